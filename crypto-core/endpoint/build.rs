@@ -1,0 +1,41 @@
+//! Compiles `policy.c` against the private headers of the s2n-tls that is being linked.
+
+use std::env;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+/// Cargo's record of the `s2n-tls-sys` package, which exports only its public header itself.
+fn s2n_package() -> Value {
+    let output = Command::new(env::var("CARGO").unwrap())
+        .args(["metadata", "--format-version=1", "--filter-platform", &env::var("TARGET").unwrap()])
+        .output()
+        .expect("cargo runs");
+    assert!(output.status.success(), "cargo metadata: {}", String::from_utf8_lossy(&output.stderr));
+    let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let packages = metadata["packages"].as_array().unwrap();
+    packages.iter().find(|package| package["name"] == "s2n-tls-sys").expect("s2n-tls needs it").clone()
+}
+
+fn main() {
+    let s2n = s2n_package();
+    let source = Path::new(s2n["manifest_path"].as_str().unwrap()).with_file_name("lib");
+    let (_, aws_lc_headers) = env::vars()
+        .find(|(name, _)| name.starts_with("DEP_AWS_LC_") && name.ends_with("_INCLUDE"))
+        .expect("aws-lc-sys exports its headers");
+
+    cc::Build::new()
+        .file("src/s2n/policy.c")
+        .includes([Path::new(&aws_lc_headers), &source, &source.join("api")])
+        .extra_warnings(false)
+        .flag("-include")
+        .flag(source.join("utils/s2n_prelude.h"))
+        // Only a library further down the link line refers to it, which GNU ld would not look back for.
+        .link_lib_modifier("+whole-archive")
+        .compile("policy");
+
+    println!("cargo::rustc-link-arg=-Wl,--wrap=s2n_config_set_cipher_preferences");
+    println!("cargo::rustc-env=S2N_TLS_VERSION={}", s2n["version"].as_str().unwrap());
+    println!("cargo::rerun-if-changed=src/s2n/policy.c");
+}

@@ -1,0 +1,66 @@
+//! The orchestrator's pipe, and the lanes' threads that it steers.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::{process, thread};
+
+use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::s2n;
+
+/// The first line for a client or a server. Commands name a profile by its place in the list.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Setup<Profile> {
+    pub lanes: usize,
+    pub profiles: Vec<Profile>,
+}
+
+/// The next line, or `None` once the orchestrator has gone.
+pub fn receive<T: DeserializeOwned>() -> Result<Option<T>> {
+    let mut line = String::new();
+    if io::stdin().read_line(&mut line)? == 0 {
+        return Ok(None);
+    }
+    serde_json::from_str(&line).context("bad command")
+}
+
+pub fn send(reply: &impl Serialize) -> Result<()> {
+    let line = serde_json::to_string(reply)? + "\n";
+    match io::stdout().write_all(line.as_bytes()) {
+        // The orchestrator has gone, which the next read will tell.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
+    }
+}
+
+/// Answers the set-up line.
+pub fn send_ready() -> Result<()> {
+    send(&BTreeMap::from([("libraries", s2n::versions())]))
+}
+
+/// Starts a lane's thread, which lasts as long as the process, and returns the way to command it.
+///
+/// A connection that fails is a result. An error here is a fault of the instrument, and ends it.
+pub fn spawn_lane<Command: Send + 'static>(
+    work: impl FnOnce(Receiver<Command>) -> Result<()> + Send + 'static,
+) -> Result<Sender<Command>> {
+    let (sender, commands) = mpsc::channel();
+    thread::Builder::new().spawn(|| {
+        if let Err(error) = work(commands) {
+            exit(Err(error));
+        }
+    })?;
+    Ok(sender)
+}
+
+/// Ends the process at once, whatever its lanes are doing.
+pub fn exit(ended: Result<()>) -> ! {
+    if let Err(error) = &ended {
+        eprintln!("pqttlb-endpoint: {error:#}");
+    }
+    process::exit(ended.is_err().into())
+}

@@ -1,0 +1,101 @@
+//! The server: between a `listen` and a `stop`, a lane serves one connection.
+//!
+//! Each sample has a listener of its own. Closing it also ends any half-open connection, whose
+//! SYN-ACKs would otherwise turn up in the lane's next sample.
+
+use std::net::{Shutdown, SocketAddr};
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+
+use anyhow::{Context, Result};
+use nix::sys::eventfd::{EfdFlags, EventFd};
+use serde::{Deserialize, Serialize};
+
+use crate::control::{self, Setup};
+use crate::failure::Failure;
+use crate::s2n::{Config, Session};
+use crate::wire::{Buffers, Limit, Usage, Wire};
+use crate::{http, tcp};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Profile {
+    group: String,
+    chain_pem: String,
+    key_pem: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Listen {
+    lane: usize,
+    profile: usize,
+    address: SocketAddr,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
+enum Command {
+    Listen(Listen),
+    Stop { lane: usize },
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Reply {
+    Listening { lane: usize, address: SocketAddr },
+    Stopped { lane: usize, usage: Usage },
+}
+
+pub fn run() -> Result<()> {
+    let Some(setup) = control::receive::<Setup<Profile>>()? else { return Ok(()) };
+    let load = |p: &Profile| Config::server(&p.group, &p.chain_pem, &p.key_pem);
+    let configs: Arc<[_]> = setup.profiles.iter().map(load).collect::<Result<_>>()?;
+    let spawn = |_| {
+        let stop = Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC)?);
+        let (configs, signal) = (configs.clone(), stop.clone());
+        Ok((control::spawn_lane(move |commands| work(&configs, commands, signal))?, stop))
+    };
+    let lanes = (0..setup.lanes).map(spawn).collect::<Result<Vec<_>>>()?;
+    control::send_ready()?;
+    while let Some(command) = control::receive()? {
+        let (Command::Listen(Listen { lane, .. }) | Command::Stop { lane }) = command;
+        let (thread, stop) = lanes.get(lane).context("no such lane")?;
+        match command {
+            Command::Listen(listen) => thread.send(listen)?,
+            Command::Stop { .. } => drop(stop.write(1)?),
+        }
+    }
+    Ok(())
+}
+
+fn work(configs: &[Config], commands: Receiver<Listen>, stop: Arc<EventFd>) -> Result<()> {
+    let mut buffers = Buffers::new();
+    for Listen { lane, profile, address } in commands {
+        let listener = tcp::listen(address).with_context(|| format!("cannot listen on {address}"))?;
+        let address = listener.local_addr()?.as_socket().context("not an IP address")?;
+        let wire = Wire::new(listener, Limit::Signal(stop.clone()), &mut buffers);
+        let mut session = Session::new(configs.get(profile).context("no such profile")?, wire)?;
+        control::send(&Reply::Listening { lane, address })?;
+
+        // The client judges the outcome. It only has to hear of a failure, and not wait for its timeout.
+        if serve(&mut session).is_err() {
+            session.send_alert();
+            let _ = session.wire().socket.shutdown(Shutdown::Write);
+        }
+        // The kernel may still be sending the body.
+        stop.read()?;
+        let usage = session.wire().usage()?;
+        // Before the report: the orchestrator takes it to mean that this end sends no more.
+        drop(session);
+        control::send(&Reply::Stopped { lane, usage })?;
+    }
+    Ok(())
+}
+
+fn serve(session: &mut Session) -> Result<(), Failure> {
+    session.wire().accept()?;
+    session.handshake()?;
+    let payload_bytes = http::receive_request(session)?;
+    http::send_response(session, payload_bytes)
+}

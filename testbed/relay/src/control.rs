@@ -1,0 +1,84 @@
+//! The orchestrator's pipe: one JSON object a line, and one reply to each.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::os::fd::{AsFd, BorrowedFd};
+
+use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::lane::Tally;
+use crate::path::Shape;
+
+/// The first line.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Setup {
+    /// For each lane, the indexes of the interfaces that face its client and its server.
+    pub lanes: Vec<[i32; 2]>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Command {
+    /// Starts to carry a lane's frames, on an empty link.
+    Open { lane: usize, up: Shape, down: Shape },
+    /// Discards what the lane holds, and all that comes until it opens again.
+    Close { lane: usize },
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Reply {
+    Ready {
+        realtime: bool,
+    },
+    Opened {
+        lane: usize,
+    },
+    Closed {
+        lane: usize,
+        /// Frames of any lane that the relay itself lost while this one was open.
+        overruns: u64,
+        #[serde(flatten)]
+        tally: Tally,
+    },
+}
+
+pub struct Control(BufReader<File>);
+
+impl Control {
+    /// Reads past `Stdin`, whose own buffer would hide waiting lines from `poll`.
+    pub fn new() -> io::Result<Self> {
+        Ok(Self(BufReader::new(io::stdin().as_fd().try_clone_to_owned()?.into())))
+    }
+
+    /// The next line, or `None` once the orchestrator has gone.
+    pub fn receive<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
+        let mut line = String::new();
+        if self.0.read_line(&mut line)? == 0 {
+            return Ok(None);
+        }
+        serde_json::from_str(&line).context("bad command")
+    }
+
+    pub fn has_buffered(&self) -> bool {
+        !self.0.buffer().is_empty()
+    }
+
+    pub fn send(&self, reply: &Reply) -> Result<()> {
+        use io::Write;
+        match writeln!(io::stdout(), "{}", serde_json::to_string(reply)?) {
+            // The orchestrator has gone, which the next read will tell.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => Ok(written?),
+        }
+    }
+}
+
+impl AsFd for Control {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.get_ref().as_fd()
+    }
+}
