@@ -1,0 +1,107 @@
+"""The chosen cells beside their baselines: all that summaries, tables and figures are made from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from math import isnan, nan
+
+import numpy as np
+import pandas as pd
+
+from ..experiments.columns import describe_cell
+from ..experiments.results import Results
+from ..experiments.sweep import Cell
+from . import statistics
+from .baseline import find_baselines
+from .caveats import warnings_for
+from .selection import select
+from .statistics import UNKNOWN, Estimate, Times
+
+METRICS = ("handshake", "ttfb", "ttlb")
+PERCENTILES = (50, 75, 90, 95, 99)
+_MEDIANS = (
+    "handshake_bytes_up",
+    "handshake_bytes_down",
+    "retransmits",
+    "queue_drops",
+    "client_cpu_ms",
+    "server_cpu_ms",
+    "distortion_ms",
+)
+
+
+@dataclass(frozen=True)
+class CellSummary:
+    n: int
+    failures: int
+    warnings: list[str]
+    medians: Mapping[str, float]
+    """Of the samples that succeeded."""
+    times: Mapping[str, Times]
+    """For each metric, in rising order, with failures as infinite."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    results: Results
+    cells: list[Cell]
+    baselines: Mapping[Cell, Cell]
+    summaries: Mapping[Cell, CellSummary]
+
+    def time_ms(self, cell: Cell, metric: str, percent: int) -> Estimate:
+        return statistics.percentile(self.summaries[cell].times[metric], percent)
+
+    def increases(self, cell: Cell, metric: str, percent: int) -> tuple[Estimate, Estimate]:
+        """In milliseconds, and in percent."""
+        baseline, new = self.baselines.get(cell), self.time_ms(cell, metric, percent)
+        if baseline is None or isnan(new.value):
+            return UNKNOWN, UNKNOWN
+        if baseline == cell:
+            return Estimate(0.0, 0.0, 0.0), Estimate(0.0, 0.0, 0.0)
+        old = self.time_ms(baseline, metric, percent)
+        return statistics.increase(new, old), statistics.increase_percent(new, old)
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame([self._row(cell) for cell in self.cells])
+
+    def _row(self, cell: Cell) -> dict[str, object]:
+        summary = self.summaries[cell]
+        row = describe_cell(cell, self.results.chain_bytes[cell])
+        row |= {"n": summary.n, "failures": summary.failures, "warnings": "; ".join(summary.warnings)}
+        row |= summary.medians
+        for metric in METRICS:
+            for percent in PERCENTILES:
+                estimates = (self.time_ms(cell, metric, percent), *self.increases(cell, metric, percent))
+                for suffix, estimate in zip(("ms", "increase_ms", "increase_pct"), estimates, strict=True):
+                    name = f"{metric}_p{percent}_{suffix}"
+                    # To the clock's nanosecond: more digits would be the arithmetic's.
+                    ends = {name: estimate.value, f"{name}_lo": estimate.lo, f"{name}_hi": estimate.hi}
+                    row |= {column: round(value, 6) for column, value in ends.items()}
+        return row
+
+
+def compare(results: Results, where: Mapping[str, object], baseline: Mapping[str, object]) -> Comparison:
+    """A baseline serves whether `where` picks it or not."""
+    cells = select(results, where)
+    baselines = find_baselines(results, cells, baseline)
+    summaries = {cell: _summarise(results, cell) for cell in {*cells, *baselines.values()}}
+    return Comparison(results, cells, baselines, summaries)
+
+
+def _summarise(results: Results, cell: Cell) -> CellSummary:
+    samples = results.samples.iloc[results.rows[cell]]
+    ok = samples["outcome"].to_numpy() == "ok"
+
+    def column(name: str) -> Times:
+        return samples[name].to_numpy(dtype=np.float64, na_value=nan)
+
+    return CellSummary(
+        n=len(samples),
+        failures=int((~ok).sum()),
+        warnings=warnings_for(samples, results.sweep.samples),
+        medians={
+            name: round(float(np.median(column(name)[ok])), 6) if ok.any() else nan for name in _MEDIANS
+        },
+        times={metric: np.sort(np.where(ok, column(f"{metric}_ms"), np.inf)) for metric in METRICS},
+    )

@@ -1,0 +1,136 @@
+"""The few columns of a summary that a person wants, as plain text for any format to set."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import isnan
+from typing import Any
+
+from ..experiments.axes import LINK_AXES, PAYLOAD, TOP_AXES, Axis
+from ..experiments.sweep import Cell
+from .comparison import Comparison
+from .statistics import Estimate
+
+_NOT_KNOWN = "–"
+_CELLS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    texts: list[str]
+    numeric: bool = True
+
+
+@dataclass(frozen=True)
+class Digest:
+    columns: list[Column]
+    notes: list[str]
+    warnings: list[str]
+
+    @property
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*(column.texts for column in self.columns), strict=True))
+
+    def first(self, count: int) -> "Digest":
+        """Only so many rows, and still every warning."""
+        if (left_out := len(self.rows) - count) <= 0:
+            return self
+        columns = [replace(column, texts=column.texts[:count]) for column in self.columns]
+        return Digest(
+            columns, [f"`pqttlb summary` shows the other {left_out:,} cells.", *self.notes], self.warnings
+        )
+
+
+def digest(comparison: Comparison) -> Digest:
+    cells, summaries = comparison.cells, comparison.summaries
+
+    def column(heading: str, text: Callable[[Cell], str], numeric: bool = True) -> Column:
+        return Column(heading, [text(cell) for cell in cells], numeric)
+
+    def axis_column(axis: Axis[Any]) -> Column:
+        return column(axis.key, lambda cell: axis.kind.spell(cell[axis]))
+
+    def time_column(heading: str, metric: str, percent: int) -> Column:
+        return column(f"{heading} p{percent}", lambda cell: _time(comparison.time_ms(cell, metric, percent)))
+
+    axes = telling_axes(comparison.results.sweep.cells)
+    columns = [
+        column("link", lambda cell: cell.link, numeric=False),
+        *(axis_column(axis) for axis in TOP_AXES if axis in axes or axis is PAYLOAD),
+        column("profile", profile_text, numeric=False),
+        column("n", lambda cell: str(summaries[cell].n)),
+    ]
+    if any(summaries[cell].failures for cell in cells):
+        columns.append(column("failures", lambda cell: str(summaries[cell].failures)))
+    columns += [
+        time_column("handshake", "handshake", 50),
+        time_column("TTLB", "ttlb", 50),
+        time_column("TTLB", "ttlb", 90),
+        column("TTLB p50 increase", lambda cell: _increase(comparison, cell)),
+    ]
+    return Digest(columns, _notes(columns[-4:]), _warnings(comparison, axes))
+
+
+def telling_axes(cells: Sequence[Cell]) -> list[Axis[Any]]:
+    """The top-level axes that vary, but for those that the link's name or description already tells."""
+    links = len({cell.link for cell in cells})
+    return [
+        axis
+        for axis in TOP_AXES
+        if len({(cell.link if axis in LINK_AXES else "", cell[axis]) for cell in cells})
+        > (links if axis in LINK_AXES else 1)
+    ]
+
+
+def profile_text(cell: Cell) -> str:
+    return f"{cell.profile} {cell.variant}" if cell.variant else cell.profile
+
+
+def _with_margin(value: str, estimate: Estimate) -> str:
+    if isnan(estimate.lo) or isnan(estimate.hi):
+        return f"{value} ±?"
+    # At least the last digit shown: nothing here is known exactly.
+    return f"{value} ±{max(estimate.hi - estimate.value, estimate.value - estimate.lo, 0.1):,.1f}"
+
+
+def _time(estimate: Estimate) -> str:
+    return _NOT_KNOWN if isnan(estimate.value) else _with_margin(f"{estimate.value:,.1f}", estimate)
+
+
+def _increase(comparison: Comparison, cell: Cell) -> str:
+    if comparison.baselines.get(cell) == cell:
+        return "baseline"
+    _, percent = comparison.increases(cell, "ttlb", 50)
+    if isnan(percent.value):
+        return _NOT_KNOWN
+    text = _with_margin(f"{percent.value:+,.1f}%", percent)
+    return text if percent.lo > 0 or percent.hi < 0 else f"({text})"
+
+
+def _notes(columns: list[Column]) -> list[str]:
+    shown = "".join(text for column in columns for text in column.texts)
+    signs = {
+        "?": "±? means too few successful samples to bound the interval.",
+        "(": "An increase in brackets is inside the noise.",
+        _NOT_KNOWN: f"{_NOT_KNOWN} is not known: it falls among failures, or has no samples or no baseline.",
+    }
+    return ["Times in ms. ± is the wider side of the 95% interval.", *(signs[s] for s in signs if s in shown)]
+
+
+def _warnings(comparison: Comparison, axes: list[Axis[Any]]) -> list[str]:
+    """Each once, with its cells. Those of baselines count too, since the increases rest on them."""
+    affected: dict[str, list[Cell]] = {}
+    for cell in dict.fromkeys([*comparison.cells, *comparison.baselines.values()]):
+        for warning in comparison.summaries[cell].warnings:
+            affected.setdefault(warning, []).append(cell)
+
+    def names(cells: list[Cell]) -> str:
+        if len(cells) == len(comparison.summaries) > 1:
+            return "every cell"
+        named = [
+            ", ".join([c.link, *(a.describe(c[a]) for a in axes), profile_text(c)])
+            for c in cells[:_CELLS_NAMED]
+        ]
+        return "; ".join(named) + (f"; and {len(cells) - len(named)} more" if len(cells) > len(named) else "")
+
+    return [f"{warning} [{names(cells)}]" for warning, cells in affected.items()]

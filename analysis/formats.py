@@ -1,0 +1,105 @@
+"""Sets results as text. In every format, what a user named stays text: it is never markup or a formula."""
+
+import io
+import json
+import re
+from collections.abc import Callable
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from .comparison import Comparison
+from .digest import Digest, digest
+
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+}
+_LATEX |= {
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "±": r"$\pm$",
+    "–": "--",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+}
+_LATEX |= {sign: "\\" + sign for sign in "&%$#_{}"}
+
+
+def as_csv(frame: pd.DataFrame) -> str:
+    """Text that a spreadsheet would take for a formula gets the apostrophe that marks it as text."""
+    texts = [name for name in frame.columns if not pd.api.types.is_numeric_dtype(frame[name])]
+    quoted = {name: frame[name].str.replace(r"^(\s*[-=+@])", r"'\1", regex=True) for name in texts}
+    return frame.assign(**quoted).to_csv(index=False, lineterminator="\n")
+
+
+def _as_json(frame: pd.DataFrame) -> str:
+    rows = frame.astype(object).where(frame.notna(), None).to_dict(orient="records")
+    return json.dumps(rows, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def as_table(shown: Digest) -> str:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column in shown.columns:
+        table.add_column(column.heading, justify="right" if column.numeric else "left")
+    for row in shown.rows:
+        table.add_row(*map(Text, row))
+    text = io.StringIO()
+    # Wider than any table: a narrow terminal may wrap a line, but no digit is ever cut.
+    Console(file=text, width=10_000, color_system=None, force_jupyter=False).print(table)
+    return _lines(text.getvalue(), *shown.notes, *(f"Warning: {warning}" for warning in shown.warnings))
+
+
+def _as_markdown(shown: Digest) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text)
+
+    def row(*texts: str) -> str:
+        return "| " + " | ".join(texts) + " |"
+
+    return _lines(
+        row(*(escaped(column.heading) for column in shown.columns)),
+        row(*("---:" if column.numeric else "---" for column in shown.columns)),
+        *(row(*map(escaped, texts)) for texts in shown.rows),
+        "",
+        " ".join(shown.notes),
+        *(f"\n**Warning:** {escaped(warning)}" for warning in shown.warnings),
+    )
+
+
+def _as_latex(shown: Digest) -> str:
+    """A bare tabular that needs no package. The notes are comments, for the author's own caption."""
+
+    def row(*texts: str) -> str:
+        return " & ".join(text.translate(str.maketrans(_LATEX)) for text in texts) + r" \\"
+
+    return _lines(
+        r"\begin{tabular}{" + "".join("r" if column.numeric else "l" for column in shown.columns) + "}",
+        r"\hline",
+        row(*(column.heading for column in shown.columns)),
+        r"\hline",
+        *(row(*texts) for texts in shown.rows),
+        r"\hline",
+        r"\end{tabular}",
+        *(f"% {note}" for note in shown.notes),
+        *(f"% Warning: {warning}" for warning in shown.warnings),
+    )
+
+
+def _lines(*lines: str) -> str:
+    return "".join(f"{line}\n" for line in lines)
+
+
+FORMATS: dict[str, Callable[[Comparison], str]] = {
+    "table": lambda comparison: as_table(digest(comparison)),
+    "csv": lambda comparison: as_csv(comparison.frame),
+    "json": lambda comparison: _as_json(comparison.frame),
+    "markdown": lambda comparison: _as_markdown(digest(comparison)),
+    "latex": lambda comparison: _as_latex(digest(comparison)),
+}

@@ -1,0 +1,85 @@
+"""`--where`: picks cells by the sweep's own keys and spelling."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..experiments.axes import AXES, CHAIN, Axis
+from ..experiments.errors import InputError, suggestion
+from ..experiments.overrides import as_written
+from ..experiments.results import Results
+from ..experiments.sweep import Cell
+from ..experiments.table import Entry, find_name, plain_key
+
+_AXES = {axis.key: axis for axis in AXES}
+_NAMES = ("profile", "variant", "link")
+
+
+@dataclass(frozen=True)
+class Condition:
+    key: str
+    cells: frozenset[Cell]
+    """Those that meet it."""
+
+
+def select(results: Results, where: Mapping[str, object]) -> list[Cell]:
+    """The cells that have, for every key, one of its values."""
+    return meeting(results, read_conditions(results, where, "--where"), "--where")
+
+
+def meeting(results: Results, conditions: list[Condition], flag: str) -> list[Cell]:
+    cells = [cell for cell in results.sweep.cells if all(cell in condition.cells for condition in conditions)]
+    if not cells:
+        keys = " and ".join(condition.key for condition in conditions)
+        raise InputError(f"{flag}: no cell has that {keys} together: leave one out")
+    return cells
+
+
+def read_conditions(results: Results, given: Mapping[str, object], flag: str) -> list[Condition]:
+    """A value that no cell has is an error, so that a slip of the hand cannot thin a table in silence."""
+    conditions: list[Condition] = []
+    for typed_key, value in given.items():
+        key = plain_key(typed_key)
+        if key in _AXES:
+            cells = _by_axis(results, _AXES[key], Entry(value, f"{flag} {key}"))
+        elif key in _NAMES:
+            cells = _by_name(results, key, Entry(value, f"{flag} {key}"))
+        else:
+            raise InputError(f"{flag} {typed_key}: unknown key: {suggestion(key, [*_NAMES, *_AXES])}")
+        conditions.append(Condition(key, frozenset(cells)))
+    return conditions
+
+
+def _items(entry: Entry, whole: set[str]) -> list[object]:
+    """Splits at commas, but not a name that has one."""
+    given = (
+        [entry.value]
+        if isinstance(entry.value, str)
+        else Entry(as_written("", entry.value), entry.origin).items()
+    )
+    parts = ([item] if not isinstance(item, str) or item in whole else item.split(",") for item in given)
+    return [item for part in parts for item in part]
+
+
+def _by_name(results: Results, key: str, entry: Entry) -> list[Cell]:
+    names: dict[Cell, str] = {cell: getattr(cell, key) for cell in results.sweep.cells}
+    known = dict.fromkeys(names.values())
+    wanted = {find_name(str(item), known, entry.origin) for item in _items(entry, set(known))}
+    return [cell for cell, name in names.items() if name in wanted]
+
+
+def _by_axis(results: Results, axis: Axis[Any], entry: Entry) -> list[Cell]:
+    cells: list[Cell] = []
+    for item in _items(entry, set()):
+        value = entry.read(axis, item)
+        # A natural chain also answers to the size that it turned out to have.
+        found = [
+            c
+            for c in results.sweep.cells
+            if c[axis] == value or (axis is CHAIN and results.chain_bytes[c] == value)
+        ]
+        if not found:
+            present = ", ".join(dict.fromkeys(axis.kind.spell(cell[axis]) for cell in results.sweep.cells))
+            raise entry.error(f"no cell has {axis.kind.spell(value)}: choose from {present}")
+        cells += found
+    return cells

@@ -1,0 +1,58 @@
+"""Gathers the subcommands, and turns errors into messages and exit statuses."""
+
+import signal
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from ..experiments import HostError, InputError, InstrumentError
+from .export import export
+from .output import say, write
+from .report import report
+from .run import run
+from .summary import summary
+
+_EXIT_STATUSES = {InputError: 2, HostError: 3, InstrumentError: 70}
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (run, summary, export, report):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        write(f"pqttlb {version('pqttlb')}\n")
+        raise typer.Exit
+
+
+@app.callback()
+def pqttlb(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Measure what post-quantum TLS 1.3 costs real connections. Start with: pqttlb run quick"""
+
+
+def main() -> None:
+    # A job's time limit or a closed terminal keeps what was measured, as Ctrl-C does.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        app(prog_name="pqttlb")
+    except (InputError, HostError, InstrumentError) as error:
+        say(f"pqttlb: {error}")
+        sys.exit(_EXIT_STATUSES[type(error)])
+    except Exception:
+        say(f"{traceback.format_exc()}pqttlb: this is a bug in pqttlb; please report it with the lines above")
+        sys.exit(70)

@@ -1,0 +1,77 @@
+"""The arguments that several subcommands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..experiments import InputError
+from ..experiments.axes import PROFILE_AXES, SETTINGS, TOP_AXES, Axis, Setting
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.", readable=False)]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KEY=VALUES",
+        help="Only the cells with one of these values, as in rtt=35ms,200ms. Repeatable.",
+    ),
+]
+Baseline = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KEY=VALUE",
+        help="What increases are measured from, as in initcwnd=10. Repeatable. Default: the first profile.",
+    ),
+]
+
+
+def pairs(flag: str, texts: list[str] | None) -> dict[str, list[str]]:
+    """Reads repeated KEY=VALUE flags."""
+    found: dict[str, list[str]] = {}
+    for text in texts or ():
+        key, equals, value = text.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"{flag} {text}: write KEY=VALUE")
+        found.setdefault(key.strip(), []).append(value)
+    return found
+
+
+def with_sweep_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command a flag for each key of a sweep, and `--set`. It receives them as `overrides`."""
+    settings: list[Setting[Any]] = [*SETTINGS, *TOP_AXES, *PROFILE_AXES]
+    options = {setting.key: _flag(setting) for setting in settings}
+    options["set"] = typer.Option(
+        "--set", metavar="KEY=VALUES", help="Set one key, as in tls.pq.chain=8KiB. Repeatable."
+    )
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:  # noqa: ANN401
+        given = pairs("--set", arguments.pop("set"))
+        for setting in settings:
+            if texts := arguments.pop(setting.key):
+                given.setdefault(setting.key, []).extend(texts)
+        # A flag given twice adds to its list.
+        command(**arguments, overrides={key: ",".join(texts) for key, texts in given.items()})
+
+    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "overrides"]
+    parameters += [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[list[str] | None, option]
+        )
+        for name, option in options.items()
+    ]
+    wrapper.__dict__["__signature__"] = inspect.Signature(parameters)
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper
+
+
+def _flag(setting: Setting[Any]) -> object:
+    where = ", in every profile" if setting in PROFILE_AXES else ""
+    return typer.Option(
+        setting.flag,
+        metavar="VALUES" if isinstance(setting, Axis) else "VALUE",
+        help=f"{setting.meaning}{where}. Default: {setting.default_text}.",
+    )

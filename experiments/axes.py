@@ -1,0 +1,186 @@
+"""Every key that a sweep can set to a value, declared once. Its flag, column and label follow from here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Generic, TypeVar
+
+from ..testbed.chains import LARGEST_CHAIN_BYTES
+from .quantities import COUNT, DURATION, FRACTION, RATE, SIZE, Kind, names
+
+T = TypeVar("T")
+
+
+class Scope(Enum):
+    """Where an axis may stand, besides in a grid."""
+
+    LINK = auto()
+    """At the top level, or in a named link."""
+    CONNECTION = auto()
+    """At the top level."""
+    PROFILE = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Setting(Generic[T]):
+    """A key that takes one value."""
+
+    key: str
+    kind: Kind[T]
+    default_text: str
+    meaning: str
+
+    @property
+    def default(self) -> T:
+        return self.kind.read(self.default_text)
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.key.replace("_", "-")
+
+
+@dataclass(frozen=True, eq=False)
+class Axis(Setting[T]):
+    """A key that takes one value or a list, and so makes cells."""
+
+    scope: Scope
+    column: str
+    phrase: str = "{}"
+    """Names a value where the key is not shown."""
+    to_column: Callable[[T], object] = lambda value: value
+
+    def describe(self, value: T) -> str:
+        return self.phrase.format(self.kind.spell(value))
+
+
+def _ms(ns: int) -> float:
+    return ns / 1e6
+
+
+_SECOND = 10**9
+
+SAMPLES = Setting("samples", COUNT.within(1, 1_000_000), "200", "Connections for each cell")
+SEED = Setting(
+    "seed", COUNT.within(0, 2**63 - 1), "1", "Decides the order of samples and which packets are lost"
+)
+TIMEOUT = Setting(
+    "timeout", DURATION.within(10**6, 3600 * _SECOND), "60s", "Time that one connection may take"
+)
+
+RTT = Axis(
+    "rtt",
+    DURATION.within(0, 60 * _SECOND),
+    "35ms",
+    "Round-trip time, half each way",
+    Scope.LINK,
+    "rtt_ms",
+    to_column=_ms,
+)
+JITTER = Axis(
+    "jitter",
+    DURATION.within(0, 0),
+    "0ms",
+    "Variation of the delay; the link has none",
+    Scope.LINK,
+    "jitter_ms",
+    "{} jitter",
+    _ms,
+)
+JITTER_DISTRIBUTION = Axis(
+    "jitter_distribution",
+    names({"normal": (), "uniform": (), "pareto": (), "paretonormal": ()}),
+    "normal",
+    "Shape of the jitter",
+    Scope.LINK,
+    "jitter_distribution",
+)
+BANDWIDTH = Axis(
+    "bandwidth",
+    RATE.within(1000, 100 * 10**9),
+    "100Mbit",
+    "Rate each way, counting whole Ethernet frames",
+    Scope.LINK,
+    "bandwidth_bps",
+)
+LOSS = Axis("loss", FRACTION, "0%", "Chance that a packet is lost, each way", Scope.LINK, "loss", "{} loss")
+INITCWND = Axis(
+    "initcwnd",
+    COUNT.within(1, 1000),
+    "10",
+    "The server's initial congestion window, in segments",
+    Scope.CONNECTION,
+    "initcwnd",
+    "initcwnd {}",
+)
+PAYLOAD = Axis(
+    "payload",
+    SIZE.within(0, 2**30),
+    "0B",
+    "Size of the response body; with 0 there is no request",
+    Scope.CONNECTION,
+    "payload_bytes",
+    "{} payload",
+)
+
+GROUP = Axis(
+    "group",
+    names(
+        {
+            "x25519": ("curve25519",),
+            "secp256r1": ("P-256", "prime256v1"),
+            "secp384r1": ("P-384",),
+            "secp521r1": ("P-521",),
+            "X25519MLKEM768": (),
+            "SecP256r1MLKEM768": ("P256-MLKEM768",),
+            "SecP384r1MLKEM1024": ("P384-MLKEM1024",),
+            "MLKEM1024": (),
+        }
+    ),
+    "x25519",
+    "The key exchange, offered alone",
+    Scope.PROFILE,
+    "group",
+)
+SIGNATURE = Axis(
+    "signature",
+    names(
+        {
+            "RSA-2048": (),
+            "ECDSA-P256": ("P-256", "prime256v1", "secp256r1", "ecdsa_secp256r1_sha256"),
+            "ECDSA-P384": ("P-384", "secp384r1", "ecdsa_secp384r1_sha384"),
+            "ML-DSA-44": (),
+            "ML-DSA-65": (),
+            "ML-DSA-87": (),
+        }
+    ),
+    "ECDSA-P256",
+    "The algorithm of every certificate in the chain",
+    Scope.PROFILE,
+    "signature",
+)
+CHAIN = Axis(
+    "chain",
+    SIZE.within(1, LARGEST_CHAIN_BYTES).or_none("natural"),
+    "natural",
+    "DER bytes of the certificates that the server sends, padded to the byte",
+    Scope.PROFILE,
+    "chain_bytes",
+    "{} chain",
+)
+
+SETTINGS: tuple[Setting[int], ...] = (SAMPLES, SEED, TIMEOUT)
+AXES: tuple[Axis[Any], ...] = (
+    GROUP,
+    SIGNATURE,
+    CHAIN,
+    RTT,
+    JITTER,
+    JITTER_DISTRIBUTION,
+    BANDWIDTH,
+    LOSS,
+    INITCWND,
+    PAYLOAD,
+)
+LINK_AXES = tuple(axis for axis in AXES if axis.scope is Scope.LINK)
+PROFILE_AXES = tuple(axis for axis in AXES if axis.scope is Scope.PROFILE)
+TOP_AXES = tuple(axis for axis in AXES if axis.scope is not Scope.PROFILE)

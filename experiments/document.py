@@ -1,0 +1,82 @@
+"""The layout of a sweep file: from its tables to a Sweep, and back to tables with every default filled in."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from .axes import AXES, LINK_AXES, PROFILE_AXES, SAMPLES, SEED, SETTINGS, TIMEOUT, TOP_AXES, Setting
+from .sweep import Choices, Grid, Named, Sweep
+from .table import Table
+
+_HOMES = {
+    **{setting.key: "at the top of the file, above the first [table]" for setting in (*SETTINGS, *TOP_AXES)},
+    **{axis.key: "in a profile, below a line such as [tls.pq]" for axis in PROFILE_AXES},
+}
+
+
+def read_sweep(name: str, top: Table) -> Sweep:
+    top.allow_only([*_keys(SETTINGS), *_keys(TOP_AXES), "tls", "link", "grid"], _HOMES)
+    profiles, links = top.named_tables("tls"), top.named_tables("link")
+    return Sweep(
+        name=name,
+        samples=top.setting(SAMPLES),
+        seed=top.setting(SEED),
+        timeout_ns=top.setting(TIMEOUT),
+        choices=top.choices(TOP_AXES, with_defaults=True),
+        profiles=tuple(_read_profile(name, table) for name, table in profiles.items()),
+        links=tuple(_read_link(name, table) for name, table in links.items()),
+        grids=tuple(_read_grid(table, profiles, links) for table in top.numbered_tables("grid").values()),
+    )
+
+
+def _read_profile(name: str, table: Table) -> Named:
+    table.allow_only(["label", *_keys(PROFILE_AXES)], _HOMES)
+    return Named(name, table.text("label", name), table.choices(PROFILE_AXES, with_defaults=True))
+
+
+def _read_link(name: str, table: Table) -> Named:
+    table.allow_only(["label", *_keys(LINK_AXES)], _HOMES)
+    return Named(name, table.text("label", name), table.choices(LINK_AXES, with_defaults=False))
+
+
+def _read_grid(table: Table, profiles: Iterable[str], links: Iterable[str]) -> Grid:
+    table.allow_only(["profiles", "links", *_keys(AXES)], _HOMES)
+    return Grid(
+        table.choices(AXES, with_defaults=False),
+        table.names("profiles", profiles),
+        table.names("links", links),
+    )
+
+
+def _keys(settings: Iterable[Setting[Any]]) -> list[str]:
+    return [setting.key for setting in settings]
+
+
+def write_sweep(sweep: Sweep) -> dict[str, object]:
+    """`read_sweep` makes the same cells from this, whatever the defaults are by then."""
+    document: dict[str, object] = {
+        SAMPLES.key: sweep.samples,
+        SEED.key: sweep.seed,
+        TIMEOUT.key: TIMEOUT.kind.spell(sweep.timeout_ns),
+        **_write_choices(sweep.choices),
+        "tls": _write_named(sweep.profiles),
+        "link": _write_named(sweep.links),
+    }
+    if sweep.grids:
+        document["grid"] = [
+            {
+                "profiles": list(grid.profiles),
+                **({"links": list(grid.links)} if grid.links else {}),
+                **_write_choices(grid.choices),
+            }
+            for grid in sweep.grids
+        ]
+    return document
+
+
+def _write_named(tables: Iterable[Named]) -> dict[str, object]:
+    return {named.name: {"label": named.label, **_write_choices(named.choices)} for named in tables}
+
+
+def _write_choices(choices: Choices) -> dict[str, object]:
+    spelt = {axis: [axis.kind.spell(value) for value in choice.values] for axis, choice in choices.items()}
+    return {axis.key: texts if choices[axis].listed else texts[0] for axis, texts in spelt.items()}

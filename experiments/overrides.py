@@ -1,0 +1,55 @@
+"""Writes flags and `--set` into a sweep's tables, before those are read."""
+
+from collections.abc import Iterable, Mapping
+from typing import cast
+
+from .axes import AXES, PROFILE_AXES, SETTINGS
+from .errors import InputError
+from .table import Entry, Table, find_name, plain_key
+
+_FLAGS = {setting.key: setting.flag for setting in (*SETTINGS, *AXES)}
+_PROFILE_KEYS = {axis.key for axis in PROFILE_AXES}
+_USUAL_PROFILES: dict[str, object] = {
+    "classical": {},
+    "pq": {"group": "X25519MLKEM768", "signature": "ML-DSA-44"},
+}
+
+
+def apply_overrides(top: Table, overrides: Mapping[str, object]) -> None:
+    """A plain key replaces that key everywhere. A dotted one, as `tls.pq.chain`, then replaces one."""
+    plain = {plain_key(key): value for key, value in overrides.items() if "." not in key}
+    if not top.entries.get("tls", Entry({}, "")).value:
+        # Where flags say what the profile is, a second one would only repeat it.
+        top.entries["tls"] = Entry({"tls": {}} if _PROFILE_KEYS & plain.keys() else _USUAL_PROFILES, "tls")
+    for key, value in plain.items():
+        _set_everywhere(top, key, Entry(as_written(key, value), _FLAGS.get(key, f"--set {key}")))
+    for path, value in overrides.items():
+        if "." in path:
+            _set_one(top, path, value)
+
+
+def as_written(key: str, value: object) -> object:
+    """What a file would hold: text with commas is a list, and so is any other collection."""
+    if isinstance(value, str):
+        return value.split(",") if "," in value and key != "label" else value
+    return list(cast(Iterable[object], value)) if isinstance(value, Iterable) else value
+
+
+def _set_everywhere(top: Table, key: str, entry: Entry) -> None:
+    if key in ("tls", "link", "grid"):
+        raise entry.error(f"name one key, as in {key}.{'1' if key == 'grid' else 'NAME'}.KEY=VALUE")
+    for table in (*top.named_tables("link").values(), *top.numbered_tables("grid").values()):
+        table.entries.pop(key, None)
+    for table in top.named_tables("tls").values() if key in _PROFILE_KEYS else [top]:
+        table.entries[key] = entry
+
+
+def _set_one(top: Table, path: str, value: object) -> None:
+    origin = f"--set {path}"
+    section, _, rest = path.partition(".")
+    name, _, key = rest.rpartition(".")
+    section, key = plain_key(section), plain_key(key)
+    if not name or section not in ("tls", "link", "grid"):
+        raise InputError(f"{origin}: write tls.NAME.KEY, link.NAME.KEY or grid.NUMBER.KEY")
+    tables = top.numbered_tables(section) if section == "grid" else top.named_tables(section)
+    tables[find_name(name, tables, origin)].entries[key] = Entry(as_written(key, value), origin)

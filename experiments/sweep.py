@@ -1,0 +1,154 @@
+"""A sweep that has been read and checked, and the cells that it makes."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import Any, TypeVar
+
+from .axes import AXES, BANDWIDTH, LINK_AXES, PROFILE_AXES, RTT, TOP_AXES, Axis
+from .errors import InputError
+
+T = TypeVar("T")
+
+MOST_CELLS = 100_000
+_POSITIONS = {axis: position for position, axis in enumerate(AXES)}
+_DEFAULTS = {axis: axis.default for axis in AXES}
+# The later an axis stands here, the faster it changes from one cell to the next.
+_NESTING = (*TOP_AXES, *PROFILE_AXES)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The values given for one axis in one place."""
+
+    values: tuple[Any, ...]
+    listed: bool
+    """Whether they were written as a list, even a list of one."""
+    origin: str
+    """The file and key, or the flag, for messages."""
+
+
+Choices = Mapping[Axis[Any], Choice]
+
+
+@dataclass(frozen=True)
+class Named:
+    """A profile or a named link."""
+
+    name: str
+    label: str
+    choices: Choices
+
+
+@dataclass(frozen=True)
+class Grid:
+    choices: Choices
+    profiles: tuple[str, ...]
+    links: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Cell:
+    profile: str
+    varied: tuple[Axis[Any], ...]
+    """The axes of the profile that tell its variants apart."""
+    link_name: str
+    """Empty for an unnamed link."""
+    values: tuple[Any, ...]
+    """One for each of AXES."""
+
+    def __getitem__(self, axis: Axis[T]) -> T:
+        return self.values[_POSITIONS[axis]]
+
+    @property
+    def variant(self) -> str:
+        return " ".join(f"{axis.key}={axis.kind.spell(self[axis])}" for axis in self.varied)
+
+    @property
+    def link(self) -> str:
+        return self.link_name or self.link_description
+
+    @property
+    def link_description(self) -> str:
+        shown = (axis for axis in LINK_AXES if axis in (RTT, BANDWIDTH) or self[axis] != _DEFAULTS[axis])
+        return " ".join(axis.describe(self[axis]) for axis in shown)
+
+    @property
+    def identity(self) -> str:
+        """The same in any sweep that has this cell. It leaves defaults out, so a new axis changes none."""
+        changed = [
+            (axis.key, axis.kind.spell(self[axis])) for axis in TOP_AXES if self[axis] != _DEFAULTS[axis]
+        ]
+        return repr((self.profile, self.variant, self.link_name, sorted(changed)))
+
+
+@dataclass(frozen=True)
+class _Block:
+    """One profile on one link in one grid, with every axis decided."""
+
+    link_name: str
+    profile: Named
+    choices: Choices
+
+
+@dataclass(frozen=True)
+class Sweep:
+    name: str
+    samples: int
+    seed: int
+    timeout_ns: int
+    choices: Choices
+    """Those of the top level."""
+    profiles: tuple[Named, ...]
+    links: tuple[Named, ...]
+    grids: tuple[Grid, ...]
+
+    @cached_property
+    def cells(self) -> tuple[Cell, ...]:
+        """Grouped by link, then by the other top-level axes, so that cells to compare stand together."""
+        varied = {profile.name: self._varied(profile) for profile in self.profiles}
+        groups: dict[tuple[object, ...], dict[Cell, None]] = {}
+        for block in self._counted_blocks():
+            for combination in itertools.product(*(block.choices[axis].values for axis in _NESTING)):
+                values = dict(zip(_NESTING, combination, strict=True))
+                name = block.profile.name
+                cell = Cell(name, varied[name], block.link_name, tuple(values[axis] for axis in AXES))
+                groups.setdefault((block.link_name, *combination[: len(TOP_AXES)]), {})[cell] = None
+        return tuple(cell for group in groups.values() for cell in group)
+
+    def origin(self, cell: Cell, axis: Axis[Any]) -> str:
+        """Where the cell's value was asked for."""
+        blocks = (
+            b for b in self._blocks() if (b.link_name, b.profile.name) == (cell.link_name, cell.profile)
+        )
+        return next(b.choices[axis].origin for b in blocks if cell[axis] in b.choices[axis].values)
+
+    def _varied(self, profile: Named) -> tuple[Axis[Any], ...]:
+        listed = {axis for axis, choice in profile.choices.items() if choice.listed}
+        listed.update(axis for grid in self.grids if profile.name in grid.profiles for axis in grid.choices)
+        return tuple(axis for axis in PROFILE_AXES if axis in listed)
+
+    def _blocks(self) -> Iterator[_Block]:
+        everything = Grid({}, tuple(p.name for p in self.profiles), tuple(link.name for link in self.links))
+        for grid in self.grids or [everything]:
+            links = [link for link in self.links if link.name in grid.links] or [Named("", "", {})]
+            profiles = [profile for profile in self.profiles if profile.name in grid.profiles]
+            for link, profile in itertools.product(links, profiles):
+                yield _Block(
+                    link.name, profile, {**self.choices, **profile.choices, **link.choices, **grid.choices}
+                )
+
+    def _counted_blocks(self) -> list[_Block]:
+        """Refuses a sweep that is too large before any product is built."""
+        blocks: list[_Block] = []
+        count = 0
+        for block in self._blocks():
+            blocks.append(block)
+            count += prod(len(choice.values) for choice in block.choices.values())
+            if count > MOST_CELLS:
+                raise InputError(
+                    f"{self.name} has more than {MOST_CELLS:,} cells: shorten a list, or use [[grid]]"
+                )
+        return blocks

@@ -1,0 +1,72 @@
+"""Finds a sweep, by path or by built-in name, and reads it with the user's overrides."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+from .. import configs
+from .document import read_sweep
+from .errors import InputError, suggestion
+from .overrides import apply_overrides
+from .sweep import Sweep
+from .table import Table
+
+MOST_FILE_BYTES = 2**20
+
+
+def load_sweep(source: str | os.PathLike[str] | None, overrides: Mapping[str, object]) -> Sweep:
+    """With no source, the sweep is the defaults and the overrides."""
+    if source is None:
+        name, table = "sweep", Table({}, "")
+    else:
+        name, table = Path(source).stem, Table(_parse(_find(source), str(source)), f"{source}: ")
+    apply_overrides(table, overrides)
+    return read_sweep(name, table)
+
+
+def _find(source: str | os.PathLike[str]) -> Traversable:
+    path = Path(source)
+    built_in = {
+        Path(file.name).stem: file for file in files(configs).iterdir() if file.name.endswith(".toml")
+    }
+    # A folder of that name is no rival: it is likely to hold the results of an earlier run.
+    if isinstance(source, str) and source.lower() in built_in and not os.path.isfile(path):  # noqa: PTH113
+        return built_in[source.lower()]
+    if not os.path.lexists(path):
+        nearby = [*built_in, *(str(file) for file in path.parent.glob("*.toml"))]
+        raise InputError(f"{source}: no such file or built-in sweep: {suggestion(str(source), nearby)}")
+    return path
+
+
+def _parse(file: Traversable, shown: str) -> dict[str, object]:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MOST_FILE_BYTES + 1)
+        if len(content) > MOST_FILE_BYTES:
+            raise InputError(f"{shown}: larger than the 1 MiB that a sweep file may have")
+        text = content.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{shown}: cannot read it: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{shown}: not UTF-8 text: save it as UTF-8") from None
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{shown}: not valid TOML: {error}{_syntax_hint(text, str(error))}") from None
+
+
+def _syntax_hint(text: str, error: str) -> str:
+    if not (place := re.search(r"at line (\d+)", error)):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1].strip()
+    if re.search("[\u2018\u2019\u201c\u201d]", line):
+        remedy = "; use straight quotes"
+    elif re.fullmatch(r"\w+\s*=[^\"']+", line) and "overwrite" not in error:
+        remedy = '; names and values with a unit need quotes, as in rtt = "35ms", and lists need [ ]'
+    else:
+        remedy = ""
+    return f": {line[:80]!r}{remedy}"

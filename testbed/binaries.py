@@ -1,0 +1,26 @@
+"""Where the Rust programs are."""
+
+from dataclasses import dataclass
+from importlib.metadata import distributions
+from pathlib import Path
+
+from .errors import HostError
+
+
+@dataclass(frozen=True)
+class Binaries:
+    endpoint: Path
+    relay: Path
+
+
+def installed_binaries() -> Binaries:
+    return Binaries(endpoint=_installed("pqttlb-endpoint"), relay=_installed("pqttlb-relay"))
+
+
+def _installed(name: str) -> Path:
+    """Asks the installation's own record: its scripts need not be on PATH, nor beside the interpreter."""
+    for distribution in distributions(name="pqttlb"):
+        for file in distribution.files or ():
+            if file.name == name and (path := Path(file.locate())).is_file():
+                return path.resolve()
+    raise HostError(f"{name} is missing from this installation: install pqttlb again")
