@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-# A sample is distorted if the instrument's lateness passes both of these. The floor is above what the
-# few wake-ups of a short connection cost on an idle host, where fewer lanes would gain nothing.
-_DISTORTION_SHARE = 0.02
+from .statistics import percentile
+
+# How much of each TTLB percentile the instrument's own lateness may account for.
+_DISTORTION_ALLOWED = {50: 0.01, 90: 0.03}
+# The wake-ups of a short connection cost a good part of this on an idle host, whatever the lanes.
 _DISTORTION_FLOOR_MS = 1.0
-# So many can move p90.
-_DISTORTED_SAMPLES = 0.1
 
 
 def warnings_for(samples: pd.DataFrame, asked: int) -> list[str]:
@@ -38,13 +38,16 @@ def _distortion(samples: pd.DataFrame) -> str | None:
     distortion_ms, ttlb_ms = samples["distortion_ms"].to_numpy(), samples["ttlb_ms"].to_numpy()
     if np.isnan(distortion_ms).any():
         return "distortion is unknown: the kernel lacks CONFIG_SCHED_INFO"
-    distorted = (distortion_ms > np.maximum(_DISTORTION_FLOOR_MS, _DISTORTION_SHARE * ttlb_ms)).sum()
-    if distorted <= _DISTORTED_SAMPLES * np.isfinite(ttlb_ms).sum():
-        return None
-    return (
-        f"distorted: the testbed itself added over {_DISTORTION_SHARE:.0%} to {distorted} of {len(samples)} "
-        "samples: use fewer --lanes, a lower bandwidth or a quieter host"
-    )
+    ok = ~np.isnan(ttlb_ms)
+    measured, punctual = np.sort(ttlb_ms[ok]), np.sort((ttlb_ms - distortion_ms)[ok])
+    for percent, allowed in _DISTORTION_ALLOWED.items():
+        measured_ms, punctual_ms = percentile(measured, percent).value, percentile(punctual, percent).value
+        if measured_ms - punctual_ms > max(_DISTORTION_FLOOR_MS, allowed * measured_ms):
+            return (
+                f"distorted: the testbed's own lateness is over {allowed:.0%} of TTLB p{percent}: "
+                "use fewer --lanes, a lower bandwidth or a quieter host"
+            )
+    return None
 
 
 def _queue_drops(samples: pd.DataFrame) -> str | None:

@@ -111,8 +111,9 @@ def _increase_chart(comparison: Comparison, setting: _Setting) -> Iterator[Chart
         name=f"ttlb-increase-{setting.name}",
         kind="line",
         title=setting.title,
-        caption=f"Increase in time to last byte over {_baseline_text(comparison, setting, cells)}. Bars are 95% "
-        "intervals; a hollow point has too few samples to bound its interval, and a missing one falls among failures.",
+        caption=f"Increase in time to last byte over {_baseline_text(comparison, setting, cells)}. "
+        "Bars are 95% intervals. A hollow point has too few samples to bound its interval, "
+        "and a missing one falls among failures.",
         x_label="Payload (KiB)",
         y_label="TTLB increase (%)",
         data=pd.DataFrame(rows, columns=["panel", "series", "x", "y", "y_lo", "y_hi"]),
@@ -158,8 +159,8 @@ def _cdf_charts(comparison: Comparison, setting: _Setting, metric: str) -> Itera
             name=f"{metric}-cdf-{setting.name}" + (f"_{page + 1}" if page else ""),
             kind="cdf",
             title=setting.title,
-            caption=f"{_TIME_NAMES[metric]}: the share of all attempts done by each time, with a pointwise 95% band. "
-            "A curve with failures stops short of 1.",
+            caption=f"{_TIME_NAMES[metric]}: the share of all attempts done by each time, "
+            "with a pointwise 95% band. A curve with failures stops short of 1.",
             x_label=f"{_TIME_NAMES[metric]} (ms)",
             y_label="Share of connections",
             data=pd.concat(frames, ignore_index=True),

@@ -14,6 +14,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.typing import LineStyleType
 
 from .charts import Chart
 
@@ -21,7 +22,7 @@ from .charts import Chart
 @dataclass(frozen=True)
 class _Style:
     color: str
-    dashes: str | tuple[int, tuple[int, ...]]
+    dashes: LineStyleType
     marker: str
 
 

@@ -14,22 +14,21 @@ from rich.text import Text
 from .comparison import Comparison
 from .digest import Digest, digest
 
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "|": r"\textbar{}",
-}
-_LATEX |= {
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "±": r"$\pm$",
-    "–": "--",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-}
-_LATEX |= {sign: "\\" + sign for sign in "&%$#_{}"}
+_LATEX = str.maketrans(
+    {
+        **{sign: "\\" + sign for sign in "&%$#_{}"},
+        # After the end of a row, these would be read as its arguments.
+        **{sign: "{" + sign + "}" for sign in "[]*"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "|": r"\textbar{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "±": r"$\pm$",
+        "–": "--",
+    }
+)
 
 
 def as_csv(frame: pd.DataFrame) -> str:
@@ -77,7 +76,7 @@ def _as_latex(shown: Digest) -> str:
     """A bare tabular that needs no package. The notes are comments, for the author's own caption."""
 
     def row(*texts: str) -> str:
-        return " & ".join(text.translate(str.maketrans(_LATEX)) for text in texts) + r" \\"
+        return " & ".join(text.translate(_LATEX) for text in texts) + r" \\"
 
     return _lines(
         r"\begin{tabular}{" + "".join("r" if column.numeric else "l" for column in shown.columns) + "}",

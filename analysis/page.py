@@ -20,7 +20,9 @@ def write_report(comparison: Comparison) -> Path:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    template = environment.from_string(files(__package__).joinpath("report.html.jinja").read_text("utf-8"))
+    template = environment.from_string(
+        files("pqttlb.analysis").joinpath("report.html.jinja").read_text("utf-8")
+    )
     try:
         if folder.is_symlink():
             raise InputError(f"{folder} is a link, and a report writes only inside its folder: remove it")

@@ -39,7 +39,7 @@ def percentile(ordered: Times, percent: int) -> Estimate:
 
 @cache
 def _ranks(n: int, percent: int) -> tuple[int, int, int]:
-    """The number of samples below the true percentile is binomial. Each end leaves out at most _TAIL of it."""
+    """The count of samples below the true percentile is binomial. Each end leaves out at most _TAIL."""
 
     def quantile(chance: float) -> int:
         return bisect_left(range(n), chance, key=lambda count: bdtr(count, n, percent / 100))
@@ -79,4 +79,4 @@ def cdf(ordered: Times) -> Cdf:
     count = np.arange(1.0, len(times) + 1)
     lo = betaincinv(count, n - count + 1, _TAIL)
     hi = np.where(count == n, 1.0, betaincinv(count + 1, np.maximum(n - count, 1), 1 - _TAIL))
-    return Cdf(times, count / n, lo, hi)
+    return Cdf(times, count / n, np.asarray(lo, np.float64), hi)

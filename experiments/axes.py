@@ -181,6 +181,6 @@ AXES: tuple[Axis[Any], ...] = (
     INITCWND,
     PAYLOAD,
 )
-LINK_AXES = tuple(axis for axis in AXES if axis.scope is Scope.LINK)
-PROFILE_AXES = tuple(axis for axis in AXES if axis.scope is Scope.PROFILE)
-TOP_AXES = tuple(axis for axis in AXES if axis.scope is not Scope.PROFILE)
+LINK_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is Scope.LINK)
+PROFILE_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is Scope.PROFILE)
+TOP_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is not Scope.PROFILE)

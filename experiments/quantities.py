@@ -17,8 +17,8 @@ _QUANTITY = re.compile(
     r"([-+]?(?:\d[\d_]{0,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][-+]?\d{1,2})?)\s*([^\d\s.,]*)", re.ASCII
 )
 
-_NS = {"ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6, "msec": 10**6}
-_NS |= {"s": 10**9, "sec": 10**9, "min": 60 * 10**9}
+_TIMES = {1: "ns", 10**3: "us µs μs", 10**6: "ms msec", 10**9: "s sec", 60 * 10**9: "min"}
+_NS = {unit: scale for scale, units in _TIMES.items() for unit in units.split()}
 _PREFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 _BPS = {
     prefix + bits: scale for prefix, scale in _PREFIXES.items() for bits in ("bit", "bit/s", "bits/s", "bps")

@@ -68,13 +68,13 @@ def _read_parts(folder: Path) -> pd.DataFrame:
     except OSError as error:
         raise InputError(f"{folder}: cannot read it: {error.strerror}") from None
     table = pa.concat_tables([SCHEMA.empty_table(), *map(_read_part, paths)])
-    return table.to_pandas().astype(_OPTIONAL_COUNTS)
+    return table.to_pandas().astype(_OPTIONAL_COUNTS)  # pyright: ignore[reportUnknownMemberType]
 
 
 def _read_part(path: Path) -> pa.Table:
     try:
         with pq.ParquetFile(path) as part:
-            return part.read().select(SCHEMA.names).cast(SCHEMA)
+            return part.read().select(SCHEMA.names).cast(SCHEMA)  # pyright: ignore[reportUnknownMemberType]
     except (OSError, KeyError, pa.ArrowException) as error:
         raise InputError(
             f"{path} is damaged ({error}): restore it, or move it away to read the rest"

@@ -77,8 +77,8 @@ def _mint_chains(sweep: Sweep, endpoint: Path) -> dict[Tls, Chain]:
     except ChainTooSmallError as error:
         cell = cells[error.tls]
         raise InputError(
-            f"{sweep.origin(cell, CHAIN)}: {CHAIN.kind.spell(cell[CHAIN])} is too small for {error.tls.signature}: "
-            f'the smallest possible is "{error.smallest_bytes}B"; leave the key out to get that'
+            f"{sweep.origin(cell, CHAIN)}: {CHAIN.kind.spell(cell[CHAIN])} is too small for "
+            f'{error.tls.signature}: the smallest possible is "{error.smallest_bytes}B", or "natural"'
         ) from None
 
 

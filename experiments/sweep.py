@@ -15,6 +15,7 @@ T = TypeVar("T")
 MOST_CELLS = 100_000
 _POSITIONS = {axis: position for position, axis in enumerate(AXES)}
 _DEFAULTS = {axis: axis.default for axis in AXES}
+_ALWAYS_DESCRIBED: tuple[Axis[Any], ...] = (RTT, BANDWIDTH)
 # The later an axis stands here, the faster it changes from one cell to the next.
 _NESTING = (*TOP_AXES, *PROFILE_AXES)
 
@@ -72,7 +73,7 @@ class Cell:
 
     @property
     def link_description(self) -> str:
-        shown = (axis for axis in LINK_AXES if axis in (RTT, BANDWIDTH) or self[axis] != _DEFAULTS[axis])
+        shown = (axis for axis in LINK_AXES if axis in _ALWAYS_DESCRIBED or self[axis] != _DEFAULTS[axis])
         return " ".join(axis.describe(self[axis]) for axis in shown)
 
     @property

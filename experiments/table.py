@@ -22,7 +22,8 @@ class Entry:
 
     def items(self) -> list[object]:
         """The values of a list. A single value is a list of one."""
-        items = cast(list[object], self.value) if isinstance(self.value, list) else [self.value]
+        value = self.value
+        items = cast(list[object], value) if isinstance(value, list) else [value]
         if not items:
             raise self.error("the list is empty: give a value, or leave the key out")
         return items
@@ -117,7 +118,7 @@ class Table:
 
 
 def find_name(given: str, known: Iterable[str], origin: str) -> str:
-    """The known name that was meant: the same text, or else the only one that differs in letter case alone."""
+    """The same text, or else the only known name that differs in letter case alone."""
     known = list(known)
     if given in known:
         return given

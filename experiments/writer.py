@@ -70,7 +70,7 @@ class Writer:
         """Safe to call again after an interruption at any point: the rows keep their part's name."""
         if (part := self._part).rows:
             content = pa.BufferOutputStream()
-            pq.write_table(pa.Table.from_pylist(part.rows, SCHEMA), content)
+            pq.write_table(pa.Table.from_pylist(part.rows, SCHEMA), content)  # pyright: ignore[reportUnknownMemberType]
             _publish(
                 self._folder / SAMPLES_FOLDER / f"part-{part.number:06}.parquet",
                 content.getvalue().to_pybytes(),

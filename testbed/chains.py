@@ -10,7 +10,7 @@ from .errors import InstrumentError
 from .trial import Tls
 
 HOST_NAME = "pqttlb.test"
-# A handshake message holds 64 KiB in s2n-tls, and the Certificate message frames two certificates in 14 bytes.
+# s2n-tls takes handshake messages of up to 64 KiB, and framing two certificates takes 14 bytes.
 LARGEST_CHAIN_BYTES = 65_522
 
 

@@ -46,7 +46,7 @@ class End:
     initcwnd: int | None = None
 
     async def set_initcwnd(self, initcwnd: int) -> None:
-        """Sets the route to the peer. A namespace may not make cubic its default, but a route may ask for it."""
+        """Sets the route to the peer. A route may ask for cubic; a namespace may not make it its default."""
         if initcwnd == self.initcwnd:
             return
         netlink, peer = self.node.netlink, str(self.peer)

@@ -28,7 +28,7 @@ impl Side {
 
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Tally {
-    /// The largest lag that the client saw.
+    /// The lag of the last frame that reached the client: what the relay added to the connection.
     pub late_ns: u64,
     pub queue_drops: u64,
 }
@@ -61,7 +61,7 @@ impl Lane {
     pub fn release(&mut self, from: Side, now_ns: u64) -> Option<Vec<u8>> {
         let frame = self.paths[from as usize].take_due(now_ns)?;
         self.lag_ns[from.other() as usize] = now_ns - frame.ideal_ns;
-        self.tally.late_ns = self.tally.late_ns.max(self.lag_ns[Side::Client as usize]);
+        self.tally.late_ns = self.lag_ns[Side::Client as usize];
         Some(frame.bytes)
     }
 }

@@ -6,6 +6,8 @@
 use std::collections::VecDeque;
 use std::num::NonZeroU64;
 
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
 use serde::Deserialize;
 
 #[derive(Clone, Copy, Deserialize)]
@@ -44,7 +46,8 @@ pub enum Fate {
 
 pub struct Path {
     shape: Shape,
-    draws: fastrand::Rng,
+    /// Its stream is fixed for good, and those of like seeds are unrelated.
+    draws: ChaCha8Rng,
     frames: VecDeque<Frame>,
     last_due_ns: u64,
     last_ideal_ns: u64,
@@ -52,13 +55,13 @@ pub struct Path {
 
 impl Path {
     pub fn new(shape: Shape) -> Self {
-        let draws = fastrand::Rng::with_seed(shape.seed);
+        let draws = ChaCha8Rng::seed_from_u64(shape.seed);
         Self { shape, draws, frames: VecDeque::new(), last_due_ns: 0, last_ideal_ns: 0 }
     }
 
     /// Takes a frame from a sender that the relay's earlier lateness has set back by `lag_ns`.
     pub fn offer(&mut self, bytes: &[u8], arrival_ns: u64, lag_ns: u64) -> Fate {
-        if self.draws.f64() < self.shape.loss {
+        if self.draws.random::<f64>() < self.shape.loss {
             return Fate::Lost;
         }
         let past_the_wire = self.frames.partition_point(|f| f.due_ns <= arrival_ns + self.shape.delay_ns);
