@@ -35,6 +35,8 @@ _LINK_KEYS = {axis.key for axis in LINK_AXES}
 def find_baselines(results: Results, cells: Sequence[Cell], given: Mapping[str, object]) -> dict[Cell, Cell]:
     """A cell that has no baseline is left out. A baseline is its own."""
     conditions = read_conditions(results, given or _default(results), "--baseline")
+    if several := [condition.key for condition in conditions if condition.values > 1]:
+        raise InputError(f"--baseline {several[0]} is ambiguous: give it one value")
     named = {condition.key for condition in conditions}
     implied = _implied(named) - named
     must_match = [trait for trait in _TRAITS if trait.key not in named | implied]

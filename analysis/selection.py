@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from ..experiments.axes import AXES, CHAIN, Axis
@@ -20,6 +21,8 @@ class Condition:
     key: str
     cells: frozenset[Cell]
     """Those that meet it."""
+    values: int
+    """How many different ones it names."""
 
 
 def select(results: Results, where: Mapping[str, object]) -> list[Cell]:
@@ -41,12 +44,12 @@ def read_conditions(results: Results, given: Mapping[str, object], flag: str) ->
     for typed_key, value in given.items():
         key = plain_key(typed_key)
         if key in _AXES:
-            cells = _by_axis(results, _AXES[key], Entry(value, f"{flag} {key}"))
+            by_value = _by_axis(results, _AXES[key], Entry(value, f"{flag} {key}"))
         elif key in _NAMES:
-            cells = _by_name(results, key, Entry(value, f"{flag} {key}"))
+            by_value = _by_name(results, key, Entry(value, f"{flag} {key}"))
         else:
             raise InputError(f"{flag} {typed_key}: unknown key: {suggestion(key, [*_NAMES, *_AXES])}")
-        conditions.append(Condition(key, frozenset(cells)))
+        conditions.append(Condition(key, frozenset(chain.from_iterable(by_value.values())), len(by_value)))
     return conditions
 
 
@@ -61,15 +64,15 @@ def _items(entry: Entry, whole: set[str]) -> list[object]:
     return [item for part in parts for item in part]
 
 
-def _by_name(results: Results, key: str, entry: Entry) -> list[Cell]:
+def _by_name(results: Results, key: str, entry: Entry) -> Mapping[Any, list[Cell]]:
     names: dict[Cell, str] = {cell: getattr(cell, key) for cell in results.sweep.cells}
     known = dict.fromkeys(names.values())
     wanted = {find_name(str(item), known, entry.origin) for item in _items(entry, set(known))}
-    return [cell for cell, name in names.items() if name in wanted]
+    return {one: [cell for cell, name in names.items() if name == one] for one in wanted}
 
 
-def _by_axis(results: Results, axis: Axis[Any], entry: Entry) -> list[Cell]:
-    cells: list[Cell] = []
+def _by_axis(results: Results, axis: Axis[Any], entry: Entry) -> Mapping[Any, list[Cell]]:
+    by_value: dict[object, list[Cell]] = {}
     for item in _items(entry, set()):
         value = entry.read(axis, item)
         # A natural chain also answers to the size that it turned out to have.
@@ -81,5 +84,5 @@ def _by_axis(results: Results, axis: Axis[Any], entry: Entry) -> list[Cell]:
         if not found:
             present = ", ".join(dict.fromkeys(axis.kind.spell(cell[axis]) for cell in results.sweep.cells))
             raise entry.error(f"no cell has {axis.kind.spell(value)}: choose from {present}")
-        cells += found
-    return cells
+        by_value[value] = found
+    return by_value

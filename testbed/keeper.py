@@ -10,6 +10,7 @@ import resource
 import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from typing import cast
 
 from .errors import HostError, InstrumentError
 from .namespaces import leave_host_network
@@ -22,26 +23,32 @@ _NICENESS = 10
 
 
 def main() -> None:
-    with Connection(int(sys.argv[1])) as channel, suppress(EOFError, ConnectionError):
-        plan: Plan = channel.recv()
+    with Connection(int(sys.argv[1])) as channel:
         try:
+            plan: Plan = channel.recv()
             leave_host_network()
             _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
             resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
             asyncio.run(_keep(channel, plan))
-        except (HostError, InstrumentError) as error:
-            channel.send(error)
+        except* (EOFError, ConnectionError):
+            pass
+        except* (HostError, InstrumentError) as errors:
+            with suppress(ConnectionError):
+                channel.send(_first(errors))
+
+
+def _first(error: BaseException) -> BaseException:
+    """When something breaks, every busy lane may have the same to say."""
+    if isinstance(error, BaseExceptionGroup):
+        return _first(cast(BaseExceptionGroup[BaseException], error).exceptions[0])
+    return error
 
 
 async def _keep(channel: Connection, plan: Plan) -> None:
     async with open_rig(plan) as rig:
         os.nice(_NICENESS)
         channel.send(rig.host)
-        try:
-            await _serve(channel, rig)
-        except ExceptionGroup as errors:
-            # When a program dies, every busy lane has the same to say.
-            raise errors.exceptions[0] from None
+        await _serve(channel, rig)
 
 
 async def _serve(channel: Connection, rig: Rig) -> None:

@@ -5,7 +5,7 @@ import json
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from .errors import InstrumentError
 from .namespaces import Namespace
@@ -22,49 +22,48 @@ class Program:
         self._name = name
         self._process = process
         self._waiting: dict[int | None, asyncio.Future[Message]] = {}
-        self._reader = asyncio.create_task(self._read_replies())
 
     async def ask(self, request: Message, takes_s: float = 0) -> Message:
         assert self._process.stdin is not None
         reply = self._waiting[request.get("lane")] = asyncio.get_running_loop().create_future()
         if not self._process.stdin.is_closing():
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
-        await asyncio.wait(
-            [reply, self._reader], timeout=takes_s + _PATIENCE_S, return_when="FIRST_COMPLETED"
-        )
-        if reply.done():
-            return reply.result()
-        if self._reader.done():
-            raise InstrumentError(f"the {self._name} {self._reader.result()}")
-        raise InstrumentError(f"the {self._name} has not answered for {_PATIENCE_S:.0f} s")
+        await asyncio.wait([reply], timeout=takes_s + _PATIENCE_S)
+        if not reply.done():
+            raise InstrumentError(f"the {self._name} has not answered for {_PATIENCE_S:.0f} s")
+        return reply.result()
 
-    async def end(self) -> None:
-        with suppress(ProcessLookupError):
-            self._process.kill()
-        await self._reader
-
-    async def _read_replies(self) -> str:
-        """Returns how the program ended."""
+    async def listen(self) -> NoReturn:
+        """Hands out the replies, and raises when the program ends."""
         assert self._process.stdout is not None
         async for line in self._process.stdout:
             if line.endswith(b"\n"):
                 reply = json.loads(line)
                 self._waiting.pop(reply.get("lane")).set_result(reply)
         status = await self._process.wait()
-        return f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+        how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+        raise InstrumentError(f"the {self._name} {how}")
 
 
 @asynccontextmanager
 async def start_program(
     name: str, command: Sequence[Path | str], namespace: Namespace
 ) -> AsyncGenerator[Program]:
-    """Should this process die without leaving the block, the program sees its input end, and ends too."""
+    """The program's death breaks off the block at once, so that no sample waits on a dead lane.
+
+    Should this process die instead, the program sees its input end, and ends too.
+    """
     with namespace.entered():
         process = await asyncio.create_subprocess_exec(
             *command, stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE
         )
     program = Program(name, process)
     try:
-        yield program
+        async with asyncio.TaskGroup() as tasks:
+            listening = tasks.create_task(program.listen())
+            yield program
+            listening.cancel()
     finally:
-        await program.end()
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.communicate()

@@ -9,7 +9,7 @@ use serde::Serialize;
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Timeout,
-    /// TCP was refused, reset or closed.
+    /// TCP was refused or reset, or closed before the response.
     Connection,
     /// The chain or the host name did not verify.
     Certificate,

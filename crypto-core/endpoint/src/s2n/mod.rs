@@ -146,11 +146,8 @@ fn key_name(signature: Signature) -> &'static str {
     }
 }
 
+/// A close counts as a TLS error: it is how an s2n-tls server refuses a handshake.
 fn classify(error: &Error) -> Failure {
-    let kind = match error.kind() {
-        ErrorType::ConnectionClosed => Kind::Connection,
-        _ if error.name().starts_with("S2N_ERR_CERT_") => Kind::Certificate,
-        _ => Kind::Tls,
-    };
+    let kind = if error.name().starts_with("S2N_ERR_CERT_") { Kind::Certificate } else { Kind::Tls };
     Failure::new(kind, error.message())
 }

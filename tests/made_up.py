@@ -1,0 +1,39 @@
+"""Results folders with times chosen by the test, written by the real writer."""
+
+import dataclasses
+
+from pqttlb.experiments.axes import CHAIN
+from pqttlb.experiments.sweep_file import load_sweep
+from pqttlb.experiments.writer import write_results
+from pqttlb.testbed.host import Host
+from pqttlb.testbed.trial import Measurement
+
+HOST = Host("host", "6.12", "cpu", 2, "relay", False, 4, {"tcp_sack": "1"}, {"s2n-tls": "0"}, {})
+NATURAL_CHAIN_BYTES = 900
+
+
+def measurement(ttlb_ms, **changes):
+    """None is a timeout. The handshake takes half of the time."""
+    if ttlb_ms is None:
+        made = Measurement("timeout", "timed out", None, None, None, None, None, None, 7, 0, 10**5, 10**5, 0)
+    else:
+        ns = round(ttlb_ms * 1e6)
+        made = Measurement("ok", None, ns // 4, ns // 2, ns, ns, 300, 1200, 0, 0, 10**6, 2 * 10**6, 0)
+    return dataclasses.replace(made, **changes)
+
+
+def sweep_of(folder, text, **overrides):
+    path = folder / "sweep.toml"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return load_sweep(path, overrides)
+
+
+def results_of(folder, text, samples_of):
+    """`samples_of(cell)` gives the cell's TTLBs in ms, or whole measurements."""
+    sweep = sweep_of(folder, text)
+    sizes = {cell: cell[CHAIN] or NATURAL_CHAIN_BYTES for cell in sweep.cells}
+    with write_results(folder / "results", sweep, HOST, sizes) as writer:
+        for cell in sweep.cells:
+            for number, sample in enumerate(samples_of(cell)):
+                writer.add(cell, number, sample if isinstance(sample, Measurement) else measurement(sample))
+    return folder / "results"

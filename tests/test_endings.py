@@ -1,0 +1,46 @@
+"""However a run ends, it keeps its samples and leaves no process, namespace or key (see `watched_run`)."""
+
+import os
+import signal
+
+import pytest
+from command import PQTTLB
+from processes import watched_run
+
+from pqttlb.analysis import export, summary
+
+pytestmark = pytest.mark.usefixtures("namespaces")
+
+
+def test_a_normal_end(tmp_path):
+    with watched_run(PQTTLB, tmp_path, samples=40) as (process, _):
+        assert process.wait(120) == 0
+    assert len(export(tmp_path / "out")) == 80
+
+
+@pytest.mark.parametrize(
+    ("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)]
+)
+def test_an_interruption(tmp_path, sent, status):
+    with watched_run(PQTTLB, tmp_path, samples=1000) as (process, _):
+        stored = len(export(tmp_path / "out"))
+        os.killpg(process.pid, sent)
+        told = process.communicate(timeout=60)[1]
+    assert process.returncode == status
+    assert "Traceback" not in told
+    assert ("What was measured is in" in told) == (status == 130)
+    samples = export(tmp_path / "out")
+    assert 0 < stored <= len(samples)
+    assert set(samples["outcome"]) == {"ok"}
+    assert summary(tmp_path / "out")["warnings"].str.contains("not finished").all()
+
+
+@pytest.mark.parametrize("victim", ["keeper", "pqttlb-relay", "client", "server"])
+def test_the_death_of_a_part_is_our_fault_and_no_result(tmp_path, victim):
+    with watched_run(PQTTLB, tmp_path, samples=1000) as (process, children):
+        os.kill(children[victim], signal.SIGKILL)
+        # Sooner than the samples' own timeout of 60 s.
+        told = process.communicate(timeout=50)[1]
+    assert process.returncode == 70
+    assert "Traceback" not in told
+    assert set(export(tmp_path / "out")["outcome"]) == {"ok"}

@@ -1,0 +1,103 @@
+"""The client's checks, against our server and against a server that misbehaves on purpose."""
+
+import socket
+import ssl
+import threading
+from contextlib import contextmanager, suppress
+
+import pytest
+from loopback import chain_of, fetch, save, serving
+
+
+@pytest.fixture(scope="module")
+def chain():
+    return chain_of()
+
+
+@contextmanager
+def replying(chain, folder, reply, version=ssl.TLSVersion.TLSv1_3):
+    """A server that answers one request with these bytes, and closes."""
+    save(chain, folder)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "chain.pem", folder / "key.pem")
+    context.maximum_version = version
+
+    def serve():
+        with suppress(OSError), context.wrap_socket(listener.accept()[0], server_side=True) as connection:
+            connection.recv(4096)
+            connection.sendall(reply)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(30)
+        thread = threading.Thread(target=serve)
+        thread.start()
+        yield f"127.0.0.1:{listener.getsockname()[1]}"
+        thread.join()
+
+
+@pytest.mark.parametrize("payload_bytes", [1, 8087 - 41, 8087, 5_000_000])
+def test_the_clock_passes_each_stage_in_order(chain, payload_bytes):
+    with serving(chain) as address:
+        outcome, got = fetch(address, chain, payload_bytes=payload_bytes)
+    assert outcome == "ok"
+    assert 0 < got["connect_ns"] < got["handshake_ns"] < got["ttfb_ns"] <= got["ttlb_ns"]
+
+
+def test_with_no_payload_the_last_byte_is_the_handshakes(chain):
+    with serving(chain) as address:
+        outcome, got = fetch(address, chain)
+    assert outcome == "ok"
+    assert got["handshake_ns"] == got["ttfb_ns"] == got["ttlb_ns"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "outcome"),
+    [({"host": "other.test"}, "certificate"), ({"signature": "ML-DSA-44"}, "negotiation")],
+)
+def test_a_server_that_is_not_the_one_asked_for_is_a_failure(chain, asked, outcome):
+    with serving(chain) as address:
+        found, got = fetch(address, chain, **asked)
+    assert (found, got["ttlb_ns"]) == (outcome, None)
+
+
+def test_a_chain_from_another_root_is_a_failure(chain):
+    with serving(chain_of()) as address:
+        assert fetch(address, chain)[0] == "certificate"
+
+
+@pytest.mark.parametrize(("client", "server"), [("x25519", "X25519MLKEM768"), ("X25519MLKEM768", "x25519")])
+def test_a_hybrid_group_has_no_classical_fallback(chain, client, server):
+    with serving(chain, server) as address:
+        assert fetch(address, chain, client)[0] == "tls"
+
+
+@pytest.mark.parametrize(
+    ("reply", "outcome"),
+    [
+        (b"HTTP/1.1 200 OK\r\ncontent-length: 100\r\n\r\n" + b"x" * 100, "ok"),
+        (b"HTTP/1.0 200 OK\r\n\r\n" + b"x" * 100, "ok"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n" + b"x" * 99, "body_length"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n" + b"x" * 99, "body_length"),
+        (b"HTTP/1.0 200 OK\r\n\r\n" + b"x" * 99, "body_length"),
+        (b"HTTP/1.0 200 OK\r\n\r\n" + b"x" * 101, "body_length"),
+        (b"HTTP/1.1 404 Not Found\r\nContent-Length: 100\r\n\r\n" + b"x" * 100, "http"),
+        (b"x" * 100, "http"),
+        (b"", "connection"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else str(len(value)),
+)
+def test_only_the_body_that_was_asked_for_is_a_success(chain, tmp_path, reply, outcome):
+    with replying(chain, tmp_path, reply) as address:
+        found, got = fetch(address, chain, payload_bytes=100)
+    assert (found, got["ttlb_ns"] is not None) == (outcome, outcome == "ok")
+
+
+def test_tls_1_2_is_a_failure(chain, tmp_path):
+    with replying(chain, tmp_path, b"", ssl.TLSVersion.TLSv1_2) as address:
+        assert fetch(address, chain)[0] == "tls"
+
+
+def test_a_silent_server_is_a_timeout(chain):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        outcome, got = fetch(f"127.0.0.1:{listener.getsockname()[1]}", chain, timeout_s=0.2)
+    assert (outcome, got["handshake_ns"]) == ("timeout", None)

@@ -1,0 +1,77 @@
+import json
+import shutil
+
+import pandas as pd
+import pytest
+from command import pqttlb
+from made_up import HOST, measurement, results_of, sweep_of
+
+from pqttlb.analysis import export
+from pqttlb.experiments import InputError, writer
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return results_of(tmp_path, "samples = 2", lambda cell: [10, None])
+
+
+def test_pandas_opens_the_samples_and_passes_over_a_half_written_part(folder):
+    (folder / "samples" / ".part-000001.parquet.draft").write_bytes(b"PAR1")
+    assert pd.read_parquet(folder / "samples")["outcome"].tolist() == ["ok", "timeout"] * 2
+    assert len(export(folder)) == 4
+
+
+def test_a_damaged_part_is_named_and_not_skipped(folder):
+    part = folder / "samples" / "part-000000.parquet"
+    part.write_bytes(part.read_bytes()[:-20])
+    assert f"{part} is damaged" in pqttlb("summary", folder, status=2).stderr
+
+
+def test_a_copied_part_is_not_counted_twice(folder):
+    shutil.copy(folder / "samples" / "part-000000.parquet", folder / "samples" / "part-000000 (1).parquet")
+    with pytest.raises(InputError, match="twice"):
+        export(folder)
+
+
+@pytest.mark.parametrize(
+    ("change", "told"),
+    [
+        (lambda manifest: {"format_version": 2}, "upgrade pqttlb"),
+        (lambda manifest: {**manifest, "hosts": 3}, "damaged: hosts"),
+        (lambda manifest: {**manifest, "chains": []}, "damaged"),
+        (lambda manifest: {**manifest, "sweep": {**manifest["sweep"], "rtt": "1ms"}}, "two runs mixed"),
+    ],
+)
+def test_a_manifest_that_does_not_fit_is_refused(folder, change, told):
+    path = folder / "manifest.json"
+    path.write_text(json.dumps(change(json.loads(path.read_text()))))
+    with pytest.raises(InputError, match=told):
+        export(folder)
+
+
+def test_a_folder_without_results_is_bad_input(tmp_path):
+    assert "is not a results folder" in pqttlb("export", tmp_path, status=2).stderr
+
+
+def test_two_runs_cannot_take_one_folder(folder):
+    with pytest.raises(InputError, match="never overwritten"):
+        results_of(folder.parent, "", lambda cell: [])
+
+
+def test_an_interruption_just_after_a_part_is_written_doubles_nothing(tmp_path, monkeypatch):
+    sweep, publish = sweep_of(tmp_path, "[tls.only]"), writer._publish
+
+    def interrupted(path, content):
+        monkeypatch.undo()
+        publish(path, content)
+        raise KeyboardInterrupt
+
+    def run():
+        with writer.write_results(tmp_path / "out", sweep, HOST, {sweep.cells[0]: 1}) as writing:
+            writing.add(sweep.cells[0], 0, measurement(10))
+            monkeypatch.setattr(writer, "_publish", interrupted)
+            writing.store()
+
+    with pytest.raises(KeyboardInterrupt):
+        run()
+    assert len(pd.read_parquet(tmp_path / "out" / "samples")) == 1

@@ -1,0 +1,68 @@
+from math import inf, isnan
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from pqttlb.analysis.statistics import Estimate, cdf, increase, increase_percent, percentile
+
+
+def ranks(n):
+    return np.arange(1.0, n + 1)
+
+
+def covers(estimate, truth):
+    """An end that is not known bounds nothing."""
+    return not (truth < estimate.lo or truth > estimate.hi)
+
+
+@pytest.mark.parametrize("n", [1, 5, 6, 20, 35, 36, 100, 1000])
+@pytest.mark.parametrize("percent", [50, 75, 90, 95, 99])
+def test_a_percentile_and_its_interval_agree_with_numpy_and_scipy(n, percent):
+    interval = stats.quantile_test(ranks(n), p=percent / 100).confidence_interval(0.95)
+    expected = [np.percentile(ranks(n), percent, method="inverted_cdf"), interval.low, interval.high]
+    found = percentile(ranks(n), percent)
+    np.testing.assert_array_equal([found.value, found.lo, found.hi], expected)
+
+
+def test_failures_rank_last_and_what_falls_among_them_is_not_known():
+    times = np.r_[ranks(80), [inf] * 20]
+    assert percentile(times, 50) == Estimate(50, 40, 61)
+    assert percentile(times, 75).value == 75
+    assert isnan(percentile(times, 75).hi)
+    assert isnan(percentile(times, 90).value)
+
+
+def test_no_samples_give_no_percentile():
+    assert isnan(percentile(ranks(0), 50).value)
+
+
+def test_the_margins_of_an_increase_add_in_squares():
+    assert increase(Estimate(130, 127, 135), Estimate(100, 88, 104)) == Estimate(30, 25, 43)
+    assert increase_percent(Estimate(130, 120, 140), Estimate(100, 100, 100)).lo == pytest.approx(20)
+
+
+def test_an_unbounded_percentile_leaves_that_side_of_the_increase_unbounded():
+    found = increase_percent(Estimate(130, 120, 140), Estimate(100, 90, np.nan))
+    assert isnan(found.lo)
+    assert found.hi > found.value == pytest.approx(30)
+
+
+@pytest.mark.parametrize("percent", [50, 90])
+def test_the_interval_of_an_increase_covers_the_truth_and_is_not_idle(percent):
+    """A heavy tail with 3% timeouts, against the same 20% slower."""
+    draws = np.random.default_rng(1)
+
+    def estimate(scale):
+        times = np.where(draws.random(300) < 0.03, inf, scale * (1 + draws.pareto(1.5, 300)))
+        return percentile(np.sort(times), percent)
+
+    covered = np.mean([covers(increase_percent(estimate(120), estimate(100)), 20) for _ in range(2000)])
+    assert 0.94 < covered < 0.985
+
+
+def test_a_cdf_with_timeouts_stops_short_of_one():
+    curve = cdf(np.r_[ranks(8), inf, inf])
+    assert curve.share.tolist() == [count / 10 for count in range(1, 9)]
+    exact = stats.binomtest(8, 10).proportion_ci()
+    assert (curve.lo[-1], curve.hi[-1]) == pytest.approx((exact.low, exact.high))
