@@ -1,5 +1,6 @@
 """Where the Rust programs are."""
 
+import hashlib
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
@@ -11,6 +12,9 @@ from .errors import HostError
 class Binaries:
     endpoint: Path
     relay: Path
+
+    def sha256(self) -> dict[str, str]:
+        return {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in vars(self).items()}
 
 
 def installed_binaries() -> Binaries:

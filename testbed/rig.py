@@ -1,13 +1,18 @@
 """Network, backend and endpoints put together: the steps of one sample."""
 
+import os
+import platform
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import asdict, dataclass
+from importlib.metadata import version
 
+from .awake import should_keep_awake
 from .endpoints import Endpoints, start_endpoints
 from .errors import HostError
-from .host import TCP_SETTINGS, Host, describe_host
+from .host import TCP_SETTINGS, Host, cpu_model
 from .network import CONGESTION_CONTROL, Lane, Network, open_network
+from .program import start_program
 from .relay_backend import Relay, start_relay
 from .testbed import Plan
 from .trial import Link, Measurement, Tls, Trial
@@ -61,17 +66,25 @@ class Rig:
 async def open_rig(plan: Plan) -> AsyncGenerator[Rig]:
     async with (
         open_network(plan.lanes) as network,
+        start_program("keep-awake process", [plan.binaries.relay, "keep-awake"], network.router)
+        if (kept_awake := should_keep_awake())
+        else nullcontext(),
         start_relay(plan.binaries.relay, network) as relay,
         start_endpoints(plan.binaries.endpoint, network, plan.chains) as endpoints,
     ):
         tcp = {name: network.server.read_sysctl(f"net.ipv4.{name}") for name in TCP_SETTINGS}
-        host = describe_host(
-            plan.binaries,
+        host = Host(
+            name=platform.node(),
+            kernel=platform.release(),
+            cpu=cpu_model(),
+            cpus=len(os.sched_getaffinity(0)),
             backend="relay",
             realtime=relay.realtime,
+            kept_awake=kept_awake,
             lanes=plan.lanes,
             tcp={"congestion_control": CONGESTION_CONTROL, **tcp},
-            libraries=endpoints.libraries,
+            libraries={"pqttlb": version("pqttlb"), **endpoints.libraries},
+            binaries_sha256=plan.binaries.sha256(),
         )
         rig = Rig(network, relay, endpoints, host)
         await rig.warm_up(list(plan.chains))

@@ -60,13 +60,13 @@ class Testbed:
 def open_testbed(plan: Plan) -> Generator[Testbed]:
     ours, theirs = Pipe()
     with theirs:
-        # In a session of its own, so that Ctrl-C and Ctrl-Z reach only the orchestrator.
+        # In a process group of its own, so that Ctrl-C and Ctrl-Z reach only the orchestrator.
         keeper = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.keeper", str(theirs.fileno())],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
-            start_new_session=True,
+            process_group=0,
         )
     try:
         with ours:

@@ -6,6 +6,8 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+PARTS = {"keeper", "keep-awake", "pqttlb-relay", "client", "server"}
+
 
 def wait_until(condition, what):
     deadline = time.monotonic() + 60
@@ -31,8 +33,9 @@ def descendants(pid):
     found = {}
     for child, parent in _living().items():
         if parent == pid:
-            words = Path(f"/proc/{child}/cmdline").read_text().split("\0")[:-1]
-            found["keeper" if "-m" in words else Path(words[-1]).name] = child
+            with suppress(OSError, IndexError):
+                words = Path(f"/proc/{child}/cmdline").read_text().split("\0")[:-1]
+                found["keeper" if "-m" in words else Path(words[-1]).name] = child
             found |= descendants(child)
     return found
 
@@ -67,7 +70,7 @@ def watched_run(program, home, samples, **options):
     with subprocess.Popen(
         command,
         cwd=home,
-        env={"HOME": str(home), "TMPDIR": str(home)},
+        env={"HOME": str(home), "TMPDIR": str(home), "PQTTLB_KEEP_AWAKE": "1"},
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
@@ -78,7 +81,7 @@ def watched_run(program, home, samples, **options):
     ) as process:
         try:
             children = wait_until(
-                lambda: len(found := descendants(process.pid)) == 4 and found, "all have started"
+                lambda: (found := descendants(process.pid)).keys() == PARTS and found, "all have started"
             )
             made = namespaces_held(children.values())
             wait_until(lambda: list(home.glob("out/samples/part-*")), "a part is stored")

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from command import PQTTLB
@@ -10,6 +11,13 @@ from processes import watched_run
 from pqttlb.analysis import export, summary
 
 pytestmark = pytest.mark.usefixtures("namespaces")
+
+
+def test_the_threads_that_keep_cpus_awake_yield_to_everything(tmp_path):
+    with watched_run(PQTTLB, tmp_path, samples=1000) as (_, children):
+        threads = [int(path.name) for path in Path(f"/proc/{children['keep-awake']}/task").iterdir()]
+        assert {os.sched_getscheduler(thread) for thread in threads} == {os.SCHED_IDLE}
+        assert {cpu for thread in threads for cpu in os.sched_getaffinity(thread)} == os.sched_getaffinity(0)
 
 
 def test_a_normal_end(tmp_path):

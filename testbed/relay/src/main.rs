@@ -1,6 +1,7 @@
 //! The userspace link. It runs in the router's namespace and carries frames between the two
 //! interfaces of each lane, as late as that lane's link would. It ends when its input does.
 
+mod awake;
 mod clock;
 mod control;
 mod lane;
@@ -11,8 +12,15 @@ mod ring;
 
 use std::process::ExitCode;
 
+use anyhow::anyhow;
+
 fn main() -> ExitCode {
-    match relay::run() {
+    let ended = match std::env::args().nth(1).as_deref() {
+        None => relay::run(),
+        Some("keep-awake") => awake::run(),
+        Some(_) => Err(anyhow!("pqttlb starts this program, with no argument or with `keep-awake`")),
+    };
+    match ended {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("pqttlb-relay: {error:#}");

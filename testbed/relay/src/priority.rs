@@ -1,4 +1,4 @@
-//! Asks the scheduler to run the relay as soon as it wakes.
+//! Scheduling policies.
 #![allow(unsafe_code, reason = "no crate wraps sched_setattr(2)")]
 
 use nix::libc;
@@ -33,4 +33,9 @@ pub fn raise() -> bool {
         apply(Attributes { policy: libc::SCHED_OTHER as u32, runtime_ns: 100_000, ..Default::default() });
     }
     realtime
+}
+
+/// Makes this thread run only when no other wants to, and tells whether that worked.
+pub fn lower_to_idle() -> bool {
+    apply(Attributes { policy: libc::SCHED_IDLE as u32, nice: 19, ..Default::default() })
 }
