@@ -20,7 +20,7 @@ _ROWS_SHOWN = 60
 def run(
     overrides: Mapping[str, str],
     source: Annotated[
-        str | None, typer.Argument(metavar="[SWEEP]", help="A sweep file or a built-in name, such as quick.")
+        str | None, typer.Argument(metavar="SWEEP", help="A sweep file or a built-in name, such as quick.")
     ] = None,
     out: Annotated[
         Path | None,

@@ -28,6 +28,5 @@ def _has_cpu_quota() -> bool:
     unified = Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip()
     limits = [_CGROUPS / group / "cpu.max" for group in (Path(unified), *Path(unified).parents)]
     limits.append(_CGROUPS / "cpu/cpu.cfs_quota_us")
-    return any(
-        path.read_text().split()[0] not in ("max", "-1") for path in limits if os.access(path, os.R_OK)
-    )
+    quotas = [path.read_text().split()[0] for path in limits if os.access(path, os.R_OK)]
+    return any(quota not in ("max", "-1") for quota in quotas)
