@@ -8,6 +8,7 @@ from ..experiments.axes import AXES, LINK_AXES, PROFILE_AXES, Axis
 from ..experiments.errors import InputError
 from ..experiments.results import Results
 from ..experiments.sweep import Cell
+from .naming import telling_axes
 from .selection import meeting, read_conditions
 
 
@@ -38,7 +39,8 @@ def find_baselines(results: Results, cells: Sequence[Cell], given: Mapping[str, 
     if several := [condition.key for condition in conditions if condition.values > 1]:
         raise InputError(f"--baseline {several[0]} is ambiguous: give it one value")
     named = {condition.key for condition in conditions}
-    implied = _implied(named) - named
+    # An axis that varies within one link is no mere property of that link.
+    implied = _implied(named) - named - {axis.key for axis in telling_axes(results.sweep.cells)}
     must_match = [trait for trait in _TRAITS if trait.key not in named | implied]
 
     candidates: dict[tuple[object, ...], list[Cell]] = {}

@@ -1,22 +1,24 @@
 """Which figures a report has and which numbers each shows. No drawing here, and no pooling of cells."""
 
 import re
+import textwrap
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 import pandas as pd
 
-from ..experiments.axes import LINK_AXES, PAYLOAD, TOP_AXES
+from ..experiments.axes import PAYLOAD, TOP_AXES
 from ..experiments.sweep import Cell
 from . import statistics
 from .comparison import Comparison
-from .digest import profile_text, telling_axes
+from .naming import baseline_text, profile_text, telling_axes
 
 T = TypeVar("T")
 
 MOST_SERIES = 6
 _MOST_PANELS = 6
+_LABEL_LETTERS = 40
 _TIME_NAMES = {"ttlb": "Time to last byte", "handshake": "Handshake time"}
 
 
@@ -75,11 +77,9 @@ def _settings(comparison: Comparison) -> Iterator[_Setting]:
     for cells in _grouped(comparison.cells, setting_of):
         first = cells[0]
         told = [axis.describe(first[axis]) for axis in axes]
-        title = ", ".join(
-            [first.link_description, *(a.describe(first[a]) for a in axes if a not in LINK_AXES)]
-        )
+        title = first.describe(axis for axis in TOP_AXES if axis is not PAYLOAD)
         if first.link_name:
-            title = f"{link_labels[first.link_name]}: {title}"
+            title = f"{textwrap.shorten(link_labels[first.link_name], _LABEL_LETTERS)}: {title}"
         yield _Setting(_unique(_slug(" ".join([first.link, *told])), taken), title, cells, labels, styles)
 
 
@@ -107,11 +107,13 @@ def _increase_chart(comparison: Comparison, setting: _Setting) -> Iterator[Chart
         for cell in sorted(cells, key=lambda cell: cell[PAYLOAD])
         for increase in [comparison.increases(cell, "ttlb", percent)[1]]
     ]
+    baselines = {cell: comparison.baselines[cell] for cell in cells}
+    over = baseline_text(baselines, telling_axes(comparison.results.sweep.cells), setting.labels.__getitem__)
     yield Chart(
         name=f"ttlb-increase-{setting.name}",
         kind="line",
-        title=setting.title,
-        caption=f"Increase in time to last byte over {_baseline_text(comparison, setting, cells)}. "
+        title=f"{setting.title}. Increase over {over}",
+        caption=f"Increase in time to last byte over {over}. "
         "Bars are 95% intervals. A hollow point has too few samples to bound its interval, "
         "and a missing one falls among failures.",
         x_label="Payload (KiB)",
@@ -120,20 +122,6 @@ def _increase_chart(comparison: Comparison, setting: _Setting) -> Iterator[Chart
         panels=list(panels.values()),
         series=setting.series(cells),
     )
-
-
-def _baseline_text(comparison: Comparison, setting: _Setting, cells: list[Cell]) -> str:
-    """What the baselines of these cells have in common, and the cells lack."""
-    pairs = [(cell, comparison.baselines[cell]) for cell in cells]
-
-    def trait(text: Callable[[Cell], str]) -> list[str]:
-        differs = any(text(cell) != text(baseline) for cell, baseline in pairs)
-        return [" or ".join(dict.fromkeys(text(baseline) for _, baseline in pairs))] if differs else []
-
-    traits = trait(setting.labels.__getitem__) + trait(lambda cell: cell.link)
-    for axis in telling_axes(comparison.results.sweep.cells):
-        traits += trait(lambda cell, axis=axis: axis.describe(cell[axis]))
-    return ", ".join(traits)
 
 
 def _cdf_charts(comparison: Comparison, setting: _Setting, metric: str) -> Iterator[Chart]:

@@ -1,6 +1,6 @@
 """The few columns of a summary that a person wants, as plain text for any format to set."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import isnan
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from ..experiments.axes import LINK_AXES, PAYLOAD, TOP_AXES, Axis
 from ..experiments.sweep import Cell
 from .comparison import Comparison
+from .naming import baseline_text, profile_text, telling_axes
 from .statistics import Estimate
 
 _NOT_KNOWN = "–"
@@ -68,29 +69,32 @@ def digest(comparison: Comparison) -> Digest:
         time_column("TTLB", "ttlb", 90),
         column("TTLB p50 increase", lambda cell: _increase(comparison, cell)),
     ]
-    return Digest(columns, _notes(columns[-4:]), _warnings(comparison, axes))
+    return Digest(
+        columns, _setting_notes(comparison, axes) + _notes(columns[-4:]), _warnings(comparison, axes)
+    )
 
 
-def telling_axes(cells: Sequence[Cell]) -> list[Axis[Any]]:
-    """The top-level axes that vary, but for those that the link's name or description already tells."""
-    links = len({cell.link for cell in cells})
-    return [
-        axis
-        for axis in TOP_AXES
-        if len({(cell.link if axis in LINK_AXES else "", cell[axis]) for cell in cells})
-        > (links if axis in LINK_AXES else 1)
-    ]
-
-
-def profile_text(cell: Cell) -> str:
-    return f"{cell.profile} {cell.variant}" if cell.variant else cell.profile
+def _setting_notes(comparison: Comparison, axes: list[Axis[Any]]) -> list[str]:
+    """What was measured, where no column says it."""
+    links = {cell.link_name: cell for cell in comparison.cells if cell.link_name}
+    fixed = [axis for axis in TOP_AXES if axis not in axes and axis is not PAYLOAD]
+    told = [f"{name} is {cell.describe(a for a in fixed if a in LINK_AXES)}" for name, cell in links.items()]
+    told.append(comparison.cells[0].describe(axis for axis in fixed if axis not in LINK_AXES))
+    notes = ["Set-up: " + "; ".join(filter(None, told)) + "."] if any(told) else []
+    if baseline := baseline_text(comparison.baselines, axes):
+        notes.append(f"Increases are over {baseline}.")
+    return notes
 
 
 def _with_margin(value: str, estimate: Estimate) -> str:
     if isnan(estimate.lo) or isnan(estimate.hi):
         return f"{value} ±?"
     # At least the last digit shown: nothing here is known exactly.
-    return f"{value} ±{max(estimate.hi - estimate.value, estimate.value - estimate.lo, 0.1):,.1f}"
+    above, below = max(estimate.hi - estimate.value, 0.1), max(estimate.value - estimate.lo, 0.1)
+    wider = max(above, below)
+    if wider > 2 * min(above, below) and wider > 0.1 * abs(estimate.value) + 0.1:
+        return f"{value} +{above:,.1f}/-{below:,.1f}"
+    return f"{value} ±{wider:,.1f}"
 
 
 def _time(estimate: Estimate) -> str:
@@ -114,7 +118,10 @@ def _notes(columns: list[Column]) -> list[str]:
         "(": "An increase in brackets is inside the noise.",
         _NOT_KNOWN: f"{_NOT_KNOWN} is not known: it falls among failures, or has no samples or no baseline.",
     }
-    return ["Times in ms. ± is the wider side of the 95% interval.", *(signs[s] for s in signs if s in shown)]
+    return [
+        "Times in ms, with the 95% interval: ± is its wider side.",
+        *(signs[s] for s in signs if s in shown),
+    ]
 
 
 def _warnings(comparison: Comparison, axes: list[Axis[Any]]) -> list[str]:

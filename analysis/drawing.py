@@ -81,7 +81,7 @@ def _figure(chart: Chart) -> Figure:
     rows = ceil(len(chart.panels) / columns)
     width = _COLUMN_INCHES if columns == 1 else _PAGE_INCHES
     letters = int(width * _LETTERS_AN_INCH)
-    title = textwrap.fill(chart.title, letters - 6, max_lines=3)
+    title = textwrap.fill(chart.title, letters - 6, max_lines=5)
     labels = [textwrap.fill(label, letters - 6, max_lines=3) for label in chart.series]
     legend_columns = max(1, min(len(labels), letters // (max(map(len, labels)) + 6)))
     text_lines = ceil(sum(label.count("\n") + 1 for label in labels) / legend_columns) + title.count("\n")
@@ -125,6 +125,8 @@ def _draw_panel(axes: Axes, chart: Chart, panel: str) -> None:
             axes.set_xticks(positions)
     if data["y"].isna().all():
         axes.set_xticks([])
+        if chart.kind == "line" and chart.data["y"].isna().all():
+            axes.set_yticks([])
         message = "no sample succeeded" if chart.kind == "cdf" else "not known"
         axes.text(0.5, 0.6, message, transform=axes.transAxes, ha="center", color="#666666")
 

@@ -67,7 +67,7 @@ def _as_markdown(shown: Digest) -> str:
         row(*("---:" if column.numeric else "---" for column in shown.columns)),
         *(row(*map(escaped, texts)) for texts in shown.rows),
         "",
-        " ".join(shown.notes),
+        escaped(" ".join(shown.notes)),
         *(f"\n**Warning:** {escaped(warning)}" for warning in shown.warnings),
     )
 

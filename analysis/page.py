@@ -1,6 +1,7 @@
 """Writes `report.html`, one file that opens offline, and each of its figures as files of their own."""
 
 import base64
+import re
 from importlib.resources import files
 from pathlib import Path
 
@@ -27,6 +28,7 @@ def write_report(comparison: Comparison) -> Path:
         if folder.is_symlink():
             raise InputError(f"{folder} is a link, and a report writes only inside its folder: remove it")
         folder.mkdir(exist_ok=True)
+        _remove_earlier_figures(page, folder)
         figures = [(chart, _write_figure(chart, folder)) for chart in charts(comparison)]
         text = template.render(
             results=results, comparison=comparison, digest=digest(comparison), figures=figures
@@ -35,6 +37,13 @@ def write_report(comparison: Comparison) -> Path:
     except OSError as error:
         raise InputError(f"cannot write the report in {results.folder}: {error.strerror}") from None
     return page
+
+
+def _remove_earlier_figures(page: Path, folder: Path) -> None:
+    """They may rest on another baseline. The old page lists them, so a user's own files stay."""
+    if page.is_file():
+        for name in re.findall(rb'href="figures/([\w-]+\.\w+)"', page.read_bytes()):
+            (folder / name.decode()).unlink(missing_ok=True)
 
 
 def _write_figure(chart: Chart, folder: Path) -> str:

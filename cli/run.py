@@ -47,7 +47,7 @@ def run(
 
     sweep = load_sweep(source, overrides)
     folder = out or _new_folder(sweep.name)
-    title = f"Measuring {sweep.name}: {len(sweep.cells):,} cells × {sweep.samples:,} samples"
+    title = f"Measuring {sweep.name}: {len(sweep.cells):,} × {sweep.samples:,} samples"
     try:
         with show_progress(title, len(sweep.cells) * sweep.samples) as on_progress:
             measure(sweep, folder, backend=backend, lanes=lanes, on_progress=on_progress)

@@ -5,6 +5,7 @@ from typing import cast
 
 from .axes import AXES, PROFILE_AXES, SETTINGS
 from .errors import InputError
+from .sweep import Sweep
 from .table import Entry, Table, find_name, plain_key
 
 _FLAGS = {setting.key: setting.flag for setting in (*SETTINGS, *AXES)}
@@ -26,6 +27,16 @@ def apply_overrides(top: Table, overrides: Mapping[str, object]) -> None:
     for path, value in overrides.items():
         if "." in path:
             _set_one(top, path, value)
+
+
+def check_overrides_took(sweep: Sweep, overrides: Mapping[str, object]) -> None:
+    for path in overrides:
+        key = plain_key(path.rpartition(".")[2])
+        if "." in path and key in _FLAGS and f"--set {path}" not in sweep.origins_in_effect():
+            raise InputError(
+                f"--set {path}: no cell would have this value, because of the sweep's grids: "
+                f"use {_FLAGS[key]}, or --set grid.NUMBER.{key}"
+            )
 
 
 def as_written(key: str, value: object) -> object:

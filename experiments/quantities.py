@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from numbers import Real
 from typing import Generic, Self, TypeVar
 
 from .errors import InputError, suggestion
@@ -57,7 +58,7 @@ def quoted(given: object) -> str:
 
 def _split(given: object, example: str) -> tuple[Decimal, str]:
     text = " ".join(str(given).split())
-    if isinstance(given, str | int | float) and (match := _QUANTITY.fullmatch(text)):
+    if isinstance(given, str | Real) and (match := _QUANTITY.fullmatch(text)):
         return Decimal(match[1]), match[2]
     if isinstance(given, str) and re.search(r"\d,\d", text):
         raise InputError(

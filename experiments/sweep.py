@@ -1,13 +1,13 @@
 """A sweep that has been read and checked, and the cells that it makes."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 from typing import Any, TypeVar
 
-from .axes import AXES, BANDWIDTH, LINK_AXES, PROFILE_AXES, RTT, TOP_AXES, Axis
+from .axes import AXES, BANDWIDTH, INITCWND, LINK_AXES, PROFILE_AXES, RTT, TOP_AXES, Axis
 from .errors import InputError
 
 T = TypeVar("T")
@@ -15,7 +15,7 @@ T = TypeVar("T")
 MOST_CELLS = 100_000
 _POSITIONS = {axis: position for position, axis in enumerate(AXES)}
 _DEFAULTS = {axis: axis.default for axis in AXES}
-_ALWAYS_DESCRIBED: tuple[Axis[Any], ...] = (RTT, BANDWIDTH)
+_ALWAYS_DESCRIBED: tuple[Axis[Any], ...] = (RTT, BANDWIDTH, INITCWND)
 # The later an axis stands here, the faster it changes from one cell to the next.
 _NESTING = (*TOP_AXES, *PROFILE_AXES)
 
@@ -69,11 +69,11 @@ class Cell:
 
     @property
     def link(self) -> str:
-        return self.link_name or self.link_description
+        return self.link_name or self.describe(LINK_AXES)
 
-    @property
-    def link_description(self) -> str:
-        shown = (axis for axis in LINK_AXES if axis in _ALWAYS_DESCRIBED or self[axis] != _DEFAULTS[axis])
+    def describe(self, axes: Iterable[Axis[Any]]) -> str:
+        """Leaves out what is at its default, but for the few that a reader always asks."""
+        shown = (axis for axis in axes if axis in _ALWAYS_DESCRIBED or self[axis] != _DEFAULTS[axis])
         return " ".join(axis.describe(self[axis]) for axis in shown)
 
     @property
@@ -125,6 +125,9 @@ class Sweep:
             b for b in self._blocks() if (b.link_name, b.profile.name) == (cell.link_name, cell.profile)
         )
         return next(b.choices[axis].origin for b in blocks if cell[axis] in b.choices[axis].values)
+
+    def origins_in_effect(self) -> set[str]:
+        return {choice.origin for block in self._counted_blocks() for choice in block.choices.values()}
 
     def _varied(self, profile: Named) -> tuple[Axis[Any], ...]:
         listed = {axis for axis, choice in profile.choices.items() if choice.listed}

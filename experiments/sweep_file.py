@@ -11,7 +11,7 @@ from pathlib import Path
 from .. import configs
 from .document import read_sweep
 from .errors import InputError, suggestion
-from .overrides import apply_overrides
+from .overrides import apply_overrides, check_overrides_took
 from .sweep import Sweep
 from .table import Table
 
@@ -25,7 +25,9 @@ def load_sweep(source: str | os.PathLike[str] | None, overrides: Mapping[str, ob
     else:
         name, table = Path(source).stem, Table(_parse(_find(source), str(source)), f"{source}: ")
     apply_overrides(table, overrides)
-    return read_sweep(name, table)
+    sweep = read_sweep(name, table)
+    check_overrides_took(sweep, overrides)
+    return sweep
 
 
 def _find(source: str | os.PathLike[str]) -> Traversable:
@@ -65,6 +67,8 @@ def _syntax_hint(text: str, error: str) -> str:
     line = text.split("\n")[int(place[1]) - 1].strip()
     if re.search("[\u2018\u2019\u201c\u201d]", line):
         remedy = "; use straight quotes"
+    elif "\u00a0" in line:
+        remedy = "; replace the no-break space with a plain one"
     elif re.fullmatch(r"\w+\s*=[^\"']+", line) and "overwrite" not in error:
         remedy = '; names and values with a unit need quotes, as in rtt = "35ms", and lists need [ ]'
     else:

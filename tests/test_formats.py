@@ -35,8 +35,14 @@ def test_the_table_shows_margins_noise_and_gaps(folder):
     assert (odd[0], odd[-1]) == (ODD, "+98.0% ±1.5")
     assert same[-1] == "(+0.1% ±0.9)"
     assert dead == ["dead", "40", "40", "–", "–", "–", "–"]
+    assert lines[7:9] == ["Set-up: initcwnd 10.", "Increases are over base."]
     assert "An increase in brackets is inside the noise." in lines
     assert lines[-1] == "Warning: 40 of 40 samples failed (40 timeout) [35ms 100Mbit, dead]"
+
+
+def test_a_lopsided_interval_shows_both_its_sides(tmp_path):
+    lopsided = results_of(tmp_path, "samples = 40\n[tls.a]", lambda cell: [20] * 22 + [1020] * 18)
+    assert "20.0 +1,000.0/-0.1" in pqttlb("summary", lopsided).stdout
 
 
 def test_json_and_csv_hold_the_frame_that_python_returns(folder):

@@ -79,3 +79,12 @@ def test_a_run_with_no_success_still_has_a_report_and_follows_no_link(tmp_path):
     (folder / "report.html").symlink_to(tmp_path / "outside")
     assert "2 of 2 samples failed (2 timeout)" in report(folder).read_text()
     assert not (tmp_path / "outside").exists()
+
+
+def test_a_new_report_removes_the_last_ones_figures_and_no_other_file(tmp_path):
+    folder = results_of(tmp_path, "samples = 1\n[tls.a]\n[link.x]\n[link.y]", lambda cell: [10])
+    report(folder)
+    (folder / "figures" / "ttlb-cdf-mine.pdf").touch()
+    report(folder, where={"link": "y"})
+    names = {path.stem for path in (folder / "figures").iterdir()}
+    assert names == {"ttlb-cdf-y", "handshake-cdf-y", "ttlb-cdf-mine"}

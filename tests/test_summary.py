@@ -90,6 +90,12 @@ def test_variants_are_paired_with_their_like(tmp_path):
     assert increases(folder) == [0, 8, 9, 1]
 
 
+def test_a_baseline_link_must_match_in_what_varies_within_a_link(tmp_path):
+    text = '[tls.a]\n[link.lan]\nrtt = "1ms"\n[link.wan]\nloss = ["0%", "3%"]'
+    folder = results_of(tmp_path, text, lambda cell: [cell[RTT] / 1e6])
+    assert increases(folder, baseline={"link": "lan"}) == pytest.approx([0, 34, float("nan")], nan_ok=True)
+
+
 def test_a_cell_with_no_baseline_has_no_increase(tmp_path):
     text = '[tls.a]\n[tls.b]\n[[grid]]\n[[grid]]\nprofiles = "b"\nloss = "5%"'
     frame = summary(results_of(tmp_path, text, lambda cell: [10]))

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from made_up import sweep_of
 
@@ -103,6 +104,16 @@ def test_set_reaches_one_key_and_outranks_a_flag(tmp_path):
     assert {(cell.profile, cell[CHAIN]) for cell in cells} == {("a", None), ("b", 8192)}
     assert {(cell.link, cell[RTT]) for cell in cells} == {("lan", MS), ("lte", 7 * MS)}
     assert {cell[INITCWND] for cell in cells if cell.profile == "b"} == {4}
+
+
+def test_a_set_that_every_grid_overrides_is_an_error(tmp_path):
+    with pytest.raises(InputError, match="no cell would have this value"):
+        sweep_of(tmp_path, '[tls.a]\n[[grid]]\nchain = "8KiB"', **{"tls.a.chain": "4KiB"})
+
+
+def test_numpy_numbers_are_numbers():
+    cells = load_sweep(None, {"initcwnd": np.arange(10, 30, 10), "group": "x25519"}).cells
+    assert [cell[INITCWND] for cell in cells] == [10, 20]
 
 
 def test_profile_flags_without_a_file_make_one_profile():
