@@ -8,7 +8,8 @@ from math import isnan, nan
 import numpy as np
 import pandas as pd
 
-from ..experiments.columns import describe_cell
+from ..experiments.cautions import cautions
+from ..experiments.columns import OPTIONAL_CELL_COUNTS, describe_cell
 from ..experiments.results import Results
 from ..experiments.sweep import Cell
 from . import statistics
@@ -63,7 +64,7 @@ class Comparison:
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        return pd.DataFrame([self._row(cell) for cell in self.cells])
+        return pd.DataFrame([self._row(cell) for cell in self.cells]).astype(OPTIONAL_CELL_COUNTS)
 
     def _row(self, cell: Cell) -> dict[str, object]:
         summary = self.summaries[cell]
@@ -99,7 +100,7 @@ def _summarise(results: Results, cell: Cell) -> CellSummary:
     return CellSummary(
         n=len(samples),
         failures=int((~ok).sum()),
-        warnings=warnings_for(samples, results.sweep.samples),
+        warnings=warnings_for(samples, results.sweep.samples) + cautions(cell, results.manifest.hosts),
         medians={
             name: round(float(np.median(column(name)[ok])), 6) if ok.any() else nan for name in _MEDIANS
         },

@@ -80,6 +80,8 @@ def _setting_notes(comparison: Comparison, axes: list[Axis[Any]]) -> list[str]:
     fixed = [axis for axis in TOP_AXES if axis not in axes and axis is not PAYLOAD]
     told = [f"{name} is {cell.describe(a for a in fixed if a in LINK_AXES)}" for name, cell in links.items()]
     told.append(comparison.cells[0].describe(axis for axis in fixed if axis not in LINK_AXES))
+    if comparison.results.sweep.placement == "sender":
+        told.append("netem on the senders")
     notes = ["Set-up: " + "; ".join(filter(None, told)) + "."] if any(told) else []
     if baseline := baseline_text(comparison.baselines, axes):
         notes.append(f"Increases are over {baseline}.")

@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 
 from ..experiments import HostError, InputError, InstrumentError
+from .doctor import doctor
+from .exec import execute
 from .export import export
 from .output import say, write
 from .report import report
@@ -22,8 +24,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (run, summary, export, report):
+for command in (run, summary, export, report, doctor):
     app.command()(command)
+# From the client's name on, every flag is the client's.
+app.command("exec", context_settings={"allow_interspersed_args": False})(execute)
 
 
 def _print_version(asked: bool) -> None:

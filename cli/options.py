@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -26,6 +26,10 @@ Baseline = Annotated[
         help="What increases are measured from, as in initcwnd=10. Repeatable. Default: the first profile.",
     ),
 ]
+Backend = Annotated[
+    Literal["auto", "netem", "relay"],
+    typer.Option(case_sensitive=False, help="What shapes the link. auto takes netem if the kernel has it."),
+]
 
 
 def pairs(flag: str, texts: list[str] | None) -> dict[str, list[str]]:
@@ -41,7 +45,14 @@ def pairs(flag: str, texts: list[str] | None) -> dict[str, list[str]]:
 
 def with_sweep_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Gives a command a flag for each key of a sweep, and `--set`. It receives them as `overrides`."""
-    settings: list[Setting[Any]] = [*SETTINGS, *TOP_AXES, *PROFILE_AXES]
+    return _with_flags(command, [*SETTINGS, *TOP_AXES, *PROFILE_AXES])
+
+
+def with_top_level_flags(command: Callable[..., None]) -> Callable[..., None]:
+    return _with_flags(command, [*SETTINGS, *TOP_AXES])
+
+
+def _with_flags(command: Callable[..., None], settings: list[Setting[Any]]) -> Callable[..., None]:
     options = {setting.key: _flag(setting) for setting in settings}
     options["set"] = typer.Option(
         "--set", metavar="KEY=VALUES", help="Set one key, as in tls.pq.chain=8KiB. Repeatable."

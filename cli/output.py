@@ -20,3 +20,7 @@ def write(data: str) -> None:
 
 def say(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+def warn(message: str) -> None:
+    say(f"Warning: {message}")

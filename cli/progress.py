@@ -37,7 +37,7 @@ class Pace:
 
 
 @contextmanager
-def show_progress(title: str, total: int) -> Generator[Callable[[int], None]]:
+def show_progress(total: int) -> Generator[Callable[[int], None]]:
     """Shows nothing until the first call, so that an error in the set-up stands alone."""
     console, pace = Console(stderr=True), Pace(total)
     # No thread of its own: the samples need the processor more than the bar does.
@@ -53,7 +53,6 @@ def show_progress(title: str, total: int) -> Generator[Callable[[int], None]]:
         now_s = time.monotonic()
         status = pace.status(done, now_s)
         if started_s is None:
-            say(title)
             started_s, next_s = now_s, now_s + (0 if console.is_interactive else _LINE_EVERY_S / 2)
         if now_s < next_s:
             return

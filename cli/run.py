@@ -5,12 +5,14 @@ import shlex
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from ..experiments.scheduler import DEFAULT_LANES
-from .options import with_sweep_flags
+from ..testbed.host import Host
+from .announcement import announce
+from .options import Backend, with_sweep_flags
 from .output import say, write
 
 _ROWS_SHOWN = 60
@@ -26,9 +28,7 @@ def run(
         Path | None,
         typer.Option(metavar="DIR", help="A new folder for the results. Default: results/NAME-DATE-TIME."),
     ] = None,
-    backend: Annotated[
-        Literal["auto", "netem", "relay"], typer.Option(help="What shapes the link.")
-    ] = "auto",
+    backend: Backend = "auto",
     lanes: Annotated[
         int | None,
         typer.Option(metavar="N", help=f"Connections at a time, at most. Default: {DEFAULT_LANES}."),
@@ -47,10 +47,15 @@ def run(
 
     sweep = load_sweep(source, overrides)
     folder = out or _new_folder(sweep.name)
-    title = f"Measuring {sweep.name}: {len(sweep.cells):,} × {sweep.samples:,} samples"
+    total = len(sweep.cells) * sweep.samples
+
+    def on_start(host: Host) -> None:
+        say(f"Measuring {sweep.name}: {len(sweep.cells):,} × {sweep.samples:,} samples")
+        announce(sweep, host)
+
     try:
-        with show_progress(title, len(sweep.cells) * sweep.samples) as on_progress:
-            measure(sweep, folder, backend=backend, lanes=lanes, on_progress=on_progress)
+        with show_progress(total) as on_progress:
+            measure(sweep, folder, backend=backend, lanes=lanes, on_start=on_start, on_progress=on_progress)
     except KeyboardInterrupt:
         say(
             f"Interrupted. What was measured is in {folder}"

@@ -1,12 +1,14 @@
 """Every key that a sweep can set to a value, declared once. Its flag, column and label follow from here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar
 
 from ..testbed.chains import LARGEST_CHAIN_BYTES
-from .quantities import COUNT, DURATION, FRACTION, RATE, SIZE, Kind, names
+from ..testbed.jitter import DISTRIBUTIONS
+from ..testbed.trial import USUAL_MTU, USUAL_QUEUE_PACKETS
+from .quantities import COUNT, DURATION, FRACTION, KERNEL_NAME, MEAN_RUN, RATE, SIZE, Kind, names
 
 T = TypeVar("T")
 
@@ -61,11 +63,17 @@ _SECOND = 10**9
 
 SAMPLES = Setting("samples", COUNT.within(1, 1_000_000), "200", "Connections for each cell")
 SEED = Setting(
-    "seed", COUNT.within(0, 2**63 - 1), "1", "Decides the order of samples and which packets are lost"
+    "seed", COUNT.within(0, 2**63 - 1), "1", "Decides the order of samples, and their loss and jitter"
 )
 TIMEOUT = Setting(
     "timeout", DURATION.within(10**6, 3600 * _SECOND), "60s", "Time that one connection may take"
 )
+PLACEMENT = Setting(
+    "placement", names({"router": (), "sender": ()}), "router", "Where netem sits: router or sender"
+)
+
+_RATE = RATE.within(1000, 100 * 10**9)
+_WINDOW = COUNT.within(1, 1000)
 
 RTT = Axis(
     "rtt",
@@ -78,9 +86,9 @@ RTT = Axis(
 )
 JITTER = Axis(
     "jitter",
-    DURATION.within(0, 0),
+    DURATION.within(0, 2 * _SECOND),
     "0ms",
-    "Variation of the delay; the link has none",
+    "Variation of the delay, drawn for each packet, each way",
     Scope.LINK,
     "jitter_ms",
     "{} jitter",
@@ -88,7 +96,7 @@ JITTER = Axis(
 )
 JITTER_DISTRIBUTION = Axis(
     "jitter_distribution",
-    names({"normal": (), "uniform": (), "pareto": (), "paretonormal": ()}),
+    names(dict.fromkeys(DISTRIBUTIONS, ())),
     "normal",
     "Shape of the jitter",
     Scope.LINK,
@@ -96,16 +104,78 @@ JITTER_DISTRIBUTION = Axis(
 )
 BANDWIDTH = Axis(
     "bandwidth",
-    RATE.within(1000, 100 * 10**9),
+    _RATE,
     "100Mbit",
     "Rate each way, counting whole Ethernet frames",
     Scope.LINK,
     "bandwidth_bps",
 )
+UPLINK = Axis(
+    "uplink",
+    _RATE.or_none("same"),
+    "same",
+    "Rate from client to server, if not the bandwidth",
+    Scope.LINK,
+    "uplink_bps",
+    "{} up",
+)
 LOSS = Axis("loss", FRACTION, "0%", "Chance that a packet is lost, each way", Scope.LINK, "loss", "{} loss")
+LOSS_BURST = Axis(
+    "loss_burst",
+    MEAN_RUN,
+    "1",
+    "Mean run of losses, in packets; 1 makes them independent",
+    Scope.LINK,
+    "loss_burst",
+    "runs of {}",
+)
+QUEUE = Axis(
+    "queue",
+    COUNT.within(1, 1_000_000),
+    str(USUAL_QUEUE_PACKETS),
+    "Packets that can wait for the wire, each way",
+    Scope.LINK,
+    "queue",
+    "queue {}",
+)
+MTU = Axis(
+    "mtu",
+    replace(SIZE, spell=str).within(576, 9000),
+    str(USUAL_MTU),
+    "Largest IP packet, in bytes",
+    Scope.LINK,
+    "mtu",
+    "MTU {}",
+)
+CONGESTION_CONTROL = Axis(
+    "congestion_control",
+    KERNEL_NAME,
+    "cubic",
+    "TCP's congestion control, at both ends",
+    Scope.CONNECTION,
+    "congestion_control",
+)
+CLIENT_INITCWND = Axis(
+    "client_initcwnd",
+    _WINDOW,
+    "10",
+    "The client's initial congestion window, in segments",
+    Scope.CONNECTION,
+    "client_initcwnd",
+    "client initcwnd {}",
+)
+CLIENT_INITRWND = Axis(
+    "client_initrwnd",
+    _WINDOW.or_none("kernel"),
+    "kernel",
+    "The client's first receive window, in segments; the kernel's is 64 KiB",
+    Scope.CONNECTION,
+    "client_initrwnd",
+    "client initrwnd {}",
+)
 INITCWND = Axis(
     "initcwnd",
-    COUNT.within(1, 1000),
+    _WINDOW,
     "10",
     "The server's initial congestion window, in segments",
     Scope.CONNECTION,
@@ -168,7 +238,7 @@ CHAIN = Axis(
     "{} chain",
 )
 
-SETTINGS: tuple[Setting[int], ...] = (SAMPLES, SEED, TIMEOUT)
+SETTINGS: tuple[Setting[Any], ...] = (SAMPLES, SEED, TIMEOUT, PLACEMENT)
 AXES: tuple[Axis[Any], ...] = (
     GROUP,
     SIGNATURE,
@@ -177,8 +247,15 @@ AXES: tuple[Axis[Any], ...] = (
     JITTER,
     JITTER_DISTRIBUTION,
     BANDWIDTH,
+    UPLINK,
     LOSS,
+    LOSS_BURST,
+    QUEUE,
+    MTU,
+    CONGESTION_CONTROL,
     INITCWND,
+    CLIENT_INITCWND,
+    CLIENT_INITRWND,
     PAYLOAD,
 )
 LINK_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is Scope.LINK)

@@ -11,6 +11,8 @@ from .sweep import Cell
 
 CELL_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in AXES))
 IDENTITY_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in TOP_AXES))
+# Whole numbers that can be null, which pandas would turn into floats.
+OPTIONAL_CELL_COUNTS = {axis.column: "Int64" for axis in TOP_AXES if axis.default is None}
 
 
 def describe_cell(cell: Cell, chain_bytes: int) -> dict[str, object]:
@@ -53,8 +55,10 @@ MEASURED = (
 
 def _schema() -> pa.Schema:
     defaults = Cell("", (), "", tuple(axis.default for axis in AXES))
-    arrow_types: dict[type, pa.DataType] = {str: pa.string(), int: pa.int64(), float: pa.float64()}
-    types = {name: arrow_types[type(value)] for name, value in describe_cell(defaults, 0).items()}
+    arrow_types: dict[type, pa.DataType] = {str: pa.string(), float: pa.float64()}
+    types = {
+        name: arrow_types.get(type(value), pa.int64()) for name, value in describe_cell(defaults, 0).items()
+    }
     types |= {"sample": pa.int64(), "batch": pa.int64()}
     types |= {column.name: column.type for column in MEASURED}
     return pa.schema(types | {"host": pa.string()})

@@ -3,7 +3,18 @@
 from collections.abc import Iterable
 from typing import Any
 
-from .axes import AXES, LINK_AXES, PROFILE_AXES, SAMPLES, SEED, SETTINGS, TIMEOUT, TOP_AXES, Setting
+from .axes import (
+    AXES,
+    LINK_AXES,
+    PLACEMENT,
+    PROFILE_AXES,
+    SAMPLES,
+    SEED,
+    SETTINGS,
+    TIMEOUT,
+    TOP_AXES,
+    Setting,
+)
 from .sweep import Choices, Grid, Named, Sweep
 from .table import Table
 
@@ -21,6 +32,7 @@ def read_sweep(name: str, top: Table) -> Sweep:
         samples=top.setting(SAMPLES),
         seed=top.setting(SEED),
         timeout_ns=top.setting(TIMEOUT),
+        placement=top.setting(PLACEMENT),
         choices=top.choices(TOP_AXES, with_defaults=True),
         profiles=tuple(_read_profile(name, table) for name, table in profiles.items()),
         links=tuple(_read_link(name, table) for name, table in links.items()),
@@ -57,6 +69,7 @@ def write_sweep(sweep: Sweep) -> dict[str, object]:
         SAMPLES.key: sweep.samples,
         SEED.key: sweep.seed,
         TIMEOUT.key: TIMEOUT.kind.spell(sweep.timeout_ns),
+        PLACEMENT.key: sweep.placement,
         **_write_choices(sweep.choices),
         "tls": _write_named(sweep.profiles),
         "link": _write_named(sweep.links),

@@ -36,8 +36,9 @@ class Kind(Generic[T]):
     def within(self: "Kind[int]", least: int, most: int) -> "Kind[int]":
         def read(given: object) -> int:
             if not least <= (value := self.read(given)) <= most:
-                allowed = self.spell(least) if least == most else f"{self.spell(least)} to {self.spell(most)}"
-                raise InputError(f"{quoted(given)} is out of range: use {allowed}")
+                raise InputError(
+                    f"{quoted(given)} is out of range: use {self.spell(least)} to {self.spell(most)}"
+                )
             return value
 
         return replace(self, read=read)
@@ -150,6 +151,19 @@ def _read_count(given: object) -> int:
     return int(number)
 
 
+def _read_mean_run(given: object) -> float:
+    number, unit = _split(given, "3")
+    if unit or not 1 <= number <= 1000:
+        raise InputError(f"{quoted(given)} is out of range: use a number of packets from 1 to 1000")
+    return float(number)
+
+
+def _read_kernel_name(given: object) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,14}", name := str(given).strip().lower()):
+        raise InputError(f"{quoted(given)} cannot be a name in the kernel: write it like cubic")
+    return name
+
+
 def names(aliases: Mapping[str, tuple[str, ...]]) -> Kind[str]:
     """One of the keys, in any letter case and with any punctuation, or one of its aliases."""
 
@@ -171,3 +185,5 @@ RATE = Kind(_read_rate_bps, _spell_rate)
 SIZE = Kind(_read_size_bytes, _spell_size)
 FRACTION = Kind(_read_fraction, lambda fraction: _plain(Decimal(repr(fraction)) * 100) + "%")
 COUNT = Kind(_read_count, str)
+MEAN_RUN = Kind(_read_mean_run, lambda run: _plain(Decimal(repr(run))))
+KERNEL_NAME = Kind(_read_kernel_name, str)

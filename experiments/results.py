@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from .columns import CELL_COLUMNS, IDENTITY_COLUMNS, SCHEMA, describe_cell
+from .columns import CELL_COLUMNS, IDENTITY_COLUMNS, OPTIONAL_CELL_COUNTS, SCHEMA, describe_cell
 from .document import read_sweep
 from .errors import InputError
 from .manifest import FILE_NAME, Manifest, read_manifest
@@ -20,7 +20,7 @@ from .table import Table
 
 SAMPLES_FOLDER = "samples"
 # Counts that a failed connection lacks. Plain integers cannot be null, and would turn into floats.
-_OPTIONAL_COUNTS = {"handshake_bytes_up": "Int64", "handshake_bytes_down": "Int64"}
+_OPTIONAL_COUNTS = {"handshake_bytes_up": "Int64", "handshake_bytes_down": "Int64", **OPTIONAL_CELL_COUNTS}
 
 
 @dataclass(frozen=True)
@@ -86,5 +86,10 @@ def _cell_positions(samples: pd.DataFrame, chain_bytes: Mapping[Cell, int]) -> N
     cells = pd.DataFrame(
         [describe_cell(cell, size) for cell, size in chain_bytes.items()], columns=CELL_COLUMNS
     )
-    identity = list(IDENTITY_COLUMNS)
-    return pd.MultiIndex.from_frame(cells[identity]).get_indexer(pd.MultiIndex.from_frame(samples[identity]))
+
+    def identities(frame: pd.DataFrame) -> pd.MultiIndex:
+        # A null matches nothing, not even itself.
+        known = frame[list(IDENTITY_COLUMNS)].astype(OPTIONAL_CELL_COUNTS)
+        return pd.MultiIndex.from_frame(known.fillna(dict.fromkeys(OPTIONAL_CELL_COUNTS, -1)))
+
+    return identities(cells).get_indexer(identities(samples))

@@ -7,15 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..testbed.binaries import installed_binaries
-from ..testbed.chains import Chain, ChainTooSmallError, mint
-from ..testbed.errors import HostError
-from ..testbed.testbed import Plan, Testbed, open_testbed
-from ..testbed.trial import Tls
-from .axes import CHAIN
-from .errors import InputError
+from ..testbed.host import Host
+from ..testbed.testbed import Testbed, open_testbed
+from .planning import plan_for
 from .results import read_results
-from .scheduler import DEFAULT_LANES, MOST_LANES, Scheduler, jobs_in_order
+from .scheduler import DEFAULT_LANES, Scheduler, jobs_in_order
 from .sweep import Sweep
 from .sweep_file import load_sweep
 from .trials import tls_of, trial_of
@@ -47,39 +43,16 @@ def measure(
     *,
     backend: str,
     lanes: int | None,
+    on_start: Callable[[Host], None] = lambda host: None,
     on_progress: Callable[[int], None] = lambda done: None,
 ) -> None:
-    """Calls `on_progress` with the number of samples done, from when the folder exists."""
+    """Calls `on_start` once the folder exists, then `on_progress` with the number of samples done."""
     check_unused(folder)
-    plan = _plan(sweep, backend, DEFAULT_LANES if lanes is None else lanes)
+    plan = plan_for(sweep, backend, DEFAULT_LANES if lanes is None else lanes)
     chain_bytes = {cell: plan.chains[tls_of(cell)].chain_bytes for cell in sweep.cells}
     with open_testbed(plan) as testbed, write_results(folder, sweep, testbed.host, chain_bytes) as writer:
+        on_start(testbed.host)
         _take_samples(sweep, testbed, Scheduler(jobs_in_order(sweep), plan.lanes), writer, on_progress)
-
-
-def _plan(sweep: Sweep, backend: str, lanes: int) -> Plan:
-    if not 1 <= lanes <= MOST_LANES:
-        raise InputError(f"--lanes: {lanes} is out of range: use 1 to {MOST_LANES}")
-    if backend not in ("auto", "netem", "relay"):
-        raise InputError(f"--backend: unknown name {backend!r}: choose from auto, netem, relay")
-    if backend == "netem":
-        raise HostError("this version of pqttlb shapes links only with its relay: use --backend relay")
-    binaries = installed_binaries()
-    return Plan(
-        binaries, min(lanes, len(sweep.cells) * sweep.samples), _mint_chains(sweep, binaries.endpoint)
-    )
-
-
-def _mint_chains(sweep: Sweep, endpoint: Path) -> dict[Tls, Chain]:
-    cells = {tls_of(cell): cell for cell in reversed(sweep.cells)}
-    try:
-        return mint(endpoint, reversed(cells))
-    except ChainTooSmallError as error:
-        cell = cells[error.tls]
-        raise InputError(
-            f"{sweep.origin(cell, CHAIN)}: {CHAIN.kind.spell(cell[CHAIN])} is too small for "
-            f'{error.tls.signature}: the smallest possible is "{error.smallest_bytes}B", or "natural"'
-        ) from None
 
 
 def _take_samples(

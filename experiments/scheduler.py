@@ -5,8 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..testbed.trial import SEGMENT_BYTES
-from .axes import PAYLOAD
+from .axes import MTU, PAYLOAD
 from .sweep import Cell, Sweep
 
 DEFAULT_LANES = 32
@@ -60,7 +59,7 @@ class Scheduler:
             return None
         lane, job, self._next = self._free.popleft(), self._next, next(self._jobs, None)
         self._running[lane] = job
-        cpu_s = _CPU_S_A_SAMPLE + _CPU_S_A_SEGMENT * job.cell[PAYLOAD] / SEGMENT_BYTES
+        cpu_s = _CPU_S_A_SAMPLE + _CPU_S_A_SEGMENT * job.cell[PAYLOAD] / job.cell[MTU]
         self._next_start_s = now_s + cpu_s / _CPU_SHARE
         return lane, job
 

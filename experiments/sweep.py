@@ -100,6 +100,7 @@ class Sweep:
     samples: int
     seed: int
     timeout_ns: int
+    placement: str
     choices: Choices
     """Those of the top level."""
     profiles: tuple[Named, ...]

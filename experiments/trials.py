@@ -2,23 +2,46 @@
 
 import hashlib
 
-from ..testbed.trial import Link, Tls, Trial
-from .axes import BANDWIDTH, CHAIN, GROUP, INITCWND, LOSS, PAYLOAD, RTT, SIGNATURE
+from ..testbed.trial import Link, Tcp, Tls, Trial
+from . import axes
 from .sweep import Cell, Sweep
 
 
+def link_of(cell: Cell) -> Link:
+    return Link(
+        rtt_ns=cell[axes.RTT],
+        bandwidth_bps=cell[axes.BANDWIDTH],
+        loss=cell[axes.LOSS],
+        loss_burst=cell[axes.LOSS_BURST],
+        jitter_ns=cell[axes.JITTER],
+        jitter_distribution=cell[axes.JITTER_DISTRIBUTION],
+        uplink_bps=cell[axes.UPLINK],
+        queue_packets=cell[axes.QUEUE],
+    )
+
+
+def tcp_of(cell: Cell) -> Tcp:
+    return Tcp(
+        initcwnd=cell[axes.INITCWND],
+        client_initcwnd=cell[axes.CLIENT_INITCWND],
+        client_initrwnd=cell[axes.CLIENT_INITRWND],
+        congestion_control=cell[axes.CONGESTION_CONTROL],
+        mtu=cell[axes.MTU],
+    )
+
+
 def tls_of(cell: Cell) -> Tls:
-    return Tls(group=cell[GROUP], signature=cell[SIGNATURE], chain_bytes=cell[CHAIN])
+    return Tls(group=cell[axes.GROUP], signature=cell[axes.SIGNATURE], chain_bytes=cell[axes.CHAIN])
 
 
 def trial_of(sweep: Sweep, cell: Cell, sample: int) -> Trial:
     # From what the sample is, not from when or where it runs: it meets the same losses every time.
     digest = hashlib.sha256(repr((sweep.seed, cell.identity, sample)).encode()).digest()
     return Trial(
-        link=Link(rtt_ns=cell[RTT], bandwidth_bps=cell[BANDWIDTH], loss=cell[LOSS]),
-        initcwnd=cell[INITCWND],
+        link=link_of(cell),
+        tcp=tcp_of(cell),
         tls=tls_of(cell),
-        payload_bytes=cell[PAYLOAD],
+        payload_bytes=cell[axes.PAYLOAD],
         timeout_ns=sweep.timeout_ns,
         seed=int.from_bytes(digest[:8]),
     )

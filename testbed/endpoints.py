@@ -19,6 +19,7 @@ class Usage:
     late_ns: int | None
     retransmits: int
     congestion_control: str
+    first_window_bytes: int
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,8 @@ async def start_endpoints(
         for tls, chain in chains.items()
     ]
     async with (
-        start_program("client", [binary, "client"], network.client) as client,
-        start_program("server", [binary, "server"], network.server) as server,
+        start_program("client", [binary, "client"], network.client.namespace) as client,
+        start_program("server", [binary, "server"], network.server.namespace) as server,
     ):
         await server.ask({"lanes": len(network.lanes), "profiles": served})
         ready = await client.ask({"lanes": len(network.lanes), "profiles": trusted})

@@ -30,8 +30,12 @@ class Host:
     cpu: str
     cpus: int
     backend: str
+    seeded: bool
+    """Whether loss and jitter followed from the seed. Older kernels' netem takes none."""
     realtime: bool
     """Whether the relay had real-time priority."""
+    relay_top_bps: int | None
+    """The highest rate that the relay held, with frames of the usual size."""
     kept_awake: bool
     """Whether idle-priority threads kept the CPUs from halting."""
     lanes: int
@@ -45,3 +49,8 @@ def cpu_model() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return next(models, platform.machine())
+
+
+def congestion_controls() -> list[str]:
+    """Those that are loaded. Only root can have the kernel load another."""
+    return Path("/proc/sys/net/ipv4/tcp_available_congestion_control").read_text().split()

@@ -8,14 +8,17 @@ import asyncio
 import os
 import resource
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import cast
 
+from .assembly import open_rig
 from .errors import HostError, InstrumentError
+from .eviction import evict
 from .namespaces import leave_host_network
-from .rig import Rig, open_rig
-from .testbed import Plan
+from .rig import Rig
+from .testbed import Access, Hold, Plan, Release
 from .trial import Trial
 
 # Nothing here is timed, so it yields to the programs that are.
@@ -45,23 +48,38 @@ def _first(error: BaseException) -> BaseException:
 
 
 async def _keep(channel: Connection, plan: Plan) -> None:
-    async with open_rig(plan) as rig:
-        os.nice(_NICENESS)
-        channel.send(rig.host)
-        await _serve(channel, rig)
+    with ExitStack() as at_end:
+        async with open_rig(plan) as (rig, host):
+            os.nice(_NICENESS)
+            channel.send(host)
+            await _serve(channel, rig, at_end)
 
 
-async def _serve(channel: Connection, rig: Rig) -> None:
-    async def measure(lane: int, trial: Trial) -> None:
-        channel.send((lane, await rig.measure(rig.network.lanes[lane], trial)))
+async def _serve(channel: Connection, rig: Rig, at_end: ExitStack) -> None:
+    async def answer(request: Hold | Release | tuple[int, Trial]) -> None:
+        network = rig.network
+        match request:
+            case Hold(link, tcp, seed):
+                ends = network.client.namespace.path, network.server.namespace.path
+                # Held open until then, or the kernel could give the same name to a stranger's namespace.
+                for end in ends:
+                    at_end.enter_context(end.open("rb"))
+                at_end.callback(evict, [str(end.readlink()) for end in ends])
+                await rig.open(network.lanes[0], link, tcp, seed)
+                user = Path(f"/proc/{os.getpid()}/ns/user")
+                channel.send(Access(user, *ends, str(network.lanes[0].server.address)))
+            case Release():
+                channel.send((await rig.backend.close(network.lanes[0])).queue_drops)
+            case lane, trial:
+                channel.send((lane, await rig.measure(network.lanes[lane], trial)))
 
     readable = asyncio.Event()
     asyncio.get_running_loop().add_reader(channel.fileno(), readable.set)
-    async with asyncio.TaskGroup() as samples:
+    async with asyncio.TaskGroup() as answers:
         while await readable.wait():
             readable.clear()
             while channel.poll():
-                samples.create_task(measure(*channel.recv()))
+                answers.create_task(answer(channel.recv()))
 
 
 if __name__ == "__main__":

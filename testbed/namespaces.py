@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import HostError
+from .remedies import namespace_remedy
 
 # Python has os.unshare and os.setns only from 3.12 on.
 _LIBC = ctypes.CDLL(None, use_errno=True)
@@ -32,10 +33,7 @@ def leave_host_network() -> None:
             _become_root_of_new_user_namespace()
             _check(_LIBC.unshare(_CLONE_NEWNET))
     except OSError as error:
-        raise HostError(
-            f"cannot make a network namespace ({error.strerror}). Run as root, or allow user namespaces: "
-            "on Ubuntu, `sysctl kernel.apparmor_restrict_unprivileged_userns=0`; in Docker, `--privileged`"
-        ) from None
+        raise HostError(f"cannot make a network namespace ({error.strerror}): {namespace_remedy()}") from None
 
 
 def _become_root_of_new_user_namespace() -> None:
@@ -45,6 +43,14 @@ def _become_root_of_new_user_namespace() -> None:
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"0 {user} 1")
     Path("/proc/self/gid_map").write_text(f"0 {group} 1")
+
+
+def join(user: Path, network: Path) -> None:
+    """Moves this process, which must have a single thread, into another's namespaces."""
+    with user.open("rb") as user_file, network.open("rb") as network_file:
+        if not user.samefile("/proc/self/ns/user"):
+            _check(_LIBC.setns(user_file.fileno(), _CLONE_NEWUSER))
+        _check(_LIBC.setns(network_file.fileno(), _CLONE_NEWNET))
 
 
 @contextmanager
@@ -64,6 +70,11 @@ class Namespace:
 
     def close(self) -> None:
         os.close(self.fd)
+
+    @property
+    def path(self) -> Path:
+        """By which other processes of this user can join it."""
+        return Path(f"/proc/{os.getpid()}/fd/{self.fd}")
 
     @contextmanager
     def entered(self) -> Generator[None]:

@@ -5,7 +5,7 @@
 The router's ends have no address and it forwards nothing: until a backend joins them, a lane is dead.
 """
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 from ipaddress import IPv4Address
@@ -15,10 +15,12 @@ from pyroute2 import AsyncIPRoute, NetlinkError  # pyright: ignore[reportMissing
 from pyroute2.ethtool.ioctl import IoctlEthtool  # pyright: ignore[reportMissingTypeStubs]
 
 from .errors import HostError
+from .host import congestion_controls
 from .namespaces import Namespace
+from .remedies import namespace_remedy
+from .trial import Tcp
 
-CONGESTION_CONTROL = "cubic"
-_DEFAULT_INITCWND = 10
+_LOOPBACK = 1
 _NUD_PERMANENT = 0x80
 _SCOPE_LINK = 253
 
@@ -29,9 +31,13 @@ class Node:
     netlink: Any
     """A pyroute2 AsyncIPRoute, which has no type annotations."""
 
-    async def interface(self, name: str) -> int:
-        (link,) = await self.netlink.link("get", ifname=name)
-        return link["index"]
+    async def add_neighbour(self, interface: int, address: IPv4Address) -> None:
+        await self.netlink.neigh(
+            "add", ifindex=interface, dst=str(address), lladdr=_mac(address), state=_NUD_PERMANENT
+        )
+
+    async def set_route(self, interface: int, address: IPv4Address, **options: object) -> None:
+        await self.netlink.route("replace", dst=f"{address}/32", oif=interface, scope=_SCOPE_LINK, **options)
 
 
 @dataclass
@@ -43,29 +49,18 @@ class End:
     peer: IPv4Address
     interface: int
     router_interface: int
-    initcwnd: int | None = None
+    metrics: Mapping[str, int | str] | None = None
 
-    async def set_initcwnd(self, initcwnd: int) -> None:
-        """Sets the route to the peer. A route may ask for cubic; a namespace may not make it its default."""
-        if initcwnd == self.initcwnd:
+    async def set_metrics(self, **metrics: int | str) -> None:
+        """On the route to the peer, so that they hold for any program."""
+        if metrics == self.metrics:
             return
-        netlink, peer = self.node.netlink, str(self.peer)
-        await netlink.route(
-            "replace",
-            dst=f"{peer}/32",
-            oif=self.interface,
-            prefsrc=str(self.address),
-            scope=_SCOPE_LINK,
-            metrics={"initcwnd": initcwnd, "cc_algo": CONGESTION_CONTROL},
-        )
+        await self.node.set_route(self.interface, self.peer, prefsrc=str(self.address), metrics=dict(metrics))
         # pyroute2 ignores in silence what it does not know.
-        (route,) = await netlink.route("get", dst=peer)
-        found = route.get(("metrics", "initcwnd")), route.get(("metrics", "cc_algo"))
-        if found != (initcwnd, CONGESTION_CONTROL):
-            raise HostError(
-                f"asked for a route with initcwnd {initcwnd} and {CONGESTION_CONTROL}, got {found}"
-            )
-        self.initcwnd = initcwnd
+        (route,) = await self.node.netlink.route("get", dst=str(self.peer))
+        if (found := {name: route.get(("metrics", name)) for name in metrics}) != metrics:
+            raise HostError(f"asked the kernel for a route with {metrics}, and got {found}")
+        self.metrics = metrics
 
 
 @dataclass(frozen=True)
@@ -74,27 +69,57 @@ class Lane:
     client: End
     server: End
 
+    async def set_tcp(self, tcp: Tcp) -> None:
+        both = {"mtu": tcp.mtu, "cc_algo": tcp.congestion_control}
+        try:
+            await self.server.set_metrics(**both, initcwnd=tcp.initcwnd)
+        except NetlinkError:
+            if tcp.congestion_control in (available := congestion_controls()):
+                raise
+            raise HostError(
+                f"this kernel has no congestion control {tcp.congestion_control}: choose from "
+                f"{', '.join(available)}, or have root run `modprobe tcp_{tcp.congestion_control}`"
+            ) from None
+        await self.client.set_metrics(
+            **both, initcwnd=tcp.client_initcwnd, initrwnd=tcp.client_window_segments
+        )
+
 
 @dataclass(frozen=True)
 class Network:
-    client: Namespace
-    router: Namespace
-    server: Namespace
+    client: Node
+    router: Node
+    server: Node
+    mtu: int
+    """Of the interfaces. A route sets a connection's own."""
     lanes: list[Lane]
+
+    async def forward(self) -> None:
+        """Lets the router's kernel carry the lanes' packets."""
+        self.router.namespace.write_sysctl("net.ipv4.ip_forward", "1")
+        for end in (end for lane in self.lanes for end in (lane.client, lane.server)):
+            # The frames are addressed to the far end. With its address, the router takes them in.
+            await self.router.netlink.link("set", index=end.router_interface, address=_mac(end.peer))
+            await self.router.add_neighbour(end.router_interface, end.address)
+            await self.router.set_route(end.router_interface, end.address)
 
 
 @asynccontextmanager
-async def open_network(lane_count: int) -> AsyncGenerator[Network]:
+async def open_network(lane_count: int, mtu: int, *, single_packets: bool) -> AsyncGenerator[Network]:
+    """Without `single_packets`, senders hand down batches, as they do on a real interface."""
     async with AsyncExitStack() as stack:
         try:
             client, router, server = [await stack.enter_async_context(_open_node()) for _ in range(3)]
-            lanes = [await _add_lane(index, client, router, server) for index in range(lane_count)]
+            _widen_receive_buffer(client.namespace)
+            network = Network(client, router, server, mtu, lanes=[])
+            for _ in range(lane_count):
+                await _add_lane(network, single_packets)
         except (OSError, NetlinkError) as error:
             raise HostError(
-                f"cannot build the lanes: {error}. They need a kernel with veth and {CONGESTION_CONTROL}, "
-                "three network namespaces and a writable /proc/sys; in Docker, use `--privileged`"
+                f"cannot build the lanes, which need veth and a writable /proc/sys ({error}): "
+                + namespace_remedy()
             ) from None
-        yield Network(client.namespace, router.namespace, server.namespace, lanes)
+        yield network
 
 
 @asynccontextmanager
@@ -109,44 +134,58 @@ async def _open_node() -> AsyncGenerator[Node]:
             # pyroute2 opens its socket on first use, in whatever namespace it then finds itself.
             await netlink.setup_endpoint()
         with closing(netlink):
+            await netlink.link("set", index=_LOOPBACK, state="up")
             yield Node(namespace, netlink)
 
 
-async def _add_lane(index: int, client: Node, router: Node, server: Node) -> Lane:
+def _widen_receive_buffer(namespace: Namespace) -> None:
+    """Starts the buffer at its limit; the route's `initrwnd` keeps the first window as it was.
+
+    Linux grows a buffer only if the program reads promptly (tcp_rcv_space_adjust). A client thread that
+    had to wait for a CPU would otherwise cost its sample whole round trips.
+    """
+    name = "net.ipv4.tcp_rmem"
+    least, _, most = str(namespace.read_sysctl(name)).split()
+    namespace.write_sysctl(name, f"{least} {most} {most}")
+
+
+async def _add_lane(network: Network, single_packets: bool) -> None:
+    index = len(network.lanes)
     # 198.18.0.0/15 is set aside for benchmarks (RFC 2544).
-    client_address, server_address = IPv4Address("198.18.0.1") + index, IPv4Address("198.19.0.1") + index
-    return Lane(
-        index,
-        await _add_end(f"c{index}", client, router, client_address, server_address),
-        await _add_end(f"s{index}", server, router, server_address, client_address),
-    )
+    client, server = IPv4Address("198.18.0.1") + index, IPv4Address("198.19.0.1") + index
+    ends: list[End] = []
+    for name, node, address, peer in (
+        (f"c{index}", network.client, client, server),
+        (f"s{index}", network.server, server, client),
+    ):
+        interface, router_interface = await _add_veth(network, node, name, address, single_packets)
+        await node.netlink.addr("add", index=interface, address=str(address), prefixlen=32)
+        await node.add_neighbour(interface, peer)
+        ends.append(End(node, address, peer, interface, router_interface))
+    network.lanes.append(Lane(index, *ends))
 
 
-async def _add_end(name: str, node: Node, router: Node, address: IPv4Address, peer: IPv4Address) -> End:
+async def _add_veth(
+    network: Network, node: Node, name: str, address: IPv4Address, single_packets: bool
+) -> list[int]:
+    """Returns the indexes of the node's end and of the router's."""
+    # TCP then hands down single packets, so that loss strikes packets and not batches of them.
+    batching = {"gso_max_segs": 1} if single_packets else {}
+    peer = {"ifname": name, "mtu": network.mtu, "net_ns_fd": network.router.namespace.fd}
     await node.netlink.link(
-        "add",
-        kind="veth",
-        ifname=name,
-        address=_mac(address),
-        # TCP then hands down single packets, so that loss strikes packets and not batches of them.
-        gso_max_segs=1,
-        peer={"ifname": name, "net_ns_fd": router.namespace.fd},
+        "add", kind="veth", ifname=name, address=_mac(address), mtu=network.mtu, peer=peer, **batching
     )
     (link,) = await node.netlink.link("get", ifname=name)
-    if link.get("gso_max_segs") != 1:
-        raise HostError("this kernel ignores gso_max_segs on a new veth: use a newer one")
-    end = End(node, address, peer, link["index"], await router.interface(name))
-    with node.namespace.entered(), closing(IoctlEthtool(name)) as ethtool:
-        # veth leaves checksums unfinished, which a frame that is copied out and in again cannot carry off.
-        ethtool.set_offload_flag("tx-checksumming", 0)  # pyright: ignore[reportUnknownMemberType]
-    await router.netlink.link("set", index=end.router_interface, state="up")
-    await node.netlink.link("set", index=end.interface, state="up")
-    await node.netlink.addr("add", index=end.interface, address=str(address), prefixlen=32)
-    await node.netlink.neigh(
-        "add", ifindex=end.interface, dst=str(peer), lladdr=_mac(peer), state=_NUD_PERMANENT
-    )
-    await end.set_initcwnd(_DEFAULT_INITCWND)
-    return end
+    if single_packets:
+        if link.get("gso_max_segs") != 1:
+            raise HostError("this kernel ignores gso_max_segs on a new veth: use a newer one")
+        with node.namespace.entered(), closing(IoctlEthtool(name)) as ethtool:
+            # veth leaves checksums unfinished, so the relay's copy of a frame would count as damaged.
+            ethtool.set_offload_flag("tx-checksumming", 0)  # pyright: ignore[reportUnknownMemberType]
+    indexes = [link["index"], link.get("link")]
+    for owner, index in zip((node, network.router), indexes, strict=True):
+        await owner.netlink.link("set", index=index, state="up")
+    return indexes
 
 
 def _mac(address: IPv4Address) -> str:

@@ -7,15 +7,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from .binaries import Binaries
 from .chains import Chain
 from .errors import InstrumentError
 from .host import Host
-from .trial import Measurement, Tls, Trial
+from .trial import Link, Measurement, Tcp, Tls, Trial
 
-_GOODBYE_S = 3.0
+_GOODBYE_S = 5.0
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,34 @@ class Plan:
     binaries: Binaries
     lanes: int
     chains: Mapping[Tls, Chain]
+    tcps: tuple[Tcp, ...]
+    """Every setting that a trial will have."""
+    backend: str = "auto"
+    placement: str = "router"
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Asks for the first lane to be kept open for other programs."""
+
+    link: Link
+    tcp: Tcp
+    seed: int
+
+
+@dataclass(frozen=True)
+class Release:
+    """Asks for the held lane to be closed."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """The way into a held lane."""
+
+    user_namespace: Path
+    client_namespace: Path
+    server_namespace: Path
+    server_address: str
 
 
 class Testbed:
@@ -40,6 +69,20 @@ class Testbed:
     def collect(self, wait_s: float) -> tuple[int, Measurement] | None:
         """A lane that has finished and its measurement, or None if there is none within that time."""
         return self._receive() if self._channel.poll(wait_s) else None
+
+    def measure(self, trial: Trial) -> Measurement:
+        """One trial, while no other is running."""
+        self.start(0, trial)
+        return self._receive()[1]
+
+    def hold(self, hold: Hold) -> Access:
+        self._send(hold)
+        return self._receive()
+
+    def release(self) -> int:
+        """Returns how many packets the held lane's queues dropped."""
+        self._send(Release())
+        return self._receive()
 
     def _send(self, message: object) -> None:
         # If the keeper has gone, its last message or its silence will be received next.

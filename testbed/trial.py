@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-SEGMENT_BYTES = 1448
-FRAME_BYTES = 1514
+USUAL_MTU = 1500
+ETHERNET_HEADER_BYTES = 14
+# Many times what a TCP send buffer holds, so it never drops a sweep's packets.
+USUAL_QUEUE_PACKETS = 100_000
 
 
 @dataclass(frozen=True)
@@ -11,8 +13,37 @@ class Link:
     rtt_ns: int
     bandwidth_bps: int
     loss: float
-    # More than fits in a TCP send buffer at its usual limit of 4 MiB, so it never drops a sweep's packets.
-    queue_packets: int = 10_000
+    loss_burst: float = 1
+    """The mean run of losses. Runs are never shorter than independent losses make them."""
+    jitter_ns: int = 0
+    jitter_distribution: str = "normal"
+    uplink_bps: int | None = None
+    """From client to server, if that is not `bandwidth_bps`."""
+    queue_packets: int = USUAL_QUEUE_PACKETS
+
+
+@dataclass(frozen=True)
+class Tcp:
+    initcwnd: int = 10
+    client_initcwnd: int = 10
+    client_initrwnd: int | None = None
+    """None for Linux's own, the segments that fit in 64 KiB."""
+    congestion_control: str = "cubic"
+    mtu: int = USUAL_MTU
+
+    @property
+    def mss_bytes(self) -> int:
+        """What the IP and TCP headers leave. The kernel counts `initrwnd` in these."""
+        return self.mtu - 40
+
+    @property
+    def segment_bytes(self) -> int:
+        """What the timestamp option leaves of that."""
+        return self.mss_bytes - 12
+
+    @property
+    def client_window_segments(self) -> int:
+        return self.client_initrwnd or 2**16 // self.mss_bytes
 
 
 @dataclass(frozen=True)
@@ -26,12 +57,12 @@ class Tls:
 @dataclass(frozen=True)
 class Trial:
     link: Link
-    initcwnd: int
+    tcp: Tcp
     tls: Tls
     payload_bytes: int
     timeout_ns: int
     seed: int
-    """Decides which packets are lost."""
+    """Decides which packets are lost, and each one's jitter."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,9 @@ from pqttlb.experiments.writer import write_results
 from pqttlb.testbed.host import Host
 from pqttlb.testbed.trial import Measurement
 
-HOST = Host("host", "6.12", "cpu", 2, "relay", False, False, 4, {"tcp_sack": "1"}, {"s2n-tls": "0"}, {})
+HOST = Host(
+    "host", "6.12", "cpu", 2, "relay", True, False, 10**9, False, 4, {"tcp_sack": "1"}, {"s2n-tls": "0"}, {}
+)
 NATURAL_CHAIN_BYTES = 900
 
 

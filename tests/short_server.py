@@ -25,7 +25,13 @@ def main(folder):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(folder / "server.pem")
     print("{}", flush=True)
-    usage = {"cpu_ns": 0, "late_ns": 0, "retransmits": 0, "congestion_control": "cubic"}
+    usage = {
+        "cpu_ns": 0,
+        "late_ns": 0,
+        "retransmits": 0,
+        "congestion_control": "cubic",
+        "first_window_bytes": 0,
+    }
     for command in map(json.loads, sys.stdin):
         if command["op"] == "listen":
             listener = socket.create_server((command["address"].partition(":")[0], 443))

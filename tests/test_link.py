@@ -10,13 +10,13 @@ from pqttlb.experiments import run
 from pqttlb.testbed import testbed
 from pqttlb.testbed.binaries import installed_binaries
 from pqttlb.testbed.chains import mint
-from pqttlb.testbed.trial import Link, Tls, Trial
+from pqttlb.testbed.trial import Link, Tcp, Tls, Trial
 
 pytestmark = pytest.mark.usefixtures("namespaces")
 
 MS = 10**6
 TLS = Tls("x25519", "ECDSA-P256", None)
-TRIAL = Trial(Link(20 * MS, 10**8, 0), initcwnd=10, tls=TLS, payload_bytes=0, timeout_ns=60_000 * MS, seed=0)
+TRIAL = Trial(Link(20 * MS, 10**8, 0), Tcp(), tls=TLS, payload_bytes=0, timeout_ns=60_000 * MS, seed=0)
 # RFC 8446, 4.2.8.2; FIPS 203, table 3. A hybrid's shares are those of its two halves.
 KEY_SHARE_BYTES = {
     "x25519": (32, 32),
@@ -42,11 +42,10 @@ def matrix(tmp_path_factory):
 def measure():
     """Runs trials one after another, all on the same lane."""
     binaries = installed_binaries()
-    with testbed.open_testbed(testbed.Plan(binaries, 1, mint(binaries.endpoint, [TLS]))) as bed:
+    with testbed.open_testbed(testbed.Plan(binaries, 1, mint(binaries.endpoint, [TLS]), (Tcp(),))) as bed:
 
         def measure(**changes):
-            bed.start(0, dataclasses.replace(TRIAL, **changes))
-            return bed.collect(120)[1]
+            return bed.measure(dataclasses.replace(TRIAL, **changes))
 
         yield measure
 
@@ -106,8 +105,10 @@ def test_a_lane_forgets_its_last_connection(measure):
 
 
 def test_a_lossless_link_drops_nothing_and_a_short_queue_says_what_it_dropped(measure):
-    assert measure(payload_bytes=5 * 10**6, initcwnd=100).queue_drops == 0
-    short = measure(link=Link(20 * MS, 5 * 10**6, 0, queue_packets=4), payload_bytes=100_000, initcwnd=30)
+    assert measure(payload_bytes=5 * 10**6, tcp=Tcp(initcwnd=100)).queue_drops == 0
+    short = measure(
+        link=Link(20 * MS, 5 * 10**6, 0, queue_packets=4), payload_bytes=100_000, tcp=Tcp(initcwnd=30)
+    )
     assert short.outcome == "ok"
     assert short.retransmits > 0 < short.queue_drops
 

@@ -10,7 +10,7 @@ from command import csv_of, pqttlb
 from loopback import ENDPOINT, chain_of
 
 from pqttlb.analysis import summary
-from pqttlb.experiments import run, runner
+from pqttlb.experiments import planning, run
 
 FEW = {"samples": 3, "group": "x25519", "payload": "1KiB"}
 
@@ -50,7 +50,7 @@ def test_a_wrong_chain_is_recorded_as_a_failure(tmp_path, monkeypatch):
     def mint_for_another_root(endpoint, wanted):
         return dict.fromkeys(wanted, dataclasses.replace(chain_of(), root_pem=chain_of().root_pem))
 
-    monkeypatch.setattr(runner, "mint", mint_for_another_root)
+    monkeypatch.setattr(planning, "mint", mint_for_another_root)
     samples = run(out=tmp_path, overrides=FEW)
     assert samples["outcome"].tolist() == ["certificate"] * 3
     assert samples["ttlb_ms"].isna().all()
@@ -65,8 +65,8 @@ def test_a_short_body_is_recorded_as_a_failure(tmp_path, monkeypatch):
         f'#!/bin/sh\n[ "$1" = server ] && exec {server}\nexec {shlex.quote(str(ENDPOINT))} "$1"\n'
     )
     endpoint.chmod(0o755)
-    binaries = dataclasses.replace(runner.installed_binaries(), endpoint=endpoint)
-    monkeypatch.setattr(runner, "installed_binaries", lambda: binaries)
+    binaries = dataclasses.replace(planning.installed_binaries(), endpoint=endpoint)
+    monkeypatch.setattr(planning, "installed_binaries", lambda: binaries)
     samples = run(out=tmp_path / "out", overrides=FEW, lanes=1)
     assert samples["outcome"].tolist() == ["body_length"] * 3
     assert set(samples["error"]) == {"asked for 1024 bytes of body, got 1023"}

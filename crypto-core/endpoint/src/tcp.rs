@@ -33,13 +33,22 @@ pub fn congestion_control(socket: &Socket) -> io::Result<String> {
 }
 
 /// Segments sent again so far, SYNs and SYN-ACKs included.
-#[allow(unsafe_code, reason = "neither nix nor socket2 wraps TCP_INFO")]
 pub fn retransmits(socket: &Socket) -> io::Result<u32> {
+    Ok(info(socket)?.tcpi_total_retrans)
+}
+
+/// The window that a socket offers, if it has received nothing yet.
+pub fn first_window_bytes(socket: &Socket) -> io::Result<u32> {
+    Ok(info(socket)?.tcpi_rcv_ssthresh)
+}
+
+#[allow(unsafe_code, reason = "neither nix nor socket2 wraps TCP_INFO")]
+fn info(socket: &Socket) -> io::Result<libc::tcp_info> {
     // SAFETY: the struct holds only integers.
     let mut info: libc::tcp_info = unsafe { std::mem::zeroed() };
     let mut size = size_of_val(&info) as libc::socklen_t;
     let (fd, out) = (socket.as_raw_fd(), (&raw mut info).cast());
     // SAFETY: `info` is writable for `size` bytes.
     Errno::result(unsafe { libc::getsockopt(fd, libc::IPPROTO_TCP, libc::TCP_INFO, out, &mut size) })?;
-    Ok(info.tcpi_total_retrans)
+    Ok(info)
 }

@@ -34,6 +34,7 @@ pub struct Usage {
     late_ns: Option<u64>,
     retransmits: u32,
     congestion_control: String,
+    first_window_bytes: u32,
 }
 
 /// A lane's buffers. They outlast its connections, so that no sample pays for their pages.
@@ -56,6 +57,7 @@ pub struct Wire<'a> {
     /// Bytes that TLS has written and read.
     pub bytes_out: u64,
     pub bytes_in: u64,
+    first_window_bytes: u32,
     buffers: &'a mut Buffers,
     unread: Range<usize>,
 }
@@ -63,7 +65,16 @@ pub struct Wire<'a> {
 impl<'a> Wire<'a> {
     pub fn new(socket: Socket, limit: Limit, buffers: &'a mut Buffers) -> Self {
         buffers.outgoing.clear();
-        Self { socket, limit, meter: Meter::start(), bytes_out: 0, bytes_in: 0, buffers, unread: 0..0 }
+        Self {
+            socket,
+            limit,
+            meter: Meter::start(),
+            bytes_out: 0,
+            bytes_in: 0,
+            first_window_bytes: 0,
+            buffers,
+            unread: 0..0,
+        }
     }
 
     pub fn connect(&mut self, address: SocketAddr) -> io::Result<()> {
@@ -71,6 +82,7 @@ impl<'a> Wire<'a> {
             Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
             _ => self.meter.acted(),
         }
+        self.first_window_bytes = tcp::first_window_bytes(&self.socket)?;
         self.wait(PollFlags::POLLOUT)?;
         match self.socket.take_error()? {
             Some(error) => Err(error),
@@ -91,6 +103,7 @@ impl<'a> Wire<'a> {
             late_ns: self.meter.late_ns(),
             retransmits: tcp::retransmits(&self.socket)?,
             congestion_control: tcp::congestion_control(&self.socket)?,
+            first_window_bytes: self.first_window_bytes,
         })
     }
 

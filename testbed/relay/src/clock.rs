@@ -14,6 +14,10 @@ pub fn now_ns() -> u64 {
     read_ns(ClockId::CLOCK_MONOTONIC)
 }
 
+pub fn cpu_ns() -> u64 {
+    read_ns(ClockId::CLOCK_THREAD_CPUTIME_ID)
+}
+
 /// Converts a packet's timestamp, which the kernel takes from the wall clock.
 ///
 /// The wall clock is read first, so an interruption between the two readings can make a packet seem

@@ -1,5 +1,6 @@
 //! The orchestrator's pipe: one JSON object a line, and one reply to each.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -9,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::lane::Tally;
-use crate::path::Shape;
+use crate::path::{JitterTable, Shape};
 
 /// The first line.
 #[derive(Deserialize)]
@@ -17,6 +18,8 @@ use crate::path::Shape;
 pub struct Setup {
     /// For each lane, the indexes of the interfaces that face its client and its server.
     pub lanes: Vec<[i32; 2]>,
+    pub mtu: usize,
+    pub jitter_tables: HashMap<String, JitterTable>,
 }
 
 #[derive(Deserialize)]
@@ -41,6 +44,8 @@ pub enum Reply {
         lane: usize,
         /// Frames of any lane that the relay itself lost while this one was open.
         overruns: u64,
+        /// What the relay spent on all lanes in that time.
+        cpu_ns: u64,
         #[serde(flatten)]
         tally: Tally,
     },

@@ -7,7 +7,7 @@
 
 use serde::Serialize;
 
-use crate::path::{Fate, Path, Shape};
+use crate::path::{Fate, Path};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Side {
@@ -41,8 +41,8 @@ pub struct Lane {
 }
 
 impl Lane {
-    pub fn new(up: Shape, down: Shape) -> Self {
-        Self { paths: [up, down].map(Path::new), lag_ns: [0; 2], tally: Tally::default() }
+    pub fn new(up: Path, down: Path) -> Self {
+        Self { paths: [up, down], lag_ns: [0; 2], tally: Tally::default() }
     }
 
     /// Takes a frame, and tells when it is due at the other side unless it was dropped.
@@ -69,7 +69,7 @@ impl Lane {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::path::tests::{FRAME, MS, SHAPE};
+    use crate::path::tests::{FRAME, MS, independent, path};
 
     /// Carries one frame, releases it `late_ns` after it was due, and returns that time.
     fn hop(lane: &mut Lane, from: Side, at_ns: u64, late_ns: u64) -> u64 {
@@ -80,7 +80,7 @@ mod tests {
 
     #[test]
     fn lateness_adds_up_over_round_trips() {
-        let mut lane = Lane::new(SHAPE, SHAPE);
+        let mut lane = Lane::new(path(|_| ()), path(|_| ()));
         let mut now_ns = 0;
         for (from, late_ms) in [(Side::Client, 1), (Side::Server, 2), (Side::Client, 0), (Side::Server, 4)] {
             now_ns = hop(&mut lane, from, now_ns, late_ms * MS);
@@ -91,7 +91,7 @@ mod tests {
 
     #[test]
     fn a_late_burst_counts_once() {
-        let mut lane = Lane::new(SHAPE, SHAPE);
+        let mut lane = Lane::new(path(|_| ()), path(|_| ()));
         let dues: Vec<_> = (0..20).map(|_| lane.accept(Side::Server, &FRAME, 0).unwrap()).collect();
         for due_ns in dues {
             lane.release(Side::Server, due_ns + 3 * MS).unwrap();
@@ -101,7 +101,7 @@ mod tests {
 
     #[test]
     fn a_late_acknowledgement_costs_nothing_while_the_wire_is_busy() {
-        let mut lane = Lane::new(SHAPE, SHAPE);
+        let mut lane = Lane::new(path(|_| ()), path(|_| ()));
         let mut dues: Vec<_> = (0..50).map(|_| lane.accept(Side::Server, &FRAME, 0).unwrap()).collect();
         let acknowledged_ns = hop(&mut lane, Side::Client, 0, 5 * MS);
         dues.extend(lane.accept(Side::Server, &FRAME, acknowledged_ns));
@@ -113,7 +113,7 @@ mod tests {
 
     #[test]
     fn queue_drops_are_counted_and_random_losses_are_not() {
-        let mut lane = Lane::new(Shape { loss: 1.0, ..SHAPE }, Shape { queue_packets: 3, ..SHAPE });
+        let mut lane = Lane::new(path(|s| s.loss = independent(1.0)), path(|s| s.queue_packets = 3));
         for from in Side::BOTH {
             for _ in 0..5 {
                 lane.accept(from, &FRAME, 0);

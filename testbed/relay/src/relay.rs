@@ -11,6 +11,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use crate::clock::{self, Alarm};
 use crate::control::{Command, Control, Reply, Setup};
 use crate::lane::{Lane, Side};
+use crate::path::{JitterTable, Path, Shape};
 use crate::priority;
 use crate::ring::Ring;
 
@@ -21,10 +22,12 @@ struct Slot {
     interfaces: [i32; 2],
     lane: Option<Lane>,
     overruns_at_open: u64,
+    cpu_at_open_ns: u64,
 }
 
 struct Relay {
     ring: Ring,
+    jitter_tables: HashMap<String, JitterTable>,
     slots: Vec<Slot>,
     senders: HashMap<i32, (usize, Side)>,
     /// One entry a frame. Those of a lane that has closed since find nothing due, and do no harm.
@@ -65,10 +68,20 @@ impl Relay {
         for (lane, interfaces) in setup.lanes.iter().enumerate() {
             senders.extend(Side::BOTH.map(|side| (interfaces[side as usize], (lane, side))));
         }
-        let slots =
-            setup.lanes.iter().map(|&interfaces| Slot { interfaces, lane: None, overruns_at_open: 0 });
-        let ring = Ring::open().context("cannot open a packet socket")?;
-        Ok(Self { ring, slots: slots.collect(), senders, departures: BinaryHeap::new() })
+        let slots = setup.lanes.iter().map(|&interfaces| Slot {
+            interfaces,
+            lane: None,
+            overruns_at_open: 0,
+            cpu_at_open_ns: 0,
+        });
+        let ring = Ring::open(setup.mtu).context("cannot open a packet socket")?;
+        Ok(Self {
+            ring,
+            jitter_tables: setup.jitter_tables,
+            slots: slots.collect(),
+            senders,
+            departures: BinaryHeap::new(),
+        })
     }
 
     fn next_departure_ns(&self) -> Option<u64> {
@@ -111,13 +124,23 @@ impl Relay {
         let slot = self.slots.get_mut(lane).context("no such lane")?;
         Ok(match command {
             Command::Open { up, down, .. } => {
-                slot.lane = Some(Lane::new(up, down));
-                slot.overruns_at_open = overruns;
+                let path = |shape: Shape| {
+                    let table =
+                        self.jitter_tables.get(&shape.jitter_distribution).context("no such table")?;
+                    anyhow::Ok(Path::new(shape, table.clone()))
+                };
+                slot.lane = Some(Lane::new(path(up)?, path(down)?));
+                (slot.overruns_at_open, slot.cpu_at_open_ns) = (overruns, clock::cpu_ns());
                 Reply::Opened { lane }
             }
             Command::Close { .. } => {
                 let tally = slot.lane.take().context("the lane is not open")?.tally;
-                Reply::Closed { lane, overruns: overruns - slot.overruns_at_open, tally }
+                Reply::Closed {
+                    lane,
+                    overruns: overruns - slot.overruns_at_open,
+                    cpu_ns: clock::cpu_ns() - slot.cpu_at_open_ns,
+                    tally,
+                }
             }
         })
     }

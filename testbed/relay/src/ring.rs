@@ -14,10 +14,9 @@ use nix::libc;
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 use nix::sys::socket::{AddressFamily, SockFlag, SockProtocol, SockType, socket};
 
-/// Holds the kernel's headers and a frame of the 1,500-byte MTU.
-const SLOT_BYTES: usize = 2048;
-const SLOTS: usize = 16 * 1024;
-const RING_BYTES: NonZeroUsize = NonZeroUsize::new(SLOT_BYTES * SLOTS).unwrap();
+const RING_BYTES: NonZeroUsize = NonZeroUsize::new(32 << 20).unwrap();
+/// Room in a slot for the kernel's headers and Ethernet's.
+const HEADROOM_BYTES: usize = 128;
 /// A whole number of pages, at every page size that Linux uses.
 const BLOCK_BYTES: usize = 64 * 1024;
 const ADDRESS_OFFSET: usize = size_of::<libc::tpacket2_hdr>().next_multiple_of(libc::TPACKET_ALIGNMENT);
@@ -32,6 +31,8 @@ pub struct Received<'a> {
 pub struct Ring {
     socket: OwnedFd,
     memory: NonNull<u8>,
+    /// A power of two, so that slots fill the blocks with no gap.
+    slot_bytes: usize,
     next: usize,
     overruns: u64,
 }
@@ -44,7 +45,8 @@ fn set_option<T>(socket: &OwnedFd, name: i32, value: &T) -> nix::Result<()> {
 }
 
 impl Ring {
-    pub fn open() -> nix::Result<Self> {
+    pub fn open(mtu: usize) -> nix::Result<Self> {
+        let slot_bytes = (mtu + HEADROOM_BYTES).next_power_of_two();
         // A socket for one protocol sees incoming frames only, so never those that it sent.
         let socket =
             socket(AddressFamily::Packet, SockType::Raw, SockFlag::SOCK_CLOEXEC, SockProtocol::EthIp)?;
@@ -52,23 +54,23 @@ impl Ring {
         let layout = libc::tpacket_req {
             tp_block_size: BLOCK_BYTES as u32,
             tp_block_nr: (RING_BYTES.get() / BLOCK_BYTES) as u32,
-            tp_frame_size: SLOT_BYTES as u32,
-            tp_frame_nr: SLOTS as u32,
+            tp_frame_size: slot_bytes as u32,
+            tp_frame_nr: (RING_BYTES.get() / slot_bytes) as u32,
         };
         set_option(&socket, libc::PACKET_RX_RING, &layout)?;
         let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
         // SAFETY: a new mapping, at an address of the kernel's choice, aliases nothing.
         let memory = unsafe { mmap(None, RING_BYTES, access, MapFlags::MAP_SHARED, &socket, 0) }?.cast();
-        Ok(Self { socket, memory, next: 0, overruns: 0 })
+        Ok(Self { socket, memory, slot_bytes, next: 0, overruns: 0 })
     }
 
     /// Passes every waiting frame to `take`, oldest first.
     pub fn drain(&mut self, mut take: impl FnMut(Received)) {
         loop {
-            // SAFETY: `next < SLOTS`, so the slot lies in the mapping. It starts with its aligned status
+            // SAFETY: `next` is the offset of a slot in the mapping. It starts with its aligned status
             // word, the only part that both we and the kernel touch at any time.
             let (slot, status) = unsafe {
-                let slot = self.memory.as_ptr().add(self.next * SLOT_BYTES);
+                let slot = self.memory.as_ptr().add(self.next);
                 (slot, AtomicU32::from_ptr(slot.cast()))
             };
             if status.load(Ordering::Acquire) & libc::TP_STATUS_USER == 0 {
@@ -89,7 +91,7 @@ impl Ring {
                 self.overruns += 1;
             }
             status.store(libc::TP_STATUS_KERNEL, Ordering::Release);
-            self.next = (self.next + 1) % SLOTS;
+            self.next = (self.next + self.slot_bytes) % RING_BYTES;
         }
     }
 

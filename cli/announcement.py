@@ -1,0 +1,19 @@
+"""What a command says once its testbed stands: the backend, and where it cannot do as asked."""
+
+from ..experiments.cautions import cautions
+from ..experiments.sweep import Sweep
+from ..testbed.host import Host
+from .output import say, warn
+
+_MOST_WARNINGS = 10
+
+
+def announce(sweep: Sweep, host: Host) -> None:
+    where = " on the senders" if sweep.placement == "sender" else ""
+    unseeded = "" if host.seeded else ", which takes no seed in this kernel"
+    say(f"Backend: {host.backend}{where}{unseeded}")
+    found = list(dict.fromkeys(caution for cell in sweep.cells for caution in cautions(cell, [host])))
+    for caution in found[:_MOST_WARNINGS]:
+        warn(caution)
+    if len(found) > _MOST_WARNINGS:
+        warn(f"{len(found) - _MOST_WARNINGS} more like these will be in the summary")

@@ -1,0 +1,53 @@
+"""Puts a user's own two programs on the link of one cell."""
+
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+
+from ..testbed.guests import run_guests
+from ..testbed.host import Host
+from ..testbed.testbed import Hold, open_testbed
+from .axes import GROUP, PAYLOAD, SAMPLES, TIMEOUT, TOP_AXES
+from .errors import InputError
+from .planning import plan_for
+from .sweep import Sweep
+from .sweep_file import load_sweep
+from .trials import trial_of
+
+
+def execute(
+    overrides: Mapping[str, object],
+    *,
+    backend: str,
+    server: str | None,
+    client: Sequence[str],
+    on_start: Callable[[Sweep, Host], None],
+    warn: Callable[[str], None],
+) -> int:
+    """Returns the client's exit status. It has no time limit unless `timeout` is given."""
+    sweep = _one_cell(overrides)
+    if shutil.which(client[0]) is None:
+        raise InputError(f"{client[0]}: no such command. To use a shell, write: -- sh -c 'COMMAND'")
+    trial = trial_of(sweep, sweep.cells[0], sample=0)
+    with open_testbed(plan_for(sweep, backend, lanes=1)) as testbed:
+        on_start(sweep, testbed.host)
+        access = testbed.hold(Hold(trial.link, trial.tcp, trial.seed))
+        timeout_s = sweep.timeout_ns / 1e9 if TIMEOUT.key in overrides else None
+        try:
+            status = run_guests(testbed, access, server=server, client=client, timeout_s=timeout_s, warn=warn)
+        except OSError as error:
+            raise InputError(f"{client[0]}: cannot run it: {error.strerror}") from None
+        if drops := testbed.release():
+            warn(f"the link's queue dropped {drops:,} packets")
+    return status
+
+
+def _one_cell(overrides: Mapping[str, object]) -> Sweep:
+    for setting in (SAMPLES, PAYLOAD):
+        if setting.key in overrides:
+            raise InputError(f"{setting.flag}: with exec, the programs decide what is sent: leave it out")
+    # Naming a group makes the sweep one of a single profile.
+    sweep = load_sweep(None, {**overrides, GROUP.key: GROUP.default})
+    for axis in TOP_AXES:
+        if len(sweep.choices[axis].values) > 1:
+            raise InputError(f"{axis.flag}: exec has one link, so give one value")
+    return sweep

@@ -1,0 +1,45 @@
+"""Works out the testbed that a sweep needs, and refuses what none can give."""
+
+from pathlib import Path
+
+from ..testbed.binaries import installed_binaries
+from ..testbed.chains import Chain, ChainTooSmallError, mint
+from ..testbed.testbed import Plan
+from ..testbed.trial import Tls
+from .axes import CHAIN
+from .errors import InputError
+from .scheduler import MOST_LANES
+from .sweep import Sweep
+from .trials import tcp_of, tls_of
+
+
+def plan_for(sweep: Sweep, backend: str, lanes: int) -> Plan:
+    if not 1 <= lanes <= MOST_LANES:
+        raise InputError(f"--lanes: {lanes} is out of range: use 1 to {MOST_LANES}")
+    if backend not in ("auto", "netem", "relay"):
+        raise InputError(f"--backend: unknown name {backend!r}: choose from auto, netem, relay")
+    if backend == "relay" and sweep.placement == "sender":
+        raise InputError(
+            'placement "sender" needs netem, since the relay can only sit in the router: use --backend netem'
+        )
+    binaries = installed_binaries()
+    return Plan(
+        binaries,
+        lanes=min(lanes, len(sweep.cells) * sweep.samples),
+        chains=_mint_chains(sweep, binaries.endpoint),
+        tcps=tuple(dict.fromkeys(map(tcp_of, sweep.cells))),
+        backend=backend,
+        placement=sweep.placement,
+    )
+
+
+def _mint_chains(sweep: Sweep, endpoint: Path) -> dict[Tls, Chain]:
+    cells = {tls_of(cell): cell for cell in reversed(sweep.cells)}
+    try:
+        return mint(endpoint, reversed(cells))
+    except ChainTooSmallError as error:
+        cell = cells[error.tls]
+        raise InputError(
+            f"{sweep.origin(cell, CHAIN)}: {CHAIN.kind.spell(cell[CHAIN])} is too small for "
+            f'{error.tls.signature}: the smallest possible is "{error.smallest_bytes}B", or "natural"'
+        ) from None

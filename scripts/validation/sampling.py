@@ -1,0 +1,74 @@
+"""Measures a sweep on one backend, one connection at a time, so that no other sample is in the way."""
+
+import json
+import shlex
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pqttlb.experiments.axes import PAYLOAD, TOP_AXES
+from pqttlb.experiments.cautions import cautions
+from pqttlb.experiments.planning import plan_for
+from pqttlb.experiments.scheduler import jobs_in_order
+from pqttlb.experiments.sweep import Sweep
+from pqttlb.experiments.trials import trial_of
+from pqttlb.testbed.shape import Loss
+from pqttlb.testbed.testbed import open_testbed
+
+# Relays that are wrong on purpose, as edits to the commands that the real one gets.
+FAULTS = {
+    "slow-relay": r's/"rate_bps": 1000000,/"rate_bps": 970000,/g',
+    "one-way-relay": r's/"loss": \{[^}]*\}/"loss": ' + json.dumps(vars(Loss(0, 0, False))) + "/",
+}
+
+
+@dataclass(frozen=True)
+class Sampled:
+    name: str
+    random: bool
+    """Whether the link has loss or jitter."""
+    too_fast: bool
+    """Whether `run` would warn that the relay cannot hold its rate."""
+    ttlb_ms: list[float]
+    """Infinite for a failure."""
+    queue_drops: list[int]
+
+
+def sample(sweep: Sweep, backend: str) -> list[Sampled]:
+    """`backend` may also be one of FAULTS."""
+    plan = plan_for(sweep, "relay" if backend in FAULTS else backend, lanes=1)
+    with tempfile.TemporaryDirectory() as folder:
+        if backend in FAULTS:
+            faulty = _faulty_relay(plan.binaries.relay, FAULTS[backend], Path(folder))
+            plan = replace(plan, binaries=replace(plan.binaries, relay=faulty))
+        with open_testbed(plan) as testbed:
+            found = {
+                cell: Sampled(
+                    name=", ".join(
+                        [
+                            cell.describe(a for a in TOP_AXES if a is not PAYLOAD),
+                            PAYLOAD.kind.spell(cell[PAYLOAD]),
+                            cell.profile,
+                        ]
+                    ),
+                    random=bool(link.loss or link.jitter_ns),
+                    too_fast=any("relay holds" in caution for caution in cautions(cell, [testbed.host])),
+                    ttlb_ms=[],
+                    queue_drops=[],
+                )
+                for cell in sweep.cells
+                for link in [trial_of(sweep, cell, 0).link]
+            }
+            for job in jobs_in_order(sweep):
+                measured = testbed.measure(trial_of(sweep, job.cell, job.sample))
+                found[job.cell].ttlb_ms.append((measured.ttlb_ns or float("inf")) / 1e6)
+                found[job.cell].queue_drops.append(measured.queue_drops)
+    return list(found.values())
+
+
+def _faulty_relay(relay: Path, edit: str, folder: Path) -> Path:
+    path = folder / "relay"
+    edited = f"< <(exec sed --unbuffered --regexp-extended {shlex.quote(edit)})"
+    path.write_text(f'#!/bin/bash\nexec {shlex.quote(str(relay))} "$@" {edited}\n')
+    path.chmod(0o755)
+    return path

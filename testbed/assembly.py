@@ -1,0 +1,109 @@
+"""Builds a rig from a plan, warms it up, and describes the host that it found."""
+
+import itertools
+import os
+import platform
+from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from importlib.metadata import version
+
+from .awake import should_keep_awake
+from .endpoints import start_endpoints
+from .errors import HostError
+from .host import TCP_SETTINGS, Host, cpu_model
+from .netem_backend import NetemBackend, start_netem
+from .network import Network, open_network
+from .program import start_program
+from .relay_backend import Relay, start_relay
+from .remedies import netem_remedy
+from .rig import Rig
+from .testbed import Plan
+from .trial import ETHERNET_HEADER_BYTES, USUAL_MTU, Link, Tcp, Trial
+
+_INSTANT = Link(rtt_ns=0, bandwidth_bps=10**11, loss=0)
+_BULK_BYTES = 2**20
+
+
+@asynccontextmanager
+async def open_rig(plan: Plan) -> AsyncGenerator[tuple[Rig, Host]]:
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        mtu = max(USUAL_MTU, *(tcp.mtu for tcp in plan.tcps))
+        network = await enter(open_network(plan.lanes, mtu, single_packets=plan.placement == "router"))
+        if kept_awake := should_keep_awake():
+            await enter(
+                start_program(
+                    "keep-awake process", [plan.binaries.relay, "keep-awake"], network.router.namespace
+                )
+            )
+        backend = await _start_backend(stack, plan, network)
+        rig = Rig(
+            network, backend, await enter(start_endpoints(plan.binaries.endpoint, network, plan.chains))
+        )
+        await _warm_up(rig, plan)
+        relay = backend if isinstance(backend, Relay) else None
+        host = Host(
+            name=platform.node(),
+            kernel=platform.release(),
+            cpu=cpu_model(),
+            cpus=len(os.sched_getaffinity(0)),
+            backend="relay" if relay else "netem",
+            seeded=isinstance(backend, Relay) or backend.seeded,
+            realtime=bool(relay and relay.realtime),
+            relay_top_bps=await _top_rate_bps(rig, relay, plan) if relay else None,
+            kept_awake=kept_awake,
+            lanes=plan.lanes,
+            tcp={name: network.client.namespace.read_sysctl(f"net.ipv4.{name}") for name in TCP_SETTINGS},
+            libraries={"pqttlb": version("pqttlb"), **rig.endpoints.libraries},
+            binaries_sha256=plan.binaries.sha256(),
+        )
+        yield rig, host
+
+
+async def _start_backend(stack: AsyncExitStack, plan: Plan, network: Network) -> NetemBackend | Relay:
+    if plan.backend != "relay" and (
+        netem := await stack.enter_async_context(start_netem(network, plan.placement))
+    ):
+        return netem
+    if plan.backend == "netem":
+        raise HostError(f"this kernel has no netem: use --backend relay, or {netem_remedy()}")
+    if plan.placement == "sender":
+        raise HostError(f'placement "sender" needs netem, which this kernel lacks: {netem_remedy()}')
+    return await stack.enter_async_context(start_relay(plan.binaries.relay, network))
+
+
+def _untimed(plan: Plan) -> Trial:
+    return Trial(
+        _INSTANT, plan.tcps[0], next(iter(plan.chains)), payload_bytes=20_000, timeout_ns=10**10, seed=0
+    )
+
+
+async def _warm_up(rig: Rig, plan: Plan) -> None:
+    """Uses every lane, profile and TCP setting once.
+
+    No sample then pays for a first use, and what the host cannot do comes out before the first.
+    """
+    parts = (rig.network.lanes, plan.chains, plan.tcps)
+    turns = zip(itertools.cycle(parts[0]), itertools.cycle(parts[1]), itertools.cycle(parts[2]))
+    for lane, tls, tcp in itertools.islice(turns, max(map(len, parts))):
+        measurement = await rig.measure(lane, replace(_untimed(plan), tls=tls, tcp=tcp))
+        if measurement.connect_ns is None:
+            raise HostError(f"a lane carries no traffic ({measurement.error}): try another --backend")
+
+
+async def _top_rate_bps(rig: Rig, relay: Relay, plan: Plan) -> int:
+    """The rate at which one TCP transfer would take all of the relay's time: the best of three tries.
+
+    That time includes the ACKs, and both ends' TCP, which runs within the relay's sends.
+    """
+    tcp = Tcp(initcwnd=40, congestion_control=plan.tcps[0].congestion_control)
+    bulk = replace(
+        _untimed(plan), link=replace(_INSTANT, rtt_ns=2 * 10**6), tcp=tcp, payload_bytes=_BULK_BYTES
+    )
+    costs_ns: list[int] = []
+    for _ in range(3):
+        await rig.measure(rig.network.lanes[0], bulk)
+        costs_ns.append(relay.last_cpu_ns)
+    bits = 8 * _BULK_BYTES * (tcp.mtu + ETHERNET_HEADER_BYTES) / tcp.segment_bytes
+    return int(float(f"{bits * 1e9 / min(costs_ns):.2g}"))

@@ -1,0 +1,25 @@
+"""What a backend does: it joins a lane's two ends with a shaped link, for one connection."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from .network import Lane
+from .shape import Shape
+
+
+@dataclass(frozen=True)
+class LinkTally:
+    """What a backend did to one connection, beyond what it was asked to."""
+
+    late_ns: int
+    queue_drops: int
+
+
+class Backend(Protocol):
+    async def open(self, lane: Lane, up: Shape, down: Shape) -> None:
+        """Starts an empty link."""
+        ...
+
+    async def close(self, lane: Lane) -> LinkTally:
+        """Discards all that is still on the link."""
+        ...

@@ -1,0 +1,89 @@
+"""What this host can do, found by trying it."""
+
+from dataclasses import dataclass, replace
+from statistics import quantiles
+
+from .binaries import installed_binaries
+from .chains import mint
+from .errors import HostError
+from .host import Host, congestion_controls
+from .remedies import netem_remedy, realtime_remedy
+from .testbed import Plan, Testbed, open_testbed
+from .trial import Link, Tcp, Tls, Trial
+
+_TLS = Tls("x25519", "ECDSA-P256", None)
+_HANDSHAKES = 100
+_QUIET_MS = 1.0
+_GIGABIT = 10**9
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    found: str
+    remedy: str | None = None
+    """Present where something is lacking."""
+
+
+def diagnose() -> tuple[list[Finding], bool]:
+    """The findings, and whether a sweep can run at all."""
+    binaries, controls = installed_binaries(), congestion_controls()
+    # Reno is part of every kernel, so a lack of cubic hides no other finding.
+    tcp = Tcp(congestion_control="reno")
+    plan = Plan(binaries, lanes=1, chains=mint(binaries.endpoint, [_TLS]), tcps=(tcp,))
+    try:
+        with open_testbed(replace(plan, backend="relay")) as testbed:
+            relay, noise = testbed.host, _timer_noise(testbed, tcp)
+    except HostError as error:
+        return [Finding("namespaces", "no", str(error)), _congestion(controls)], False
+    realtime_lack = f"optional, but steadier on a busy host: {realtime_remedy()}"
+    return [
+        Finding("namespaces", "yes"),
+        _netem(plan),
+        Finding("real-time priority", "yes")
+        if relay.realtime
+        else Finding("real-time priority", "no", realtime_lack),
+        _congestion(controls),
+        noise,
+        _top_rate(relay),
+    ], True
+
+
+def _netem(plan: Plan) -> Finding:
+    try:
+        with open_testbed(plan) as testbed:
+            host = testbed.host
+    except HostError as error:
+        return Finding("netem", "does not work", str(error))
+    if host.backend != "netem":
+        return Finding("netem", "no, so runs use the relay", f"optional: {netem_remedy()}")
+    if not host.seeded:
+        return Finding(
+            "netem", "yes, but it takes no seed", "for repeatable loss, use a newer kernel or --backend relay"
+        )
+    return Finding("netem", "yes, and runs use it")
+
+
+def _congestion(controls: list[str]) -> Finding:
+    missing = [f"tcp_{name}" for name in ("cubic", "bbr") if name not in controls]
+    remedy = f"for more, run `sudo modprobe -a {' '.join(missing)}`" if missing else None
+    return Finding("congestion controls", ", ".join(controls), remedy)
+
+
+def _timer_noise(testbed: Testbed, tcp: Tcp) -> Finding:
+    trial = Trial(Link(4 * 10**6, _GIGABIT, 0), tcp, _TLS, payload_bytes=0, timeout_ns=10**10, seed=0)
+    late_ms: list[float] = []
+    for _ in range(_HANDSHAKES):
+        if (distortion_ns := testbed.measure(trial).distortion_ns) is None:
+            return Finding("timer noise", "not known", "use a kernel with CONFIG_SCHED_INFO")
+        late_ms.append(distortion_ns / 1e6)
+    deciles = quantiles(late_ms, n=10)
+    found = f"adds {deciles[4]:.2f} ms to a handshake at p50, and {deciles[8]:.2f} ms at p90"
+    remedy = "stop other work on this host, or trust only links with a long RTT"
+    return Finding("timer noise", found, remedy if deciles[8] > _QUIET_MS else None)
+
+
+def _top_rate(relay: Host) -> Finding:
+    bps = relay.relay_top_bps or 0
+    remedy = "for faster links, use netem or a faster processor"
+    return Finding("relay's top rate", f"{bps / 1e6:,.0f} Mbit/s", remedy if bps < _GIGABIT else None)
