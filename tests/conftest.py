@@ -1,12 +1,53 @@
+import os
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from needs import need
+from needs import has_netem, need
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
+
+TESTS = Path(__file__).parent
+NETEM_TESTS, GUEST_TEST = TESTS / "netem", TESTS / "test_guest.py"
+
+
+def pytest_ignore_collect(collection_path):
+    """The netem tests run here if they can, and otherwise in the guest."""
+    if collection_path in (NETEM_TESTS, GUEST_TEST):
+        return has_netem() == (collection_path == GUEST_TEST)
+    return None
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path == GUEST_TEST)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def guest(request, tmp_path_factory):
+    """Starts before the first test and is awaited by the last, since it takes minutes and one core."""
+    if not any(item.path == GUEST_TEST for item in request.session.items):
+        yield None
+        return
+    log = tmp_path_factory.mktemp("guest") / "log"
+    command = [
+        TESTS.parent / "scripts/netem-vm",
+        "pytest",
+        "-p",
+        "no:cacheprovider",
+        "--verbose",
+        NETEM_TESTS,
+    ]
+    with (
+        log.open("w") as file,
+        subprocess.Popen(command, cwd=log.parent, stdout=file, stderr=file, process_group=0) as process,
+    ):
+        yield process, log
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGTERM)
 
 
 @pytest.fixture(scope="session")

@@ -55,18 +55,8 @@ def namespaces_held(pids):
 def watched_run(program, home, samples, **options):
     """Starts a run, waits for its first stored part, and afterwards sees that it left nothing."""
     host = [Path("/proc/net/route").read_text(), sorted(Path("/sys/class/net").iterdir())]
-    command = [
-        program,
-        "run",
-        "--rtt",
-        "100ms",
-        "--lanes",
-        "4",
-        "--samples",
-        str(samples),
-        "--out",
-        home / "out",
-    ]
+    command = [program, "run", "--backend", "relay", "--rtt", "100ms", "--lanes", "4"]
+    command += ["--samples", str(samples), "--out", home / "out"]
     with subprocess.Popen(
         command,
         cwd=home,

@@ -118,10 +118,35 @@ def test_loss_strikes_each_way_and_follows_from_the_seed(tmp_path):
 
     def connected(name, **changes):
         overrides = {"loss": "30%", "rtt": "2ms", "timeout": "900ms", "samples": 300, "group": "x25519"}
-        return run(out=tmp_path / name, overrides=overrides | changes, lanes=100)["connect_ms"].notna()
+        samples = run(out=tmp_path / name, overrides=overrides | changes, backend="relay", lanes=100)
+        return samples["connect_ms"].notna()
 
     first = connected("first")
     # Four standard deviations. Loss in one direction only would give 0.7.
     assert first.mean() == pytest.approx(0.49, abs=0.116)
     assert connected("again", samples=60).tolist() == first[:60].tolist()
     assert connected("other", samples=60, seed=2).tolist() != first[:60].tolist()
+
+
+def test_the_clients_first_window_caps_initcwnd_until_it_is_raised(measure):
+    """83 segments fit one window of 100, and not one of 44."""
+    trips = [
+        measure(link=Link(400 * MS, 10**9, 0), payload_bytes=120_000, tcp=tcp).ttlb_ns // (400 * MS)
+        for tcp in (Tcp(initcwnd=100), Tcp(initcwnd=100, client_initrwnd=100))
+    ]
+    assert trips == [4, 3]
+
+
+def test_a_hello_past_the_mtu_waits_for_the_clients_window(tmp_path):
+    axes = {"mtu": [9000, 1280], "client_initcwnd": [1, 2], "initcwnd": 4}
+    samples = run(out=tmp_path, overrides={**axes, "group": "X25519MLKEM768", "rtt": "400ms", "samples": 3})
+    trips = samples.groupby(["mtu", "client_initcwnd"])["handshake_ms"].min() // 400
+    assert trips.to_dict() == {(9000, 1): 2, (9000, 2): 2, (1280, 1): 3, (1280, 2): 2}
+
+
+def test_the_uplink_slows_only_what_the_client_sends(tmp_path):
+    """At 20 kbit/s the hello's 1,731 bytes take 692 ms, and the server's flight would take 4 s."""
+    axes = {"group": "MLKEM1024", "chain": "8KiB", "rtt": 0, "uplink": ["same", "20kbit"]}
+    samples = run(out=tmp_path, overrides={**axes, "samples": 3})
+    narrow, same = samples.groupby("uplink_bps", dropna=False)["handshake_ms"].min()
+    assert same < 692 < narrow < 4000

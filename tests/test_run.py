@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from command import csv_of, pqttlb
 from loopback import ENDPOINT, chain_of
+from needs import has_netem
 
 from pqttlb.analysis import summary
 from pqttlb.experiments import planning, run
@@ -30,7 +31,8 @@ def test_a_run_ends_with_a_table_and_says_where_its_results_lie(tmp_path):
     manifest = json.loads((folder / "manifest.json").read_text())
     (host,) = manifest["hosts"]
     assert (manifest["format_version"], manifest["sweep"]["payload"]) == (1, ["0B", "1KiB"])
-    assert (host["backend"], host["tcp"]["tcp_no_metrics_save"]) == ("relay", "1")
+    assert (host["backend"], host["tcp"]["tcp_no_metrics_save"]) == ("netem" if has_netem() else "relay", "1")
+    assert f"Backend: {host['backend']}" in done.stderr
     assert {"s2n-tls", "aws-lc"} <= set(host["libraries"])
     assert host["binaries_sha256"]["endpoint"] == hashlib.sha256(ENDPOINT.read_bytes()).hexdigest()
 

@@ -64,5 +64,6 @@ def _percentile(cell: Sampled, percent: int) -> float:
 
 
 def _interval(cell: Sampled, percent: int, level: float) -> tuple[float, float]:
-    low, high = map(float, stats.quantile_test(cell.ttlb_ms, p=percent / 100).confidence_interval(level))
+    interval = stats.quantile_test(cell.ttlb_ms, p=percent / 100).confidence_interval(level)
+    low, high = np.asarray(interval, dtype=np.float64).tolist()
     return -inf if isnan(low) else low, inf if isnan(high) else high

@@ -6,12 +6,13 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pqttlb.experiments.axes import PAYLOAD, TOP_AXES
+from pqttlb.experiments.axes import JITTER, LOSS, PAYLOAD, TOP_AXES
 from pqttlb.experiments.cautions import cautions
 from pqttlb.experiments.planning import plan_for
 from pqttlb.experiments.scheduler import jobs_in_order
-from pqttlb.experiments.sweep import Sweep
+from pqttlb.experiments.sweep import Cell, Sweep
 from pqttlb.experiments.trials import trial_of
+from pqttlb.testbed.host import Host
 from pqttlb.testbed.shape import Loss
 from pqttlb.testbed.testbed import open_testbed
 
@@ -42,28 +43,23 @@ def sample(sweep: Sweep, backend: str) -> list[Sampled]:
             faulty = _faulty_relay(plan.binaries.relay, FAULTS[backend], Path(folder))
             plan = replace(plan, binaries=replace(plan.binaries, relay=faulty))
         with open_testbed(plan) as testbed:
-            found = {
-                cell: Sampled(
-                    name=", ".join(
-                        [
-                            cell.describe(a for a in TOP_AXES if a is not PAYLOAD),
-                            PAYLOAD.kind.spell(cell[PAYLOAD]),
-                            cell.profile,
-                        ]
-                    ),
-                    random=bool(link.loss or link.jitter_ns),
-                    too_fast=any("relay holds" in caution for caution in cautions(cell, [testbed.host])),
-                    ttlb_ms=[],
-                    queue_drops=[],
-                )
-                for cell in sweep.cells
-                for link in [trial_of(sweep, cell, 0).link]
-            }
+            found = {cell: _empty(cell, testbed.host) for cell in sweep.cells}
             for job in jobs_in_order(sweep):
                 measured = testbed.measure(trial_of(sweep, job.cell, job.sample))
                 found[job.cell].ttlb_ms.append((measured.ttlb_ns or float("inf")) / 1e6)
                 found[job.cell].queue_drops.append(measured.queue_drops)
     return list(found.values())
+
+
+def _empty(cell: Cell, host: Host) -> Sampled:
+    setting = cell.describe(axis for axis in TOP_AXES if axis is not PAYLOAD)
+    return Sampled(
+        name=f"{setting}, {PAYLOAD.kind.spell(cell[PAYLOAD])}, {cell.profile}",
+        random=bool(cell[LOSS] or cell[JITTER]),
+        too_fast=any("relay holds" in caution for caution in cautions(cell, [host])),
+        ttlb_ms=[],
+        queue_drops=[],
+    )
 
 
 def _faulty_relay(relay: Path, edit: str, folder: Path) -> Path:

@@ -82,8 +82,8 @@ def _draw(agreements: list[Agreement], netem: list[Sampled], relay: list[Sampled
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     left, right = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
     steady = [found for found in agreements if not found.cell.random]
-    times = np.array([found.netem_ms for found in steady])
-    span = np.geomspace(times.min() * 0.8, times.max() * 1.2, 200)
+    times = [found.netem_ms for found in steady]
+    span = np.geomspace(min(times) * 0.8, max(times) * 1.2, 200)
     band = np.maximum(TOLERANCE * span, TOLERANCE_MS)
     left.fill_between(span, -band, band, color="#E6E6E6", label="allowed")
     for too_fast, marker, label in ((False, "o", "a cell"), (True, "x", "a cell that run warns of")):

@@ -1,0 +1,117 @@
+"""A small part of scripts/validate-link, and what only netem does."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import replace
+
+import pytest
+from command import PQTTLB
+from needs import need
+
+from pqttlb.analysis import export
+from pqttlb.experiments.planning import plan_for
+from pqttlb.experiments.sweep_file import load_sweep
+from pqttlb.experiments.trials import trial_of
+from pqttlb.testbed.testbed import open_testbed
+from validation import probes
+from validation.agreement import compare
+from validation.hellos import hello_loss
+from validation.sampling import sample
+from validation.units import BACKENDS, EXPOSURES, sample_sweep
+
+NOBODY = 65534
+STEADY = """
+samples = 3
+payload = "60KiB"
+bandwidth = "5Mbit"
+initcwnd = 20
+[tls.a]
+[[grid]]
+queue = [100000, 4]
+[[grid]]
+uplink = "128kbit"
+mtu = 700
+"""
+
+
+def tools(*names):
+    need(all(map(shutil.which, names)), f"needs {' and '.join(names)}")
+
+
+def test_the_backends_agree_to_the_packet_on_steady_links(tmp_path):
+    (tmp_path / "steady.toml").write_text(STEADY)
+    netem, relay = (sample(load_sweep(tmp_path / "steady.toml", {}), backend) for backend in BACKENDS)
+    assert [found.agrees for found in compare(netem, relay)] == [True] * 3
+    drops = [min(cell.queue_drops) for cell in netem]
+    assert drops == [min(cell.queue_drops) for cell in relay]
+    assert drops[0] == drops[2] == 0 < drops[1]
+
+
+@pytest.mark.parametrize("fault", EXPOSURES)
+def test_the_comparison_passes_the_relay_and_catches_a_faulty_one(fault):
+    netem = sample_sweep(EXPOSURES[fault], "netem")
+    verdicts = [
+        compare(netem, sample_sweep(EXPOSURES[fault], relay), [50])[0].agrees for relay in ("relay", fault)
+    ]
+    assert verdicts == [True, False]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_other_programs_find_the_link_that_was_asked_for(backend):
+    tools("ping", "tcpdump", "iperf3")
+    readings = [
+        *probes.rate(backend, down_mbit=4, up_mbit=1),
+        *probes.loss(backend, percent=20, burst=4, count=2000),
+        *probes.jitter(backend, "pareto", count=600),
+    ]
+    assert [reading for reading in readings if not reading.passes] == []
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_loss_strikes_each_segment_of_a_hello(backend):
+    """At 20%, two segments lose one 36% of the time. One batch would be well outside the error."""
+    tools("tcpdump")
+    reading = hello_loss(backend, segments=2, handshakes=200, percent=20)
+    assert reading.passes
+    assert reading.expected - reading.allowed > 24
+
+
+def test_on_netem_the_seed_decides_the_losses_and_a_first_packet_can_be_lost():
+    """In runs of 50, a link that always began with a delivery would let nearly every SYN through."""
+    overrides = {"group": "x25519", "rtt": "2ms", "loss": "30%", "loss_burst": 50, "timeout": "500ms"}
+    sweep = load_sweep(None, overrides)
+    trials = [replace(trial_of(sweep, sweep.cells[0], number), payload_bytes=0) for number in range(40)]
+    with open_testbed(plan_for(sweep, "netem", lanes=1)) as testbed:
+        need(testbed.host.seeded, "this kernel's netem takes no seed")
+        first, again = ([testbed.measure(trial).outcome for trial in trials] for _ in range(2))
+    assert first == again
+    # About 0.7 × 0.7 × 40.
+    assert 10 < first.count("ok") < 29
+
+
+def test_tc_finds_netem_on_the_sender_with_the_settings_asked_for():
+    tools("tc", "ip")
+    flags = ["--placement", "sender", "--rtt", "70ms", "--jitter", "5ms", "--uplink", "3Mbit", "--loss", "2%"]
+    command = [PQTTLB, "exec", *flags, "--", "sh", "-c", "tc qdisc show dev c0; ip -details link show c0"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "Backend: netem on the senders" in done.stderr
+    assert "delay 35ms 5ms loss 2% rate 3Mbit" in " ".join(done.stdout.split())
+    assert "gso_max_segs 65535" in done.stdout
+
+
+@pytest.mark.parametrize("who", ["as started", "an ordinary user"])
+def test_quick_runs_on_netem(who, tmp_path_factory):
+    options = {}
+    if who == "an ordinary user":
+        if not os.environ.get("NETEM_VM"):
+            pytest.skip("only the guest opens the checkout to another user")
+        options = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+    out = f"/dev/shm/quick-{os.getpid()}" if options else tmp_path_factory.mktemp("quick")
+    command = [PQTTLB, "run", "quick", "--samples", "1", "--lanes", "2", "--out", out]
+    done = subprocess.run(command, capture_output=True, text=True, cwd="/", **options)
+    assert "Backend: netem" in done.stderr
+    samples = export(out)
+    assert samples["outcome"].tolist() == ["ok"] * 12
+    round_trips = samples[samples["link"] == "slow"].groupby("profile")["handshake_ms"].min() // 200
+    assert round_trips.to_dict() == {"classical": 2, "pq": 3}

@@ -1,0 +1,101 @@
+"""What pqttlb says about what a host can and cannot do."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+from command import PQTTLB, pqttlb
+from needs import has_netem, need
+
+from pqttlb.analysis import summary
+from pqttlb.testbed.remedies import namespace_remedy, netem_remedy
+
+
+@pytest.mark.usefixtures("namespaces")
+def test_doctor_reports_each_subject_and_a_remedy_where_netem_lacks():
+    told = pqttlb("doctor").stdout
+    found = dict(re.findall(r"^(\S.*?)  +(.*)", told, re.MULTILINE))
+    assert list(found) == [
+        "namespaces",
+        "netem",
+        "real-time priority",
+        "congestion controls",
+        "timer noise",
+        "relay's top rate",
+    ]
+    assert found["netem"].startswith("yes") == has_netem() == (netem_remedy() not in told)
+    assert "reno" in found["congestion controls"]
+    assert re.fullmatch(r"[1-9][\d,]* Mbit/s", found["relay's top rate"])
+
+
+@pytest.mark.usefixtures("namespaces")
+@pytest.mark.parametrize("command", ["doctor", "run"])
+def test_a_host_that_denies_namespaces_is_status_3_with_a_remedy(tmp_path, command):
+    need(shutil.which("unshare"), "needs util-linux's unshare")
+    # The limit is that of the new user namespace, not the host's.
+    denied = f'echo 0 >/proc/sys/user/max_net_namespaces && exec "$0" {command}'
+    done = subprocess.run(
+        ["unshare", "--map-root-user", "sh", "-c", denied, PQTTLB],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 3
+    assert re.search("cannot make a network namespace .*(sysctl|--privileged)", done.stdout + done.stderr)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("files", "remedy", "told"),
+    [
+        (
+            {"proc/sys/kernel/apparmor_restrict_unprivileged_userns": "1\n"},
+            namespace_remedy,
+            "unprivileged_userns=0",
+        ),
+        (
+            {"proc/sys/kernel/apparmor_restrict_unprivileged_userns": "0\n"},
+            namespace_remedy,
+            "run as root, or on a host",
+        ),
+        ({".dockerenv": ""}, namespace_remedy, "--privileged"),
+        ({"proc/sys/kernel/osrelease": "4.4.0-19041-Microsoft\n"}, namespace_remedy, "wsl --set-version"),
+        ({"proc/sys/kernel/osrelease": "5.15.1-microsoft-standard-WSL2\n"}, netem_remedy, "wsl --update"),
+    ],
+)
+def test_the_remedy_fits_the_kind_of_host(tmp_path, files, remedy, told):
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    assert told in remedy(tmp_path)
+
+
+@pytest.mark.usefixtures("namespaces")
+@pytest.mark.parametrize("flags", [["--backend", "netem"], ["--placement", "sender"]])
+def test_what_needs_netem_is_status_3_without_it(tmp_path, flags):
+    if has_netem():
+        pytest.skip("this kernel has netem")
+    assert netem_remedy() in pqttlb("run", *flags, status=3, cwd=tmp_path).stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_relay_refuses_to_sit_on_the_sender(tmp_path):
+    assert (
+        "needs netem"
+        in pqttlb("run", "--backend", "relay", "--placement", "sender", status=2, cwd=tmp_path).stderr
+    )
+
+
+@pytest.mark.usefixtures("namespaces")
+def test_a_congestion_control_that_the_kernel_lacks_is_refused_before_the_run(tmp_path):
+    told = pqttlb("run", "--congestion-control", "reno,nosuch", status=3, cwd=tmp_path).stderr
+    assert re.search("no congestion control nosuch: choose from .*reno", told)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.usefixtures("namespaces")
+def test_a_rate_beyond_the_relay_is_warned_of_and_the_results_keep_it(tmp_path):
+    flags = ["--backend", "relay", "--bandwidth", "1Mbit,100Gbit", "--group", "x25519", "--samples", 1]
+    assert "Warning: 100Gbit is more than" in pqttlb("run", *flags, "--out", tmp_path).stderr
+    assert summary(tmp_path)["warnings"].str.contains("relay holds").tolist() == [False, True]

@@ -1,0 +1,119 @@
+"""The parts of the link that are worked out before a packet moves."""
+
+from math import sqrt
+from pathlib import Path
+from statistics import NormalDist
+
+import numpy as np
+import pytest
+from made_up import results_of
+from needs import need
+
+from pqttlb.analysis import export, summary
+from pqttlb.testbed import jitter
+from pqttlb.testbed.netem import Netem
+from pqttlb.testbed.shape import shapes
+from pqttlb.testbed.trial import Link
+from validation.agreement import compare
+from validation.sampling import Sampled
+
+
+@pytest.mark.parametrize("distribution", ["normal", "pareto", "paretonormal"])
+def test_a_computed_table_has_the_shape_of_iproute2s(distribution):
+    paths = [
+        *Path("/usr/lib").glob(f"*/tc/{distribution}.dist"),
+        *Path("/usr").glob(f"*/tc/{distribution}.dist"),
+    ]
+    need(paths, "needs iproute2's distribution tables")
+    lines = (line for line in paths[0].read_text().splitlines() if not line.startswith("#"))
+    theirs = np.array([int(entry) for line in lines for entry in line.split()]) / 8192
+    ours = np.array(jitter.table(distribution)) / jitter.SCALE
+    percents = range(1, 99)
+    assert np.percentile(ours, percents) == pytest.approx(np.percentile(theirs, percents), abs=0.02)
+    assert (ours.mean(), ours.std()) == pytest.approx((theirs.mean(), theirs.std()), abs=0.003)
+
+
+def test_uniform_jitter_spans_the_parameter_either_way():
+    table = np.array(jitter.table("uniform")) / jitter.SCALE
+    assert (table.min(), table.max(), table.std()) == pytest.approx((-1, 1, 1 / sqrt(3)), abs=0.001)
+
+
+def test_clipping_moves_the_mean_as_the_normal_distribution_says():
+    expected = NormalDist().pdf(1) - NormalDist().cdf(-1)
+    assert jitter.clipping_shift_ns(1000, 1000, "normal") == pytest.approx(1000 * expected, rel=0.002)
+
+
+@pytest.mark.parametrize(
+    ("loss", "burst", "run"), [(0.05, 3, 3), (0.3, 1.5, 1.5), (0.1, 1, 1 / 0.9), (0.9, 2, 10)]
+)
+def test_burst_loss_keeps_the_long_run_rate(loss, burst, run):
+    model = shapes(Link(0, 1, loss, burst), seed=0)[0].loss
+    chain = np.array(
+        [[1 - model.after_delivery, model.after_delivery], [1 - model.after_loss, model.after_loss]]
+    )
+    assert np.linalg.matrix_power(chain, 1000)[0, 1] == pytest.approx(loss)
+    assert 1 / (1 - model.after_loss) == pytest.approx(run)
+
+
+@pytest.mark.parametrize("loss", [0, 1])
+def test_no_loss_and_total_loss_have_no_runs(loss):
+    model = shapes(Link(0, 1, loss, loss_burst=5), seed=0)[0].loss
+    assert (model.after_delivery, model.after_loss, model.starts_with_loss) == (loss, loss, loss)
+
+
+def test_each_direction_of_each_sample_starts_in_the_long_run_state_and_on_its_own():
+    pairs = [shapes(Link(0, 1, 0.3, loss_burst=20), seed) for seed in range(4000)]
+    starts = np.array([[shape.loss.starts_with_loss for shape in pair] for pair in pairs])
+    assert starts.mean(axis=0) == pytest.approx([0.3, 0.3], abs=0.029)
+    assert starts.all(axis=1).mean() == pytest.approx(0.09, abs=0.018)
+    assert len({shape.seed for pair in pairs for shape in pair}) == 8000
+
+
+def test_netem_settings_that_come_back_changed_are_unequal():
+    asked = Netem(1000, 2**33, delay_ns=5, jitter_ns=7, gilbert_elliott=(1, 2, 0, 0), seed=9)
+    assert Netem.unpack(asked.pack()) == asked
+    # As from a kernel that knows only the first struct.
+    assert Netem.unpack(asked.pack()[:24]) != asked
+
+
+@pytest.mark.parametrize(
+    ("keys", "told"),
+    [
+        ('rtt = "20ms"\njitter = "10ms"', "adds 1.7 ms to the mean of a 20ms RTT"),
+        ('jitter = "8.75ms"\njitter_distribution = "paretonormal"', ""),
+        ("initcwnd = 45", "window of 44 segments caps initcwnd 45: raise client_initrwnd"),
+        ("initcwnd = 44", ""),
+        ("initcwnd = 45\nclient_initrwnd = 45", ""),
+        ("mtu = 9000", "window of 7 segments caps initcwnd 10"),
+        ('uplink = "2Gbit"', "2Gbit is more than the 1Gbit that the relay holds"),
+        ('bandwidth = "1Gbit"', ""),
+        ('bandwidth = "1Gbit"\nmtu = 743', "more than the 500Mbit"),
+    ],
+)
+def test_results_keep_the_warnings_about_their_link(tmp_path, keys, told):
+    (warnings,) = summary(results_of(tmp_path, f"samples = 1\n{keys}\n[tls.a]", lambda cell: [10]))[
+        "warnings"
+    ]
+    assert told in warnings
+    assert bool(warnings) == bool(told)
+
+
+def test_an_axis_left_to_its_default_is_null_and_still_tells_cells_apart(tmp_path):
+    text = 'samples = 1\nclient_initrwnd = ["kernel", 20]\nuplink = ["same", "100Mbit"]\n[link.a]\n[tls.a]'
+    folder = results_of(tmp_path, text, lambda cell: [10])
+    assert summary(folder)["n"].tolist() == [1] * 4
+    assert export(folder, where={"uplink": "same"})["client_initrwnd"].fillna(0).tolist() == [0, 20]
+
+
+@pytest.mark.parametrize(
+    ("netem_ms", "relay_ms", "agrees"),
+    [(100, 102, True), (100, 102.1, False), (1000, 990, True), (1000, 989, False)],
+)
+def test_steady_cells_agree_within_one_percent_or_two_milliseconds(netem_ms, relay_ms, agrees):
+    netem, relay = ([Sampled("", False, False, [ms] * 3, [])] for ms in (netem_ms, relay_ms))
+    assert [found.agrees for found in compare(netem, relay)] == [agrees]
+
+
+def test_samples_too_few_to_bound_their_error_prove_no_agreement():
+    cells = [Sampled("", True, False, [1.0, 2.0, 3.0], [])]
+    assert not any(found.agrees for found in compare(cells, cells))
