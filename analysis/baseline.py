@@ -54,10 +54,7 @@ def find_baselines(results: Results, cells: Sequence[Cell], given: Mapping[str, 
 
 
 def _default(results: Results) -> dict[str, object]:
-    """The first profile that has cells, in its first variant."""
-    first = next(
-        c for profile in results.sweep.profiles for c in results.sweep.cells if c.profile == profile.name
-    )
+    first = results.sweep.first_cell
     return {"profile": [first.profile], "variant": [first.variant]}
 
 

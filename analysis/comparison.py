@@ -7,8 +7,8 @@ from math import isnan, nan
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from ..experiments.cautions import cautions
 from ..experiments.columns import OPTIONAL_CELL_COUNTS, describe_cell
 from ..experiments.results import Results
 from ..experiments.sweep import Cell
@@ -40,6 +40,8 @@ class CellSummary:
     """Of the samples that succeeded."""
     times: Mapping[str, Times]
     """For each metric, in rising order, with failures as infinite."""
+    beside_baseline: tuple[Mapping[str, Times], Mapping[str, Times]] | None
+    """The same for the cell and for its baseline, from the batches that they share."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,11 @@ class Comparison:
 
     def increases(self, cell: Cell, metric: str, percent: int) -> tuple[Estimate, Estimate]:
         """In milliseconds, and in percent."""
-        baseline, new = self.baselines.get(cell), self.time_ms(cell, metric, percent)
-        if baseline is None or isnan(new.value):
+        if (pair := self.summaries[cell].beside_baseline) is None:
             return UNKNOWN, UNKNOWN
-        if baseline == cell:
+        new, old = (statistics.percentile(times[metric], percent) for times in pair)
+        if self.baselines[cell] == cell and not isnan(new.value):
             return Estimate(0.0, 0.0, 0.0), Estimate(0.0, 0.0, 0.0)
-        old = self.time_ms(baseline, metric, percent)
         return statistics.increase(new, old), statistics.increase_percent(new, old)
 
     @cached_property
@@ -86,23 +87,45 @@ def compare(results: Results, where: Mapping[str, object], baseline: Mapping[str
     """A baseline serves whether `where` picks it or not."""
     cells = select(results, where)
     baselines = find_baselines(results, cells, baseline)
-    summaries = {cell: _summarise(results, cell) for cell in {*cells, *baselines.values()}}
+    summaries = {c: _summarise(results, c, baselines.get(c)) for c in {*cells, *baselines.values()}}
     return Comparison(results, cells, baselines, summaries)
 
 
-def _summarise(results: Results, cell: Cell) -> CellSummary:
-    samples = results.samples.iloc[results.rows[cell]]
-    ok = samples["outcome"].to_numpy() == "ok"
-
-    def column(name: str) -> Times:
-        return samples[name].to_numpy(dtype=np.float64, na_value=nan)
-
+def _summarise(results: Results, cell: Cell, baseline: Cell | None) -> CellSummary:
+    samples = results.measured.iloc[results.rows[cell]]
+    theirs = results.measured.iloc[results.rows[baseline]] if baseline else None
+    ok, times = _succeeded(samples), _times(samples)
     return CellSummary(
         n=len(samples),
         failures=int((~ok).sum()),
-        warnings=warnings_for(samples, results.sweep.samples) + cautions(cell, results.manifest.hosts),
+        warnings=warnings_for(results, cell, samples, theirs),
         medians={
-            name: round(float(np.median(column(name)[ok])), 6) if ok.any() else nan for name in _MEDIANS
+            name: round(float(np.median(_numbers(samples, name)[ok])), 6) if ok.any() else nan
+            for name in _MEDIANS
         },
-        times={metric: np.sort(np.where(ok, column(f"{metric}_ms"), np.inf)) for metric in METRICS},
+        times=times,
+        beside_baseline=None if theirs is None else _side_by_side(samples, theirs, times),
     )
+
+
+def _side_by_side(
+    ours: pd.DataFrame, theirs: pd.DataFrame, our_times: Mapping[str, Times]
+) -> tuple[Mapping[str, Times], Mapping[str, Times]]:
+    """With no batch in common, all samples serve, and the cell has a warning."""
+    our_batches, their_batches = (set(samples["batch"].unique()) for samples in (ours, theirs))
+    if our_batches == their_batches or not (shared := our_batches & their_batches):
+        return our_times, _times(theirs)
+    return _times(ours[ours["batch"].isin(shared)]), _times(theirs[theirs["batch"].isin(shared)])
+
+
+def _succeeded(samples: pd.DataFrame) -> NDArray[np.bool_]:
+    return (samples["outcome"] == "ok").to_numpy()
+
+
+def _numbers(samples: pd.DataFrame, name: str) -> Times:
+    return samples[name].to_numpy(dtype=np.float64, na_value=nan)
+
+
+def _times(samples: pd.DataFrame) -> dict[str, Times]:
+    ok = _succeeded(samples)
+    return {metric: np.sort(np.where(ok, _numbers(samples, f"{metric}_ms"), np.inf)) for metric in METRICS}

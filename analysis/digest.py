@@ -1,12 +1,12 @@
 """The few columns of a summary that a person wants, as plain text for any format to set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import isnan
 from typing import Any
 
 from ..experiments.axes import LINK_AXES, PAYLOAD, TOP_AXES, Axis
-from ..experiments.sweep import Cell
+from ..experiments.sweep import Cell, Sweep
 from .comparison import Comparison
 from .naming import baseline_text, profile_text, telling_axes
 from .statistics import Estimate
@@ -42,23 +42,29 @@ class Digest:
         )
 
 
+def naming_columns(sweep: Sweep, cells: Sequence[Cell]) -> list[Column]:
+    """Those that tell a sweep's cells apart."""
+    telling = telling_axes(sweep.cells)
+    axes = [axis for axis in TOP_AXES if axis in telling or axis is PAYLOAD]
+    return [
+        Column("link", [cell.link for cell in cells], numeric=False),
+        *(Column(axis.key, [axis.kind.spell(cell[axis]) for cell in cells]) for axis in axes),
+        Column("profile", [profile_text(cell) for cell in cells], numeric=False),
+    ]
+
+
 def digest(comparison: Comparison) -> Digest:
     cells, summaries = comparison.cells, comparison.summaries
 
-    def column(heading: str, text: Callable[[Cell], str], numeric: bool = True) -> Column:
-        return Column(heading, [text(cell) for cell in cells], numeric)
-
-    def axis_column(axis: Axis[Any]) -> Column:
-        return column(axis.key, lambda cell: axis.kind.spell(cell[axis]))
+    def column(heading: str, text: Callable[[Cell], str]) -> Column:
+        return Column(heading, [text(cell) for cell in cells])
 
     def time_column(heading: str, metric: str, percent: int) -> Column:
         return column(f"{heading} p{percent}", lambda cell: _time(comparison.time_ms(cell, metric, percent)))
 
     axes = telling_axes(comparison.results.sweep.cells)
     columns = [
-        column("link", lambda cell: cell.link, numeric=False),
-        *(axis_column(axis) for axis in TOP_AXES if axis in axes or axis is PAYLOAD),
-        column("profile", profile_text, numeric=False),
+        *naming_columns(comparison.results.sweep, cells),
         column("n", lambda cell: str(summaries[cell].n)),
     ]
     if any(summaries[cell].failures for cell in cells):
@@ -85,6 +91,8 @@ def _setting_notes(comparison: Comparison, axes: list[Axis[Any]]) -> list[str]:
     notes = ["Set-up: " + "; ".join(filter(None, told)) + "."] if any(told) else []
     if baseline := baseline_text(comparison.baselines, axes):
         notes.append(f"Increases are over {baseline}.")
+    if comparison.results.manifest.batch:
+        notes.append("An increase rests on the batches that a cell shares with its baseline.")
     return notes
 
 

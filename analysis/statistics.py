@@ -4,14 +4,14 @@ A failed sample is an infinite time. NaN means not known: it is what a rank amon
 or an end of an interval that the samples cannot bound, and it passes to all that rests on it.
 """
 
-from bisect import bisect_left
 from dataclasses import dataclass
-from functools import cache
 from math import exp, hypot, isfinite, log, nan
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtr, betaincinv
+from scipy.special import betaincinv
+
+from ..experiments.ranks import ranks
 
 Times = NDArray[np.float64]
 
@@ -34,17 +34,7 @@ def percentile(ordered: Times, percent: int) -> Estimate:
     def at(rank: int) -> float:
         return float(ordered[rank - 1]) if 1 <= rank <= len(ordered) and isfinite(ordered[rank - 1]) else nan
 
-    return Estimate(*map(at, _ranks(len(ordered), percent)))
-
-
-@cache
-def _ranks(n: int, percent: int) -> tuple[int, int, int]:
-    """The count of samples below the true percentile is binomial. Each end leaves out at most _TAIL."""
-
-    def quantile(chance: float) -> int:
-        return bisect_left(range(n), chance, key=lambda count: bdtr(count, n, percent / 100))
-
-    return -(-n * percent // 100), quantile(_TAIL), quantile(1 - _TAIL) + 1
+    return Estimate(*map(at, ranks(len(ordered), percent, _TAIL)))
 
 
 def increase(new: Estimate, old: Estimate) -> Estimate:

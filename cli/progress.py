@@ -1,6 +1,7 @@
 """Shows how far a run is and how long it has left: a bar on a terminal, a line now and then in a log."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -14,51 +15,49 @@ _BAR_EVERY_S = 0.5
 _LINE_EVERY_S = 10.0
 # A log of a long run gets its lines ever further apart.
 _LINE_GROWTH = 0.2
+_MARK_GROWTH = 1.6
 
 
-class Pace:
-    """Every round of a run holds the same cells, so the rate so far is the rate to come.
+class Countdown:
+    """Goes by the rate of about the last half of the run, since the pace changes as it goes."""
 
-    It counts from the first sample's end: until then the lanes were only filling.
-    """
+    def __init__(self) -> None:
+        self._marks: deque[tuple[float, int]] = deque(maxlen=2)
 
-    def __init__(self, total: int) -> None:
-        self._total = total
-        self._first_s: float | None = None
-
-    def status(self, done: int, now_s: float) -> str:
-        if done and self._first_s is None:
-            self._first_s = now_s
-        text = f"{done:,} of {self._total:,} samples"
-        if self._first_s is None or done < 2 or now_s - self._first_s < 1:
+    def status(self, done: int, left: int, now_s: float) -> str:
+        # From the first sample's end: until then the lanes were only filling.
+        if done and (not self._marks or done >= _MARK_GROWTH * self._marks[-1][1]):
+            self._marks.append((now_s, done))
+        text = f"{done:,} of {done + left:,} samples"
+        then_s, done_then = self._marks[0] if self._marks else (now_s, done)
+        if done == done_then or now_s - then_s < 1:
             return text
-        left_s = (now_s - self._first_s) / (done - 1) * (self._total - done)
-        return f"{text}, {timedelta(seconds=round(left_s))} left"
+        return f"{text}, {timedelta(seconds=round((now_s - then_s) / (done - done_then) * left))} left"
 
 
 @contextmanager
-def show_progress(total: int) -> Generator[Callable[[int], None]]:
+def show_progress() -> Generator[Callable[[int, int], None]]:
     """Shows nothing until the first call, so that an error in the set-up stands alone."""
-    console, pace = Console(stderr=True), Pace(total)
+    console, countdown = Console(stderr=True), Countdown()
     # No thread of its own: the samples need the processor more than the bar does.
     bar = Progress(
         BarColumn(), TextColumn("{task.description}"), console=console, auto_refresh=False, transient=True
     )
-    task = bar.add_task("", total=total)
+    task = bar.add_task("")
     started_s: float | None = None
     next_s = 0.0
 
-    def update(done: int) -> None:
+    def update(done: int, left: int) -> None:
         nonlocal started_s, next_s
         now_s = time.monotonic()
-        status = pace.status(done, now_s)
+        status = countdown.status(done, left, now_s)
         if started_s is None:
             started_s, next_s = now_s, now_s + (0 if console.is_interactive else _LINE_EVERY_S / 2)
         if now_s < next_s:
             return
         if console.is_interactive:
             bar.start()
-            bar.update(task, completed=done, description=status, refresh=True)
+            bar.update(task, completed=done, total=done + left, description=status, refresh=True)
             next_s = now_s + _BAR_EVERY_S
         else:
             say(status)

@@ -9,11 +9,10 @@ from typing import Annotated
 
 import typer
 
-from ..experiments.scheduler import DEFAULT_LANES
-from ..testbed.host import Host
-from .announcement import announce
+from ..experiments import InputError
+from .announcement import announcer
 from .options import Backend, with_sweep_flags
-from .output import say, write
+from .output import say, warn, write
 
 _ROWS_SHOWN = 60
 
@@ -26,13 +25,23 @@ def run(
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="A new folder for the results. Default: results/NAME-DATE-TIME."),
+        typer.Option(metavar="DIR", help="A folder for the results. Default: results/NAME-DATE-TIME."),
     ] = None,
     backend: Backend = "auto",
     lanes: Annotated[
         int | None,
-        typer.Option(metavar="N", help=f"Connections at a time, at most. Default: {DEFAULT_LANES}."),
+        typer.Option(metavar="N", help="Connections at a time, at most. Default: as many as stay clean."),
     ] = None,
+    resume: Annotated[
+        bool,
+        typer.Option("--resume", help="Finish or extend the results in --out. SWEEP defaults to theirs."),
+    ] = False,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show the cells and the expected time.")
+    ] = False,
 ) -> None:
     """Measure a sweep and store its samples.
 
@@ -40,30 +49,41 @@ def run(
 
     Example: pqttlb run quick --loss 0%,3% --set tls.pq.chain=16KiB
     """
-    from ..experiments.manifest import FILE_NAME
+    from ..experiments.folder import holds_results
+    from ..experiments.forecast import forecast
     from ..experiments.runner import measure
     from ..experiments.sweep_file import load_sweep
+    from .dry_run import show_forecast
     from .progress import show_progress
 
-    sweep = load_sweep(source, overrides)
+    if resume and not out:
+        raise InputError("--resume: name the results to go on with, as in --out DIR")
+    sweep = load_sweep(source, overrides, out if resume else None)
     folder = out or _new_folder(sweep.name)
-    total = len(sweep.cells) * sweep.samples
-
-    def on_start(host: Host) -> None:
-        say(f"Measuring {sweep.name}: {len(sweep.cells):,} × {sweep.samples:,} samples")
-        announce(sweep, host)
-
+    if dry_run:
+        return show_forecast(sweep, forecast(sweep, folder, backend=backend, lanes=lanes, resume=resume))
     try:
-        with show_progress(total) as on_progress:
-            measure(sweep, folder, backend=backend, lanes=lanes, on_start=on_start, on_progress=on_progress)
+        with show_progress() as on_progress:
+            measure(
+                sweep,
+                folder,
+                backend=backend,
+                lanes=lanes,
+                resume=resume,
+                cluster=cluster,
+                on_host=announcer(sweep),
+                on_progress=on_progress,
+                warn=warn,
+            )
     except KeyboardInterrupt:
+        again = f"To go on: pqttlb run --resume --out {shlex.quote(str(folder))}"
         say(
-            f"Interrupted. What was measured is in {folder}"
-            if (folder / FILE_NAME).exists()
+            f"Interrupted. What was measured is in {folder}. {again}"
+            if holds_results(folder)
             else "Interrupted."
         )
         raise typer.Exit(130) from None
-    _show_results(folder)
+    return _show_results(folder)
 
 
 def _new_folder(name: str) -> Path:

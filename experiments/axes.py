@@ -62,6 +62,12 @@ def _ms(ns: int) -> float:
 _SECOND = 10**9
 
 SAMPLES = Setting("samples", COUNT.within(1, 1_000_000), "200", "Connections for each cell")
+PRECISION = Setting(
+    "precision",
+    FRACTION.within(0.0001, 0.5).or_none("off"),
+    "off",
+    "Stop a link short of its samples once TTLB p50, p75 and p90 are known this well",
+)
 SEED = Setting(
     "seed", COUNT.within(0, 2**63 - 1), "1", "Decides the order of samples, and their loss and jitter"
 )
@@ -238,7 +244,7 @@ CHAIN = Axis(
     "{} chain",
 )
 
-SETTINGS: tuple[Setting[Any], ...] = (SAMPLES, SEED, TIMEOUT, PLACEMENT)
+SETTINGS: tuple[Setting[Any], ...] = (SAMPLES, PRECISION, SEED, TIMEOUT, PLACEMENT)
 AXES: tuple[Axis[Any], ...] = (
     GROUP,
     SIGNATURE,

@@ -59,7 +59,7 @@ def _schema() -> pa.Schema:
     types = {
         name: arrow_types.get(type(value), pa.int64()) for name, value in describe_cell(defaults, 0).items()
     }
-    types |= {"sample": pa.int64(), "batch": pa.int64()}
+    types |= {"sample": pa.int64(), "batch": pa.int64(), "redone": pa.bool_()}
     types |= {column.name: column.type for column in MEASURED}
     return pa.schema(types | {"host": pa.string()})
 

@@ -7,6 +7,7 @@ from .axes import (
     AXES,
     LINK_AXES,
     PLACEMENT,
+    PRECISION,
     PROFILE_AXES,
     SAMPLES,
     SEED,
@@ -30,6 +31,7 @@ def read_sweep(name: str, top: Table) -> Sweep:
     return Sweep(
         name=name,
         samples=top.setting(SAMPLES),
+        precision=top.setting(PRECISION),
         seed=top.setting(SEED),
         timeout_ns=top.setting(TIMEOUT),
         placement=top.setting(PLACEMENT),
@@ -67,6 +69,7 @@ def write_sweep(sweep: Sweep) -> dict[str, object]:
     """`read_sweep` makes the same cells from this, whatever the defaults are by then."""
     document: dict[str, object] = {
         SAMPLES.key: sweep.samples,
+        PRECISION.key: PRECISION.kind.spell(sweep.precision),
         SEED.key: sweep.seed,
         TIMEOUT.key: TIMEOUT.kind.spell(sweep.timeout_ns),
         PLACEMENT.key: sweep.placement,

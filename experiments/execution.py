@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from ..testbed.guests import run_guests
 from ..testbed.host import Host
 from ..testbed.testbed import Hold, open_testbed
-from .axes import GROUP, PAYLOAD, SAMPLES, TIMEOUT, TOP_AXES
+from .axes import GROUP, PAYLOAD, PRECISION, SAMPLES, TIMEOUT, TOP_AXES
 from .errors import InputError
 from .planning import plan_for
 from .sweep import Sweep
@@ -42,7 +42,7 @@ def execute(
 
 
 def _one_cell(overrides: Mapping[str, object]) -> Sweep:
-    for setting in (SAMPLES, PAYLOAD):
+    for setting in (SAMPLES, PRECISION, PAYLOAD):
         if setting.key in overrides:
             raise InputError(f"{setting.flag}: with exec, the programs decide what is sent: leave it out")
     # Naming a group makes the sweep one of a single profile.

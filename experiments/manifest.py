@@ -26,10 +26,18 @@ class _Versioned(BaseModel, frozen=True):
 class Manifest(_Versioned, frozen=True):
     name: str
     started: datetime
+    finished: bool
+    """Whether the last batch has all its samples."""
     sweep: dict[str, Any]
     """As a sweep file would hold it, with the overrides and every default written out."""
+    earlier_sweeps: list[dict[str, Any]]
+    """Those of the batches before the last."""
     chains: list[ChainSize]
     hosts: list[Host]
+
+    @property
+    def batch(self) -> int:
+        return len(self.earlier_sweeps)
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -4,16 +4,22 @@ from pathlib import Path
 
 from ..testbed.binaries import installed_binaries
 from ..testbed.chains import Chain, ChainTooSmallError, mint
+from ..testbed.cpus import usable_cpus
 from ..testbed.testbed import Plan
 from ..testbed.trial import Tls
 from .axes import CHAIN
 from .errors import InputError
-from .scheduler import MOST_LANES
-from .sweep import Sweep
+from .sweep import Cell, Sweep
 from .trials import tcp_of, tls_of
 
+MOST_LANES = 1000
+# A relay does both ends' TCP too, which is about a third of all the work.
+_CPUS_A_RELAY = 3
+_MOST_RELAYS = 8
 
-def plan_for(sweep: Sweep, backend: str, lanes: int) -> Plan:
+
+def plan_for(sweep: Sweep, backend: str, lanes: int | None) -> Plan:
+    lanes = MOST_LANES if lanes is None else lanes
     if not 1 <= lanes <= MOST_LANES:
         raise InputError(f"--lanes: {lanes} is out of range: use 1 to {MOST_LANES}")
     if backend not in ("auto", "netem", "relay"):
@@ -25,12 +31,17 @@ def plan_for(sweep: Sweep, backend: str, lanes: int) -> Plan:
     binaries = installed_binaries()
     return Plan(
         binaries,
-        lanes=min(lanes, len(sweep.cells) * sweep.samples),
+        lanes=lanes,
         chains=_mint_chains(sweep, binaries.endpoint),
         tcps=tuple(dict.fromkeys(map(tcp_of, sweep.cells))),
         backend=backend,
         placement=sweep.placement,
+        relays=max(1, min(round(usable_cpus() / _CPUS_A_RELAY), _MOST_RELAYS, lanes)),
     )
+
+
+def chain_sizes(sweep: Sweep, plan: Plan) -> dict[Cell, int]:
+    return {cell: plan.chains[tls_of(cell)].chain_bytes for cell in sweep.cells}
 
 
 def _mint_chains(sweep: Sweep, endpoint: Path) -> dict[Tls, Chain]:

@@ -13,6 +13,7 @@ from typing import Generic, Self, TypeVar
 from .errors import InputError, suggestion
 
 T = TypeVar("T")
+Number = TypeVar("Number", bound=float)
 
 _QUANTITY = re.compile(
     r"([-+]?(?:\d[\d_]{0,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][-+]?\d{1,2})?)\s*([^\d\s.,]*)", re.ASCII
@@ -33,8 +34,8 @@ class Kind(Generic[T]):
     read: Callable[[object], T]
     spell: Callable[[T], str]
 
-    def within(self: "Kind[int]", least: int, most: int) -> "Kind[int]":
-        def read(given: object) -> int:
+    def within(self: "Kind[Number]", least: Number, most: Number) -> "Kind[Number]":
+        def read(given: object) -> Number:
             if not least <= (value := self.read(given)) <= most:
                 raise InputError(
                     f"{quoted(given)} is out of range: use {self.spell(least)} to {self.spell(most)}"

@@ -1,7 +1,7 @@
 """Reads a results folder. It needs no testbed, and runs nothing that the folder holds."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,18 +9,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
 from .columns import CELL_COLUMNS, IDENTITY_COLUMNS, OPTIONAL_CELL_COUNTS, SCHEMA, describe_cell
 from .document import read_sweep
 from .errors import InputError
+from .folder import SAMPLES_FOLDER
 from .manifest import FILE_NAME, Manifest, read_manifest
 from .sweep import Cell, Sweep
 from .table import Table
 
-SAMPLES_FOLDER = "samples"
+_MEASURED = [name for name in SCHEMA.names if name not in CELL_COLUMNS]
+_READ = SCHEMA.empty_table().select([*IDENTITY_COLUMNS, *_MEASURED]).schema
 # Counts that a failed connection lacks. Plain integers cannot be null, and would turn into floats.
-_OPTIONAL_COUNTS = {"handshake_bytes_up": "Int64", "handshake_bytes_down": "Int64", **OPTIONAL_CELL_COUNTS}
+_OPTIONAL_COUNTS = {"handshake_bytes_up": "Int64", "handshake_bytes_down": "Int64"}
+_CHUNK_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -29,67 +31,102 @@ class Results:
     manifest: Manifest
     sweep: Sweep
     chain_bytes: Mapping[Cell, int]
-    samples: pd.DataFrame
-    """In the order of the sweep's cells, then by number."""
+    measured: pd.DataFrame
+    """The columns that do not describe a cell. In the order of the sweep's cells, then by number."""
     rows: Mapping[Cell, slice]
 
-    def samples_of(self, cells: Iterable[Cell]) -> pd.DataFrame:
-        wanted = np.zeros(len(self.samples), dtype=bool)
-        for cell in cells:
-            wanted[self.rows[cell]] = True
-        return self.samples[wanted].reset_index(drop=True)
+    def samples_of(self, cells: Sequence[Cell]) -> pd.DataFrame:
+        """With every column."""
+        numbers = np.arange(len(self.measured))
+        rows = [numbers[self.rows[cell]] for cell in cells]
+        described = _describe((cell, self.chain_bytes[cell]) for cell in cells)
+        owners = np.repeat(np.arange(len(cells)), [len(own) for own in rows])
+        halves = described.take(owners), self.measured.take(np.concatenate(rows))
+        return pd.concat([half.reset_index(drop=True) for half in halves], axis=1)
 
 
 def read_results(folder: str | os.PathLike[str]) -> Results:
     folder = Path(folder)
+    # Before the manifest, which a run that is still going writes before any part that needs it.
+    parts = _list_parts(folder)
     manifest = read_manifest(folder)
-    sweep = read_sweep(manifest.name, Table(manifest.sweep, f"{folder / FILE_NAME}: sweep."))
+    *earlier, sweep = (
+        read_sweep(manifest.name, Table(document, f"{folder / FILE_NAME}: sweep."))
+        for document in (*manifest.earlier_sweeps, manifest.sweep)
+    )
     sizes = {(chain.profile, chain.variant): chain.chain_bytes for chain in manifest.chains}
     if any((cell.profile, cell.variant) not in sizes for cell in sweep.cells):
         raise InputError(f"{folder / FILE_NAME} is damaged: its chains are not those of its sweep")
     chain_bytes = {cell: sizes[cell.profile, cell.variant] for cell in sweep.cells}
 
-    samples = _read_parts(folder / SAMPLES_FOLDER)
-    positions = _cell_positions(samples, chain_bytes)
+    measured = _read_parts(parts, sweep, earlier)
+    positions, numbers = measured.pop("position").to_numpy(), measured["sample"].to_numpy()
     if (positions < 0).any():
         raise InputError(f"{folder} holds samples of cells that its sweep lacks: were two runs mixed?")
-    numbers = samples["sample"].to_numpy()
     order = np.lexsort((numbers, positions))
     if ((np.diff(positions[order]) == 0) & (np.diff(numbers[order]) == 0)).any():
         raise InputError(f"{folder} holds some samples twice: was a file in {SAMPLES_FOLDER}/ copied?")
     starts = np.searchsorted(positions[order], np.arange(len(sweep.cells) + 1))
     rows = {cell: slice(starts[index], starts[index + 1]) for index, cell in enumerate(sweep.cells)}
-    return Results(folder, manifest, sweep, chain_bytes, samples.take(order).reset_index(drop=True), rows)
+    return Results(folder, manifest, sweep, chain_bytes, measured.take(order).reset_index(drop=True), rows)
 
 
-def _read_parts(folder: Path) -> pd.DataFrame:
+def _describe(cells: Iterable[tuple[Cell, int]]) -> pd.DataFrame:
+    described = pd.DataFrame([describe_cell(cell, size) for cell, size in cells], columns=CELL_COLUMNS)
+    return described.astype(OPTIONAL_CELL_COUNTS)
+
+
+def _list_parts(folder: Path) -> list[Path]:
     try:
-        paths = sorted(path for path in folder.iterdir() if path.suffix == ".parquet" and path.name[0] != ".")
+        paths = list((folder / SAMPLES_FOLDER).iterdir())
     except OSError as error:
-        raise InputError(f"{folder}: cannot read it: {error.strerror}") from None
-    table = pa.concat_tables([SCHEMA.empty_table(), *map(_read_part, paths)])
-    return table.to_pandas().astype(_OPTIONAL_COUNTS)  # pyright: ignore[reportUnknownMemberType]
+        # A folder that holds no results at all has the better message.
+        read_manifest(folder)
+        raise InputError(f"{folder / SAMPLES_FOLDER}: cannot read it: {error.strerror}") from None
+    return sorted(path for path in paths if path.suffix == ".parquet" and path.name[0] != ".")
+
+
+def _read_parts(parts: list[Path], sweep: Sweep, earlier: list[Sweep]) -> pd.DataFrame:
+    """The measured columns, and the `position` of each sample's cell in the sweep, or -1."""
+    # A cell of an earlier batch has gained a variant since, if a value of its profile became a list.
+    cells = list(dict.fromkeys(cell for each in (sweep, *earlier) for cell in each.cells))
+    by_meaning = {cell.meaning: position for position, cell in enumerate(sweep.cells)}
+    known = _identities(_describe((cell, 0) for cell in cells))
+    unique = ~known.duplicated()
+    positions = np.append(np.array([by_meaning.get(cell.meaning, -1) for cell in cells])[unique], -1)
+    known = known[unique]
+
+    def reduced(chunk: pa.Table) -> pd.DataFrame:
+        frame = chunk.to_pandas()  # pyright: ignore[reportUnknownMemberType]
+        found = positions[known.get_indexer(_identities(frame))]
+        return frame[_MEASURED].astype(_OPTIONAL_COUNTS).assign(position=found).copy()
+
+    return pd.concat(map(reduced, _chunks(parts)), ignore_index=True)
+
+
+def _chunks(parts: list[Path]) -> Iterator[pa.Table]:
+    """The columns that describe a cell are most of a table, so only a few parts are whole at a time."""
+    tables, rows = [_READ.empty_table()], 0
+    for table in map(_read_part, parts):
+        tables.append(table)
+        if (rows := rows + len(table)) >= _CHUNK_ROWS:
+            yield pa.concat_tables(tables)
+            tables, rows = [_READ.empty_table()], 0
+    yield pa.concat_tables(tables)
 
 
 def _read_part(path: Path) -> pa.Table:
     try:
         with pq.ParquetFile(path) as part:
-            return part.read().select(SCHEMA.names).cast(SCHEMA)  # pyright: ignore[reportUnknownMemberType]
+            table = part.read(use_threads=False).select(_READ.names)  # pyright: ignore[reportUnknownMemberType]
+        return table if table.schema == _READ else table.cast(_READ)
     except (OSError, KeyError, pa.ArrowException) as error:
         raise InputError(
             f"{path} is damaged ({error}): restore it, or move it away to read the rest"
         ) from None
 
 
-def _cell_positions(samples: pd.DataFrame, chain_bytes: Mapping[Cell, int]) -> NDArray[np.intp]:
-    """For each sample, the position of its cell in the sweep, or -1."""
-    cells = pd.DataFrame(
-        [describe_cell(cell, size) for cell, size in chain_bytes.items()], columns=CELL_COLUMNS
-    )
-
-    def identities(frame: pd.DataFrame) -> pd.MultiIndex:
-        # A null matches nothing, not even itself.
-        known = frame[list(IDENTITY_COLUMNS)].astype(OPTIONAL_CELL_COUNTS)
-        return pd.MultiIndex.from_frame(known.fillna(dict.fromkeys(OPTIONAL_CELL_COUNTS, -1)))
-
-    return identities(cells).get_indexer(identities(samples))
+def _identities(frame: pd.DataFrame) -> pd.MultiIndex:
+    # A null matches nothing, not even itself.
+    known = frame[list(IDENTITY_COLUMNS)].astype(OPTIONAL_CELL_COUNTS)
+    return pd.MultiIndex.from_frame(known.fillna(dict.fromkeys(OPTIONAL_CELL_COUNTS, -1)))

@@ -1,23 +1,22 @@
-"""Runs a sweep on this host, from its cells to a results folder."""
+"""Runs a sweep, from its cells to a results folder."""
 
 import os
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
 
 from ..testbed.host import Host
-from ..testbed.testbed import Testbed, open_testbed
-from .planning import plan_for
+from ..testbed.testbed import Plan
+from .agenda import Agenda
+from .errors import InputError
+from .planning import chain_sizes, plan_for
 from .results import read_results
-from .scheduler import DEFAULT_LANES, Scheduler, jobs_in_order
+from .station import Yield, work_here
 from .sweep import Sweep
 from .sweep_file import load_sweep
-from .trials import tls_of, trial_of
-from .writer import Writer, check_unused, write_results
-
-_TICK_S = 0.25
+from .writer import write_results
 
 
 def run(
@@ -27,14 +26,19 @@ def run(
     overrides: Mapping[str, object] | None = None,
     backend: str = "auto",
     lanes: int | None = None,
+    resume: bool = False,
+    cluster: str | None = None,
 ) -> pd.DataFrame:
-    """Measures a sweep, stores the results in the new folder `out`, and returns one row a sample.
+    """Measures a sweep, stores the results in the folder `out`, and returns one row a sample.
 
     `sweep` is a file or a built-in name. `overrides` holds what flags and `--set` would, as in
-    `{"rtt": ["35ms", "200ms"], "tls.pq.chain": "8KiB"}`. KeyboardInterrupt keeps what was measured.
+    `{"rtt": ["35ms", "200ms"], "tls.pq.chain": "8KiB"}`. KeyboardInterrupt keeps what was measured, and
+    `resume` goes on from there or extends a finished run. `cluster` is a Dask scheduler's address.
     """
-    measure(load_sweep(sweep, overrides or {}), Path(out), backend=backend, lanes=lanes)
-    return read_results(out).samples
+    loaded = load_sweep(sweep, overrides or {}, Path(out) if resume else None)
+    measure(loaded, Path(out), backend=backend, lanes=lanes, resume=resume, cluster=cluster)
+    results = read_results(out)
+    return results.samples_of(results.sweep.cells)
 
 
 def measure(
@@ -43,31 +47,48 @@ def measure(
     *,
     backend: str,
     lanes: int | None,
-    on_start: Callable[[Host], None] = lambda host: None,
-    on_progress: Callable[[int], None] = lambda done: None,
+    resume: bool,
+    cluster: str | None,
+    on_host: Callable[[Host], None] = lambda host: None,
+    on_progress: Callable[[int, int], None] = lambda done, left: None,
+    warn: Callable[[str], None] = lambda message: None,
 ) -> None:
-    """Calls `on_start` once the folder exists, then `on_progress` with the number of samples done."""
-    check_unused(folder)
-    plan = plan_for(sweep, backend, DEFAULT_LANES if lanes is None else lanes)
-    chain_bytes = {cell: plan.chains[tls_of(cell)].chain_bytes for cell in sweep.cells}
-    with open_testbed(plan) as testbed, write_results(folder, sweep, testbed.host, chain_bytes) as writer:
-        on_start(testbed.host)
-        _take_samples(sweep, testbed, Scheduler(jobs_in_order(sweep), plan.lanes), writer, on_progress)
+    """Calls `on_host` for each host that joins, and from then on `on_progress` with numbers of samples."""
+    plan = plan_for(sweep, backend, lanes)
+    with write_results(folder, sweep, chain_sizes(sweep, plan), resume=resume) as writer:
+        agenda, done = Agenda(sweep, writer.debts), 0
+
+        def join(host: Host) -> str:
+            name = writer.add_host(host)
+            on_host(host)
+            return name
+
+        if agenda.left:
+            with closing(_work(sweep, plan, agenda, cluster, join, warn)) as work:
+                for finished in work:
+                    for job, measurement, host in finished:
+                        writer.add(job, measurement, host)
+                        agenda.record(job, measurement)
+                    done += len(finished)
+                    writer.store_if_due()
+                    on_progress(done, agenda.left)
+        writer.finish()
 
 
-def _take_samples(
-    sweep: Sweep, testbed: Testbed, scheduler: Scheduler, writer: Writer, on_progress: Callable[[int], None]
-) -> None:
-    done = 0
-    on_progress(done)
-    while not scheduler.finished:
-        if started := scheduler.start(time.monotonic()):
-            lane, job = started
-            testbed.start(lane, trial_of(sweep, job.cell, job.sample))
-        if collected := testbed.collect(min(scheduler.wait_s(time.monotonic()), _TICK_S)):
-            lane, measurement = collected
-            job = scheduler.finish(lane)
-            writer.add(job.cell, job.sample, measurement)
-            done += 1
-        writer.store_if_due()
-        on_progress(done)
+def _work(
+    sweep: Sweep,
+    plan: Plan,
+    agenda: Agenda,
+    cluster: str | None,
+    join: Callable[[Host], str],
+    warn: Callable[[str], None],
+) -> Generator[Yield]:
+    if cluster is None:
+        return work_here(sweep, plan, agenda, join)
+    try:
+        from .cluster import work_on_cluster
+    except ModuleNotFoundError:
+        raise InputError(
+            "--cluster needs Dask: in pqttlb's checkout, run `pip install '.[cluster]'`"
+        ) from None
+    return work_on_cluster(cluster, sweep, plan, agenda, join, warn)

@@ -1,68 +1,75 @@
-"""Which sample starts when, and on which lane. It is told the time, and reads no clock."""
+"""When each job starts on one host, and on which lane. It is told the time, and reads no clock."""
 
-import random
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass
+from math import inf
 
-from .axes import MTU, PAYLOAD
-from .sweep import Cell, Sweep
-
-DEFAULT_LANES = 32
-MOST_LANES = 1000
-
-# Starts are spaced by a generous guess at each sample's CPU time, over this share of one core. That
-# staggers the lanes, and keeps short connections from filling the processor however many lanes there are.
-_CPU_SHARE = 0.3
-_CPU_S_A_SAMPLE = 3e-3
-_CPU_S_A_SEGMENT = 30e-6
-
-
-@dataclass(frozen=True)
-class Job:
-    cell: Cell
-    sample: int
-
-
-def jobs_in_order(sweep: Sweep) -> Iterator[Job]:
-    """Round by round: sample 0 of every cell in random order, then sample 1 in another, and so on.
-
-    Whatever the host does over time then falls on all cells alike.
-    """
-    order, cells = random.Random(sweep.seed), list(sweep.cells)
-    for sample in range(sweep.samples):
-        order.shuffle(cells)
-        yield from (Job(cell, sample) for cell in cells)
+from ..testbed.trial import Measurement, Tcp
+from . import effort
+from .agenda import Job, Round
+from .pace import Pace
+from .trials import tcp_of
 
 
 class Scheduler:
-    def __init__(self, jobs: Iterator[Job], lanes: int) -> None:
-        self._jobs = jobs
-        self._next = next(jobs, None)
-        self._free = deque(range(lanes))
-        self._running: dict[int, Job] = {}
-        self._next_start_s = -float("inf")
+    """Starts are spaced by their CPU time, so bursts do not collide. Lanes are added as that needs them."""
 
-    @property
-    def finished(self) -> bool:
-        return self._next is None and not self._running
+    def __init__(self, pace: Pace, most_lanes: int) -> None:
+        self.pace = pace
+        self.waiting: deque[Job] = deque()
+        self._most_lanes = most_lanes
+        # A testbed starts with one lane.
+        self._lanes = 1
+        self._free: dict[Tcp | None, deque[int]] = {None: deque([0])}
+        self._adding = False
+        self._running: dict[int, tuple[Job, float]] = {}
+        self._next_start_s = -inf
+        self._held_back = False
+
+    def add(self, jobs: Round) -> None:
+        self.waiting.extend(jobs)
 
     def wait_s(self, now_s: float) -> float:
-        """How long until a job can start. Infinite if that takes a lane to finish, or none is left."""
-        if self._next is None or not self._free:
-            return float("inf")
+        """How long until a job can start. Infinite if that takes a lane, or a job."""
+        if not self.waiting or not self._free:
+            return inf
         return max(0.0, self._next_start_s - now_s) if self._running else 0.0
 
     def start(self, now_s: float) -> tuple[int, Job] | None:
         """The lane and the job to start now, if there is one."""
-        if self._next is None or self.wait_s(now_s) > 0:
+        if (wait_s := self.wait_s(now_s)) > 0:
+            self._held_back |= wait_s < inf
             return None
-        lane, job, self._next = self._free.popleft(), self._next, next(self._jobs, None)
-        self._running[lane] = job
-        cpu_s = _CPU_S_A_SAMPLE + _CPU_S_A_SEGMENT * job.cell[PAYLOAD] / job.cell[MTU]
-        self._next_start_s = now_s + cpu_s / _CPU_SHARE
+        job = self.waiting.popleft()
+        # Changing a lane's routes costs more than all else that Python does for a sample.
+        tcp = tcp if (tcp := tcp_of(job.cell)) in self._free else max(self._free, key=self._count_free)
+        lane = self._free[tcp].popleft()
+        if not self._free[tcp]:
+            del self._free[tcp]
+        self._running[lane] = job, now_s
+        self._next_start_s = now_s + effort.cpu_s(job.cell) / self.pace.share
         return lane, job
 
-    def finish(self, lane: int) -> Job:
-        self._free.append(lane)
-        return self._running.pop(lane)
+    def finish(self, lane: int, measurement: Measurement, now_s: float) -> Job:
+        job, started_s = self._running.pop(lane)
+        self.pace.see_sample(measurement, started_s, now_s)
+        self._free.setdefault(tcp_of(job.cell), deque()).append(lane)
+        return job
+
+    def order_lane(self) -> Tcp | None:
+        """The settings of a lane to add now, if one is needed. One is built at a time."""
+        if self._adding or self._free or not self.waiting or self._lanes >= self._most_lanes:
+            return None
+        self._adding = True
+        return tcp_of(self.waiting[0].cell)
+
+    def lane_added(self, lane: int, tcp: Tcp) -> None:
+        self._adding = False
+        self._lanes += 1
+        self._free.setdefault(tcp, deque()).append(lane)
+
+    def see_load(self, load: float, now_s: float) -> None:
+        self.pace.see_load(load, self._held_back and bool(self._free), now_s)
+        self._held_back = False
+
+    def _count_free(self, tcp: Tcp | None) -> int:
+        return len(self._free[tcp])

@@ -1,7 +1,7 @@
 """A sweep that has been read and checked, and the cells that it makes."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -71,6 +71,21 @@ class Cell:
     def link(self) -> str:
         return self.link_name or self.describe(LINK_AXES)
 
+    @property
+    def path(self) -> Hashable:
+        """What the cells of one link share."""
+        return self.link_name, *(self[axis] for axis in LINK_AXES)
+
+    @property
+    def setting(self) -> Hashable:
+        """What the cells that differ only in their profile share."""
+        return self.link_name, *(self[axis] for axis in TOP_AXES)
+
+    @property
+    def meaning(self) -> Hashable:
+        """What stays when a profile's value becomes one of a list, and so the cell gets a variant."""
+        return self.profile, self.link_name, self.values
+
     def describe(self, axes: Iterable[Axis[Any]]) -> str:
         """Leaves out what is at its default, but for the few that a reader always asks."""
         shown = (axis for axis in axes if axis in _ALWAYS_DESCRIBED or self[axis] != _DEFAULTS[axis])
@@ -98,6 +113,7 @@ class _Block:
 class Sweep:
     name: str
     samples: int
+    precision: float | None
     seed: int
     timeout_ns: int
     placement: str
@@ -119,6 +135,11 @@ class Sweep:
                 cell = Cell(name, varied[name], block.link_name, tuple(values[axis] for axis in AXES))
                 groups.setdefault((block.link_name, *combination[: len(TOP_AXES)]), {})[cell] = None
         return tuple(cell for group in groups.values() for cell in group)
+
+    @property
+    def first_cell(self) -> Cell:
+        """Of the first profile that has any, in its first variant: the default baseline's."""
+        return next(cell for profile in self.profiles for cell in self.cells if cell.profile == profile.name)
 
     def origin(self, cell: Cell, axis: Axis[Any]) -> str:
         """Where the cell's value was asked for."""

@@ -11,6 +11,8 @@ from pathlib import Path
 from .. import configs
 from .document import read_sweep
 from .errors import InputError, suggestion
+from .folder import holds_results
+from .manifest import FILE_NAME, read_manifest
 from .overrides import apply_overrides, check_overrides_took
 from .sweep import Sweep
 from .table import Table
@@ -18,9 +20,14 @@ from .table import Table
 MOST_FILE_BYTES = 2**20
 
 
-def load_sweep(source: str | os.PathLike[str] | None, overrides: Mapping[str, object]) -> Sweep:
-    """With no source, the sweep is the defaults and the overrides."""
-    if source is None:
+def load_sweep(
+    source: str | os.PathLike[str] | None, overrides: Mapping[str, object], resuming: Path | None = None
+) -> Sweep:
+    """With no source, the overrides apply to the sweep of the results being resumed, or to the defaults."""
+    if source is None and resuming and holds_results(resuming):
+        manifest = read_manifest(resuming)
+        name, table = manifest.name, Table(manifest.sweep, f"{resuming / FILE_NAME}: sweep.")
+    elif source is None:
         name, table = "sweep", Table({}, "")
     else:
         name, table = Path(source).stem, Table(_parse(_find(source), str(source)), f"{source}: ")

@@ -1,66 +1,59 @@
-"""Writes a results folder as a run goes. Every file appears whole or not at all."""
+"""Writes a results folder as a run goes, or goes on with one."""
 
-import os
+import re
 import time
 from collections.abc import Generator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..testbed.errors import HostError
 from ..testbed.host import Host
 from ..testbed.trial import Measurement
-from . import manifest
+from .agenda import Job
+from .batches import Outset, find_outset
 from .columns import MEASURED, SCHEMA, describe_cell
-from .document import write_sweep
-from .errors import InputError
-from .results import SAMPLES_FOLDER
+from .folder import SAMPLES_FOLDER, check_unused, holds_results, locked, publish
+from .hosts import with_host
+from .manifest import FILE_NAME, Manifest
 from .sweep import Cell, Sweep
 
-# The most work that `kill -9` can lose.
+# The most finished work that `kill -9` can lose.
 _PART_EVERY_S = 3.0
-
-
-def check_unused(folder: Path) -> None:
-    try:
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise _taken(folder)
-    except OSError as error:
-        raise _unwritable(folder, error) from None
-
-
-def _taken(folder: Path) -> InputError:
-    return InputError(f"{folder} already exists, and results are never overwritten: choose another --out")
-
-
-def _unwritable(folder: Path, error: OSError) -> InputError:
-    return InputError(f"cannot write results to {folder} ({error.strerror}): choose another --out")
 
 
 @dataclass(frozen=True)
 class _Part:
     number: int
     opened_s: float = field(default_factory=time.monotonic)
-    rows: list[dict[str, object]] = field(default_factory=list[dict[str, object]])
+    rows: list[tuple[Job, Measurement, str]] = field(default_factory=list[tuple[Job, Measurement, str]])
 
 
 class Writer:
-    def __init__(self, folder: Path, host: Host, chain_bytes: Mapping[Cell, int]) -> None:
-        self._folder = folder
-        self._host = host
-        self._chain_bytes = chain_bytes
-        self._part = _Part(0)
+    """It writes nothing before its first host, so a testbed that does not start leaves no folder."""
 
-    def add(self, cell: Cell, sample: int, measurement: Measurement) -> None:
-        measured = {column.name: column.take(measurement) for column in MEASURED}
-        described = describe_cell(cell, self._chain_bytes[cell])
-        self._part.rows.append(
-            {**described, "sample": sample, "batch": 0, **measured, "host": self._host.name}
-        )
+    def __init__(self, folder: Path, outset: Outset, at_end: ExitStack, is_locked: bool) -> None:
+        self.debts = outset.debts
+        self._folder, self._at_end, self._is_locked = folder, at_end, is_locked
+        self._manifest = outset.manifest
+        self._chain_bytes = outset.chain_bytes
+        names = (re.fullmatch(r"part-(\d+)\.parquet", p.name) for p in folder.glob(f"{SAMPLES_FOLDER}/*"))
+        self._part = _Part(max((int(name[1]) for name in names if name), default=-1) + 1)
+
+    def add_host(self, host: Host) -> str:
+        """Returns the name that its samples carry."""
+        if not self._is_locked:
+            self._at_end.enter_context(locked(self._folder))
+            self._is_locked = True
+            check_unused(self._folder)
+        hosts, name = with_host(self._manifest.hosts, host)
+        self._publish(self._manifest.model_copy(update={"hosts": hosts}))
+        return name
+
+    def add(self, job: Job, measurement: Measurement, host: str) -> None:
+        self._part.rows.append((job, measurement, host))
 
     def store_if_due(self) -> None:
         if time.monotonic() - self._part.opened_s >= _PART_EVERY_S:
@@ -69,52 +62,42 @@ class Writer:
     def store(self) -> None:
         """Safe to call again after an interruption at any point: the rows keep their part's name."""
         if (part := self._part).rows:
-            content = pa.BufferOutputStream()
-            pq.write_table(pa.Table.from_pylist(part.rows, SCHEMA), content)  # pyright: ignore[reportUnknownMemberType]
-            _publish(
-                self._folder / SAMPLES_FOLDER / f"part-{part.number:06}.parquet",
-                content.getvalue().to_pybytes(),
-            )
+            publish(self._folder / SAMPLES_FOLDER / f"part-{part.number:06}.parquet", self._encode(part))
             self._part = _Part(part.number + 1)
+
+    def finish(self) -> None:
+        self.store()
+        self._publish(self._manifest.model_copy(update={"finished": True}))
+
+    def _publish(self, manifest: Manifest) -> None:
+        publish(self._folder / FILE_NAME, manifest.model_dump_json(indent=2).encode() + b"\n")
+        self._manifest = manifest
+
+    def _encode(self, part: _Part) -> bytes:
+        cells = {job.cell for job, _, _ in part.rows}
+        described = {cell: describe_cell(cell, self._chain_bytes[cell]) for cell in cells}
+        rows = [
+            {
+                **described[job.cell],
+                **{column.name: column.take(measurement) for column in MEASURED},
+                **{"sample": job.sample, "batch": self._manifest.batch, "redone": job.redone, "host": host},
+            }
+            for job, measurement, host in part.rows
+        ]
+        table, content = pa.Table.from_pylist(rows, SCHEMA), pa.BufferOutputStream()
+        # Parts are small and many. Without these two, they take half the room and half the time to open.
+        pq.write_table(table, content, write_statistics=False, store_schema=False)  # pyright: ignore[reportUnknownMemberType]
+        return content.getvalue().to_pybytes()
 
 
 @contextmanager
 def write_results(
-    folder: Path, sweep: Sweep, host: Host, chain_bytes: Mapping[Cell, int]
+    folder: Path, sweep: Sweep, chain_bytes: Mapping[Cell, int], *, resume: bool = False
 ) -> Generator[Writer]:
     """However the block ends, the samples added in it are stored."""
-    try:
-        # Of two runs that found the folder unused, only one can make this.
-        (folder / SAMPLES_FOLDER).mkdir(parents=True)
-    except FileExistsError:
-        raise _taken(folder) from None
-    except OSError as error:
-        raise _unwritable(folder, error) from None
-    sizes = {(cell.profile, cell.variant): size for cell, size in chain_bytes.items()}
-    described = manifest.Manifest(
-        format_version=manifest.FORMAT_VERSION,
-        name=sweep.name,
-        started=datetime.now(UTC).replace(microsecond=0),
-        sweep=write_sweep(sweep),
-        chains=[manifest.ChainSize(profile=p, variant=v, chain_bytes=size) for (p, v), size in sizes.items()],
-        hosts=[host],
-    )
-    _publish(folder / manifest.FILE_NAME, described.model_dump_json(indent=2).encode() + b"\n")
-    writer = Writer(folder, host, chain_bytes)
-    try:
+    with ExitStack() as at_end:
+        if resuming := resume and holds_results(folder):
+            at_end.enter_context(locked(folder))
+        writer = Writer(folder, find_outset(folder, sweep, chain_bytes, resume=resuming), at_end, resuming)
+        at_end.callback(writer.store)
         yield writer
-    finally:
-        writer.store()
-
-
-def _publish(path: Path, content: bytes) -> None:
-    # Parquet readers pass over names that start with a dot.
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise HostError(f"cannot write {path}: {error.strerror}. What was stored before is whole") from None

@@ -13,7 +13,7 @@ from .endpoints import start_endpoints
 from .errors import HostError
 from .host import TCP_SETTINGS, Host, cpu_model
 from .netem_backend import NetemBackend, start_netem
-from .network import Network, open_network
+from .network import Lane, Network, open_network
 from .program import start_program
 from .relay_backend import Relay, start_relay
 from .remedies import netem_remedy
@@ -30,7 +30,7 @@ async def open_rig(plan: Plan) -> AsyncGenerator[tuple[Rig, Host]]:
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         mtu = max(USUAL_MTU, *(tcp.mtu for tcp in plan.tcps))
-        network = await enter(open_network(plan.lanes, mtu, single_packets=plan.placement == "router"))
+        network = await enter(open_network(mtu, single_packets=plan.placement == "router"))
         if kept_awake := should_keep_awake():
             await enter(
                 start_program(
@@ -70,7 +70,7 @@ async def _start_backend(stack: AsyncExitStack, plan: Plan, network: Network) ->
         raise HostError(f"this kernel has no netem: use --backend relay, or {netem_remedy()}")
     if plan.placement == "sender":
         raise HostError(f'placement "sender" needs netem, which this kernel lacks: {netem_remedy()}')
-    return await stack.enter_async_context(start_relay(plan.binaries.relay, network))
+    return await stack.enter_async_context(start_relay(plan.binaries.relay, network, plan.relays))
 
 
 def _untimed(plan: Plan) -> Trial:
@@ -79,17 +79,23 @@ def _untimed(plan: Plan) -> Trial:
     )
 
 
-async def _warm_up(rig: Rig, plan: Plan) -> None:
-    """Uses every lane, profile and TCP setting once.
+async def add_lane(rig: Rig, plan: Plan, tcp: Tcp) -> None:
+    await _try(rig, await rig.backend.add_lane(), replace(_untimed(plan), tcp=tcp))
 
-    No sample then pays for a first use, and what the host cannot do comes out before the first.
-    """
-    parts = (rig.network.lanes, plan.chains, plan.tcps)
-    turns = zip(itertools.cycle(parts[0]), itertools.cycle(parts[1]), itertools.cycle(parts[2]))
-    for lane, tls, tcp in itertools.islice(turns, max(map(len, parts))):
-        measurement = await rig.measure(lane, replace(_untimed(plan), tls=tls, tcp=tcp))
-        if measurement.connect_ns is None:
-            raise HostError(f"a lane carries no traffic ({measurement.error}): try another --backend")
+
+async def _warm_up(rig: Rig, plan: Plan) -> None:
+    """Uses every profile and TCP setting once, so that what the host cannot do comes out now."""
+    lane = await rig.backend.add_lane()
+    turns = zip(itertools.cycle(plan.chains), itertools.cycle(plan.tcps))
+    for tls, tcp in itertools.islice(turns, max(len(plan.chains), len(plan.tcps))):
+        await _try(rig, lane, replace(_untimed(plan), tls=tls, tcp=tcp))
+
+
+async def _try(rig: Rig, lane: Lane, trial: Trial) -> None:
+    """No sample then pays for a first use."""
+    measurement = await rig.measure(lane, trial)
+    if measurement.connect_ns is None:
+        raise HostError(f"a lane carries no traffic ({measurement.error}): try another --backend")
 
 
 async def _top_rate_bps(rig: Rig, relay: Relay, plan: Plan) -> int:

@@ -16,6 +16,10 @@ class LinkTally:
 
 
 class Backend(Protocol):
+    async def add_lane(self) -> Lane:
+        """Builds the network's next lane, closed."""
+        ...
+
     async def open(self, lane: Lane, up: Shape, down: Shape) -> None:
         """Starts an empty link."""
         ...

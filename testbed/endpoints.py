@@ -54,6 +54,7 @@ class Endpoints:
             "lane": lane.index,
             "profile": self._profiles[trial.tls],
             "address": f"{lane.server.address}:443",
+            "span_ns": trial.span_ns,
         }
         await self._server.ask({"op": "listen", **meeting})
         client = await self._client.ask(
@@ -87,6 +88,6 @@ async def start_endpoints(
         start_program("client", [binary, "client"], network.client.namespace) as client,
         start_program("server", [binary, "server"], network.server.namespace) as server,
     ):
-        await server.ask({"lanes": len(network.lanes), "profiles": served})
-        ready = await client.ask({"lanes": len(network.lanes), "profiles": trusted})
+        await server.ask({"profiles": served})
+        ready = await client.ask({"profiles": trusted})
         yield Endpoints(client, server, {tls: index for index, tls in enumerate(chains)}, ready["libraries"])

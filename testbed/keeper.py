@@ -13,12 +13,12 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import cast
 
-from .assembly import open_rig
+from .assembly import add_lane, open_rig
 from .errors import HostError, InstrumentError
 from .eviction import evict
 from .namespaces import leave_host_network
 from .rig import Rig
-from .testbed import Access, Hold, Plan, Release
+from .testbed import Access, Hold, NewLane, Plan, Release
 from .trial import Trial
 
 # Nothing here is timed, so it yields to the programs that are.
@@ -52,11 +52,11 @@ async def _keep(channel: Connection, plan: Plan) -> None:
         async with open_rig(plan) as (rig, host):
             os.nice(_NICENESS)
             channel.send(host)
-            await _serve(channel, rig, at_end)
+            await _serve(channel, plan, rig, at_end)
 
 
-async def _serve(channel: Connection, rig: Rig, at_end: ExitStack) -> None:
-    async def answer(request: Hold | Release | tuple[int, Trial]) -> None:
+async def _serve(channel: Connection, plan: Plan, rig: Rig, at_end: ExitStack) -> None:
+    async def answer(request: Hold | Release | NewLane | tuple[int, Trial]) -> None:
         network = rig.network
         match request:
             case Hold(link, tcp, seed):
@@ -70,16 +70,28 @@ async def _serve(channel: Connection, rig: Rig, at_end: ExitStack) -> None:
                 channel.send(Access(user, *ends, str(network.lanes[0].server.address)))
             case Release():
                 channel.send((await rig.backend.close(network.lanes[0])).queue_drops)
+            case NewLane(_, tcp):
+                await add_lane(rig, plan, tcp)
+                channel.send(request)
             case lane, trial:
                 channel.send((lane, await rig.measure(network.lanes[lane], trial)))
 
-    readable = asyncio.Event()
-    asyncio.get_running_loop().add_reader(channel.fileno(), readable.set)
+    def receive() -> None:
+        try:
+            answers.create_task(answer(channel.recv()))
+        except (EOFError, ConnectionError):
+            loop.remove_reader(channel.fileno())
+            ended.set()
+
+    loop, ended = asyncio.get_running_loop(), asyncio.Event()
     async with asyncio.TaskGroup() as answers:
-        while await readable.wait():
-            readable.clear()
-            while channel.poll():
-                answers.create_task(answer(channel.recv()))
+        loop.add_reader(channel.fileno(), receive)
+        try:
+            await ended.wait()
+        finally:
+            loop.remove_reader(channel.fileno())
+        # Breaks off the samples that are in flight.
+        raise EOFError
 
 
 if __name__ == "__main__":

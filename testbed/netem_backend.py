@@ -10,7 +10,7 @@ from pyroute2 import NetlinkError  # pyright: ignore[reportMissingTypeStubs]
 from .backend import LinkTally
 from .errors import HostError
 from .netem import ALWAYS, Netem
-from .network import Lane, Network
+from .network import LOOPBACK, Lane, Network
 from .qdiscs import BELOW_ROOT, ROOT, Qdiscs, open_qdiscs
 from .shape import Loss, Shape
 from .trial import USUAL_QUEUE_PACKETS
@@ -29,14 +29,27 @@ class _Egress:
 class NetemBackend:
     """New qdiscs for each connection: a changed one would keep its packets and its loss state."""
 
-    def __init__(self, egresses: list[tuple[_Egress, _Egress]], seeded: bool) -> None:
-        self._egresses = egresses
+    def __init__(self, network: Network, placement: str, qdiscs: list[Qdiscs], seeded: bool) -> None:
+        self._network, self._placement = network, placement
+        self._client, self._router, self._server = qdiscs
         self._queues: dict[int, list[_Egress]] = {}
         self.seeded = seeded
 
+    async def add_lane(self) -> Lane:
+        lane = await self._network.add_lane(self._network.router)
+        await self._network.forward(lane)
+        return lane
+
+    def _egresses(self, lane: Lane) -> tuple[_Egress, _Egress]:
+        """Up, and down."""
+        client, server = lane.client, lane.server
+        if self._placement == "sender":
+            return _Egress(self._client, client.interface), _Egress(self._server, server.interface)
+        return _Egress(self._router, server.router_interface), _Egress(self._router, client.router_interface)
+
     async def open(self, lane: Lane, up: Shape, down: Shape) -> None:
         self._queues[lane.index] = []
-        for egress, shape in zip(self._egresses[lane.index], (up, down), strict=True):
+        for egress, shape in zip(self._egresses(lane), (up, down), strict=True):
             root, queue = _netems(shape)
             try:
                 await egress.qdiscs.add(egress.interface, ROOT, root)
@@ -52,7 +65,7 @@ class NetemBackend:
         drops = [
             await egress.qdiscs.drops(egress.interface, BELOW_ROOT) for egress in self._queues[lane.index]
         ]
-        for egress in self._egresses[lane.index]:
+        for egress in self._egresses(lane):
             await egress.qdiscs.remove(egress.interface)
         # netem does not tell how late its timers fired.
         return LinkTally(late_ns=0, queue_drops=sum(drops))
@@ -91,22 +104,12 @@ def _gilbert_elliott(loss: Loss) -> tuple[int, ...]:
 async def start_netem(network: Network, placement: str) -> AsyncGenerator[NetemBackend | None]:
     """None if the kernel has no netem."""
     async with AsyncExitStack() as stack:
-        client, router, server = [
+        qdiscs = [
             await stack.enter_async_context(open_qdiscs(node.namespace))
             for node in (network.client, network.router, network.server)
         ]
-        egresses = [
-            (_Egress(client, lane.client.interface), _Egress(server, lane.server.interface))
-            if placement == "sender"
-            else (
-                _Egress(router, lane.server.router_interface),
-                _Egress(router, lane.client.router_interface),
-            )
-            for lane in network.lanes
-        ]
-        if tried := await _try(egresses[0][0]):
-            await network.forward()
-        yield tried and NetemBackend(egresses, seeded=tried.seed is not None)
+        tried = await _try(_Egress(qdiscs[1], LOOPBACK))
+        yield tried and NetemBackend(network, placement, qdiscs, seeded=tried.seed is not None)
 
 
 async def _try(egress: _Egress) -> Netem | None:

@@ -1,12 +1,12 @@
-"""The three namespaces, and each lane's two veth pairs between them.
+"""The namespaces, and each lane's two veth pairs between them.
 
     client [c0]──[c0] router [s0]──[s0] server
 
 The router's ends have no address and it forwards nothing: until a backend joins them, a lane is dead.
 """
 
-from collections.abc import AsyncGenerator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from collections.abc import AsyncGenerator, Generator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass
 from ipaddress import IPv4Address
 from typing import Any
@@ -20,7 +20,7 @@ from .namespaces import Namespace
 from .remedies import namespace_remedy
 from .trial import Tcp
 
-_LOOPBACK = 1
+LOOPBACK = 1
 _NUD_PERMANENT = 0x80
 _SCOPE_LINK = 253
 
@@ -89,41 +89,64 @@ class Lane:
 class Network:
     client: Node
     router: Node
+    """The first. A backend may open more."""
     server: Node
     mtu: int
     """Of the interfaces. A route sets a connection's own."""
+    single_packets: bool
+    """Without it, senders hand down batches, as they do on a real interface."""
     lanes: list[Lane]
 
-    async def forward(self) -> None:
-        """Lets the router's kernel carry the lanes' packets."""
+    async def add_lane(self, router: Node) -> Lane:
+        index = len(self.lanes)
+        # 198.18.0.0/15 is set aside for benchmarks (RFC 2544).
+        client, server = IPv4Address("198.18.0.1") + index, IPv4Address("198.19.0.1") + index
+        ends: list[End] = []
+        with _building():
+            for name, node, address, peer in (
+                (f"c{index}", self.client, client, server),
+                (f"s{index}", self.server, server, client),
+            ):
+                interface, router_interface = await _add_veth(self, node, router, name, address)
+                await node.netlink.addr("add", index=interface, address=str(address), prefixlen=32)
+                await node.add_neighbour(interface, peer)
+                ends.append(End(node, address, peer, interface, router_interface))
+        self.lanes.append(lane := Lane(index, *ends))
+        return lane
+
+    async def forward(self, lane: Lane) -> None:
+        """Lets the first router's kernel carry a lane's packets."""
         self.router.namespace.write_sysctl("net.ipv4.ip_forward", "1")
-        for end in (end for lane in self.lanes for end in (lane.client, lane.server)):
+        for end in (lane.client, lane.server):
             # The frames are addressed to the far end. With its address, the router takes them in.
             await self.router.netlink.link("set", index=end.router_interface, address=_mac(end.peer))
             await self.router.add_neighbour(end.router_interface, end.address)
             await self.router.set_route(end.router_interface, end.address)
 
 
+@contextmanager
+def _building() -> Generator[None]:
+    try:
+        yield
+    except (OSError, NetlinkError) as error:
+        raise HostError(
+            f"cannot build the lanes, which need veth and a writable /proc/sys ({error}): "
+            + namespace_remedy()
+        ) from None
+
+
 @asynccontextmanager
-async def open_network(lane_count: int, mtu: int, *, single_packets: bool) -> AsyncGenerator[Network]:
-    """Without `single_packets`, senders hand down batches, as they do on a real interface."""
+async def open_network(mtu: int, *, single_packets: bool) -> AsyncGenerator[Network]:
+    """With no lane yet."""
     async with AsyncExitStack() as stack:
-        try:
-            client, router, server = [await stack.enter_async_context(_open_node()) for _ in range(3)]
+        with _building():
+            client, router, server = [await stack.enter_async_context(open_node()) for _ in range(3)]
             _widen_receive_buffer(client.namespace)
-            network = Network(client, router, server, mtu, lanes=[])
-            for _ in range(lane_count):
-                await _add_lane(network, single_packets)
-        except (OSError, NetlinkError) as error:
-            raise HostError(
-                f"cannot build the lanes, which need veth and a writable /proc/sys ({error}): "
-                + namespace_remedy()
-            ) from None
-        yield network
+        yield Network(client, router, server, mtu, single_packets, lanes=[])
 
 
 @asynccontextmanager
-async def _open_node() -> AsyncGenerator[Node]:
+async def open_node() -> AsyncGenerator[Node]:
     with closing(Namespace()) as namespace:
         # Or a connection would start from what the last one learnt about the path.
         namespace.write_sysctl("net.ipv4.tcp_no_metrics_save", "1")
@@ -134,7 +157,7 @@ async def _open_node() -> AsyncGenerator[Node]:
             # pyroute2 opens its socket on first use, in whatever namespace it then finds itself.
             await netlink.setup_endpoint()
         with closing(netlink):
-            await netlink.link("set", index=_LOOPBACK, state="up")
+            await netlink.link("set", index=LOOPBACK, state="up")
             yield Node(namespace, netlink)
 
 
@@ -149,41 +172,23 @@ def _widen_receive_buffer(namespace: Namespace) -> None:
     namespace.write_sysctl(name, f"{least} {most} {most}")
 
 
-async def _add_lane(network: Network, single_packets: bool) -> None:
-    index = len(network.lanes)
-    # 198.18.0.0/15 is set aside for benchmarks (RFC 2544).
-    client, server = IPv4Address("198.18.0.1") + index, IPv4Address("198.19.0.1") + index
-    ends: list[End] = []
-    for name, node, address, peer in (
-        (f"c{index}", network.client, client, server),
-        (f"s{index}", network.server, server, client),
-    ):
-        interface, router_interface = await _add_veth(network, node, name, address, single_packets)
-        await node.netlink.addr("add", index=interface, address=str(address), prefixlen=32)
-        await node.add_neighbour(interface, peer)
-        ends.append(End(node, address, peer, interface, router_interface))
-    network.lanes.append(Lane(index, *ends))
-
-
-async def _add_veth(
-    network: Network, node: Node, name: str, address: IPv4Address, single_packets: bool
-) -> list[int]:
+async def _add_veth(network: Network, node: Node, router: Node, name: str, address: IPv4Address) -> list[int]:
     """Returns the indexes of the node's end and of the router's."""
     # TCP then hands down single packets, so that loss strikes packets and not batches of them.
-    batching = {"gso_max_segs": 1} if single_packets else {}
-    peer = {"ifname": name, "mtu": network.mtu, "net_ns_fd": network.router.namespace.fd}
+    batching = {"gso_max_segs": 1} if network.single_packets else {}
+    peer = {"ifname": name, "mtu": network.mtu, "net_ns_fd": router.namespace.fd}
     await node.netlink.link(
         "add", kind="veth", ifname=name, address=_mac(address), mtu=network.mtu, peer=peer, **batching
     )
     (link,) = await node.netlink.link("get", ifname=name)
-    if single_packets:
+    if network.single_packets:
         if link.get("gso_max_segs") != 1:
             raise HostError("this kernel ignores gso_max_segs on a new veth: use a newer one")
         with node.namespace.entered(), closing(IoctlEthtool(name)) as ethtool:
             # veth leaves checksums unfinished, so the relay's copy of a frame would count as damaged.
             ethtool.set_offload_flag("tx-checksumming", 0)  # pyright: ignore[reportUnknownMemberType]
     indexes = [link["index"], link.get("link")]
-    for owner, index in zip((node, network.router), indexes, strict=True):
+    for owner, index in zip((node, router), indexes, strict=True):
         await owner.netlink.link("set", index=index, state="up")
     return indexes
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
+from select import select
 from typing import Any
 
 from .binaries import Binaries
@@ -25,11 +26,22 @@ class Plan:
 
     binaries: Binaries
     lanes: int
+    """The most that it will be asked for. It starts with one."""
     chains: Mapping[Tls, Chain]
     tcps: tuple[Tcp, ...]
     """Every setting that a trial will have."""
     backend: str = "auto"
     placement: str = "router"
+    relays: int = 1
+    """The lanes are dealt out among so many, each with a thread of its own."""
+
+
+@dataclass(frozen=True)
+class NewLane:
+    """Asks for a lane, and tells that it stands."""
+
+    index: int
+    tcp: Tcp
 
 
 @dataclass(frozen=True)
@@ -57,8 +69,10 @@ class Access:
 
 
 class Testbed:
-    def __init__(self, channel: Connection, plan: Plan) -> None:
+    def __init__(self, channel: Connection, plan: Plan, keeper_pid: int) -> None:
+        self.keeper_pid = keeper_pid
         self._channel = channel
+        self._lanes = 1
         self._send(plan)
         self.host: Host = self._receive()
 
@@ -66,9 +80,15 @@ class Testbed:
         """The lane must be free, and is busy until `collect` returns it."""
         self._send((lane, trial))
 
-    def collect(self, wait_s: float) -> tuple[int, Measurement] | None:
-        """A lane that has finished and its measurement, or None if there is none within that time."""
-        return self._receive() if self._channel.poll(wait_s) else None
+    def add_lane(self, tcp: Tcp) -> None:
+        """It can be used, and the next can be added, once `collect` has returned it."""
+        self._send(NewLane(self._lanes, tcp))
+        self._lanes += 1
+
+    def collect(self, wait_s: float) -> tuple[int, Measurement] | NewLane | None:
+        """A lane that has finished with its measurement, a new lane, or None if neither comes in time."""
+        # The channel's own `poll` rounds up to a millisecond, which is much of the gap between two starts.
+        return self._receive() if select([self._channel], [], [], wait_s)[0] else None
 
     def measure(self, trial: Trial) -> Measurement:
         """One trial, while no other is running."""
@@ -113,7 +133,7 @@ def open_testbed(plan: Plan) -> Generator[Testbed]:
         )
     try:
         with ours:
-            yield Testbed(ours, plan)
+            yield Testbed(ours, plan, keeper.pid)
     finally:
         try:
             keeper.wait(_GOODBYE_S)

@@ -6,6 +6,7 @@ USUAL_MTU = 1500
 ETHERNET_HEADER_BYTES = 14
 # Many times what a TCP send buffer holds, so it never drops a sweep's packets.
 USUAL_QUEUE_PACKETS = 100_000
+_SMALL_HANDSHAKE_BYTES = 4000
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,12 @@ class Trial:
     timeout_ns: int
     seed: int
     """Decides which packets are lost, and each one's jitter."""
+
+    @property
+    def span_ns(self) -> int:
+        """About how long it takes. The profile has no part in it, so that none gets a CPU sooner."""
+        bits = 8 * (_SMALL_HANDSHAKE_BYTES + self.payload_bytes)
+        return 2 * self.link.rtt_ns + bits * 10**9 // self.link.bandwidth_bps + 1
 
 
 @dataclass(frozen=True)

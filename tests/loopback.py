@@ -46,7 +46,7 @@ def _endpoint(role, profile):
             print(json.dumps(request), file=process.stdin, flush=True)
             return json.loads(process.stdout.readline())
 
-        ask(lanes=1, profiles=[profile])
+        ask(profiles=[profile])
         yield ask
 
 
@@ -54,7 +54,7 @@ def _endpoint(role, profile):
 def serving(chain, group="x25519"):
     """Our server, for one connection. Gives its address."""
     with _endpoint("server", {"group": group, "chain_pem": chain.chain_pem, "key_pem": chain.key_pem}) as ask:
-        yield ask(op="listen", lane=0, profile=0, address="127.0.0.1:0")["address"]
+        yield ask(op="listen", lane=0, profile=0, address="127.0.0.1:0", span_ns=10**9)["address"]
         ask(op="stop", lane=0)
 
 
@@ -65,6 +65,11 @@ def fetch(
     profile = {"group": group, "signature": signature, "host": host, "root_pem": chain.root_pem}
     with _endpoint("client", profile) as ask:
         report = ask(
-            lane=0, profile=0, address=address, payload_bytes=payload_bytes, timeout_ns=int(timeout_s * 1e9)
+            lane=0,
+            profile=0,
+            address=address,
+            span_ns=10**9,
+            payload_bytes=payload_bytes,
+            timeout_ns=int(timeout_s * 1e9),
         )
     return report["failure"]["kind"] if report["failure"] else "ok", report["progress"]

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from pqttlb.experiments.agenda import Agenda, Job
 from pqttlb.experiments.axes import CHAIN
 from pqttlb.experiments.sweep_file import load_sweep
 from pqttlb.experiments.writer import write_results
@@ -30,12 +31,35 @@ def sweep_of(folder, text, **overrides):
     return load_sweep(path, overrides)
 
 
+def sizes_of(sweep):
+    return {cell: cell[CHAIN] or NATURAL_CHAIN_BYTES for cell in sweep.cells}
+
+
 def results_of(folder, text, samples_of):
     """`samples_of(cell)` gives the cell's TTLBs in ms, or whole measurements."""
     sweep = sweep_of(folder, text)
-    sizes = {cell: cell[CHAIN] or NATURAL_CHAIN_BYTES for cell in sweep.cells}
-    with write_results(folder / "results", sweep, HOST, sizes) as writer:
+    with write_results(folder / "results", sweep, sizes_of(sweep)) as writer:
+        host = writer.add_host(HOST)
         for cell in sweep.cells:
             for number, sample in enumerate(samples_of(cell)):
-                writer.add(cell, number, sample if isinstance(sample, Measurement) else measurement(sample))
+                made = sample if isinstance(sample, Measurement) else measurement(sample)
+                writer.add(Job(cell, number), made, host)
     return folder / "results"
+
+
+def pretend_run(folder, text, ttlb_ms=lambda job: 10, *, lose=lambda job: False, host=HOST):
+    """What `run --resume` does, with no testbed. A job that is lost was in flight when the run died.
+
+    Returns the jobs that were started.
+    """
+    sweep, started = sweep_of(folder, text), []
+    with write_results(folder / "results", sweep, sizes_of(sweep), resume=True) as writer:
+        agenda, name = Agenda(sweep, writer.debts), writer.add_host(host)
+        while jobs := agenda.take(0):
+            started += jobs
+            for job in (job for job in jobs if not lose(job)):
+                writer.add(job, made := measurement(ttlb_ms(job)), name)
+                agenda.record(job, made)
+        if not agenda.left:
+            writer.finish()
+    return started

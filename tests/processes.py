@@ -28,15 +28,22 @@ def _living():
     return parents
 
 
+def children_of(pid):
+    return [child for child, parent in _living().items() if parent == pid]
+
+
+def command_of(pid):
+    return Path(f"/proc/{pid}/cmdline").read_text().split("\0")[:-1]
+
+
 def descendants(pid):
     """By the last word of their command line."""
     found = {}
-    for child, parent in _living().items():
-        if parent == pid:
-            with suppress(OSError, IndexError):
-                words = Path(f"/proc/{child}/cmdline").read_text().split("\0")[:-1]
-                found["keeper" if "-m" in words else Path(words[-1]).name] = child
-            found |= descendants(child)
+    for child in children_of(pid):
+        with suppress(OSError, IndexError):
+            words = command_of(child)
+            found["keeper" if "-m" in words else Path(words[-1]).name] = child
+        found |= descendants(child)
     return found
 
 

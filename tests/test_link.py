@@ -2,9 +2,11 @@
 
 import dataclasses
 import itertools
+from pathlib import Path
 
 import pytest
 from loopback import GROUPS, SIGNATURES
+from processes import children_of, command_of
 
 from pqttlb.experiments import run
 from pqttlb.testbed import testbed
@@ -150,3 +152,19 @@ def test_the_uplink_slows_only_what_the_client_sends(tmp_path):
     samples = run(out=tmp_path, overrides={**axes, "samples": 3})
     narrow, same = samples.groupby("uplink_bps", dropna=False)["handshake_ms"].min()
     assert same < 692 < narrow < 4000
+
+
+def test_lanes_are_dealt_out_among_several_relays():
+    binaries = installed_binaries()
+    plan = testbed.Plan(binaries, 4, mint(binaries.endpoint, [TLS]), (Tcp(),), backend="relay", relays=2)
+    with testbed.open_testbed(plan) as bed:
+        for lane in (1, 2, 3):
+            bed.add_lane(Tcp())
+            assert bed.collect(60).index == lane
+        relays = [pid for pid in children_of(bed.keeper_pid) if command_of(pid) == [str(binaries.relay)]]
+        # A line for each of two lanes' two interfaces, after two of headings and the loopback's.
+        assert [len(Path(f"/proc/{pid}/net/dev").read_text().splitlines()) for pid in relays] == [7, 7]
+        for lane in range(4):
+            bed.start(lane, dataclasses.replace(TRIAL, link=Link((400 + 200 * lane) * MS, 10**8, 0)))
+        found = dict(bed.collect(60) for _ in range(4))
+    assert [found[lane].connect_ns // (200 * MS) for lane in range(4)] == [2, 3, 4, 5]

@@ -8,6 +8,7 @@ from made_up import HOST, measurement, results_of, sweep_of
 
 from pqttlb.analysis import export
 from pqttlb.experiments import InputError, writer
+from pqttlb.experiments.agenda import Job
 
 
 @pytest.fixture
@@ -59,7 +60,7 @@ def test_two_runs_cannot_take_one_folder(folder):
 
 
 def test_an_interruption_just_after_a_part_is_written_doubles_nothing(tmp_path, monkeypatch):
-    sweep, publish = sweep_of(tmp_path, "[tls.only]"), writer._publish
+    sweep, publish = sweep_of(tmp_path, "[tls.only]"), writer.publish
 
     def interrupted(path, content):
         monkeypatch.undo()
@@ -67,9 +68,9 @@ def test_an_interruption_just_after_a_part_is_written_doubles_nothing(tmp_path, 
         raise KeyboardInterrupt
 
     def run():
-        with writer.write_results(tmp_path / "out", sweep, HOST, {sweep.cells[0]: 1}) as writing:
-            writing.add(sweep.cells[0], 0, measurement(10))
-            monkeypatch.setattr(writer, "_publish", interrupted)
+        with writer.write_results(tmp_path / "out", sweep, {sweep.cells[0]: 1}) as writing:
+            writing.add(Job(sweep.cells[0], 0), measurement(10), writing.add_host(HOST))
+            monkeypatch.setattr(writer, "publish", interrupted)
             writing.store()
 
     with pytest.raises(KeyboardInterrupt):

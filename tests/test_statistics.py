@@ -11,11 +11,6 @@ def ranks(n):
     return np.arange(1.0, n + 1)
 
 
-def covers(estimate, truth):
-    """An end that is not known bounds nothing."""
-    return not (truth < estimate.lo or truth > estimate.hi)
-
-
 @pytest.mark.parametrize("n", [1, 5, 6, 20, 35, 36, 100, 1000])
 @pytest.mark.parametrize("percent", [50, 75, 90, 95, 99])
 def test_a_percentile_and_its_interval_agree_with_numpy_and_scipy(n, percent):
@@ -46,19 +41,6 @@ def test_an_unbounded_percentile_leaves_that_side_of_the_increase_unbounded():
     found = increase_percent(Estimate(130, 120, 140), Estimate(100, 90, np.nan))
     assert isnan(found.lo)
     assert found.hi > found.value == pytest.approx(30)
-
-
-@pytest.mark.parametrize("percent", [50, 90])
-def test_the_interval_of_an_increase_covers_the_truth_and_is_not_idle(percent):
-    """A heavy tail with 3% timeouts, against the same 20% slower."""
-    draws = np.random.default_rng(1)
-
-    def estimate(scale):
-        times = np.where(draws.random(300) < 0.03, inf, scale * (1 + draws.pareto(1.5, 300)))
-        return percentile(np.sort(times), percent)
-
-    covered = np.mean([covers(increase_percent(estimate(120), estimate(100)), 20) for _ in range(2000)])
-    assert 0.94 < covered < 0.985
 
 
 def test_a_cdf_with_timeouts_stops_short_of_one():

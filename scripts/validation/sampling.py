@@ -4,12 +4,12 @@ import json
 import shlex
 import tempfile
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 from pqttlb.experiments.axes import JITTER, LOSS, PAYLOAD, TOP_AXES
 from pqttlb.experiments.cautions import cautions
 from pqttlb.experiments.planning import plan_for
-from pqttlb.experiments.scheduler import jobs_in_order
 from pqttlb.experiments.sweep import Cell, Sweep
 from pqttlb.experiments.trials import trial_of
 from pqttlb.testbed.host import Host
@@ -44,10 +44,10 @@ def sample(sweep: Sweep, backend: str) -> list[Sampled]:
             plan = replace(plan, binaries=replace(plan.binaries, relay=faulty))
         with open_testbed(plan) as testbed:
             found = {cell: _empty(cell, testbed.host) for cell in sweep.cells}
-            for job in jobs_in_order(sweep):
-                measured = testbed.measure(trial_of(sweep, job.cell, job.sample))
-                found[job.cell].ttlb_ms.append((measured.ttlb_ns or float("inf")) / 1e6)
-                found[job.cell].queue_drops.append(measured.queue_drops)
+            for number, cell in product(range(sweep.samples), sweep.cells):
+                measured = testbed.measure(trial_of(sweep, cell, number))
+                found[cell].ttlb_ms.append((measured.ttlb_ns or float("inf")) / 1e6)
+                found[cell].queue_drops.append(measured.queue_drops)
     return list(found.values())
 
 

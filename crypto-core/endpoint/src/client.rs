@@ -32,6 +32,8 @@ struct Connect {
     address: SocketAddr,
     payload_bytes: u64,
     timeout_ns: u64,
+    /// About how long the connection takes, which sets its priority.
+    span_ns: u64,
 }
 
 /// How far a connection got. Times count from just before `connect()`.
@@ -57,13 +59,13 @@ pub fn run() -> Result<()> {
     let Some(setup) = control::receive::<Setup<Profile>>()? else { return Ok(()) };
     let load = |p: Profile| Ok((Config::client(&p.group, &p.root_pem, &p.host)?, p));
     let profiles: Arc<[_]> = setup.profiles.into_iter().map(load).collect::<Result<_>>()?;
-    let spawn = |_| {
-        let profiles = profiles.clone();
-        control::spawn_lane(move |commands| work(&profiles, commands))
-    };
-    let lanes = (0..setup.lanes).map(spawn).collect::<Result<Vec<_>>>()?;
+    let mut lanes = Vec::new();
     control::send_ready()?;
     while let Some(command) = control::receive::<Connect>()? {
+        if command.lane == lanes.len() {
+            let profiles = profiles.clone();
+            lanes.push(control::spawn_lane(move |commands| work(&profiles, commands))?);
+        }
         lanes.get(command.lane).context("no such lane")?.send(command)?;
     }
     Ok(())
@@ -76,7 +78,9 @@ fn work(profiles: &[(Config, Profile)], commands: Receiver<Connect>) -> Result<(
         let wire = Wire::new(tcp::socket(command.address)?, Limit::Deadline(Instant::now()), &mut buffers);
         let mut session = Session::new(config, wire)?;
         let mut progress = Progress::default();
+        pqttlb_priority::hurry(command.span_ns);
         let failure = fetch(&mut session, profile, &command, &mut progress).err();
+        pqttlb_priority::relax();
         if failure.is_some() {
             progress.ttlb_ns = None;
         }

@@ -15,7 +15,6 @@ use crate::s2n;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Setup<Profile> {
-    pub lanes: usize,
     pub profiles: Vec<Profile>,
 }
 
@@ -42,7 +41,8 @@ pub fn send_ready() -> Result<()> {
     send(&BTreeMap::from([("libraries", s2n::versions())]))
 }
 
-/// Starts a lane's thread, which lasts as long as the process, and returns the way to command it.
+/// Starts a lane's thread, on its first command, and returns the way to command it. It lasts as long as
+/// the process.
 ///
 /// A connection that fails is a result. An error here is a fault of the instrument, and ends it.
 pub fn spawn_lane<Command: Send + 'static>(

@@ -31,6 +31,8 @@ struct Listen {
     lane: usize,
     profile: usize,
     address: SocketAddr,
+    /// About how long the connection takes, which sets its priority.
+    span_ns: u64,
 }
 
 #[derive(Deserialize)]
@@ -51,15 +53,15 @@ pub fn run() -> Result<()> {
     let Some(setup) = control::receive::<Setup<Profile>>()? else { return Ok(()) };
     let load = |p: &Profile| Config::server(&p.group, &p.chain_pem, &p.key_pem);
     let configs: Arc<[_]> = setup.profiles.iter().map(load).collect::<Result<_>>()?;
-    let spawn = |_| {
-        let stop = Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC)?);
-        let (configs, signal) = (configs.clone(), stop.clone());
-        Ok((control::spawn_lane(move |commands| work(&configs, commands, signal))?, stop))
-    };
-    let lanes = (0..setup.lanes).map(spawn).collect::<Result<Vec<_>>>()?;
+    let mut lanes = Vec::new();
     control::send_ready()?;
     while let Some(command) = control::receive()? {
         let (Command::Listen(Listen { lane, .. }) | Command::Stop { lane }) = command;
+        if lane == lanes.len() {
+            let stop = Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC)?);
+            let (configs, signal) = (configs.clone(), stop.clone());
+            lanes.push((control::spawn_lane(move |commands| work(&configs, commands, signal))?, stop));
+        }
         let (thread, stop) = lanes.get(lane).context("no such lane")?;
         match command {
             Command::Listen(listen) => thread.send(listen)?,
@@ -71,15 +73,18 @@ pub fn run() -> Result<()> {
 
 fn work(configs: &[Config], commands: Receiver<Listen>, stop: Arc<EventFd>) -> Result<()> {
     let mut buffers = Buffers::new();
-    for Listen { lane, profile, address } in commands {
+    for Listen { lane, profile, address, span_ns } in commands {
         let listener = tcp::listen(address).with_context(|| format!("cannot listen on {address}"))?;
         let address = listener.local_addr()?.as_socket().context("not an IP address")?;
         let wire = Wire::new(listener, Limit::Signal(stop.clone()), &mut buffers);
         let mut session = Session::new(configs.get(profile).context("no such profile")?, wire)?;
+        pqttlb_priority::hurry(span_ns);
         control::send(&Reply::Listening { lane, address })?;
+        let served = serve(&mut session);
+        pqttlb_priority::relax();
 
         // The client judges the outcome. It only has to hear of a failure, and not wait for its timeout.
-        if serve(&mut session).is_err() {
+        if served.is_err() {
             session.send_alert();
             let _ = session.wire().socket.shutdown(Shutdown::Write);
         }

@@ -8,14 +8,13 @@ use nix::unistd::Pid;
 use serde::de::IgnoredAny;
 
 use crate::control::Control;
-use crate::priority;
 
 const THIS_THREAD: Pid = Pid::from_raw(0);
 
 pub fn run() -> Result<()> {
     let allowed = sched_getaffinity(THIS_THREAD)?;
     // A new thread inherits the policy and the affinity of the one that starts it.
-    ensure!(priority::lower_to_idle(), "cannot take idle priority");
+    ensure!(pqttlb_priority::lower_to_idle(), "cannot take idle priority");
     for cpu in (0..CpuSet::count()).filter(|&cpu| allowed.is_set(cpu) == Ok(true)) {
         let mut only = CpuSet::new();
         only.set(cpu)?;

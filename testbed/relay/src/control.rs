@@ -16,8 +16,6 @@ use crate::path::{JitterTable, Shape};
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Setup {
-    /// For each lane, the indexes of the interfaces that face its client and its server.
-    pub lanes: Vec<[i32; 2]>,
     pub mtu: usize,
     pub jitter_tables: HashMap<String, JitterTable>,
 }
@@ -25,6 +23,8 @@ pub struct Setup {
 #[derive(Deserialize)]
 #[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Command {
+    /// Takes on a closed lane, by the indexes of the interfaces that face its client and its server.
+    Add { lane: usize, interfaces: [i32; 2] },
     /// Starts to carry a lane's frames, on an empty link.
     Open { lane: usize, up: Shape, down: Shape },
     /// Discards what the lane holds, and all that comes until it opens again.
@@ -37,7 +37,7 @@ pub enum Reply {
     Ready {
         realtime: bool,
     },
-    Opened {
+    Done {
         lane: usize,
     },
     Closed {

@@ -6,7 +6,6 @@ mod clock;
 mod control;
 mod lane;
 mod path;
-mod priority;
 mod relay;
 mod ring;
 

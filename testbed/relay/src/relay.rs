@@ -12,12 +12,12 @@ use crate::clock::{self, Alarm};
 use crate::control::{Command, Control, Reply, Setup};
 use crate::lane::{Lane, Side};
 use crate::path::{JitterTable, Path, Shape};
-use crate::priority;
 use crate::ring::Ring;
 
 /// Frames sent between two looks at the orchestrator's pipe, so that a flood cannot shut it out.
 const FRAMES_A_TURN: usize = 256;
 
+#[derive(Default)]
 struct Slot {
     interfaces: [i32; 2],
     lane: Option<Lane>,
@@ -39,7 +39,7 @@ pub fn run() -> Result<()> {
     let Some(setup) = control.receive()? else { return Ok(()) };
     let mut relay = Relay::new(setup)?;
     let mut alarm = Alarm::new()?;
-    control.send(&Reply::Ready { realtime: priority::raise() })?;
+    control.send(&Reply::Ready { realtime: pqttlb_priority::hurry(0) })?;
     loop {
         alarm.set(relay.next_departure_ns())?;
         let commanded = control.has_buffered() || wait(&control, &relay.ring, &alarm)?;
@@ -64,22 +64,12 @@ fn wait(control: &Control, ring: &Ring, alarm: &Alarm) -> Result<bool> {
 
 impl Relay {
     fn new(setup: Setup) -> Result<Self> {
-        let mut senders = HashMap::new();
-        for (lane, interfaces) in setup.lanes.iter().enumerate() {
-            senders.extend(Side::BOTH.map(|side| (interfaces[side as usize], (lane, side))));
-        }
-        let slots = setup.lanes.iter().map(|&interfaces| Slot {
-            interfaces,
-            lane: None,
-            overruns_at_open: 0,
-            cpu_at_open_ns: 0,
-        });
         let ring = Ring::open(setup.mtu).context("cannot open a packet socket")?;
         Ok(Self {
             ring,
             jitter_tables: setup.jitter_tables,
-            slots: slots.collect(),
-            senders,
+            slots: Vec::new(),
+            senders: HashMap::new(),
             departures: BinaryHeap::new(),
         })
     }
@@ -120,10 +110,16 @@ impl Relay {
 
     fn obey(&mut self, command: Command) -> Result<Reply> {
         let overruns = self.ring.overruns()?;
-        let (Command::Open { lane, .. } | Command::Close { lane }) = command;
-        let slot = self.slots.get_mut(lane).context("no such lane")?;
         Ok(match command {
-            Command::Open { up, down, .. } => {
+            Command::Add { lane, interfaces } => {
+                // The lanes between are other relays'.
+                self.slots.resize_with(self.slots.len().max(lane + 1), Slot::default);
+                self.slots[lane].interfaces = interfaces;
+                self.senders.extend(Side::BOTH.map(|side| (interfaces[side as usize], (lane, side))));
+                Reply::Done { lane }
+            }
+            Command::Open { lane, up, down } => {
+                let slot = self.slots.get_mut(lane).context("no such lane")?;
                 let path = |shape: Shape| {
                     let table =
                         self.jitter_tables.get(&shape.jitter_distribution).context("no such table")?;
@@ -131,9 +127,10 @@ impl Relay {
                 };
                 slot.lane = Some(Lane::new(path(up)?, path(down)?));
                 (slot.overruns_at_open, slot.cpu_at_open_ns) = (overruns, clock::cpu_ns());
-                Reply::Opened { lane }
+                Reply::Done { lane }
             }
-            Command::Close { .. } => {
+            Command::Close { lane } => {
+                let slot = self.slots.get_mut(lane).context("no such lane")?;
                 let tally = slot.lane.take().context("the lane is not open")?.tally;
                 Reply::Closed {
                     lane,

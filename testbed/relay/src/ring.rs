@@ -51,6 +51,7 @@ impl Ring {
         let socket =
             socket(AddressFamily::Packet, SockType::Raw, SockFlag::SOCK_CLOEXEC, SockProtocol::EthIp)?;
         set_option(&socket, libc::PACKET_VERSION, &(libc::tpacket_versions::TPACKET_V2 as i32))?;
+        set_option(&socket, libc::PACKET_QDISC_BYPASS, &1)?;
         let layout = libc::tpacket_req {
             tp_block_size: BLOCK_BYTES as u32,
             tp_block_nr: (RING_BYTES.get() / BLOCK_BYTES) as u32,

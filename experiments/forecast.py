@@ -1,0 +1,45 @@
+"""What a run would measure and how long it would take, with nothing started."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..testbed.cpus import usable_cpus
+from . import effort
+from .axes import LOSS
+from .batches import find_outset
+from .folder import holds_results
+from .planning import chain_sizes, plan_for
+from .sweep import Cell, Sweep
+
+# The pace that two cores keep clean on the published experiment.
+_SHARE_A_CPU = 0.3
+_START_UP_S = 3.0
+# Under loss, the slowest of many samples takes about so many times the usual.
+_STRAGGLING = 5
+
+
+@dataclass(frozen=True)
+class Forecast:
+    samples: Mapping[Cell, int]
+    """Still to be taken. With a precision, at most."""
+    chain_bytes: Mapping[Cell, int]
+    serial_s: float
+    """One connection at a time."""
+    expected_s: float
+
+
+def forecast(sweep: Sweep, folder: Path, *, backend: str, lanes: int | None, resume: bool) -> Forecast:
+    plan = plan_for(sweep, backend, lanes)
+    outset = find_outset(folder, sweep, chain_sizes(sweep, plan), resume=resume and holds_results(folder))
+    samples = {cell: debt.owed_before(debt.rounds) for cell, debt in outset.debts.items()}
+    owing = [cell for cell, count in samples.items() if count]
+    serial_s = sum(samples[cell] * effort.duration_s(sweep, cell) for cell in owing)
+    paced_s = sum(samples[cell] * effort.cpu_s(cell) for cell in owing) / (_SHARE_A_CPU * usable_cpus())
+    longest_s = max((_slowest_s(sweep, cell) for cell in owing), default=0)
+    expected_s = _START_UP_S + min(serial_s, max(paced_s, serial_s / plan.lanes, longest_s))
+    return Forecast(samples, outset.chain_bytes, serial_s, expected_s)
+
+
+def _slowest_s(sweep: Sweep, cell: Cell) -> float:
+    return min(effort.duration_s(sweep, cell) * (_STRAGGLING if cell[LOSS] else 1), sweep.timeout_ns / 1e9)
