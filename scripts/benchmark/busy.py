@@ -1,0 +1,29 @@
+"""A run while another program takes every CPU: its medians must hold, or be flagged."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from .line import Line
+from .reference import beside_reference, measure_reference, shift
+from .watch import watched_run
+
+_ALLOWED = 0.03
+# It ends when its parent does.
+_HOG = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(10**5))"
+
+
+def busy(folder: Path) -> Iterator[Line]:
+    if not (folder / "one-lane").exists():
+        measure_reference(folder)
+    with ExitStack() as hogs:
+        for _ in os.sched_getaffinity(0):
+            hogs.callback(hogs.enter_context(subprocess.Popen([sys.executable, "-c", _HOG])).kill)
+        watched_run("one-lane.toml", folder / "busy")
+    yield Line("with one lane on an idle host, and with the default lanes on a busy one:")
+    for name, cell in beside_reference(folder, folder / "busy"):
+        (share, words), flagged = shift(cell, 50), "distort" in cell["warnings"]
+        yield Line(f"{name}: {words}{', flagged' * flagged}", flagged or abs(share) <= _ALLOWED)
