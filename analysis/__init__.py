@@ -5,16 +5,22 @@
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from ..experiments.results import read_results
+from ..experiments.selection import select
 from .comparison import compare
-from .selection import select
 
-__all__ = ["export", "report", "summary"]
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from numpy.typing import NDArray
+
+__all__ = ["export", "plot", "report", "summary"]
 
 
 def summary(
@@ -30,17 +36,42 @@ def summary(
 def export(folder: str | os.PathLike[str], *, where: Mapping[str, object] | None = None) -> pd.DataFrame:
     """One row a sample, failures included."""
     results = read_results(folder)
-    return results.samples_of(select(results, where or {}))
+    return results.samples_of(select(results.chain_bytes, where or {}))
 
 
 def report(
     folder: str | os.PathLike[str],
     *,
+    figures: str | os.PathLike[str] | None = None,
     where: Mapping[str, object] | None = None,
     baseline: Mapping[str, object] | None = None,
 ) -> Path:
-    """Writes `report.html` and `figures/` into the results folder, and returns the page's path."""
+    """Writes `report.html` and `figures/` into the results folder, and returns the page's path.
+
+    `figures` is a file whose `[[figure]]` tables take the place of the sweep's.
+    """
     # Only here, since matplotlib takes as long to import as a summary takes to make.
     from .page import write_report
 
-    return write_report(compare(read_results(folder), where or {}, baseline or {}))
+    return write_report(folder, figures, where or {}, baseline or {}).page
+
+
+def plot(
+    folder: str | os.PathLike[str],
+    figure: str | Mapping[str, object],
+    ax: "Axes | Sequence[Axes] | NDArray[Any]",
+    *,
+    where: Mapping[str, object] | None = None,
+    baseline: Mapping[str, object] | None = None,
+) -> pd.DataFrame:
+    """Draws a figure on matplotlib axes, one for each panel, and returns what it shows.
+
+    `figure` is the name of one in the report, or the keys of a `[[figure]]` table.
+    """
+    from .drawing import draw_on
+    from .gallery import one_chart
+
+    comparison = compare(read_results(folder), where or {}, baseline or {})
+    chart = one_chart(figure, comparison, own_baseline=not baseline)
+    draw_on(list(np.ravel(np.array(ax, dtype=object))), chart)
+    return chart.table

@@ -7,9 +7,9 @@ from typing import Any
 from ..experiments.axes import AXES, LINK_AXES, PROFILE_AXES, Axis
 from ..experiments.errors import InputError
 from ..experiments.results import Results
+from ..experiments.selection import meeting, read_conditions
 from ..experiments.sweep import Cell
 from .naming import telling_axes
-from .selection import meeting, read_conditions
 
 
 @dataclass(frozen=True)
@@ -33,23 +33,25 @@ _PROFILE_KEYS = {axis.key for axis in PROFILE_AXES}
 _LINK_KEYS = {axis.key for axis in LINK_AXES}
 
 
-def find_baselines(results: Results, cells: Sequence[Cell], given: Mapping[str, object]) -> dict[Cell, Cell]:
+def find_baselines(
+    results: Results, cells: Sequence[Cell], given: Mapping[str, object], flag: str
+) -> dict[Cell, Cell]:
     """A cell that has no baseline is left out. A baseline is its own."""
-    conditions = read_conditions(results, given or _default(results), "--baseline")
+    conditions = read_conditions(results.chain_bytes, given or _default(results), flag)
     if several := [condition.key for condition in conditions if condition.values > 1]:
-        raise InputError(f"--baseline {several[0]} is ambiguous: give it one value")
+        raise InputError(f"{flag} {several[0]} is ambiguous: give it one value")
     named = {condition.key for condition in conditions}
     # An axis that varies within one link is no mere property of that link.
     implied = _implied(named) - named - {axis.key for axis in telling_axes(results.sweep.cells)}
     must_match = [trait for trait in _TRAITS if trait.key not in named | implied]
 
     candidates: dict[tuple[object, ...], list[Cell]] = {}
-    for candidate in meeting(results, conditions, "--baseline"):
+    for candidate in meeting(results.chain_bytes, conditions, flag):
         candidates.setdefault(tuple(trait.of(candidate) for trait in must_match), []).append(candidate)
     baselines: dict[Cell, Cell] = {}
     for cell in cells:
         if found := candidates.get(tuple(trait.of(cell) for trait in must_match)):
-            baselines[cell] = _only(cell, found, implied)
+            baselines[cell] = _only(cell, found, implied, flag)
     return baselines
 
 
@@ -72,7 +74,7 @@ def _implied(named: set[str]) -> set[str]:
     return implied
 
 
-def _only(cell: Cell, candidates: list[Cell], implied: set[str]) -> Cell:
+def _only(cell: Cell, candidates: list[Cell], implied: set[str], flag: str) -> Cell:
     """Of several candidates, the one that is like the cell in all that tells them apart."""
     differing = [trait for trait in _TRAITS if len({trait.of(candidate) for candidate in candidates}) > 1]
     deciding = [trait for trait in differing if trait.key in implied]
@@ -82,6 +84,6 @@ def _only(cell: Cell, candidates: list[Cell], implied: set[str]) -> Cell:
     trait = next(t for t in differing if len({t.of(candidate) for candidate in alike or candidates}) > 1)
     values = " or ".join(dict.fromkeys(trait.spell(candidate) for candidate in alike or candidates))
     raise InputError(
-        f"--baseline is ambiguous: {cell.profile} could be compared with {trait.key} {values}. "
-        f"Name one, with --baseline {trait.key}=VALUE"
+        f"{flag} is ambiguous: {cell.profile} could be compared with {trait.key} {values}. "
+        f"Name one, with {flag} {trait.key}=VALUE"
     )

@@ -1,178 +1,234 @@
-"""Which figures a report has and which numbers each shows. No drawing here, and no pooling of cells."""
+"""The numbers that a figure shows, and its words. No drawing here."""
 
-import re
-import textwrap
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Any
 
 import pandas as pd
 
-from ..experiments.axes import PAYLOAD, TOP_AXES
+from ..experiments.axes import CHAIN, Axis
+from ..experiments.figures import PERCENTILE, Figure
 from ..experiments.sweep import Cell
 from . import statistics
+from .arrangement import Arrangement
 from .comparison import Comparison
-from .naming import baseline_text, profile_text, telling_axes
+from .labels import AXIS_OF, Labels, amount, baseline_label, listed
+from .statistics import Estimate, Pool
 
-T = TypeVar("T")
+STYLES = 8
+_CDF_STEPS = 250
+_TIME_NAMES = {"ttlb": "Time to last byte", "ttfb": "Time to first byte", "handshake": "Handshake time"}
+_SHORT_NAMES = {"ttlb": "TTLB", "ttfb": "TTFB", "handshake": "Handshake"}
+_COLUMNS = ["panel", "series", "x", "y", "value", "lo", "hi", "cells"]
 
-MOST_SERIES = 6
-_MOST_PANELS = 6
-_LABEL_LETTERS = 40
-_TIME_NAMES = {"ttlb": "Time to last byte", "handshake": "Handshake time"}
+_Point = tuple[Cell, int]
+"""A cell at a percentile."""
 
 
 @dataclass(frozen=True)
 class Chart:
     name: str
-    """Safe as a file name."""
-    kind: Literal["cdf", "line"]
+    kind: str
+    width: str | None
     title: str
     caption: str
-    x_label: str
-    y_label: str
+    x_title: str
+    y_title: str
+    """Of a heat map's rows."""
+    value_title: str
+    from_zero: bool
     data: pd.DataFrame
-    """Columns panel, series, x, y, y_lo and y_hi."""
+    """With the columns of `_COLUMNS`. In a CDF, x is the time and the value is the share."""
     panels: list[str]
     series: dict[str, int]
-    """Each one's style, which a profile keeps from figure to figure."""
+    """Each one's style."""
+    columns: list[str]
+    """The values of x in their order, if they are names and not numbers."""
+    rows: list[str]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        headings = {"x": self.x_title or "x", "y": self.y_title or "y", "value": self.value_title}
+        shown = self.data if self.kind == "heatmap" else self.data.drop(columns="y")
+        return shown.round(6).rename(columns=headings | {"lo": "95% low", "hi": "95% high"})
 
 
-@dataclass(frozen=True)
-class _Setting:
-    """Cells that differ only in payload and profile, and few enough profiles for one figure."""
+class _Place:
+    """The x, the y, the colours or the panels: the text of each point there, and the order of the texts."""
 
-    name: str
-    title: str
-    cells: list[Cell]
-    labels: dict[Cell, str]
-    styles: dict[str, int]
+    def __init__(self, arranged: Arrangement, keys: Sequence[str], *, titled: bool = False) -> None:
+        self._arranged, self._keys = arranged, keys
+        self._axis: Axis[Any] | None = AXIS_OF.get(keys[0]) if titled and len(keys) == 1 else None
+        points = list(_points(arranged))
+        ranks = [self._ranks(key, points) for key in keys]
+        order = sorted(points, key=lambda point: [rank[point] for rank in ranks])
+        self.texts = list(dict.fromkeys(map(self.text, order)))
 
-    def series(self, cells: Iterable[Cell]) -> dict[str, int]:
-        return {self.labels[cell]: self.styles[self.labels[cell]] for cell in cells}
+    @property
+    def title(self) -> str:
+        if self._axis:
+            # Only bare counts leave their unit to the title.
+            bare = all(text.isdigit() for text in self.texts)
+            return self._axis.title if bare else self._axis.title.partition(" (")[0]
+        return "Percentile" if list(self._keys) == [PERCENTILE] else ""
 
-
-def charts(comparison: Comparison) -> Iterator[Chart]:
-    for setting in _settings(comparison):
-        yield from _increase_chart(comparison, setting)
-        for metric in _TIME_NAMES:
-            yield from _cdf_charts(comparison, setting, metric)
-
-
-def _settings(comparison: Comparison) -> Iterator[_Setting]:
-    sweep, labels = comparison.results.sweep, _series_labels(comparison)
-    places = {label: place for place, label in enumerate(dict.fromkeys(labels.values()))}
-    styles = {label: place % MOST_SERIES for label, place in places.items()}
-    link_labels = {link.name: link.label for link in sweep.links}
-    axes = [axis for axis in telling_axes(sweep.cells) if axis is not PAYLOAD]
-    taken: set[str] = set()
-
-    def setting_of(cell: Cell) -> Hashable:
-        return (
-            cell.link_name,
-            places[labels[cell]] // MOST_SERIES,
-            *(cell[a] for a in TOP_AXES if a is not PAYLOAD),
+    def text(self, point: _Point) -> str:
+        cell, percent = point
+        if self._axis:
+            return amount(self._axis, cell[self._axis])
+        texts = (
+            f"p{percent}" if k == PERCENTILE else self._arranged.labels.text(k, cell) for k in self._keys
         )
+        return ", ".join(texts)
 
-    for cells in _grouped(comparison.cells, setting_of):
-        first = cells[0]
-        told = [axis.describe(first[axis]) for axis in axes]
-        title = first.describe(axis for axis in TOP_AXES if axis is not PAYLOAD)
-        if first.link_name:
-            title = f"{textwrap.shorten(link_labels[first.link_name], _LABEL_LETTERS)}: {title}"
-        yield _Setting(_unique(_slug(" ".join([first.link, *told])), taken), title, cells, labels, styles)
-
-
-def _series_labels(comparison: Comparison) -> dict[Cell, str]:
-    """A profile's label and variant; its name too where two profiles would read alike."""
-    profiles = {profile.name: profile.label for profile in comparison.results.sweep.profiles}
-    labels = {
-        cell: ", ".join([profiles[cell.profile], *(axis.describe(cell[axis]) for axis in cell.varied)])
-        for cell in comparison.results.sweep.cells
-    }
-    shared = {
-        labels[cells[0]] for cells in _grouped(labels, labels.get) if len(set(map(profile_text, cells))) > 1
-    }
-    return {cell: f"{label} ({cell.profile})" if label in shared else label for cell, label in labels.items()}
+    def _ranks(self, key: str, points: list[_Point]) -> dict[_Point, int]:
+        """Numbers rise, and names keep the sweep's order."""
+        values: dict[_Point, Any] = {
+            point: point[1] if key == PERCENTILE else self._arranged.labels.value(key, point[0])
+            for point in points
+        }
+        distinct = list(dict.fromkeys(values.values()))
+        if all(isinstance(value, int | float) for value in distinct):
+            distinct.sort()
+        rank = {value: number for number, value in enumerate(distinct)}
+        return {point: rank[value] for point, value in values.items()}
 
 
-def _increase_chart(comparison: Comparison, setting: _Setting) -> Iterator[Chart]:
-    cells = [cell for cell in setting.cells if comparison.baselines.get(cell, cell) != cell]
-    if not cells:
-        return
-    panels = {percent: f"p{percent}" for percent in (50, 75, 90)}
-    rows = [
-        (panel, setting.labels[cell], cell[PAYLOAD] / 1024, increase.value, increase.lo, increase.hi)
-        for percent, panel in panels.items()
-        for cell in sorted(cells, key=lambda cell: cell[PAYLOAD])
-        for increase in [comparison.increases(cell, "ttlb", percent)[1]]
-    ]
-    baselines = {cell: comparison.baselines[cell] for cell in cells}
-    over = baseline_text(baselines, telling_axes(comparison.results.sweep.cells), setting.labels.__getitem__)
-    yield Chart(
-        name=f"ttlb-increase-{setting.name}",
-        kind="line",
-        title=f"{setting.title}. Increase over {over}",
-        caption=f"Increase in time to last byte over {over}. "
-        "Bars are 95% intervals. A hollow point has too few samples to bound its interval, "
-        "and a missing one falls among failures.",
-        x_label="Payload (KiB)",
-        y_label="TTLB increase (%)",
-        data=pd.DataFrame(rows, columns=["panel", "series", "x", "y", "y_lo", "y_hi"]),
-        panels=list(panels.values()),
-        series=setting.series(cells),
+def chart_of(arranged: Arrangement) -> Chart:
+    figure = arranged.figure
+    panel, color = _Place(arranged, figure.panel), _Place(arranged, figure.color)
+    x, y = _Place(arranged, figure.x, titled=True), _Place(arranged, figure.y, titled=True)
+    scale, numbers = _numbers_along_x(arranged)
+    groups: dict[tuple[str, str, Hashable, str], list[_Point]] = {}
+    for point in _points(arranged):
+        along = numbers[point[0]] if scale else x.text(point)
+        groups.setdefault((panel.text(point), color.text(point), along, y.text(point)), []).append(point)
+    data = pd.DataFrame(
+        [row for where, points in groups.items() for row in _rows(arranged, where, points)], columns=_COLUMNS
+    )
+    pools = [[cell for cell, _ in points] for points in groups.values()]
+    notes = list(_notes(arranged, data, pools))
+    cdf = figure.kind == "cdf"
+    return Chart(
+        name=figure.name,
+        kind=figure.kind,
+        width=figure.width,
+        title=_title(arranged, notes) if figure.title is None else figure.title,
+        caption=" ".join([_subject(figure), *_title(arranged, notes).splitlines()]),
+        x_title=f"{_TIME_NAMES[figure.time]} (ms)" if cdf else scale.title if scale else x.title,
+        y_title=y.title,
+        value_title="Share of connections" if cdf else _value_title(figure),
+        from_zero=bool(figure.increase),
+        data=data,
+        panels=panel.texts,
+        series=_styles(arranged, color.texts),
+        columns=[] if cdf or scale else x.texts,
+        rows=y.texts,
     )
 
 
-def _cdf_charts(comparison: Comparison, setting: _Setting, metric: str) -> Iterator[Chart]:
-    by_payload = _grouped(sorted(setting.cells, key=lambda cell: cell[PAYLOAD]), lambda cell: cell[PAYLOAD])
-    for page, start in enumerate(range(0, len(by_payload), _MOST_PANELS)):
-        cells = [cell for panel in by_payload[start : start + _MOST_PANELS] for cell in panel]
-        panels = {cell: PAYLOAD.describe(cell[PAYLOAD]) for cell in cells}
-        curves = {cell: statistics.cdf(comparison.summaries[cell].times[metric]) for cell in cells}
-        frames = [
-            pd.DataFrame(
-                {
-                    "panel": panels[cell],
-                    "series": setting.labels[cell],
-                    "x": c.times,
-                    "y": c.share,
-                    "y_lo": c.lo,
-                    "y_hi": c.hi,
-                }
-            )
-            for cell, c in curves.items()
-        ]
-        yield Chart(
-            name=f"{metric}-cdf-{setting.name}" + (f"_{page + 1}" if page else ""),
-            kind="cdf",
-            title=setting.title,
-            caption=f"{_TIME_NAMES[metric]}: the share of all attempts done by each time, "
-            "with a pointwise 95% band. A curve with failures stops short of 1.",
-            x_label=f"{_TIME_NAMES[metric]} (ms)",
-            y_label="Share of connections",
-            data=pd.concat(frames, ignore_index=True),
-            panels=list(dict.fromkeys(panels.values())),
-            series=setting.series(cells),
-        )
+def _points(arranged: Arrangement) -> Iterator[_Point]:
+    return ((cell, percent) for cell in arranged.cells for percent in arranged.figure.percentiles)
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> Sequence[list[T]]:
-    groups: dict[Hashable, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return list(groups.values())
+def _numbers_along_x(arranged: Arrangement) -> tuple[Axis[Any] | None, dict[Cell, float]]:
+    """A line's x is to scale, if it is one axis with a number in every cell."""
+    figure, sizes = arranged.figure, arranged.comparison.results.chain_bytes
+    axis = AXIS_OF.get(figure.x[0]) if figure.kind == "line" and len(figure.x) == 1 else None
+    if axis is None or axis.unit is None:
+        return None, {}
+    values = {cell: sizes[cell] if axis is CHAIN else cell[axis] for cell in arranged.cells}
+    # A natural chain may have the very size that another was padded to.
+    apart = len(set(values.values())) >= len({cell[axis] for cell in values})
+    if None in values.values() or not apart:
+        return None, {}
+    return axis, {cell: value / axis.unit for cell, value in values.items()}
 
 
-def _slug(text: str) -> str:
-    """With no dot, since LaTeX takes the first one for the start of the extension."""
-    return re.sub(r"[^a-z0-9]+", "-", text.lower().replace("%", "pct")).strip("-")[:120] or "link"
+def _rows(
+    arranged: Arrangement, where: tuple[str, str, Hashable, str], points: list[_Point]
+) -> Iterator[tuple[object, ...]]:
+    figure, comparison = arranged.figure, arranged.comparison
+    cells, percent = [cell for cell, _ in points], points[0][1]
+    if figure.increase:
+        estimate = _increase(comparison, cells, figure, percent)
+    else:
+        pool = Pool([(comparison.summaries[cell].times[figure.time], 1) for cell in cells])
+        if figure.kind == "cdf":
+            curve = pool.cdf(_CDF_STEPS)
+            for time_ms, *share in zip(curve.times, curve.share, curve.lo, curve.hi, strict=True):
+                yield *where[:2], time_ms, "", *share, len(cells)
+            return
+        estimate = pool.percentile(percent)
+    yield *where, estimate.value, estimate.lo, estimate.hi, len(cells)
 
 
-def _unique(name: str, taken: set[str]) -> str:
-    chosen, number = name, 1
-    while chosen in taken:
-        number += 1
-        chosen = f"{name}-{number}"
-    taken.add(chosen)
-    return chosen
+def _increase(comparison: Comparison, cells: list[Cell], figure: Figure, percent: int) -> Estimate:
+    if len(cells) == 1 or all(comparison.baselines[cell] == cell for cell in cells):
+        return comparison.increases(cells[0], figure.time, percent)[figure.increase == "pct"]
+    pairs = {cell: pair for cell in cells if (pair := comparison.summaries[cell].beside_baseline)}
+    # A baseline that serves several of the cells weighs that much more, and has no more samples for it.
+    old = {cell: (comparison.baselines[cell], pair[1][figure.time].tobytes()) for cell, pair in pairs.items()}
+    counts, times = Counter(old.values()), {old[cell]: pair[1][figure.time] for cell, pair in pairs.items()}
+    return (statistics.increase_percent if figure.increase == "pct" else statistics.increase)(
+        Pool([(pair[0][figure.time], 1) for pair in pairs.values()]).percentile(percent),
+        Pool([(times[key], count) for key, count in counts.items()]).percentile(percent),
+    )
+
+
+def _styles(arranged: Arrangement, texts: list[str]) -> dict[str, int]:
+    """A profile keeps its style from figure to figure, if there are enough for all."""
+    if arranged.figure.color == ("profile",):
+        cells = arranged.comparison.results.sweep.cells
+        everyone = list(dict.fromkeys(arranged.labels.text("profile", cell) for cell in cells))
+        if len(everyone) <= STYLES:
+            return {text: everyone.index(text) for text in texts}
+    return {text: number % STYLES for number, text in enumerate(texts)}
+
+
+def _value_title(figure: Figure) -> str:
+    percentile = f" p{figure.percentiles[0]}" if len(figure.percentiles) == 1 else ""
+    unit = {"": "(ms)", "ms": "increase (ms)", "pct": "increase (%)"}[figure.increase]
+    return f"{_SHORT_NAMES[figure.time]}{percentile} {unit}"
+
+
+def _subject(figure: Figure) -> str:
+    name = _TIME_NAMES[figure.time]
+    if figure.kind == "cdf":
+        return f"{name}: the share of all attempts done by each time."
+    at = listed(f"p{percent}" for percent in figure.percentiles)
+    return f"Increase in {name.lower()}, at {at}." if figure.increase else f"{name}, at {at}."
+
+
+def _title(arranged: Arrangement, notes: list[str]) -> str:
+    who, comparison = arranged.labels.shared_profile(), arranged.comparison
+    if "profile" in arranged.figure.color + arranged.figure.panel + arranged.figure.x + arranged.figure.y:
+        who = ""
+    if arranged.figure.increase:
+        over = baseline_label(comparison.results.sweep, {c: comparison.baselines[c] for c in arranged.cells})
+        who = f"{who} against {over}" if who else f"Against {over}"
+    sentences = (who, arranged.labels.shared_setting(), *notes)
+    return " ".join(f"{sentence}." for sentence in sentences if sentence)
+
+
+def _notes(arranged: Arrangement, data: pd.DataFrame, pools: list[list[Cell]]) -> Iterator[str]:
+    figure = arranged.figure
+    if figure.pool:
+        yield f"Pooled over {listed(key.replace('rtt', 'RTT') for key in figure.pool)}"
+        labels = Labels(arranged.comparison.results.sweep, arranged.cells, figure.x + figure.y + figure.panel)
+        mixes = {frozenset(tuple(labels.value(key, c) for key in figure.pool) for c in p) for p in pools}
+        if len(mixes) > 1:
+            yield "The pools differ in their cells"
+    if arranged.without_baseline:
+        yield f"Cells left out for want of a baseline: {arranged.without_baseline}"
+    yield {"cdf": "Bands: 95% intervals", "heatmap": "±: 95% intervals"}.get(
+        figure.kind, "With 95% intervals"
+    )
+    known = data["value"].notna()
+    if (known & data[["lo", "hi"]].isna().any(axis=1)).any():
+        yield ("±?" if figure.kind == "heatmap" else "Hollow") + ": too few samples to bound it"
+    if not known.all():
+        yield ("?" if figure.kind == "heatmap" else "Missing") + ": among failures, or not measured"
+    if figure.kind == "cdf" and any(arranged.comparison.summaries[cell].failures for cell in arranged.cells):
+        yield "Failures keep a curve below 1"

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from ..experiments.columns import OPTIONAL_CELL_COUNTS, describe_cell
 from ..experiments.results import Results
+from ..experiments.selection import select
 from ..experiments.sweep import Cell
 from . import statistics
 from .baseline import find_baselines
 from .caveats import warnings_for
-from .selection import select
 from .statistics import UNKNOWN, Estimate, Times
 
 METRICS = ("handshake", "ttfb", "ttlb")
@@ -85,9 +85,15 @@ class Comparison:
 
 def compare(results: Results, where: Mapping[str, object], baseline: Mapping[str, object]) -> Comparison:
     """A baseline serves whether `where` picks it or not."""
-    cells = select(results, where)
-    baselines = find_baselines(results, cells, baseline)
-    summaries = {c: _summarise(results, c, baselines.get(c)) for c in {*cells, *baselines.values()}}
+    return compare_cells(results, select(results.chain_bytes, where), baseline, "--baseline")
+
+
+def compare_cells(
+    results: Results, cells: list[Cell], baseline: Mapping[str, object], flag: str
+) -> Comparison:
+    baselines = find_baselines(results, cells, baseline, flag)
+    needed = {*cells, *baselines.values()}
+    summaries = {c: _summarise(results, c, baselines.get(c)) for c in results.sweep.cells if c in needed}
     return Comparison(results, cells, baselines, summaries)
 
 

@@ -1,8 +1,8 @@
 """The few columns of a summary that a person wants, as plain text for any format to set."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import isnan
+from math import isnan, nan
 from typing import Any
 
 from ..experiments.axes import LINK_AXES, PAYLOAD, TOP_AXES, Axis
@@ -20,6 +20,8 @@ class Column:
     heading: str
     texts: list[str]
     numeric: bool = True
+    numbers: Sequence[float] = ()
+    """To sort by, where the texts would not do."""
 
 
 @dataclass(frozen=True)
@@ -48,32 +50,41 @@ def naming_columns(sweep: Sweep, cells: Sequence[Cell]) -> list[Column]:
     axes = [axis for axis in TOP_AXES if axis in telling or axis is PAYLOAD]
     return [
         Column("link", [cell.link for cell in cells], numeric=False),
-        *(Column(axis.key, [axis.kind.spell(cell[axis]) for cell in cells]) for axis in axes),
+        *(_axis_column(axis, [cell[axis] for cell in cells]) for axis in axes),
         Column("profile", [profile_text(cell) for cell in cells], numeric=False),
     ]
+
+
+def _axis_column(axis: Axis[Any], values: list[Any]) -> Column:
+    numbers = [nan if value is None else value for value in values] if axis.unit else []
+    return Column(axis.key, [axis.kind.spell(value) for value in values], numbers=numbers)
 
 
 def digest(comparison: Comparison) -> Digest:
     cells, summaries = comparison.cells, comparison.summaries
 
-    def column(heading: str, text: Callable[[Cell], str]) -> Column:
-        return Column(heading, [text(cell) for cell in cells])
-
     def time_column(heading: str, metric: str, percent: int) -> Column:
-        return column(f"{heading} p{percent}", lambda cell: _time(comparison.time_ms(cell, metric, percent)))
+        times = [comparison.time_ms(cell, metric, percent) for cell in cells]
+        return Column(
+            f"{heading} p{percent}", list(map(_time, times)), numbers=[time.value for time in times]
+        )
 
     axes = telling_axes(comparison.results.sweep.cells)
     columns = [
         *naming_columns(comparison.results.sweep, cells),
-        column("n", lambda cell: str(summaries[cell].n)),
+        Column("n", [str(summaries[cell].n) for cell in cells]),
     ]
     if any(summaries[cell].failures for cell in cells):
-        columns.append(column("failures", lambda cell: str(summaries[cell].failures)))
+        columns.append(Column("failures", [str(summaries[cell].failures) for cell in cells]))
     columns += [
         time_column("handshake", "handshake", 50),
         time_column("TTLB", "ttlb", 50),
         time_column("TTLB", "ttlb", 90),
-        column("TTLB p50 increase", lambda cell: _increase(comparison, cell)),
+        Column(
+            "TTLB p50 increase",
+            [_increase(comparison, cell) for cell in cells],
+            numbers=[comparison.increases(cell, "ttlb", 50)[1].value for cell in cells],
+        ),
     ]
     return Digest(
         columns, _setting_notes(comparison, axes) + _notes(columns[-4:]), _warnings(comparison, axes)

@@ -1,72 +1,69 @@
-"""Draws a chart with matplotlib, as the bytes of each file format."""
+"""Puts a chart's panels, title and legend together: in files of their own, or on a user's axes."""
 # matplotlib leaves the **kwargs of nearly every method untyped.
 # pyright: reportUnknownMemberType=false
 
 import io
-import textwrap
 import warnings
-from dataclasses import dataclass
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from math import ceil
 
 import matplotlib.style
-import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.typing import LineStyleType
+from matplotlib.legend import Legend
+from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from ..experiments.errors import InputError
 from .charts import Chart
+from .lettering import FONT, LINE_INCHES, POINTS, height_inches, inches, wrapped
+from .marks import COLOR_MAP, color_norm, draw_panel, legend_handles, plain
+from .sheet import Sheet, sheet_for
 
-
-@dataclass(frozen=True)
-class _Style:
-    color: str
-    dashes: LineStyleType
-    marker: str
-
-
-# Okabe and Ito's colours, which survive colour blindness. Dashes and markers survive grey print.
-_STYLES = (
-    _Style("#0072B2", "-", "o"),
-    _Style("#D55E00", "--", "s"),
-    _Style("#009E73", "-.", "^"),
-    _Style("#CC79A7", ":", "D"),
-    _Style("#E69F00", (0, (5, 1, 1, 1, 1, 1)), "v"),
-    _Style("#000000", (0, (8, 2)), "P"),
-)
 _SETTINGS = {
-    "font.size": 8,
-    "axes.titlesize": 8,
-    "figure.titlesize": 9,
-    "figure.labelsize": 8,
+    "font.family": FONT,
+    "font.size": POINTS,
+    "axes.titlesize": POINTS,
+    "figure.titlesize": POINTS,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.axisbelow": True,
-    "axes.formatter.useoffset": False,
     "grid.color": "#E6E6E6",
+    "hatch.linewidth": 0.5,
+    "legend.frameon": False,
+    "legend.handlelength": 2.6,
+    "legend.columnspacing": 1.4,
     "lines.linewidth": 1.2,
     "lines.markersize": 3.5,
     "text.parse_math": False,
     "pdf.fonttype": 42,
-    "savefig.dpi": 200,
+    "savefig.dpi": 300,
     "svg.hashsalt": "pqttlb",
 }
 # With no dates, the same results give the same bytes.
 _METADATA: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
-_COLUMN_INCHES = 3.4
-_PAGE_INCHES = 7.0
-_LETTERS_AN_INCH = 14
+_HANDLE_INCHES = 0.56
+# Panels share their scale, unless that would press one of them into less than this much of it.
+_LEAST_SHARE = 0.2
 
 
-def draw(chart: Chart) -> dict[str, bytes]:
-    """By file extension. The user's own matplotlib settings play no part."""
-    files: dict[str, bytes] = {}
+@contextmanager
+def house_style() -> Generator[None]:
+    """The user's own matplotlib settings play no part."""
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         # A letter that the font lacks shows as a box in the figure, which says the same.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = _figure(chart)
+        yield
+
+
+def files_of(chart: Chart) -> dict[str, bytes]:
+    """By extension."""
+    files: dict[str, bytes] = {}
+    with house_style():
+        figure = figure_of(chart)
         for extension, metadata in _METADATA.items():
             content = io.BytesIO()
             figure.savefig(content, format=extension, metadata=metadata)
@@ -76,80 +73,79 @@ def draw(chart: Chart) -> dict[str, bytes]:
     return files
 
 
-def _figure(chart: Chart) -> Figure:
-    columns = 2 if len(chart.panels) == 4 else min(len(chart.panels), 3)
-    rows = ceil(len(chart.panels) / columns)
-    width = _COLUMN_INCHES if columns == 1 else _PAGE_INCHES
-    letters = int(width * _LETTERS_AN_INCH)
-    title = textwrap.fill(chart.title, letters - 6, max_lines=5)
-    labels = [textwrap.fill(label, letters - 6, max_lines=3) for label in chart.series]
-    legend_columns = max(1, min(len(labels), letters // (max(map(len, labels)) + 6)))
-    text_lines = ceil(sum(label.count("\n") + 1 for label in labels) / legend_columns) + title.count("\n")
+def figure_of(chart: Chart) -> Figure:
+    sheet = sheet_for(chart)
+    rows, room = ceil(len(chart.panels) / sheet.columns), sheet.width_inches - 0.15
+    title = wrapped(chart.title, room)
+    names = [wrapped(name, room - _HANDLE_INCHES) for name in chart.series if name]
+    abreast = max(1, min(len(names), int(room / (max(map(inches, names), default=0) + _HANDLE_INCHES))))
+    legend_rows = ceil(len(names) / abreast)
+    legend_inches = legend_rows * (max(map(height_inches, names), default=0) + LINE_INCHES / 2)
+    height = rows * sheet.panel_inches[1] + height_inches(title) + legend_inches + 0.15
 
-    figure = Figure(figsize=(width, 0.4 + 1.9 * rows + 0.17 * text_lines), layout="constrained")
-    figure.suptitle(title)
-    first: Axes | None = None
-    for index, panel in enumerate(chart.panels):
-        axes = figure.add_subplot(rows, columns, index + 1, sharey=first)
-        first = first or axes
-        _draw_panel(axes, chart, panel)
-        if index % columns:
-            axes.tick_params(labelleft=False)
-        else:
-            axes.set_ylabel(chart.y_label)
-    styles = [_STYLES[index] for index in chart.series.values()]
-    handles = [
-        Line2D([], [], color=s.color, linestyle=s.dashes, marker=s.marker if chart.kind == "line" else "")
-        for s in styles
-    ]
-    figure.legend(
-        handles, labels, loc="outside lower center", ncols=legend_columns, frameon=False, handlelength=3
-    )
+    figure = Figure(figsize=(sheet.width_inches, height), layout="constrained")
+    if title:
+        figure.suptitle(title)
+    panels = [figure.add_subplot(rows, sheet.columns, index + 1) for index in range(len(chart.panels))]
+    for axes, panel in zip(panels, chart.panels, strict=True):
+        draw_panel(axes, chart, panel, sheet)
+    _share(panels, chart, sheet)
+    if chart.kind == "heatmap":
+        _add_color_bar(panels, chart)
+    elif names:
+        legend = figure.legend(
+            legend_handles(chart),
+            ["-"] * len(names),
+            ncols=ceil(len(names) / legend_rows),
+            loc="outside lower center",
+        )
+        _fill_in(legend, names)
     return figure
 
 
-def _draw_panel(axes: Axes, chart: Chart, panel: str) -> None:
-    data = chart.data[chart.data["panel"] == panel]
-    for series, index in chart.series.items():
-        points = data[data["series"] == series]
-        if len(points):
-            (_draw_cdf if chart.kind == "cdf" else _draw_line)(axes, points, _STYLES[index])
-    axes.set_title(panel)
-    axes.set_xlabel(chart.x_label)
-    axes.locator_params(axis="x", nbins=4)
-    if chart.kind == "cdf":
-        axes.set_ylim(0, 1.03)
-    else:
-        axes.axhline(0, color="#666666", linewidth=0.6, zorder=1)
-        if len(positions := data["x"].unique()) == 1:
-            axes.set_xticks(positions)
-    if data["y"].isna().all():
-        axes.set_xticks([])
-        if chart.kind == "line" and chart.data["y"].isna().all():
-            axes.set_yticks([])
-        message = "no sample succeeded" if chart.kind == "cdf" else "not known"
-        axes.text(0.5, 0.6, message, transform=axes.transAxes, ha="center", color="#666666")
+def draw_on(panels: Sequence[Axes], chart: Chart) -> None:
+    """In the user's style, with no title."""
+    if len(panels) != len(chart.panels):
+        raise InputError(
+            f"{chart.name} has {len(chart.panels)} panels and got {len(panels)} axes: "
+            "give one for each, or narrow it with `where`"
+        )
+    sheet = sheet_for(chart)
+    for axes, panel in zip(panels, chart.panels, strict=True):
+        width = axes.get_window_extent().width / axes.figure.dpi
+        draw_panel(axes, chart, panel, replace(sheet, panel_inches=(width, sheet.panel_inches[1])))
+    if chart.kind == "heatmap":
+        _add_color_bar(panels, chart)
+    elif names := [name for name in chart.series if name]:
+        _fill_in(panels[0].legend(legend_handles(chart), ["-"] * len(names)), names)
 
 
-def _draw_cdf(axes: Axes, points: pd.DataFrame, style: _Style) -> None:
-    x, y = points["x"].to_numpy(), points["y"].to_numpy()
-    axes.fill_between(
-        x, points["y_lo"], points["y_hi"], step="post", color=style.color, alpha=0.15, linewidth=0
+def _fill_in(legend: Legend, names: list[str]) -> None:
+    """Given at once, a name with a leading underscore would be left out."""
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, parse_math=False)
+
+
+def _add_color_bar(panels: Sequence[Axes], chart: Chart) -> None:
+    bar = panels[0].figure.colorbar(
+        ScalarMappable(color_norm(chart), COLOR_MAP), ax=list(panels), label=chart.value_title, aspect=30
     )
-    axes.step(np.r_[x[0], x], np.r_[0, y], where="post", color=style.color, linestyle=style.dashes)
+    bar.ax.yaxis.set_major_formatter(FuncFormatter(plain))
+    bar.ax.yaxis.set_minor_formatter(NullFormatter())
 
 
-def _draw_line(axes: Axes, points: pd.DataFrame, style: _Style) -> None:
-    x, y, lo, hi = (points[name].to_numpy() for name in ("x", "y", "y_lo", "y_hi"))
-    bounded = ~np.isnan(lo + hi)
-    axes.plot(x, y, color=style.color, linestyle=style.dashes, marker=style.marker, markerfacecolor="white")
-    axes.errorbar(
-        x[bounded],
-        y[bounded],
-        np.abs([y - lo, hi - y])[:, bounded],
-        color=style.color,
-        linestyle="none",
-        marker=style.marker,
-        elinewidth=0.8,
-        capsize=2,
+def _share(panels: list[Axes], chart: Chart, sheet: Sheet) -> None:
+    """What is the same along a row stands only at its start."""
+    limits = [axes.get_xlim() if sheet.sideways else axes.get_ylim() for axes in panels]
+    low, high = min(low for low, _ in limits), max(high for _, high in limits)
+    alike = chart.kind == "heatmap" or all(
+        top - bottom >= _LEAST_SHARE * (high - low) for bottom, top in limits
     )
+    for index, axes in enumerate(panels):
+        if alike and chart.kind != "heatmap":
+            (axes.set_xlim if sheet.sideways else axes.set_ylim)(low, high)
+        if index % sheet.columns:
+            axes.set_ylabel("")
+            axes.tick_params(labelleft=not (alike or sheet.sideways))
+        if sheet.sideways:
+            axes.set_xlabel(wrapped(chart.value_title, sheet.panel_inches[0]))

@@ -1,23 +1,50 @@
 """Writes `report.html`, one file that opens offline, and each of its figures as files of their own."""
 
 import base64
-import re
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
+import tomli_w
 from jinja2 import Environment, StrictUndefined
 
+from ..experiments.axes import GROUP, SIGNATURE, TIMEOUT
 from ..experiments.errors import InputError
-from .charts import Chart, charts
-from .comparison import Comparison
+from ..experiments.results import read_results
+from ..experiments.sweep_file import load_figures
+from .charts import Chart
+from .comparison import compare
 from .digest import digest
-from .drawing import draw
+from .drawing import files_of
+from .findings import findings
 from .formats import as_csv
+from .gallery import gallery
+from .naming import profile_text
 
 
-def write_report(comparison: Comparison) -> Path:
-    results = comparison.results
+@dataclass(frozen=True)
+class Written:
+    page: Path
+    omissions: list[str]
+
+
+def write_report(
+    results_folder: str | os.PathLike[str],
+    figures_file: str | os.PathLike[str] | None,
+    where: Mapping[str, object],
+    baseline: Mapping[str, object],
+) -> Written:
+    """It replaces files of the same names, and removes none."""
+    figures = () if figures_file is None else load_figures(figures_file)
+    results = read_results(results_folder)
+    comparison = compare(results, where, baseline)
     folder, page = results.folder / "figures", results.folder / "report.html"
+    shown = gallery(comparison, figures, own_baselines=not baseline)
+    profiles = (
+        (profile_text(c), c[GROUP], c[SIGNATURE], results.chain_bytes[c]) for c in comparison.summaries
+    )
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -28,28 +55,26 @@ def write_report(comparison: Comparison) -> Path:
         if folder.is_symlink():
             raise InputError(f"{folder} is a link, and a report writes only inside its folder: remove it")
         folder.mkdir(exist_ok=True)
-        _remove_earlier_figures(page, folder)
-        figures = [(chart, _write_figure(chart, folder)) for chart in charts(comparison)]
         text = template.render(
-            results=results, comparison=comparison, digest=digest(comparison), figures=figures
+            results=results,
+            profiles=list(dict.fromkeys(profiles)),
+            summaries=[comparison.summaries[cell] for cell in comparison.cells],
+            findings=findings(comparison),
+            digest=digest(comparison),
+            figures=[(chart, _write_figure(chart, folder)) for chart in shown.charts],
+            omissions=shown.omissions,
+            timeout=TIMEOUT.kind.spell(results.sweep.timeout_ns),
+            sweep_text=tomli_w.dumps(results.manifest.sweep),
         )
         _write(page, text.encode())
     except OSError as error:
         raise InputError(f"cannot write the report in {results.folder}: {error.strerror}") from None
-    return page
-
-
-def _remove_earlier_figures(page: Path, folder: Path) -> None:
-    """They may rest on another baseline. The old page lists them, so a user's own files stay."""
-    if page.is_file():
-        for name in re.findall(rb'href="figures/([\w-]+\.\w+)"', page.read_bytes()):
-            (folder / name.decode()).unlink(missing_ok=True)
+    return Written(page, shown.omissions)
 
 
 def _write_figure(chart: Chart, folder: Path) -> str:
     """Returns the SVG in base64, for the page."""
-    headings = {"x": chart.x_label, "y": chart.y_label, "y_lo": "95% low", "y_hi": "95% high"}
-    contents = {**draw(chart), "csv": as_csv(chart.data.round(6).rename(columns=headings)).encode()}
+    contents = {**files_of(chart), "csv": as_csv(chart.table).encode()}
     for extension, content in contents.items():
         _write(folder / f"{chart.name}.{extension}", content)
     return base64.b64encode(contents["svg"]).decode()

@@ -15,6 +15,7 @@ from .output import say, write
 from .report import report
 from .run import run
 from .summary import summary
+from .sweeps import sweeps
 
 _EXIT_STATUSES = {InputError: 2, HostError: 3, InstrumentError: 70}
 
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (run, summary, export, report, doctor):
+for command in (run, summary, export, report, sweeps, doctor):
     app.command()(command)
 # From the client's name on, every flag is the client's.
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute)

@@ -1,15 +1,29 @@
 """`pqttlb report`"""
 
+from typing import Annotated
+
+import typer
+
 from .options import Baseline, Folder, Where, pairs
-from .output import say
+from .output import say, warn
 
 
-def report(folder: Folder, where: Where = None, baseline: Baseline = None) -> None:
+def report(
+    folder: Folder,
+    figures: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Draw the [[figure]] tables of this file, and not the sweep's."),
+    ] = None,
+    where: Where = None,
+    baseline: Baseline = None,
+) -> None:
     """Write DIR/report.html and DIR/figures/.
 
     Example: pqttlb report DIR --where link=slow
     """
-    from .. import analysis
+    from ..analysis.page import write_report
 
-    page = analysis.report(folder, where=pairs("--where", where), baseline=pairs("--baseline", baseline))
-    say(f"Wrote {page}, and its figures in {folder / 'figures'}")
+    written = write_report(folder, figures, pairs("--where", where), pairs("--baseline", baseline))
+    for omission in written.omissions:
+        warn(omission)
+    say(f"Wrote {written.page}, and its figures in {folder / 'figures'}")

@@ -47,9 +47,13 @@ class Axis(Setting[T]):
 
     scope: Scope
     column: str
+    title: str
+    """For an axis of a figure, with the unit if it has one."""
     phrase: str = "{}"
     """Names a value where the key is not shown."""
     to_column: Callable[[T], object] = lambda value: value
+    unit: float | None = None
+    """The value of the title's unit. None if the values are names."""
 
     def describe(self, value: T) -> str:
         return self.phrase.format(self.kind.spell(value))
@@ -88,7 +92,9 @@ RTT = Axis(
     "Round-trip time, half each way",
     Scope.LINK,
     "rtt_ms",
+    "RTT (ms)",
     to_column=_ms,
+    unit=10**6,
 )
 JITTER = Axis(
     "jitter",
@@ -97,8 +103,10 @@ JITTER = Axis(
     "Variation of the delay, drawn for each packet, each way",
     Scope.LINK,
     "jitter_ms",
+    "Jitter (ms)",
     "{} jitter",
     _ms,
+    unit=10**6,
 )
 JITTER_DISTRIBUTION = Axis(
     "jitter_distribution",
@@ -107,6 +115,7 @@ JITTER_DISTRIBUTION = Axis(
     "Shape of the jitter",
     Scope.LINK,
     "jitter_distribution",
+    "Jitter distribution",
 )
 BANDWIDTH = Axis(
     "bandwidth",
@@ -115,6 +124,8 @@ BANDWIDTH = Axis(
     "Rate each way, counting whole Ethernet frames",
     Scope.LINK,
     "bandwidth_bps",
+    "Bandwidth (Mbit/s)",
+    unit=10**6,
 )
 UPLINK = Axis(
     "uplink",
@@ -123,9 +134,21 @@ UPLINK = Axis(
     "Rate from client to server, if not the bandwidth",
     Scope.LINK,
     "uplink_bps",
+    "Uplink (Mbit/s)",
     "{} up",
+    unit=10**6,
 )
-LOSS = Axis("loss", FRACTION, "0%", "Chance that a packet is lost, each way", Scope.LINK, "loss", "{} loss")
+LOSS = Axis(
+    "loss",
+    FRACTION,
+    "0%",
+    "Chance that a packet is lost, each way",
+    Scope.LINK,
+    "loss",
+    "Loss (%)",
+    "{} loss",
+    unit=0.01,
+)
 LOSS_BURST = Axis(
     "loss_burst",
     MEAN_RUN,
@@ -133,7 +156,9 @@ LOSS_BURST = Axis(
     "Mean run of losses, in packets; 1 makes them independent",
     Scope.LINK,
     "loss_burst",
+    "Mean run of losses (packets)",
     "runs of {}",
+    unit=1,
 )
 QUEUE = Axis(
     "queue",
@@ -142,7 +167,9 @@ QUEUE = Axis(
     "Packets that can wait for the wire, each way",
     Scope.LINK,
     "queue",
+    "Queue (packets)",
     "queue {}",
+    unit=1,
 )
 MTU = Axis(
     "mtu",
@@ -151,7 +178,9 @@ MTU = Axis(
     "Largest IP packet, in bytes",
     Scope.LINK,
     "mtu",
+    "MTU (bytes)",
     "MTU {}",
+    unit=1,
 )
 CONGESTION_CONTROL = Axis(
     "congestion_control",
@@ -160,6 +189,7 @@ CONGESTION_CONTROL = Axis(
     "TCP's congestion control, at both ends",
     Scope.CONNECTION,
     "congestion_control",
+    "Congestion control",
 )
 CLIENT_INITCWND = Axis(
     "client_initcwnd",
@@ -168,7 +198,9 @@ CLIENT_INITCWND = Axis(
     "The client's initial congestion window, in segments",
     Scope.CONNECTION,
     "client_initcwnd",
+    "Client initcwnd (segments)",
     "client initcwnd {}",
+    unit=1,
 )
 CLIENT_INITRWND = Axis(
     "client_initrwnd",
@@ -177,7 +209,9 @@ CLIENT_INITRWND = Axis(
     "The client's first receive window, in segments; the kernel's is 64 KiB",
     Scope.CONNECTION,
     "client_initrwnd",
+    "Client initrwnd (segments)",
     "client initrwnd {}",
+    unit=1,
 )
 INITCWND = Axis(
     "initcwnd",
@@ -186,7 +220,9 @@ INITCWND = Axis(
     "The server's initial congestion window, in segments",
     Scope.CONNECTION,
     "initcwnd",
+    "initcwnd (segments)",
     "initcwnd {}",
+    unit=1,
 )
 PAYLOAD = Axis(
     "payload",
@@ -195,7 +231,9 @@ PAYLOAD = Axis(
     "Size of the response body; with 0 there is no request",
     Scope.CONNECTION,
     "payload_bytes",
+    "Payload (KiB)",
     "{} payload",
+    unit=1024,
 )
 
 GROUP = Axis(
@@ -216,6 +254,7 @@ GROUP = Axis(
     "The key exchange, offered alone",
     Scope.PROFILE,
     "group",
+    "Group",
 )
 SIGNATURE = Axis(
     "signature",
@@ -233,6 +272,7 @@ SIGNATURE = Axis(
     "The algorithm of every certificate in the chain",
     Scope.PROFILE,
     "signature",
+    "Signature",
 )
 CHAIN = Axis(
     "chain",
@@ -241,7 +281,9 @@ CHAIN = Axis(
     "DER bytes of the certificates that the server sends, padded to the byte",
     Scope.PROFILE,
     "chain_bytes",
+    "Chain (KiB)",
     "{} chain",
+    unit=1024,
 )
 
 SETTINGS: tuple[Setting[Any], ...] = (SAMPLES, PRECISION, SEED, TIMEOUT, PLACEMENT)

@@ -16,17 +16,19 @@ from .axes import (
     TOP_AXES,
     Setting,
 )
+from .figures import Figure, read_figures, write_figure
 from .sweep import Choices, Grid, Named, Sweep
 from .table import Table
 
 _HOMES = {
     **{setting.key: "at the top of the file, above the first [table]" for setting in (*SETTINGS, *TOP_AXES)},
     **{axis.key: "in a profile, below a line such as [tls.pq]" for axis in PROFILE_AXES},
+    **dict.fromkeys(("kind", "metric", "x", "where"), "in a figure, below the line [[figure]]"),
 }
 
 
 def read_sweep(name: str, top: Table) -> Sweep:
-    top.allow_only([*_keys(SETTINGS), *_keys(TOP_AXES), "tls", "link", "grid"], _HOMES)
+    _check_top(top)
     profiles, links = top.named_tables("tls"), top.named_tables("link")
     return Sweep(
         name=name,
@@ -39,7 +41,18 @@ def read_sweep(name: str, top: Table) -> Sweep:
         profiles=tuple(_read_profile(name, table) for name, table in profiles.items()),
         links=tuple(_read_link(name, table) for name, table in links.items()),
         grids=tuple(_read_grid(table, profiles, links) for table in top.numbered_tables("grid").values()),
+        figures=read_figures(top),
     )
+
+
+def read_figures_alone(top: Table) -> tuple[Figure, ...]:
+    """Of a file that holds figures, and perhaps a sweep around them."""
+    _check_top(top)
+    return read_figures(top)
+
+
+def _check_top(top: Table) -> None:
+    top.allow_only([*_keys(SETTINGS), *_keys(TOP_AXES), "tls", "link", "grid", "figure"], _HOMES)
 
 
 def _read_profile(name: str, table: Table) -> Named:
@@ -86,6 +99,8 @@ def write_sweep(sweep: Sweep) -> dict[str, object]:
             }
             for grid in sweep.grids
         ]
+    if sweep.figures:
+        document["figure"] = [write_figure(figure) for figure in sweep.figures]
     return document
 
 

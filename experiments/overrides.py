@@ -47,6 +47,8 @@ def as_written(key: str, value: object) -> object:
 
 
 def _set_everywhere(top: Table, key: str, entry: Entry) -> None:
+    if key == "figure":
+        raise entry.error("figures have no flags: give them to `report --figures FILE`")
     if key in ("tls", "link", "grid"):
         raise entry.error(f"name one key, as in {key}.{'1' if key == 'grid' else 'NAME'}.KEY=VALUE")
     for table in (*top.named_tables("link").values(), *top.numbered_tables("grid").values()):

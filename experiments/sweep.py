@@ -5,10 +5,13 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .axes import AXES, BANDWIDTH, INITCWND, LINK_AXES, PROFILE_AXES, RTT, TOP_AXES, Axis
 from .errors import InputError
+
+if TYPE_CHECKING:
+    from .figures import Figure
 
 T = TypeVar("T")
 
@@ -122,6 +125,7 @@ class Sweep:
     profiles: tuple[Named, ...]
     links: tuple[Named, ...]
     grids: tuple[Grid, ...]
+    figures: tuple["Figure", ...]
 
     @cached_property
     def cells(self) -> tuple[Cell, ...]:

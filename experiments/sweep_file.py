@@ -9,8 +9,9 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from .. import configs
-from .document import read_sweep
+from .document import read_figures_alone, read_sweep
 from .errors import InputError, suggestion
+from .figures import Figure
 from .folder import holds_results
 from .manifest import FILE_NAME, read_manifest
 from .overrides import apply_overrides, check_overrides_took
@@ -25,23 +26,42 @@ def load_sweep(
 ) -> Sweep:
     """With no source, the overrides apply to the sweep of the results being resumed, or to the defaults."""
     if source is None and resuming and holds_results(resuming):
-        manifest = read_manifest(resuming)
-        name, table = manifest.name, Table(manifest.sweep, f"{resuming / FILE_NAME}: sweep.")
-    elif source is None:
+        source = resuming / FILE_NAME
+    stored = source is not None and Path(source).name == FILE_NAME
+    if source is None:
         name, table = "sweep", Table({}, "")
+    elif stored:
+        manifest = read_manifest(Path(source).parent)
+        name, table = manifest.name, Table(manifest.sweep, f"{source}: sweep.")
     else:
-        name, table = Path(source).stem, Table(_parse(_find(source), str(source)), f"{source}: ")
+        name, table = Path(source).stem, _table(source)
     apply_overrides(table, overrides)
     sweep = read_sweep(name, table)
     check_overrides_took(sweep, overrides)
+    # Overrides may leave a figure with no cell. That is no reason not to measure, and the report tells of it.
+    if not overrides and not stored:
+        for figure in sweep.figures:
+            figure.check_against(dict.fromkeys(sweep.cells))
     return sweep
 
 
+def load_figures(source: str | os.PathLike[str]) -> tuple[Figure, ...]:
+    if not (figures := read_figures_alone(_table(source))):
+        raise InputError(f"{source}: it has no figure: begin each with the line [[figure]]")
+    return figures
+
+
+def built_in_sweeps() -> dict[str, Traversable]:
+    found = {Path(file.name).stem: file for file in files(configs).iterdir() if file.name.endswith(".toml")}
+    return dict(sorted(found.items()))
+
+
+def _table(source: str | os.PathLike[str]) -> Table:
+    return Table(_parse(_find(source), str(source)), f"{source}: ")
+
+
 def _find(source: str | os.PathLike[str]) -> Traversable:
-    path = Path(source)
-    built_in = {
-        Path(file.name).stem: file for file in files(configs).iterdir() if file.name.endswith(".toml")
-    }
+    path, built_in = Path(source), built_in_sweeps()
     # A folder of that name is no rival: it is likely to hold the results of an earlier run.
     if isinstance(source, str) and source.lower() in built_in and not os.path.isfile(path):  # noqa: PTH113
         return built_in[source.lower()]

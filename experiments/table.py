@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 from .axes import Axis, Setting
 from .errors import InputError, suggestion
-from .quantities import quoted
+from .quantities import Kind, quoted
 from .sweep import Choice
 
 T = TypeVar("T")
@@ -28,11 +28,16 @@ class Entry:
             raise self.error("the list is empty: give a value, or leave the key out")
         return items
 
-    def read(self, setting: Setting[T], given: object) -> T:
+    def read(self, kind: Kind[T], given: object) -> T:
         try:
-            return setting.kind.read(given)
+            return kind.read(given)
         except InputError as error:
             raise self.error(error) from None
+
+    def one(self, kind: Kind[T]) -> T:
+        if len(items := self.items()) > 1:
+            raise self.error("takes one value, not several")
+        return self.read(kind, items[0])
 
 
 def plain_key(key: str) -> str:
@@ -86,17 +91,18 @@ class Table:
             raise entry.error(f"unknown key: {suggestion(key, allowed)}")
 
     def setting(self, setting: Setting[T]) -> T:
-        if (entry := self.entries.get(setting.key)) is None:
-            return setting.default
-        if len(items := entry.items()) > 1:
-            raise entry.error("takes one value, not several")
-        return entry.read(setting, items[0])
+        entry = self.entries.get(setting.key)
+        return entry.one(setting.kind) if entry else setting.default
+
+    def value(self, key: str, kind: Kind[T]) -> T | None:
+        entry = self.entries.get(key)
+        return entry.one(kind) if entry else None
 
     def choices(self, axes: Iterable[Axis[Any]], *, with_defaults: bool) -> dict[Axis[Any], Choice]:
         choices: dict[Axis[Any], Choice] = {}
         for axis in axes:
             if entry := self.entries.get(axis.key):
-                values = tuple(dict.fromkeys(entry.read(axis, item) for item in entry.items()))
+                values = tuple(dict.fromkeys(entry.read(axis.kind, item) for item in entry.items()))
                 choices[axis] = Choice(values, isinstance(entry.value, list), entry.origin)
             elif with_defaults:
                 choices[axis] = Choice((axis.default,), False, self.prefix + axis.key)

@@ -52,7 +52,8 @@ def test_json_and_csv_hold_the_frame_that_python_returns(folder):
     assert [row["ttlb_p50_ms"] for row in rows] == [1020, 2020, 1021, None]
     assert list(rows[0]) == list(frame)
     numbers = frame.select_dtypes("number")
-    pd.testing.assert_frame_equal(csv_of("summary", folder, "--format", "csv")[list(numbers)], numbers)
+    from_csv = csv_of("summary", folder, "--format", "csv")[list(numbers)]
+    pd.testing.assert_frame_equal(from_csv.astype(float), numbers.astype(float))
 
 
 @pytest.mark.parametrize("command", [["summary", "--format", "csv"], ["export"]])

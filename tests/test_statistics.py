@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pqttlb.analysis.statistics import Estimate, cdf, increase, increase_percent, percentile
+from pqttlb.analysis.statistics import Estimate, Pool, increase, increase_percent, percentile
 
 
 def ranks(n):
@@ -44,7 +44,28 @@ def test_an_unbounded_percentile_leaves_that_side_of_the_increase_unbounded():
 
 
 def test_a_cdf_with_timeouts_stops_short_of_one():
-    curve = cdf(np.r_[ranks(8), inf, inf])
+    curve = Pool([(np.r_[ranks(8), inf, inf], 1)]).cdf(100)
     assert curve.share.tolist() == [count / 10 for count in range(1, 9)]
     exact = stats.binomtest(8, 10).proportion_ci()
     assert (curve.lo[-1], curve.hi[-1]) == pytest.approx((exact.low, exact.high))
+
+
+@pytest.mark.parametrize("percent", [50, 75, 90, 99])
+def test_a_pool_of_one_cell_is_that_cell(percent):
+    times = np.r_[ranks(95), [inf] * 5]
+    pooled, alone = Pool([(times, 1)]).percentile(percent), percentile(times, percent)
+    np.testing.assert_array_equal([pooled.value, pooled.lo, pooled.hi], [alone.value, alone.lo, alone.hi])
+
+
+def test_a_small_cell_weighs_as_much_in_a_pool_as_a_large_one():
+    pool = Pool([(ranks(1000), 1), (2000 + ranks(10), 1)])
+    assert [pool.percentile(percent).value for percent in (25, 50, 75)] == [500, 1000, 2005]
+
+
+def test_a_pools_intervals_hold_the_mixtures_percentile():
+    """Two uniform cells side by side make one uniform distribution, whose percentiles are known."""
+    draws, runs = np.random.default_rng(1), 1000
+    pools = [Pool([(draws.uniform(0, 50, 400), 1), (draws.uniform(50, 100, 60), 1)]) for _ in range(runs)]
+    for percent in (25, 75):
+        found = [pool.percentile(percent) for pool in pools]
+        assert sum(one.lo <= percent <= one.hi for one in found) >= 0.93 * runs

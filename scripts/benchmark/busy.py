@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .line import Line
 from .reference import beside_reference, measure_reference, shift
-from .watch import watched_run
+from .watch import FEW_CELLS, watched_run
 
 _ALLOWED = 0.03
 # It ends when its parent does.
@@ -22,7 +22,7 @@ def busy(folder: Path) -> Iterator[Line]:
     with ExitStack() as hogs:
         for _ in os.sched_getaffinity(0):
             hogs.callback(hogs.enter_context(subprocess.Popen([sys.executable, "-c", _HOG])).kill)
-        watched_run("one-lane.toml", folder / "busy")
+        watched_run(FEW_CELLS, folder / "busy")
     yield Line("with one lane on an idle host, and with the default lanes on a busy one:")
     for name, cell in beside_reference(folder, folder / "busy"):
         (share, words), flagged = shift(cell, 50), "distort" in cell["warnings"]

@@ -16,7 +16,7 @@ from pqttlb.testbed.testbed import open_testbed
 from pqttlb.testbed.trial import Measurement
 
 from .line import Line
-from .watch import PQTTLB, SWEEPS
+from .watch import PQTTLB
 
 _ROUNDS = 18_182
 _SAMPLES_A_PART = 500
@@ -34,7 +34,7 @@ def million(folder: Path) -> Iterator[Line]:
 
 
 def _make_up(results: Path) -> int:
-    sweep, draws = load_sweep(SWEEPS / "paper-grid.toml", {"samples": _ROUNDS}), random.Random(1)
+    sweep, draws = load_sweep("paper", {"samples": _ROUNDS}), random.Random(1)
     plan = plan_for(sweep, "auto", lanes=1)
     with write_results(results, sweep, chain_sizes(sweep, plan)) as writer:
         with open_testbed(plan) as testbed:

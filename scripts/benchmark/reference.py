@@ -6,13 +6,13 @@ from typing import Any
 
 from pqttlb.analysis import summary
 
-from .watch import watched_run
+from .watch import FEW_CELLS, watched_run
 
 _KEYS = ["link", "payload_bytes", "profile"]
 
 
 def measure_reference(folder: Path) -> None:
-    watched_run("one-lane.toml", folder / "one-lane", "--lanes", "1")
+    watched_run(FEW_CELLS, folder / "one-lane", "--lanes", "1")
 
 
 def beside_reference(folder: Path, results: Path) -> Iterator[tuple[str, Any]]:

@@ -19,7 +19,7 @@ _MIB = 2**20
 
 def speed(folder: Path) -> Iterator[Line]:
     results = folder / "full"
-    watch = watched_run("paper-grid.toml", results)
+    watch = watched_run("paper", results)
     samples = export(results)
     serial_s = float(samples["ttlb_ms"].sum()) / 1000
     yield Line(

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-SWEEPS = Path(__file__).parent
+FEW_CELLS = Path(__file__).with_name("one-lane.toml")
 PQTTLB = Path(sys.executable).with_name("pqttlb")
 _LOOK_EVERY_S = 3
 _ROLES = {
@@ -60,14 +60,12 @@ def _family(pid: int) -> Iterator[Path]:
         yield from _family(int(child))
 
 
-def watched_run(sweep: str, out: Path, *flags: str) -> Watch:
+def watched_run(sweep: str | Path, out: Path, *flags: str) -> Watch:
     """Replaces the results of an earlier benchmark."""
     if (out / "manifest.json").exists():
         shutil.rmtree(out)
     watch, started_s = Watch(), time.monotonic()
-    with subprocess.Popen(
-        [PQTTLB, "run", SWEEPS / sweep, "--out", out, *flags], stdout=subprocess.DEVNULL
-    ) as run:
+    with subprocess.Popen([PQTTLB, "run", sweep, "--out", out, *flags], stdout=subprocess.DEVNULL) as run:
         while run.returncode is None:
             try:
                 run.wait(_LOOK_EVERY_S)

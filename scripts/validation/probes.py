@@ -121,6 +121,6 @@ def all_probes(backend: str) -> Iterator[Reading]:
     yield from rate(backend, down_mbit=100, up_mbit=10)
     yield from rate(backend, down_mbit=1, up_mbit=2)
     for burst in (1, 4):
-        yield from loss(backend, percent=10, burst=burst, count=5000)
+        yield from loss(backend, percent=10, burst=burst, count=20_000)
     for distribution in DEVIATIONS:
         yield from jitter(backend, distribution, count=1000)

@@ -10,6 +10,8 @@ from typing import TypeVar
 import numpy as np
 from matplotlib.figure import Figure
 
+from markdown_table import print_heading, print_row
+
 from .agreement import TOLERANCE, TOLERANCE_MS, Agreement, compare
 from .reading import Reading
 from .sampling import Sampled
@@ -30,9 +32,9 @@ def judge(folder: Path) -> bool:
 
     netem, relay = (load(Sampled, SWEEPS, backend) for backend in BACKENDS)
     agreements = compare(netem, relay)
-    _table("Cell", "Percentile", "netem, ms", "Relay, ms", "Allowed, ms", "Verdict")
+    print_heading("Cell", "Percentile", "netem, ms", "Relay, ms", "Allowed, ms", "Verdict")
     for found in agreements:
-        _row(
+        print_row(
             found.cell.name,
             *_figures(found),
             "agrees" if found.agrees else "warned" if found.passes else "FAILS",
@@ -40,15 +42,17 @@ def judge(folder: Path) -> bool:
     _draw(agreements, netem, relay).savefig(folder / "agreement.png", dpi=130)
 
     caught: list[bool] = []
-    _table("Relay", "Percentile", "netem, ms", "Relay, ms", "Allowed, ms", "Verdict")
+    print_heading("Relay", "Percentile", "netem, ms", "Relay, ms", "Allowed, ms", "Verdict")
     for fault, unit in EXPOSURES.items():
         for backend in ("relay", fault):
             (found,) = compare(load(Sampled, [unit], "netem"), load(Sampled, [unit], backend), percents=[50])
             caught.append(found.agrees == (backend == "relay"))
-            _row(f"{backend}: {found.cell.name}", *_figures(found), "agrees" if found.agrees else "differs")
+            print_row(
+                f"{backend}: {found.cell.name}", *_figures(found), "agrees" if found.agrees else "differs"
+            )
 
     readings = list(zip(*(load(Reading, ["probes", "hellos"], backend) for backend in BACKENDS), strict=True))
-    _table("Quantity", "Expected", "netem", "Relay", "Allowed", "Verdict")
+    print_heading("Quantity", "Expected", "netem", "Relay", "Allowed", "Verdict")
     for pair in readings:
         numbers = (
             pair[0].expected,
@@ -56,7 +60,7 @@ def judge(folder: Path) -> bool:
             pair[1].measured,
             min(reading.allowed for reading in pair),
         )
-        _row(
+        print_row(
             pair[0].name, *(f"{n:.2f}" for n in numbers), "holds" if all(r.passes for r in pair) else "FAILS"
         )
     return all(caught) and all(
@@ -66,16 +70,6 @@ def judge(folder: Path) -> bool:
 
 def _figures(found: Agreement) -> list[str]:
     return [f"p{found.percent}", *(f"{ms:,.1f}" for ms in (found.netem_ms, found.relay_ms, found.allowed_ms))]
-
-
-def _table(*headings: str) -> None:
-    print()
-    _row(*headings)
-    _row("---", *["---:"] * (len(headings) - 2), "---")
-
-
-def _row(*texts: str) -> None:
-    print("| " + " | ".join(texts) + " |")
 
 
 def _draw(agreements: list[Agreement], netem: list[Sampled], relay: list[Sampled]) -> Figure:
@@ -90,8 +84,8 @@ def _draw(agreements: list[Agreement], netem: list[Sampled], relay: list[Sampled
         points = [(f.netem_ms, f.relay_ms - f.netem_ms) for f in steady if f.cell.too_fast == too_fast]
         left.plot([x for x, _ in points], [y for _, y in points], marker, markersize=4, label=label)
     left.set(xscale="log", xlabel="Median TTLB on netem (ms)", ylabel="Relay less netem (ms)")
-    left.set(title="Links without loss or jitter", ylim=(-12, 12))
-    left.legend(loc="upper left", frameon=False)
+    left.set(title="Links without loss or jitter", ylim=(-20, 20))
+    left.legend(loc="lower left", frameon=False)
 
     for cells, style, label in ((netem, "-", "netem"), (relay, "--", "relay")):
         for number, cell in enumerate(cell for cell in cells if cell.random):

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from ..experiments.axes import AXES, CHAIN, Axis
-from ..experiments.errors import InputError, suggestion
-from ..experiments.overrides import as_written
-from ..experiments.results import Results
-from ..experiments.sweep import Cell
-from ..experiments.table import Entry, find_name, plain_key
+from .axes import AXES, CHAIN, Axis
+from .errors import InputError, suggestion
+from .overrides import as_written
+from .sweep import Cell
+from .table import Entry, find_name, plain_key
 
 _AXES = {axis.key: axis for axis in AXES}
 _NAMES = ("profile", "variant", "link")
+CELL_KEYS = (*_NAMES, *_AXES)
+
+Catalogue = Mapping[Cell, int | None]
+"""A sweep's cells in their order, each with its chain's bytes. None before the chains are minted."""
 
 
 @dataclass(frozen=True)
@@ -25,30 +28,30 @@ class Condition:
     """How many different ones it names."""
 
 
-def select(results: Results, where: Mapping[str, object]) -> list[Cell]:
+def select(catalogue: Catalogue, where: Mapping[str, object], flag: str = "--where") -> list[Cell]:
     """The cells that have, for every key, one of its values."""
-    return meeting(results, read_conditions(results, where, "--where"), "--where")
+    return meeting(catalogue, read_conditions(catalogue, where, flag), flag)
 
 
-def meeting(results: Results, conditions: list[Condition], flag: str) -> list[Cell]:
-    cells = [cell for cell in results.sweep.cells if all(cell in condition.cells for condition in conditions)]
+def meeting(catalogue: Catalogue, conditions: list[Condition], flag: str) -> list[Cell]:
+    cells = [cell for cell in catalogue if all(cell in condition.cells for condition in conditions)]
     if not cells:
         keys = " and ".join(condition.key for condition in conditions)
         raise InputError(f"{flag}: no cell has that {keys} together: leave one out")
     return cells
 
 
-def read_conditions(results: Results, given: Mapping[str, object], flag: str) -> list[Condition]:
+def read_conditions(catalogue: Catalogue, given: Mapping[str, object], flag: str) -> list[Condition]:
     """A value that no cell has is an error, so that a slip of the hand cannot thin a table in silence."""
     conditions: list[Condition] = []
     for typed_key, value in given.items():
         key = plain_key(typed_key)
         if key in _AXES:
-            by_value = _by_axis(results, _AXES[key], Entry(value, f"{flag} {key}"))
+            by_value = _by_axis(catalogue, _AXES[key], Entry(value, f"{flag} {key}"))
         elif key in _NAMES:
-            by_value = _by_name(results, key, Entry(value, f"{flag} {key}"))
+            by_value = _by_name(catalogue, key, Entry(value, f"{flag} {key}"))
         else:
-            raise InputError(f"{flag} {typed_key}: unknown key: {suggestion(key, [*_NAMES, *_AXES])}")
+            raise InputError(f"{flag} {typed_key}: unknown key: {suggestion(key, CELL_KEYS)}")
         conditions.append(Condition(key, frozenset(chain.from_iterable(by_value.values())), len(by_value)))
     return conditions
 
@@ -64,25 +67,25 @@ def _items(entry: Entry, whole: set[str]) -> list[object]:
     return [item for part in parts for item in part]
 
 
-def _by_name(results: Results, key: str, entry: Entry) -> Mapping[Any, list[Cell]]:
-    names: dict[Cell, str] = {cell: getattr(cell, key) for cell in results.sweep.cells}
+def _by_name(catalogue: Catalogue, key: str, entry: Entry) -> Mapping[Any, list[Cell]]:
+    names: dict[Cell, str] = {cell: getattr(cell, key) for cell in catalogue}
     known = dict.fromkeys(names.values())
     wanted = {find_name(str(item), known, entry.origin) for item in _items(entry, set(known))}
     return {one: [cell for cell, name in names.items() if name == one] for one in wanted}
 
 
-def _by_axis(results: Results, axis: Axis[Any], entry: Entry) -> Mapping[Any, list[Cell]]:
+def _by_axis(catalogue: Catalogue, axis: Axis[Any], entry: Entry) -> Mapping[Any, list[Cell]]:
     by_value: dict[object, list[Cell]] = {}
     for item in _items(entry, set()):
-        value = entry.read(axis, item)
+        value = entry.read(axis.kind, item)
         # A natural chain also answers to the size that it turned out to have.
         found = [
             c
-            for c in results.sweep.cells
-            if c[axis] == value or (axis is CHAIN and results.chain_bytes[c] == value)
+            for c in catalogue
+            if c[axis] == value or (axis is CHAIN and not c[axis] and catalogue[c] in (value, None))
         ]
         if not found:
-            present = ", ".join(dict.fromkeys(axis.kind.spell(cell[axis]) for cell in results.sweep.cells))
+            present = ", ".join(dict.fromkeys(axis.kind.spell(cell[axis]) for cell in catalogue))
             raise entry.error(f"no cell has {axis.kind.spell(value)}: choose from {present}")
         by_value[value] = found
     return by_value

@@ -1,0 +1,26 @@
+"""`pqttlb sweeps`"""
+
+from typing import Annotated
+
+import typer
+
+from .output import write
+
+
+def sweeps(
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="The sweep to print.")] = None,
+) -> None:
+    """List the built-in sweeps, or print one.
+
+    Example: pqttlb sweeps paper > mine.toml
+    """
+    from ..experiments.sweep_file import built_in_sweeps
+    from ..experiments.table import find_name
+
+    texts = {name: file.read_text("utf-8") for name, file in built_in_sweeps().items()}
+    if name is not None:
+        return write(texts[find_name(name, texts, "sweeps")])
+    width = max(map(len, texts))
+    for name, text in texts.items():
+        write(f"{name:{width}}  {text.splitlines()[0].removeprefix('# ')}\n")
+    return None

@@ -1,0 +1,1 @@
+"""Why two of the published figures differ from ours."""
