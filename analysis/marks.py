@@ -49,7 +49,7 @@ _STYLES = (
 # It gets lighter all the way, and so survives grey print.
 COLOR_MAP = "cividis"
 # A wider span of positive numbers gets a logarithmic axis.
-_WIDEST_LINEAR = 20
+_WIDEST_LINEAR = 12
 _SHIFT_POINTS = 1.6
 _GREY = "#666666"
 
@@ -108,7 +108,7 @@ def _draw_curves(axes: Axes, chart: Chart, data: pd.DataFrame) -> None:
         axes.set_xscale("log")
         _number_by_decades(axes.xaxis, times)
     else:
-        _number(axes.xaxis, 4)
+        _number(axes.xaxis, 5)
 
 
 def _draw_lines(axes: Axes, chart: Chart, data: pd.DataFrame, sheet: Sheet) -> None:

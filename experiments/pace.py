@@ -19,8 +19,8 @@ _FALL = 0.85
 _CLEAN_SHARE = 0.0075
 _CLEAN_NS = 750_000
 # A sample past that scores 1, and one past three times that, where p90 is flagged, scores 3. The score
-# drains as if a third were past the first or a ninth past the second, and brims over if more are.
-_DRAIN = 1 / 3
+# drains as if one in 6 were past the first or one in 18 past the second, and brims over if more are.
+_DRAIN = 1 / 6
 _BRIM = 12
 
 

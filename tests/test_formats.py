@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import re
+import shutil
 import subprocess
 
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from command import PQTTLB, csv_of, pqttlb
 from made_up import results_of
 from markdown_it import MarkdownIt
+from needs import need
 
 from pqttlb import analysis
 
@@ -75,6 +77,19 @@ def test_a_name_is_text_in_latex(folder):
     text = pqttlb("summary", folder, "--format", "latex").stdout
     assert r"& \textless{}b\textgreater{}\&\$x\_1\$\%\textbar{}{[}red{]}{*}\textbackslash{}\{a,b\} &" in text
     assert r"& +98.0\% $\pm$1.5 \\" in text
+
+
+def test_latex_compiles_and_prints_the_names(folder, tmp_path):
+    need(shutil.which("pdflatex") and shutil.which("pdftotext"), "needs pdflatex and poppler-utils")
+    (tmp_path / "table.tex").write_text(pqttlb("summary", folder, "--format", "latex").stdout)
+    # In this font, the underscore is a letter and not a rule.
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage[landscape,margin=0pt]{geometry}\usepackage[T1]{fontenc}"
+        r"\usepackage{lmodern}\begin{document}\input{table}\end{document}"
+    )
+    subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, input="", text=True, check=True)
+    words = subprocess.check_output(["pdftotext", "-raw", tmp_path / "paper.pdf", "-"], text=True).split()
+    assert {ODD, "=1+1"} <= set(words)
 
 
 def test_flags_repeat_and_a_name_may_hold_a_comma(folder):

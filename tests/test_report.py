@@ -1,76 +1,68 @@
-import html
+"""The files that `report` writes."""
 
+import shutil
+import subprocess
+
+import matplotlib as mpl
 import pandas as pd
 import pytest
 from command import pqttlb
 from made_up import results_of
+from needs import need
 
 from pqttlb.analysis import report
-from pqttlb.experiments.axes import PAYLOAD
 
-ODD = r"_<b>$\nonsense$"
-SWEEP = f"""
-samples = 10
-payload = ["0B", "100KiB"]
-[link.'../up']
-[tls.base]
-[tls.'{ODD}']
-"""
-
-
-def times(cell):
-    """The second profile takes 50 ms more, and one in five of its large transfers fails."""
-    ttlb_ms = 100 + cell[PAYLOAD] / 1024 + 50 * (cell.profile == ODD)
-    return [ttlb_ms] * 8 + [None if cell.profile == ODD and cell[PAYLOAD] else ttlb_ms] * 2
+ODD = ["<b>&$x_1$%", "=1+1", r"_$\nonsense$"]
+SWEEP = "\n".join(
+    [
+        "samples = 10",
+        "[tls.base]",
+        *(f"[tls.'{name}']" for name in ODD),
+        '[[figure]]\nname = "by legend"\nkind = "cdf"',
+        '[[figure]]\nname = "by-tick"\nkind = "bar"\nx = "profile"',
+    ]
+)
+FORMS = ("pdf", "svg", "png", "csv")
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder = results_of(tmp_path_factory.mktemp("report"), SWEEP, times)
+    folder = results_of(tmp_path_factory.mktemp("report"), SWEEP, lambda cell: range(100, 110))
     pqttlb("report", folder)
     return folder
 
 
-def test_each_figure_comes_in_four_forms_inside_the_folder(folder):
+def poppler(program, *arguments):
+    need(shutil.which(program), "needs poppler-utils")
+    return subprocess.check_output([program, *arguments], text=True)
+
+
+def test_each_figure_comes_in_four_forms(folder):
     assert {path.name for path in (folder / "figures").iterdir()} == {
-        f"{figure}-up.{extension}"
-        for figure in ("ttlb-increase", "ttlb-cdf", "handshake-cdf")
-        for extension in ("pdf", "svg", "png", "csv")
+        f"{figure}.{form}" for figure in ("by legend", "by-tick") for form in FORMS
     }
 
 
-def test_the_increase_figure_shows_what_arithmetic_gives(folder):
-    shown = pd.read_csv(folder / "figures" / "ttlb-increase-up.csv").set_index(["panel", "Payload (KiB)"])
-    assert shown["TTLB increase (%)"].dropna().to_dict() == {
-        ("p50", 0): 50,
-        ("p50", 100): 25,
-        ("p75", 0): 50,
-        ("p75", 100): 25,
-        ("p90", 0): 50,
-    }
+@pytest.mark.parametrize(("figure", "column"), [("by legend", "series"), ("by-tick", "x")])
+def test_names_are_text_in_figures_and_in_their_spreadsheets(folder, figure, column):
+    words = poppler("pdftotext", "-raw", folder / "figures" / f"{figure}.pdf", "-").split()
+    assert set(ODD) <= set(words)
+    table = pd.read_csv(folder / "figures" / f"{figure}.csv")
+    assert set(table[column]) == {"base", ODD[0], "'=1+1", ODD[2]}
 
 
-def test_each_curve_is_one_cell_and_stops_short_by_its_failures(folder):
-    shown = pd.read_csv(folder / "figures" / "ttlb-cdf-up.csv")
-    assert shown.groupby(["panel", "series"])["Share of connections"].max().to_dict() == {
-        ("0B payload", "base"): 1,
-        ("0B payload", ODD): 1,
-        ("100KiB payload", "base"): 1,
-        ("100KiB payload", ODD): 0.8,
-    }
+def test_a_pdf_fits_a_column_and_embeds_truetype_fonts(folder):
+    pdf = folder / "figures" / "by-tick.pdf"
+    assert f" {3.3 * 72:g} x " in poppler("pdfinfo", pdf)
+    fonts = poppler("pdffonts", pdf).splitlines()[2:]
+    assert fonts
+    assert all("TrueType" in font and font.split()[-5] == "yes" for font in fonts)
 
 
-def test_the_page_holds_its_figures_its_warnings_and_names_as_text(folder):
-    page = (folder / "report.html").read_text()
-    assert page.count('src="data:image/svg+xml') == page.count("src=") == 3
-    assert "2 of 10 samples failed" in page
-    assert html.escape(ODD) in page
-    assert "<b>" not in page
-
-
-def test_the_same_results_give_the_same_bytes(folder):
+def test_the_same_results_give_the_same_bytes_whatever_the_users_style(folder):
     before = {path: path.read_bytes() for path in [folder / "report.html", *(folder / "figures").iterdir()]}
-    assert report(folder) == folder / "report.html"
+    with mpl.rc_context({"font.size": 20, "axes.facecolor": "red"}):
+        assert report(folder) == folder / "report.html"
     assert [path for path, content in before.items() if path.read_bytes() != content] == []
 
 
@@ -81,10 +73,27 @@ def test_a_run_with_no_success_still_has_a_report_and_follows_no_link(tmp_path):
     assert not (tmp_path / "outside").exists()
 
 
-def test_a_new_report_removes_the_last_ones_figures_and_no_other_file(tmp_path):
-    folder = results_of(tmp_path, "samples = 1\n[tls.a]\n[link.x]\n[link.y]", lambda cell: [10])
-    report(folder)
-    (folder / "figures" / "ttlb-cdf-mine.pdf").touch()
-    report(folder, where={"link": "y"})
-    names = {path.stem for path in (folder / "figures").iterdir()}
-    assert names == {"ttlb-cdf-y", "handshake-cdf-y", "ttlb-cdf-mine"}
+def test_new_figures_from_old_results_leave_other_files_alone(tmp_path):
+    folder = results_of(tmp_path, "samples = 1\n[tls.a]", lambda cell: [10])
+    (folder / "figures").mkdir()
+    (folder / "figures" / "older.pdf").touch()
+    (tmp_path / "mine.toml").write_text('[[figure]]\nname = "mine"\nkind = "cdf"')
+    pqttlb("report", folder, "--figures", tmp_path / "mine.toml")
+    names = {path.name for path in (folder / "figures").iterdir()}
+    assert names == {"older.pdf", *(f"mine.{form}" for form in FORMS)}
+
+
+def test_a_figures_name_cannot_write_outside_the_folder(tmp_path):
+    folder = results_of(tmp_path, "samples = 1\n[tls.a]", lambda cell: [10])
+    (tmp_path / "mine.toml").write_text('[[figure]]\nname = "../../up"\nkind = "cdf"')
+    before = set(tmp_path.rglob("*"))
+    told = pqttlb("report", folder, "--figures", tmp_path / "mine.toml", status=2).stderr
+    assert "cannot name a file" in told
+    assert set(tmp_path.rglob("*")) == before
+
+
+def test_a_figure_whose_cells_are_filtered_out_is_left_out_with_the_reason(tmp_path):
+    text = 'rtt = ["1ms", "2ms"]\n[[figure]]\nname = "near"\nkind = "cdf"\nwhere = { rtt = "1ms" }'
+    folder = results_of(tmp_path, text, lambda cell: [10])
+    assert "near is left out" in pqttlb("report", folder, "--where", "rtt=2ms").stderr
+    assert "near is left out" in (folder / "report.html").read_text()
