@@ -179,11 +179,12 @@ def _increase(comparison: Comparison, cells: list[Cell], figure: Figure, percent
 
 def _styles(arranged: Arrangement, texts: list[str]) -> dict[str, int]:
     """A profile keeps its style from figure to figure, if there are enough for all."""
-    if arranged.figure.color == ("profile",):
+    labels, color = arranged.labels, arranged.figure.color
+    if color == ("profile",) or not (color or labels.varies("profile")):
         cells = arranged.comparison.results.sweep.cells
-        everyone = list(dict.fromkeys(arranged.labels.text("profile", cell) for cell in cells))
+        everyone = list(dict.fromkeys(labels.text("profile", cell) for cell in cells))
         if len(everyone) <= STYLES:
-            return {text: everyone.index(text) for text in texts}
+            return {text: everyone.index(text or labels.shared_profile()) for text in texts}
     return {text: number % STYLES for number, text in enumerate(texts)}
 
 

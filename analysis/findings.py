@@ -24,7 +24,7 @@ class Finding:
 class Findings:
     overall: str
     each: list[Finding]
-    """For each link and profile, the costliest first."""
+    """For each link and profile: those with the most payloads first, and among them the costliest."""
 
 
 def findings(comparison: Comparison) -> Findings:
@@ -43,15 +43,15 @@ def findings(comparison: Comparison) -> Findings:
             "No cell has a baseline but itself, so there are times and no increases." + setting, each
         )
 
-    def cost(about: str) -> float:
+    def rank(about: str) -> tuple[int, float]:
         values = (_percent(comparison, cell).value for cell in lines[about])
-        return max((value for value in values if not isnan(value)), default=float("inf"))
+        return len(lines[about]), max((value for value in values if not isnan(value)), default=float("inf"))
 
     over = baseline_label(sweep, {cell: baselines[cell] for cell in compared})
     who = f"{name} against" if (name := labels.shared_profile()) else "Against"
     return Findings(
         f"{who} {over}: {_tally(comparison, compared)}{setting}",
-        [Finding(about, _costs(comparison, lines[about])) for about in sorted(lines, key=cost, reverse=True)],
+        [Finding(about, _costs(comparison, lines[about])) for about in sorted(lines, key=rank, reverse=True)],
     )
 
 

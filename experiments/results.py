@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +23,8 @@ _MEASURED = [name for name in SCHEMA.names if name not in CELL_COLUMNS]
 _READ = SCHEMA.empty_table().select([*IDENTITY_COLUMNS, *_MEASURED]).schema
 # Counts that a failed connection lacks. Plain integers cannot be null, and would turn into floats.
 _OPTIONAL_COUNTS = {"handshake_bytes_up": "Int64", "handshake_bytes_down": "Int64"}
-_CHUNK_ROWS = 50_000
+_CHUNK_PARTS = 100
+_READERS = 2
 
 
 @dataclass(frozen=True)
@@ -106,18 +108,16 @@ def _read_parts(parts: list[Path], sweep: Sweep, earlier: list[Sweep]) -> pd.Dat
 
 def _chunks(parts: list[Path]) -> Iterator[pa.Table]:
     """The columns that describe a cell are most of a table, so only a few parts are whole at a time."""
-    tables, rows = [_READ.empty_table()], 0
-    for table in map(_read_part, parts):
-        tables.append(table)
-        if (rows := rows + len(table)) >= _CHUNK_ROWS:
-            yield pa.concat_tables(tables)
-            tables, rows = [_READ.empty_table()], 0
-    yield pa.concat_tables(tables)
+    with ThreadPoolExecutor(_READERS) as pool:
+        for start in range(0, len(parts) or 1, _CHUNK_PARTS):
+            tables = pool.map(_read_part, parts[start : start + _CHUNK_PARTS])
+            yield pa.concat_tables([_READ.empty_table(), *tables])
 
 
 def _read_part(path: Path) -> pa.Table:
     try:
-        with pq.ParquetFile(path) as part:
+        # One read, where the library would make one for each column.
+        with pq.ParquetFile(pa.BufferReader(path.read_bytes()), pre_buffer=False) as part:
             table = part.read(use_threads=False).select(_READ.names)  # pyright: ignore[reportUnknownMemberType]
         return table if table.schema == _READ else table.cast(_READ)
     except (OSError, KeyError, pa.ArrowException) as error:
@@ -127,6 +127,6 @@ def _read_part(path: Path) -> pa.Table:
 
 
 def _identities(frame: pd.DataFrame) -> pd.MultiIndex:
-    # A null matches nothing, not even itself.
-    known = frame[list(IDENTITY_COLUMNS)].astype(OPTIONAL_CELL_COUNTS)
+    # A null matches nothing, not even itself. Floats hold these counts exactly, and are quicker to fill.
+    known = frame[list(IDENTITY_COLUMNS)].astype(dict.fromkeys(OPTIONAL_CELL_COUNTS, float))
     return pd.MultiIndex.from_frame(known.fillna(dict.fromkeys(OPTIONAL_CELL_COUNTS, -1)))

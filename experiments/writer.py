@@ -85,8 +85,8 @@ class Writer:
             for job, measurement, host in part.rows
         ]
         table, content = pa.Table.from_pylist(rows, SCHEMA), pa.BufferOutputStream()
-        # Parts are small and many. Without these two, they take half the room and half the time to open.
-        pq.write_table(table, content, write_statistics=False, store_schema=False)  # pyright: ignore[reportUnknownMemberType]
+        # Parts are small and many. Without these three, they take half the room and half the time to open.
+        pq.write_table(table, content, write_statistics=False, store_schema=False, use_dictionary=False)  # pyright: ignore[reportUnknownMemberType]
         return content.getvalue().to_pybytes()
 
 

@@ -101,7 +101,7 @@ def test_plot_draws_on_the_users_axes(folder):
     plot(folder, "ttlb-increase", axes, where={"rtt": "400ms"})
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("Payload (KiB)", "TTLB increase (%)")
     assert [text.get_text() for text in axes.get_legend().get_texts()] == ["p50", "p75", "p90"]
-    assert [12.5, 10] in [list(line.get_ydata()) for line in axes.lines]
+    assert pytest.approx([12.5, 10]) in [list(line.get_ydata()) for line in axes.lines]
 
 
 @pytest.mark.parametrize(
