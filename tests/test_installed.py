@@ -1,4 +1,4 @@
-"""pqttlb as others get it: built from its files alone, installed outside the checkout, run by an ordinary user."""
+"""pqttlb as others get it: built and installed outside the checkout, and run by an ordinary user."""
 
 import os
 import shutil
