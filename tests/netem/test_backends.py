@@ -28,7 +28,11 @@ bandwidth = "5Mbit"
 initcwnd = 20
 [tls.a]
 [[grid]]
-queue = [100000, 4]
+[[grid]]  # Its drops are mended with no timer, whose ticks are coarser than the tolerance.
+rtt = "60ms"
+queue = 20
+initcwnd = 40
+payload = "200KiB"
 [[grid]]
 uplink = "128kbit"
 mtu = 700
@@ -44,8 +48,7 @@ def test_the_backends_agree_on_steady_links(tmp_path):
     netem, relay = (sample(load_sweep(tmp_path / "steady.toml", {}), backend) for backend in BACKENDS)
     assert [found.agrees for found in compare(netem, relay)] == [True] * 3
     drops = [min(cell.queue_drops) for cell in netem]
-    # One packet may find the queue as another leaves it.
-    assert drops == pytest.approx([min(cell.queue_drops) for cell in relay], abs=1)
+    assert drops == [min(cell.queue_drops) for cell in relay]
     assert drops[0] == drops[2] == 0 < drops[1]
 
 
