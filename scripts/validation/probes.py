@@ -80,7 +80,6 @@ def rate(backend: str, down_mbit: int, up_mbit: int) -> Iterator[Reading]:
 
 
 def loss(backend: str, percent: int, burst: int, count: int) -> Iterator[Reading]:
-    # ping spins through a pause of 10 ms or less, and the guest can skip only idle time.
     pings = _ping(backend, f"--rtt 2ms --loss {percent}% --loss-burst {burst}", count, interval_s=0.02)
     share = percent / 100
     run = max(burst, 1 / (1 - share))
