@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from ..experiments.axes import LINK_AXES, PROFILE_AXES
+from ..experiments.axes import AXIS_OF, LINK_AXES, PROFILE_AXES
 from ..experiments.errors import InputError
 from ..experiments.figures import PERCENTILE, Figure
 from ..experiments.selection import select
 from ..experiments.sweep import Cell
 from .comparison import Comparison, compare_cells
-from .labels import AXIS_OF, Labels
+from .labels import Labels
 
 _USUAL_PERCENTILES = {"line": (50, 75, 90), "bar": (50, 75, 90), "heatmap": (50,), "cdf": (0,)}
 

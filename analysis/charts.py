@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from ..experiments.axes import CHAIN, Axis
+from ..experiments.axes import AXIS_OF, CHAIN, Axis
 from ..experiments.figures import PERCENTILE, Figure
 from ..experiments.sweep import Cell
 from . import statistics
 from .arrangement import Arrangement
 from .comparison import Comparison
-from .labels import AXIS_OF, Labels, amount, baseline_label, listed
+from .labels import Labels, amount, baseline_label, listed
 from .statistics import Estimate, Pool
 
 STYLES = 8
@@ -108,14 +108,14 @@ def chart_of(arranged: Arrangement) -> Chart:
         [row for where, points in groups.items() for row in _rows(arranged, where, points)], columns=_COLUMNS
     )
     pools = [[cell for cell, _ in points] for points in groups.values()]
-    notes = list(_notes(arranged, data, pools))
+    setting = _title(arranged, list(_notes(arranged, data, pools)))
     cdf = figure.kind == "cdf"
     return Chart(
         name=figure.name,
         kind=figure.kind,
         width=figure.width,
-        title=_title(arranged, notes) if figure.title is None else figure.title,
-        caption=" ".join([_subject(figure), *_title(arranged, notes).splitlines()]),
+        title=setting if figure.title is None else figure.title,
+        caption=" ".join([_subject(figure), *setting.splitlines()]),
         x_title=f"{_TIME_NAMES[figure.time]} (ms)" if cdf else scale.title if scale else x.title,
         y_title=y.title,
         value_title="Share of connections" if cdf else _value_title(figure),

@@ -7,7 +7,9 @@ from typing import Any
 
 from ..experiments.axes import (
     AXES,
+    AXIS_OF,
     BANDWIDTH,
+    DEFAULTS,
     INITCWND,
     LINK_AXES,
     LOSS,
@@ -19,10 +21,8 @@ from ..experiments.axes import (
 )
 from ..experiments.sweep import Cell, Named, Sweep
 
-AXIS_OF = {axis.key: axis for axis in AXES}
 CONNECTION_KEYS = tuple(axis.key for axis in TOP_AXES if axis not in LINK_AXES)
 _ALWAYS_TOLD: tuple[Axis[Any], ...] = (RTT, BANDWIDTH, LOSS, INITCWND, PAYLOAD)
-_USUAL = {axis: axis.default for axis in AXES}
 
 
 def amount(axis: Axis[Any], value: object) -> str:
@@ -132,7 +132,7 @@ def _phrases(cell: Cell, axes: Iterable[Axis[Any]]) -> list[str]:
 
 
 def _telling(cell: Cell, axes: Iterable[Axis[Any]]) -> list[str]:
-    return _phrases(cell, (axis for axis in axes if axis in _ALWAYS_TOLD or cell[axis] != _USUAL[axis]))
+    return _phrases(cell, (axis for axis in axes if axis in _ALWAYS_TOLD or cell[axis] != DEFAULTS[axis]))
 
 
 def _joined(*texts: str) -> str:

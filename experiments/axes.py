@@ -306,6 +306,8 @@ AXES: tuple[Axis[Any], ...] = (
     CLIENT_INITRWND,
     PAYLOAD,
 )
+AXIS_OF: dict[str, Axis[Any]] = {axis.key: axis for axis in AXES}
+DEFAULTS: dict[Axis[Any], Any] = {axis: axis.default for axis in AXES}
 LINK_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is Scope.LINK)
 PROFILE_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is Scope.PROFILE)
 TOP_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is not Scope.PROFILE)

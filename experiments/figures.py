@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import cast
 
-from .axes import AXES
+from .axes import AXIS_OF
 from .errors import InputError, suggestion
 from .quantities import COUNT, names, quoted
 from .selection import CELL_KEYS, Catalogue, select
@@ -20,7 +20,6 @@ _METRIC = re.compile(r"(handshake|ttfb|ttlb)(?:_p(\d\d?))?(?:_ms|_increase_(ms|p
 _PERCENT = COUNT.within(1, 99)
 _PLACES = ("x", "y", "color", "panel", "pool")
 _KEYS = ("name", "kind", "metric", "percentiles", *_PLACES, "where", "baseline", "title", "width")
-_AXES = {axis.key: axis for axis in AXES}
 
 Conditions = Mapping[str, list[str]]
 
@@ -176,6 +175,6 @@ def _conditions(table: Table, key: str) -> Conditions:
 
 
 def _values(key: str, entry: Entry) -> list[str]:
-    if axis := _AXES.get(key):
+    if axis := AXIS_OF.get(key):
         return [axis.kind.spell(entry.read(axis.kind, text)) for text in _texts(entry)]
     return [str(item) for item in entry.items()]

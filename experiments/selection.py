@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from .axes import AXES, CHAIN, Axis
+from .axes import AXIS_OF, CHAIN, Axis
 from .errors import InputError, suggestion
 from .overrides import as_written
 from .sweep import Cell
 from .table import Entry, find_name, plain_key
 
-_AXES = {axis.key: axis for axis in AXES}
 _NAMES = ("profile", "variant", "link")
-CELL_KEYS = (*_NAMES, *_AXES)
+CELL_KEYS = (*_NAMES, *AXIS_OF)
 
 Catalogue = Mapping[Cell, int | None]
 """A sweep's cells in their order, each with its chain's bytes. None before the chains are minted."""
@@ -46,8 +45,8 @@ def read_conditions(catalogue: Catalogue, given: Mapping[str, object], flag: str
     conditions: list[Condition] = []
     for typed_key, value in given.items():
         key = plain_key(typed_key)
-        if key in _AXES:
-            by_value = _by_axis(catalogue, _AXES[key], Entry(value, f"{flag} {key}"))
+        if key in AXIS_OF:
+            by_value = _by_axis(catalogue, AXIS_OF[key], Entry(value, f"{flag} {key}"))
         elif key in _NAMES:
             by_value = _by_name(catalogue, key, Entry(value, f"{flag} {key}"))
         else:

@@ -7,7 +7,7 @@ from functools import cached_property
 from math import prod
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .axes import AXES, BANDWIDTH, INITCWND, LINK_AXES, PROFILE_AXES, RTT, TOP_AXES, Axis
+from .axes import AXES, BANDWIDTH, DEFAULTS, INITCWND, LINK_AXES, PROFILE_AXES, RTT, TOP_AXES, Axis
 from .errors import InputError
 
 if TYPE_CHECKING:
@@ -17,7 +17,6 @@ T = TypeVar("T")
 
 MOST_CELLS = 100_000
 _POSITIONS = {axis: position for position, axis in enumerate(AXES)}
-_DEFAULTS = {axis: axis.default for axis in AXES}
 _ALWAYS_DESCRIBED: tuple[Axis[Any], ...] = (RTT, BANDWIDTH, INITCWND)
 # The later an axis stands here, the faster it changes from one cell to the next.
 _NESTING = (*TOP_AXES, *PROFILE_AXES)
@@ -91,14 +90,14 @@ class Cell:
 
     def describe(self, axes: Iterable[Axis[Any]]) -> str:
         """Leaves out what is at its default, but for the few that a reader always asks."""
-        shown = (axis for axis in axes if axis in _ALWAYS_DESCRIBED or self[axis] != _DEFAULTS[axis])
+        shown = (axis for axis in axes if axis in _ALWAYS_DESCRIBED or self[axis] != DEFAULTS[axis])
         return " ".join(axis.describe(self[axis]) for axis in shown)
 
     @property
     def identity(self) -> str:
         """The same in any sweep that has this cell. It leaves defaults out, so a new axis changes none."""
         changed = [
-            (axis.key, axis.kind.spell(self[axis])) for axis in TOP_AXES if self[axis] != _DEFAULTS[axis]
+            (axis.key, axis.kind.spell(self[axis])) for axis in TOP_AXES if self[axis] != DEFAULTS[axis]
         ]
         return repr((self.profile, self.variant, self.link_name, sorted(changed)))
 
