@@ -1,8 +1,9 @@
-//! Compiles `policy.c` against the private headers of the s2n-tls that is being linked.
+//! Compiles `policy.c` against the private headers of the s2n-tls that is being linked, and has the
+//! linker divert the calls that `policy.c` and `x25519.rs` stand in for.
 
-use std::env;
 use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
 
 use serde_json::Value;
 
@@ -16,6 +17,13 @@ fn s2n_package() -> Value {
     let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
     let packages = metadata["packages"].as_array().unwrap();
     packages.iter().find(|package| package["name"] == "s2n-tls-sys").expect("s2n-tls needs it").clone()
+}
+
+/// What aws-lc-sys puts before each of AWS-LC's symbols.
+fn aws_lc_prefix(headers: &Path) -> String {
+    let header = fs::read_to_string(headers.join("openssl/boringssl_prefix_symbols.h")).unwrap();
+    let prefix = header.lines().find_map(|line| line.strip_prefix("#define BORINGSSL_PREFIX "));
+    prefix.expect("the header defines it").trim().to_owned()
 }
 
 fn main() {
@@ -36,6 +44,11 @@ fn main() {
         .compile("policy");
 
     println!("cargo::rustc-link-arg=-Wl,--wrap=s2n_config_set_cipher_preferences");
+    let prefix = aws_lc_prefix(Path::new(&aws_lc_headers));
+    for name in ["X25519", "X25519_keypair", "X25519_public_from_private"] {
+        println!("cargo::rustc-link-arg=-Wl,--wrap={prefix}_{name}");
+    }
+    println!("cargo::rustc-env=AWS_LC_PREFIX={prefix}");
     println!("cargo::rustc-env=S2N_TLS_VERSION={}", s2n["version"].as_str().unwrap());
     println!("cargo::rerun-if-changed=src/s2n/policy.c");
 }

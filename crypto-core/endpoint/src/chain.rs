@@ -33,8 +33,23 @@ struct Request {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Reply {
-    Minted { chain_bytes: usize, chain_pem: String, key_pem: String, root_pem: String },
+    Minted(Minted),
     TooSmall { smallest_bytes: usize },
+}
+
+#[derive(Serialize)]
+pub struct Minted {
+    chain_bytes: usize,
+    pub chain_pem: String,
+    pub key_pem: String,
+    pub root_pem: String,
+}
+
+impl Minted {
+    pub fn natural(signature: Signature, host: &str) -> Result<Self> {
+        let authority = Authority::new(signature)?;
+        Ok(authority.with_leaf(&authority.leaf(host, None, 0)?))
+    }
 }
 
 pub fn run() -> Result<()> {
@@ -134,12 +149,16 @@ impl Authority {
             missing_bytes <= SERIAL_SPARE_BYTES && self.size(&leaf) == chain_bytes,
             "cannot pad a chain to {chain_bytes} bytes"
         );
-        Ok(Reply::Minted {
-            chain_bytes,
+        Ok(Reply::Minted(self.with_leaf(&leaf)))
+    }
+
+    fn with_leaf(&self, leaf: &Certificate) -> Minted {
+        Minted {
+            chain_bytes: self.size(leaf),
             chain_pem: leaf.pem() + &self.intermediate.pem(),
             key_pem: self.leaf_key.pair.serialize_pem(),
             root_pem: self.root.pem(),
-        })
+        }
     }
 
     fn size(&self, leaf: &Certificate) -> usize {

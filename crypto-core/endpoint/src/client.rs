@@ -13,6 +13,7 @@ use crate::failure::Failure;
 use crate::s2n::{Config, Session};
 use crate::signature::Signature;
 use crate::wire::{Buffers, Limit, Usage, Wire};
+use crate::x25519::{self, Provider};
 use crate::{http, tcp};
 
 #[derive(Deserialize)]
@@ -20,6 +21,7 @@ use crate::{http, tcp};
 struct Profile {
     group: String,
     signature: Signature,
+    x25519: Provider,
     host: String,
     root_pem: String,
 }
@@ -75,6 +77,7 @@ fn work(profiles: &[(Config, Profile)], commands: Receiver<Connect>) -> Result<(
     let mut buffers = Buffers::new();
     for command in commands {
         let (config, profile) = profiles.get(command.profile).context("no such profile")?;
+        x25519::choose(profile.x25519);
         let wire = Wire::new(tcp::socket(command.address)?, Limit::Deadline(Instant::now()), &mut buffers);
         let mut session = Session::new(config, wire)?;
         let mut progress = Progress::default();

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::{process, thread};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -36,9 +37,11 @@ pub fn send(reply: &impl Serialize) -> Result<()> {
     }
 }
 
-/// Answers the set-up line.
+/// Answers the set-up line, with the libraries' versions and the core's back end.
 pub fn send_ready() -> Result<()> {
-    send(&BTreeMap::from([("libraries", s2n::versions())]))
+    let mut libraries = s2n::versions();
+    libraries.insert("core25519", core25519::Backend::chosen().name());
+    send(&BTreeMap::from([("libraries", libraries)]))
 }
 
 /// Starts a lane's thread, on its first command, and returns the way to command it. It lasts as long as
@@ -50,7 +53,8 @@ pub fn spawn_lane<Command: Send + 'static>(
 ) -> Result<Sender<Command>> {
     let (sender, commands) = mpsc::channel();
     thread::Builder::new().spawn(|| {
-        if let Err(error) = work(commands) {
+        let ended = panic::catch_unwind(AssertUnwindSafe(|| work(commands)));
+        if let Err(error) = ended.unwrap_or_else(|_| Err(anyhow!("a lane's thread panicked"))) {
             exit(Err(error));
         }
     })?;

@@ -1,8 +1,9 @@
-//! The TLS client and server that pqttlb measures, and the minting of their certificate chains.
+//! The TLS client and server that pqttlb measures, the minting of their chains, and the benchmark.
 //!
 //! Each job reads JSON lines on standard input, answers each with one line, and ends when its input
 //! does. Keys travel through those pipes and never touch a disk.
 
+mod bench;
 mod chain;
 mod client;
 mod control;
@@ -14,6 +15,7 @@ mod server;
 mod signature;
 mod tcp;
 mod wire;
+mod x25519;
 
 use anyhow::anyhow;
 
@@ -22,7 +24,8 @@ fn main() {
         Some("mint") => chain::run(),
         Some("client") => client::run(),
         Some("server") => server::run(),
-        _ => Err(anyhow!("pqttlb starts this program, as `pqttlb-endpoint mint|client|server`")),
+        Some("bench") => bench::run(),
+        _ => Err(anyhow!("pqttlb starts this program, as `pqttlb-endpoint mint|client|server|bench`")),
     };
     control::exit(ended)
 }

@@ -15,7 +15,7 @@ pub struct Meter {
     late_ns: Option<u64>,
 }
 
-fn thread_cpu_ns() -> u64 {
+pub fn thread_cpu_ns() -> u64 {
     Duration::from(ClockId::CLOCK_THREAD_CPUTIME_ID.now().expect("Linux has this clock")).as_nanos() as u64
 }
 

@@ -15,12 +15,14 @@ use crate::control::{self, Setup};
 use crate::failure::Failure;
 use crate::s2n::{Config, Session};
 use crate::wire::{Buffers, Limit, Usage, Wire};
+use crate::x25519::{self, Provider};
 use crate::{http, tcp};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Profile {
     group: String,
+    x25519: Provider,
     chain_pem: String,
     key_pem: String,
 }
@@ -51,7 +53,7 @@ enum Reply {
 
 pub fn run() -> Result<()> {
     let Some(setup) = control::receive::<Setup<Profile>>()? else { return Ok(()) };
-    let load = |p: &Profile| Config::server(&p.group, &p.chain_pem, &p.key_pem);
+    let load = |p: &Profile| Ok((Config::server(&p.group, &p.chain_pem, &p.key_pem)?, p.x25519));
     let configs: Arc<[_]> = setup.profiles.iter().map(load).collect::<Result<_>>()?;
     let mut lanes = Vec::new();
     control::send_ready()?;
@@ -71,13 +73,15 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-fn work(configs: &[Config], commands: Receiver<Listen>, stop: Arc<EventFd>) -> Result<()> {
+fn work(configs: &[(Config, Provider)], commands: Receiver<Listen>, stop: Arc<EventFd>) -> Result<()> {
     let mut buffers = Buffers::new();
     for Listen { lane, profile, address, span_ns } in commands {
         let listener = tcp::listen(address).with_context(|| format!("cannot listen on {address}"))?;
         let address = listener.local_addr()?.as_socket().context("not an IP address")?;
         let wire = Wire::new(listener, Limit::Signal(stop.clone()), &mut buffers);
-        let mut session = Session::new(configs.get(profile).context("no such profile")?, wire)?;
+        let (config, provider) = configs.get(profile).context("no such profile")?;
+        x25519::choose(*provider);
+        let mut session = Session::new(config, wire)?;
         pqttlb_priority::hurry(span_ns);
         control::send(&Reply::Listening { lane, address })?;
         let served = serve(&mut session);

@@ -15,7 +15,7 @@ use serde::Serialize;
 use socket2::Socket;
 
 use crate::meter::Meter;
-use crate::tcp;
+use crate::{tcp, x25519};
 
 const RECEIVE_BYTES: usize = 64 * 1024;
 /// More than any handshake flight. A long body goes to the kernel in pieces of about this size.
@@ -35,6 +35,7 @@ pub struct Usage {
     retransmits: u32,
     congestion_control: String,
     first_window_bytes: u32,
+    core_calls: x25519::Calls,
 }
 
 /// A lane's buffers. They outlast its connections, so that no sample pays for their pages.
@@ -104,6 +105,7 @@ impl<'a> Wire<'a> {
             retransmits: tcp::retransmits(&self.socket)?,
             congestion_control: tcp::congestion_control(&self.socket)?,
             first_window_bytes: self.first_window_bytes,
+            core_calls: x25519::core_calls(),
         })
     }
 

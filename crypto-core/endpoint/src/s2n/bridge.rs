@@ -18,8 +18,8 @@ struct Context<S> {
 impl<S> Context<S> {
     fn answer(&mut self, result: io::Result<usize>) -> c_int {
         result.map(|bytes| bytes as c_int).unwrap_or_else(|error| {
+            if error.kind() == io::ErrorKind::WouldBlock { Errno::EAGAIN } else { Errno::EIO }.set();
             self.error = Some(error);
-            Errno::EIO.set();
             -1
         })
     }

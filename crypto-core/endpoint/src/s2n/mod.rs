@@ -1,6 +1,7 @@
 //! TLS by s2n-tls on AWS-LC: configurations, and a blocking session over a `Wire`.
 
 mod bridge;
+mod memory;
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -17,6 +18,7 @@ use crate::failure::{Failure, Kind};
 use crate::signature::Signature;
 use crate::wire::Wire;
 use bridge::Bridge;
+pub use memory::handshake_in_memory;
 
 /// The C library's default. The Rust bindings would raise it to 16 KB.
 pub const RECORD_BYTES: u16 = 8087;
@@ -43,6 +45,15 @@ impl Config {
         builder.load_pem(chain_pem.as_bytes(), key_pem.as_bytes()).context("bad chain or key")?;
         Ok(Self { inner: builder.build()?, host: None })
     }
+
+    fn connection(&self) -> Result<Connection> {
+        let mut connection = Connection::new(if self.host.is_some() { Mode::Client } else { Mode::Server });
+        connection.set_config(self.inner.clone())?;
+        if let Some(host) = &self.host {
+            connection.set_server_name(host)?;
+        }
+        Ok(connection)
+    }
 }
 
 fn builder(group: &str) -> Result<Builder> {
@@ -60,12 +71,7 @@ pub struct Session<'a>(Bridge<Wire<'a>>);
 
 impl<'a> Session<'a> {
     pub fn new(config: &Config, wire: Wire<'a>) -> Result<Self> {
-        let mut connection = Connection::new(if config.host.is_some() { Mode::Client } else { Mode::Server });
-        connection.set_config(config.inner.clone())?;
-        if let Some(host) = &config.host {
-            connection.set_server_name(host)?;
-        }
-        Ok(Self(Bridge::new(connection, wire)?))
+        Ok(Self(Bridge::new(config.connection()?, wire)?))
     }
 
     pub fn wire(&mut self) -> &mut Wire<'a> {

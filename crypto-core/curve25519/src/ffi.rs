@@ -1,0 +1,89 @@
+//! The functions of `include/core25519.h`, which states what their pointers must be.
+//!
+//! An output may be the same memory as an input, so each result is complete before it is written.
+#![allow(unsafe_code, reason = "a C interface")]
+
+use core::ffi::{CStr, c_char, c_int};
+use core::slice;
+
+use crate::{Backend, wipe};
+
+/// C lets an empty message be a null pointer, and Rust does not.
+unsafe fn bytes<'a>(start: *const u8, length: usize) -> &'a [u8] {
+    // SAFETY: the caller gives that many bytes.
+    if length == 0 { &[] } else { unsafe { slice::from_raw_parts(start, length) } }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn core25519_X25519(
+    shared_key: *mut [u8; 32],
+    private_key: *const [u8; 32],
+    peer_public_value: *const [u8; 32],
+) -> c_int {
+    // The secret passes through this function's own stack too.
+    wipe::after(|| {
+        // SAFETY: the header's terms.
+        let shared = unsafe { Backend::chosen().x25519(&*private_key, &*peer_public_value) };
+        // SAFETY: the header's terms.
+        unsafe { *shared_key = shared };
+        (shared.iter().fold(0, |any, byte| any | byte) != 0).into()
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn core25519_X25519_public_from_private(
+    public_value: *mut [u8; 32],
+    private_key: *const [u8; 32],
+) {
+    // SAFETY: the header's terms.
+    unsafe { *public_value = Backend::chosen().x25519_public_key(&*private_key) };
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn core25519_ED25519_keypair_from_seed(
+    public_key: *mut [u8; 32],
+    private_key: *mut [u8; 64],
+    seed: *const [u8; 32],
+) {
+    // SAFETY: the header's terms.
+    wipe::after(|| unsafe {
+        let pair = Backend::chosen().ed25519_key_pair(&*seed);
+        *private_key = pair;
+        *public_key = pair.as_chunks().0[1];
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn core25519_ED25519_sign(
+    signature: *mut [u8; 64],
+    message: *const u8,
+    length: usize,
+    private_key: *const [u8; 64],
+) -> c_int {
+    // SAFETY: the header's terms.
+    unsafe { *signature = Backend::chosen().sign(&*private_key, bytes(message, length)) };
+    1
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn core25519_ED25519_verify(
+    message: *const u8,
+    length: usize,
+    signature: *const [u8; 64],
+    public_key: *const [u8; 32],
+) -> c_int {
+    // SAFETY: the header's terms.
+    unsafe { Backend::chosen().verify(&*public_key, bytes(message, length), &*signature).into() }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn core25519_backend() -> *const c_char {
+    Backend::chosen().c_name().as_ptr()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn core25519_force_backend(name: *const c_char) -> c_int {
+    // SAFETY: the header's terms.
+    let name = unsafe { CStr::from_ptr(name) };
+    Backend::available().find(|backend| backend.c_name() == name).map(Backend::force).is_some().into()
+}

@@ -1,0 +1,135 @@
+//! A field element in four 64-bit words, over any back end's arithmetic.
+
+use core::marker::PhantomData;
+
+use super::inverse;
+use super::ring::{Ring, Select};
+use crate::words::{self, Words};
+
+pub const P: Words = [u64::MAX - 18, u64::MAX, u64::MAX, u64::MAX >> 1];
+const D: Words = [0x75eb4dca135978a3, 0x00700a4d4141d8ab, 0x8cc740797779e898, 0x52036cee2b6ffe73];
+/// 2^((p − 1) / 4).
+const ROOT_OF_MINUS_ONE: Words =
+    [0xc4ee1b274a0ea0b0, 0x2f431806ad2fe478, 0x2b4d00993dfbd7a7, 0x2b8324804fc1df0b];
+
+/// Each routine takes any 256-bit values and gives one that is right modulo p. So there is no bound
+/// for a caller to keep.
+pub trait Arithmetic: Copy {
+    fn add(a: &Words, b: &Words) -> Words;
+    fn sub(a: &Words, b: &Words) -> Words;
+    fn mul(a: &Words, b: &Words) -> Words;
+    fn square(a: &Words) -> Words;
+    fn times_a24(a: &Words) -> Words;
+}
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Element<A>(Words, PhantomData<A>);
+
+impl<A: Arithmetic> Element<A> {
+    #[inline(always)]
+    pub fn new(words: Words) -> Self {
+        Self(words, PhantomData)
+    }
+
+    /// Ignores the top bit.
+    pub fn from_bytes(bytes: &[u8; 32]) -> Self {
+        let mut words = words::from_bytes(bytes);
+        words[3] &= P[3];
+        Self::new(words)
+    }
+
+    /// The one value below p.
+    pub fn canonical(&self) -> Words {
+        let [a, b, c, d] = self.0;
+        let below_2p = words::add(&[a, b, c, d & P[3]], &[19 & words::mask(d > P[3]), 0, 0, 0]).0;
+        let (less_p, borrow) = words::sub(&below_2p, &P);
+        words::select(words::mask(borrow), &below_2p, &less_p)
+    }
+
+    pub fn to_bytes(self) -> [u8; 32] {
+        words::to_bytes(&self.canonical())
+    }
+
+    /// Zero for zero.
+    pub fn inverse(&self) -> Self {
+        Self::new(inverse::invert(&self.canonical()))
+    }
+
+    /// A root of `self / denominator`, if it has one. In variable time.
+    pub fn root_of_ratio(&self, denominator: &Self) -> Option<Self> {
+        // As p = 5 mod 8, u · (uv)^((p − 5) / 8) is a root of u/v or of −u/v, if u/v is a square.
+        let candidate = self.mul(&self.mul(denominator).power_p_less_5_over_8());
+        [candidate, candidate.mul(&Self::new(ROOT_OF_MINUS_ONE))]
+            .into_iter()
+            .find(|root| root.square().mul(denominator).canonical() == self.canonical())
+    }
+
+    /// The exponent is 250 ones, then 01. `ones_n` is the power whose exponent is n ones.
+    fn power_p_less_5_over_8(&self) -> Self {
+        let ones_2 = self.append(1, self);
+        let ones_4 = ones_2.append(2, &ones_2);
+        let ones_5 = ones_4.append(1, self);
+        let ones_10 = ones_5.append(5, &ones_5);
+        let ones_20 = ones_10.append(10, &ones_10);
+        let ones_25 = ones_20.append(5, &ones_5);
+        let ones_50 = ones_25.append(25, &ones_25);
+        let ones_100 = ones_50.append(50, &ones_50);
+        ones_100.append(100, &ones_100).append(50, &ones_50).append(2, self)
+    }
+
+    /// Shifts the exponent left by `bits`, and adds the exponent of `tail`.
+    fn append(&self, bits: u32, tail: &Self) -> Self {
+        let mut power = *self;
+        for _ in 0..bits {
+            power = power.square();
+        }
+        power.mul(tail)
+    }
+}
+
+impl<A: Arithmetic> Ring for Element<A> {
+    #[inline(always)]
+    fn small(value: u32) -> Self {
+        Self::new([value.into(), 0, 0, 0])
+    }
+
+    #[inline(always)]
+    fn d() -> Self {
+        Self::new(D)
+    }
+
+    #[inline(always)]
+    fn add(&self, other: &Self) -> Self {
+        Self::new(A::add(&self.0, &other.0))
+    }
+
+    #[inline(always)]
+    fn sub(&self, other: &Self) -> Self {
+        Self::new(A::sub(&self.0, &other.0))
+    }
+
+    #[inline(always)]
+    fn mul(&self, other: &Self) -> Self {
+        Self::new(A::mul(&self.0, &other.0))
+    }
+
+    #[inline(always)]
+    fn square(&self) -> Self {
+        Self::new(A::square(&self.0))
+    }
+
+    #[inline(always)]
+    fn times_a24(&self) -> Self {
+        Self::new(A::times_a24(&self.0))
+    }
+}
+
+impl<A: Arithmetic> Select for Element<A> {
+    type Mask = u64;
+
+    #[inline(always)]
+    fn select(mask: u64, set: &Self, clear: &Self) -> Self {
+        Self::new(words::select(mask, &set.0, &clear.0))
+    }
+}

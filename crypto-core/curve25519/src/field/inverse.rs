@@ -1,0 +1,120 @@
+//! Inversion in constant time, by the divsteps of Bernstein and Yang ("Fast constant-time gcd computation
+//! and modular inversion", 2019), with δ starting at 1/2.
+//!
+//! A divstep takes (δ, f, g) to (1 − δ, g, (g − f) / 2) if δ > 0 and g is odd, and otherwise to
+//! (1 + δ, f, (g + (g mod 2) f) / 2). From f = p and g = x, it ends at g = 0 and f = ±1. The same linear
+//! steps take (0, 1) to a pair whose first is ±1/x.
+
+use core::array::from_fn;
+
+use super::element::P;
+use crate::words::{self, Words, opaque};
+
+/// 590 steps are enough for any 0 ≤ g ≤ f < 2^256 (Wuille, github.com/sipa/safegcd-bounds).
+const ROUNDS: usize = 10;
+/// A round has three batches. The low 20 bits of f and g decide all of a batch's steps.
+const BATCH: u32 = 20;
+const ROUND: u32 = 3 * BATCH;
+/// The companions of f and g are never halved. They start from 2^−600 modulo p instead.
+const HALF_TO_THE_600: Words =
+    [0x65683e6788dd407e, 0x90aa31a3cfc744c9, 0x855b1b224e016b14, 0x4469d9422c905dc1];
+
+/// Takes (f, g) to 2^n times their values n steps later. A row's magnitudes add up to 2^n at most.
+type Matrix = [[i64; 2]; 2];
+/// An integer in 60-bit limbs. The last one has the sign.
+type Exact = [i64; 5];
+/// A residue in 51-bit limbs. The second may be over or under by up to 2^16.
+type Residue = [i64; 5];
+
+/// `x` is below p.
+pub fn invert(x: &Words) -> Words {
+    let (mut f, mut g): (Exact, Exact) = (split(&P, 60), split(x, 60));
+    let (mut d, mut e): (Residue, Residue) = ([0; 5], split(&HALF_TO_THE_600, 51));
+    // −(δ + 1/2): an integer, whose sign bit tells whether δ > 0.
+    let mut zeta = -1;
+    for _ in 0..ROUNDS {
+        let [first, second] = round(&mut zeta, f[0], g[0]);
+        (f, g) = (combine_exact(first, &f, &g), combine_exact(second, &f, &g));
+        (d, e) = (combine_residues(first, &d, &e), combine_residues(second, &d, &e));
+    }
+    // With x = 0, f is still p, and d is 0.
+    join(&d, f[4] >> 63 | 1)
+}
+
+#[inline(always)]
+fn round(zeta: &mut i64, mut f: i64, mut g: i64) -> Matrix {
+    let mut total = [[1, 0], [0, 1]];
+    for _ in 0..3 {
+        let matrix = batch(zeta, f, g);
+        [f, g] = matrix.map(|[u, v]| u.wrapping_mul(f).wrapping_add(v.wrapping_mul(g)) >> BATCH);
+        total = matrix.map(|[u, v]| from_fn(|column| u * total[0][column] + v * total[1][column]));
+    }
+    total
+}
+
+/// Each of f and g shares a word with its row of the matrix, so that one operation serves all three.
+///
+/// Bits 0 to 19 hold the value, in [−2^19, 2^19). The row's entries stand at bits 20 and 42. They start
+/// at 2^20 and are halved along with g, exactly. The sum before a halving fits as well: it could reach
+/// 2^63 only if both rows were (0, ±2^20), and the matrix is not singular.
+#[inline(always)]
+fn batch(zeta: &mut i64, f: i64, g: i64) -> Matrix {
+    let low = |value: i64| value << (64 - BATCH) >> (64 - BATCH);
+    let (mut f, mut g) = (low(f) + (1 << 40), low(g) + (1 << 62));
+    let mut odd = opaque((g << 63 >> 63) as u64) as i64;
+    for _ in 0..BATCH {
+        let positive = opaque((*zeta >> 63) as u64) as i64;
+        let swap = odd & positive;
+        let twice = g + (((f ^ positive) - positive) & odd);
+        f ^= (f ^ g) & swap;
+        *zeta = (*zeta ^ swap) - 1;
+        (g, odd) = (twice >> 1, opaque((twice << 62 >> 63) as u64) as i64);
+    }
+    [f, g].map(|word| {
+        let v = (word + (1 << 41)) >> 42;
+        [(word - (v << 42) + (1 << 19)) >> 20, v]
+    })
+}
+
+/// (u · a + v · b) / 2^60, which is whole.
+#[inline(always)]
+fn combine_exact(row: [i64; 2], a: &Exact, b: &Exact) -> Exact {
+    let ([_, one, two, three, four], top) = combine(row, a, b, ROUND);
+    [one, two, three, four, top]
+}
+
+#[inline(always)]
+fn combine_residues(row: [i64; 2], a: &Residue, b: &Residue) -> Residue {
+    // The top is below 2^61 in magnitude, and 19 times that needs two limbs.
+    let (mut limbs, top) = combine(row, a, b, 51);
+    limbs[0] += 19 * (top & ((1 << 51) - 1));
+    limbs[1] += 19 * (top >> 51) + (limbs[0] >> 51);
+    limbs[0] &= (1 << 51) - 1;
+    limbs
+}
+
+/// The five limbs of u · a + v · b, and what is above them.
+#[inline(always)]
+fn combine([u, v]: [i64; 2], a: &[i64; 5], b: &[i64; 5], bits: u32) -> ([i64; 5], i64) {
+    let (mut limbs, mut sum) = ([0; 5], 0);
+    for i in 0..5 {
+        sum += i128::from(u) * i128::from(a[i]) + i128::from(v) * i128::from(b[i]);
+        limbs[i] = sum as i64 & ((1 << bits) - 1);
+        sum >>= bits;
+    }
+    (limbs, sum as i64)
+}
+
+#[inline(always)]
+fn split(words: &Words, bits: usize) -> [i64; 5] {
+    from_fn(|i| words::bits(words, i * bits, bits) as i64)
+}
+
+/// `sign · residue`.
+fn join(residue: &Residue, sign: i64) -> Words {
+    // Adding 4p makes each limb positive.
+    let ([a, b, c, d, e], top) = combine([sign, 4], residue, &split(&P, 51), 51);
+    let [a, b, c, d, e] = [a, b, c, d, e].map(|limb| limb as u64);
+    let low = [a | b << 51, b >> 13 | c << 38, c >> 26 | d << 25, d >> 39 | e << 12];
+    words::add(&low, &[19 * top as u64, 0, 0, 0]).0
+}

@@ -1,0 +1,91 @@
+//! The same formulas with one point's coordinates side by side, so that four products are made at once.
+
+use crate::field::ring::{A24, Lanes, lanes, order};
+
+/// (x2, z2, x3, z3), as in `montgomery::Rung`.
+#[derive(Clone, Copy)]
+pub struct Rung<V>(pub V);
+
+/// (X, Y, Z, T), as in `edwards::Point`.
+#[derive(Clone, Copy)]
+pub struct Point<V>(pub V);
+
+/// (plus, minus, z, t), as in `edwards::Addend`.
+#[derive(Clone, Copy)]
+pub struct Addend<V>(pub V);
+
+const SECOND: i32 = lanes([0, 1, 0, 0]);
+const THIRD: i32 = lanes([0, 0, 1, 0]);
+const FOURTH: i32 = lanes([0, 0, 0, 1]);
+
+impl<V: Lanes> Rung<V> {
+    /// (0, a24, 0, x1), from x1 in the fourth lane.
+    #[inline(always)]
+    pub fn factors(x1: &V) -> V {
+        V::small(0).with::<SECOND>(&V::small(A24)).with::<FOURTH>(x1)
+    }
+
+    #[inline(always)]
+    pub fn step(&self, factors: &V, swap: u64) -> Self {
+        let abcd = self.0.butterfly().swap_halves_if(swap);
+        // (AA, BB, CB, DA)
+        let products = abcd.mul(&abcd.pick::<{ order([0, 1, 1, 0]) }>());
+        // (AA, E, CB + DA, CB − DA)
+        let left = products.butterfly().with::<{ lanes([1, 0, 0, 0]) }>(&products);
+        // (BB, AA + a24 E, CB + DA, x1 (CB − DA))
+        let base = products.pick::<{ order([1, 0, 3, 2]) }>().with::<THIRD>(&left).with::<FOURTH>(&V::small(0));
+        let right = base.add(&left.mul(factors));
+        Self(right.mul(&left))
+    }
+}
+
+impl<V: Lanes> Point<V> {
+    #[inline(always)]
+    pub fn identity() -> Self {
+        Self(V::small(0).with::<{ lanes([0, 1, 1, 0]) }>(&V::small(1)))
+    }
+
+    /// (Y + X, Y − X, Z, T)
+    #[inline(always)]
+    fn spread(&self) -> V {
+        self.0.pick::<{ order([1, 0, 3, 2]) }>().butterfly().with::<{ lanes([0, 0, 1, 1]) }>(&self.0)
+    }
+
+    #[inline(always)]
+    pub fn addend(&self) -> Addend<V> {
+        let factors = V::small(1).with::<THIRD>(&V::small(2)).with::<FOURTH>(&V::d().add(&V::d()));
+        Addend(self.spread().mul(&factors))
+    }
+
+    #[inline(always)]
+    pub fn add(&self, other: &Addend<V>) -> Self {
+        Self::finish(&self.spread().mul(&other.0).butterfly())
+    }
+
+    #[inline(always)]
+    pub fn double(&self) -> Self {
+        let zero = V::small(0);
+        let y = zero.with::<FOURTH>(&self.0.pick::<{ order([1; 4]) }>());
+        // (A, B, C, S): the squares of X, Y, Z and X + Y.
+        let squares = self.0.pick::<{ order([0, 1, 2, 0]) }>().add(&y).square();
+        let (a, b) = (squares.pick::<{ order([0; 4]) }>(), squares.pick::<{ order([1; 4]) }>());
+        let (c, s) = (squares.pick::<{ order([2; 4]) }>(), squares.pick::<{ order([3; 4]) }>());
+        // (H, E, G, F) = (A + B, A + B − S, A − B, A + 2C − B)
+        let added = b.with::<THIRD>(&zero).with::<FOURTH>(&c.add(&c));
+        let taken = b.with::<{ lanes([1, 0, 0, 0]) }>(&zero).with::<SECOND>(&s);
+        Self::finish(&a.add(&added).sub(&taken).carry())
+    }
+
+    /// (EF, GH, FG, EH) from (H, E, G, F).
+    #[inline(always)]
+    fn finish(pending: &V) -> Self {
+        Self(pending.pick::<{ order([1, 2, 2, 1]) }>().mul(&pending.pick::<{ order([3, 0, 3, 0]) }>()))
+    }
+}
+
+impl<V: Lanes> Addend<V> {
+    #[inline(always)]
+    pub fn negative(&self) -> Self {
+        Self(self.0.pick::<{ order([1, 0, 2, 3]) }>().with::<FOURTH>(&self.0.negative()))
+    }
+}

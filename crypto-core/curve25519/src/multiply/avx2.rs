@@ -1,0 +1,103 @@
+//! Multiplication on four field elements at a time.
+#![allow(unsafe_code, reason = "enters code that is compiled for AVX2")]
+
+use super::straus::{self, Sum};
+use super::windows::COMB_ROWS;
+use super::{Multiplier, swaps, tables};
+use crate::field::avx2::Four;
+use crate::field::element::Element;
+use crate::field::x86_64::TwoChains;
+use crate::group::edwards::{Affine, Point};
+use crate::group::lanes::{self, Rung};
+use crate::words::Words;
+
+type Field = Element<TwoChains>;
+
+const ONE: Words = [1, 0, 0, 0];
+
+pub struct Avx2;
+
+impl Multiplier for Avx2 {
+    type Arithmetic = TwoChains;
+
+    fn ladder(scalar: &Words, u: &Field) -> (Field, Field) {
+        // SAFETY: `Backend` lets this run only on a processor that has AVX2.
+        unsafe { ladder(scalar, &u.canonical()) }
+    }
+
+    fn base(scalar: &Words) -> Point<Field> {
+        // SAFETY: as above.
+        let [a, b, c, d] = unsafe { comb(scalar) };
+        let sum = |p: &Point<Field>, q: &Point<Field>| p.add(&q.addend()).point();
+        sum(&sum(&a, &b), &sum(&c, &d))
+    }
+
+    fn base_less(s: &Words, k: &Words, point: &Point<Field>) -> Point<Field> {
+        // SAFETY: as above.
+        unsafe { base_less(s, k, point) }
+    }
+}
+
+#[target_feature(enable = "avx2")]
+fn ladder(scalar: &Words, u: &Words) -> (Field, Field) {
+    let factors = Rung::factors(&Four::new([*u; 4]));
+    let mut rung = Rung(Four::new([ONE, [0; 4], *u, ONE]));
+    for swap in swaps(scalar) {
+        rung = rung.step(&factors, swap);
+    }
+    (rung.0.lane(0), rung.0.lane(1))
+}
+
+/// Each lane sums a quarter of the digits' entries.
+#[target_feature(enable = "avx2")]
+fn comb(scalar: &Words) -> [Point<Field>; 4] {
+    let mut sum = entries(scalar, 0).pending().point();
+    for row in 1..COMB_ROWS {
+        sum = sum.add_affine(&entries(scalar, row)).point();
+    }
+    let Point { x, y, z, t } = sum;
+    core::array::from_fn(|l| Point { x: x.lane(l), y: y.lane(l), z: z.lane(l), t: t.lane(l) })
+}
+
+#[inline(always)]
+fn entries(scalar: &Words, row: usize) -> Affine<Four> {
+    let ([minus, plus, t], signs) = &tables::look_up(scalar, row);
+    Affine { minus: Four::from_words(minus), plus: Four::from_words(plus), t: Four::from_words(t) }
+        .negative_if(Four::mask(*signs))
+}
+
+#[target_feature(enable = "avx2")]
+fn base_less(s: &Words, k: &Words, point: &Point<Field>) -> Point<Field> {
+    let point = lanes::Point(Four::new([point.x, point.y, point.z, point.t].map(|value| value.canonical())));
+    let lanes::Point(sum) = straus::base_less(s, k, &point);
+    Point { x: sum.lane(0), y: sum.lane(1), z: sum.lane(2), t: sum.lane(3) }
+}
+
+impl Sum for lanes::Point<Four> {
+    type Addend = lanes::Addend<Four>;
+
+    #[inline(always)]
+    fn identity() -> Self {
+        Self::identity()
+    }
+
+    #[inline(always)]
+    fn double(&self) -> Self {
+        self.double()
+    }
+
+    #[inline(always)]
+    fn addend(&self) -> Self::Addend {
+        self.addend()
+    }
+
+    #[inline(always)]
+    fn add(&self, other: &Self::Addend, negated: bool) -> Self {
+        self.add(&if negated { other.negative() } else { *other })
+    }
+
+    #[inline(always)]
+    fn add_entry(&self, &[minus, plus, t]: &[Words; 3], negated: bool) -> Self {
+        Sum::add(self, &lanes::Addend(Four::new([plus, minus, ONE, t])), negated)
+    }
+}

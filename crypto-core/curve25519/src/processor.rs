@@ -1,0 +1,56 @@
+//! What this processor can run, and what it runs well.
+#![allow(unsafe_code, reason = "reads the processor's registers")]
+
+#[cfg(target_arch = "x86_64")]
+pub use x86_64::*;
+
+#[cfg(target_arch = "x86_64")]
+#[allow(unused_unsafe, reason = "CPUID is unsafe only in older compilers")]
+mod x86_64 {
+    use core::arch::x86_64::{__cpuid_count, _xgetbv, CpuidResult};
+
+    fn cpuid(leaf: u32) -> CpuidResult {
+        // SAFETY: every x86-64 has the instruction.
+        unsafe { __cpuid_count(leaf, 0) }
+    }
+
+    fn has_extended(bits: u32) -> bool {
+        cpuid(0).eax >= 7 && cpuid(7).ebx & bits == bits
+    }
+
+    /// BMI2 and ADX.
+    pub fn has_two_chains() -> bool {
+        has_extended(1 << 8 | 1 << 19)
+    }
+
+    /// Those and AVX2, with a kernel that saves the whole of each vector.
+    pub fn has_avx2() -> bool {
+        const OSXSAVE: u32 = 1 << 27;
+        // SAFETY: OSXSAVE says that XGETBV is there.
+        let saved = || cpuid(1).ecx & OSXSAVE != 0 && unsafe { _xgetbv(0) } & 0b110 == 0b110;
+        has_two_chains() && has_extended(1 << 5) && saved()
+    }
+}
+
+/// Whether this is one of Arm's cores on which a 64-bit product takes several cycles of the one multiplier:
+/// Cortex-A57, A72, A76 or Neoverse N1, which is Graviton2.
+#[cfg(all(target_arch = "aarch64", target_os = "linux"))]
+pub fn multiplies_slowly() -> bool {
+    const AT_HWCAP: u64 = 16;
+    const HWCAP_CPUID: u64 = 1 << 11;
+    unsafe extern "C" {
+        safe fn getauxval(kind: u64) -> u64;
+    }
+    if getauxval(AT_HWCAP) & HWCAP_CPUID == 0 {
+        return false;
+    }
+    let id: u64;
+    // SAFETY: with HWCAP_CPUID, Linux answers this read (its arm64/cpu-feature-registers.rst).
+    unsafe { core::arch::asm!("mrs {}, midr_el1", out(reg) id, options(nomem, nostack)) };
+    matches!((id >> 24 & 0xff, id >> 4 & 0xfff), (0x41, 0xd07 | 0xd08 | 0xd0b | 0xd0c))
+}
+
+#[cfg(all(target_arch = "aarch64", not(target_os = "linux")))]
+pub fn multiplies_slowly() -> bool {
+    false
+}
