@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::iter::successors;
 
-use crate::field::element::Element;
+use crate::field::element::{Element, P};
 use crate::field::portable::Portable;
 use crate::field::ring::Ring;
 use crate::group::edwards::Point;
@@ -19,7 +19,9 @@ fn base_point() -> Point<Field> {
 }
 
 fn sum(p: &Point<Field>, q: &Point<Field>) -> Point<Field> {
-    p.add(&q.addend()).point()
+    let mut sum = p.pending();
+    sum.add(&q.addend());
+    sum.point()
 }
 
 /// The fields of an `Affine`, in order.
@@ -40,6 +42,8 @@ pub fn comb() -> [[[[[u64; 4]; 4]; 3]; COMB_ENTRIES]; COMB_ROWS] {
         .take(4 * COMB_ROWS)
         .map(|place| progression(place, place, COMB_ENTRIES))
         .collect();
+    let negates_by_words = |[.., t]: &[Words; 3]| t.iter().zip(P).all(|(&word, most)| word <= most);
+    assert!(places.iter().flatten().all(negates_by_words));
     from_fn(|row| {
         from_fn(|entry| {
             from_fn(|field| from_fn(|word| from_fn(|lane| places[4 * row + lane][entry][field][word])))

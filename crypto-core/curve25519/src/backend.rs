@@ -11,8 +11,8 @@ use crate::multiply::serial::Serial;
 use crate::{ed25519, wipe, x25519};
 #[cfg(target_arch = "x86_64")]
 use crate::{
-    field::x86_64::{OneChain, TwoChains},
-    multiply::avx2::Avx2,
+    field::x86_64::OneChain,
+    multiply::{avx2::Avx2, x86_64::Adx},
 };
 
 /// One implementation of the five operations. All of them give the same answers.
@@ -33,7 +33,7 @@ static ALL: &[Backend] = &[
     #[cfg(target_arch = "x86_64")]
     Backend { runs_here: crate::processor::has_avx2, ..Backend::of::<Avx2>(c"x86-64-avx2") },
     #[cfg(target_arch = "x86_64")]
-    Backend { runs_here: crate::processor::has_two_chains, ..Backend::of::<Serial<TwoChains>>(c"x86-64-adx") },
+    Backend { runs_here: crate::processor::has_avx2, ..Backend::of::<Adx>(c"x86-64-adx") },
     #[cfg(target_arch = "x86_64")]
     Backend::of::<Serial<OneChain>>(c"x86-64"),
     #[cfg(target_arch = "aarch64")]

@@ -1,6 +1,7 @@
 //! RFC 7748, section 5.
 
 use crate::field::ring::Ring;
+use crate::group::montgomery::double;
 use crate::multiply::{Field, Multiplier};
 use crate::words::{self, Words};
 
@@ -17,6 +18,7 @@ pub fn public_key<M: Multiplier>(private_key: &[u8; 32]) -> [u8; 32] {
 }
 
 pub fn shared_secret<M: Multiplier>(private_key: &[u8; 32], public_key: &[u8; 32]) -> [u8; 32] {
-    let (numerator, denominator) = M::ladder(&clamp(private_key), &Field::<M>::from_bytes(public_key));
+    let quarter = M::ladder(&clamp(private_key), &Field::<M>::from_bytes(public_key));
+    let (numerator, denominator) = double(&double(&quarter));
     numerator.mul(&denominator.inverse()).to_bytes()
 }

@@ -56,8 +56,8 @@ macro_rules! arithmetic {
             }
 
             #[inline(always)]
-            fn times_a24(a: &Words) -> Words {
-                call!("core25519_arm_times_a24", a)
+            fn times_a24_plus(a: &Words, b: &Words) -> Words {
+                call!("core25519_arm_times_a24_plus", a, b)
             }
         }
     };

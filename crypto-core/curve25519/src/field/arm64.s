@@ -1,19 +1,19 @@
-// Arithmetic modulo p = 2^255 - 19 on Arm64. Operands and results are any values of four words.
+// Arithmetic modulo p = 2^255 - 19 on Arm64, with the contracts of `Arithmetic` in element.rs.
 //
 // In:  a in x0 to x3, b in x4 to x7.
 // Out: x0 to x3.
 // A product of eight words is built in x8 to x15. No routine touches memory.
 
-// x0..x3 = x8..x11 + 2^256 * top, by 2^255 = 19. The sum stays far below 2^256.
-.macro fold top
-    extr \top, \top, x11, #63
-    and x11, x11, #0x7fffffffffffffff
+// x0..x3 = w0..w3 + 2^256 * top, by 2^255 = 19. The result is tight.
+.macro fold w0, w1, w2, w3, top
+    extr \top, \top, \w3, #63
+    and \w3, \w3, #0x7fffffffffffffff
     mov x16, #19
     mul \top, \top, x16
-    adds x0, x8, \top
-    adcs x1, x9, xzr
-    adcs x2, x10, xzr
-    adc x3, x11, xzr
+    adds x0, \w0, \top
+    adcs x1, \w1, xzr
+    adcs x2, \w2, xzr
+    adc x3, \w3, xzr
 .endm
 
 // A carry out of the fourth word is worth 38. Adding that can carry once more, but then it leaves
@@ -44,19 +44,6 @@ add_or_sub core25519_arm_sub, subs, sbcs, cc
     \add \word, \word, x17
 .endm
 
-// x8..x11 and top = a * factor
-.macro first_row factor, top
-    mul x8, x0, \factor
-    mul x9, x1, \factor
-    mul x10, x2, \factor
-    mul x11, x3, \factor
-    umulh \top, x3, \factor
-    term adds, x9, umulh, x0, \factor
-    term adcs, x10, umulh, x1, \factor
-    term adcs, x11, umulh, x2, \factor
-    adc \top, \top, xzr
-.endm
-
 // t0..t4 = t0..t3 + a0..a3 * factor
 .macro row factor, a0, a1, a2, a3, t0, t1, t2, t3, t4
     term adds, \t0, mul, \a0, \factor
@@ -73,18 +60,26 @@ add_or_sub core25519_arm_sub, subs, sbcs, cc
 .macro reduce
     mov x16, #38
     row x16, x12, x13, x14, x15, x8, x9, x10, x11, x4
-    fold x4
+    fold x8, x9, x10, x11, x4
 .endm
 
-core25519_routine core25519_arm_times_a24
-    movz x16, #(121665 & 0xffff)
+core25519_routine core25519_arm_times_a24_plus
+    mov x16, #(121665 & 0xffff)
     movk x16, #(121665 >> 16), lsl #16
-    first_row x16, x4
-    fold x4
-core25519_end core25519_arm_times_a24
+    row x16, x0, x1, x2, x3, x4, x5, x6, x7, x8
+    fold x4, x5, x6, x7, x8
+core25519_end core25519_arm_times_a24_plus
 
 core25519_routine core25519_arm_schoolbook_mul
-    first_row x4, x12
+    mul x8, x0, x4
+    mul x9, x1, x4
+    mul x10, x2, x4
+    mul x11, x3, x4
+    umulh x12, x3, x4
+    term adds, x9, umulh, x0, x4
+    term adcs, x10, umulh, x1, x4
+    term adcs, x11, umulh, x2, x4
+    adc x12, x12, xzr
     row x5, x0, x1, x2, x3, x9, x10, x11, x12, x13
     row x6, x0, x1, x2, x3, x10, x11, x12, x13, x14
     row x7, x0, x1, x2, x3, x11, x12, x13, x14, x15

@@ -11,7 +11,8 @@ use core::mem::{MaybeUninit, transmute};
 
 use super::element::{Arithmetic, Element};
 use super::portable::Portable;
-use super::ring::{Lanes, Ring, Select, lanes};
+use super::quad::Quad;
+use super::ring::{Lanes, Ring, lanes};
 use crate::words::{self, Words};
 
 #[derive(Clone, Copy)]
@@ -92,11 +93,6 @@ impl Four {
         let rest = [b << 51, b >> 13 | c << 38, c >> 26 | d << 25, d >> 39 | e << 12];
         Element::new(words::add(&rest, &[a, 0, 0, 0]).0)
     }
-
-    #[inline(always)]
-    pub fn mask(lanes: [u64; 4]) -> __m256i {
-        avx2!(transmute::<[u64; 4], __m256i>(lanes))
-    }
 }
 
 impl Ring for Four {
@@ -131,15 +127,6 @@ impl Ring for Four {
     }
 }
 
-impl Select for Four {
-    type Mask = __m256i;
-
-    #[inline(always)]
-    fn select(mask: __m256i, set: &Self, clear: &Self) -> Self {
-        vectors!(|i| _mm256_blendv_epi8(clear.0[i], set.0[i], mask))
-    }
-}
-
 impl Lanes for Four {
     #[inline(always)]
     fn pick<const ORDER: i32>(&self) -> Self {
@@ -152,7 +139,7 @@ impl Lanes for Four {
     }
 
     #[inline(always)]
-    fn butterfly(&self) -> Self {
+    fn butterflies(&self) -> Self {
         let swapped = vectors!(|i| _mm256_shuffle_epi32(self.0[i], SWAP_64));
         swapped.add(&self.with::<{ lanes([0, 1, 0, 1]) }>(&self.negative()))
     }
@@ -177,5 +164,42 @@ impl Lanes for Four {
             _mm256_and_si256(self.0[i], _mm256_set1_epi64x(MASKS)),
             _mm256_blend_epi32(before[i], carries[i], HIGH_HALVES)
         ))
+    }
+}
+
+impl Quad for __m256i {
+    #[inline(always)]
+    fn new(words: &[u64; 4]) -> Self {
+        avx2!(_mm256_loadu_si256(words.as_ptr().cast()))
+    }
+
+    #[inline(always)]
+    fn words(self) -> [u64; 4] {
+        avx2!(transmute::<Self, [u64; 4]>(self))
+    }
+
+    #[inline(always)]
+    fn and(self, other: Self) -> Self {
+        avx2!(_mm256_and_si256(self, other))
+    }
+
+    #[inline(always)]
+    fn xor(self, other: Self) -> Self {
+        avx2!(_mm256_xor_si256(self, other))
+    }
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        avx2!(_mm256_add_epi64(self, other))
+    }
+
+    #[inline(always)]
+    fn zero(self) -> Self {
+        avx2!(_mm256_cmpeq_epi64(self, _mm256_setzero_si256()))
+    }
+
+    #[inline(always)]
+    fn negative(self) -> Self {
+        avx2!(_mm256_cmpgt_epi64(_mm256_setzero_si256(), self))
     }
 }

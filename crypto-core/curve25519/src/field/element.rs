@@ -12,14 +12,27 @@ const D: Words = [0x75eb4dca135978a3, 0x00700a4d4141d8ab, 0x8cc740797779e898, 0x
 const ROOT_OF_MINUS_ONE: Words =
     [0xc4ee1b274a0ea0b0, 0x2f431806ad2fe478, 0x2b4d00993dfbd7a7, 0x2b8324804fc1df0b];
 
-/// Each routine takes any 256-bit values and gives one that is right modulo p. So there is no bound
-/// for a caller to keep.
+/// A product is *tight*: below 2^255 + 2^62.
+fn is_tight(words: &Words) -> bool {
+    words::sub(words, &[1 << 62, 0, 0, 1 << 63]).1
+}
+
+/// Each routine takes any 256-bit values, unless it says otherwise, and gives one that is right modulo p.
 pub trait Arithmetic: Copy {
     fn add(a: &Words, b: &Words) -> Words;
     fn sub(a: &Words, b: &Words) -> Words;
+    /// The result is tight.
     fn mul(a: &Words, b: &Words) -> Words;
+    /// The result is tight.
     fn square(a: &Words) -> Words;
-    fn times_a24(a: &Words) -> Words;
+    /// a · 121665 + b
+    fn times_a24_plus(a: &Words, b: &Words) -> Words;
+
+    /// The sum and the difference of two tight values.
+    #[inline(always)]
+    fn butterfly(a: &Words, b: &Words) -> (Words, Words) {
+        (Self::add(a, b), Self::sub(a, b))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -120,14 +133,19 @@ impl<A: Arithmetic> Ring for Element<A> {
     }
 
     #[inline(always)]
-    fn times_a24(&self) -> Self {
-        Self::new(A::times_a24(&self.0))
+    fn times_a24_plus(&self, other: &Self) -> Self {
+        Self::new(A::times_a24_plus(&self.0, &other.0))
+    }
+
+    #[inline(always)]
+    fn butterfly(&self, other: &Self) -> (Self, Self) {
+        debug_assert!(is_tight(&self.0) && is_tight(&other.0));
+        let (sum, difference) = A::butterfly(&self.0, &other.0);
+        (Self::new(sum), Self::new(difference))
     }
 }
 
 impl<A: Arithmetic> Select for Element<A> {
-    type Mask = u64;
-
     #[inline(always)]
     fn select(mask: u64, set: &Self, clear: &Self) -> Self {
         Self::new(words::select(mask, &set.0, &clear.0))

@@ -55,22 +55,25 @@ fn round(zeta: &mut i64, mut f: i64, mut g: i64) -> Matrix {
 /// Each of f and g shares a word with its row of the matrix, so that one operation serves all three.
 ///
 /// Bits 0 to 19 hold the value, in [−2^19, 2^19). The row's entries stand at bits 20 and 42. They start
-/// at 2^20 and are halved along with g, exactly. The sum before a halving fits as well: it could reach
-/// 2^63 only if both rows were (0, ±2^20), and the matrix is not singular.
+/// at 2^20 and are halved along with g, exactly.
+///
+/// With f = 2F + 1 and an odd g = 2G + 1, (g − f) / 2 is G − F, and (g + f) / 2 is G − !F. So this holds
+/// !F in place of f, and a step has no negation in it.
 #[inline(always)]
 fn batch(zeta: &mut i64, f: i64, g: i64) -> Matrix {
     let low = |value: i64| value << (64 - BATCH) >> (64 - BATCH);
-    let (mut f, mut g) = (low(f) + (1 << 40), low(g) + (1 << 62));
-    let mut odd = opaque((g << 63 >> 63) as u64) as i64;
-    for _ in 0..BATCH {
-        let positive = opaque((*zeta >> 63) as u64) as i64;
-        let swap = odd & positive;
-        let twice = g + (((f ^ positive) - positive) & odd);
-        f ^= (f ^ g) & swap;
+    let (mut not_half_f, mut g) = (!((low(f) + (1 << 40)) >> 1), low(g) + (1 << 62));
+    let mut step = || {
+        let odd = opaque((g & 1).wrapping_neg() as u64) as i64;
+        let swap = (*zeta >> 63) & odd;
+        g = (g >> 1) - (opaque((not_half_f & odd) as u64) as i64 ^ swap);
+        not_half_f -= g & swap;
         *zeta = (*zeta ^ swap) - 1;
-        (g, odd) = (twice >> 1, opaque((twice << 62 >> 63) as u64) as i64);
+    };
+    for _ in 0..BATCH / 5 {
+        [step(), step(), step(), step(), step()];
     }
-    [f, g].map(|word| {
+    [!(2 * not_half_f), g].map(|word| {
         let v = (word + (1 << 41)) >> 42;
         [(word - (v << 42) + (1 << 19)) >> 20, v]
     })

@@ -7,6 +7,7 @@ pub(crate) mod avx2;
 pub mod element;
 mod inverse;
 pub mod portable;
+pub(crate) mod quad;
 pub mod ring;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod x86_64;

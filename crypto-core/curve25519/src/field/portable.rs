@@ -41,7 +41,7 @@ impl Arithmetic for Portable {
     }
 
     #[inline(always)]
-    fn times_a24(a: &Words) -> Words {
-        fold(words::mul_add(a, A24.into(), &[0; 4]))
+    fn times_a24_plus(a: &Words, b: &Words) -> Words {
+        fold(words::mul_add(a, A24.into(), b))
     }
 }

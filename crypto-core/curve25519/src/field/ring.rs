@@ -18,8 +18,14 @@ pub trait Ring: Copy {
     fn square(&self) -> Self;
 
     #[inline(always)]
-    fn times_a24(&self) -> Self {
-        self.mul(&Self::small(A24))
+    fn times_a24_plus(&self, other: &Self) -> Self {
+        self.mul(&Self::small(A24)).add(other)
+    }
+
+    /// The sum and the difference of two values that are products, or as small.
+    #[inline(always)]
+    fn butterfly(&self, other: &Self) -> (Self, Self) {
+        (self.add(other), self.sub(other))
     }
 
     #[inline(always)]
@@ -28,10 +34,9 @@ pub trait Ring: Copy {
     }
 }
 
-/// A choice in constant time.
 pub trait Select: Ring {
-    type Mask: Copy;
-    fn select(mask: Self::Mask, set: &Self, clear: &Self) -> Self;
+    /// `set` if the mask is all ones, and `clear` if it is all zeros, in constant time.
+    fn select(mask: u64, set: &Self, clear: &Self) -> Self;
 }
 
 /// Four elements side by side. The operations of `Ring` act on each lane.
@@ -41,7 +46,7 @@ pub trait Lanes: Ring {
     /// `self`, with the lanes that `lanes` named taken from `other`.
     fn with<const LANES: i32>(&self, other: &Self) -> Self;
     /// (a + b, a − b, c + d, c − d) of (a, b, c, d).
-    fn butterfly(&self) -> Self;
+    fn butterflies(&self) -> Self;
     /// Exchanges lanes 0 and 1 with lanes 2 and 3 if the mask is set, in constant time.
     fn swap_halves_if(&self, mask: u64) -> Self;
     /// The same values, with limbs as small as a product's.

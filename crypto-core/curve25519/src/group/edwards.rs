@@ -1,9 +1,9 @@
 //! Points of −x² + y² = 1 + d x² y², by the formulas of Hisil, Wong, Carter and Dawson ("Twisted Edwards
 //! curves revisited", 2008). They hold for every pair of points, so nothing here branches.
 
-use crate::field::ring::{Ring, Select};
+use crate::field::ring::Ring;
 
-/// x = X/Z, y = Y/Z and xy = T/Z.
+/// x = X/Z, y = Y/Z and xy = T/Z. Each coordinate is a product, or as small.
 #[derive(Clone, Copy)]
 pub struct Point<F> {
     pub x: F,
@@ -45,20 +45,8 @@ impl<F: Ring> Point<F> {
     }
 
     #[inline(always)]
-    pub fn add(&self, other: &Addend<F>) -> Pending<F> {
-        self.add_scaled(&other.scaled, &self.z.mul(&other.z))
-    }
-
-    #[inline(always)]
-    pub fn add_affine(&self, other: &Affine<F>) -> Pending<F> {
-        self.add_scaled(other, &self.z)
-    }
-
-    #[inline(always)]
-    fn add_scaled(&self, other: &Affine<F>, d: &F) -> Pending<F> {
-        let (minus, plus) = (self.y.sub(&self.x), self.y.add(&self.x));
-        let (c, a, b) = (self.t.mul(&other.t), minus.mul(&other.minus), plus.mul(&other.plus));
-        Pending { f: d.sub(&c), g: d.add(&c), e: b.sub(&a), h: b.add(&a) }
+    pub fn pending(&self) -> Pending<F> {
+        Pending { e: self.x, f: self.z, g: self.z, h: self.y }
     }
 
     /// The numerator and denominator of the same point's u on Curve25519 (RFC 7748, 4.1).
@@ -68,6 +56,8 @@ impl<F: Ring> Point<F> {
     }
 }
 
+/// These work in place, with one value to a statement: the compiler copies whatever goes through a tuple
+/// or a new struct, and that costs a tenth of the time.
 impl<F: Ring> Pending<F> {
     #[inline(always)]
     pub fn identity() -> Self {
@@ -77,15 +67,46 @@ impl<F: Ring> Pending<F> {
     #[inline(always)]
     pub fn point(&self) -> Point<F> {
         let Self { e, f, g, h } = self;
-        Point { z: f.mul(g), x: e.mul(f), y: g.mul(h), t: e.mul(h) }
+        Point { x: e.mul(f), y: h.mul(g), t: e.mul(h), z: f.mul(g) }
     }
 
     #[inline(always)]
-    pub fn double(&self) -> Self {
-        let (x, y, z) = (self.e.mul(&self.f), self.g.mul(&self.h), self.f.mul(&self.g));
-        let (a, b, c, sum) = (x.square(), y.square(), z.square(), x.add(&y).square());
-        let (h, g) = (a.add(&b), a.sub(&b));
-        Self { e: h.sub(&sum), f: c.add(&c).add(&g), g, h }
+    pub fn add(&mut self, other: &Addend<F>) {
+        self.add_scaled(&other.scaled, &self.f.mul(&self.g).mul(&other.z));
+    }
+
+    #[inline(always)]
+    pub fn add_affine(&mut self, other: &Affine<F>) {
+        self.add_scaled(other, &self.f.mul(&self.g));
+    }
+
+    #[inline(always)]
+    fn add_scaled(&mut self, other: &Affine<F>, d: &F) {
+        let x = self.e.mul(&self.f);
+        let y = self.h.mul(&self.g);
+        let t = self.e.mul(&self.h);
+        let (plus, minus) = y.butterfly(&x);
+        let c = t.mul(&other.t);
+        let a = minus.mul(&other.minus);
+        let b = plus.mul(&other.plus);
+        (self.g, self.f) = d.butterfly(&c);
+        (self.h, self.e) = b.butterfly(&a);
+    }
+
+    #[inline(always)]
+    pub fn double(&mut self) {
+        let x = self.e.mul(&self.f);
+        let y = self.h.mul(&self.g);
+        let z = self.f.mul(&self.g);
+        let sum = x.add(&y);
+        let a = x.square();
+        let b = y.square();
+        let c = z.square();
+        (self.h, self.g) = a.butterfly(&b);
+        let twice_c = c.add(&c);
+        let s = sum.square();
+        self.f = twice_c.add(&self.g);
+        self.e = self.h.sub(&s);
     }
 }
 
@@ -98,17 +119,5 @@ impl<F: Ring> Affine<F> {
     #[inline(always)]
     pub fn pending(&self) -> Pending<F> {
         Pending { e: self.plus.sub(&self.minus), h: self.plus.add(&self.minus), ..Pending::identity() }
-    }
-}
-
-impl<F: Select> Affine<F> {
-    #[inline(always)]
-    pub fn negative_if(&self, mask: F::Mask) -> Self {
-        let negative = self.negative();
-        Self {
-            minus: F::select(mask, &negative.minus, &self.minus),
-            plus: F::select(mask, &negative.plus, &self.plus),
-            t: F::select(mask, &negative.t, &self.t),
-        }
     }
 }

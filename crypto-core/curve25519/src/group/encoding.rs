@@ -22,6 +22,7 @@ impl<A: Arithmetic> Point<Element<A>> {
             encoding[31] |= (x.canonical()[0] as u8) << 7;
             encoding == *bytes
         })?;
+        let x = Element::new(x.canonical());
         Some(Self { x, y, z: one, t: x.mul(&y) })
     }
 }

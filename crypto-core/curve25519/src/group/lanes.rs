@@ -27,11 +27,11 @@ impl<V: Lanes> Rung<V> {
 
     #[inline(always)]
     pub fn step(&self, factors: &V, swap: u64) -> Self {
-        let abcd = self.0.butterfly().swap_halves_if(swap);
+        let abcd = self.0.butterflies().swap_halves_if(swap);
         // (AA, BB, CB, DA)
         let products = abcd.mul(&abcd.pick::<{ order([0, 1, 1, 0]) }>());
         // (AA, E, CB + DA, CB − DA)
-        let left = products.butterfly().with::<{ lanes([1, 0, 0, 0]) }>(&products);
+        let left = products.butterflies().with::<{ lanes([1, 0, 0, 0]) }>(&products);
         // (BB, AA + a24 E, CB + DA, x1 (CB − DA))
         let base = products.pick::<{ order([1, 0, 3, 2]) }>().with::<THIRD>(&left).with::<FOURTH>(&V::small(0));
         let right = base.add(&left.mul(factors));
@@ -48,7 +48,7 @@ impl<V: Lanes> Point<V> {
     /// (Y + X, Y − X, Z, T)
     #[inline(always)]
     fn spread(&self) -> V {
-        self.0.pick::<{ order([1, 0, 3, 2]) }>().butterfly().with::<{ lanes([0, 0, 1, 1]) }>(&self.0)
+        self.0.pick::<{ order([1, 0, 3, 2]) }>().butterflies().with::<{ lanes([0, 0, 1, 1]) }>(&self.0)
     }
 
     #[inline(always)]
@@ -58,12 +58,12 @@ impl<V: Lanes> Point<V> {
     }
 
     #[inline(always)]
-    pub fn add(&self, other: &Addend<V>) -> Self {
-        Self::finish(&self.spread().mul(&other.0).butterfly())
+    pub fn plus(&self, other: &Addend<V>) -> Self {
+        Self::finish(&self.spread().mul(&other.0).butterflies())
     }
 
     #[inline(always)]
-    pub fn double(&self) -> Self {
+    pub fn doubled(&self) -> Self {
         let zero = V::small(0);
         let y = zero.with::<FOURTH>(&self.0.pick::<{ order([1; 4]) }>());
         // (A, B, C, S): the squares of X, Y, Z and X + Y.

@@ -1,6 +1,6 @@
 //! One step of the Montgomery ladder (RFC 7748, section 5).
 
-use crate::field::ring::Select;
+use crate::field::ring::{Ring, Select};
 
 /// Two points (x2 : z2) and (x3 : z3), whose difference has u = x1.
 #[derive(Clone, Copy)]
@@ -16,13 +16,26 @@ impl<F: Select> Rung<F> {
     ///
     /// The sum is the same either way, so only what is doubled has to be chosen.
     #[inline(always)]
-    pub fn step(&self, x1: &F, swap: F::Mask) -> Self {
-        let (a, b) = (self.x2.add(&self.z2), self.x2.sub(&self.z2));
-        let (c, d) = (self.x3.add(&self.z3), self.x3.sub(&self.z3));
+    pub fn step(&self, x1: &F, swap: u64) -> Self {
+        let (a, b) = self.x2.butterfly(&self.z2);
+        let (c, d) = self.x3.butterfly(&self.z3);
         let (da, cb) = (d.mul(&a), c.mul(&b));
-        let (aa, bb) = (F::select(swap, &c, &a).square(), F::select(swap, &d, &b).square());
-        let (sum, difference, e) = (da.add(&cb), da.sub(&cb), aa.sub(&bb));
-        let (scaled, squared) = (e.times_a24().add(&aa), difference.square());
-        Self { x2: aa.mul(&bb), x3: sum.square(), z2: e.mul(&scaled), z3: x1.mul(&squared) }
+        let (x2, z2) = double_from(&F::select(swap, &c, &a), &F::select(swap, &d, &b));
+        let (sum, difference) = da.butterfly(&cb);
+        let (squared, x3) = (difference.square(), sum.square());
+        Self { x2, z2, x3, z3: squared.mul(x1) }
     }
+}
+
+pub fn double<F: Ring>((x, z): &(F, F)) -> (F, F) {
+    double_from(&x.add(z), &x.sub(z))
+}
+
+/// From x + z and x − z.
+#[inline(always)]
+fn double_from<F: Ring>(a: &F, b: &F) -> (F, F) {
+    let (aa, bb) = (a.square(), b.square());
+    let e = aa.sub(&bb);
+    let scaled = e.times_a24_plus(&aa);
+    (aa.mul(&bb), e.mul(&scaled))
 }

@@ -1,6 +1,8 @@
 //! Multiplication on four field elements at a time.
 #![allow(unsafe_code, reason = "enters code that is compiled for AVX2")]
 
+use core::arch::x86_64::__m256i;
+
 use super::straus::{self, Sum};
 use super::windows::COMB_ROWS;
 use super::{Multiplier, swaps, tables};
@@ -27,9 +29,12 @@ impl Multiplier for Avx2 {
 
     fn base(scalar: &Words) -> Point<Field> {
         // SAFETY: as above.
-        let [a, b, c, d] = unsafe { comb(scalar) };
-        let sum = |p: &Point<Field>, q: &Point<Field>| p.add(&q.addend()).point();
-        sum(&sum(&a, &b), &sum(&c, &d))
+        let [first, others @ ..] = &unsafe { comb(scalar) };
+        let mut sum = first.pending();
+        for other in others {
+            sum.add(&other.addend());
+        }
+        sum.point()
     }
 
     fn base_less(s: &Words, k: &Words, point: &Point<Field>) -> Point<Field> {
@@ -51,19 +56,18 @@ fn ladder(scalar: &Words, u: &Words) -> (Field, Field) {
 /// Each lane sums a quarter of the digits' entries.
 #[target_feature(enable = "avx2")]
 fn comb(scalar: &Words) -> [Point<Field>; 4] {
-    let mut sum = entries(scalar, 0).pending().point();
+    let mut sum = entries(scalar, 0).pending();
     for row in 1..COMB_ROWS {
-        sum = sum.add_affine(&entries(scalar, row)).point();
+        sum.add_affine(&entries(scalar, row));
     }
-    let Point { x, y, z, t } = sum;
+    let Point { x, y, z, t } = sum.point();
     core::array::from_fn(|l| Point { x: x.lane(l), y: y.lane(l), z: z.lane(l), t: t.lane(l) })
 }
 
 #[inline(always)]
 fn entries(scalar: &Words, row: usize) -> Affine<Four> {
-    let ([minus, plus, t], signs) = &tables::look_up(scalar, row);
+    let [minus, plus, t] = &tables::look_up::<__m256i>(scalar, row);
     Affine { minus: Four::from_words(minus), plus: Four::from_words(plus), t: Four::from_words(t) }
-        .negative_if(Four::mask(*signs))
 }
 
 #[target_feature(enable = "avx2")]
@@ -82,8 +86,8 @@ impl Sum for lanes::Point<Four> {
     }
 
     #[inline(always)]
-    fn double(&self) -> Self {
-        self.double()
+    fn double(&mut self) {
+        *self = self.doubled();
     }
 
     #[inline(always)]
@@ -92,12 +96,12 @@ impl Sum for lanes::Point<Four> {
     }
 
     #[inline(always)]
-    fn add(&self, other: &Self::Addend, negated: bool) -> Self {
-        self.add(&if negated { other.negative() } else { *other })
+    fn add(&mut self, other: &Self::Addend, negated: bool) {
+        *self = self.plus(&if negated { other.negative() } else { *other });
     }
 
     #[inline(always)]
-    fn add_entry(&self, &[minus, plus, t]: &[Words; 3], negated: bool) -> Self {
-        Sum::add(self, &lanes::Addend(Four::new([plus, minus, ONE, t])), negated)
+    fn add_entry(&mut self, &[minus, plus, t]: &[Words; 3], negated: bool) {
+        self.add(&lanes::Addend(Four::new([plus, minus, ONE, t])), negated);
     }
 }

@@ -6,6 +6,8 @@ pub mod serial;
 mod straus;
 mod tables;
 mod windows;
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod x86_64;
 
 use crate::field::element::{Arithmetic, Element};
 use crate::group::edwards::Point;
@@ -16,8 +18,8 @@ pub type Field<M> = Element<<M as Multiplier>::Arithmetic>;
 /// Every scalar is below 2^255.
 pub trait Multiplier {
     type Arithmetic: Arithmetic;
-    /// The numerator and denominator of the u of `scalar` times the point at `u`, in constant time.
-    /// The scalar is even.
+    /// The numerator and denominator of the u of `scalar` / 4 times the point at `u`, in constant time.
+    /// The scalar is a multiple of 8.
     fn ladder(scalar: &Words, u: &Field<Self>) -> (Field<Self>, Field<Self>);
     /// `scalar` times the base point, in constant time.
     fn base(scalar: &Words) -> Point<Field<Self>>;
@@ -25,10 +27,11 @@ pub trait Multiplier {
     fn base_less(s: &Words, k: &Words, point: &Point<Field<Self>>) -> Point<Field<Self>>;
 }
 
-/// For each step of a ladder, whether its bit differs from the last step's. With an even scalar, the
+/// For each step of a ladder, whether its bit differs from the last step's. The last bit is zero, so the
 /// ladder ends with its points in order.
 #[inline(always)]
 fn swaps(scalar: &Words) -> impl Iterator<Item = u64> {
-    let bit = |i: usize| scalar[i / 64] >> (i % 64) & 1;
-    (0..255).rev().map(move |i| words::mask(bit(i) != bit(i + 1)))
+    let above = |i: usize| scalar[i] >> 1 | scalar.get(i + 1).map_or(0, |next| next << 63);
+    let changes: Words = core::array::from_fn(|i| scalar[i] ^ above(i));
+    (2..255).rev().map(move |i: usize| words::mask(changes[i / 64] >> (i % 64) & 1 == 1))
 }

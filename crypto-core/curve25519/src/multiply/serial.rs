@@ -6,6 +6,7 @@ use super::straus::{self, Sum};
 use super::windows::COMB_ROWS;
 use super::{Multiplier, swaps, tables};
 use crate::field::element::{Arithmetic, Element};
+use crate::field::quad::Quad;
 use crate::field::ring::Ring;
 use crate::group::edwards::{Addend, Affine, Pending, Point};
 use crate::group::montgomery::Rung;
@@ -16,6 +17,20 @@ pub struct Serial<A>(PhantomData<A>);
 #[inline(always)]
 fn affine<A: Arithmetic>([minus, plus, t]: [Words; 3]) -> Affine<Element<A>> {
     Affine { minus: Element::new(minus), plus: Element::new(plus), t: Element::new(t) }
+}
+
+#[inline(always)]
+pub(super) fn comb<A: Arithmetic, Q: Quad>(scalar: &Words) -> Point<Element<A>> {
+    let mut sum = Pending::identity();
+    for row in 0..COMB_ROWS {
+        let [minus, plus, t] = &tables::look_up::<Q>(scalar, row);
+        for lane in 0..4 {
+            let field = |[a, b, c, d]: &[[u64; 4]; 4]| [a[lane], b[lane], c[lane], d[lane]];
+            let entry = affine([field(minus), field(plus), field(t)]);
+            if (row, lane) == (0, 0) { sum = entry.pending() } else { sum.add_affine(&entry) }
+        }
+    }
+    sum.point()
 }
 
 impl<A: Arithmetic> Multiplier for Serial<A> {
@@ -30,20 +45,11 @@ impl<A: Arithmetic> Multiplier for Serial<A> {
     }
 
     fn base(scalar: &Words) -> Point<Element<A>> {
-        let mut sum = Pending::identity();
-        for row in 0..COMB_ROWS {
-            let (entries, signs) = tables::look_up(scalar, row);
-            for (lane, sign) in signs.into_iter().enumerate() {
-                let entry = affine(entries.map(|field| field.map(|word| word[lane]))).negative_if(sign);
-                sum = if (row, lane) == (0, 0) { entry.pending() } else { sum.point().add_affine(&entry) };
-            }
-        }
-        sum.point()
+        comb::<A, [u64; 4]>(scalar)
     }
 
     fn base_less(s: &Words, k: &Words, point: &Point<Element<A>>) -> Point<Element<A>> {
-        let pending = Pending { e: point.x, f: point.z, g: point.z, h: point.y };
-        straus::base_less(s, k, &pending).point()
+        straus::base_less(s, k, &point.pending()).point()
     }
 }
 
@@ -56,23 +62,20 @@ impl<A: Arithmetic> Sum for Pending<Element<A>> {
     }
 
     #[inline(always)]
-    fn double(&self) -> Self {
-        self.double()
+    fn double(&mut self) {
+        self.double();
     }
 
     fn addend(&self) -> Self::Addend {
         self.point().addend()
     }
 
-    #[inline(always)]
-    fn add(&self, other: &Self::Addend, negated: bool) -> Self {
-        let scaled = if negated { other.scaled.negative() } else { other.scaled };
-        self.point().add(&Addend { scaled, z: other.z })
+    fn add(&mut self, other: &Self::Addend, negated: bool) {
+        if negated { self.add(&Addend { scaled: other.scaled.negative(), z: other.z }) } else { self.add(other) }
     }
 
-    #[inline(always)]
-    fn add_entry(&self, entry: &[Words; 3], negated: bool) -> Self {
+    fn add_entry(&mut self, entry: &[Words; 3], negated: bool) {
         let entry = affine(*entry);
-        self.point().add_affine(&if negated { entry.negative() } else { entry })
+        self.add_affine(&if negated { entry.negative() } else { entry });
     }
 }

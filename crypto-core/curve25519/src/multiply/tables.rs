@@ -1,7 +1,9 @@
 //! The base point's multiples, which `build/tables.rs` computes. Each is the three fields of an `Affine`.
 
 use super::windows::{COMB_ENTRIES, COMB_ROWS, ODD_MULTIPLES, comb_digits};
-use crate::words::{self, Words};
+use crate::field::element::P;
+use crate::field::quad::Quad;
+use crate::words::Words;
 
 /// Four points, as `[field][word][lane]`.
 pub type Entries = [[[u64; 4]; 4]; 3];
@@ -16,35 +18,38 @@ static COMB: Aligned<[[Entries; COMB_ENTRIES]; COMB_ROWS]> =
 /// 1, 3, 5 and so on times the base point.
 pub static ODD: [[Words; 3]; ODD_MULTIPLES] = include!(concat!(env!("OUT_DIR"), "/odd.rs"));
 
-/// (p + 1) / 2 in every lane. The identity is (1/2, 1/2, 0).
+/// (p + 1) / 2 in every lane.
 const HALF: [[u64; 4]; 4] = [[u64::MAX - 8; 4], [u64::MAX; 4], [u64::MAX; 4], [u64::MAX >> 2; 4]];
+const IDENTITY: Entries = [HALF, HALF, [[0; 4]; 4]];
 
-/// The entries for the magnitudes of a row's digits, and for each a mask that is set if it is negative.
-///
-/// It reads the whole row, whatever the digits.
+/// The multiples that a row's four digits stand for. It reads the whole row, whatever the digits.
 #[inline(always)]
-pub fn look_up(scalar: &Words, row: usize) -> (Entries, [u64; 4]) {
-    let digits = comb_digits(scalar, row);
-    let signs = digits.map(|digit| words::opaque((digit >> 63) as u64));
-    let magnitudes: [u64; 4] = core::array::from_fn(|l| (digits[l] as u64 ^ signs[l]).wrapping_sub(signs[l]));
-    let mut masks = [[0; 4]; COMB_ENTRIES + 1];
-    for (n, mask) in masks.iter_mut().enumerate() {
-        *mask = magnitudes.map(|magnitude| u64::from(magnitude == n as u64).wrapping_neg());
+pub fn look_up<Q: Quad>(scalar: &Words, row: usize) -> Entries {
+    let digits = Q::new(&comb_digits(scalar, row).map(|digit| digit as u64));
+    let negative = digits.negative();
+    // It counts down from the digit's magnitude, and meets zero at the entry that is wanted.
+    let mut countdown = digits.negate_plus(negative, 0);
+    let mut found = [Q::splat(0); 12];
+    take(&mut found, &IDENTITY, countdown.zero());
+    for entries in &COMB.0[row] {
+        countdown = countdown.add(Q::splat(u64::MAX));
+        take(&mut found, entries, countdown.zero());
     }
-    let [zero, masks @ ..] = core::hint::black_box(&masks);
-    let mut found = [[[0; 4]; 4]; 3];
-    take(&mut found, &[HALF, HALF, [[0; 4]; 4]], zero);
-    for (entries, mask) in COMB.0[row].iter().zip(masks) {
-        take(&mut found, entries, mask);
+    let mut result = [[[0; 4]; 4]; 3];
+    for word in 0..4 {
+        let (minus, plus, t) = (found[word], found[4 + word], found[8 + word]);
+        let exchange = minus.xor(plus).and(negative);
+        result[0][word] = minus.xor(exchange).words();
+        result[1][word] = plus.xor(exchange).words();
+        // p − t needs no borrow: the build checks that no word of any t is above that of p.
+        result[2][word] = t.negate_plus(negative, P[word]).words();
     }
-    (found, signs)
+    result
 }
 
 #[inline(always)]
-fn take(found: &mut Entries, entries: &Entries, mask: &[u64; 4]) {
-    for (found, word) in found.as_flattened_mut().iter_mut().zip(entries.as_flattened()) {
-        for lane in 0..4 {
-            found[lane] |= word[lane] & mask[lane];
-        }
+fn take<Q: Quad>(found: &mut [Q; 12], entries: &Entries, mask: Q) {
+    for (found, word) in found.iter_mut().zip(entries.as_flattened()) {
+        *found = found.xor(Q::new(word).and(mask));
     }
 }
