@@ -14,6 +14,7 @@ mod field {
     pub mod inverse;
     pub mod portable;
     pub mod ring;
+    pub mod root;
 }
 #[allow(dead_code)]
 #[path = "../src/group"]

@@ -15,13 +15,17 @@ type Field = Element<Portable>;
 /// The point with y = 4/5 and an even x (RFC 8032, 5.1).
 fn base_point() -> Point<Field> {
     let y = Field::small(4).mul(&Field::small(5).inverse());
-    Point::decode(&y.to_bytes()).expect("it is on the curve")
+    Point::decode([&y.to_bytes()]).expect("it is on the curve")[0]
 }
 
 fn sum(p: &Point<Field>, q: &Point<Field>) -> Point<Field> {
     let mut sum = p.pending();
     sum.add(&q.addend());
     sum.point()
+}
+
+fn doublings() -> impl Iterator<Item = Point<Field>> {
+    successors(Some(base_point()), |p| Some(sum(p, p)))
 }
 
 /// The fields of an `Affine`, in order.
@@ -37,7 +41,7 @@ fn progression(first: Point<Field>, step: Point<Field>, count: usize) -> Vec<[Wo
 }
 
 pub fn comb() -> [[[[[u64; 4]; 4]; 3]; COMB_ENTRIES]; COMB_ROWS] {
-    let places: Vec<_> = successors(Some(base_point()), |p| Some(sum(p, p)))
+    let places: Vec<_> = doublings()
         .step_by(COMB_BITS)
         .take(4 * COMB_ROWS)
         .map(|place| progression(place, place, COMB_ENTRIES))
@@ -51,7 +55,6 @@ pub fn comb() -> [[[[[u64; 4]; 4]; 3]; COMB_ENTRIES]; COMB_ROWS] {
     })
 }
 
-pub fn odd_multiples() -> Vec<[Words; 3]> {
-    let base = base_point();
-    progression(base, sum(&base, &base), ODD_MULTIPLES)
+pub fn odd_multiples() -> Vec<Vec<[Words; 3]>> {
+    doublings().step_by(128).take(2).map(|p| progression(p, sum(&p, &p), ODD_MULTIPLES)).collect()
 }

@@ -4,8 +4,9 @@ use sha2::{Digest, Sha512};
 
 use crate::group::edwards::Point;
 use crate::multiply::Multiplier;
+use crate::scalar::{self, Fraction};
+use crate::words;
 use crate::x25519::clamp;
-use crate::{scalar, words};
 
 fn hash(parts: &[&[u8]]) -> [u8; 64] {
     let mut hasher = Sha512::new();
@@ -37,15 +38,20 @@ pub fn sign<M: Multiplier>(key_pair: &[u8; 64], message: &[u8]) -> [u8; 64] {
     signature
 }
 
-/// The equation without the cofactor, compared as bytes, so that only a canonical R passes.
+/// Whether S·B − k·A − R is the identity, with no cofactor, for canonical A, R and S, and k modulo L.
 ///
-/// The challenge is reduced modulo L first. On a key with a torsion part, that changes the verdict.
+/// It checks u times that, where k = v / u modulo 8L and both are half as long, which halves the doublings
+/// (Pornin, 2020). The group has 8L points and u is prime to that. So the verdict is the same on every
+/// point, torsion or not.
 pub fn verify<M: Multiplier>(public_key: &[u8; 32], message: &[u8], signature: &[u8; 64]) -> bool {
     let (commitment, response) = halves(signature);
     let response = words::from_bytes(response);
     scalar::is_reduced(&response)
-        && Point::decode(public_key).is_some_and(|key| {
-            let challenge = scalar::from_digest(&hash(&[commitment, public_key, message]));
-            M::base_less(&response, &challenge, &key).encode() == *commitment
+        && Point::decode([public_key, commitment]).is_some_and(|[a, r]| {
+            let k = scalar::from_digest(&hash(&[commitment, public_key, message]));
+            let Fraction { numerator, denominator, negative } = scalar::as_fraction(&k);
+            let scaled = scalar::mul_add(&response, &denominator, &[0; 4]);
+            M::base_less(&scaled, &[numerator, denominator], &[if negative { a.negative() } else { a }, r])
+                .is_identity()
         })
 }

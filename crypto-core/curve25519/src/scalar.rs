@@ -1,4 +1,6 @@
-//! Arithmetic modulo the base point's order L, in constant time, by Montgomery's method with R = 2^256.
+//! Arithmetic modulo the base point's order L, by Montgomery's method with R = 2^256.
+//!
+//! All but `as_fraction` takes constant time.
 
 use crate::words::{self, Words};
 
@@ -22,6 +24,33 @@ pub fn from_digest(digest: &[u8; 64]) -> Words {
 /// a · b + c, where a and c are below L.
 pub fn mul_add(a: &Words, b: &Words, c: &Words) -> Words {
     add(&montgomery(&R_SQUARED, &montgomery(a, b)), c)
+}
+
+/// The denominator is odd and below 2^128. The numerator is usually about as small.
+pub struct Fraction {
+    pub numerator: Words,
+    pub denominator: Words,
+    pub negative: bool,
+}
+
+/// A value below L as a fraction modulo 8L, by half of Euclid's algorithm. In variable time.
+pub fn as_fraction(value: &Words) -> Fraction {
+    let length = |w: &Words| (0..4).rfind(|&i| w[i] != 0).map_or(0, |i| 64 * i as u32 + w[i].ilog2());
+    // Each is a remainder and the magnitude of its cofactor. The two cofactors have opposite signs.
+    let mut large = (words::mul_add(&L, 8, &[0; 4]).0, 0u128);
+    let mut small = (*value, 1u128);
+    let mut negative = false;
+    while small.0[2] | small.0[3] != 0 {
+        while !words::sub(&large.0, &small.0).1 {
+            let shift = (length(&large.0) - length(&small.0)).saturating_sub(1).min(63);
+            large.0 = words::sub(&large.0, &words::mul_add(&small.0, 1 << shift, &[0; 4]).0).0;
+            large.1 += small.1 << shift;
+        }
+        (large, small, negative) = (small, large, !negative);
+    }
+    // Successive cofactors share no factor, so one of the two is odd.
+    let ((numerator, odd), negative) = if small.1 % 2 == 1 { (small, negative) } else { (large, !negative) };
+    Fraction { numerator, denominator: [odd as u64, (odd >> 64) as u64, 0, 0], negative }
 }
 
 fn add(a: &Words, b: &Words) -> Words {

@@ -4,7 +4,7 @@
 //! This wipes all the stack that the computation used, and the registers that a caller does not restore.
 
 /// More than any operation of an optimised build uses. A test holds them to it.
-const STACK_BYTES: usize = if cfg!(debug_assertions) { 256 * 1024 } else { 8 * 1024 };
+const STACK_BYTES: usize = if cfg!(debug_assertions) { 256 * 1024 } else { 4 * 1024 };
 
 #[inline(always)]
 pub fn after<T>(computation: impl FnOnce() -> T) -> T {

@@ -8,9 +8,6 @@ use crate::words::{self, Words};
 
 pub const P: Words = [u64::MAX - 18, u64::MAX, u64::MAX, u64::MAX >> 1];
 const D: Words = [0x75eb4dca135978a3, 0x00700a4d4141d8ab, 0x8cc740797779e898, 0x52036cee2b6ffe73];
-/// 2^((p − 1) / 4).
-const ROOT_OF_MINUS_ONE: Words =
-    [0xc4ee1b274a0ea0b0, 0x2f431806ad2fe478, 0x2b4d00993dfbd7a7, 0x2b8324804fc1df0b];
 
 /// A product is *tight*: below 2^255 + 2^62.
 fn is_tight(words: &Words) -> bool {
@@ -67,37 +64,6 @@ impl<A: Arithmetic> Element<A> {
     /// Zero for zero.
     pub fn inverse(&self) -> Self {
         Self::new(inverse::invert(&self.canonical()))
-    }
-
-    /// A root of `self / denominator`, if it has one. In variable time.
-    pub fn root_of_ratio(&self, denominator: &Self) -> Option<Self> {
-        // As p = 5 mod 8, u · (uv)^((p − 5) / 8) is a root of u/v or of −u/v, if u/v is a square.
-        let candidate = self.mul(&self.mul(denominator).power_p_less_5_over_8());
-        [candidate, candidate.mul(&Self::new(ROOT_OF_MINUS_ONE))]
-            .into_iter()
-            .find(|root| root.square().mul(denominator).canonical() == self.canonical())
-    }
-
-    /// The exponent is 250 ones, then 01. `ones_n` is the power whose exponent is n ones.
-    fn power_p_less_5_over_8(&self) -> Self {
-        let ones_2 = self.append(1, self);
-        let ones_4 = ones_2.append(2, &ones_2);
-        let ones_5 = ones_4.append(1, self);
-        let ones_10 = ones_5.append(5, &ones_5);
-        let ones_20 = ones_10.append(10, &ones_10);
-        let ones_25 = ones_20.append(5, &ones_5);
-        let ones_50 = ones_25.append(25, &ones_25);
-        let ones_100 = ones_50.append(50, &ones_50);
-        ones_100.append(100, &ones_100).append(50, &ones_50).append(2, self)
-    }
-
-    /// Shifts the exponent left by `bits`, and adds the exponent of `tail`.
-    fn append(&self, bits: u32, tail: &Self) -> Self {
-        let mut power = *self;
-        for _ in 0..bits {
-            power = power.square();
-        }
-        power.mul(tail)
     }
 }
 

@@ -6,6 +6,7 @@
 //! steps take (0, 1) to a pair whose first is ±1/x.
 
 use core::array::from_fn;
+use core::hint::black_box;
 
 use super::element::P;
 use crate::words::{self, Words, opaque};
@@ -32,24 +33,37 @@ pub fn invert(x: &Words) -> Words {
     let (mut d, mut e): (Residue, Residue) = ([0; 5], split(&HALF_TO_THE_600, 51));
     // −(δ + 1/2): an integer, whose sign bit tells whether δ > 0.
     let mut zeta = -1;
+    let mut matrix = [[1, 0], [0, 1]];
     for _ in 0..ROUNDS {
-        let [first, second] = round(&mut zeta, f[0], g[0]);
-        (f, g) = (combine_exact(first, &f, &g), combine_exact(second, &f, &g));
-        (d, e) = (combine_residues(first, &d, &e), combine_residues(second, &d, &e));
+        // Each step waits for the last. The companions lag a round behind, to fill those waits.
+        let mut round = Round { f: f[0], g: g[0], matrix: [[1, 0], [0, 1]] };
+        round.advance(&mut zeta);
+        let next_d = black_box(combine_residues(matrix[0], &d, &e));
+        round.advance(&mut zeta);
+        (d, e) = (next_d, black_box(combine_residues(matrix[1], &d, &e)));
+        round.advance(&mut zeta);
+        matrix = round.matrix;
+        (f, g) = (combine_exact(matrix[0], &f, &g), combine_exact(matrix[1], &f, &g));
     }
     // With x = 0, f is still p, and d is 0.
-    join(&d, f[4] >> 63 | 1)
+    join(&combine_residues(matrix[0], &d, &e), f[4] >> 63 | 1)
 }
 
-#[inline(always)]
-fn round(zeta: &mut i64, mut f: i64, mut g: i64) -> Matrix {
-    let mut total = [[1, 0], [0, 1]];
-    for _ in 0..3 {
-        let matrix = batch(zeta, f, g);
-        [f, g] = matrix.map(|[u, v]| u.wrapping_mul(f).wrapping_add(v.wrapping_mul(g)) >> BATCH);
-        total = matrix.map(|[u, v]| from_fn(|column| u * total[0][column] + v * total[1][column]));
+/// The low bits of f and g, and the steps so far.
+struct Round {
+    f: i64,
+    g: i64,
+    matrix: Matrix,
+}
+
+impl Round {
+    #[inline(always)]
+    fn advance(&mut self, zeta: &mut i64) {
+        let Self { f, g, matrix } = *self;
+        let steps = batch(zeta, f, g);
+        [self.f, self.g] = steps.map(|[u, v]| u.wrapping_mul(f).wrapping_add(v.wrapping_mul(g)) >> BATCH);
+        self.matrix = steps.map(|[u, v]| from_fn(|column| u * matrix[0][column] + v * matrix[1][column]));
     }
-    total
 }
 
 /// Each of f and g shares a word with its row of the matrix, so that one operation serves all three.
@@ -63,15 +77,15 @@ fn round(zeta: &mut i64, mut f: i64, mut g: i64) -> Matrix {
 fn batch(zeta: &mut i64, f: i64, g: i64) -> Matrix {
     let low = |value: i64| value << (64 - BATCH) >> (64 - BATCH);
     let (mut not_half_f, mut g) = (!((low(f) + (1 << 40)) >> 1), low(g) + (1 << 62));
-    let mut step = || {
-        let odd = opaque((g & 1).wrapping_neg() as u64) as i64;
-        let swap = (*zeta >> 63) & odd;
-        g = (g >> 1) - (opaque((not_half_f & odd) as u64) as i64 ^ swap);
-        not_half_f -= g & swap;
-        *zeta = (*zeta ^ swap) - 1;
-    };
     for _ in 0..BATCH / 5 {
-        [step(), step(), step(), step(), step()];
+        // The compiler unrolls five, but would not unroll twenty.
+        for _ in 0..5 {
+            let (odd, positive) = (opaque((g & 1).wrapping_neg() as u64) as i64, *zeta >> 63);
+            let swap = positive & odd;
+            g = (g >> 1) - (opaque((not_half_f ^ positive) as u64) as i64 & odd);
+            not_half_f -= g & swap;
+            *zeta = (*zeta ^ swap) - 1;
+        }
     }
     [!(2 * not_half_f), g].map(|word| {
         let v = (word + (1 << 41)) >> 42;

@@ -9,5 +9,6 @@ mod inverse;
 pub mod portable;
 pub(crate) mod quad;
 pub mod ring;
+pub(crate) mod root;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod x86_64;

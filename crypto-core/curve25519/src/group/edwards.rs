@@ -3,7 +3,7 @@
 
 use crate::field::ring::Ring;
 
-/// x = X/Z, y = Y/Z and xy = T/Z. Each coordinate is a product, or as small.
+/// x = X/Z, y = Y/Z and xy = T/Z.
 #[derive(Clone, Copy)]
 pub struct Point<F> {
     pub x: F,
@@ -47,6 +47,11 @@ impl<F: Ring> Point<F> {
     #[inline(always)]
     pub fn pending(&self) -> Pending<F> {
         Pending { e: self.x, f: self.z, g: self.z, h: self.y }
+    }
+
+    #[inline(always)]
+    pub fn negative(&self) -> Self {
+        Self { x: self.x.negative(), t: self.t.negative(), ..*self }
     }
 
     /// The numerator and denominator of the same point's u on Curve25519 (RFC 7748, 4.1).

@@ -3,26 +3,36 @@
 use super::edwards::Point;
 use crate::field::element::{Arithmetic, Element};
 use crate::field::ring::Ring;
+use crate::field::root::roots_of_ratios;
 
 impl<A: Arithmetic> Point<Element<A>> {
     pub fn encode(&self) -> [u8; 32] {
         let scale = self.z.inverse();
-        let mut bytes = self.y.mul(&scale).to_bytes();
-        bytes[31] |= (self.x.mul(&scale).canonical()[0] as u8) << 7;
-        bytes
+        pack(&self.x.mul(&scale), &self.y.mul(&scale))
     }
 
-    /// Takes only a point's one canonical encoding. In variable time.
-    pub fn decode(bytes: &[u8; 32]) -> Option<Self> {
-        let (y, one) = (Element::<A>::from_bytes(bytes), Element::small(1));
-        let y_squared = y.square();
-        let root = y_squared.sub(&one).root_of_ratio(&y_squared.mul(&Element::d()).add(&one))?;
-        let x = [root, root.negative()].into_iter().find(|x| {
-            let mut encoding = y.to_bytes();
-            encoding[31] |= (x.canonical()[0] as u8) << 7;
-            encoding == *bytes
-        })?;
-        let x = Element::new(x.canonical());
-        Some(Self { x, y, z: one, t: x.mul(&y) })
+    /// All the points, or none. It takes only a point's one canonical encoding. In variable time.
+    pub fn decode<const N: usize>(encodings: [&[u8; 32]; N]) -> Option<[Self; N]> {
+        let (ys, one) = (encodings.map(Element::<A>::from_bytes), Element::small(1));
+        let squares = ys.map(|y| y.square());
+        let roots = roots_of_ratios(&squares.map(|yy| (yy.sub(&one), yy.mul(&Element::d()).add(&one))));
+        let mut points = [Self { x: one, y: one, z: one, t: one }; N];
+        for (i, y) in ys.into_iter().enumerate() {
+            let root = roots[i]?;
+            let x = [root, root.negative()].into_iter().find(|x| pack(x, &y) == *encodings[i])?;
+            points[i] = Self { x, y, z: one, t: x.mul(&y) };
+        }
+        Some(points)
     }
+
+    /// In variable time.
+    pub fn is_identity(&self) -> bool {
+        self.x.canonical() == [0; 4] && self.y.canonical() == self.z.canonical()
+    }
+}
+
+fn pack<A: Arithmetic>(x: &Element<A>, y: &Element<A>) -> [u8; 32] {
+    let mut bytes = y.to_bytes();
+    bytes[31] |= (x.canonical()[0] as u8) << 7;
+    bytes
 }

@@ -5,7 +5,7 @@ use core::arch::x86_64::__m256i;
 
 use super::straus::{self, Sum};
 use super::windows::COMB_ROWS;
-use super::{Multiplier, swaps, tables};
+use super::{Multiplier, climb, tables};
 use crate::field::avx2::Four;
 use crate::field::element::Element;
 use crate::field::x86_64::TwoChains;
@@ -37,9 +37,9 @@ impl Multiplier for Avx2 {
         sum.point()
     }
 
-    fn base_less(s: &Words, k: &Words, point: &Point<Field>) -> Point<Field> {
+    fn base_less(scalar: &Words, scalars: &[Words; 2], points: &[Point<Field>; 2]) -> Point<Field> {
         // SAFETY: as above.
-        unsafe { base_less(s, k, point) }
+        unsafe { base_less(scalar, scalars, points) }
     }
 }
 
@@ -47,9 +47,7 @@ impl Multiplier for Avx2 {
 fn ladder(scalar: &Words, u: &Words) -> (Field, Field) {
     let factors = Rung::factors(&Four::new([*u; 4]));
     let mut rung = Rung(Four::new([ONE, [0; 4], *u, ONE]));
-    for swap in swaps(scalar) {
-        rung = rung.step(&factors, swap);
-    }
+    climb(scalar, |swap| rung = rung.step(&factors, swap));
     (rung.0.lane(0), rung.0.lane(1))
 }
 
@@ -71,9 +69,9 @@ fn entries(scalar: &Words, row: usize) -> Affine<Four> {
 }
 
 #[target_feature(enable = "avx2")]
-fn base_less(s: &Words, k: &Words, point: &Point<Field>) -> Point<Field> {
-    let point = lanes::Point(Four::new([point.x, point.y, point.z, point.t].map(|value| value.canonical())));
-    let lanes::Point(sum) = straus::base_less(s, k, &point);
+fn base_less(scalar: &Words, scalars: &[Words; 2], points: &[Point<Field>; 2]) -> Point<Field> {
+    let points = points.map(|p| lanes::Point(Four::new([p.x, p.y, p.z, p.t].map(|value| value.canonical()))));
+    let lanes::Point(sum) = straus::base_less(scalar, scalars, &points);
     Point { x: sum.lane(0), y: sum.lane(1), z: sum.lane(2), t: sum.lane(3) }
 }
 

@@ -23,15 +23,21 @@ pub trait Multiplier {
     fn ladder(scalar: &Words, u: &Field<Self>) -> (Field<Self>, Field<Self>);
     /// `scalar` times the base point, in constant time.
     fn base(scalar: &Words) -> Point<Field<Self>>;
-    /// `s` times the base point, less `k` times `point`, in variable time.
-    fn base_less(s: &Words, k: &Words, point: &Point<Field<Self>>) -> Point<Field<Self>>;
+    /// `scalar` times the base point, less each of `scalars` times its point, in variable time.
+    fn base_less(scalar: &Words, scalars: &[Words; 2], points: &[Point<Field<Self>>; 2]) -> Point<Field<Self>>;
 }
 
-/// For each step of a ladder, whether its bit differs from the last step's. The last bit is zero, so the
-/// ladder ends with its points in order.
+/// Calls `step` for bits 254 to 2, with a mask that is set if the bit differs from the one above it. The
+/// last bit is zero, so a ladder ends with its points in order.
 #[inline(always)]
-fn swaps(scalar: &Words) -> impl Iterator<Item = u64> {
-    let above = |i: usize| scalar[i] >> 1 | scalar.get(i + 1).map_or(0, |next| next << 63);
-    let changes: Words = core::array::from_fn(|i| scalar[i] ^ above(i));
-    (2..255).rev().map(move |i: usize| words::mask(changes[i / 64] >> (i % 64) & 1 == 1))
+fn climb(scalar: &Words, mut step: impl FnMut(u64)) {
+    let mut above = 0;
+    for (word, (skipped, bits)) in scalar.iter().rev().zip([(1, 63), (0, 64), (0, 64), (0, 62)]) {
+        let mut changes = (word ^ (word >> 1 | above << 63)) << skipped;
+        for _ in 0..bits {
+            step(words::opaque((changes as i64 >> 63) as u64));
+            changes <<= 1;
+        }
+        above = *word;
+    }
 }

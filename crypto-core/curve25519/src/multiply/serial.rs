@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use super::straus::{self, Sum};
 use super::windows::COMB_ROWS;
-use super::{Multiplier, swaps, tables};
+use super::{Multiplier, climb, tables};
 use crate::field::element::{Arithmetic, Element};
 use crate::field::quad::Quad;
 use crate::field::ring::Ring;
@@ -38,9 +38,7 @@ impl<A: Arithmetic> Multiplier for Serial<A> {
 
     fn ladder(scalar: &Words, u: &Element<A>) -> (Element<A>, Element<A>) {
         let mut rung = Rung { x2: Ring::small(1), z2: Ring::small(0), x3: *u, z3: Ring::small(1) };
-        for swap in swaps(scalar) {
-            rung = rung.step(u, swap);
-        }
+        climb(scalar, |swap| rung = rung.step(u, swap));
         (rung.x2, rung.z2)
     }
 
@@ -48,8 +46,8 @@ impl<A: Arithmetic> Multiplier for Serial<A> {
         comb::<A, [u64; 4]>(scalar)
     }
 
-    fn base_less(s: &Words, k: &Words, point: &Point<Element<A>>) -> Point<Element<A>> {
-        straus::base_less(s, k, &point.pending()).point()
+    fn base_less(scalar: &Words, scalars: &[Words; 2], points: &[Point<Element<A>>; 2]) -> Point<Element<A>> {
+        straus::base_less(scalar, scalars, &points.map(|point| point.pending())).point()
     }
 }
 

@@ -15,8 +15,8 @@ struct Aligned<T>(T);
 static COMB: Aligned<[[Entries; COMB_ENTRIES]; COMB_ROWS]> =
     Aligned(include!(concat!(env!("OUT_DIR"), "/comb.rs")));
 
-/// 1, 3, 5 and so on times the base point.
-pub static ODD: [[Words; 3]; ODD_MULTIPLES] = include!(concat!(env!("OUT_DIR"), "/odd.rs"));
+/// 1, 3, 5 and so on times the base point, and the same of 2^128 times it.
+pub static ODD: [[[Words; 3]; ODD_MULTIPLES]; 2] = include!(concat!(env!("OUT_DIR"), "/odd.rs"));
 
 /// (p + 1) / 2 in every lane.
 const HALF: [[u64; 4]; 4] = [[u64::MAX - 8; 4], [u64::MAX; 4], [u64::MAX; 4], [u64::MAX >> 2; 4]];

@@ -4,7 +4,7 @@
 use core::arch::x86_64::__m256i;
 
 use super::serial::{self, Serial};
-use super::{Multiplier, swaps};
+use super::{Multiplier, climb};
 use crate::field::element::Element;
 use crate::field::ring::Ring;
 use crate::field::x86_64::{Frame, TwoChains};
@@ -21,9 +21,7 @@ impl Multiplier for Adx {
     fn ladder(scalar: &Words, u: &Field) -> (Field, Field) {
         let one = Field::small(1);
         let mut frame = Frame([one, one, u.add(&one), u.sub(&one), *u, one, one, one]);
-        for swap in swaps(scalar) {
-            frame.step(swap);
-        }
+        climb(scalar, |swap| frame.step(swap));
         let [a, b, ..] = &frame.0;
         (a.add(b), a.sub(b))
     }
@@ -37,7 +35,7 @@ impl Multiplier for Adx {
         unsafe { comb(scalar) }
     }
 
-    fn base_less(s: &Words, k: &Words, point: &Point<Field>) -> Point<Field> {
-        Serial::base_less(s, k, point)
+    fn base_less(scalar: &Words, scalars: &[Words; 2], points: &[Point<Field>; 2]) -> Point<Field> {
+        Serial::base_less(scalar, scalars, points)
     }
 }
