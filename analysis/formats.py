@@ -11,8 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from .comparison import Comparison
-from .digest import Digest, digest
+from .digest import Digest
 
 _LATEX = str.maketrans(
     {
@@ -27,6 +26,7 @@ _LATEX = str.maketrans(
         ">": r"\textgreater{}",
         "±": r"$\pm$",
         "–": "--",
+        "×": r"$\times$",
     }
 )
 
@@ -95,10 +95,8 @@ def _lines(*lines: str) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-FORMATS: dict[str, Callable[[Comparison], str]] = {
-    "table": lambda comparison: as_table(digest(comparison)),
-    "csv": lambda comparison: as_csv(comparison.frame),
-    "json": lambda comparison: _as_json(comparison.frame),
-    "markdown": lambda comparison: _as_markdown(digest(comparison)),
-    "latex": lambda comparison: _as_latex(digest(comparison)),
-}
+def formatted(form: str, frame: pd.DataFrame, shown: Callable[[], Digest]) -> str:
+    """csv and json hold the whole frame. The others hold what a person wants of it."""
+    if form in ("csv", "json"):
+        return (as_csv if form == "csv" else _as_json)(frame)
+    return {"table": as_table, "markdown": _as_markdown, "latex": _as_latex}[form](shown())

@@ -26,6 +26,10 @@ Baseline = Annotated[
         help="What increases are measured from, as in initcwnd=10. Repeatable. Default: the first profile.",
     ),
 ]
+Format = Annotated[
+    Literal["table", "csv", "json", "markdown", "latex"],
+    typer.Option("--format", case_sensitive=False, help="csv and json hold every column, the others a few."),
+]
 Backend = Annotated[
     Literal["auto", "netem", "relay"],
     typer.Option(case_sensitive=False, help="What shapes the link. auto takes netem if the kernel has it."),

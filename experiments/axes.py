@@ -236,20 +236,20 @@ PAYLOAD = Axis(
     unit=1024,
 )
 
+GROUPS: dict[str, tuple[str, ...]] = {
+    "x25519": ("curve25519",),
+    "secp256r1": ("P-256", "prime256v1"),
+    "secp384r1": ("P-384",),
+    "secp521r1": ("P-521",),
+    "X25519MLKEM768": (),
+    "SecP256r1MLKEM768": ("P256-MLKEM768",),
+    "SecP384r1MLKEM1024": ("P384-MLKEM1024",),
+    "MLKEM1024": (),
+}
+"""With their aliases."""
 GROUP = Axis(
     "group",
-    names(
-        {
-            "x25519": ("curve25519",),
-            "secp256r1": ("P-256", "prime256v1"),
-            "secp384r1": ("P-384",),
-            "secp521r1": ("P-521",),
-            "X25519MLKEM768": (),
-            "SecP256r1MLKEM768": ("P256-MLKEM768",),
-            "SecP384r1MLKEM1024": ("P384-MLKEM1024",),
-            "MLKEM1024": (),
-        }
-    ),
+    names(GROUPS),
     "x25519",
     "The key exchange, offered alone",
     Scope.PROFILE,
@@ -285,12 +285,23 @@ CHAIN = Axis(
     "{} chain",
     unit=1024,
 )
+X25519 = Axis(
+    "x25519",
+    names({"aws-lc": (), "core": ("core25519",)}),
+    "aws-lc",
+    "Whose code computes x25519, alone or in a hybrid: aws-lc, or this project's core",
+    Scope.PROFILE,
+    "x25519",
+    "x25519 code",
+    "x25519 by {}",
+)
 
 SETTINGS: tuple[Setting[Any], ...] = (SAMPLES, PRECISION, SEED, TIMEOUT, PLACEMENT)
 AXES: tuple[Axis[Any], ...] = (
     GROUP,
     SIGNATURE,
     CHAIN,
+    X25519,
     RTT,
     JITTER,
     JITTER_DISTRIBUTION,

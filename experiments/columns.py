@@ -49,6 +49,7 @@ MEASURED = (
     _milliseconds("client_cpu_ms", lambda m: m.client_cpu_ns),
     _milliseconds("server_cpu_ms", lambda m: m.server_cpu_ns),
     _milliseconds("distortion_ms", lambda m: m.distortion_ns),
+    Measured("x25519_backend", pa.string(), lambda m: m.x25519_backend),
     Measured("error", pa.string(), lambda m: m.error),
 )
 

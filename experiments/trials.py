@@ -31,7 +31,12 @@ def tcp_of(cell: Cell) -> Tcp:
 
 
 def tls_of(cell: Cell) -> Tls:
-    return Tls(group=cell[axes.GROUP], signature=cell[axes.SIGNATURE], chain_bytes=cell[axes.CHAIN])
+    return Tls(
+        group=cell[axes.GROUP],
+        signature=cell[axes.SIGNATURE],
+        chain_bytes=cell[axes.CHAIN],
+        x25519=cell[axes.X25519],
+    )
 
 
 def trial_of(sweep: Sweep, cell: Cell, sample: int) -> Trial:

@@ -20,6 +20,8 @@ class Usage:
     retransmits: int
     congestion_control: str
     first_window_bytes: int
+    core_public_keys: int
+    core_shared_secrets: int
 
 
 @dataclass(frozen=True)
@@ -77,11 +79,17 @@ async def start_endpoints(
     binary: Path, network: Network, chains: Mapping[Tls, Chain]
 ) -> AsyncGenerator[Endpoints]:
     trusted = [
-        {"group": tls.group, "signature": tls.signature, "host": HOST_NAME, "root_pem": chain.root_pem}
+        {
+            "group": tls.group,
+            "x25519": tls.x25519,
+            "signature": tls.signature,
+            "host": HOST_NAME,
+            "root_pem": chain.root_pem,
+        }
         for tls, chain in chains.items()
     ]
     served = [
-        {"group": tls.group, "chain_pem": chain.chain_pem, "key_pem": chain.key_pem}
+        {"group": tls.group, "x25519": tls.x25519, "chain_pem": chain.chain_pem, "key_pem": chain.key_pem}
         for tls, chain in chains.items()
     ]
     async with (

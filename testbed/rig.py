@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from .backend import Backend
-from .endpoints import Endpoints
-from .errors import HostError
+from .endpoints import Endpoints, Usage
+from .errors import HostError, InstrumentError
 from .network import Lane, Network
 from .shape import shapes
-from .trial import Link, Measurement, Tcp, Trial
+from .trial import Link, Measurement, Tcp, Tls, Trial
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Rig:
             _check(
                 trial.tcp, {client.congestion_control, server.congestion_control}, client.first_window_bytes
             )
+            _check_core(trial.tls, client, server)
+        core_ran = client.core_public_keys or server.core_public_keys
         return Measurement(
             outcome=connection.outcome,
             error=connection.error,
@@ -42,6 +44,7 @@ class Rig:
             distortion_ns=None
             if client.late_ns is None or server.late_ns is None
             else link.late_ns + client.late_ns + server.late_ns,
+            x25519_backend=self.endpoints.libraries["core25519"] if core_ran else None,
         )
 
 
@@ -54,3 +57,9 @@ def _check(tcp: Tcp, congestion_controls: set[str], window_bytes: int) -> None:
             f"this kernel opens the client's first window to {window_bytes // tcp.mss_bytes} segments, not "
             f"{tcp.client_window_segments}: lower client_initrwnd, or use a newer kernel or a larger tcp_rmem"
         )
+
+
+def _check_core(tls: Tls, *ends: Usage) -> None:
+    """The core comes in by way of the linker, which a new AWS-LC could bypass without a word."""
+    if any((end.core_public_keys > 0, end.core_shared_secrets > 0) != (tls.runs_core,) * 2 for end in ends):
+        raise InstrumentError(f"asked for x25519 by {tls.x25519}, but {tls.group} ran on other code")

@@ -53,6 +53,15 @@ class Tls:
     signature: str
     chain_bytes: int | None
     """None for the natural size."""
+    x25519: str = "aws-lc"
+
+    @property
+    def runs_core(self) -> bool:
+        return self.x25519 == "core" and has_x25519(self.group)
+
+
+def has_x25519(group: str) -> bool:
+    return group.lower().startswith("x25519")
 
 
 @dataclass(frozen=True)
@@ -89,3 +98,5 @@ class Measurement:
     client_cpu_ns: int
     server_cpu_ns: int
     distortion_ns: int | None
+    x25519_backend: str | None = None
+    """The back end of the project's core, if that computed anything."""

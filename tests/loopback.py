@@ -51,18 +51,34 @@ def _endpoint(role, profile):
 
 
 @contextmanager
-def serving(chain, group="x25519"):
-    """Our server, for one connection. Gives its address."""
-    with _endpoint("server", {"group": group, "chain_pem": chain.chain_pem, "key_pem": chain.key_pem}) as ask:
+def serving(chain, group="x25519", x25519="aws-lc", usage=None):
+    """Our server, for one connection. Gives its address, and at the end fills in `usage`."""
+    profile = {"group": group, "x25519": x25519, "chain_pem": chain.chain_pem, "key_pem": chain.key_pem}
+    with _endpoint("server", profile) as ask:
         yield ask(op="listen", lane=0, profile=0, address="127.0.0.1:0", span_ns=10**9)["address"]
-        ask(op="stop", lane=0)
+        used = ask(op="stop", lane=0)["usage"]
+    if usage is not None:
+        usage.update(used)
 
 
 def fetch(
-    address, chain, group="x25519", signature="ECDSA-P256", payload_bytes=0, host=HOST_NAME, timeout_s=30
+    address,
+    chain,
+    group="x25519",
+    signature="ECDSA-P256",
+    payload_bytes=0,
+    host=HOST_NAME,
+    timeout_s=30,
+    x25519="aws-lc",
 ):
-    """One connection by our client. Gives its outcome and how far it got."""
-    profile = {"group": group, "signature": signature, "host": host, "root_pem": chain.root_pem}
+    """One connection by our client. Gives its outcome, and how far it got with what it used."""
+    profile = {
+        "group": group,
+        "x25519": x25519,
+        "signature": signature,
+        "host": host,
+        "root_pem": chain.root_pem,
+    }
     with _endpoint("client", profile) as ask:
         report = ask(
             lane=0,
@@ -72,4 +88,4 @@ def fetch(
             payload_bytes=payload_bytes,
             timeout_ns=int(timeout_s * 1e9),
         )
-    return report["failure"]["kind"] if report["failure"] else "ok", report["progress"]
+    return report["failure"]["kind"] if report["failure"] else "ok", report["progress"] | report["usage"]

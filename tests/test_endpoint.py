@@ -60,6 +60,17 @@ def test_a_server_that_is_not_the_one_asked_for_is_a_failure(chain, asked, outco
     assert (found, got["ttlb_ns"]) == (outcome, None)
 
 
+@pytest.mark.parametrize(("group", "calls"), [("X25519MLKEM768", 1), ("x25519", 1), ("secp256r1", 0)])
+@pytest.mark.parametrize(("client", "server"), [("core", "core"), ("core", "aws-lc"), ("aws-lc", "core")])
+def test_the_core_makes_one_key_and_one_secret_at_each_end_that_asks(chain, group, calls, client, server):
+    served = {}
+    with serving(chain, group, server, served) as address:
+        outcome, fetched = fetch(address, chain, group, payload_bytes=100, x25519=client)
+    assert outcome == "ok"
+    for code, usage in ((client, fetched), (server, served)):
+        assert usage["core_public_keys"] == usage["core_shared_secrets"] == (calls if code == "core" else 0)
+
+
 def test_a_chain_from_another_root_is_a_failure(chain):
     with serving(chain_of()) as address:
         assert fetch(address, chain)[0] == "certificate"

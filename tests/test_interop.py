@@ -23,7 +23,13 @@ SCHEMES = {
     "ML-DSA-87": "mldsa87",
 }
 
-pytestmark = pytest.mark.parametrize(("group", "signature"), list(itertools.product(GROUPS, SIGNATURES)))
+pytestmark = pytest.mark.parametrize(
+    ("group", "signature", "x25519"),
+    [
+        *itertools.product(GROUPS, SIGNATURES, ["aws-lc"]),
+        *itertools.product(["x25519", "X25519MLKEM768"], ["ECDSA-P256"], ["core"]),
+    ],
+)
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +47,7 @@ def openssl(group, signature):
     return program
 
 
-def test_our_client_fetches_from_openssl(openssl, chains, tmp_path, group, signature):
+def test_our_client_fetches_from_openssl(openssl, chains, tmp_path, group, signature, x25519):
     save(chains[signature], tmp_path)
     (tmp_path / str(PAYLOAD_BYTES)).write_bytes(bytes(PAYLOAD_BYTES))
     options = f"-accept 127.0.0.1:0 -naccept 1 -tls1_3 -groups {group} -WWW"
@@ -50,18 +56,20 @@ def test_our_client_fetches_from_openssl(openssl, chains, tmp_path, group, signa
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = next(line.split()[1] for line in server.stdout if line.startswith("ACCEPT"))
-            outcome, got = fetch(address, chains[signature], group, signature, PAYLOAD_BYTES)
+            outcome, got = fetch(address, chains[signature], group, signature, PAYLOAD_BYTES, x25519=x25519)
         finally:
             server.kill()
     assert outcome == "ok"
     assert got["handshake_bytes_down"] > 16_384
+    assert got["core_shared_secrets"] == (x25519 == "core")
 
 
-def test_openssl_fetches_from_our_server(openssl, chains, tmp_path, group, signature):
+def test_openssl_fetches_from_our_server(openssl, chains, tmp_path, group, signature, x25519):
     save(chains[signature], tmp_path)
     checks = f"-CAfile root.pem -verify_return_error -x509_strict -verify_hostname {HOST_NAME}"
     expected = b"HTTP/1.1 200 OK\r\nContent-Length: 50000\r\n\r\n" + b"x" * PAYLOAD_BYTES
-    with serving(chains[signature], group) as address:
+    usage = {}
+    with serving(chains[signature], group, x25519, usage) as address:
         options = f"-connect {address} -tls1_3 -groups {group} -brief -nocommands {checks}"
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         with subprocess.Popen(
@@ -74,3 +82,4 @@ def test_openssl_fetches_from_our_server(openssl, chains, tmp_path, group, signa
     assert response == expected, told
     assert "Verification: OK" in told
     assert re.search(f"Signature type: ({SCHEMES[signature]})", told, re.MULTILINE)
+    assert usage["core_shared_secrets"] == (x25519 == "core")

@@ -27,6 +27,8 @@ struct Term {
 #[derive(Default)]
 struct Routine {
     lines: Vec<String>,
+    /// The register that points to b.
+    b: &'static str,
     /// For each of b's limbs that is in its register, whether it is there times 19.
     loaded: [Option<bool>; LIMBS],
 }
@@ -37,7 +39,7 @@ impl Routine {
             return;
         }
         let mnemonic = ["vmovdqa", "vmovshdup"][j % 2];
-        emit!(self, "{mnemonic} ymm{j}, [rdx + {}]", j / 2 * 32);
+        emit!(self, "{mnemonic} ymm{j}, [{} + {}]", self.b, j / 2 * 32);
         if wraps {
             emit!(self, "vpmuludq ymm{j}, ymm{j}, {NINETEEN}");
         }
@@ -101,8 +103,8 @@ impl Routine {
 }
 
 /// `times(i, j)` is how often a\[i\] · b\[j\] is in the product.
-fn routine(name: &str, times: fn(usize, usize) -> u32) -> String {
-    let mut routine = Routine::default();
+fn routine(name: &str, b: &'static str, times: fn(usize, usize) -> u32) -> String {
+    let mut routine = Routine { b, ..Routine::default() };
     emit!(routine, "core25519_routine core25519_avx2_{name}");
     emit!(routine, "vpbroadcastq {NINETEEN}, [rip + .Lnineteen]");
     emit!(routine, "vpbroadcastq {MASKS}, [rip + .Lmasks]");
@@ -128,8 +130,8 @@ fn routine(name: &str, times: fn(usize, usize) -> u32) -> String {
 
 pub fn routines() -> String {
     [
-        routine("mul", |_, _| 1),
-        routine("square", |i, j| u32::from(i <= j) + u32::from(i < j)),
+        routine("mul", "rdx", |_, _| 1),
+        routine("square", "rsi", |i, j| u32::from(i <= j) + u32::from(i < j)),
         ".p2align 3\n.Lnineteen: .quad 19\n.Lmasks: .long (1 << 26) - 1, (1 << 25) - 1\n".to_owned(),
     ]
     .concat()

@@ -3,16 +3,20 @@
 use core::ffi::CStr;
 use core::sync::atomic::{AtomicUsize, Ordering};
 
-#[cfg(target_arch = "aarch64")]
-use crate::field::arm64::{Karatsuba, Schoolbook};
 use crate::field::portable::Portable;
 use crate::multiply::Multiplier;
 use crate::multiply::serial::Serial;
 use crate::{ed25519, wipe, x25519};
+#[cfg(target_arch = "aarch64")]
+use crate::{
+    field::arm64::{Karatsuba, Schoolbook},
+    processor::multiplies_slowly,
+};
 #[cfg(target_arch = "x86_64")]
 use crate::{
     field::x86_64::OneChain,
     multiply::{avx2::Avx2, x86_64::Adx},
+    processor::{has_adx_and_avx2, is_zen_3_or_later},
 };
 
 /// One implementation of the five operations. All of them give the same answers.
@@ -21,6 +25,8 @@ use crate::{
 pub struct Backend {
     name: &'static CStr,
     runs_here: fn() -> bool,
+    /// Whether it is faster here than all that follow it in `ALL`.
+    suits: fn() -> bool,
     x25519_public_key: fn(&[u8; 32]) -> [u8; 32],
     x25519: fn(&[u8; 32], &[u8; 32]) -> [u8; 32],
     ed25519_public_key: fn(&[u8; 32]) -> [u8; 32],
@@ -28,18 +34,17 @@ pub struct Backend {
     verify: fn(&[u8; 32], &[u8], &[u8; 64]) -> bool,
 }
 
-/// The fastest first.
 static ALL: &[Backend] = &[
     #[cfg(target_arch = "x86_64")]
-    Backend { runs_here: crate::processor::has_avx2, ..Backend::of::<Avx2>(c"x86-64-avx2") },
+    Backend { runs_here: has_adx_and_avx2, suits: is_zen_3_or_later, ..Backend::of::<Avx2>(c"x86-64-avx2") },
     #[cfg(target_arch = "x86_64")]
-    Backend { runs_here: crate::processor::has_avx2, ..Backend::of::<Adx>(c"x86-64-adx") },
+    Backend { runs_here: has_adx_and_avx2, ..Backend::of::<Adx>(c"x86-64-adx") },
     #[cfg(target_arch = "x86_64")]
     Backend::of::<Serial<OneChain>>(c"x86-64"),
     #[cfg(target_arch = "aarch64")]
-    Backend::of::<Serial<Schoolbook>>(c"arm64-schoolbook"),
+    Backend { suits: multiplies_slowly, ..Backend::of::<Serial<Karatsuba>>(c"arm64-karatsuba") },
     #[cfg(target_arch = "aarch64")]
-    Backend::of::<Serial<Karatsuba>>(c"arm64-karatsuba"),
+    Backend::of::<Serial<Schoolbook>>(c"arm64-schoolbook"),
     Backend::of::<Serial<Portable>>(c"portable"),
 ];
 
@@ -52,6 +57,7 @@ impl Backend {
         Self {
             name,
             runs_here: || true,
+            suits: || true,
             x25519_public_key: x25519::public_key::<M>,
             x25519: x25519::shared_secret::<M>,
             ed25519_public_key: ed25519::public_key::<M>,
@@ -78,7 +84,7 @@ impl Backend {
     /// The best for this processor, found on first use, or the one that was forced.
     pub fn chosen() -> &'static Self {
         ALL.get(CHOSEN.load(Ordering::Relaxed)).unwrap_or_else(|| {
-            let best = Self::available().find(|backend| backend.suits()).expect("one is portable");
+            let best = Self::available().find(|backend| (backend.suits)()).expect("one is portable");
             // A back end that another thread has forced in the meantime stays.
             let _ = CHOSEN.compare_exchange(usize::MAX, best.index(), Ordering::Relaxed, Ordering::Relaxed);
             Self::chosen()
@@ -100,14 +106,6 @@ impl Backend {
 
     fn index(&self) -> usize {
         ALL.iter().position(|backend| backend.name == self.name).expect("it is one of the crate's")
-    }
-
-    fn suits(&self) -> bool {
-        #[cfg(target_arch = "aarch64")]
-        if self.name == c"arm64-schoolbook" {
-            return !crate::processor::multiplies_slowly();
-        }
-        true
     }
 
     pub fn x25519_public_key(&self, private_key: &[u8; 32]) -> [u8; 32] {

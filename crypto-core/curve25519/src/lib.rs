@@ -25,7 +25,8 @@ pub mod group;
 #[doc(hidden)]
 pub mod multiply;
 mod processor;
-mod scalar;
+#[doc(hidden)]
+pub mod scalar;
 mod wipe;
 #[doc(hidden)]
 pub mod words;

@@ -14,21 +14,22 @@ mod x86_64 {
         unsafe { __cpuid_count(leaf, 0) }
     }
 
-    fn has_extended(bits: u32) -> bool {
-        cpuid(0).eax >= 7 && cpuid(7).ebx & bits == bits
-    }
-
-    /// BMI2 and ADX.
-    pub fn has_two_chains() -> bool {
-        has_extended(1 << 8 | 1 << 19)
-    }
-
-    /// Those and AVX2, with a kernel that saves the whole of each vector.
-    pub fn has_avx2() -> bool {
+    /// With a kernel that saves the whole of each vector.
+    pub fn has_adx_and_avx2() -> bool {
         const OSXSAVE: u32 = 1 << 27;
-        // SAFETY: OSXSAVE says that XGETBV is there.
-        let saved = || cpuid(1).ecx & OSXSAVE != 0 && unsafe { _xgetbv(0) } & 0b110 == 0b110;
-        has_two_chains() && has_extended(1 << 5) && saved()
+        const AVX2_BMI2_ADX: u32 = 1 << 5 | 1 << 8 | 1 << 19;
+        cpuid(0).eax >= 7
+            && cpuid(7).ebx & AVX2_BMI2_ADX == AVX2_BMI2_ADX
+            && cpuid(1).ecx & OSXSAVE != 0
+            // SAFETY: OSXSAVE says that XGETBV is there.
+            && unsafe { _xgetbv(0) } & 0b110 == 0b110
+    }
+
+    /// Those have four vector pipes, two of which multiply. Four products at once gain nothing on three.
+    pub fn is_zen_3_or_later() -> bool {
+        let signature = cpuid(1).eax;
+        let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+        cpuid(0).ebx.to_le_bytes() == *b"Auth" && family >= 0x19
     }
 }
 

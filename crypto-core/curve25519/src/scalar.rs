@@ -18,7 +18,10 @@ pub fn is_reduced(value: &Words) -> bool {
 
 pub fn from_digest(digest: &[u8; 64]) -> Words {
     let halves = digest.as_chunks().0;
-    add(&montgomery(&R, &words::from_bytes(&halves[0])), &montgomery(&R_SQUARED, &words::from_bytes(&halves[1])))
+    add(
+        &montgomery(&R, &words::from_bytes(&halves[0])),
+        &montgomery(&R_SQUARED, &words::from_bytes(&halves[1])),
+    )
 }
 
 /// a · b + c, where a and c are below L.

@@ -35,6 +35,7 @@ pub struct Usage {
     retransmits: u32,
     congestion_control: String,
     first_window_bytes: u32,
+    #[serde(flatten)]
     core_calls: x25519::Calls,
 }
 

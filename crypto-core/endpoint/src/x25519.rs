@@ -20,8 +20,8 @@ pub enum Provider {
 /// What the core has computed for one connection.
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Calls {
-    pub public_keys: u32,
-    pub shared_secrets: u32,
+    core_public_keys: u32,
+    core_shared_secrets: u32,
 }
 
 thread_local! {
@@ -63,7 +63,7 @@ unsafe extern "C" {
 
 #[unsafe(export_name = concat!("__wrap_", env!("AWS_LC_PREFIX"), "_X25519"))]
 extern "C" fn shared_secret(shared: &mut Bytes, private_key: &Bytes, peer: &Bytes) -> c_int {
-    match core(|calls| calls.shared_secrets += 1) {
+    match core(|calls| calls.core_shared_secrets += 1) {
         Some(_) => core25519_X25519(shared, private_key, peer),
         None => aws_lc_shared_secret(shared, private_key, peer),
     }
@@ -71,7 +71,7 @@ extern "C" fn shared_secret(shared: &mut Bytes, private_key: &Bytes, peer: &Byte
 
 #[unsafe(export_name = concat!("__wrap_", env!("AWS_LC_PREFIX"), "_X25519_public_from_private"))]
 extern "C" fn public_key(public_key: &mut Bytes, private_key: &Bytes) {
-    match core(|calls| calls.public_keys += 1) {
+    match core(|calls| calls.core_public_keys += 1) {
         Some(core) => *public_key = core.x25519_public_key(private_key),
         None => aws_lc_public_key(public_key, private_key),
     }
@@ -79,7 +79,7 @@ extern "C" fn public_key(public_key: &mut Bytes, private_key: &Bytes) {
 
 #[unsafe(export_name = concat!("__wrap_", env!("AWS_LC_PREFIX"), "_X25519_keypair"))]
 extern "C" fn key_pair(public_key: &mut Bytes, private_key: &mut Bytes) {
-    match core(|calls| calls.public_keys += 1) {
+    match core(|calls| calls.core_public_keys += 1) {
         Some(core) => {
             aws_lc_rs::rand::fill(private_key).expect("AWS-LC aborts rather than fail");
             *public_key = core.x25519_public_key(private_key);

@@ -28,28 +28,55 @@
     store \out
 .endm
 
-.macro store_butterfly b, sum, difference
+.macro butterfly a, b, sum, difference
+    each_word mov, mov, rdi+\a
     tight_sum rdi+\b
     store \sum, r12, r13, r14, r15
     wrapping sub, sbb, rdi+\b
     store \difference
 .endm
 
+// In place. It folds the top word before the last carries reach it, and so ends sooner. In exchange the
+// result is only below 2^255 + 2^200: not tight, but small enough to be subtracted.
+.macro early_square at
+    open_square rdi+\at, rsi
+    adox rax, rax
+    adc rax, 0
+    imul rsi, rax, 38
+    mov edx, 38
+    mulx r15, rax, r15
+    add r11, rax
+    adc r15, 0
+    btr r11, 63
+    adc r15, r15
+    imul r15, r15, 19
+    xor eax, eax
+    adox r8, r15
+    chains r12, r8, r9
+    chains r13, r9, r10
+    chains r14, r10, r11
+    adcx r11, rsi
+    store \at
+.endm
+
+.macro product out, a, b
+    multiply rdi+\a, rdi+\b, rsi
+    store \out
+.endm
+
 core25519_routine core25519_adx_ladder_step
     test esi, esi
-    choose .LBB, .LB, .LD
     choose .LAA, .LA, .LC
-
-    square rdi+.LBB, rsi
-    store .LBB
+    choose .LBB, .LB, .LD
+    product .LC, .LC, .LB                   // CB
+    early_square .LBB
 
     square rdi+.LAA, rsi
     store .LAA
     wrapping sub, sbb, rdi+.LBB
     store .LE
 
-    multiply rdi+.LD, rdi+.LA, rsi
-    store .LD                               // DA
+    product .LD, .LD, .LA                   // DA
 
     each_word mov, mov, rdi+.LAA
     mov edx, 121665
@@ -57,24 +84,15 @@ core25519_routine core25519_adx_ladder_step
     fold rsi
     store .LA                               // AA + a24 E
 
-    multiply rdi+.LC, rdi+.LB, rsi
-    store_butterfly .LD, .LC, .LB           // CB + DA, CB - DA
+    product .LAA, .LAA, .LBB                // x2
+    butterfly .LC, .LD, .LC, .LD            // CB + DA, CB - DA
+    product .LE, .LE, .LA                   // z2
+    early_square .LD
+    butterfly .LAA, .LE, .LA, .LB
 
-    multiply rdi+.LE, rdi+.LA, rsi
-    store .LE                               // z2
+    square rdi+.LC, rsi
+    store .LC                               // x3
 
-    square rdi+.LB, rsi
-    store .LB
-
-    multiply rdi+.LAA, rdi+.LBB, rsi
-    store .LAA                              // x2
-
-    multiply rdi+.LX1, rdi+.LB, rsi
-    store .LB                               // z3
-
-    square rdi+.LC, rsi                     // x3
-    store_butterfly .LB, .LC, .LD
-
-    each_word mov, mov, rdi+.LAA
-    store_butterfly .LE, .LA, .LB
+    product .LD, .LX1, .LD                  // z3
+    butterfly .LC, .LD, .LC, .LD
 core25519_end core25519_adx_ladder_step

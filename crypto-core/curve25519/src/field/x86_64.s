@@ -222,8 +222,9 @@ core25519_end core25519_x86_square
     adox \word, \half
 .endm
 
+// r8..r15 = a * a, but for a carry into r15 in each flag. It leaves zero in rax.
 // r9..r14 first get the six products of different words. A word is squared while it is in rdx.
-.macro square a, spare
+.macro open_square a, spare
     mov rdx, [\a]
     mulx \spare, r8, rdx
     mulx r10, r9, [\a + 8]
@@ -253,6 +254,10 @@ core25519_end core25519_x86_square
     mov rdx, [\a + 24]
     mulx r15, \spare, rdx
     double_and_add r14, \spare
+.endm
+
+.macro square a, spare
+    open_square \a, \spare
     adox r15, rax
     adc r15, 0
     reduce \spare

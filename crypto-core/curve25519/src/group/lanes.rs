@@ -33,7 +33,8 @@ impl<V: Lanes> Rung<V> {
         // (AA, E, CB + DA, CB − DA)
         let left = products.butterflies().with::<{ lanes([1, 0, 0, 0]) }>(&products);
         // (BB, AA + a24 E, CB + DA, x1 (CB − DA))
-        let base = products.pick::<{ order([1, 0, 3, 2]) }>().with::<THIRD>(&left).with::<FOURTH>(&V::small(0));
+        let base =
+            products.pick::<{ order([1, 0, 3, 2]) }>().with::<THIRD>(&left).with::<FOURTH>(&V::small(0));
         let right = base.add(&left.mul(factors));
         Self(right.mul(&left))
     }

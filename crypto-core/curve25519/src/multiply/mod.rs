@@ -24,7 +24,11 @@ pub trait Multiplier {
     /// `scalar` times the base point, in constant time.
     fn base(scalar: &Words) -> Point<Field<Self>>;
     /// `scalar` times the base point, less each of `scalars` times its point, in variable time.
-    fn base_less(scalar: &Words, scalars: &[Words; 2], points: &[Point<Field<Self>>; 2]) -> Point<Field<Self>>;
+    fn base_less(
+        scalar: &Words,
+        scalars: &[Words; 2],
+        points: &[Point<Field<Self>>; 2],
+    ) -> Point<Field<Self>>;
 }
 
 /// Calls `step` for bits 254 to 2, with a mask that is set if the bit differs from the one above it. The

@@ -69,7 +69,11 @@ impl<A: Arithmetic> Sum for Pending<Element<A>> {
     }
 
     fn add(&mut self, other: &Self::Addend, negated: bool) {
-        if negated { self.add(&Addend { scaled: other.scaled.negative(), z: other.z }) } else { self.add(other) }
+        if negated {
+            self.add(&Addend { scaled: other.scaled.negative(), z: other.z })
+        } else {
+            self.add(other)
+        }
     }
 
     fn add_entry(&mut self, entry: &[Words; 3], negated: bool) {

@@ -26,7 +26,12 @@ impl Input {
         let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &number.to_le_bytes());
         let secret = digest.as_ref().as_chunks().0[0];
         let key_pair = core.ed25519_key_pair(&secret);
-        Self { secret, peer: core.x25519_public_key(&secret), key_pair, signature: core.sign(&key_pair, MESSAGE) }
+        Self {
+            secret,
+            peer: core.x25519_public_key(&secret),
+            key_pair,
+            signature: core.sign(&key_pair, MESSAGE),
+        }
     }
 
     fn public_key(&self) -> &[u8; 32] {
@@ -60,7 +65,9 @@ const OPERATIONS: [Operation; 5] = [
         |input| {
             let (mut public_key, mut pair, seed) = ([0; 32], [0; 64], input.secret.as_ptr());
             // SAFETY: the arrays have the sizes that it takes.
-            unsafe { aws_lc_sys::ED25519_keypair_from_seed(public_key.as_mut_ptr(), pair.as_mut_ptr(), seed) };
+            unsafe {
+                aws_lc_sys::ED25519_keypair_from_seed(public_key.as_mut_ptr(), pair.as_mut_ptr(), seed)
+            };
             pair == input.key_pair
         },
         |core, input| core.ed25519_key_pair(&input.secret) == input.key_pair,

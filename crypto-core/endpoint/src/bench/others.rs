@@ -53,7 +53,8 @@ fn signing(
     verifier: &'static dyn VerificationAlgorithm,
 ) -> Result<[Case; 2]> {
     let pair = KeyPair::generate_for(signer)?;
-    let (public_key, signature) = (ParsedPublicKey::new(verifier, pair.public_key_raw())?, pair.sign(MESSAGE)?);
+    let (public_key, signature) =
+        (ParsedPublicKey::new(verifier, pair.public_key_raw())?, pair.sign(MESSAGE)?);
     Ok([
         case(name, "sign", AWS_LC, move || Ok(pair.sign(MESSAGE).map(drop)?)),
         case(name, "verify", AWS_LC, move || Ok(public_key.verify_sig(MESSAGE, &signature)?)),

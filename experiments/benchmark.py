@@ -1,0 +1,80 @@
+"""Operations per second of the primitives, and the core's ratios to AWS-LC."""
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+from math import nan
+from statistics import geometric_mean
+
+import pandas as pd
+
+from ..testbed.binaries import installed_binaries
+from ..testbed.primitives import Case, open_primitives
+from .axes import GROUPS
+from .errors import InputError
+from .ranks import ranks
+
+REFERENCE = "aws-lc"
+ROUNDS = 41
+MEAN = ("x25519, Ed25519", "geometric mean")
+_IN_THE_MEAN = (
+    ("x25519", "key generation"),
+    ("x25519", "shared secret"),
+    ("Ed25519", "sign"),
+    ("Ed25519", "verify"),
+)
+_BURST_NS = 3_000_000
+# Fewer cannot bound a median at 95%.
+_FEWEST_ROUNDS, _MOST_ROUNDS = 6, 10_000
+
+
+def bench(*, rounds: int = ROUNDS) -> pd.DataFrame:
+    """One row for each operation and implementation: its rate and its ratio to AWS-LC, with 95% intervals."""
+    if not _FEWEST_ROUNDS <= rounds <= _MOST_ROUNDS:
+        raise InputError(f"rounds = {rounds}: it must be from {_FEWEST_ROUNDS} to {_MOST_ROUNDS:,}")
+    with open_primitives(installed_binaries().endpoint, GROUPS) as primitives:
+        return summarise(interleave(primitives.cases, rounds, lambda case: primitives.rate(case, _BURST_NS)))
+
+
+def interleave(cases: Sequence[Case], rounds: int, rate: Callable[[Case], float]) -> dict[Case, list[float]]:
+    """A round times each case once. Rivals follow one another in random order, and so share their noise."""
+    rivals: dict[tuple[str, str], list[Case]] = {}
+    for case in cases:
+        rivals.setdefault((case.algorithm, case.operation), []).append(case)
+    rates = {case: list[float]() for case in cases}
+    draws = random.Random(1)
+    for _ in range(rounds):
+        for group in draws.sample(list(rivals.values()), len(rivals)):
+            for case in draws.sample(group, len(group)):
+                rates[case].append(rate(case))
+    return rates
+
+
+def summarise(rates: Mapping[Case, Sequence[float]]) -> pd.DataFrame:
+    """A ratio is taken within each round, and then the median over the rounds."""
+    ratios = {
+        case: [
+            a / b for a, b in zip(own, rates[Case(case.algorithm, case.operation, REFERENCE)], strict=True)
+        ]
+        for case, own in rates.items()
+        if case.implementation != REFERENCE
+    }
+    for backend in dict.fromkeys(case.implementation for case in ratios):
+        four = (ratios[Case(*operation, backend)] for operation in _IN_THE_MEAN)
+        ratios[Case(*MEAN, backend)] = [geometric_mean(round_) for round_ in zip(*four, strict=True)]
+    # The core shakes hands on the back end that it chooses for this processor.
+    chosen = {case.implementation for case in ratios if case.operation == "handshake"}
+    return pd.DataFrame(
+        {
+            **vars(case),
+            "chosen": case.implementation in chosen,
+            **_median("per_second", rates.get(case, ())),
+            **_median("ratio", ratios.get(case, ())),
+        }
+        for case in {**rates, **ratios}
+    )
+
+
+def _median(name: str, values: Sequence[float]) -> dict[str, float]:
+    ordered = sorted(values)
+    found = [ordered[rank - 1] for rank in ranks(len(ordered), 50, 0.025)] if ordered else [nan] * 3
+    return dict(zip((name, f"{name}_lo", f"{name}_hi"), found, strict=True))
