@@ -29,7 +29,7 @@ class Build:
 
     def probe(self, *arguments, questions="", under=(), status=0):
         command = [*under, *self.runner, self.folder / "core25519-probe", *arguments]
-        done = subprocess.run(command, input=questions, capture_output=True, text=True, timeout=900)
+        done = subprocess.run(command, input=questions, capture_output=True, text=True, timeout=300)
         assert done.returncode == status, done.stderr
         return done
 

@@ -37,13 +37,17 @@ def test_valgrind_finds_a_fault_planted_in_the_field(fault, report):
     assert report in under_valgrind("portable", [(fault, SECRET[:32])], status=FOUND).stderr
 
 
+def is_address(word):
+    return 2**32 <= int.from_bytes(word, "little") < 2**48
+
+
 def traces(backend, operation):
-    """The words of the stack that differ between two keys, but for copies of the public output."""
-    other = bytes(255 - byte for byte in SECRET)
+    """The words of the stack that differ between two keys, but for addresses and for the public output."""
+    other = random.Random(2).randbytes(64)
     # The first call of each kind also binds symbols, and asks the processor what it has.
     _, first, second = ask(backend, [(f"stack_after_{operation}", key) for key in (SECRET, SECRET, other)])
     words = [(first[i : i + 8], second[i : i + 8]) for i in range(64, len(first), 8)]
-    return [a for a, b in words if a != b and not (any(a) and a in first[:64])]
+    return [a for a, b in words if a != b and not is_address(a) and not (any(a) and a in first[:64])]
 
 
 @pytest.mark.parametrize("operation", ["x25519", "public_key", "key_pair", "sign"])
@@ -53,4 +57,4 @@ def test_nothing_on_the_stack_depends_on_the_key_afterwards(backend, operation):
 
 
 def test_a_ladder_that_is_not_wiped_leaves_traces():
-    assert len(traces("portable", "bare_ladder")) >= 8
+    assert len(traces("portable", "bare_ladder")) >= 20

@@ -34,7 +34,7 @@ fn main() -> std::io::Result<()> {
     fs::write(out.join("avx2.s"), avx2::routines())?;
     fs::write(out.join("comb.rs"), format!("{:?}", tables::comb()))?;
     fs::write(out.join("odd.rs"), format!("{:?}", tables::odd_multiples()))?;
-    // A change to any source of this program runs it again as well.
+    // Cargo also runs this again whenever it has to recompile it.
     println!("cargo::rerun-if-changed=build");
     Ok(())
 }

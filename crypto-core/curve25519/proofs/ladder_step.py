@@ -59,7 +59,7 @@ def _slot(name: str, most: int) -> Words:
 def parts(code: Sequence[Instruction], swap: bool) -> Iterator[tuple[Contract, Sequence[Instruction]]]:
     """Each piece's contract and instructions. It ends with its last store; the last, with the code."""
     stores = [i + 1 for i, instruction in enumerate(code) if isinstance(instruction.operands[0], Address)]
-    bounds = dict.fromkeys(_FRAME[:5], ANY)
+    bounds: dict[str, int] = dict.fromkeys(_FRAME[:5], ANY)
     pieces, start = _pieces(swap), 0
     for piece in pieces:
         words = 4 * len(piece.keys() - {_REGISTERS})

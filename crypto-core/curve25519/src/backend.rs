@@ -6,7 +6,8 @@ use core::sync::atomic::{AtomicUsize, Ordering};
 use crate::field::portable::Portable;
 use crate::multiply::Multiplier;
 use crate::multiply::serial::Serial;
-use crate::{ed25519, wipe, x25519};
+use crate::wipe::{self, DEEP, SHALLOW};
+use crate::{ed25519, x25519};
 #[cfg(target_arch = "aarch64")]
 use crate::{
     field::arm64::{Karatsuba, Schoolbook},
@@ -109,17 +110,17 @@ impl Backend {
     }
 
     pub fn x25519_public_key(&self, private_key: &[u8; 32]) -> [u8; 32] {
-        wipe::after(|| (self.x25519_public_key)(private_key))
+        wipe::after::<DEEP, _>(|| (self.x25519_public_key)(private_key))
     }
 
     /// The shared secret. It is all zeros if the peer's key has a small order, which TLS must refuse.
     pub fn x25519(&self, private_key: &[u8; 32], public_key: &[u8; 32]) -> [u8; 32] {
-        wipe::after(|| (self.x25519)(private_key, public_key))
+        wipe::after::<SHALLOW, _>(|| (self.x25519)(private_key, public_key))
     }
 
     /// The seed, then its public key.
     pub fn ed25519_key_pair(&self, seed: &[u8; 32]) -> [u8; 64] {
-        wipe::after(|| {
+        wipe::after::<DEEP, _>(|| {
             let mut pair = [0; 64];
             pair.copy_from_slice([*seed, (self.ed25519_public_key)(seed)].as_flattened());
             pair
@@ -128,7 +129,7 @@ impl Backend {
 
     /// `key_pair` must come from `ed25519_key_pair`: signing with a wrong public half gives the key away.
     pub fn sign(&self, key_pair: &[u8; 64], message: &[u8]) -> [u8; 64] {
-        wipe::after(|| (self.sign)(key_pair, message))
+        wipe::after::<DEEP, _>(|| (self.sign)(key_pair, message))
     }
 
     pub fn verify(&self, public_key: &[u8; 32], message: &[u8], signature: &[u8; 64]) -> bool {

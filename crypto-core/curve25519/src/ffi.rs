@@ -6,7 +6,8 @@
 use core::ffi::{CStr, c_char, c_int};
 use core::slice;
 
-use crate::{Backend, wipe};
+use crate::Backend;
+use crate::wipe::{self, SHALLOW};
 
 /// C lets an empty message be a null pointer, and Rust does not.
 unsafe fn bytes<'a>(start: *const u8, length: usize) -> &'a [u8] {
@@ -21,7 +22,7 @@ unsafe extern "C" fn core25519_X25519(
     peer_public_value: *const [u8; 32],
 ) -> c_int {
     // The secret passes through this function's own stack too.
-    wipe::after(|| {
+    wipe::after::<SHALLOW, _>(|| {
         // SAFETY: the header's terms.
         let shared = unsafe { Backend::chosen().x25519(&*private_key, &*peer_public_value) };
         // SAFETY: the header's terms.
@@ -46,7 +47,7 @@ unsafe extern "C" fn core25519_ED25519_keypair_from_seed(
     seed: *const [u8; 32],
 ) {
     // SAFETY: the header's terms.
-    wipe::after(|| unsafe {
+    wipe::after::<SHALLOW, _>(|| unsafe {
         let pair = Backend::chosen().ed25519_key_pair(&*seed);
         *private_key = pair;
         *public_key = pair.as_chunks().0[1];

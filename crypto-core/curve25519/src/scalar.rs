@@ -45,8 +45,9 @@ pub fn as_fraction(value: &Words) -> Fraction {
     let mut negative = false;
     while small.0[2] | small.0[3] != 0 {
         while !words::sub(&large.0, &small.0).1 {
-            let shift = (length(&large.0) - length(&small.0)).saturating_sub(1).min(63);
-            large.0 = words::sub(&large.0, &words::mul_add(&small.0, 1 << shift, &[0; 4]).0).0;
+            let shift = (length(&large.0) - length(&small.0)).saturating_sub(1);
+            let [a, b, c, d] = words::mul_add(&small.0, 1 << (shift % 64), &[0; 4]).0;
+            large.0 = words::sub(&large.0, &if shift < 64 { [a, b, c, d] } else { [0, a, b, c] }).0;
             large.1 += small.1 << shift;
         }
         (large, small, negative) = (small, large, !negative);

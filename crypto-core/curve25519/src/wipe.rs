@@ -3,13 +3,17 @@
 //! The compiler copies and spills values as it likes, so wiping named variables would miss most of them.
 //! This wipes all the stack that the computation used, and the registers that a caller does not restore.
 
-/// More than any operation of an optimised build uses. A test holds them to it.
-const STACK_BYTES: usize = if cfg!(debug_assertions) { 256 * 1024 } else { 4 * 1024 };
+/// Unoptimised code takes far more stack.
+const KIB: usize = if cfg!(debug_assertions) { 32 * 1024 } else { 1024 };
+/// About twice the stack that a ladder uses, and that a multiple of the base point does. A test holds every
+/// back end to them.
+pub const SHALLOW: usize = 4 * KIB;
+pub const DEEP: usize = 8 * KIB;
 
 #[inline(always)]
-pub fn after<T>(computation: impl FnOnce() -> T) -> T {
+pub fn after<const STACK_BYTES: usize, T>(computation: impl FnOnce() -> T) -> T {
     let result = below(computation);
-    wipe_stack();
+    wipe_stack::<STACK_BYTES>();
     wipe_registers();
     result
 }
@@ -20,8 +24,8 @@ fn below<T>(computation: impl FnOnce() -> T) -> T {
 }
 
 #[inline(never)]
-fn wipe_stack() {
-    core::hint::black_box(&mut [0u8; STACK_BYTES]);
+fn wipe_stack<const BYTES: usize>() {
+    core::hint::black_box(&mut [0u8; BYTES]);
 }
 
 #[inline(always)]

@@ -80,7 +80,13 @@ core25519_routine core25519_adx_ladder_step
 
     each_word mov, mov, rdi+.LAA
     mov edx, 121665
-    row_at rdi+.LE, r8, r9, r10, r11, rsi
+    xor eax, eax
+    chains [rdi+.LE], r8, r9
+    chains [rdi+.LE+8], r9, r10
+    chains [rdi+.LE+16], r10, r11           // AA is tight, so this leaves no overflow.
+    mulx rsi, rax, [rdi+.LE+24]
+    adcx r11, rax
+    adc rsi, 0
     fold rsi
     store .LA                               // AA + a24 E
 

@@ -137,7 +137,7 @@ core25519_routine core25519_x86_mul
     first_column rdi
     term rdi, 0, 1, r9, r10
     term rdi, 1, 0, r9, r10, r11
-    term rdi, 0, 2, r10, r11, r12
+    term rdi, 0, 2, r10, r11
     term rdi, 1, 1, r10, r11, r12
     term rdi, 2, 0, r10, r11, r12
     term rdi, 0, 3, r11, r12, r13
@@ -157,7 +157,8 @@ core25519_routine core25519_x86_square
     first_column rsi
     term rsi, 0, 1, r9, r10
     accumulate r9, r10, r11
-    twice 0, 2, r10, r11, r12
+    term rsi, 0, 2, r10, r11
+    accumulate r10, r11, r12
     term rsi, 1, 1, r10, r11, r12
     twice 0, 3, r11, r12, r13
     twice 1, 2, r11, r12, r13
