@@ -13,9 +13,8 @@ from .axes import GROUPS
 from .errors import InputError
 from .ranks import ranks
 
-REFERENCE = "aws-lc"
-ROUNDS = 41
-MEAN = ("x25519, Ed25519", "geometric mean")
+_REFERENCE = "aws-lc"
+_MEAN = ("x25519, Ed25519", "geometric mean")
 _IN_THE_MEAN = (
     ("x25519", "key generation"),
     ("x25519", "shared secret"),
@@ -27,7 +26,7 @@ _BURST_NS = 3_000_000
 _FEWEST_ROUNDS, _MOST_ROUNDS = 6, 10_000
 
 
-def bench(*, rounds: int = ROUNDS) -> pd.DataFrame:
+def bench(*, rounds: int = 41) -> pd.DataFrame:
     """One row for each operation and implementation: its rate and its ratio to AWS-LC, with 95% intervals."""
     if not _FEWEST_ROUNDS <= rounds <= _MOST_ROUNDS:
         raise InputError(f"rounds = {rounds}: it must be from {_FEWEST_ROUNDS} to {_MOST_ROUNDS:,}")
@@ -53,14 +52,14 @@ def summarise(rates: Mapping[Case, Sequence[float]]) -> pd.DataFrame:
     """A ratio is taken within each round, and then the median over the rounds."""
     ratios = {
         case: [
-            a / b for a, b in zip(own, rates[Case(case.algorithm, case.operation, REFERENCE)], strict=True)
+            a / b for a, b in zip(own, rates[Case(case.algorithm, case.operation, _REFERENCE)], strict=True)
         ]
         for case, own in rates.items()
-        if case.implementation != REFERENCE
+        if case.implementation != _REFERENCE
     }
     for backend in dict.fromkeys(case.implementation for case in ratios):
         four = (ratios[Case(*operation, backend)] for operation in _IN_THE_MEAN)
-        ratios[Case(*MEAN, backend)] = [geometric_mean(round_) for round_ in zip(*four, strict=True)]
+        ratios[Case(*_MEAN, backend)] = [geometric_mean(round_) for round_ in zip(*four, strict=True)]
     # The core shakes hands on the back end that it chooses for this processor.
     chosen = {case.implementation for case in ratios if case.operation == "handshake"}
     return pd.DataFrame(

@@ -31,6 +31,8 @@ def main(folder):
         "retransmits": 0,
         "congestion_control": "cubic",
         "first_window_bytes": 0,
+        "core_public_keys": 0,
+        "core_shared_secrets": 0,
     }
     for command in map(json.loads, sys.stdin):
         if command["op"] == "listen":

@@ -34,7 +34,19 @@ def test_a_run_ends_with_a_table_and_says_where_its_results_lie(tmp_path):
     assert (host["backend"], host["tcp"]["tcp_no_metrics_save"]) == ("netem" if has_netem() else "relay", "1")
     assert f"Backend: {host['backend']}" in done.stderr
     assert {"s2n-tls", "aws-lc"} <= set(host["libraries"])
+    assert set(zip(samples["x25519"], samples["x25519_backend"], strict=True)) == {
+        ("core", host["libraries"]["core25519"])
+    }
     assert host["binaries_sha256"]["endpoint"] == hashlib.sha256(ENDPOINT.read_bytes()).hexdigest()
+
+
+@pytest.mark.usefixtures("namespaces")
+def test_the_core_runs_only_where_it_is_asked_for_and_the_group_has_x25519(tmp_path):
+    axes = {"group": ["X25519MLKEM768", "secp256r1"], "x25519": ["aws-lc", "core"]}
+    samples = run(out=tmp_path, overrides=FEW | axes)
+    asked = (samples["x25519"] == "core") & (samples["group"] == "X25519MLKEM768")
+    assert (samples["x25519_backend"].notna() == asked).all()
+    assert asked.sum() == 3
 
 
 @pytest.mark.usefixtures("namespaces")
