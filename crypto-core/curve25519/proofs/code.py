@@ -75,7 +75,8 @@ def _operand(text: str, code: bytes, next_instruction: int) -> Operand:
     if match := _ADDRESS.fullmatch(text):
         width, base, sign, digits = match.groups()
         offset = int(sign + digits, 0) if sign else 0
-        if (base, width) == ("rip", "qword"):
+        # A word from outside the code could change, and stays an address that no proof can read.
+        if (base, width) == ("rip", "qword") and 0 <= next_instruction + offset <= len(code) - 8:
             return Literal(int.from_bytes(code[next_instruction + offset :][:8], "little"))
         return Address(base, offset)
     return int(text.lstrip("#"), 0) if re.fullmatch(r"#?\d\w*", text) else text

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import arm64, avx2, x86_64
-from .bounds import ANY, LOOSE, TIGHT, TIGHT_LIMBS
+from .bounds import ANY, LOOSE, PRODUCT_LIMBS, TIGHT, TIGHT_LIMBS
 from .code import Address
 from .machine import Semantics
 from .places import Lane, Words, in_memory, in_registers
@@ -65,7 +65,7 @@ def _avx2(second: str) -> Contract:
     loose = tuple(LOOSE * most for most in TIGHT_LIMBS)
     inputs = {f"{base}{lane}": Lane(base, lane, loose) for base in ("rsi", second) for lane in range(4)}
     results: dict[Place, Formula] = {
-        Lane("rdi", lane, TIGHT_LIMBS): lambda v, lane=lane: v[f"rsi{lane}"] * v[f"{second}{lane}"]
+        Lane("rdi", lane, PRODUCT_LIMBS): lambda v, lane=lane: v[f"rsi{lane}"] * v[f"{second}{lane}"]
         for lane in range(4)
     }
     scratch = frozenset([*(f"ymm{n}" for n in range(16)), *(Address("rcx", 8 * word) for word in range(20))])

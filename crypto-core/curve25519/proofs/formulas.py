@@ -69,8 +69,8 @@ class Law:
     results: Sequence[Term]
     in_lanes: bool = False
     """Whether it runs on AVX2, whose limbs must stay within bounds."""
-    largest: int = 1
-    """How many times a product's limbs its results may then be."""
+    largest: int | None = 1
+    """How many times a product its results may be, for the formula that takes them next."""
 
 
 LAWS = {
@@ -79,14 +79,14 @@ LAWS = {
     "lanes step": Law(_rung(False), in_lanes=True),
     "lanes swapped step": Law(_rung(True), in_lanes=True),
     "x-only double": Law(_doubled(_X2, _Z2)),
-    "double": Law(_twice(_F * _F * _G * _G)),
-    "add": Law(_sum(2 * _P, 2 * _Q, 2 * _F * _G * _W)),
-    "subtract": Law(_sum(-2 * _P, 2 * _Q, 2 * _F * _G * _W)),
+    "double": Law(_twice(_F * _F * _G * _G), largest=None),
+    "add": Law(_sum(2 * _P, 2 * _Q, 2 * _F * _G * _W), largest=None),
+    "subtract": Law(_sum(-2 * _P, 2 * _Q, 2 * _F * _G * _W), largest=None),
     "add entry": Law(_sum(2 * _P, 2 * _Q, _F * _G), in_lanes=True, largest=LOOSE),
     "entry": Law([2 * _P, 1, 1, 2 * _Q], in_lanes=True, largest=LOOSE),
     "pending": Law([2 * _P * _W, _W, _W, 2 * _Q * _W]),
     "point": Law(list(_coordinates("", _X, _Y, _F * _G).values()), in_lanes=True),
-    "negative": Law(list(_coordinates("", -2 * _P, 2 * _Q, _W).values())),
+    "negative": Law(list(_coordinates("", -2 * _P, 2 * _Q, _W).values()), largest=None),
     "lanes double": Law(_extended(_twice(_Z * _Z)), in_lanes=True),
     "lanes add": Law(_extended(_sum(2 * _P, 2 * _Q, 2 * _Z * _W)), in_lanes=True),
     "lanes subtract": Law(_extended(_sum(-2 * _P, 2 * _Q, 2 * _Z * _W)), in_lanes=True),
@@ -96,8 +96,9 @@ LAWS = {
 def prove_formula(name: str, results: Sequence[Expression]) -> None:
     law = LAWS[name]
     _prove_equal([_polynomial(result) for result in results], law.results)
-    if max(_size(result, law.in_lanes) for result in results) > law.largest and law.in_lanes:
-        raise UnprovenError("a result's limbs can be too large")
+    largest = max(_size(result, law.in_lanes) for result in results)
+    if law.largest and largest > law.largest:
+        raise UnprovenError("a result can be too large")
 
 
 def prove_assembly_step(swap: bool) -> None:

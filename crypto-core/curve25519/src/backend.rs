@@ -106,7 +106,7 @@ impl Backend {
     }
 
     fn index(&self) -> usize {
-        ALL.iter().position(|backend| backend.name == self.name).expect("it is one of the crate's")
+        ALL.iter().position(|backend| core::ptr::eq(backend, self)).expect("it is one of the crate's")
     }
 
     pub fn x25519_public_key(&self, private_key: &[u8; 32]) -> [u8; 32] {

@@ -8,21 +8,35 @@ pub use x86_64::*;
 #[allow(unused_unsafe, reason = "CPUID is unsafe only in older compilers")]
 mod x86_64 {
     use core::arch::x86_64::{__cpuid_count, _xgetbv, CpuidResult};
+    use core::sync::atomic::{AtomicU8, Ordering};
 
     fn cpuid(leaf: u32) -> CpuidResult {
         // SAFETY: every x86-64 has the instruction.
         unsafe { __cpuid_count(leaf, 0) }
     }
 
-    /// With a kernel that saves the whole of each vector.
-    pub fn has_adx_and_avx2() -> bool {
+    /// These features of leaf 7, with a kernel that saves these parts of the state.
+    fn has(features: u32, state: u64) -> bool {
         const OSXSAVE: u32 = 1 << 27;
-        const AVX2_BMI2_ADX: u32 = 1 << 5 | 1 << 8 | 1 << 19;
         cpuid(0).eax >= 7
-            && cpuid(7).ebx & AVX2_BMI2_ADX == AVX2_BMI2_ADX
+            && cpuid(7).ebx & features == features
             && cpuid(1).ecx & OSXSAVE != 0
             // SAFETY: OSXSAVE says that XGETBV is there.
-            && unsafe { _xgetbv(0) } & 0b110 == 0b110
+            && unsafe { _xgetbv(0) } & state == state
+    }
+
+    /// And BMI2.
+    pub fn has_adx_and_avx2() -> bool {
+        has(1 << 5 | 1 << 8 | 1 << 19, 0b110)
+    }
+
+    /// AVX-512 F and VL. The answer is kept, since a hypervisor takes microseconds over each CPUID.
+    pub fn has_32_vectors() -> bool {
+        static KNOWN: AtomicU8 = AtomicU8::new(u8::MAX);
+        if KNOWN.load(Ordering::Relaxed) == u8::MAX {
+            KNOWN.store(has(1 << 16 | 1 << 31, 0b1110_0110).into(), Ordering::Relaxed);
+        }
+        KNOWN.load(Ordering::Relaxed) == 1
     }
 
     /// Those have four vector pipes, two of which multiply. Four products at once gain nothing on three.

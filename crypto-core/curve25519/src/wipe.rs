@@ -46,11 +46,25 @@ fn wipe_registers() {
             options(nomem, nostack),
         );
     }
-    #[cfg(target_arch = "aarch64")]
+    // The C library's memcpy moves values through the upper sixteen vectors, where there are any.
+    #[cfg(target_arch = "x86_64")]
+    if crate::processor::has_32_vectors() {
+        // SAFETY: the processor has these registers, and the C convention lets a function change them.
+        unsafe {
+            core::arch::asm!(
+                ".irp n, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31",
+                "vpxord xmm\\n, xmm\\n, xmm\\n",
+                ".endr",
+                clobber_abi("sysv64"),
+                options(nomem, nostack),
+            );
+        }
+    }
+    #[cfg(all(target_arch = "aarch64", target_os = "linux"))]
     // SAFETY: these are the registers that the C convention lets a function change.
     unsafe {
         core::arch::asm!(
-            ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17",
+            ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18",
             "mov x\\n, xzr",
             ".endr",
             ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31",

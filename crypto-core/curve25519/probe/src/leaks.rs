@@ -84,7 +84,11 @@ pub fn answer(functions: &Functions, operation: &str, arguments: &[Vec<u8>]) -> 
 
 const WINDOW_BYTES: usize = 32 * 1024;
 
-/// The operation's public output, in 64 bytes, and then what the stack below this frame holds after it.
+#[repr(align(64))]
+struct Vectors([u8; 4096]);
+
+/// The operation's public output, in 64 bytes, then what the stack below this frame holds after it, and on
+/// x86-64 what the vector registers do.
 fn stack_after(functions: &Functions, operation: &str, key: &[u8]) -> Vec<u8> {
     let (mut answer, mut private) = (vec![0; 64 + WINDOW_BYTES], vec![0; 64]);
     let (out, hidden, peer) = (answer.as_mut_ptr(), private.as_mut_ptr(), [9; 32]);
@@ -106,12 +110,21 @@ fn stack_after(functions: &Functions, operation: &str, key: &[u8]) -> Vec<u8> {
             _ => panic!("no operation {operation}"),
         }
     };
+    let mut vectors = Box::new(Vectors([0; 4096]));
+    #[cfg(target_arch = "x86_64")]
+    let can_save = is_x86_feature_detected!("xsave");
     let window = clear_stack();
     black_box(&call as &dyn Fn())();
+    #[cfg(target_arch = "x86_64")]
+    if can_save {
+        // SAFETY: the state up to AVX-512's takes 2,688 bytes.
+        unsafe { std::arch::asm!("xsave [{}]", in(reg) vectors.0.as_mut_ptr(), in("eax") 0xe7, in("edx") 0) };
+    }
     for i in 0..WINDOW_BYTES {
         // SAFETY: the pages are this thread's, and have just been written. Nothing is called meanwhile.
         unsafe { *out.add(64 + i) = window.add(i).read_volatile() };
     }
+    answer.extend(black_box(&mut vectors).0);
     answer
 }
 
