@@ -15,12 +15,13 @@ import pandas as pd
 from ..experiments.results import read_results
 from ..experiments.selection import select
 from .comparison import compare
+from .gate import find_verdicts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from numpy.typing import NDArray
 
-__all__ = ["export", "plot", "report", "summary"]
+__all__ = ["check", "export", "plot", "report", "summary"]
 
 
 def summary(
@@ -37,6 +38,25 @@ def export(folder: str | os.PathLike[str], *, where: Mapping[str, object] | None
     """One row a sample, failures included."""
     results = read_results(folder)
     return results.samples_of(select(results.chain_bytes, where or {}))
+
+
+def check(
+    folder: str | os.PathLike[str],
+    *,
+    against: str | os.PathLike[str] | None = None,
+    where: Mapping[str, object] | None = None,
+    baseline: Mapping[str, object] | None = None,
+    tolerance: str = "5%,0.5ms",
+    counts_only: bool = False,
+) -> pd.DataFrame:
+    """One row for each number that was judged in each cell, with its `verdict` and a `message`.
+
+    `against` is earlier results: a folder, or a summary in JSON. Without it, the results are held to their
+    sweep's budgets, and to `baseline`.
+    """
+    return find_verdicts(
+        folder, against, where or {}, baseline or {}, None if counts_only else tolerance
+    ).frame
 
 
 def report(

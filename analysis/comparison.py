@@ -9,7 +9,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..experiments.columns import OPTIONAL_CELL_COUNTS, describe_cell
+from ..experiments.columns import (
+    HANDSHAKE_CPU,
+    MEDIANS,
+    METRICS,
+    OPTIONAL_CELL_COUNTS,
+    PERCENTILES,
+    TIME_SUFFIXES,
+    describe_cell,
+)
+from ..experiments.hosts import describe_hosts
 from ..experiments.results import Results
 from ..experiments.selection import select
 from ..experiments.sweep import Cell
@@ -17,18 +26,6 @@ from . import statistics
 from .baseline import find_baselines
 from .caveats import warnings_for
 from .statistics import UNKNOWN, Estimate, Times
-
-METRICS = ("handshake", "ttfb", "ttlb")
-PERCENTILES = (50, 75, 90, 95, 99)
-_MEDIANS = (
-    "handshake_bytes_up",
-    "handshake_bytes_down",
-    "retransmits",
-    "queue_drops",
-    "client_cpu_ms",
-    "server_cpu_ms",
-    "distortion_ms",
-)
 
 
 @dataclass(frozen=True)
@@ -38,6 +35,8 @@ class CellSummary:
     warnings: list[str]
     medians: Mapping[str, float]
     """Of the samples that succeeded."""
+    handshake_cpu: Mapping[str, Estimate]
+    measured_on: str
     times: Mapping[str, Times]
     """For each metric, in rising order, with failures as infinite."""
     beside_baseline: tuple[Mapping[str, Times], Mapping[str, Times]] | None
@@ -71,16 +70,21 @@ class Comparison:
         summary = self.summaries[cell]
         row = describe_cell(cell, self.results.chain_bytes[cell])
         row |= {"n": summary.n, "failures": summary.failures, "warnings": "; ".join(summary.warnings)}
-        row |= summary.medians
+        row |= {"measured_on": summary.measured_on, **summary.medians}
+        for name, estimate in summary.handshake_cpu.items():
+            row |= _with_interval(name, estimate)
         for metric in METRICS:
             for percent in PERCENTILES:
                 estimates = (self.time_ms(cell, metric, percent), *self.increases(cell, metric, percent))
-                for suffix, estimate in zip(("ms", "increase_ms", "increase_pct"), estimates, strict=True):
-                    name = f"{metric}_p{percent}_{suffix}"
-                    # To the clock's nanosecond: more digits would be the arithmetic's.
-                    ends = {name: estimate.value, f"{name}_lo": estimate.lo, f"{name}_hi": estimate.hi}
-                    row |= {column: round(value, 6) for column, value in ends.items()}
+                for suffix, estimate in zip(TIME_SUFFIXES, estimates, strict=True):
+                    row |= _with_interval(f"{metric}_p{percent}_{suffix}", estimate)
         return row
+
+
+def _with_interval(name: str, estimate: Estimate) -> dict[str, float]:
+    """To the clock's nanosecond: more digits would be the arithmetic's."""
+    ends = {name: estimate.value, f"{name}_lo": estimate.lo, f"{name}_hi": estimate.hi}
+    return {column: round(value, 6) for column, value in ends.items()}
 
 
 def compare(results: Results, where: Mapping[str, object], baseline: Mapping[str, object]) -> Comparison:
@@ -107,8 +111,10 @@ def _summarise(results: Results, cell: Cell, baseline: Cell | None) -> CellSumma
         warnings=warnings_for(results, cell, samples, theirs),
         medians={
             name: round(float(np.median(_numbers(samples, name)[ok])), 6) if ok.any() else nan
-            for name in _MEDIANS
+            for name in MEDIANS
         },
+        handshake_cpu={name: statistics.percentile(_known(samples, name, ok), 50) for name in HANDSHAKE_CPU},
+        measured_on=describe_hosts(results.manifest.hosts, samples["host"].unique()),
         times=times,
         beside_baseline=None if theirs is None else _side_by_side(samples, theirs, times),
     )
@@ -130,6 +136,12 @@ def _succeeded(samples: pd.DataFrame) -> NDArray[np.bool_]:
 
 def _numbers(samples: pd.DataFrame, name: str) -> Times:
     return samples[name].to_numpy(dtype=np.float64, na_value=nan)
+
+
+def _known(samples: pd.DataFrame, name: str, ok: NDArray[np.bool_]) -> Times:
+    """In rising order."""
+    values = _numbers(samples, name)[ok]
+    return np.sort(values[~np.isnan(values)])
 
 
 def _times(samples: pd.DataFrame) -> dict[str, Times]:

@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections.abc import Callable
+from typing import Any, cast
 
 import pandas as pd
 from rich import box
@@ -38,9 +39,15 @@ def as_csv(frame: pd.DataFrame) -> str:
     return frame.assign(**quoted).to_csv(index=False, lineterminator="\n")
 
 
+def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """In Python's own types, with None for what is not known."""
+    return cast(
+        list[dict[str, Any]], frame.astype(object).where(frame.notna(), None).to_dict(orient="records")
+    )
+
+
 def _as_json(frame: pd.DataFrame) -> str:
-    rows = frame.astype(object).where(frame.notna(), None).to_dict(orient="records")
-    return json.dumps(rows, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+    return json.dumps(records(frame), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
 def as_table(shown: Digest) -> str:
@@ -55,20 +62,21 @@ def as_table(shown: Digest) -> str:
     return _lines(text.getvalue(), *shown.notes, *(f"Warning: {warning}" for warning in shown.warnings))
 
 
-def _as_markdown(shown: Digest) -> str:
-    def escaped(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text)
+def escape_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text)
 
+
+def as_markdown(shown: Digest) -> str:
     def row(*texts: str) -> str:
         return "| " + " | ".join(texts) + " |"
 
     return _lines(
-        row(*(escaped(column.heading) for column in shown.columns)),
+        row(*(escape_markdown(column.heading) for column in shown.columns)),
         row(*("---:" if column.numeric else "---" for column in shown.columns)),
-        *(row(*map(escaped, texts)) for texts in shown.rows),
+        *(row(*map(escape_markdown, texts)) for texts in shown.rows),
         "",
-        escaped(" ".join(shown.notes)),
-        *(f"\n**Warning:** {escaped(warning)}" for warning in shown.warnings),
+        escape_markdown(" ".join(shown.notes)),
+        *(f"\n**Warning:** {escape_markdown(warning)}" for warning in shown.warnings),
     )
 
 
@@ -99,4 +107,4 @@ def formatted(form: str, frame: pd.DataFrame, shown: Callable[[], Digest]) -> st
     """csv and json hold the whole frame. The others hold what a person wants of it."""
     if form in ("csv", "json"):
         return (as_csv if form == "csv" else _as_json)(frame)
-    return {"table": as_table, "markdown": _as_markdown, "latex": _as_latex}[form](shown())
+    return {"table": as_table, "markdown": as_markdown, "latex": _as_latex}[form](shown())

@@ -9,6 +9,7 @@ import typer
 
 from ..experiments import HostError, InputError, InstrumentError
 from .bench import bench
+from .check import check
 from .doctor import doctor
 from .exec import execute
 from .export import export
@@ -26,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (run, summary, export, report, sweeps, bench, doctor):
+for command in (run, summary, export, report, check, sweeps, bench, doctor):
     app.command()(command)
 # From the client's name on, every flag is the client's.
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute)

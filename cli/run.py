@@ -71,6 +71,7 @@ def run(
                 lanes=lanes,
                 resume=resume,
                 cluster=cluster,
+                on_program=lambda path: say(f"Running the sweep's endpoint: {path}"),
                 on_host=announcer(sweep),
                 on_progress=on_progress,
                 warn=warn,

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from ..testbed.chains import LARGEST_CHAIN_BYTES
 from ..testbed.jitter import DISTRIBUTIONS
 from ..testbed.trial import USUAL_MTU, USUAL_QUEUE_PACKETS
-from .quantities import COUNT, DURATION, FRACTION, KERNEL_NAME, MEAN_RUN, RATE, SIZE, Kind, names
+from .quantities import COUNT, DURATION, FRACTION, KERNEL_NAME, MEAN_RUN, PATH, RATE, SIZE, Kind, names
 
 T = TypeVar("T")
 
@@ -295,6 +295,16 @@ X25519 = Axis(
     "x25519 code",
     "x25519 by {}",
 )
+ENDPOINT = Axis(
+    "endpoint",
+    PATH,
+    "built-in",
+    "Path of another build of pqttlb-endpoint, for client and server",
+    Scope.PROFILE,
+    "endpoint",
+    "Endpoint",
+    "endpoint {}",
+)
 
 SETTINGS: tuple[Setting[Any], ...] = (SAMPLES, PRECISION, SEED, TIMEOUT, PLACEMENT)
 AXES: tuple[Axis[Any], ...] = (
@@ -302,6 +312,7 @@ AXES: tuple[Axis[Any], ...] = (
     SIGNATURE,
     CHAIN,
     X25519,
+    ENDPOINT,
     RTT,
     JITTER,
     JITTER_DISTRIBUTION,

@@ -34,7 +34,7 @@ _NO_WORKER_S = 60.0
 class _Crew:
     def __init__(self, client: Any, sweep: Sweep, plan: Plan, warn: Callable[[str], None]) -> None:  # noqa: ANN401
         self._client, self._sweep, self._warn = client, sweep, warn
-        self._order = Order(write_sweep(sweep), plan.backend, plan.lanes)
+        self._order = Order(write_sweep(sweep), sweep.folder, plan.backend, plan.lanes)
         self._unfit: dict[str, str] = {}
         self._manned_s = time.monotonic()
         self.posts: dict[str, Post] = {}

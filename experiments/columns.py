@@ -1,7 +1,8 @@
-"""The columns of a stored sample: those that describe its cell, and what was measured."""
+"""The columns of a stored sample: its cell's, and what was measured. Then those of a summary."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 
 import pyarrow as pa
 
@@ -13,6 +14,38 @@ CELL_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in AXES))
 IDENTITY_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in TOP_AXES))
 # Whole numbers that can be null, which pandas would turn into floats.
 OPTIONAL_CELL_COUNTS = {axis.column: "Int64" for axis in TOP_AXES if axis.default is None}
+
+HANDSHAKE_COUNTS = (
+    "handshake_bytes_up",
+    "handshake_bytes_down",
+    "handshake_segments_up",
+    "handshake_segments_down",
+    "handshake_round_trips",
+)
+HANDSHAKE_CPU = ("client_handshake_cpu_ms", "server_handshake_cpu_ms")
+
+# What a summary makes of them.
+MEDIANS = (
+    *HANDSHAKE_COUNTS,
+    "retransmits",
+    "queue_drops",
+    "client_cpu_ms",
+    "server_cpu_ms",
+    "yardstick_ms",
+    "distortion_ms",
+)
+METRICS = ("handshake", "ttfb", "ttlb")
+PERCENTILES = (50, 75, 90, 95, 99)
+TIME_SUFFIXES = ("ms", "increase_ms", "increase_pct")
+WITH_INTERVALS = (
+    *HANDSHAKE_CPU,
+    *(
+        f"{metric}_p{percent}_{suffix}"
+        for metric in METRICS
+        for percent in PERCENTILES
+        for suffix in TIME_SUFFIXES
+    ),
+)
 
 
 def describe_cell(cell: Cell, chain_bytes: int) -> dict[str, object]:
@@ -42,12 +75,14 @@ MEASURED = (
     _milliseconds("handshake_ms", lambda m: m.handshake_ns),
     _milliseconds("ttfb_ms", lambda m: m.ttfb_ns),
     _milliseconds("ttlb_ms", lambda m: m.ttlb_ns),
-    Measured("handshake_bytes_up", pa.int64(), lambda m: m.handshake_bytes_up),
-    Measured("handshake_bytes_down", pa.int64(), lambda m: m.handshake_bytes_down),
+    *(Measured(name, pa.int64(), attrgetter(name)) for name in HANDSHAKE_COUNTS),
     Measured("retransmits", pa.int64(), lambda m: m.retransmits),
     Measured("queue_drops", pa.int64(), lambda m: m.queue_drops),
     _milliseconds("client_cpu_ms", lambda m: m.client_cpu_ns),
     _milliseconds("server_cpu_ms", lambda m: m.server_cpu_ns),
+    _milliseconds("client_handshake_cpu_ms", lambda m: m.client_handshake_cpu_ns),
+    _milliseconds("server_handshake_cpu_ms", lambda m: m.server_handshake_cpu_ns),
+    _milliseconds("yardstick_ms", lambda m: m.yardstick_ns),
     _milliseconds("distortion_ms", lambda m: m.distortion_ns),
     Measured("x25519_backend", pa.string(), lambda m: m.x25519_backend),
     Measured("error", pa.string(), lambda m: m.error),

@@ -1,6 +1,7 @@
 """The layout of a sweep file: from its tables to a Sweep, and back to tables with every default filled in."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from .axes import (
@@ -16,6 +17,7 @@ from .axes import (
     TOP_AXES,
     Setting,
 )
+from .budgets import read_budgets, write_budget
 from .figures import Figure, read_figures, write_figure
 from .sweep import Choices, Grid, Named, Sweep
 from .table import Table
@@ -23,11 +25,13 @@ from .table import Table
 _HOMES = {
     **{setting.key: "at the top of the file, above the first [table]" for setting in (*SETTINGS, *TOP_AXES)},
     **{axis.key: "in a profile, below a line such as [tls.pq]" for axis in PROFILE_AXES},
-    **dict.fromkeys(("kind", "metric", "x", "where"), "in a figure, below the line [[figure]]"),
+    **dict.fromkeys(("kind", "x"), "in a figure, below the line [[figure]]"),
+    **dict.fromkeys(("metric", "where"), "in a figure or a budget, below the line [[figure]] or [[budget]]"),
+    "max": "in a budget, below the line [[budget]]",
 }
 
 
-def read_sweep(name: str, top: Table) -> Sweep:
+def read_sweep(name: str, top: Table, folder: Path) -> Sweep:
     _check_top(top)
     profiles, links = top.named_tables("tls"), top.named_tables("link")
     return Sweep(
@@ -42,6 +46,8 @@ def read_sweep(name: str, top: Table) -> Sweep:
         links=tuple(_read_link(name, table) for name, table in links.items()),
         grids=tuple(_read_grid(table, profiles, links) for table in top.numbered_tables("grid").values()),
         figures=read_figures(top),
+        budgets=read_budgets(top),
+        folder=folder,
     )
 
 
@@ -52,7 +58,7 @@ def read_figures_alone(top: Table) -> tuple[Figure, ...]:
 
 
 def _check_top(top: Table) -> None:
-    top.allow_only([*_keys(SETTINGS), *_keys(TOP_AXES), "tls", "link", "grid", "figure"], _HOMES)
+    top.allow_only([*_keys(SETTINGS), *_keys(TOP_AXES), "tls", "link", "grid", "figure", "budget"], _HOMES)
 
 
 def _read_profile(name: str, table: Table) -> Named:
@@ -101,6 +107,8 @@ def write_sweep(sweep: Sweep) -> dict[str, object]:
         ]
     if sweep.figures:
         document["figure"] = [write_figure(figure) for figure in sweep.figures]
+    if sweep.budgets:
+        document["budget"] = [write_budget(budget) for budget in sweep.budgets]
     return document
 
 

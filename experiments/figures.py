@@ -78,8 +78,8 @@ def read_figure(table: Table, usual_name: str) -> Figure:
         increase,
         percentiles,
         **places,
-        where=_conditions(table, "where"),
-        baseline=_conditions(table, "baseline"),
+        where=read_where(table, "where"),
+        baseline=read_where(table, "baseline"),
         title=title and ("" if title.value == "" else table.text("title", "")),
         width=table.value("width", _WIDTHS),
         origin=table.prefix,
@@ -164,7 +164,7 @@ def _check_places(table: Table, kind: str, places: Mapping[str, tuple[str, ...]]
                 raise table.entries[place].error("percentiles cannot stand here: leave it out")
 
 
-def _conditions(table: Table, key: str) -> Conditions:
+def read_where(table: Table, key: str) -> Conditions:
     if (entry := table.entries.get(key)) is None:
         return {}
     if not isinstance(content := entry.value, dict):

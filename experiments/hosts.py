@@ -1,6 +1,7 @@
 """The hosts of a run: one entry and one name for each set-up, and what tells two of them apart."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..testbed.host import Host
@@ -34,3 +35,14 @@ def unlikeness(hosts: Sequence[Host]) -> list[str]:
         for trait, words in _TRAITS.items()
         if any(getattr(host, trait) != getattr(hosts[0], trait) for host in hosts)
     ]
+
+
+def describe_hosts(hosts: Sequence[Host], names: Iterable[str]) -> str:
+    """What must be the same for times to compare. Libraries are left out: they may be what is compared."""
+
+    def described(host: Host) -> str:
+        tcp = hashlib.sha256(repr(sorted(host.tcp.items())).encode()).hexdigest()[:6]
+        return f"{host.cpu}, Linux {host.kernel}, {host.backend}, TCP settings {tcp}"
+
+    wanted = set(names)
+    return "; ".join(sorted({described(host) for host in hosts if host.name in wanted}))

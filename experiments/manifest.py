@@ -30,6 +30,8 @@ class Manifest(_Versioned, frozen=True):
     """Whether the last batch has all its samples."""
     sweep: dict[str, Any]
     """As a sweep file would hold it, with the overrides and every default written out."""
+    sweep_folder: str
+    """Where the sweep's relative paths start. Empty if it has none."""
     earlier_sweeps: list[dict[str, Any]]
     """Those of the batches before the last."""
     chains: list[ChainSize]

@@ -28,6 +28,7 @@ Ticket = tuple[int, int]
 @dataclass(frozen=True)
 class Order:
     sweep: dict[str, Any]
+    folder: Path
     backend: str
     lanes: int
 
@@ -65,7 +66,7 @@ class _Outpost:
             del _OUTPOSTS[key]
 
     def _work(self, order: Order) -> None:
-        sweep = read_sweep("", Table(order.sweep, ""))
+        sweep = read_sweep("", Table(order.sweep, ""), order.folder)
         places = {cell: place for place, cell in enumerate(sweep.cells)}
 
         def take(_now_s: float) -> Round | None:

@@ -1,9 +1,11 @@
 """Writes flags and `--set` into a sweep's tables, before those are read."""
 
+import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import cast
 
-from .axes import AXES, PROFILE_AXES, SETTINGS
+from .axes import AXES, ENDPOINT, PROFILE_AXES, SETTINGS
 from .errors import InputError
 from .sweep import Sweep
 from .table import Entry, Table, find_name, plain_key
@@ -23,7 +25,7 @@ def apply_overrides(top: Table, overrides: Mapping[str, object]) -> None:
         # Where flags say what the profile is, a second one would only repeat it.
         top.entries["tls"] = Entry({"tls": {}} if _PROFILE_KEYS & plain.keys() else _USUAL_PROFILES, "tls")
     for key, value in plain.items():
-        _set_everywhere(top, key, Entry(as_written(key, value), _FLAGS.get(key, f"--set {key}")))
+        _set_everywhere(top, key, Entry(_given(key, value), _FLAGS.get(key, f"--set {key}")))
     for path, value in overrides.items():
         if "." in path:
             _set_one(top, path, value)
@@ -46,9 +48,27 @@ def as_written(key: str, value: object) -> object:
     return list(cast(Iterable[object], value)) if isinstance(value, Iterable) else value
 
 
+def _given(key: str, value: object) -> object:
+    """A path in a file starts at the file, and one in a flag at the working directory."""
+
+    def from_here(path: object) -> object:
+        if not isinstance(path, str | Path) or str(path).strip() in ("", ENDPOINT.default_text):
+            return path
+        return os.path.abspath(os.path.expanduser(str(path).strip()))  # noqa: PTH100, PTH111
+
+    written = as_written(key, value)
+    if key != ENDPOINT.key:
+        return written
+    return (
+        list(map(from_here, cast(list[object], written))) if isinstance(written, list) else from_here(written)
+    )
+
+
 def _set_everywhere(top: Table, key: str, entry: Entry) -> None:
     if key == "figure":
         raise entry.error("figures have no flags: give them to `report --figures FILE`")
+    if key == "budget":
+        raise entry.error("budgets have no flags: write them in the sweep file")
     if key in ("tls", "link", "grid"):
         raise entry.error(f"name one key, as in {key}.{'1' if key == 'grid' else 'NAME'}.KEY=VALUE")
     for table in (*top.named_tables("link").values(), *top.numbered_tables("grid").values()):
@@ -65,4 +85,4 @@ def _set_one(top: Table, path: str, value: object) -> None:
     if not name or section not in ("tls", "link", "grid"):
         raise InputError(f"{origin}: write tls.NAME.KEY, link.NAME.KEY or grid.NUMBER.KEY")
     tables = top.numbered_tables(section) if section == "grid" else top.named_tables(section)
-    tables[find_name(name, tables, origin)].entries[key] = Entry(as_written(key, value), origin)
+    tables[find_name(name, tables, origin)].entries[key] = Entry(_given(key, value), origin)

@@ -1,13 +1,15 @@
 """Works out the testbed that a sweep needs, and refuses what none can give."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from ..testbed.binaries import installed_binaries
+from ..testbed.builds import objection_to
 from ..testbed.chains import Chain, ChainTooSmallError, mint
 from ..testbed.cpus import usable_cpus
 from ..testbed.testbed import Plan
 from ..testbed.trial import Tls
-from .axes import CHAIN
+from .axes import CHAIN, ENDPOINT
 from .errors import InputError
 from .sweep import Cell, Sweep
 from .trials import tcp_of, tls_of
@@ -40,12 +42,21 @@ def plan_for(sweep: Sweep, backend: str, lanes: int | None) -> Plan:
     )
 
 
+def check_builds(sweep: Sweep, on_start: Callable[[Path], None]) -> None:
+    """The first time that a program named in the sweep runs."""
+    for path, cell in {tls_of(sweep, cell).endpoint: cell for cell in sweep.cells}.items():
+        if path:
+            on_start(path)
+            if objection := objection_to(path):
+                raise InputError(f"{sweep.origin(cell, ENDPOINT)}: {objection}")
+
+
 def chain_sizes(sweep: Sweep, plan: Plan) -> dict[Cell, int]:
-    return {cell: plan.chains[tls_of(cell)].chain_bytes for cell in sweep.cells}
+    return {cell: plan.chains[tls_of(sweep, cell)].chain_bytes for cell in sweep.cells}
 
 
 def _mint_chains(sweep: Sweep, endpoint: Path) -> dict[Tls, Chain]:
-    cells = {tls_of(cell): cell for cell in reversed(sweep.cells)}
+    cells = {tls_of(sweep, cell): cell for cell in reversed(sweep.cells)}
     try:
         return mint(endpoint, reversed(cells))
     except ChainTooSmallError as error:

@@ -144,6 +144,13 @@ def _read_fraction(given: object) -> float:
     return float(abs(number) / 100)
 
 
+def _read_percent(given: object) -> float:
+    number, unit = _split(given, '"10%"')
+    if unit != "%":
+        raise InputError(f'{quoted(given)} is not a percentage: write it like "10%"')
+    return float(number)
+
+
 def _read_count(given: object) -> int:
     number, unit = _split(given, "10")
     # "1.000" is a thousand in much of the world.
@@ -163,6 +170,12 @@ def _read_kernel_name(given: object) -> str:
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,14}", name := str(given).strip().lower()):
         raise InputError(f"{quoted(given)} cannot be a name in the kernel: write it like cubic")
     return name
+
+
+def _read_path(given: object) -> str:
+    if not isinstance(given, str) or not given.strip() or not given.isprintable():
+        raise InputError(f"{quoted(given)} cannot be a path: write it as text in quotes")
+    return given.strip()
 
 
 def names(aliases: Mapping[str, tuple[str, ...]]) -> Kind[str]:
@@ -188,3 +201,6 @@ FRACTION = Kind(_read_fraction, lambda fraction: _plain(Decimal(repr(fraction)) 
 COUNT = Kind(_read_count, str)
 MEAN_RUN = Kind(_read_mean_run, lambda run: _plain(Decimal(repr(run))))
 KERNEL_NAME = Kind(_read_kernel_name, str)
+PATH = Kind(_read_path, str)
+PERCENT = Kind(_read_percent, lambda percent: f"{percent:g}%")
+"""Of any size and sign, as a number of hundredths."""

@@ -11,7 +11,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .columns import CELL_COLUMNS, IDENTITY_COLUMNS, OPTIONAL_CELL_COUNTS, SCHEMA, describe_cell
+from .columns import (
+    CELL_COLUMNS,
+    HANDSHAKE_COUNTS,
+    IDENTITY_COLUMNS,
+    OPTIONAL_CELL_COUNTS,
+    SCHEMA,
+    describe_cell,
+)
 from .document import read_sweep
 from .errors import InputError
 from .folder import SAMPLES_FOLDER
@@ -22,7 +29,7 @@ from .table import Table
 _MEASURED = [name for name in SCHEMA.names if name not in CELL_COLUMNS]
 _READ = SCHEMA.empty_table().select([*IDENTITY_COLUMNS, *_MEASURED]).schema
 # Counts that a failed connection lacks. Plain integers cannot be null, and would turn into floats.
-_OPTIONAL_COUNTS = {"handshake_bytes_up": "Int64", "handshake_bytes_down": "Int64"}
+_OPTIONAL_COUNTS = dict.fromkeys(HANDSHAKE_COUNTS, "Int64")
 _CHUNK_PARTS = 100
 _READERS = 2
 
@@ -53,7 +60,9 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
     parts = _list_parts(folder)
     manifest = read_manifest(folder)
     *earlier, sweep = (
-        read_sweep(manifest.name, Table(document, f"{folder / FILE_NAME}: sweep."))
+        read_sweep(
+            manifest.name, Table(document, f"{folder / FILE_NAME}: sweep."), Path(manifest.sweep_folder)
+        )
         for document in (*manifest.earlier_sweeps, manifest.sweep)
     )
     sizes = {(chain.profile, chain.variant): chain.chain_bytes for chain in manifest.chains}

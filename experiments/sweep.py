@@ -5,12 +5,14 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .axes import AXES, BANDWIDTH, DEFAULTS, INITCWND, LINK_AXES, PROFILE_AXES, RTT, TOP_AXES, Axis
 from .errors import InputError
 
 if TYPE_CHECKING:
+    from .budgets import Budget
     from .figures import Figure
 
 T = TypeVar("T")
@@ -125,6 +127,9 @@ class Sweep:
     links: tuple[Named, ...]
     grids: tuple[Grid, ...]
     figures: tuple["Figure", ...]
+    budgets: tuple["Budget", ...]
+    folder: Path
+    """Where its relative paths start."""
 
     @cached_property
     def cells(self) -> tuple[Cell, ...]:

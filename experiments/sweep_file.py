@@ -29,19 +29,20 @@ def load_sweep(
         source = resuming / FILE_NAME
     stored = source is not None and Path(source).name == FILE_NAME
     if source is None:
-        name, table = "sweep", Table({}, "")
+        name, table, folder = "sweep", Table({}, ""), Path.cwd()
     elif stored:
         manifest = read_manifest(Path(source).parent)
         name, table = manifest.name, Table(manifest.sweep, f"{source}: sweep.")
+        folder = Path(manifest.sweep_folder)
     else:
-        name, table = Path(source).stem, _table(source)
+        name, table, folder = Path(source).stem, _table(source), Path(source).absolute().parent
     apply_overrides(table, overrides)
-    sweep = read_sweep(name, table)
+    sweep = read_sweep(name, table, folder)
     check_overrides_took(sweep, overrides)
-    # Overrides may leave a figure with no cell. That is no reason not to measure, and the report tells of it.
+    # Overrides may leave a figure or a budget with no cell. That is no reason not to measure.
     if not overrides and not stored:
-        for figure in sweep.figures:
-            figure.check_against(dict.fromkeys(sweep.cells))
+        for declared in (*sweep.figures, *sweep.budgets):
+            declared.check_against(dict.fromkeys(sweep.cells))
     return sweep
 
 

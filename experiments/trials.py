@@ -1,6 +1,7 @@
 """Where the axes take effect: what the testbed is asked to do for one sample of a cell."""
 
 import hashlib
+import os
 
 from ..testbed.trial import Link, Tcp, Tls, Trial
 from . import axes
@@ -30,12 +31,16 @@ def tcp_of(cell: Cell) -> Tcp:
     )
 
 
-def tls_of(cell: Cell) -> Tls:
+def tls_of(sweep: Sweep, cell: Cell) -> Tls:
+    endpoint = cell[axes.ENDPOINT]
     return Tls(
         group=cell[axes.GROUP],
         signature=cell[axes.SIGNATURE],
         chain_bytes=cell[axes.CHAIN],
         x25519=cell[axes.X25519],
+        endpoint=None
+        if endpoint == axes.ENDPOINT.default_text
+        else sweep.folder / os.path.expanduser(endpoint),  # noqa: PTH111
     )
 
 
@@ -45,7 +50,7 @@ def trial_of(sweep: Sweep, cell: Cell, sample: int) -> Trial:
     return Trial(
         link=link_of(cell),
         tcp=tcp_of(cell),
-        tls=tls_of(cell),
+        tls=tls_of(sweep, cell),
         payload_bytes=cell[axes.PAYLOAD],
         timeout_ns=sweep.timeout_ns,
         seed=int.from_bytes(digest[:8]),

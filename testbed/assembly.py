@@ -56,7 +56,7 @@ async def open_rig(plan: Plan) -> AsyncGenerator[tuple[Rig, Host]]:
             lanes=plan.lanes,
             tcp={name: network.client.namespace.read_sysctl(f"net.ipv4.{name}") for name in TCP_SETTINGS},
             libraries={"pqttlb": version("pqttlb"), **rig.endpoints.libraries},
-            binaries_sha256=plan.binaries.sha256(),
+            binaries_sha256=plan.binaries.sha256(tls.endpoint for tls in plan.chains if tls.endpoint),
         )
         yield rig, host
 
@@ -80,7 +80,10 @@ def _untimed(plan: Plan) -> Trial:
 
 
 async def add_lane(rig: Rig, plan: Plan, tcp: Tcp) -> None:
-    await _try(rig, await rig.backend.add_lane(), replace(_untimed(plan), tcp=tcp))
+    """Each build starts a thread for the lane."""
+    lane = await rig.backend.add_lane()
+    for tls in {tls.endpoint: tls for tls in reversed(list(plan.chains))}.values():
+        await _try(rig, lane, replace(_untimed(plan), tls=tls, tcp=tcp))
 
 
 async def _warm_up(rig: Rig, plan: Plan) -> None:

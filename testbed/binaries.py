@@ -1,6 +1,7 @@
 """Where the Rust programs are."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
@@ -13,8 +14,9 @@ class Binaries:
     endpoint: Path
     relay: Path
 
-    def sha256(self) -> dict[str, str]:
-        return {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in vars(self).items()}
+    def sha256(self, others: Iterable[Path]) -> dict[str, str]:
+        paths = vars(self) | {str(path): path for path in others}
+        return {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in paths.items()}
 
 
 def installed_binaries() -> Binaries:

@@ -1,7 +1,7 @@
 """The TLS client and server processes. Each serves every lane."""
 
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,8 @@ class Usage:
     """One end's account of a connection."""
 
     cpu_ns: int
+    handshake_cpu_ns: int | None
+    yardstick_ns: int
     late_ns: int | None
     retransmits: int
     congestion_control: str
@@ -32,6 +34,8 @@ class Progress:
     ttlb_ns: int | None
     handshake_bytes_up: int | None
     handshake_bytes_down: int | None
+    handshake_segments_up: int | None
+    handshake_segments_down: int | None
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,9 @@ class Connection:
 
 
 @dataclass(frozen=True)
-class Endpoints:
+class Pair:
+    """A client and a server of one build."""
+
     _client: Program
     _server: Program
     _profiles: Mapping[Tls, int]
@@ -74,10 +80,36 @@ class Endpoints:
         )
 
 
+@dataclass(frozen=True)
+class Endpoints:
+    _pairs: Mapping[Path | None, Pair]
+
+    def pair_of(self, tls: Tls) -> Pair:
+        return self._pairs[tls.endpoint]
+
+    @property
+    def libraries(self) -> dict[str, str]:
+        return {
+            f"{name} in {path}" if path else name: version
+            for path, pair in self._pairs.items()
+            for name, version in pair.libraries.items()
+        }
+
+
 @asynccontextmanager
 async def start_endpoints(
-    binary: Path, network: Network, chains: Mapping[Tls, Chain]
+    installed: Path, network: Network, chains: Mapping[Tls, Chain]
 ) -> AsyncGenerator[Endpoints]:
+    async with AsyncExitStack() as stack:
+        pairs: dict[Path | None, Pair] = {}
+        for path in dict.fromkeys(tls.endpoint for tls in chains):
+            own = {tls: chain for tls, chain in chains.items() if tls.endpoint == path}
+            pairs[path] = await stack.enter_async_context(_start_pair(path or installed, network, own))
+        yield Endpoints(pairs)
+
+
+@asynccontextmanager
+async def _start_pair(binary: Path, network: Network, chains: Mapping[Tls, Chain]) -> AsyncGenerator[Pair]:
     trusted = [
         {
             "group": tls.group,
@@ -98,4 +130,4 @@ async def start_endpoints(
     ):
         await server.ask({"profiles": served})
         ready = await client.ask({"profiles": trusted})
-        yield Endpoints(client, server, {tls: index for index, tls in enumerate(chains)}, ready["libraries"])
+        yield Pair(client, server, {tls: index for index, tls in enumerate(chains)}, ready["libraries"])

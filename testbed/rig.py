@@ -6,6 +6,7 @@ from .backend import Backend
 from .endpoints import Endpoints, Usage
 from .errors import HostError, InstrumentError
 from .network import Lane, Network
+from .round_trips import count_round_trips
 from .shape import shapes
 from .trial import Link, Measurement, Tcp, Tls, Trial
 
@@ -22,7 +23,7 @@ class Rig:
 
     async def measure(self, lane: Lane, trial: Trial) -> Measurement:
         await self.open(lane, trial.link, trial.tcp, trial.seed)
-        connection = await self.endpoints.connect(lane, trial)
+        connection = await self.endpoints.pair_of(trial.tls).connect(lane, trial)
         link = await self.backend.close(lane)
 
         client, server = connection.client, connection.server
@@ -33,6 +34,7 @@ class Rig:
             )
             _check_core(trial.tls, client, server)
         core_ran = client.core_public_keys or server.core_public_keys
+        late_ns = link.late_ns + (client.late_ns or 0) + (server.late_ns or 0)
         return Measurement(
             outcome=connection.outcome,
             error=connection.error,
@@ -41,10 +43,12 @@ class Rig:
             queue_drops=link.queue_drops,
             client_cpu_ns=client.cpu_ns,
             server_cpu_ns=server.cpu_ns,
-            distortion_ns=None
-            if client.late_ns is None or server.late_ns is None
-            else link.late_ns + client.late_ns + server.late_ns,
-            x25519_backend=self.endpoints.libraries["core25519"] if core_ran else None,
+            distortion_ns=None if client.late_ns is None or server.late_ns is None else late_ns,
+            handshake_round_trips=count_round_trips(trial, connection, late_ns),
+            client_handshake_cpu_ns=client.handshake_cpu_ns,
+            server_handshake_cpu_ns=server.handshake_cpu_ns,
+            yardstick_ns=client.yardstick_ns + server.yardstick_ns,
+            x25519_backend=self.endpoints.pair_of(trial.tls).libraries["core25519"] if core_ran else None,
         )
 
 

@@ -1,6 +1,7 @@
 """What the testbed is asked to do for one sample, and what it answers."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 USUAL_MTU = 1500
 ETHERNET_HEADER_BYTES = 14
@@ -54,6 +55,8 @@ class Tls:
     chain_bytes: int | None
     """None for the natural size."""
     x25519: str = "aws-lc"
+    endpoint: Path | None = None
+    """Another build of the endpoint, to use at both ends."""
 
     @property
     def runs_core(self) -> bool:
@@ -100,3 +103,10 @@ class Measurement:
     distortion_ns: int | None
     x25519_backend: str | None = None
     """The back end of the project's core, if that computed anything."""
+    handshake_segments_up: int | None = None
+    handshake_segments_down: int | None = None
+    handshake_round_trips: int | None = None
+    client_handshake_cpu_ns: int | None = None
+    server_handshake_cpu_ns: int | None = None
+    yardstick_ns: int | None = None
+    """The CPU time of a fixed piece of work, at both ends together, just after the connection."""

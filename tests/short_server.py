@@ -27,6 +27,8 @@ def main(folder):
     print("{}", flush=True)
     usage = {
         "cpu_ns": 0,
+        "handshake_cpu_ns": 0,
+        "yardstick_ns": 0,
         "late_ns": 0,
         "retransmits": 0,
         "congestion_control": "cubic",

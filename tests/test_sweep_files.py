@@ -202,7 +202,7 @@ def test_a_misspelt_built_in_name_gets_the_right_one():
 @pytest.mark.parametrize("text", [PLAIN, GRIDS, ""])
 def test_the_stored_sweep_makes_the_same_cells(tmp_path, text):
     sweep = sweep_of(tmp_path, text, seed=7)
-    again = read_sweep("", Table(json.loads(json.dumps(write_sweep(sweep))), ""))
+    again = read_sweep("", Table(json.loads(json.dumps(write_sweep(sweep))), ""), sweep.folder)
     assert (again.cells, again.seed) == (sweep.cells, 7)
     assert [link.label for link in again.links] == [link.label for link in sweep.links]
 

@@ -13,7 +13,7 @@ from .watch import FEW_CELLS, watched_run
 
 _ALLOWED = 0.03
 # It ends when its parent does.
-_HOG = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(10**5))"
+HOG = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(10**5))"
 
 
 def busy(folder: Path) -> Iterator[Line]:
@@ -21,7 +21,7 @@ def busy(folder: Path) -> Iterator[Line]:
         measure_reference(folder)
     with ExitStack() as hogs:
         for _ in os.sched_getaffinity(0):
-            hogs.callback(hogs.enter_context(subprocess.Popen([sys.executable, "-c", _HOG])).kill)
+            hogs.callback(hogs.enter_context(subprocess.Popen([sys.executable, "-c", HOG])).kill)
         watched_run(FEW_CELLS, folder / "busy")
     yield Line("with one lane on an idle host, and with the default lanes on a busy one:")
     for name, cell in beside_reference(folder, folder / "busy"):

@@ -47,6 +47,8 @@ struct Progress {
     ttlb_ns: Option<u64>,
     handshake_bytes_up: Option<u64>,
     handshake_bytes_down: Option<u64>,
+    handshake_segments_up: Option<u32>,
+    handshake_segments_down: Option<u32>,
 }
 
 #[derive(Serialize)]
@@ -113,8 +115,11 @@ fn fetch(
     progress.handshake_ns = now_ns();
     let wire = session.wire();
     wire.meter.acted();
+    wire.meter.handshake_ended();
     (progress.handshake_bytes_up, progress.handshake_bytes_down) =
         (Some(wire.bytes_out), Some(wire.bytes_in));
+    let (up, down) = tcp::segments(&wire.socket)?;
+    (progress.handshake_segments_up, progress.handshake_segments_down) = (Some(up), Some(down));
 
     session.check_negotiated(&profile.group, profile.signature)?;
     if command.payload_bytes == 0 {

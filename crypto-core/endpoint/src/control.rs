@@ -1,6 +1,5 @@
 //! The orchestrator's pipe, and the lanes' threads that it steers.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -9,8 +8,12 @@ use std::{process, thread};
 use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::s2n;
+
+/// Changes with the commands and replies, here and in testbed/builds.py. A sweep can name any build.
+const PROTOCOL: u32 = 1;
 
 /// The first line for a client or a server. Commands name a profile by its place in the list.
 #[derive(Deserialize)]
@@ -41,7 +44,7 @@ pub fn send(reply: &impl Serialize) -> Result<()> {
 pub fn send_ready() -> Result<()> {
     let mut libraries = s2n::versions();
     libraries.insert("core25519", core25519::Backend::chosen().name());
-    send(&BTreeMap::from([("libraries", libraries)]))
+    send(&json!({ "protocol": PROTOCOL, "libraries": libraries }))
 }
 
 /// Starts a lane's thread, on its first command, and returns the way to command it. It lasts as long as

@@ -13,17 +13,30 @@ pub struct Meter {
     cpu_at_start_ns: u64,
     waited_at_mark_ns: Option<u64>,
     late_ns: Option<u64>,
+    pub handshake_cpu_ns: Option<u64>,
 }
 
 pub fn thread_cpu_ns() -> u64 {
     Duration::from(ClockId::CLOCK_THREAD_CPUTIME_ID.now().expect("Linux has this clock")).as_nanos() as u64
 }
 
+/// The CPU time of a fixed piece of work that no TLS library has a part in: how fast the host is just now.
+pub fn yardstick_ns() -> u64 {
+    let start_ns = thread_cpu_ns();
+    std::hint::black_box(core25519::Backend::chosen().x25519_public_key(&[1; 32]));
+    thread_cpu_ns() - start_ns
+}
+
 impl Meter {
     pub fn start() -> Self {
         let schedstat = File::open("/proc/thread-self/schedstat").ok();
-        let mut meter =
-            Self { schedstat, cpu_at_start_ns: thread_cpu_ns(), waited_at_mark_ns: None, late_ns: Some(0) };
+        let mut meter = Self {
+            schedstat,
+            cpu_at_start_ns: thread_cpu_ns(),
+            waited_at_mark_ns: None,
+            late_ns: Some(0),
+            handshake_cpu_ns: None,
+        };
         meter.idle();
         meter
     }
@@ -38,6 +51,10 @@ impl Meter {
         let before_ns = self.waited_at_mark_ns;
         self.idle();
         self.late_ns = (|| Some(self.late_ns? + self.waited_at_mark_ns? - before_ns?))();
+    }
+
+    pub fn handshake_ended(&mut self) {
+        self.handshake_cpu_ns = Some(self.cpu_ns());
     }
 
     pub fn cpu_ns(&self) -> u64 {

@@ -104,7 +104,10 @@ fn work(configs: &[(Config, Provider)], commands: Receiver<Listen>, stop: Arc<Ev
 
 fn serve(session: &mut Session) -> Result<(), Failure> {
     session.wire().accept()?;
-    session.handshake()?;
+    let shaken = session.handshake();
+    // With no payload, the client is done and the server is stopped before the last flight arrives.
+    session.wire().meter.handshake_ended();
+    shaken?;
     let payload_bytes = http::receive_request(session)?;
     http::send_response(session, payload_bytes)
 }

@@ -37,6 +37,11 @@ pub fn retransmits(socket: &Socket) -> io::Result<u32> {
     Ok(info(socket)?.tcpi_total_retrans)
 }
 
+/// Segments with data so far, sent and received.
+pub fn segments(socket: &Socket) -> io::Result<(u32, u32)> {
+    info(socket).map(|info| (info.tcpi_data_segs_out, info.tcpi_data_segs_in))
+}
+
 /// The window that a socket offers, if it has received nothing yet.
 pub fn first_window_bytes(socket: &Socket) -> io::Result<u32> {
     Ok(info(socket)?.tcpi_rcv_ssthresh)

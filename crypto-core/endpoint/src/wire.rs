@@ -14,7 +14,7 @@ use nix::sys::eventfd::EventFd;
 use serde::Serialize;
 use socket2::Socket;
 
-use crate::meter::Meter;
+use crate::meter::{self, Meter};
 use crate::{tcp, x25519};
 
 const RECEIVE_BYTES: usize = 64 * 1024;
@@ -31,6 +31,8 @@ pub enum Limit {
 #[derive(Serialize)]
 pub struct Usage {
     cpu_ns: u64,
+    handshake_cpu_ns: Option<u64>,
+    yardstick_ns: u64,
     late_ns: Option<u64>,
     retransmits: u32,
     congestion_control: String,
@@ -102,6 +104,8 @@ impl<'a> Wire<'a> {
     pub fn usage(&self) -> io::Result<Usage> {
         Ok(Usage {
             cpu_ns: self.meter.cpu_ns(),
+            handshake_cpu_ns: self.meter.handshake_cpu_ns,
+            yardstick_ns: meter::yardstick_ns(),
             late_ns: self.meter.late_ns(),
             retransmits: tcp::retransmits(&self.socket)?,
             congestion_control: tcp::congestion_control(&self.socket)?,

@@ -1,0 +1,1 @@
+"""How often `check` cries wolf, and how often it catches one."""

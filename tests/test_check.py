@@ -1,0 +1,279 @@
+"""`check` on results whose every number the test has chosen."""
+
+import dataclasses
+import json
+import random
+from xml.etree import ElementTree
+
+import made_up
+import pytest
+from command import pqttlb
+from made_up import measurement, results_of
+
+from pqttlb.analysis import check, summary
+from pqttlb.analysis.formats import records
+from pqttlb.analysis.gate import find_verdicts
+from pqttlb.analysis.gate_formats import CHECK_FORMATS
+from pqttlb.experiments import InputError
+from pqttlb.experiments.budgets import BUDGET_METRICS
+
+SWEEP = "samples = 100\n[tls.pq]\n"
+USUAL = {
+    "handshake_bytes_down": 13_900,
+    "handshake_segments_up": 2,
+    "handshake_segments_down": 10,
+    "handshake_round_trips": 2,
+    "client_handshake_cpu_ns": 10**6,
+    "server_handshake_cpu_ns": 10**6,
+    "yardstick_ns": 50_000,
+}
+PAST_THE_WINDOW = {"handshake_bytes_down": 15_100, "handshake_segments_down": 11, "handshake_round_trips": 3}
+
+
+def samples(handshake_ms=70, spread_ms=0.1, n=100, failures=0, seed=1, **changes):
+    draws = random.Random(seed)
+    times = [2 * draws.gauss(handshake_ms, spread_ms) for _ in range(n - failures)]
+    return [measurement(time, **USUAL | changes) for time in times] + [measurement(None)] * failures
+
+
+@pytest.fixture
+def run_of(tmp_path_factory):
+    return lambda sweep=SWEEP, **how: results_of(
+        tmp_path_factory.mktemp("run"), sweep, lambda cell: samples(**how)
+    )
+
+
+def told(old, new, form="table", tolerance="5%,0.5ms"):
+    found = find_verdicts(new, old, {}, {}, tolerance)
+    return found.verdict, CHECK_FORMATS[form](found)
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict", "words"),
+    [
+        ({"seed": 2}, "pass", "Pass."),
+        ({"handshake_bytes_down": 13_902}, "pass", "Pass."),
+        (
+            {"handshake_bytes_down": 14_100},
+            "regression",
+            "pq: the server's flight grew from 13,900 to 14,100 bytes\n",
+        ),
+        ({"handshake_bytes_up": 1500}, "regression", "the client's flights grew from 300 to 1,500 bytes"),
+        (
+            {"handshake_ms": 105, **PAST_THE_WINDOW},
+            "regression",
+            "pq: the server's flight grew from 13,900 to 15,100 bytes, past the initial window of 10 "
+            "segments: one more round trip, +35 ms",
+        ),
+        ({"handshake_ms": 105, "handshake_round_trips": 3}, "regression", "pq: one more round trip, +35 ms"),
+        ({"handshake_segments_up": 3}, "regression", "grew from 2 to 3 segments, with the same bytes"),
+        ({"failures": 1}, "regression", "1 of 100 connections failed, against 0 of 100"),
+        ({"failures": 100}, "regression", "100 of 100 connections failed"),
+        ({"handshake_ms": 72}, "pass", "Pass."),
+        ({"handshake_ms": 75}, "regression", "handshake p50 went from 70.0"),
+        (
+            {"server_handshake_cpu_ns": 2 * 10**6},
+            "regression",
+            "the server's CPU for a handshake went from 1.00 to 2.00",
+        ),
+        ({"server_handshake_cpu_ns": 1_500_000}, "too little evidence", "no number of samples"),
+        ({"n": 3}, "too little evidence", "about 12 samples a cell would settle it"),
+        ({"n": 0}, "too little evidence", "no samples"),
+        ({"handshake_bytes_down": 13_000}, "improvement", "improved: the server's flight shrank"),
+        ({"handshake_ms": 60}, "improvement", "Pass, with an improvement"),
+    ],
+)
+def test_each_change_gets_its_verdict_and_its_cause(run_of, change, verdict, words):
+    found, text = told(run_of(), run_of(**change))
+    assert (found, words in text) == (verdict, True), text
+
+
+def test_a_signatures_byte_that_tips_a_flight_into_another_segment_is_no_regression(run_of):
+    old = run_of(handshake_bytes_down=2 * 1448, handshake_segments_down=2)
+    assert told(old, run_of(handshake_bytes_down=2 * 1448 + 1, handshake_segments_down=3))[0] == "pass"
+
+
+def test_on_a_lossy_link_segments_and_a_stray_failure_are_chance(run_of):
+    lossy = 'loss = "3%"\n' + SWEEP
+    old = run_of(lossy, failures=2)
+    assert told(old, run_of(lossy, failures=2, handshake_segments_down=11))[0] == "pass"
+    assert told(old, run_of(lossy, failures=4))[0] == "too little evidence"
+    assert told(old, run_of(lossy, failures=25))[0] == "regression"
+
+
+def test_a_host_that_has_slowed_is_no_regression_and_one_that_has_sped_up_hides_none(run_of):
+    twice = {"client_handshake_cpu_ns": 2 * 10**6, "server_handshake_cpu_ns": 2 * 10**6}
+    slow_host = run_of(handshake_ms=72, yardstick_ns=100_000, **twice)
+    assert told(run_of(), slow_host)[0] == "pass"
+    assert told(slow_host, run_of(handshake_ms=72, **twice))[0] == "regression"
+
+
+def test_as_many_samples_as_it_asks_for_settle_it(run_of):
+    def runs(n):
+        return run_of(spread_ms=10, n=n), run_of(handshake_ms=72, spread_ms=10, n=n)
+
+    old, new = runs(30)
+    row = check(new, against=old).set_index("metric").loc["handshake_p50_ms"]
+    assert row["verdict"] == "too little evidence"
+    assert told(*runs(row["samples_needed"]))[0] == "pass"
+
+
+def test_more_cells_need_more_evidence_for_a_regression(run_of):
+    many = "initcwnd = [10, 11, 12, 13, 14, 15, 16, 17]\n" + SWEEP
+    lows = [
+        check(run_of(sweep, spread_ms=5), against=run_of(sweep, spread_ms=5)).query(
+            "metric == 'handshake_p50_ms'"
+        )
+        for sweep in (SWEEP, many)
+    ]
+    assert lows[1]["judged_lo"].max() < 1.1 * lows[0]["judged_lo"].min() < 0
+
+
+def test_unlike_hosts_are_named_and_settle_only_the_counts(run_of, monkeypatch):
+    old = run_of()
+    monkeypatch.setattr(made_up, "HOST", dataclasses.replace(made_up.HOST, cpu="another"))
+    new = run_of()
+    verdict, text = told(old, new)
+    assert (verdict, "The hosts differ" in text, "another" in text) == ("too little evidence", True, True)
+    assert told(old, new, tolerance=None)[0] == "pass"
+
+
+def test_a_profile_is_compared_with_its_former_self_and_the_rest_are_listed(run_of):
+    old = run_of(SWEEP + "[tls.gone]\n")
+    new = run_of('[tls.added]\n[tls.pq]\ngroup = "X25519MLKEM768"', handshake_bytes_down=14_000)
+    text = told(old, new)[1]
+    for words in (
+        "pq: it changed: group x25519 → X25519MLKEM768",
+        "gone: only in the base",
+        "added: only in the cand",
+    ):
+        assert words in text
+
+
+@pytest.mark.parametrize(
+    ("change", "status"), [({}, 0), ({"handshake_ms": 60}, 0), (PAST_THE_WINDOW, 1), ({"n": 3}, 4)]
+)
+def test_the_exit_status_is_the_verdict(run_of, change, status):
+    pqttlb("check", run_of(), run_of(**change), status=status)
+
+
+def test_nothing_in_common_is_bad_input(run_of):
+    done = pqttlb("check", run_of(), run_of("initcwnd = 20\n" + SWEEP), status=2)
+    assert "initcwnd is 10 in one and 20 in the other" in done.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_summary_in_json_is_as_good_a_baseline_as_its_folder(run_of, tmp_path, encoding):
+    old, new = run_of(), run_of(handshake_ms=105, **PAST_THE_WINDOW)
+    (tmp_path / "old.json").write_text(json.dumps(records(summary(old))), encoding)
+    assert told(tmp_path / "old.json", new) == told(old, new)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("", "not JSON"),
+        ("{}", "not a summary"),
+        ('[{"profile": "pq"}]', "row 1: variant"),
+        ("[]", "no cell in common"),
+    ],
+)
+def test_a_file_that_is_no_summary_is_refused(run_of, tmp_path, content, words):
+    (tmp_path / "old.json").write_text(content)
+    with pytest.raises(InputError, match=words):
+        told(tmp_path / "old.json", run_of())
+
+
+def test_the_tolerance_moves_the_line(run_of):
+    old, new = run_of(), run_of(handshake_ms=75)
+    assert [told(old, new, tolerance=given)[0] for given in ("10 %", "6ms", "1%,1ms")] == [
+        "pass",
+        "pass",
+        "regression",
+    ]
+    for given in ("5", "2,5%", "-1%", "5%,6%", ""):
+        with pytest.raises(InputError, match="--tolerance"):
+            told(old, new, tolerance=given)
+
+
+def test_a_profiles_name_stays_text_in_every_format(run_of):
+    name = "<b>|*x*&"
+    sweep = f'[tls."{name}"]'
+    old, new = run_of(sweep), run_of(sweep, **PAST_THE_WINDOW)
+    (case,) = ElementTree.fromstring(told(old, new, "junit")[1]).iter("testcase")
+    assert (case.get("name"), "one more round trip" in case.find("failure").text) == (name, True)
+    document = json.loads(told(old, new, "json")[1])
+    assert (document["verdict"], document["rows"][0]["profile"]) == ("regression", name)
+    markdown = told(old, new, "markdown")[1]
+    assert (name not in markdown, r"- \<b\>\|\*x\*\&: the server" in markdown) == (True, True)
+
+
+def test_too_little_evidence_is_no_success_in_junit(run_of):
+    suite = ElementTree.fromstring(told(run_of(), run_of(n=3), "junit")[1])[0]
+    assert (suite.get("errors"), len(suite.findall("testcase/error"))) == ("1", 1)
+
+
+def budgeted(tmp_path, budget, **pq):
+    sweep = f"[tls.main]\n[tls.pq]\n[[budget]]\n{budget}"
+    return results_of(tmp_path, sweep, lambda cell: samples(**pq if cell.profile == "pq" else {}))
+
+
+@pytest.mark.parametrize(
+    ("budget", "pq", "verdict"),
+    [
+        ('metric = "ttlb_p90_increase_pct"\nmax = 10', {"handshake_ms": 75}, "pass"),
+        ('metric = "ttlb_p90_increase_pct"\nmax = "10 %"', {"handshake_ms": 80}, "regression"),
+        (
+            'metric = "ttlb_p50_increase_pct"\nmax = 10',
+            {"handshake_ms": 77, "spread_ms": 5},
+            "too little evidence",
+        ),
+        ('metric = "TTLB_p90_ms"\nmax = "1s"', {"failures": 10, "n": 90}, "too little evidence"),
+        ('metric = "ttlb_p99_ms"\nmax = 1000', {}, "too little evidence"),
+        ('metric = "handshake_round_trips"\nmax = 9', {"handshake_round_trips": None}, "too little evidence"),
+        ('metric = "failures"\nmax = 0', {"n": 0}, "too little evidence"),
+        ('metric = "handshake_bytes_down"\nmax = "14kB"', PAST_THE_WINDOW, "regression"),
+        (
+            'metric = "handshake_bytes_down"\nmax = 14000\nwhere = { profile = "main" }',
+            PAST_THE_WINDOW,
+            "pass",
+        ),
+    ],
+)
+def test_a_budget_goes_by_the_interval_and_a_null_never_passes(tmp_path, budget, pq, verdict):
+    assert told(None, budgeted(tmp_path, budget, **pq))[0] == verdict
+
+
+@pytest.mark.parametrize(
+    ("budget", "words"),
+    [
+        ('metric = "ttlb_p90_increse_pct"\nmax = 10', "did you mean ttlb_p90_increase_pct"),
+        ('metric = "profile"\nmax = 10', "no number in the summary"),
+        ('metric = "failures"', "max: a budget needs one"),
+        ('metric = "failures"\nmax = nan', "write a number"),
+        ('metric = "ttlb_p50_ms"\nmax = "10%"', "no unit of time"),
+        ('metric = "failures"\nmax = 0\nwhere = { rtt = "1ms" }', "budget.1.where rtt: no cell has 1ms"),
+    ],
+)
+def test_a_budget_that_means_nothing_is_refused(tmp_path, budget, words):
+    with pytest.raises(InputError, match=words):
+        budgeted(tmp_path, budget)
+
+
+def test_every_number_that_a_budget_can_name_is_in_the_summary(run_of):
+    assert set(BUDGET_METRICS) <= set(summary(run_of()).select_dtypes("number"))
+
+
+def test_within_one_run_there_is_no_drift_to_allow_for(tmp_path):
+    folder = budgeted(tmp_path, 'metric = "failures"\nmax = 0', client_handshake_cpu_ns=1_100_000)
+    found = check(folder, baseline={"profile": "main"}, tolerance="1%,0.05ms")
+    assert found[found["verdict"] != "pass"][["profile", "metric"]].to_numpy().tolist() == [
+        ["pq", "client_handshake_cpu_ms"]
+    ]
+
+
+def test_a_run_with_nothing_to_check_does_not_pass(run_of):
+    with pytest.raises(InputError, match="nothing to check"):
+        check(run_of())
+    with pytest.raises(InputError, match="no other cell"):
+        check(run_of(), baseline={"profile": "pq"})
