@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from math import nan
 from pathlib import Path
 from types import GenericAlias
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError, create_model
+from pydantic import ConfigDict, StringConstraints, TypeAdapter, ValidationError, create_model
 
 from ..experiments.axes import AXES, DEFAULTS
 from ..experiments.columns import HANDSHAKE_CPU, MEDIANS
@@ -15,12 +15,17 @@ from ..experiments.errors import InputError
 from .verdicts import Row
 
 _MOST_BYTES = 2**28
+# No control characters: they would reach a terminal, and XML cannot hold them.
+_TEXT = Annotated[str, StringConstraints(pattern=r"^\P{Cc}*$")]
 _TIMES = (*HANDSHAKE_CPU, "handshake_p50_ms", "ttlb_p50_ms")
 _AXES = {axis.column: axis.to_column(DEFAULTS[axis]) for axis in AXES}
 _FIELDS: dict[str, Any] = {
     # An axis that is newer than the file was at its default.
-    **{name: (str if isinstance(value, str) else int | float | None, value) for name, value in _AXES.items()},
-    **dict.fromkeys(("profile", "variant", "link", "measured_on"), (str, ...)),
+    **{
+        name: (_TEXT if isinstance(value, str) else int | float | None, value)
+        for name, value in _AXES.items()
+    },
+    **dict.fromkeys(("profile", "variant", "link", "measured_on"), (_TEXT, ...)),
     **dict.fromkeys(("n", "failures"), (int, ...)),
     **dict.fromkeys(
         (*MEDIANS, *(name + end for name in _TIMES for end in ("", "_lo", "_hi"))), (float | None, ...)
