@@ -4,10 +4,9 @@ import json
 from collections.abc import Mapping
 from math import nan
 from pathlib import Path
-from types import GenericAlias
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
-from pydantic import ConfigDict, StringConstraints, TypeAdapter, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, StringConstraints, TypeAdapter, ValidationError, create_model
 
 from ..experiments.axes import AXES, DEFAULTS
 from ..experiments.columns import HANDSHAKE_CPU, MEDIANS
@@ -31,8 +30,8 @@ _FIELDS: dict[str, Any] = {
         (*MEDIANS, *(name + end for name in _TIMES for end in ("", "_lo", "_hi"))), (float | None, ...)
     ),
 }
-_ROW: Any = create_model("Row", __config__=ConfigDict(allow_inf_nan=False), **_FIELDS)
-_ROWS = TypeAdapter[list[Any]](GenericAlias(list, _ROW))
+_ROW = create_model("Row", __config__=ConfigDict(allow_inf_nan=False), **_FIELDS)
+_ROWS = TypeAdapter[list[BaseModel]](cast(Any, list)[_ROW])
 
 
 def read_stored_summary(path: Path) -> list[Row]:
@@ -41,7 +40,7 @@ def read_stored_summary(path: Path) -> list[Row]:
         with path.open("rb") as file:
             if len(content := file.read(_MOST_BYTES + 1)) > _MOST_BYTES:
                 raise InputError(f"{path}: larger than the 256 MiB that a baseline may have")
-        rows = [with_nan(vars(row)) for row in _ROWS.validate_python(json.loads(content))]
+        rows = [with_nan(row.model_dump()) for row in _ROWS.validate_python(json.loads(content))]
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from None
     except ValidationError as error:

@@ -64,7 +64,8 @@ def samples_to_settle(n: int, estimate: Estimate, limit: float, drift: float = 0
     if distance <= drift:
         return None
     # A margin shrinks with the root of n. Half as many again, since the value will move too.
-    sampling_squared = max(margin**2 - drift**2, 0)
+    # The margin itself spans only about √n samples, so it is taken one standard error wider.
+    sampling_squared = max(margin**2 - drift**2, 0) * (1 + n**-0.25) ** 2
     needed = max(1.5 * n * sampling_squared / (distance**2 - drift**2), n + 1)
     step = 10 ** max(len(str(ceil(needed))) - 2, 0)
     return ceil(needed / step) * step
