@@ -6,7 +6,7 @@ from math import isnan, sqrt
 
 from ..testbed.trial import Tcp
 from .statistics import Estimate, increase
-from .verdicts import Judgement, Row, Verdict, samples_to_settle
+from .verdicts import FEWEST_SAMPLES, Judgement, Row, Verdict, samples_to_settle
 
 # An ECDSA signature's DER varies by two bytes, and rarely by a few more.
 _SIGNATURE_BYTES = 8
@@ -23,54 +23,61 @@ def judge_counts(old: Row, new: Row, z: float) -> Iterator[Judgement]:
     """`z` is how many standard errors make a regression."""
     yield _failures(old, new, z)
     sizes = {way: _count(old, new, f"handshake_bytes_{way}", _SIGNATURE_BYTES) for way in _WAYS}
-    # Within a signature's few bytes of a full segment, the same flight may take a segment more.
-    on_edge = any(
-        0 < abs(size.judged.value) <= _SIGNATURE_BYTES and _near_full(new, size.candidate)
-        for size in sizes.values()
-    )
-    is_exact = _is_clean(old) and _is_clean(new) and not on_edge
-    is_counted = is_exact and not isnan(old[_ROUND_TRIPS] + new[_ROUND_TRIPS])
-    trips = _count(old, new, _ROUND_TRIPS, 0) if is_counted else None
-    untold = trips if trips and trips.verdict is not Verdict.PASS else None
+    if any(size.verdict is Verdict.UNSETTLED for size in sizes.values()):
+        for size in sizes.values():
+            yield replace(size, verdict=Verdict.UNSETTLED, message="no connection succeeded on one side")
+        return
+    segments: dict[str, Judgement] = {}
+    trips = None
+    if new["loss"] == new["jitter_ms"] == 0:
+        # A shallow queue loses packets too. To begin to is a change, but how many it loses is chance.
+        if not (old["retransmits"] > 0 and new["retransmits"] > 0):
+            again = _count(old, new, "retransmits", 0)
+            yield _with_message(again, f"a connection's retransmissions {_change(again)}")
+        if old["retransmits"] == new["retransmits"] == 0:
+            segments, trips = _exact_counts(old, new, sizes["down"])
 
-    for way, size in sizes.items():
-        flight, window = _WAYS[way]
-        segments = _count(old, new, f"handshake_segments_{way}", 0)
-        if size.verdict is Verdict.UNSETTLED:
-            yield replace(size, message="no connection succeeded on one side", samples_needed=None)
-            continue
-        if size.verdict is not Verdict.PASS:
-            message = f"{flight} {_change(size)} bytes"
-            if untold and untold.verdict is size.verdict is segments.verdict:
-                fewer, more = sorted((segments.baseline, segments.candidate))
-                if more > new[window]:
-                    place = "past" if size.verdict is Verdict.REGRESSION else "back within"
-                    which = (
-                        f"the initial window of {new[window]} segments"
-                        if fewer <= new[window]
-                        else "a later window"
-                    )
-                    message += f", {place} {which}: {_round_trips(untold, old, new)}"
-                    untold = None
-            size = replace(size, message=message)
-        elif segments.verdict is not Verdict.PASS:
-            segments = replace(
-                segments, message=f"{flight} {_change(segments)} segments, with the same bytes"
-            )
-        yield size
-        if is_exact:
-            yield segments
+    untold = trips
+    for way, (flight, window) in _WAYS.items():
+        size, count = sizes[way], segments.get(way)
+        message = f"{flight} {_change(size)} bytes"
+        crossing = (
+            count and count.verdict is size.verdict is not Verdict.PASS and _crossing(count, new[window])
+        )
+        if crossing and untold and untold.verdict is size.verdict:
+            message, untold = f"{message}, {crossing}: {_round_trips(untold, old, new)}", None
+        yield _with_message(size, message)
+        if count:
+            told = count.verdict is size.verdict
+            yield count if told else _with_message(count, f"{flight} {_change(count)} segments")
     if trips:
-        yield replace(trips, message=_round_trips(trips, old, new)) if untold else trips
+        yield _with_message(trips, _round_trips(trips, old, new)) if untold else trips
 
 
-def _is_lossless(row: Row) -> bool:
-    return row["loss"] == 0 and row["jitter_ms"] == 0
+def _exact_counts(old: Row, new: Row, flight: Judgement) -> tuple[dict[str, Judgement], Judgement | None]:
+    """A signature's byte can tip the server's flight into one more segment, and that into a round trip."""
+    on_edge = flight.verdict is Verdict.PASS and _near_full(new, flight.candidate)
+    down = _count(old, new, "handshake_segments_down", int(on_edge))
+    segments = {"down": down, "up": _count(old, new, "handshake_segments_up", 0)}
+    if isnan(old[_ROUND_TRIPS]) and isnan(new[_ROUND_TRIPS]):
+        return segments, None
+    return segments, _count(old, new, _ROUND_TRIPS, int(on_edge and down.judged.value != 0))
 
 
-def _is_clean(row: Row) -> bool:
-    """A shallow queue loses packets too."""
-    return _is_lossless(row) and row["retransmits"] == 0
+def _with_message(count: Judgement, message: str) -> Judgement:
+    if count.verdict is Verdict.UNSETTLED:
+        message = f"{count.metric} is not known on one side"
+    return count if count.verdict is Verdict.PASS else replace(count, message=message)
+
+
+def _crossing(segments: Judgement, window: int) -> str:
+    fewer, more = sorted((segments.baseline, segments.candidate))
+    if more <= window:
+        return ""
+    place = "past" if segments.verdict is Verdict.REGRESSION else "back within"
+    return (
+        f"{place} the initial window of {window} segments" if fewer <= window else f"{place} a later window"
+    )
 
 
 def _near_full(row: Row, size: float) -> bool:
@@ -113,12 +120,14 @@ def _failures(old: Row, new: Row, z: float) -> Judgement:
     )
     more = increase(_share(new, z), _share(old, z))
     # On a lossless link nothing fails by chance, so one failure is enough.
-    is_certain = _is_lossless(new) and not old["failures"] and not new["queue_drops"] > 0
+    is_certain = new["loss"] == 0 and not old["failures"] and not new["queue_drops"] > 0
     limit, needed = 0 if is_certain else _FAILURES_TOLERATED, None
     if more.lo > 0 or (is_certain and new["failures"]):
         verdict = Verdict.REGRESSION
     elif more.hi < 0:
         verdict = Verdict.IMPROVEMENT
+    elif not is_certain and min(old["n"], new["n"]) < FEWEST_SAMPLES:
+        verdict, needed = Verdict.UNSETTLED, FEWEST_SAMPLES
     elif more.value <= 0 or more.hi <= limit:
         verdict, message = Verdict.PASS, ""
     else:

@@ -9,16 +9,19 @@ from pathlib import Path
 import pandas as pd
 from scipy.special import ndtri
 
-from ..experiments.axes import PROFILE_AXES
+from ..experiments.axes import AXIS_OF, PROFILE_AXES
 from ..experiments.budgets import Budget
-from ..experiments.columns import IDENTITY_COLUMNS
+from ..experiments.columns import HANDSHAKE_CPU, IDENTITY_COLUMNS, MEDIANS
 from ..experiments.errors import InputError
 from ..experiments.results import Results, read_results
 from ..experiments.selection import select
 from ..experiments.sweep import Cell
+from ..experiments.table import plain_key
 from .comparison import Comparison, compare
 from .counts import judge_counts
+from .digest import digest
 from .formats import records
+from .statistics import UNKNOWN
 from .stored_summary import read_stored_summary, with_nan
 from .timings import Tolerance, judge_timings, read_tolerance, timed_metrics
 from .verdicts import Judgement, Row, Verdict, against, estimate_in, samples_to_settle, worst
@@ -92,6 +95,10 @@ def find_verdicts(
 def _check_runs(
     baseline: Source, candidate: Source, where: Mapping[str, object], tolerance: Tolerance | None
 ) -> Check:
+    if changeable := [key for key in where if AXIS_OF.get(plain_key(key)) in PROFILE_AXES]:
+        raise InputError(
+            f"--where {changeable[0]} would hide a cell in which that has changed: choose by profile"
+        )
     path = Path(baseline)
     is_folder = os.path.isdir(path)  # noqa: PTH112
     old_rows = _rows(compare(read_results(path), {}, {})).values() if is_folder else read_stored_summary(path)
@@ -109,7 +116,7 @@ def _check_runs(
     alone = [_unmatched(row, "only in the candidate") for key, row in news.items() if key not in olds]
     if not where:
         alone += [_unmatched(row, "only in the baseline") for key, row in olds.items() if key not in news]
-    return Check(_judge_pairs(pairs, tolerance) + alone, _notes(pairs, tolerance))
+    return Check(_judge_pairs(pairs, tolerance) + alone, _notes(pairs, tolerance) + _warnings(comparison))
 
 
 def _check_run(
@@ -145,13 +152,17 @@ def _check_run(
         found[cell] = replace(known, judgements=[*known.judgements, judgement])
     if not found:
         raise InputError("--where: no budget is about these cells")
-    return Check([found[cell] for cell in comparison.cells if cell in found], notes)
+    return Check([found[cell] for cell in comparison.cells if cell in found], notes + _warnings(comparison))
 
 
 def _rows(comparison: Comparison) -> dict[Cell, Row]:
     """Of the chosen cells, and of their baselines."""
     cells = list(comparison.summaries)
     return dict(zip(cells, map(with_nan, records(replace(comparison, cells=cells).frame)), strict=True))
+
+
+def _warnings(comparison: Comparison) -> list[str]:
+    return [f"Warning: {warning}" for warning in digest(comparison).warnings]
 
 
 def _identity(row: Row) -> tuple[object, ...]:
@@ -196,9 +207,17 @@ def _judge_pairs(pairs: list[_Pair], tolerance: Tolerance | None) -> list[CellCh
 
 
 def _notes(pairs: list[_Pair], tolerance: Tolerance | None) -> list[str]:
+    notes: list[str] = []
+    if uncounted := sum(
+        isnan(pair.new["handshake_round_trips"]) or pair.new["retransmits"] > 0 for pair in pairs
+    ):
+        notes.append(
+            f"Round trips were not compared in {uncounted:,} of the cells: that takes an RTT of 5 ms, and no "
+            "loss, jitter or retransmission."
+        )
     if not tolerance:
-        return ["Only counts were checked, not times or CPU."]
-    notes = [f"Times and CPU may rise by {tolerance}."]
+        return [*notes, "Only counts were checked, not times or CPU."]
+    notes += [f"Times and CPU may rise by {tolerance}."]
     if not all(pair.one_run for pair in pairs):
         notes.append(
             "Their increases allow for the host's speed in each run, and for drift between the runs."
@@ -215,20 +234,32 @@ def _notes(pairs: list[_Pair], tolerance: Tolerance | None) -> list[str]:
 def _judge_budgets(comparison: Comparison, rows: Mapping[Cell, Row]) -> Iterator[tuple[Cell, Judgement]]:
     results, chosen = comparison.results, set(comparison.cells)
     for budget in results.sweep.budgets:
-        for cell in select(results.chain_bytes, budget.where, f"{budget.origin}where"):
-            if cell in chosen:
-                yield cell, _judge_budget(budget, rows[cell])
+        cells = select(results.chain_bytes, budget.where, f"{budget.origin}where")
+        # A baseline's own increase is zero, whatever it costs.
+        own = [c for c in cells if "_increase_" in budget.metric and comparison.baselines.get(c) == c]
+        if own == cells:
+            raise InputError(
+                f"{budget.origin}metric: its cells are their own baseline, and so have no increase: "
+                "put another profile first, or give --baseline"
+            )
+        for cell in chosen.intersection(cells).difference(own):
+            yield cell, _judge_budget(budget, rows[cell])
 
 
 def _judge_budget(budget: Budget, row: Row) -> Judgement:
     found = estimate_in(row, budget.metric)
-    verdict = against(found, budget.most) if row["n"] else Verdict.UNSETTLED
+    # The medians are of the samples that succeeded. Those must be most of them.
+    if not row["n"] or (
+        budget.metric.startswith((*MEDIANS, *HANDSHAKE_CPU)) and 2 * row["failures"] > row["n"]
+    ):
+        found = UNKNOWN
+    verdict = against(found, budget.most)
     value, lo, hi = ("?" if isnan(number) else f"{round(number, 2):,.10g}" for number in vars(found).values())
     told = f"{budget.metric} is {value}" + ("" if lo == hi == value else f" ({lo} to {hi})")
     message, needed = "", None
     if verdict is Verdict.REGRESSION:
         message = f"{told}, over its budget of {budget.most:,.10g}"
-    elif verdict is Verdict.UNSETTLED and (isnan(found.value) or not row["n"]):
+    elif verdict is Verdict.UNSETTLED and isnan(found.value):
         message = f"{budget.metric} is not known: the cell has failures there, no samples, or no such number"
     elif verdict is Verdict.UNSETTLED:
         message = f"{told}, which may be over its budget of {budget.most:,.10g}"

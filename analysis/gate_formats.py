@@ -42,7 +42,8 @@ def _names(check: Check) -> list[str]:
 def _sentences(cell: CellCheck) -> list[str]:
     """Beside a regression, what is unsettled does not matter."""
     hidden = Verdict.UNSETTLED if cell.verdict is Verdict.REGRESSION else Verdict.PASS
-    told = [_sentence(one) for one in cell.judgements if one.message and one.verdict is not hidden]
+    worst_first = sorted(cell.judgements, key=lambda one: list(Verdict).index(one.verdict))
+    told = [_sentence(one) for one in worst_first if one.message and one.verdict is not hidden]
     changes = ["it changed: " + ", ".join(cell.changes)] if cell.changes and told else []
     return list(dict.fromkeys(told + changes))
 

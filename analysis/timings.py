@@ -14,6 +14,9 @@ Z_95 = 1.96
 # The standard deviation of the difference between two runs' CPU times, as a share of them, once the
 # yardstick has been allowed for. docs/gate.md has the measurement behind the first. The second is a guess.
 _DRIFT, _DRIFT_BETWEEN_HOSTS = 0.08, 0.3
+# The yardstick is part of the endpoint. One that has moved further than a host does may have been built
+# another way, and then the scaling is as uncertain as it is large.
+_MOST_SLOWER = 1.8
 
 # Each metric's name in words, and the CPU times within it.
 _METRICS = {
@@ -73,6 +76,8 @@ def judge_timings(
         # The baseline as it would have been with the host as fast as it was for the candidate.
         host_ms = cpu_ms * (slower - 1)
         drift_ms = 0 if one_run else cpu_ms * slower * (_DRIFT_BETWEEN_HOSTS if unlike else _DRIFT)
+        if not 1 / _MOST_SLOWER < slower < _MOST_SLOWER:
+            drift_ms = hypot(drift_ms, host_ms)
         if metric not in HANDSHAKE_CPU:
             lateness_ms = new["distortion_ms"] - old["distortion_ms"]
             drift_ms = hypot(drift_ms, 0 if isnan(lateness_ms) else lateness_ms)
@@ -85,8 +90,8 @@ def judge_timings(
         )
         limit = max(tolerance.ms, tolerance.percent / 100 * was.value)
         verdict = Verdict.IMPROVEMENT if more.hi < -limit else against(more, limit)
-        message, needed = "" if verdict is Verdict.PASS else _told(words, was, now, more, limit), None
-        if verdict is Verdict.UNSETTLED:
+        message, needed = "" if verdict is Verdict.PASS else _told(words, was, now, more, limit, slower), None
+        if verdict is Verdict.UNSETTLED and not isnan(value):
             floor_ms = 0 if isnan(drift_ms) else drift_ms * (Z_95 if value <= limit else z)
             needed = samples_to_settle(min(old["n"], new["n"]), more, limit, floor_ms)
             if needed is None:
@@ -97,11 +102,12 @@ def judge_timings(
         yield Judgement(metric, verdict, message, was.value, now.value, more, limit, needed)
 
 
-def _told(words: str, was: Estimate, now: Estimate, more: Estimate, limit: float) -> str:
+def _told(words: str, was: Estimate, now: Estimate, more: Estimate, limit: float, slower: float) -> str:
     if isnan(more.value):
-        return f"{words} is not known on one side"
+        return f"{words} {'has no yardstick' if isnan(slower) else 'is not known'} on one side"
+    host = f" after scaling by the yardstick's {slower:.2f}" if abs(slower - 1) > 0.1 else ""
     ends = " to ".join("?" if isnan(end) else f"{end:+,.2f}" for end in (more.lo, more.hi))
     return (
         f"{words} went from {was.value:,.2f} to {now.value:,.2f} ms: "
-        f"{more.value:+,.2f} ms ({ends}), where {limit:,.2f} is tolerated"
+        f"{more.value:+,.2f} ms ({ends}){host}, where {limit:,.2f} is tolerated"
     )

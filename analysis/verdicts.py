@@ -12,7 +12,7 @@ Row = Mapping[str, Any]
 """A row of the summary. A number that is not known is NaN."""
 
 # With fewer, the order statistics bound no median.
-_FEWEST_SAMPLES = 6
+FEWEST_SAMPLES = 6
 
 
 class Verdict(StrEnum):
@@ -59,7 +59,7 @@ def samples_to_settle(n: int, estimate: Estimate, limit: float, drift: float = 0
     """If the value stays where it is. `drift` is the part of the margin that samples do not shrink."""
     margin = estimate.hi - estimate.value if estimate.value <= limit else estimate.value - estimate.lo
     if isnan(margin):
-        return max(4 * n, _FEWEST_SAMPLES)
+        return max(4 * n, FEWEST_SAMPLES)
     distance = abs(estimate.value - limit)
     if distance <= drift:
         return None

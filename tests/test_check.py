@@ -66,7 +66,19 @@ def told(old, new, form="table", tolerance="5%,0.5ms"):
             "segments: one more round trip, +35 ms",
         ),
         ({"handshake_ms": 105, "handshake_round_trips": 3}, "regression", "pq: one more round trip, +35 ms"),
-        ({"handshake_segments_up": 3}, "regression", "grew from 2 to 3 segments, with the same bytes"),
+        ({"handshake_segments_up": 3}, "regression", "grew from 2 to 3 segments"),
+        (
+            {"handshake_bytes_down": 13_000, "handshake_segments_down": 12},
+            "regression",
+            "from 10 to 12 segments",
+        ),
+        ({"retransmits": 1}, "regression", "retransmissions grew from 0 to 1"),
+        ({"handshake_round_trips": None}, "too little evidence", "handshake_round_trips is not known"),
+        (
+            {"yardstick_ns": 150_000, "server_handshake_cpu_ns": 3 * 10**6},
+            "too little evidence",
+            "yardstick's 3.00",
+        ),
         ({"failures": 1}, "regression", "1 of 100 connections failed, against 0 of 100"),
         ({"failures": 100}, "regression", "100 of 100 connections failed"),
         ({"handshake_ms": 72}, "pass", "Pass."),
@@ -91,6 +103,7 @@ def test_each_change_gets_its_verdict_and_its_cause(run_of, change, verdict, wor
 def test_a_signatures_byte_that_tips_a_flight_into_another_segment_is_no_regression(run_of):
     old = run_of(handshake_bytes_down=2 * 1448, handshake_segments_down=2)
     assert told(old, run_of(handshake_bytes_down=2 * 1448 + 1, handshake_segments_down=3))[0] == "pass"
+    assert told(old, run_of(handshake_bytes_down=2 * 1448 + 1, handshake_segments_down=4))[0] == "regression"
 
 
 def test_on_a_lossy_link_segments_and_a_stray_failure_are_chance(run_of):
@@ -102,10 +115,10 @@ def test_on_a_lossy_link_segments_and_a_stray_failure_are_chance(run_of):
 
 
 def test_a_host_that_has_slowed_is_no_regression_and_one_that_has_sped_up_hides_none(run_of):
-    twice = {"client_handshake_cpu_ns": 2 * 10**6, "server_handshake_cpu_ns": 2 * 10**6}
-    slow_host = run_of(handshake_ms=72, yardstick_ns=100_000, **twice)
+    more = {"client_handshake_cpu_ns": 1_750_000, "server_handshake_cpu_ns": 1_750_000}
+    slow_host = run_of(handshake_ms=71.5, yardstick_ns=87_500, **more)
     assert told(run_of(), slow_host)[0] == "pass"
-    assert told(slow_host, run_of(handshake_ms=72, **twice))[0] == "regression"
+    assert told(slow_host, run_of(handshake_ms=71.5, **more))[0] == "regression"
 
 
 def test_as_many_samples_as_it_asks_for_settle_it(run_of):
@@ -231,6 +244,7 @@ def budgeted(tmp_path, budget, **pq):
         ('metric = "TTLB_p90_ms"\nmax = "1s"', {"failures": 10, "n": 90}, "too little evidence"),
         ('metric = "ttlb_p99_ms"\nmax = 1000', {}, "too little evidence"),
         ('metric = "handshake_round_trips"\nmax = 9', {"handshake_round_trips": None}, "too little evidence"),
+        ('metric = "server_cpu_ms"\nmax = 5', {"failures": 99}, "too little evidence"),
         ('metric = "failures"\nmax = 0', {"n": 0}, "too little evidence"),
         ('metric = "handshake_bytes_down"\nmax = "14kB"', PAST_THE_WINDOW, "regression"),
         (
@@ -277,3 +291,14 @@ def test_a_run_with_nothing_to_check_does_not_pass(run_of):
         check(run_of())
     with pytest.raises(InputError, match="no other cell"):
         check(run_of(), baseline={"profile": "pq"})
+
+
+def test_a_budget_on_a_baselines_own_increase_does_not_pass(tmp_path):
+    folder = budgeted(tmp_path, 'metric = "ttlb_p50_increase_pct"\nmax = 10\nwhere = { profile = "main" }')
+    with pytest.raises(InputError, match="their own baseline"):
+        check(folder)
+
+
+def test_where_cannot_hide_the_cell_that_changed(run_of):
+    with pytest.raises(InputError, match="would hide"):
+        check(run_of(), against=run_of(), where={"group": "x25519"})
