@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from math import isnan, sqrt
 
+from ..experiments.ranks import FEWEST_FOR_A_MEDIAN
 from ..testbed.trial import Tcp
 from .statistics import Estimate, increase
-from .verdicts import FEWEST_SAMPLES, Judgement, Row, Verdict, samples_to_settle
+from .verdicts import Judgement, Row, Verdict, samples_to_settle
 
 # An ECDSA signature's DER varies by two bytes, and rarely by a few more.
 _SIGNATURE_BYTES = 8
@@ -88,14 +89,10 @@ def _count(old: Row, new: Row, metric: str, allowed: int) -> Judgement:
     change = new[metric] - old[metric]
     if isnan(change):
         verdict = Verdict.UNSETTLED
+    elif abs(change) <= allowed:
+        verdict = Verdict.PASS
     else:
-        verdict = (
-            Verdict.PASS
-            if abs(change) <= allowed
-            else Verdict.REGRESSION
-            if change > 0
-            else Verdict.IMPROVEMENT
-        )
+        verdict = Verdict.REGRESSION if change > 0 else Verdict.IMPROVEMENT
     return Judgement(metric, verdict, "", old[metric], new[metric], Estimate(change, change, change), allowed)
 
 
@@ -126,8 +123,8 @@ def _failures(old: Row, new: Row, z: float) -> Judgement:
         verdict = Verdict.REGRESSION
     elif more.hi < 0:
         verdict = Verdict.IMPROVEMENT
-    elif not is_certain and min(old["n"], new["n"]) < FEWEST_SAMPLES:
-        verdict, needed = Verdict.UNSETTLED, FEWEST_SAMPLES
+    elif not is_certain and min(old["n"], new["n"]) < FEWEST_FOR_A_MEDIAN:
+        verdict, needed = Verdict.UNSETTLED, FEWEST_FOR_A_MEDIAN
     elif more.value <= 0 or more.hi <= limit:
         verdict, message = Verdict.PASS, ""
     else:

@@ -87,7 +87,7 @@ def digest(comparison: Comparison) -> Digest:
         ),
     ]
     return Digest(
-        columns, _setting_notes(comparison, axes) + _notes(columns[-4:]), _warnings(comparison, axes)
+        columns, _setting_notes(comparison, axes) + _notes(columns[-4:]), warnings_of(comparison, axes)
     )
 
 
@@ -145,7 +145,7 @@ def _notes(columns: list[Column]) -> list[str]:
     ]
 
 
-def _warnings(comparison: Comparison, axes: list[Axis[Any]]) -> list[str]:
+def warnings_of(comparison: Comparison, axes: list[Axis[Any]]) -> list[str]:
     """Each once, with its cells. Those of baselines count too, since the increases rest on them."""
     affected: dict[str, list[Cell]] = {}
     for cell in dict.fromkeys([*comparison.cells, *comparison.baselines.values()]):

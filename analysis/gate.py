@@ -14,13 +14,13 @@ from ..experiments.budgets import Budget
 from ..experiments.columns import HANDSHAKE_CPU, IDENTITY_COLUMNS, MEDIANS
 from ..experiments.errors import InputError
 from ..experiments.results import Results, read_results
-from ..experiments.selection import select
 from ..experiments.sweep import Cell
 from ..experiments.table import plain_key
 from .comparison import Comparison, compare
 from .counts import judge_counts
-from .digest import digest
+from .digest import warnings_of
 from .formats import records
+from .naming import telling_axes
 from .statistics import UNKNOWN
 from .stored_summary import read_stored_summary, with_nan
 from .timings import Tolerance, judge_timings, read_tolerance, timed_metrics
@@ -162,7 +162,8 @@ def _rows(comparison: Comparison) -> dict[Cell, Row]:
 
 
 def _warnings(comparison: Comparison) -> list[str]:
-    return [f"Warning: {warning}" for warning in digest(comparison).warnings]
+    axes = telling_axes(comparison.results.sweep.cells)
+    return [f"Warning: {warning}" for warning in warnings_of(comparison, axes)]
 
 
 def _identity(row: Row) -> tuple[object, ...]:
@@ -234,7 +235,7 @@ def _notes(pairs: list[_Pair], tolerance: Tolerance | None) -> list[str]:
 def _judge_budgets(comparison: Comparison, rows: Mapping[Cell, Row]) -> Iterator[tuple[Cell, Judgement]]:
     results, chosen = comparison.results, set(comparison.cells)
     for budget in results.sweep.budgets:
-        cells = select(results.chain_bytes, budget.where, f"{budget.origin}where")
+        cells = budget.cells_in(results.chain_bytes)
         # A baseline's own increase is zero, whatever it costs.
         own = [c for c in cells if "_increase_" in budget.metric and comparison.baselines.get(c) == c]
         if own == cells:

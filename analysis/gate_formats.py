@@ -42,7 +42,7 @@ def _names(check: Check) -> list[str]:
 def _sentences(cell: CellCheck) -> list[str]:
     """Beside a regression, what is unsettled does not matter."""
     hidden = Verdict.UNSETTLED if cell.verdict is Verdict.REGRESSION else Verdict.PASS
-    worst_first = sorted(cell.judgements, key=lambda one: list(Verdict).index(one.verdict))
+    worst_first = sorted(cell.judgements, key=lambda one: one.verdict.rank)
     told = [_sentence(one) for one in worst_first if one.message and one.verdict is not hidden]
     changes = ["it changed: " + ", ".join(cell.changes)] if cell.changes and told else []
     return list(dict.fromkeys(told + changes))
@@ -55,9 +55,7 @@ def _sentence(one: Judgement) -> str:
 
 def _findings(check: Check) -> list[str]:
     """The worst first."""
-    named = sorted(
-        zip(_names(check), check.cells, strict=True), key=lambda n: list(Verdict).index(n[1].verdict)
-    )
+    named = sorted(zip(_names(check), check.cells, strict=True), key=lambda n: n[1].verdict.rank)
     return [f"{name}: {sentence}" for name, cell in named for sentence in _sentences(cell)]
 
 
@@ -131,10 +129,8 @@ def _as_junit(check: Check) -> str:
         suites, "testsuite", {"name": "pqttlb"} | {k: str(n) for k, n in counts.items()}
     )
     for name, cell in zip(_names(check), check.cells, strict=True):
-        case, sentences = (
-            ElementTree.SubElement(suite, "testcase", classname="pqttlb.check", name=name),
-            _sentences(cell),
-        )
+        case = ElementTree.SubElement(suite, "testcase", classname="pqttlb.check", name=name)
+        sentences = _sentences(cell)
         if kind := _JUNIT.get(cell.verdict):
             ElementTree.SubElement(case, kind, message=sentences[0]).text = "\n".join(sentences)
         elif sentences:

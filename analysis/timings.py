@@ -92,7 +92,7 @@ def judge_timings(
         verdict = Verdict.IMPROVEMENT if more.hi < -limit else against(more, limit)
         message, needed = "" if verdict is Verdict.PASS else _told(words, was, now, more, limit, slower), None
         if verdict is Verdict.UNSETTLED and not isnan(value):
-            floor_ms = 0 if isnan(drift_ms) else drift_ms * (Z_95 if value <= limit else z)
+            floor_ms = drift_ms * (Z_95 if value <= limit else z)
             needed = samples_to_settle(min(old["n"], new["n"]), more, limit, floor_ms)
             if needed is None:
                 message += ", and no number of samples would settle that"

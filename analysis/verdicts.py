@@ -6,13 +6,11 @@ from enum import StrEnum
 from math import ceil, isnan, nan
 from typing import Any
 
+from ..experiments.ranks import FEWEST_FOR_A_MEDIAN
 from .statistics import UNKNOWN, Estimate
 
 Row = Mapping[str, Any]
 """A row of the summary. A number that is not known is NaN."""
-
-# With fewer, the order statistics bound no median.
-FEWEST_SAMPLES = 6
 
 
 class Verdict(StrEnum):
@@ -24,9 +22,13 @@ class Verdict(StrEnum):
     PASS = "pass"
     UNMATCHED = "unmatched"
 
+    @property
+    def rank(self) -> int:
+        return list(Verdict).index(self)
+
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    return min(verdicts, key=list(Verdict).index)
+    return min(verdicts, key=lambda verdict: verdict.rank)
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def samples_to_settle(n: int, estimate: Estimate, limit: float, drift: float = 0
     """If the value stays where it is. `drift` is the part of the margin that samples do not shrink."""
     margin = estimate.hi - estimate.value if estimate.value <= limit else estimate.value - estimate.lo
     if isnan(margin):
-        return max(4 * n, FEWEST_SAMPLES)
+        return max(4 * n, FEWEST_FOR_A_MEDIAN)
     distance = abs(estimate.value - limit)
     if distance <= drift:
         return None

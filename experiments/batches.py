@@ -13,7 +13,7 @@ from .folder import check_unused
 from .manifest import FORMAT_VERSION, ChainSize, Manifest
 from .results import Results, read_results
 from .sweep import Cell, Sweep
-from .trials import tls_of
+from .trials import endpoint_of
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def find_outset(folder: Path, sweep: Sweep, chain_bytes: Mapping[Cell, int], *, 
         started=datetime.now(UTC).replace(microsecond=0),
         finished=False,
         sweep=write_sweep(sweep),
-        sweep_folder=str(sweep.folder) if any(tls_of(sweep, cell).endpoint for cell in sweep.cells) else "",
+        sweep_folder=str(sweep.folder) if any(endpoint_of(sweep, cell) for cell in sweep.cells) else "",
         earlier_sweeps=[],
         chains=[ChainSize(profile=p, variant=v, chain_bytes=size) for (p, v), size in sizes.items()],
         hosts=[],

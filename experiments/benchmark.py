@@ -11,7 +11,7 @@ from ..testbed.binaries import installed_binaries
 from ..testbed.primitives import Case, open_primitives
 from .axes import GROUPS
 from .errors import InputError
-from .ranks import ranks
+from .ranks import FEWEST_FOR_A_MEDIAN, ranks
 
 _REFERENCE = "aws-lc"
 _MEAN = ("x25519, Ed25519", "geometric mean")
@@ -22,14 +22,13 @@ _IN_THE_MEAN = (
     ("Ed25519", "verify"),
 )
 _BURST_NS = 3_000_000
-# Fewer cannot bound a median at 95%.
-_FEWEST_ROUNDS, _MOST_ROUNDS = 6, 10_000
+_MOST_ROUNDS = 10_000
 
 
 def bench(*, rounds: int = 41) -> pd.DataFrame:
     """One row for each operation and implementation: its rate and its ratio to AWS-LC, with 95% intervals."""
-    if not _FEWEST_ROUNDS <= rounds <= _MOST_ROUNDS:
-        raise InputError(f"rounds = {rounds}: it must be from {_FEWEST_ROUNDS} to {_MOST_ROUNDS:,}")
+    if not FEWEST_FOR_A_MEDIAN <= rounds <= _MOST_ROUNDS:
+        raise InputError(f"rounds = {rounds}: it must be from {FEWEST_FOR_A_MEDIAN} to {_MOST_ROUNDS:,}")
     with open_primitives(installed_binaries().endpoint, GROUPS) as primitives:
         return summarise(interleave(primitives.cases, rounds, lambda case: primitives.rate(case, _BURST_NS)))
 

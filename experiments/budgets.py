@@ -8,6 +8,7 @@ from .errors import InputError, suggestion
 from .figures import Conditions, read_where
 from .quantities import DURATION, PERCENT, SIZE, Kind, quoted
 from .selection import Catalogue, select
+from .sweep import Cell
 from .table import Table, plain_key
 
 BUDGET_METRICS = (
@@ -26,8 +27,9 @@ class Budget:
     where: Conditions
     origin: str = field(compare=False)
 
-    def check_against(self, catalogue: Catalogue) -> None:
-        select(catalogue, self.where, f"{self.origin}where")
+    def cells_in(self, catalogue: Catalogue) -> list[Cell]:
+        """To match none is an error."""
+        return select(catalogue, self.where, f"{self.origin}where")
 
 
 def read_budgets(top: Table) -> tuple[Budget, ...]:

@@ -12,7 +12,7 @@ from ..testbed.trial import Tls
 from .axes import CHAIN, ENDPOINT
 from .errors import InputError
 from .sweep import Cell, Sweep
-from .trials import tcp_of, tls_of
+from .trials import endpoint_of, tcp_of, tls_of
 
 MOST_LANES = 1000
 # A relay does both ends' TCP too, which is about a third of all the work.
@@ -44,7 +44,7 @@ def plan_for(sweep: Sweep, backend: str, lanes: int | None) -> Plan:
 
 def check_builds(sweep: Sweep, on_start: Callable[[Path], None]) -> None:
     """The first time that a program named in the sweep runs."""
-    for path, cell in {tls_of(sweep, cell).endpoint: cell for cell in sweep.cells}.items():
+    for path, cell in {endpoint_of(sweep, cell): cell for cell in sweep.cells}.items():
         if path:
             on_start(path)
             if objection := objection_to(path):

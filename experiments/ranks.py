@@ -5,6 +5,9 @@ from functools import cache
 
 from scipy.special import bdtr
 
+# With fewer values, the order statistics bound no median at 95%.
+FEWEST_FOR_A_MEDIAN = 6
+
 
 @cache
 def ranks(n: int, percent: int, tail: float) -> tuple[int, int, int]:

@@ -41,8 +41,10 @@ def load_sweep(
     check_overrides_took(sweep, overrides)
     # Overrides may leave a figure or a budget with no cell. That is no reason not to measure.
     if not overrides and not stored:
-        for declared in (*sweep.figures, *sweep.budgets):
-            declared.check_against(dict.fromkeys(sweep.cells))
+        for figure in sweep.figures:
+            figure.check_against(dict.fromkeys(sweep.cells))
+        for budget in sweep.budgets:
+            budget.cells_in(dict.fromkeys(sweep.cells))
     return sweep
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from pathlib import Path
 
 from ..testbed.trial import Link, Tcp, Tls, Trial
 from . import axes
@@ -31,16 +32,20 @@ def tcp_of(cell: Cell) -> Tcp:
     )
 
 
+def endpoint_of(sweep: Sweep, cell: Cell) -> Path | None:
+    """None for the built-in one."""
+    if (endpoint := cell[axes.ENDPOINT]) == axes.ENDPOINT.default_text:
+        return None
+    return sweep.folder / os.path.expanduser(endpoint)  # noqa: PTH111
+
+
 def tls_of(sweep: Sweep, cell: Cell) -> Tls:
-    endpoint = cell[axes.ENDPOINT]
     return Tls(
         group=cell[axes.GROUP],
         signature=cell[axes.SIGNATURE],
         chain_bytes=cell[axes.CHAIN],
         x25519=cell[axes.X25519],
-        endpoint=None
-        if endpoint == axes.ENDPOINT.default_text
-        else sweep.folder / os.path.expanduser(endpoint),  # noqa: PTH111
+        endpoint=endpoint_of(sweep, cell),
     )
 
 
