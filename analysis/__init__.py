@@ -2,6 +2,7 @@
 
 `where` and `baseline` take the sweep's keys and spelling, as the flags do:
 `where={"rtt": ["35ms", "200ms"]}`, `baseline={"profile": "today"}`.
+Whatever a command prints as a warning, these functions issue as a `ResultWarning`.
 """
 
 import os
@@ -12,12 +13,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ..experiments.errors import warn_in_python
+from ..experiments.storage.caveats import sample_warnings
 from ..experiments.storage.results import read_results
 from ..experiments.sweep_file import load_sweep
 from ..experiments.sweeps.selection import select
 from .causes.breakdown import breakdown_frame
 from .gate.check import find_verdicts
 from .summaries.comparison import compare
+from .summaries.digest import warnings_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,13 +37,17 @@ def summary(
     baseline: Mapping[str, object] | None = None,
 ) -> pd.DataFrame:
     """One row a cell: percentiles and their increases over the baseline, with 95% intervals."""
-    return compare(read_results(folder), where or {}, baseline or {}).frame
+    comparison = compare(read_results(folder), where or {}, baseline or {})
+    warn_in_python(warnings_of(comparison))
+    return comparison.frame
 
 
 def export(folder: str | os.PathLike[str], *, where: Mapping[str, object] | None = None) -> pd.DataFrame:
     """One row a sample, failures included."""
     results = read_results(folder)
-    return results.samples_of(select(results.minted, where or {}))
+    cells = select(results.minted, where or {})
+    warn_in_python(sample_warnings(results, cells))
+    return results.samples_of(cells)
 
 
 def check(
@@ -56,13 +64,16 @@ def check(
     `against` is earlier results: a folder, or a summary in JSON. Without it, the results are held to their
     sweep's budgets, and to `baseline`.
     """
-    return find_verdicts(folder, against, where or {}, baseline or {}, tolerance, counts_only).frame
+    found = find_verdicts(folder, against, where or {}, baseline or {}, tolerance, counts_only)
+    warn_in_python(found.warnings)
+    return found.frame
 
 
 def explain(folder: str | os.PathLike[str], *, where: Mapping[str, object] | None = None) -> pd.DataFrame:
     """One row a cell: where the time of its traced samples went, in parts that add up to `ttlb_ms`."""
-    results = read_results(folder)
-    return breakdown_frame(results, select(results.minted, where or {}))
+    comparison = compare(read_results(folder), where or {}, {})
+    warn_in_python(warnings_of(comparison))
+    return breakdown_frame(comparison)
 
 
 def predict(
@@ -78,7 +89,9 @@ def predict(
     # Only here, since it loads what mints certificates.
     from .predictions.outlook import outlook
 
-    return outlook(load_sweep(sweep, overrides or {}), has_cliffs=cliffs).frame
+    found = outlook(load_sweep(sweep, overrides or {}), has_cliffs=cliffs)
+    warn_in_python(found.warnings)
+    return found.frame
 
 
 def report(
@@ -95,7 +108,9 @@ def report(
     # Only here, since matplotlib takes as long to import as a summary takes to make.
     from .reporting.page import write_report
 
-    return write_report(folder, figures, where or {}, baseline or {}).page
+    written = write_report(folder, figures, where or {}, baseline or {})
+    warn_in_python(written.warnings)
+    return written.page
 
 
 def plot(
@@ -116,4 +131,5 @@ def plot(
     comparison = compare(read_results(folder), where or {}, baseline or {})
     chart = one_chart(figure, comparison, own_baseline=not baseline)
     draw_on(list(np.ravel(np.array(ax, dtype=object))), chart)
+    warn_in_python(chart.warnings)
     return chart.table

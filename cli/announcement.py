@@ -1,13 +1,10 @@
-"""What a command says once its testbed stands: the backend, and where it cannot do as asked."""
+"""What a command says once its testbed stands."""
 
 from collections.abc import Callable
 
-from ..experiments.sweeps.cautions import cautions
 from ..experiments.sweeps.sweep import Sweep
 from ..testbed.hosts.host import Host
-from .output import say, warn
-
-_MOST_WARNINGS = 10
+from .output import say
 
 
 def announcer(sweep: Sweep) -> Callable[[Host], None]:
@@ -32,8 +29,3 @@ def announce(sweep: Sweep, host: Host) -> None:
     where = " on the senders" if sweep.placement == "sender" else ""
     unseeded = "" if host.seeded else ", which takes no seed in this kernel"
     say(f"Backend: {host.backend}{where}{unseeded}")
-    found = list(dict.fromkeys(caution for cell in sweep.cells for caution in cautions(cell, [host])))
-    for caution in found[:_MOST_WARNINGS]:
-        warn(caution)
-    if len(found) > _MOST_WARNINGS:
-        warn(f"{len(found) - _MOST_WARNINGS} more like these will be in the summary")

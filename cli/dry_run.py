@@ -2,11 +2,14 @@
 
 from datetime import timedelta
 
-from ..analysis.summaries.digest import Column, Digest, naming_columns
+from ..analysis.simulation.window_limits import window_limits
+from ..analysis.summaries.digest import Column, Digest, naming_columns, with_their_cells
 from ..analysis.summaries.formats import as_table
 from ..experiments.forecast import Forecast
-from ..experiments.sweeps.minted import notes_on_files
+from ..experiments.sweeps.axes import TIMEOUT
+from ..experiments.sweeps.minted import notes_on_chains
 from ..experiments.sweeps.sweep import Sweep
+from ..experiments.sweeps.timeouts import timeout_ns
 from .output import write
 
 
@@ -15,12 +18,15 @@ def show_forecast(sweep: Sweep, forecast: Forecast) -> None:
         *naming_columns(sweep, sweep.cells),
         Column("chain bytes", [f"{forecast.minted[cell].chain_bytes:,}" for cell in sweep.cells]),
         Column("samples", [f"{forecast.samples[cell]:,}" for cell in sweep.cells]),
+        Column("timeout", [TIMEOUT.kind.spell(timeout_ns(sweep, cell)) for cell in sweep.cells]),
     ]
     expected, serial = (timedelta(seconds=round(s)) for s in (forecast.expected_s, forecast.serial_s))
     at_most = "at most " if sweep.precision else ""
     notes = [
-        *notes_on_files(forecast.minted),
+        *notes_on_chains(forecast.minted),
         f"{len(sweep.cells):,} cells, {at_most}{sum(forecast.samples.values()):,} samples.",
         f"Expected time on this host: {at_most}about {expected} ({serial} one connection at a time).",
     ]
-    write(as_table(Digest(columns, notes, warnings=[])))
+    limits = window_limits(forecast.minted)
+    warnings = with_their_cells(sweep, {cell: limits.get(cell, ()) for cell in sweep.cells})
+    write(as_table(Digest(columns, notes, warnings)))

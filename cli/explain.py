@@ -13,24 +13,21 @@ def explain(folder: Folder, form: Format = "table", where: Where = None, baselin
     Example: pqttlb explain DIR --where link=slow --where payload=50KiB
     """
     from ..analysis.causes.breakdown import breakdown_frame
-    from ..analysis.causes.explanation import explanation, headline
+    from ..analysis.causes.explanation import explanation
     from ..analysis.causes.packet_picture import packet_figure, packet_table
     from ..analysis.figures.figure_files import figures_folder, write_figure
     from ..analysis.summaries.comparison import compare
+    from ..analysis.summaries.digest import warnings_of
     from ..analysis.summaries.formats import as_data, as_prose, as_text
     from ..experiments.storage.results import read_results
 
-    comparison = compare(
-        results := read_results(folder), pairs("--where", where), pairs("--baseline", baseline)
-    )
+    comparison = compare(read_results(folder), pairs("--where", where), pairs("--baseline", baseline))
     if form in ("csv", "json"):
-        return write(as_data(form, breakdown_frame(results, comparison.cells)))
-    if (explained := explanation(comparison, headline(comparison))) is None:
-        raise InputError(
-            "that cell has no traced sample that succeeded: choose another with --where, finish the run "
-            "with --resume, or restore traces/. "
-            'Nothing is traced with placement "sender", or a payload of over 16 MiB'
-        )
+        for warning in warnings_of(comparison):
+            warn(warning)
+        return write(as_data(form, breakdown_frame(comparison)))
+    if isinstance(explained := explanation(comparison), str):
+        raise InputError(f"that cell cannot be explained, since {explained}. --where chooses another")
     write(as_prose(form, [explained.title, *explained.sentences()]))
     for table in (explained.time_table(), explained.byte_table()):
         write("\n" + as_text(form, table))

@@ -1,7 +1,7 @@
 """`pqttlb export`"""
 
 from .options import Folder, Where, pairs
-from .output import write
+from .output import warn, write
 
 
 def export(folder: Folder, where: Where = None) -> None:
@@ -9,7 +9,13 @@ def export(folder: Folder, where: Where = None) -> None:
 
     Example: pqttlb export DIR --where profile=pq > pq.csv
     """
-    from .. import analysis
     from ..analysis.summaries.formats import as_csv
+    from ..experiments.storage.caveats import sample_warnings
+    from ..experiments.storage.results import read_results
+    from ..experiments.sweeps.selection import select
 
-    write(as_csv(analysis.export(folder, where=pairs("--where", where))))
+    results = read_results(folder)
+    cells = select(results.minted, pairs("--where", where))
+    write(as_csv(results.samples_of(cells)))
+    for warning in sample_warnings(results, cells):
+        warn(warning)

@@ -24,6 +24,6 @@ def report(
     from ..analysis.reporting.page import write_report
 
     written = write_report(folder, figures, pairs("--where", where), pairs("--baseline", baseline))
-    for omission in written.omissions:
-        warn(omission)
+    for warning in written.warnings:
+        warn(warning)
     say(f"Wrote {written.page}, and its figures in {folder / 'figures'}")

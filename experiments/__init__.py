@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ..testbed.errors import HostError, InstrumentError
-from .errors import InputError
+from .errors import InputError, ResultWarning
 
 if TYPE_CHECKING:
     from .benchmark import bench
     from .runner import run
 
-__all__ = ["HostError", "InputError", "InstrumentError", "bench", "run"]
+__all__ = ["HostError", "InputError", "InstrumentError", "ResultWarning", "bench", "run"]
 
 _MODULES = {"bench": ".benchmark", "run": ".runner"}
 

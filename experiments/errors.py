@@ -1,11 +1,22 @@
-"""The error for anything that a user can put right by asking differently."""
+"""The error for anything that a user can put right by asking differently, and the warning about results."""
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class InputError(ValueError):
     """A sweep, a flag or a results folder is wrong. The message says where, and what to do."""
+
+
+class ResultWarning(UserWarning):
+    """What a reader must know before trusting some results. The commands print the same text."""
+
+
+def warn_in_python(texts: Iterable[str]) -> None:
+    """For a public function to call. The warnings point at the line that called that."""
+    for text in texts:
+        warnings.warn(text, ResultWarning, stacklevel=3)
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:

@@ -2,16 +2,18 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from ..testbed.guests import run_guests
 from ..testbed.hosts.host import Host
 from ..testbed.testbed import Hold, open_testbed
+from ..testbed.trial import window_limit_bytes
 from .errors import InputError
 from .scheduling.planning import plan_for
 from .sweep_file import load_sweep
-from .sweeps.axes import GROUP, PAYLOAD, PRECISION, SAMPLES, TIMEOUT, TOP_AXES
+from .sweeps.axes import GROUP, PAYLOAD, PRECISION, SAMPLES, TOP_AXES
 from .sweeps.sweep import Sweep
 from .sweeps.trials import trial_of
 
@@ -34,8 +36,10 @@ def execute(
     trial = trial_of(sweep, sweep.cells[0], sample=0)
     with open_testbed(replace(plan_for(sweep, backend, lanes=1), is_tapped=False)) as testbed:
         on_start(sweep, testbed.host)
-        access = testbed.hold(Hold(trial.link, trial.tcp, trial.seed))
-        timeout_s = sweep.timeout_ns / 1e9 if TIMEOUT.key in overrides else None
+        # The programs may send any amount.
+        tcp = replace(trial.tcp, window_limit_bytes=window_limit_bytes(trial.link, sys.maxsize))
+        access = testbed.hold(Hold(trial.link, tcp, trial.seed))
+        timeout_s = sweep.timeout_ns and sweep.timeout_ns / 1e9
         try:
             status = run_guests(testbed, access, server=server, client=client, timeout_s=timeout_s, warn=warn)
         except OSError as error:

@@ -13,6 +13,7 @@ from .sweeps.axes import LOSS
 from .sweeps.minted import Minted
 from .sweeps.minting import Minter
 from .sweeps.sweep import Cell, Sweep
+from .sweeps.timeouts import timeout_ns
 
 # The pace that two cores keep clean on the published experiment.
 _SHARE_A_CPU = 0.3
@@ -48,4 +49,6 @@ def forecast(
 
 
 def _slowest_s(sweep: Sweep, cell: Cell) -> float:
-    return min(effort.duration_s(sweep, cell) * (_STRAGGLING if cell[LOSS] else 1), sweep.timeout_ns / 1e9)
+    return min(
+        effort.duration_s(sweep, cell) * (_STRAGGLING if cell[LOSS] else 1), timeout_ns(sweep, cell) / 1e9
+    )

@@ -9,10 +9,11 @@ import pandas as pd
 
 from ..testbed.hosts.host import Host
 from ..testbed.testbed import Plan
-from .errors import InputError
+from .errors import InputError, warn_in_python
 from .scheduling.agenda import Agenda
 from .scheduling.planning import check_programs, plan_for
 from .scheduling.station import Yield, work_here
+from .storage.caveats import sample_warnings
 from .storage.results import read_results
 from .storage.writer import CAPTURES_FOLDER, write_results
 from .sweep_file import load_sweep
@@ -40,8 +41,19 @@ def run(
     `capture` keeps the packets of so many samples of each cell, with their TLS secrets.
     """
     loaded = load_sweep(sweep, overrides or {}, Path(out) if resume else None)
-    measure(loaded, Path(out), backend=backend, lanes=lanes, resume=resume, cluster=cluster, capture=capture)
+    told: list[str] = []
+    measure(
+        loaded,
+        Path(out),
+        backend=backend,
+        lanes=lanes,
+        resume=resume,
+        cluster=cluster,
+        capture=capture,
+        warn=told.append,
+    )
     results = read_results(out)
+    warn_in_python(told + sample_warnings(results, results.sweep.cells))
     return results.samples_of(results.sweep.cells)
 
 

@@ -12,11 +12,13 @@ from .. import configs
 from .errors import InputError, suggestion
 from .storage.folder import holds_results
 from .storage.manifest import FILE_NAME, read_manifest
+from .sweeps.axes import TIMEOUT
 from .sweeps.document import read_figures_alone, read_sweep
 from .sweeps.figures import Figure
 from .sweeps.overrides import apply_overrides, check_overrides_took
 from .sweeps.sweep import Sweep
-from .sweeps.table import Table
+from .sweeps.table import Entry, Table
+from .sweeps.timeouts import USUAL_TIMEOUT_NS
 
 MOST_FILE_BYTES = 2**20
 # tomllib's time grows with the square of a key's parts.
@@ -38,6 +40,8 @@ def load_sweep(
         folder = Path(manifest.sweep_folder)
     else:
         name, table, folder = Path(source).stem, _table(source), Path(source).absolute().parent
+    if resuming and holds_results(resuming):
+        _keep_usual_timeout(table, resuming)
     apply_overrides(table, overrides)
     sweep = read_sweep(name, table, folder)
     # Too many are refused here, before anything else is loaded or begun.
@@ -50,6 +54,12 @@ def load_sweep(
         for budget in sweep.budgets:
             budget.cells_in(cells)
     return sweep
+
+
+def _keep_usual_timeout(table: Table, resuming: Path) -> None:
+    """Results that were begun with a fixed 60 s go on with that, if the sweep names no timeout."""
+    if (stored := read_manifest(resuming).sweep.get(TIMEOUT.key)) == TIMEOUT.kind.spell(USUAL_TIMEOUT_NS):
+        table.entries.setdefault(TIMEOUT.key, Entry(stored, TIMEOUT.key))
 
 
 def load_figures(source: str | os.PathLike[str]) -> tuple[Figure, ...]:

@@ -1,18 +1,36 @@
 """Network, backend and endpoints put together: the steps of one sample."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-from .ends.endpoints import Connection, Endpoints, Usage
-from .ends.round_trips import count_round_trips
-from .ends.servers import Server, Servers
+from .ends.endpoints import Endpoints
+from .ends.reports import ClientReport, Failure, Progress, ServerReport, Usage
+from .ends.server import Connect, Server, ServerPool
 from .errors import HostError, InstrumentError
 from .lanes.backend import Backend, LinkTally
-from .lanes.leftovers import reset_leftovers
 from .lanes.network import Lane, Network
 from .lanes.shape import shapes
 from .lanes.tap import Seen, Tap
 from .traces import Keep, Trace
-from .trial import INSTANT, Link, Measurement, Tcp, Tls, Trial
+from .trial import Lateness, Link, Measurement, Tcp, Tls, Trial
+
+
+@dataclass(frozen=True)
+class _Connection:
+    """What each part of the testbed reports of one connection."""
+
+    client: ClientReport
+    server: ServerReport
+    link: LinkTally
+    seen: Seen | None
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.server.failure or self.client.failure
+
+    @property
+    def usages(self) -> list[Usage]:
+        return [usage for usage in (self.client.usage, self.server.usage) if usage]
 
 
 @dataclass(frozen=True)
@@ -20,96 +38,105 @@ class Rig:
     network: Network
     backend: Backend
     endpoints: Endpoints
-    servers: Servers
+    servers: Mapping[Tls, ServerPool]
     tap: Tap | None
 
     async def open(self, lane: Lane, link: Link, tcp: Tcp, seed: int) -> None:
         await lane.set_tcp(tcp)
         await self.backend.open(lane, *shapes(link, seed))
 
+    async def prepare_server(self, lane: Lane, trial: Trial) -> None:
+        """Has the profile's server come up, so that one that cannot is known before the first sample."""
+        async with self.servers[trial.tls].lend(lane, trial, self._connector(lane)):
+            pass
+
     async def measure(self, lane: Lane, trial: Trial) -> Measurement:
-        async with self.servers.lend(trial.tls, lane) as server:
-            if server and not server.is_warm:
-                await self._connect(lane, trial.untimed(trial.payload_bytes), server)
-                server.is_warm = True
-                server.meter.follow()
-            first = None
+        async with self.servers[trial.tls].lend(lane, trial, self._connector(lane)) as server:
+            refusal = None
             if trial.tls.handshake == "resumed":
-                first, *_ = await self._connect(lane, trial.untimed(0), server, for_ticket=True)
-            connection, link, seen = await self._connect(lane, trial, server)
-        if first and first.outcome != "ok":
-            connection = connection.failed(first.outcome, f"getting a ticket: {first.error}")
+                refusal = (await self._connect(lane, trial.untimed(0), server, for_ticket=True)).failure
+            connection = await self._connect(lane, trial, server)
+        if refusal:
+            # Whatever that connection reached, it was not by a resumed handshake.
+            failure = Failure(refusal.kind, f"getting a ticket: {refusal.message}")
+            client = replace(connection.client, failure=failure, progress=Progress())
+            connection = _Connection(client, replace(connection.server, failure=None), connection.link, None)
         # Only a connected socket has taken its route's settings, and both are once TLS has finished.
-        if connection.outcome == "ok":
-            controls = {end.congestion_control for end in connection.own_ends}
-            _check(trial.tcp, controls, connection.client.first_window_bytes)
-            _check_core(trial.tls, *connection.own_ends)
-        core_backend = self.endpoints.pair_of(trial.tls).libraries["core25519"]
-        return _measurement(trial, connection, link, seen, core_backend)
+        if not connection.failure:
+            controls = {usage.congestion_control for usage in connection.usages}
+            _check(trial.tcp, controls, connection.client.usage.first_window_bytes)
+            _check_core(trial.tls, *connection.usages)
+        return _measurement(trial, connection, self.endpoints.pair_of(trial.tls).libraries["core25519"])
+
+    def _connector(self, lane: Lane) -> Connect:
+        async def connect(trial: Trial, server: Server) -> ClientReport:
+            # A server that is to resume has no ticket to do that with yet.
+            return (
+                await self._connect(lane, trial, server, for_ticket=trial.tls.handshake == "resumed")
+            ).client
+
+        return connect
 
     async def _connect(
-        self, lane: Lane, trial: Trial, server: Server | None, *, for_ticket: bool = False
-    ) -> tuple[Connection, LinkTally, Seen | None]:
-        # Only the tap can count what a user's server sends again.
-        tap, seen = self.tap if server or trial.keep != Keep.COUNTS else None, None
-        if tap:
-            await tap.open(lane, trial.keep)
+        self, lane: Lane, trial: Trial, server: Server, *, for_ticket: bool = False
+    ) -> _Connection:
+        if self.tap:
+            await self.tap.open(lane, trial.keep)
         await self.open(lane, trial.link, trial.tcp, trial.seed)
-        connection = await self.endpoints.pair_of(trial.tls).connect(
-            lane, trial, server, for_ticket=for_ticket
+        port = await server.listen(lane, trial)
+        with_transcript = server.needs_transcript or trial.keep != Keep.COUNTS
+        client = await self.endpoints.pair_of(trial.tls).client.connect(
+            lane, trial, port, for_ticket=for_ticket, with_transcript=with_transcript
         )
-        link = await self.backend.close(lane)
-        if tap:
-            secrets = connection.transcript.secrets if connection.transcript else ""
-            seen = await tap.close(lane, connection.start_ns, secrets)
-        if server:
-            await self.open(lane, INSTANT, trial.tcp, seed=0)
-            await reset_leftovers(lane.client, connection.client_port, server.port)
-            await self.backend.close(lane)
-            server.check_alive()
-            connection = _with_chain_checked(connection, server.chain_bytes)
-        return connection, link, seen
+        await server.stop(lane)
+        link = await self.backend.close(lane, client.stages_ns)
+        secrets = client.transcript.secrets if client.transcript else ""
+        seen = self.tap and await self.tap.close(
+            lane, trial.tcp, client.start_ns, secrets, client.progress.handshake_bytes_down
+        )
+        return _Connection(client, await server.finish(lane, trial, client), link, seen)
 
 
-def _with_chain_checked(connection: Connection, asked_bytes: int) -> Connection:
-    """s2n-tls passes over certificates that it does not need, and does not tell of them."""
-    if connection.outcome != "ok" or not connection.transcript:
-        return connection
-    if (sent_bytes := connection.transcript.server_chain_bytes()) in (None, asked_bytes):
-        return connection
-    return connection.failed(
-        "negotiation", f"the server sent a chain of {sent_bytes} bytes, not {asked_bytes}"
+def _measurement(trial: Trial, connection: _Connection, core_backend: str) -> Measurement:
+    client, server, seen = connection.client, connection.server, connection.seen
+    failure, usages, progress = connection.failure, connection.usages, client.progress
+    counted = seen and seen.handshake
+    if counted:
+        # The kernel's own count includes retransmissions, and whatever came just after the handshake.
+        progress = replace(progress, handshake_segments_down=counted.segments_down)
+    by_server = server.usage.retransmits if server.usage else seen and seen.server_retransmits
+    late = _total([connection.link.lateness, client.usage.lateness, server.lateness])
+    return Measurement(
+        outcome=failure.kind if failure else "ok",
+        error=failure and failure.message,
+        **vars(replace(progress, ttlb_ns=None) if failure else progress),
+        retransmits=None if by_server is None else client.usage.retransmits + by_server,
+        queue_drops=connection.link.queue_drops,
+        client_cpu_ns=client.usage.cpu_ns,
+        server_cpu_ns=server.cpu_ns,
+        distortion_ns=late and late.ttlb_ns,
+        handshake_distortion_ns=late and late.handshake_ns,
+        ttfb_distortion_ns=late and late.ttfb_ns,
+        handshake_round_trips=counted and counted.round_trips,
+        client_handshake_cpu_ns=client.usage.handshake_cpu_ns,
+        server_handshake_cpu_ns=server.usage and server.usage.handshake_cpu_ns,
+        yardstick_ns=2 * sum(usage.yardstick_ns for usage in usages) // len(usages),
+        x25519_backend=core_backend if any(usage.core_public_keys for usage in usages) else None,
+        trace=_trace(connection),
     )
 
 
-def _trace(trial: Trial, connection: Connection, seen: Seen | None) -> Trace | None:
-    if trial.keep == Keep.COUNTS or not seen:
+def _total(parts: list[Lateness | None]) -> Lateness | None:
+    known = [part for part in parts if part]
+    return Lateness(*map(sum, zip(*known, strict=True))) if len(known) == len(parts) else None
+
+
+def _trace(connection: _Connection) -> Trace | None:
+    seen, transcript = connection.seen, connection.client.transcript
+    if not seen or not seen.packets:
         return None
-    weights = connection.transcript.weights() if connection.transcript and connection.outcome == "ok" else []
-    return Trace(seen.packets, weights, seen.capture)
-
-
-def _measurement(
-    trial: Trial, connection: Connection, link: LinkTally, seen: Seen | None, core_backend: str
-) -> Measurement:
-    client, server, own = connection.client, connection.server, connection.own_ends
-    late_ns = link.late_ns + (client.late_ns or 0) + (server.late_ns or 0)
-    by_server = server.retransmits if isinstance(server, Usage) else seen and seen.server_retransmits
-    return Measurement(
-        outcome=connection.outcome,
-        error=connection.error,
-        **vars(connection.progress),
-        retransmits=None if by_server is None else client.retransmits + by_server,
-        queue_drops=link.queue_drops,
-        client_cpu_ns=client.cpu_ns,
-        server_cpu_ns=server.cpu_ns or None,
-        distortion_ns=None if client.late_ns is None or server.late_ns is None else late_ns,
-        handshake_round_trips=count_round_trips(trial, connection, late_ns),
-        client_handshake_cpu_ns=client.handshake_cpu_ns,
-        server_handshake_cpu_ns=server.handshake_cpu_ns if isinstance(server, Usage) else None,
-        yardstick_ns=2 * sum(end.yardstick_ns for end in own) // len(own),
-        x25519_backend=core_backend if any(end.core_public_keys for end in own) else None,
-        trace=_trace(trial, connection, seen),
+    return Trace(
+        seen.packets, transcript.weights() if transcript and not connection.failure else [], seen.capture
     )
 
 

@@ -17,7 +17,7 @@ from .errors import InstrumentError
 from .hosts.allowance import most_lanes
 from .hosts.host import Host
 from .lanes.stops import LOOK_EVERY_S, check_never_stopped
-from .trial import Link, Measurement, Tcp, Tls, Trial
+from .trial import LONGEST_UNTIMED_NS, Link, Measurement, Tcp, Tls, Trial
 
 _GOODBYE_S = 5.0
 _KEEPER = "process that keeps the namespaces"
@@ -35,6 +35,8 @@ class Plan:
     """Every setting that a trial will have."""
     payloads: tuple[int, ...] = ()
     """Every size that a user's server will be asked for."""
+    timeout_ns: int = LONGEST_UNTIMED_NS
+    """The longest that a trial has. A user's server is waited for no longer while it warms up."""
     backend: str = "auto"
     placement: str = "router"
     is_tapped: bool = True

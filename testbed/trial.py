@@ -2,13 +2,19 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from .server_specs import BUILT_IN, ServerSpec
 from .traces import Keep, Trace
 
 USUAL_MTU = 1500
 ETHERNET_HEADER_BYTES = 14
-# Many times what a TCP send buffer holds, so it never drops a sweep's packets.
+# More than TCP has in flight on any but the longest and fastest of links, so it drops nothing.
 USUAL_QUEUE_PACKETS = 100_000
+# It gives a window scale of 7, as Linux's usual limit of 6 MiB does.
+USUAL_WINDOW_LIMIT_BYTES = 2**23 - 1
+LONGEST_UNTIMED_NS = 10**10
+_SHORTEST_UNTIMED_NS = 10**9
 _SMALL_HANDSHAKE_BYTES = 4000
 
 
@@ -44,6 +50,12 @@ class Tcp:
     """None for Linux's own, the segments that fit in 64 KiB."""
     congestion_control: str = "cubic"
     mtu: int = USUAL_MTU
+    window_limit_bytes: int = USUAL_WINDOW_LIMIT_BYTES
+    """How far a receive window can grow. It is one less than a power of two, and decides the window scale."""
+
+    @property
+    def window_scale(self) -> int:
+        return self.window_limit_bytes.bit_length() - 16
 
     @property
     def mss_bytes(self) -> int:
@@ -73,11 +85,14 @@ class Tcp:
         return 2**16 // self.segment_bytes * self.segment_bytes
 
 
-@dataclass(frozen=True)
-class Command:
-    text: str
-    """For the shell."""
-    folder: Path
+def window_limit_bytes(link: Link, payload_bytes: int) -> int:
+    """A limit that holds the whole payload, or twice the bandwidth-delay product, as loss recovery needs.
+
+    It is no wider than that, since a larger window scale would round the first receive window up further.
+    """
+    rate_bps = max(link.bandwidth_bps, link.uplink_bps or 0)
+    needed = min(2 * rate_bps * (link.rtt_ns + 4 * link.jitter_ns) // (8 * 10**9), payload_bytes, 2**30 - 1)
+    return max(USUAL_WINDOW_LIMIT_BYTES, 2 ** needed.bit_length() - 1)
 
 
 @dataclass(frozen=True)
@@ -101,8 +116,10 @@ class Tls:
     x25519: str = "aws-lc"
     endpoint: Path | None = None
     """Another build of the endpoint, to use at both ends."""
-    server: Command | None = None
-    """A user's server, in the place of the endpoint's."""
+    server: ServerSpec = BUILT_IN
+
+    def with_built_in_server(self) -> "Tls":
+        return replace(self, server=BUILT_IN)
 
     @property
     def other_group(self) -> str | None:
@@ -144,7 +161,18 @@ class Trial:
 
     def untimed(self, payload_bytes: int) -> "Trial":
         """The same profile and TCP settings, at once and without loss."""
-        return replace(self, link=INSTANT, payload_bytes=payload_bytes, timeout_ns=10**10, keep=Keep.COUNTS)
+        timeout_ns = min(max(self.timeout_ns, _SHORTEST_UNTIMED_NS), LONGEST_UNTIMED_NS)
+        return replace(
+            self, link=INSTANT, payload_bytes=payload_bytes, timeout_ns=timeout_ns, keep=Keep.COUNTS
+        )
+
+
+class Lateness(NamedTuple):
+    """What a part of the testbed had added to a connection by each of its stages."""
+
+    handshake_ns: int
+    ttfb_ns: int
+    ttlb_ns: int
 
 
 @dataclass(frozen=True)
@@ -173,4 +201,7 @@ class Measurement:
     server_handshake_cpu_ns: int | None = None
     yardstick_ns: int | None = None
     """The CPU time of a fixed piece of work, at both ends together, just after the connection."""
+    handshake_distortion_ns: int | None = None
+    ttfb_distortion_ns: int | None = None
+    cipher_suite: str | None = None
     trace: Trace | None = None

@@ -1,6 +1,6 @@
 """Where a cell's time went, from its traced samples."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import nan, sqrt
@@ -10,14 +10,18 @@ from typing import Any
 import pandas as pd
 from scipy.special import stdtrit
 
-from ...experiments.storage.results import Results
 from ...experiments.sweeps.columns import OPTIONAL_CELL_COUNTS, describe_cell
 from ...experiments.sweeps.sweep import Cell
 from ...experiments.sweeps.trials import MOST_TRACED, is_random, link_of, tcp_of
 from ...testbed.traces import Packet, Trace
-from ..summaries.comparison import with_interval
+from ..summaries.comparison import Comparison, with_interval
 from ..summaries.statistics import UNKNOWN, Estimate
 from .timeline import Part, Span, Timeline
+
+_NOT_TRACED = (
+    "it has no traced sample that succeeded: finish the run with --resume, or restore traces/. "
+    'Nothing is traced with placement "sender", or a payload of over 16 MiB'
+)
 
 
 @dataclass(frozen=True)
@@ -89,28 +93,48 @@ class Breakdown:
         return Estimate(mean, max(0, mean - margin), mean + margin)
 
 
-def breakdowns(results: Results, cells: Sequence[Cell]) -> Iterator[Breakdown]:
-    """A cell with no traced success has none."""
+def breakdowns(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell, Breakdown | str]:
+    """For a cell that cannot be explained, the reason."""
+    results = comparison.results
     firsts = {cell: range(len(results.measured))[results.rows[cell]][:MOST_TRACED] for cell in cells}
     traces = results.traces_of([position for positions in firsts.values() for position in positions])
-    for cell, positions in firsts.items():
-        own = [position for position in positions if position in traces]
+
+    def breakdown(cell: Cell) -> Breakdown | str:
+        own, samples = [at for at in firsts[cell] if at in traces], comparison.summaries[cell].samples
         rows = results.measured.iloc[own].to_dict(orient="records")
         traced = [
             Traced(cell, row, traces[at]) for at, row in zip(own, rows, strict=True) if row["outcome"] == "ok"
         ]
-        if traced:
-            times = results.measured["ttlb_ms"].iloc[results.rows[cell]]
-            # A failure ranks as slower than every success.
-            median_ms = float(times.fillna(times.max()).median())
-            typical = min(traced, key=lambda sample: abs(sample.row["ttlb_ms"] - median_ms))
-            yield Breakdown(cell, typical, traced if is_random(cell) else [typical], len(own) - len(traced))
+        if samples.times["ttlb"].is_distorted(50):
+            return (
+                "the testbed's own lateness is over a tenth of its time: measure it again on a quieter host"
+            )
+        if not traced:
+            return _NOT_TRACED
+        if (
+            is_random(cell)
+            and samples.owed
+            and list(samples["sample"][:MOST_TRACED]) != [*range(MOST_TRACED)]
+        ):
+            return "its slowest traced samples may still be missing: finish the run with --resume"
+        # A failure ranks as slower than every success.
+        times = samples.times["ttlb"].measured
+        median_ms = min(times[(len(times) - 1) // 2], max(sample.row["ttlb_ms"] for sample in traced))
+        typical = min(traced, key=lambda sample: abs(sample.row["ttlb_ms"] - median_ms))
+        return Breakdown(cell, typical, traced if is_random(cell) else [typical], len(own) - len(traced))
+
+    return {cell: breakdown(cell) for cell in cells}
 
 
-def breakdown_frame(results: Results, cells: Sequence[Cell]) -> pd.DataFrame:
-    measured = {own.cell: _columns(own) for own in breakdowns(results, cells)}
+def breakdown_frame(comparison: Comparison) -> pd.DataFrame:
     rows = [
-        describe_cell(cell, results.minted[cell]) | (measured.get(cell) or _columns(None)) for cell in cells
+        describe_cell(cell, comparison.results.minted[cell])
+        | (
+            _columns(None) | {"not_explained": own}
+            if isinstance(own, str)
+            else _columns(own) | {"not_explained": ""}
+        )
+        for cell, own in breakdowns(comparison, comparison.cells).items()
     ]
     return pd.DataFrame(rows).astype(OPTIONAL_CELL_COUNTS)
 

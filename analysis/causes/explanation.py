@@ -3,14 +3,23 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import floor, hypot, inf, isnan
+from math import hypot, inf, isnan
 from typing import Any
 
-from ...experiments.sweeps.axes import CLIENT_INITCWND, CLIENT_INITRWND, INITCWND, PAYLOAD, RTT, Axis
+from ...experiments.sweeps.axes import (
+    CLIENT_INITCWND,
+    CLIENT_INITRWND,
+    HANDSHAKE,
+    INITCWND,
+    PAYLOAD,
+    RTT,
+    Axis,
+)
+from ...experiments.sweeps.minted import padded_keys
 from ...experiments.sweeps.sweep import Cell
-from ...experiments.sweeps.trials import is_random, tcp_of
+from ...experiments.sweeps.trials import is_random, link_of, tcp_of
 from ..summaries.comparison import Comparison
-from ..summaries.digest import Column, Digest, with_margin
+from ..summaries.digest import Column, Digest, margins, with_their_cells
 from ..summaries.labels import Labels, listed
 from .breakdown import Breakdown, breakdowns
 from .timeline import Part
@@ -30,6 +39,8 @@ class Explanation:
     sides: Sequence[Breakdown]
     """The baseline's if there is one, and then the cell's."""
     names: Sequence[str]
+    warnings: list[str]
+    warning_labels: list[str]
 
     @property
     def title(self) -> str:
@@ -45,13 +56,13 @@ class Explanation:
         means = [[side.mean_ms("ttlb", part) for part in (*parts, None)] for side in self.sides]
         columns = [Column("ms", [*(part.value for part in parts), "time to last byte"], numeric=False)]
         for name, own in zip(self.names, means, strict=True):
-            texts = [f"{m.value:,.1f}" if isnan(m.lo) else with_margin(f"{m.value:,.1f}", m) for m in own]
+            texts = [f"{m.value:,.1f}" if isnan(m.lo) else f"{m.value:,.1f} {margins(m)}" for m in own]
             columns.append(Column(name, texts))
         if len(means) > 1:
             columns.append(
                 Column("difference", [f"{b.value - a.value:+z,.1f}" for a, b in zip(*means, strict=True)])
             )
-        return Digest(columns, list(dict.fromkeys(map(self._source, self.names, self.sides))), [])
+        return Digest(columns, list(dict.fromkeys(map(self._source, self.names, self.sides))), self.warnings)
 
     def byte_table(self) -> Digest:
         sizes = [_weights(side) for side in self.sides]
@@ -68,9 +79,9 @@ class Explanation:
         ]
         if len(sizes) > 1:
             columns.append(Column("difference", [f"{sizes[1][row] - sizes[0][row]:+,}" for row in rows]))
-        return Digest(
-            columns, ["Packet headers are those of the segments with data, Ethernet's included."], []
-        )
+        notes = ["Packet headers are those of the segments with data, Ethernet's included."]
+        padded = [name for name, side in zip(self.names, self.sides, strict=True) if padded_keys(side.cell)]
+        return Digest(columns, notes + [f"The certificates of {name} are padded." for name in padded], [])
 
     def _source(self, name: str, side: Breakdown) -> str:
         if not is_random(side.cell):
@@ -85,13 +96,17 @@ class Explanation:
         yield f"{_subject(time, side)} takes {side.mean_ms(time).value:,.1f} ms, mostly {shares}."
         if time == "handshake" and sizes[Part.WINDOW] > side.cell[RTT] / 1e7:
             yield from _overflows(side)[1]
+        elif time == "ttlb" and sizes[Part.WINDOW] > side.cell[RTT] / 1e7:
+            yield from _client_overflow(side)
 
     def _compared(self, time: str) -> Iterator[str]:
         old, new = self.sides
         more = {part: self._more_ms(time, part) for part in Part}
         total, rtt_ms = sum(more.values()), new.cell[RTT] / 1e6
         margin = hypot(*(side.mean_ms(time).hi - side.mean_ms(time).value for side in self.sides))
-        noise = f", which is inside the noise of ±{margin:,.1f} ms" if abs(total) < margin else ""
+        noise = (
+            f", but that is not resolved, with a margin of ±{margin:,.1f} ms" if abs(total) < margin else ""
+        )
         shares = listed(f"{more[part]:+,.1f} ms {_in(part)}" for part in _largest(more))
         change = f"{abs(total):,.1f} ms {'longer' if total > 0 else 'less'}"
         yield f"{_subject(time, new)} takes {change}{noise}: {shares}."
@@ -105,21 +120,36 @@ class Explanation:
 
     def _handshake_steps(self, rtt_ms: float) -> Iterator[str]:
         old, new = self.sides
-        if trips := round(self._more_ms("handshake", Part.ROUND_TRIPS) / rtt_ms):
-            yield f"That is {_trips(trips)}, for a hello that is sent again."
-        if abs(trips := self._more_ms("handshake", Part.WINDOW) / rtt_ms) >= _WORTH_NAMING:
-            window, reasons = _overflows(new if trips > 0 else old)
-            yield f"That is {_trips(trips)}, and its cause is {window}."
+        counts = [side.typical.row["handshake_round_trips"] for side in self.sides]
+        retries = (new.cell[HANDSHAKE] == "retry") - (old.cell[HANDSHAKE] == "retry")
+        if retries:
+            yield f"That is {_trips(retries)}, for a hello that is sent again."
+        if abs(waited_ms := self._more_ms("handshake", Part.WINDOW)) >= _WORTH_NAMING * rtt_ms:
+            window, reasons = _overflows(new if waited_ms > 0 else old)
+            trips = 0 if None in counts else counts[1] - counts[0] - retries
+            told = f"That is {_trips(trips)}" if trips * waited_ms > 0 else f"It waits {_longer(waited_ms)}"
+            yield f"{told}, and its cause is {window}."
             yield from reasons
 
     def _later_steps(self, rtt_ms: float) -> Iterator[str]:
         old, new = self.sides
-        trips = (self._more_ms("ttlb", Part.WINDOW) - self._more_ms("handshake", Part.WINDOW)) / rtt_ms
-        if abs(trips) >= _WORTH_NAMING:
-            yield f"After the handshake, waits for the window make it {_trips(trips)}."
-            yield from _overflow(new if trips > 0 else old, "up", CLIENT_INITCWND)
-            if trips < 0 < new.typical.row["handshake_bytes_down"] - old.typical.row["handshake_bytes_down"]:
-                yield "The larger handshake has left a larger window for the response."
+        waited_ms = self._more_ms("ttlb", Part.WINDOW) - self._more_ms("handshake", Part.WINDOW)
+        if abs(waited_ms) < _WORTH_NAMING * rtt_ms:
+            return
+        yield f"After the handshake, it waits {_longer(waited_ms)} for a window."
+        yield from (reasons := list(_client_overflow(new if waited_ms > 0 else old)))
+        has_same_path = (link_of(old.cell), tcp_of(old.cell)) == (link_of(new.cell), tcp_of(new.cell))
+        old_segments, new_segments = (side.typical.row["handshake_segments_down"] for side in self.sides)
+        # Linux grows a congestion window only while over half of it is in use.
+        has_grown = new_segments > max(old_segments, new.cell[INITCWND] / 2)
+        if (
+            waited_ms < 0
+            and has_same_path
+            and old.cell[PAYLOAD] == new.cell[PAYLOAD]
+            and has_grown
+            and not reasons
+        ):
+            yield "The larger handshake has left a larger window for the response."
 
     def _losses(self) -> Iterator[str]:
         for name, side in zip(self.names, self.sides, strict=True):
@@ -132,27 +162,26 @@ class Explanation:
                 )
 
 
-def headline(comparison: Comparison) -> Cell:
-    """The cell with the largest increase in its median, in percent."""
+def explanation(comparison: Comparison) -> Explanation | str:
+    """Of the cell with the largest increase in its median, in percent. Or else why that has none."""
 
     def rank(cell: Cell) -> tuple[bool, float]:
         percent = comparison.increases(cell, "ttlb", 50)[1].value
         return comparison.baselines.get(cell, cell) != cell, -inf if isnan(percent) else percent
 
-    return max(comparison.cells, key=rank)
-
-
-def explanation(comparison: Comparison, cell: Cell) -> Explanation | None:
-    """None if the cell has no traced success."""
-    cells = list(dict.fromkeys([comparison.baselines.get(cell, cell), cell]))
-    sides = list(breakdowns(comparison.results, cells))
-    if not sides or sides[-1].cell != cell:
-        return None
-    labels = Labels(comparison.results.sweep, [side.cell for side in sides])
+    cell = max(comparison.cells, key=rank)
+    found = breakdowns(comparison, list(dict.fromkeys([comparison.baselines.get(cell, cell), cell])))
+    if isinstance(why := found[cell], str):
+        return why
+    sweep, sides = comparison.results.sweep, [side for side in found.values() if not isinstance(side, str)]
+    labels = Labels(sweep, [side.cell for side in sides])
     keys = labels.untold() or ["profile"]
     names = [", ".join(labels.text(key, side.cell) for key in keys) for side in sides]
     shared = [labels.shared_profile() if "profile" not in keys else "", labels.shared_setting()]
-    return Explanation(", ".join(filter(None, shared)), sides, names)
+    warnings = with_their_cells(sweep, {one: comparison.summaries[one].caveats for one in found})
+    return Explanation(
+        ", ".join(filter(None, shared)), sides, names, warnings, comparison.warning_labels(found)
+    )
 
 
 def _subject(time: str, side: Breakdown) -> str:
@@ -175,13 +204,26 @@ def _in(part: Part) -> str:
     )
 
 
-def _trips(trips: float) -> str:
-    """The wire may have been busy for some of a wait, so a little less than a round trip counts as one."""
-    count = floor(abs(trips) + 0.25)
-    number = f"{_NUMBERS.get(count, count)} round trip{'s' * (count > 1)}"
-    if not count:
-        return f"part of a round trip {'more' if trips > 0 else 'less'}"
-    return f"{number} {'more' if trips > 0 else 'fewer'}"
+def _trips(trips: int) -> str:
+    count = abs(trips)
+    return f"{_NUMBERS.get(count, count)} round trip{'s' * (count > 1)} {'more' if trips > 0 else 'fewer'}"
+
+
+def _longer(more_ms: float) -> str:
+    return f"{abs(more_ms):,.1f} ms {'longer' if more_ms > 0 else 'less'}"
+
+
+def _client_overflow(side: Breakdown) -> Iterator[str]:
+    """The client's last flight and its request share its first window."""
+    segments, window = (
+        side.typical.row["handshake_segments_up"] - side.typical.hello_segments,
+        side.cell[CLIENT_INITCWND],
+    )
+    if segments >= window:
+        yield (
+            f"The request waits for the client's congestion window: its last flight has {segments} "
+            f"segment{'s' * (segments > 1)}, and {_lets(CLIENT_INITCWND, window)}"
+        )
 
 
 def _overflows(side: Breakdown) -> tuple[str, list[str]]:
@@ -191,19 +233,18 @@ def _overflows(side: Breakdown) -> tuple[str, list[str]]:
     if hello > tcp.client_initcwnd:
         reasons.append(f"The hello has {hello} segments, and {_lets(CLIENT_INITCWND, tcp.client_initcwnd)}")
     if tcp.client_window_segments < tcp.initcwnd:
-        if flight := list(_overflow(side, "down", CLIENT_INITRWND, tcp.client_window_segments)):
+        if flight := list(_overflow(side, CLIENT_INITRWND, tcp.client_window_segments)):
             return "the client's receive window", reasons + flight
     else:
-        reasons += _overflow(side, "down", INITCWND)
+        reasons += _overflow(side, INITCWND, tcp.initcwnd)
     return "the congestion window" if reasons else "a window", reasons
 
 
-def _overflow(side: Breakdown, way: str, axis: Axis[Any], window: int = 0) -> Iterator[str]:
-    row, window = side.typical.row, window or side.cell[axis]
-    if (segments := row[f"handshake_segments_{way}"]) > window:
-        sender = "client" if way == "up" else "server"
-        size_bytes = row[f"handshake_bytes_{way}"]
-        yield f"The {sender} sends {size_bytes:,} bytes in {segments} segments, and {_lets(axis, window)}"
+def _overflow(side: Breakdown, axis: Axis[Any], window: int) -> Iterator[str]:
+    row = side.typical.row
+    if (segments := row["handshake_segments_down"]) > window:
+        sent = f"{row['handshake_bytes_down']:,} bytes in {segments} segments"
+        yield f"The server sends {sent}, and {_lets(axis, window)}"
 
 
 def _lets(axis: Axis[Any], segments: int) -> str:

@@ -18,6 +18,7 @@ from ...experiments.sweeps.axes import RTT
 from ...testbed.traces import Packet
 from ..figures.lettering import POINTS, height_inches, inches, wrapped
 from ..figures.marks import plain
+from ..summaries.labels import warning_line
 from .breakdown import Traced
 from .explanation import Explanation
 from .timeline import Event, Part
@@ -62,7 +63,9 @@ def packet_table(explained: Explanation) -> pd.DataFrame:
 
 def packet_figure(explained: Explanation) -> Figure:
     samples = [side.typical for side in explained.sides]
-    title = wrapped(explained.title, _WIDTH_INCHES - 0.15)
+    title = wrapped(
+        f"{explained.title} {warning_line(explained.warning_labels)}".strip(), _WIDTH_INCHES - 0.15
+    )
     height = _PANEL_INCHES * len(samples) + height_inches(title) + 0.85
     figure = Figure(figsize=(_WIDTH_INCHES, height), layout="constrained")
     figure.suptitle(title)

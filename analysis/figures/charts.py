@@ -3,17 +3,19 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from ...experiments.sweeps.axes import AXIS_OF, Axis
 from ...experiments.sweeps.figures import PERCENTILE, Figure
+from ...experiments.sweeps.minted import padded_keys
 from ...experiments.sweeps.sweep import Cell
 from ..summaries import statistics
-from ..summaries.comparison import Comparison
-from ..summaries.labels import Labels, amount, baseline_label, listed
-from ..summaries.statistics import Estimate, Pool
+from ..summaries.digest import with_their_cells
+from ..summaries.labels import Labels, amount, baseline_label, listed, warning_line
+from ..summaries.statistics import UNKNOWN, Estimate, Pool
 from .arrangement import Arrangement
 
 STYLES = 8
@@ -33,6 +35,10 @@ class Chart:
     width: str | None
     title: str
     caption: str
+    warning: str
+    """It is printed whatever the title is. Empty if the cells have none."""
+    warnings: list[str]
+    """The same in full."""
     x_title: str
     y_title: str
     """Of a heat map's rows."""
@@ -104,8 +110,11 @@ def chart_of(arranged: Arrangement) -> Chart:
     for point in _points(arranged):
         along = numbers[point[0]] if scale else x.text(point)
         groups.setdefault((panel.text(point), color.text(point), along, y.text(point)), []).append(point)
-    data = pd.DataFrame(
-        [row for where, points in groups.items() for row in _rows(arranged, where, points)], columns=_COLUMNS
+    marks = [_Mark(arranged, points) for points in groups.values()]
+    rows = [row for where, mark in zip(groups, marks, strict=True) for row in mark.rows(where)]
+    data, comparison, cells = pd.DataFrame(rows, columns=_COLUMNS), arranged.comparison, _resting_on(arranged)
+    labels = comparison.warning_labels(cells) + ["what is distorted is left out"] * any(
+        m.is_distorted for m in marks
     )
     pools = [[cell for cell, _ in points] for points in groups.values()]
     setting = _title(arranged, list(_notes(arranged, data, pools)))
@@ -116,6 +125,10 @@ def chart_of(arranged: Arrangement) -> Chart:
         width=figure.width,
         title=setting if figure.title is None else figure.title,
         caption=" ".join([_subject(figure), *setting.splitlines()]),
+        warning=warning_line(labels),
+        warnings=with_their_cells(
+            comparison.results.sweep, {c: comparison.summaries[c].caveats for c in cells}
+        ),
         x_title=f"{_TIME_NAMES[figure.time]} (ms)" if cdf else scale.title if scale else x.title,
         y_title=y.title,
         value_title="Share of connections" if cdf else _value_title(figure),
@@ -146,35 +159,66 @@ def _numbers_along_x(arranged: Arrangement) -> tuple[Axis[Any] | None, dict[Cell
     return axis, {cell: value / axis.unit for cell, value in values.items()}
 
 
-def _rows(
-    arranged: Arrangement, where: tuple[str, str, Hashable, str], points: list[_Point]
-) -> Iterator[tuple[object, ...]]:
-    figure, comparison = arranged.figure, arranged.comparison
-    cells, percent = [cell for cell, _ in points], points[0][1]
-    if figure.increase:
-        estimate = _increase(comparison, cells, figure, percent)
-    else:
-        pool = Pool([(comparison.summaries[cell].times[figure.time], 1) for cell in cells])
-        if figure.kind == "cdf":
-            curve = pool.cdf(_CDF_STEPS)
-            for time_ms, *share in zip(curve.times, curve.share, curve.lo, curve.hi, strict=True):
-                yield *where[:2], time_ms, "", *share, len(cells)
-            return
-        estimate = pool.percentile(percent)
-    yield *where, estimate.value, estimate.lo, estimate.hi, len(cells)
-
-
-def _increase(comparison: Comparison, cells: list[Cell], figure: Figure, percent: int) -> Estimate:
-    if len(cells) == 1 or all(comparison.baselines[cell] == cell for cell in cells):
-        return comparison.increases(cells[0], figure.time, percent)[figure.increase == "pct"]
-    pairs = {cell: pair for cell in cells if (pair := comparison.summaries[cell].beside_baseline)}
-    # A baseline that serves several of the cells weighs that much more, and has no more samples for it.
-    old = {cell: (comparison.baselines[cell], pair[1][figure.time].tobytes()) for cell, pair in pairs.items()}
-    counts, times = Counter(old.values()), {old[cell]: pair[1][figure.time] for cell, pair in pairs.items()}
-    return (statistics.increase_percent if figure.increase == "pct" else statistics.increase)(
-        Pool([(pair[0][figure.time], 1) for pair in pairs.values()]).percentile(percent),
-        Pool([(times[key], count) for key, count in counts.items()]).percentile(percent),
+def _resting_on(arranged: Arrangement) -> list[Cell]:
+    """The figure's cells, and for an increase their baselines too."""
+    baselines = (
+        [arranged.comparison.baselines[cell] for cell in arranged.cells] if arranged.figure.increase else []
     )
+    return list(dict.fromkeys([*arranged.cells, *baselines]))
+
+
+class _Mark:
+    """One point, bar, tile or curve: a percentile or the whole distribution of the cells that fall there."""
+
+    def __init__(self, arranged: Arrangement, points: list[_Point]) -> None:
+        self._figure, self._comparison = arranged.figure, arranged.comparison
+        self._cells, self._percent = [cell for cell, _ in points], points[0][1]
+
+    @property
+    def is_distorted(self) -> bool:
+        if self._figure.kind == "cdf":
+            return self._curve.is_cut_short
+        return any(pool.is_distorted(self._percent / 100) for pool in self._pools)
+
+    def rows(self, where: tuple[str, str, Hashable, str]) -> Iterator[tuple[object, ...]]:
+        if self._figure.kind != "cdf":
+            yield *where, *vars(self._estimate()).values(), len(self._cells)
+            return
+        curve = self._curve
+        for time_ms, *share in zip(curve.times, curve.share, curve.lo, curve.hi, strict=True):
+            yield *where[:2], time_ms, "", *share, len(self._cells)
+
+    @cached_property
+    def _curve(self) -> statistics.Cdf:
+        return self._pools[0].cdf(_CDF_STEPS)
+
+    @cached_property
+    def _pools(self) -> list[Pool]:
+        """That of its cells, and for an increase that of their baselines. None if a cell has no increase."""
+        summaries, stage = self._comparison.summaries, self._figure.time
+        if not self._figure.increase:
+            return [Pool([(summaries[cell].times[stage], 1) for cell in self._cells])]
+        pairs = {cell: pair for cell in self._cells if (pair := summaries[cell].beside_baseline)}
+        if len(pairs) < len(self._cells):
+            return []
+        # A baseline that serves several of the cells weighs that much more, and has no more samples for it.
+        old = {
+            c: (self._comparison.baselines[c], pair[1][stage].measured.tobytes()) for c, pair in pairs.items()
+        }
+        counts, times = Counter(old.values()), {old[cell]: pair[1][stage] for cell, pair in pairs.items()}
+        return [
+            Pool([(pair[0][stage], 1) for pair in pairs.values()]),
+            Pool([(times[key], count) for key, count in counts.items()]),
+        ]
+
+    def _estimate(self) -> Estimate:
+        figure, comparison, cells = self._figure, self._comparison, self._cells
+        if not figure.increase:
+            return self._pools[0].percentile(self._percent)
+        if len(cells) == 1 or all(comparison.baselines[cell] == cell for cell in cells):
+            return comparison.increases(cells[0], figure.time, self._percent)[figure.increase == "pct"]
+        increase = statistics.increase_percent if figure.increase == "pct" else statistics.increase
+        return increase(*(pool.percentile(self._percent) for pool in self._pools)) if self._pools else UNKNOWN
 
 
 def _styles(arranged: Arrangement, texts: list[str]) -> dict[str, int]:
@@ -221,6 +265,8 @@ def _notes(arranged: Arrangement, data: pd.DataFrame, pools: list[list[Cell]]) -
         mixes = {frozenset(tuple(labels.value(key, c) for key in figure.pool) for c in p) for p in pools}
         if len(mixes) > 1:
             yield "The pools differ in their cells"
+    if any(map(padded_keys, _resting_on(arranged))):
+        yield "Chains of a set size are padded"
     if arranged.without_baseline:
         yield f"Cells left out for want of a baseline: {arranged.without_baseline}"
     yield {"cdf": "Bands: 95% intervals", "heatmap": "±: 95% intervals"}.get(
@@ -230,6 +276,6 @@ def _notes(arranged: Arrangement, data: pd.DataFrame, pools: list[list[Cell]]) -
     if (known & data[["lo", "hi"]].isna().any(axis=1)).any():
         yield ("±?" if figure.kind == "heatmap" else "Hollow") + ": too few samples to bound it"
     if not known.all():
-        yield ("?" if figure.kind == "heatmap" else "Missing") + ": among failures, or not measured"
+        yield ("?" if figure.kind == "heatmap" else "Missing") + ": not known, or not measured"
     if figure.kind == "cdf" and any(arranged.comparison.summaries[cell].failures for cell in arranged.cells):
         yield "Failures keep a curve below 1"

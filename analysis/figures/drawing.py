@@ -76,7 +76,7 @@ def files_of(draw: Callable[[], Figure]) -> dict[str, bytes]:
 def figure_of(chart: Chart) -> Figure:
     sheet = sheet_for(chart)
     rows, room = ceil(len(chart.panels) / sheet.columns), sheet.width_inches - 0.15
-    title = wrapped(chart.title, room)
+    title = "\n".join(wrapped(text, room) for text in (chart.title, chart.warning) if text)
     names = [wrapped(name, room - _HANDLE_INCHES) for name in chart.series if name]
     abreast = max(1, min(len(names), int(room / (max(map(inches, names), default=0) + _HANDLE_INCHES))))
     legend_rows = ceil(len(names) / abreast)
@@ -104,7 +104,7 @@ def figure_of(chart: Chart) -> Figure:
 
 
 def draw_on(panels: Sequence[Axes], chart: Chart) -> None:
-    """In the user's style, with no title."""
+    """In the user's style, with no title. A warning stands in a corner of the first panel."""
     if len(panels) != len(chart.panels):
         raise InputError(
             f"{chart.name} has {len(chart.panels)} panels and got {len(panels)} axes: "
@@ -114,6 +114,9 @@ def draw_on(panels: Sequence[Axes], chart: Chart) -> None:
     for axes, panel in zip(panels, chart.panels, strict=True):
         width = axes.get_window_extent().width / axes.figure.dpi
         draw_panel(axes, chart, panel, replace(sheet, panel_inches=(width, sheet.panel_inches[1])))
+    if chart.warning:
+        text = wrapped(chart.warning, 0.95 * panels[0].get_window_extent().width / panels[0].figure.dpi)
+        panels[0].text(0.99, 0.01, text, transform=panels[0].transAxes, ha="right", va="bottom", size=POINTS)
     if chart.kind == "heatmap":
         _add_color_bar(panels, chart)
     elif names := [name for name in chart.series if name]:

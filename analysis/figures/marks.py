@@ -20,6 +20,8 @@ from matplotlib.transforms import offset_copy
 from matplotlib.typing import LineStyleType
 from numpy.typing import NDArray
 
+from ..summaries.digest import margins
+from ..summaries.statistics import Estimate
 from .charts import Chart
 from .lettering import POINTS, wrapped
 from .sheet import NAME_INCHES, Sheet
@@ -70,8 +72,7 @@ def draw_panel(axes: Axes, chart: Chart, panel: str, sheet: Sheet) -> None:
         (axes.axvline if sheet.sideways else axes.axhline)(0, color=_GREY, linewidth=0.6, zorder=1)
         _number(across, 4 if sheet.sideways else 6)
     if data["value"].isna().all():
-        message = "no sample succeeded" if chart.kind == "cdf" else "not known"
-        axes.text(0.5, 0.7, message, transform=axes.transAxes, ha="center", color=_GREY)
+        axes.text(0.5, 0.7, "not known", transform=axes.transAxes, ha="center", color=_GREY)
 
 
 def legend_handles(chart: Chart) -> list[Artist]:
@@ -208,8 +209,7 @@ def _tile_text(value: float, lo: float, hi: float) -> str:
     if isnan(value):
         return "?"
     digits = 0 if abs(value) >= 100 else 1
-    margin = "?" if isnan(lo + hi) else f"{max(value - lo, hi - value, 10**-digits):,.{digits}f}"
-    return f"{value:,.{digits}f}\n±{margin}".replace("-", "\N{MINUS SIGN}")
+    return f"{value:,.{digits}f}\n{margins(Estimate(value, lo, hi), digits)}".replace("-", "\N{MINUS SIGN}")
 
 
 def _columns(points: pd.DataFrame, *names: str) -> list[_Numbers]:

@@ -5,11 +5,11 @@ from math import isnan
 
 from ...experiments.errors import InputError
 from ...experiments.sweeps.budgets import Budget
-from ...experiments.sweeps.columns import HANDSHAKE_CPU, MEDIANS
+from ...experiments.sweeps.columns import CPU_TIMES, MEDIANS
 from ...experiments.sweeps.sweep import Cell
 from ..summaries.comparison import Comparison
-from ..summaries.statistics import UNKNOWN
-from .verdicts import Judgement, Row, Verdict, against, estimate_in, samples_to_settle
+from ..summaries.statistics import UNKNOWN, samples_to_settle
+from .verdicts import Judgement, Row, Verdict, against, estimate_in, has_counted_round_trips, is_distorted
 
 
 def judge_budgets(comparison: Comparison, rows: Mapping[Cell, Row]) -> Iterator[tuple[Cell, Judgement]]:
@@ -24,14 +24,26 @@ def judge_budgets(comparison: Comparison, rows: Mapping[Cell, Row]) -> Iterator[
                 "put another profile first, or give --baseline"
             )
         for cell in chosen.intersection(cells).difference(own):
-            yield cell, _judge_budget(budget, rows[cell])
+            yield cell, _judge_budget(budget, rows[cell], rows[comparison.baselines.get(cell, cell)])
 
 
-def _judge_budget(budget: Budget, row: Row) -> Judgement:
+def _why_unknown(metric: str, row: Row, baseline: Row) -> str:
+    if is_distorted(row, metric) or ("_increase_" in metric and is_distorted(baseline, metric)):
+        return "the testbed's own lateness is over a tenth of it: use a quieter host, or a slower link"
+    if metric == "handshake_round_trips" and row["n"] and not has_counted_round_trips(row):
+        return "these results derived it from a time: measure again"
+    return row["warnings"] or baseline["warnings"] or "the cell has no such number"
+
+
+def _judge_budget(budget: Budget, row: Row, baseline: Row) -> Judgement:
     found = estimate_in(row, budget.metric)
     # The medians are of the samples that succeeded. Those must be most of them.
-    if not row["n"] or (
-        budget.metric.startswith((*MEDIANS, *HANDSHAKE_CPU)) and 2 * row["failures"] > row["n"]
+    if not row["n"] or (budget.metric.startswith((*MEDIANS, *CPU_TIMES)) and 2 * row["failures"] > row["n"]):
+        found = UNKNOWN
+    if (
+        budget.metric == "handshake_round_trips"
+        and found.value > budget.most
+        and not has_counted_round_trips(row)
     ):
         found = UNKNOWN
     verdict = against(found, budget.most)
@@ -41,10 +53,10 @@ def _judge_budget(budget: Budget, row: Row) -> Judgement:
     if verdict is Verdict.REGRESSION:
         message = f"{told}, over its budget of {budget.most:,.10g}"
     elif verdict is Verdict.UNSETTLED and isnan(found.value):
-        message = f"{budget.metric} is not known: the cell has failures there, no samples, or no such number"
+        message = f"{budget.metric} is not known: {_why_unknown(budget.metric, row, baseline)}"
     elif verdict is Verdict.UNSETTLED:
         message = f"{told}, which may be over its budget of {budget.most:,.10g}"
-        needed = samples_to_settle(row["n"], found, budget.most)
+        needed = None if row["missing"] else samples_to_settle(row["n"], found, budget.most)
     return Judgement(
         budget.metric,
         verdict,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from math import isnan
 from pathlib import Path
 
@@ -10,23 +11,25 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ...experiments.errors import InputError
-from ...experiments.storage.results import Results, read_results
+from ...experiments.storage.results import read_results
 from ...experiments.sweeps.axes import AXIS_OF, PROFILE_AXES
-from ...experiments.sweeps.columns import IDENTITY_COLUMNS, OPTIONAL_CELL_COUNTS
+from ...experiments.sweeps.columns import IDENTITY_COLUMNS, OPTIONAL_CELL_COUNTS, describe_cell
+from ...experiments.sweeps.selection import read_conditions
 from ...experiments.sweeps.sweep import Cell
 from ...experiments.sweeps.table import plain_key
 from ..summaries.comparison import Comparison, compare
 from ..summaries.digest import warnings_of
 from ..summaries.formats import records
-from ..summaries.naming import telling_axes
 from .budgets import judge_budgets
 from .counts import judge_counts
+from .pairs import are_pairs, paired_increase
 from .stored_summary import read_stored_summary, with_nan
-from .timings import Tolerance, judge_timings, read_tolerance, timed_metrics
+from .timings import PairedIncrease, Tolerance, are_unlike, judge_timings, read_tolerance, timed_metrics
 from .verdicts import Judgement, Row, Verdict, worst
 
 Source = str | os.PathLike[str]
 _FALSE_ALARMS = 0.025
+_CHANGEABLE = (*(axis.column for axis in PROFILE_AXES), "cipher_suite")
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class CellCheck:
 class Check:
     cells: list[CellCheck]
     notes: list[str]
+    warnings: list[str]
 
     @property
     def verdict(self) -> Verdict:
@@ -74,6 +78,7 @@ class _Pair:
     old: Row
     new: Row
     one_run: bool
+    paired: PairedIncrease | None = None
 
 
 def find_verdicts(
@@ -102,8 +107,9 @@ def _check_runs(
             f"--where {changeable[0]} would hide a cell in which that has changed: choose by profile"
         )
     path = Path(baseline)
-    is_folder = os.path.isdir(path)  # noqa: PTH112
-    old_rows = _rows(compare(read_results(path), {}, {})).values() if is_folder else read_stored_summary(path)
+    earlier = compare(read_results(path), {}, {}) if os.path.isdir(path) else None  # noqa: PTH112
+    old_cells = _rows(earlier) if earlier else {}
+    old_rows = old_cells.values() if earlier else read_stored_summary(path)
     olds = {_identity(row): row for row in old_rows}
     if len(olds) < len(old_rows):
         raise InputError(
@@ -112,13 +118,49 @@ def _check_runs(
     comparison = compare(read_results(candidate), where, {})
     rows = _rows(comparison)
     news = {_identity(rows[cell]): rows[cell] for cell in comparison.cells}
-    pairs = [_Pair(olds[key], row, one_run=False) for key, row in news.items() if key in olds]
+    paired = _paired(earlier, old_cells, comparison, rows) if earlier else {}
+    pairs = [_Pair(olds[key], row, False, paired.get(key)) for key, row in news.items() if key in olds]
     if not pairs:
         raise InputError(f"{baseline} and {candidate} have no cell in common: {_why_apart([*olds], [*news])}")
     alone = [_unmatched(row, "only in the candidate") for key, row in news.items() if key not in olds]
-    if not where:
-        alone += [_unmatched(row, "only in the baseline") for key, row in olds.items() if key not in news]
-    return Check(_judge_pairs(pairs, tolerance) + alone, _notes(pairs, tolerance) + _warnings(comparison))
+    chosen = _chosen([row for key, row in olds.items() if key not in news], comparison, where)
+    gone = "only in the baseline, so what became of it is not known: measure it again, or renew the baseline"
+    alone += [CellCheck(row, [Judgement("", Verdict.UNSETTLED, gone)]) for row in chosen]
+    judged = _judge_pairs(pairs, tolerance)
+    notes = _notes(pairs, judged, tolerance)
+    return Check(list(map(_if_finished, judged + alone)), notes, warnings_of(comparison))
+
+
+def _paired(
+    earlier: Comparison, old_rows: Mapping[Cell, Row], later: Comparison, new_rows: Mapping[Cell, Row]
+) -> dict[tuple[object, ...], PairedIncrease]:
+    """By their identity, the cells whose samples met the same loss and jitter in both runs."""
+    if earlier.results.sweep.seed != later.results.sweep.seed:
+        return {}
+    olds = {_identity(row): earlier.summaries[cell].samples for cell, row in old_rows.items()}
+    news = {_identity(row): later.summaries[cell].samples for cell, row in new_rows.items()}
+    shared = (key for key in olds.keys() & news.keys() if are_pairs(olds[key], news[key]))
+    return {key: partial(paired_increase, olds[key], news[key]) for key in shared}
+
+
+def _chosen(rows: list[Row], comparison: Comparison, where: Mapping[str, object]) -> list[Row]:
+    """Those of the baseline's rows that `where` asks for. Each of its values is that of some candidate."""
+    for condition in read_conditions(comparison.results.minted, where, "--where"):
+        column = AXIS_OF[condition.key].column if condition.key in AXIS_OF else condition.key
+        values = {describe_cell(cell, None)[column] for cell in condition.cells}
+        rows = [row for row in rows if row[column] in values]
+    return rows
+
+
+def _if_finished(cell: CellCheck) -> CellCheck:
+    """What a cell's remaining samples would show is not known, so an unfinished one never passes."""
+    if not cell.row["missing"]:
+        return cell
+    return replace(cell, judgements=[_unfinished("the run"), *cell.judgements])
+
+
+def _unfinished(whose: str) -> Judgement:
+    return Judgement("missing", Verdict.UNSETTLED, f"{whose} is unfinished: go on with run --resume")
 
 
 def _check_run(
@@ -139,33 +181,32 @@ def _check_run(
         others = {cell: base for cell, base in comparison.baselines.items() if base != cell}
         if not others:
             raise InputError("--baseline: no other cell is left to compare with it")
+        batches = {cell: summary.samples.batches for cell, summary in comparison.summaries.items()}
         pairs = [
-            _Pair(rows[base], rows[cell], _same_batches(results, cell, base)) for cell, base in others.items()
+            _Pair(rows[base], rows[cell], batches[cell] == batches[base]) for cell, base in others.items()
         ]
-        found |= zip(others, _judge_pairs(pairs, tolerance), strict=True)
+        found |= zip(others, judged := _judge_pairs(pairs, tolerance), strict=True)
         found |= {
             c: _unmatched(rows[c], "it has no baseline")
             for c in comparison.cells
             if c not in comparison.baselines
         }
-        notes = _notes(pairs, tolerance)
+        notes = _notes(pairs, judged, tolerance)
     for cell, judgement in judge_budgets(comparison, rows):
         known = found.get(cell, CellCheck(rows[cell], []))
         found[cell] = replace(known, judgements=[*known.judgements, judgement])
     if not found:
         raise InputError("--where: no budget is about these cells")
-    return Check([found[cell] for cell in comparison.cells if cell in found], notes + _warnings(comparison))
+    # A cell that nothing is asked of may be the baseline of one that something is.
+    found |= {c: CellCheck(rows[c], []) for c in comparison.cells if c not in found and rows[c]["missing"]}
+    cells = [_if_finished(found[cell]) for cell in comparison.cells if cell in found]
+    return Check(cells, notes, warnings_of(comparison))
 
 
 def _rows(comparison: Comparison) -> dict[Cell, Row]:
     """Of the chosen cells, and of their baselines."""
     cells = list(comparison.summaries)
     return dict(zip(cells, map(with_nan, records(replace(comparison, cells=cells).frame)), strict=True))
-
-
-def _warnings(comparison: Comparison) -> list[str]:
-    axes = telling_axes(comparison.results.sweep.cells)
-    return [f"Warning: {warning}" for warning in warnings_of(comparison, axes)]
 
 
 def _identity(row: Row) -> tuple[object, ...]:
@@ -184,40 +225,44 @@ def _unmatched(row: Row, message: str) -> CellCheck:
     return CellCheck(row, [Judgement("", Verdict.UNMATCHED, message)])
 
 
-def _same_batches(results: Results, *cells: Cell) -> bool:
-    ours, theirs = (set(results.measured["batch"].iloc[results.rows[cell]]) for cell in cells)
-    return ours == theirs
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and isnan(value)
 
 
 def _judge_pairs(pairs: list[_Pair], tolerance: Tolerance | None) -> list[CellCheck]:
     # Bonferroni's: all the noisy numbers together share one chance of a false alarm.
-    z = -float(ndtri(_FALSE_ALARMS / sum(1 + len(timed_metrics(pair.new)) for pair in pairs)))
+    z = -float(ndtri(_FALSE_ALARMS / sum(1 + len(timed_metrics(pair.old, pair.new)) for pair in pairs)))
     return [
         CellCheck(
             pair.new,
             [
+                *[_unfinished("the baseline's run")] * bool(pair.old["missing"]),
                 *judge_counts(pair.old, pair.new, z),
-                *(judge_timings(pair.old, pair.new, tolerance, z, one_run=pair.one_run) if tolerance else ()),
+                *(
+                    judge_timings(pair.old, pair.new, tolerance, z, one_run=pair.one_run, paired=pair.paired)
+                    if tolerance
+                    else ()
+                ),
             ],
             [
-                f"{axis.column} {pair.old[axis.column]} → {pair.new[axis.column]}"
-                for axis in PROFILE_AXES
-                if pair.old[axis.column] != pair.new[axis.column]
+                f"{name} {pair.old[name]} → {pair.new[name]}"
+                for name in _CHANGEABLE
+                if pair.old[name] != pair.new[name]
+                and not (_is_nan(pair.old[name]) or _is_nan(pair.new[name]))
             ],
         )
         for pair in pairs
     ]
 
 
-def _notes(pairs: list[_Pair], tolerance: Tolerance | None) -> list[str]:
+def _notes(pairs: list[_Pair], judged: list[CellCheck], tolerance: Tolerance | None) -> list[str]:
     notes: list[str] = []
     if uncounted := sum(
-        isnan(pair.new["handshake_round_trips"]) or pair.old["retransmits"] > 0 or pair.new["retransmits"] > 0
-        for pair in pairs
+        all(one.metric != "handshake_round_trips" for one in cell.judgements) for cell in judged
     ):
         notes.append(
-            f"Round trips were not compared in {uncounted:,} of the cells: that takes an RTT of 5 ms, and no "
-            "loss, jitter or retransmission."
+            f"Round trips were not compared in {uncounted:,} of the cells: that takes no loss or "
+            "retransmission, and counts from packets on both sides."
         )
     if not tolerance:
         return [*notes, "Only counts were checked, not times or CPU."]
@@ -226,10 +271,15 @@ def _notes(pairs: list[_Pair], tolerance: Tolerance | None) -> list[str]:
         notes.append(
             "Their increases allow for the host's speed in each run, and for drift between the runs."
         )
-    hosts = dict.fromkeys((pair.old["measured_on"], pair.new["measured_on"]) for pair in pairs)
+    if any(pair.paired for pair in pairs):
+        notes.append(
+            "The runs share a seed, so samples that met the same loss and jitter are compared as pairs."
+        )
+    unlike = (pair for pair in pairs if are_unlike(pair.old, pair.new))
+    hosts = dict.fromkeys((pair.old["measured_on"], pair.new["measured_on"]) for pair in unlike)
     return notes + [
-        f"The hosts differ, so only a large change in time or CPU can be told: the baseline is from "
-        f"{old}, and the candidate from {new}. Measure both on one host, or use --counts-only."
+        f"The hosts or the releases differ, so only a large change in time or CPU can be told: the baseline "
+        f"is from {old}, and the candidate from {new}. Measure both on one host, or use --counts-only."
         for old, new in hosts
-        if old != new and old and new
+        if old and new
     ]

@@ -6,8 +6,8 @@ from math import isnan, sqrt
 
 from ...experiments.ranks import FEWEST_FOR_A_MEDIAN
 from ...testbed.trial import Tcp
-from ..summaries.statistics import Estimate, increase
-from .verdicts import Judgement, Row, Verdict, samples_to_settle
+from ..summaries.statistics import Estimate, increase, samples_to_settle
+from .verdicts import Judgement, Row, Verdict, has_counted_round_trips
 
 # An ECDSA signature's DER varies by two bytes, and rarely by a few more.
 _SIGNATURE_BYTES = 8
@@ -28,15 +28,11 @@ def judge_counts(old: Row, new: Row, z: float) -> Iterator[Judgement]:
         for size in sizes.values():
             yield replace(size, verdict=Verdict.UNSETTLED, message="no connection succeeded on one side")
         return
-    segments: dict[str, Judgement] = {}
-    trips = None
-    if new["loss"] == new["jitter_ms"] == 0:
-        # A shallow queue loses packets too. To begin to is a change, but how many it loses is chance.
-        if not (old["retransmits"] > 0 and new["retransmits"] > 0):
-            again = _count(old, new, "retransmits", 0)
-            yield _with_message(again, f"a connection's retransmissions {_change(again)}")
-        if old["retransmits"] == new["retransmits"] == 0:
-            segments, trips = _exact_counts(old, new, sizes["down"])
+    # A shallow queue loses packets too. To begin to is a change, but how many it loses is chance.
+    if _is_steady(new) and not all(row["retransmits"] > 0 or isnan(row["retransmits"]) for row in (old, new)):
+        again = _count(old, new, "retransmits", 0)
+        yield _with_message(again, f"a connection's retransmissions {_change(again)}")
+    segments, trips = _exact_counts(old, new, sizes["down"]) if _has_no_chance(old, new) else ({}, None)
 
     untold = trips
     for way, (flight, window) in _WAYS.items():
@@ -55,14 +51,26 @@ def judge_counts(old: Row, new: Row, z: float) -> Iterator[Judgement]:
         yield _with_message(trips, _round_trips(trips, old, new)) if untold else trips
 
 
+def _is_steady(row: Row) -> bool:
+    return row["loss"] == row["jitter_ms"] == 0
+
+
+def _has_no_chance(old: Row, new: Row) -> bool:
+    """Whether segments and round trips are the same in every sample, and so can be compared exactly."""
+    return new["loss"] == 0 and not any(
+        row["retransmits"] > 0 or row["queue_drops"] > 0 for row in (old, new)
+    )
+
+
 def _exact_counts(old: Row, new: Row, flight: Judgement) -> tuple[dict[str, Judgement], Judgement | None]:
     """A signature's byte can tip the server's flight into one more segment, and that into a round trip."""
     on_edge = flight.verdict is Verdict.PASS and _near_full(new, flight.candidate)
     down = _count(old, new, "handshake_segments_down", int(on_edge))
     segments = {"down": down, "up": _count(old, new, "handshake_segments_up", 0)}
-    if isnan(old[_ROUND_TRIPS]) and isnan(new[_ROUND_TRIPS]):
-        return segments, None
-    return segments, _count(old, new, _ROUND_TRIPS, int(on_edge and down.judged.value != 0))
+    trips = _count(old, new, _ROUND_TRIPS, int(on_edge and down.judged.value != 0))
+    # A count that was derived from a time may differ from a true one though the flights are the same.
+    is_doubtful = not (has_counted_round_trips(old) and has_counted_round_trips(new))
+    return segments, None if is_doubtful and trips.verdict not in (Verdict.PASS, down.verdict) else trips
 
 
 def _with_message(count: Judgement, message: str) -> Judgement:

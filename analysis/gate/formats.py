@@ -20,6 +20,7 @@ _INCREASES = {
     "ttlb_p50_ms": ("TTLB ms", ",.1f"),
     "client_handshake_cpu_ms": ("client CPU ms", ",.2f"),
     "server_handshake_cpu_ms": ("server CPU ms", ",.2f"),
+    "server_cpu_ms": ("server CPU ms, in all", ",.2f"),
 }
 _JUNIT = {Verdict.REGRESSION: "failure", Verdict.UNSETTLED: "error", Verdict.UNMATCHED: "skipped"}
 
@@ -59,6 +60,10 @@ def _findings(check: Check) -> list[str]:
     return [f"{name}: {sentence}" for name, cell in named for sentence in _sentences(cell)]
 
 
+def _notes(check: Check) -> list[str]:
+    return [*check.notes, *(f"Warning: {warning}" for warning in check.warnings)]
+
+
 def _conclusion(check: Check) -> str:
     counts = Counter(cell.verdict for cell in check.cells)
     tally = ", ".join(f"{verdict} in {counts[verdict]}" for verdict in Verdict if counts[verdict])
@@ -94,13 +99,13 @@ def _shown(one: Judgement, spec: str) -> str:
 
 def _as_table(check: Check) -> str:
     findings = _findings(check)
-    lines = [*findings, *[""] * bool(findings), *check.notes, _conclusion(check)]
+    lines = [*findings, *[""] * bool(findings), *_notes(check), _conclusion(check)]
     return as_table(Digest(_grid(check), lines, []))
 
 
 def _as_markdown(check: Check) -> str:
     findings = "".join(f"- {escape_markdown(finding)}\n" for finding in _findings(check))
-    table = as_markdown(Digest(_grid(check), check.notes, []))
+    table = as_markdown(Digest(_grid(check), check.notes, check.warnings))
     return "\n".join(filter(None, [f"**pqttlb: {_conclusion(check)}**\n", findings, table]))
 
 
@@ -109,7 +114,7 @@ def _as_json(check: Check) -> str:
     document = {
         "verdict": verdict,
         "findings": _findings(check),
-        "notes": check.notes,
+        "notes": _notes(check),
         "rows": records(check.frame),
     }
     return json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
@@ -135,7 +140,7 @@ def _as_junit(check: Check) -> str:
             ElementTree.SubElement(case, kind, message=sentences[0]).text = "\n".join(sentences)
         elif sentences:
             ElementTree.SubElement(case, "system-out").text = "\n".join(sentences)
-    ElementTree.SubElement(suite, "system-out").text = "\n".join(check.notes)
+    ElementTree.SubElement(suite, "system-out").text = "\n".join(_notes(check))
     ElementTree.indent(suites)
     return ElementTree.tostring(suites, encoding="utf-8", xml_declaration=True).decode() + "\n"
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from math import nan
+from math import isnan, nan
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -17,9 +17,10 @@ from pydantic import (
 )
 
 from ...experiments.errors import InputError
+from ...experiments.stage_times import is_distorted
 from ...experiments.storage.format_1 import FIRST_COLUMNS
 from ...experiments.sweeps.axes import AXES, DEFAULTS
-from ...experiments.sweeps.columns import HANDSHAKE_CPU, MEDIANS
+from ...experiments.sweeps.columns import CONNECTION_CPU, HANDSHAKE_CPU, MEDIANS
 from .verdicts import Row
 
 _MOST_BYTES = 2**28
@@ -27,6 +28,8 @@ _MOST_BYTES = 2**28
 _TEXT = Annotated[str, StringConstraints(pattern=r"^\P{Cc}*$")]
 _NUMBER = Annotated[float | None, Field(ge=-1e15, le=1e15)]
 _COUNT = Annotated[int, Field(ge=0, le=10**15)]
+_OPTIONAL_TEXT = Annotated[str | None, StringConstraints(pattern=r"^\P{Cc}*$")]
+_OPTIONAL_COUNT = Annotated[int | None, Field(ge=0, le=10**15)]
 _AXIS = Annotated[int | float | None, Field(ge=0, le=1e15)]
 _TIMES = (*HANDSHAKE_CPU, "handshake_p50_ms", "ttlb_p50_ms")
 _AXES = {axis.column: axis.to_column(DEFAULTS[axis]) for axis in AXES}
@@ -36,10 +39,17 @@ _FIELDS: dict[str, Any] = {
     **dict.fromkeys(("profile", "variant", "link", "measured_on"), (_TEXT, ...)),
     **dict.fromkeys(("n", "failures"), (_COUNT, ...)),
     **dict.fromkeys(
-        (*MEDIANS, *(name + end for name in _TIMES for end in ("", "_lo", "_hi"))), (_NUMBER, ...)
+        (*MEDIANS, *CONNECTION_CPU, *(name + end for name in _TIMES for end in ("", "_lo", "_hi"))),
+        (_NUMBER, ...),
     ),
     # A number that is newer than the file is not known.
     **{name: (_NUMBER, None) for name in MEDIANS if name not in FIRST_COLUMNS},
+    **{name + end: (_NUMBER, None) for name in CONNECTION_CPU for end in ("_lo", "_hi")},
+    "missing": (_COUNT, 0),
+    "instrument_version": (_OPTIONAL_COUNT, 1),
+    "cipher_suite": (_OPTIONAL_TEXT, None),
+    "distorted": (_OPTIONAL_TEXT, None),
+    "warnings": (str, ""),
 }
 _ROW = create_model("Row", __config__=ConfigDict(allow_inf_nan=False), **_FIELDS)
 _ROWS = TypeAdapter[list[BaseModel]](cast(Any, list)[_ROW])
@@ -51,7 +61,7 @@ def read_stored_summary(path: Path) -> list[Row]:
         with path.open("rb") as file:
             if len(content := file.read(_MOST_BYTES + 1)) > _MOST_BYTES:
                 raise InputError(f"{path}: larger than the 256 MiB that a baseline may have")
-        rows = [with_nan(row.model_dump()) for row in _ROWS.validate_python(json.loads(content))]
+        rows = [_upgraded(with_nan(row.model_dump())) for row in _ROWS.validate_python(json.loads(content))]
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from None
     except ValidationError as error:
@@ -65,6 +75,24 @@ def read_stored_summary(path: Path) -> list[Row]:
     if any(row["failures"] > row["n"] or row["yardstick_ms"] <= 0 for row in rows):
         raise InputError(f"{path} holds numbers that no run gives: {remedy}")
     return rows
+
+
+def _upgraded(row: Row) -> Row:
+    """A summary without the column `distorted` has intervals that leave distortion out, and no `missing`."""
+    if isinstance(row["distorted"], str):
+        return row
+    late_ms, added = row["distortion_ms"], dict[str, Any]()
+    names = [
+        name
+        for name in ("handshake_p50", "ttlb_p50")
+        if is_distorted(row[f"{name}_ms"], row[f"{name}_ms"] - late_ms)
+    ]
+    for name in ("handshake_p50_ms", "ttlb_p50_ms"):
+        added[f"{name}_lo"] = row[f"{name}_lo"] - (0 if isnan(late_ms) else late_ms)
+    added |= {f"{name}_ms{end}": nan for name in names for end in ("", "_lo", "_hi")}
+    added |= {name + end: row[name] for name in CONNECTION_CPU for end in ("_lo", "_hi")}
+    added |= {"distorted": " ".join(names), "handshake_distortion_ms": late_ms}
+    return {**row, **added, "missing": int("the run has not finished" in row["warnings"])}
 
 
 def with_nan(row: Mapping[str, Any]) -> Row:

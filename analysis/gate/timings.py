@@ -1,15 +1,14 @@
 """The noisy part of a regression check: times, and CPU for each handshake."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from math import hypot, isnan
+from math import hypot, isnan, nan
 
 from ...experiments.errors import InputError
-from ...experiments.sweeps.axes import SERVER_COMMAND
-from ...experiments.sweeps.columns import HANDSHAKE_CPU
+from ...experiments.sweeps.columns import CONNECTION_CPU, HANDSHAKE_CPU
 from ...experiments.sweeps.quantities import DURATION, PERCENT, quoted
-from ..summaries.statistics import Estimate, increase
-from .verdicts import Judgement, Row, Verdict, against, estimate_in, samples_to_settle
+from ..summaries.statistics import Estimate, increase, samples_to_settle
+from .verdicts import Judgement, Row, Verdict, against, estimate_in, is_distorted
 
 Z_95 = 1.96
 # The standard deviation of the difference between two runs' CPU times, as a share of them, once the
@@ -19,13 +18,23 @@ _DRIFT, _DRIFT_BETWEEN_HOSTS = 0.08, 0.3
 # another way, and then the scaling is as uncertain as it is large.
 _MOST_SLOWER = 1.8
 
-# Each metric's name in words, and the CPU times within it.
-_METRICS = {
-    "handshake_p50_ms": ("handshake p50", HANDSHAKE_CPU),
-    "ttlb_p50_ms": ("TTLB p50", ("client_cpu_ms", "server_cpu_ms")),
-    HANDSHAKE_CPU[0]: ("the client's CPU for a handshake", HANDSHAKE_CPU[:1]),
-    HANDSHAKE_CPU[1]: ("the server's CPU for a handshake", HANDSHAKE_CPU[1:]),
-}
+_CLIENT_CPU, _SERVER_CPU = CONNECTION_CPU
+_CLIENT_HANDSHAKE_CPU, _SERVER_HANDSHAKE_CPU = HANDSHAKE_CPU
+
+
+@dataclass(frozen=True)
+class _Metric:
+    """A noisy column of the summary."""
+
+    column: str
+    words: str
+    cpu_parts: tuple[str, ...]
+    """The CPU times within it."""
+    distortion: str | None = None
+
+
+PairedIncrease = Callable[[str, float], Estimate | None]
+"""For a time's column and its tolerance in ms: its increase from pairs of samples, if they are pairs."""
 
 
 @dataclass(frozen=True)
@@ -56,64 +65,94 @@ def read_tolerance(text: str) -> Tolerance:
     return Tolerance(**found)
 
 
-def timed_metrics(row: Row) -> list[str]:
-    """With no payload, TTLB is the handshake's time. A user's server does not tell when its own ends."""
-    idle = {"ttlb_p50_ms": not row["payload_bytes"], HANDSHAKE_CPU[1]: _has_own_server(row)}
-    return [metric for metric in _METRICS if not idle.get(metric)]
+def timed_metrics(old: Row, new: Row) -> list[_Metric]:
+    """With no payload, TTLB is the handshake's time. Some servers do not tell when their handshake ends."""
+    if isnan(old[_SERVER_HANDSHAKE_CPU] + new[_SERVER_HANDSHAKE_CPU]):
+        server = _Metric(_SERVER_CPU, "the server's CPU for a connection", (_SERVER_CPU,))
+    else:
+        server = _Metric(_SERVER_HANDSHAKE_CPU, "the server's CPU for a handshake", (_SERVER_HANDSHAKE_CPU,))
+    client = _Metric(_CLIENT_HANDSHAKE_CPU, "the client's CPU for a handshake", (_CLIENT_HANDSHAKE_CPU,))
+    return [
+        _Metric(
+            "handshake_p50_ms", "handshake p50", (client.column, server.column), "handshake_distortion_ms"
+        ),
+        *[_Metric("ttlb_p50_ms", "TTLB p50", CONNECTION_CPU, "distortion_ms")] * bool(new["payload_bytes"]),
+        client,
+        server,
+    ]
 
 
-def _has_own_server(row: Row) -> bool:
-    return row[SERVER_COMMAND.column] != SERVER_COMMAND.default_text
+def are_unlike(old: Row, new: Row) -> bool:
+    return old["measured_on"] != new["measured_on"] or old["instrument_version"] != new["instrument_version"]
 
 
 def judge_timings(
-    old: Row, new: Row, tolerance: Tolerance, z: float, *, one_run: bool
+    old: Row, new: Row, tolerance: Tolerance, z: float, *, one_run: bool, paired: PairedIncrease | None
 ) -> Iterator[Judgement]:
     """`z` is how many standard errors make a regression. It widens only the lower end of each interval.
 
     Any one cell can raise a false alarm, so that end allows for their number. A pass needs all of them.
     """
-    unlike = old["measured_on"] != new["measured_on"]
-    slower = 1 if one_run else new["yardstick_ms"] / old["yardstick_ms"]
-    for metric in timed_metrics(new):
-        words, parts = _METRICS[metric]
-        was, now = estimate_in(old, metric), estimate_in(new, metric)
-        cpu_ms = sum(
-            old["server_cpu_ms" if _has_own_server(old) and part == HANDSHAKE_CPU[1] else part]
-            for part in parts
-        )
+    # Two versions of the instrument have unlike yardsticks.
+    is_scaled = not one_run and old["instrument_version"] == new["instrument_version"]
+    slower = new["yardstick_ms"] / old["yardstick_ms"] if is_scaled else 1
+    drift = 0 if one_run else _DRIFT_BETWEEN_HOSTS if are_unlike(old, new) else _DRIFT
+    for metric in timed_metrics(old, new):
+        was, now = estimate_in(old, metric.column), estimate_in(new, metric.column)
+        cpu_ms = sum(_or_zero(old[part]) for part in metric.cpu_parts)
         # The baseline as it would have been with the host as fast as it was for the candidate.
-        host_ms = cpu_ms * (slower - 1)
-        drift_ms = 0 if one_run else cpu_ms * slower * (_DRIFT_BETWEEN_HOSTS if unlike else _DRIFT)
+        host_ms, drift_ms = cpu_ms * (slower - 1), cpu_ms * slower * drift
         if not 1 / _MOST_SLOWER < slower < _MOST_SLOWER:
             drift_ms = hypot(drift_ms, host_ms)
-        if metric not in HANDSHAKE_CPU:
-            lateness_ms = new["distortion_ms"] - old["distortion_ms"]
-            drift_ms = hypot(drift_ms, 0 if isnan(lateness_ms) else lateness_ms)
-        raw = increase(now, was)
+        limit, raw = max(tolerance.ms, tolerance.percent / 100 * was.value), increase(now, was)
+        if paired and metric.distortion and not isnan(raw.value):
+            raw = paired(metric.column, limit) or raw
         value = raw.value - host_ms
         more = Estimate(
             value,
             value - z * hypot((raw.value - raw.lo) / Z_95, drift_ms),
             value + hypot(raw.hi - raw.value, Z_95 * drift_ms),
         )
-        limit = max(tolerance.ms, tolerance.percent / 100 * was.value)
         verdict = Verdict.IMPROVEMENT if more.hi < -limit else against(more, limit)
-        message, needed = "" if verdict is Verdict.PASS else _told(words, was, now, more, limit, slower), None
-        if verdict is Verdict.UNSETTLED and not isnan(value):
-            floor_ms = drift_ms * (Z_95 if value <= limit else z)
-            needed = samples_to_settle(min(old["n"], new["n"]), more, limit, floor_ms)
-            if needed is None:
-                message += ", and no number of samples would settle that"
-                message += (
-                    "" if one_run else " across two runs: measure both in one run, or raise --tolerance"
-                )
-        yield Judgement(metric, verdict, message, was.value, now.value, more, limit, needed)
+        message, needed = (
+            "" if verdict is Verdict.PASS else _told(metric.words, was, now, more, limit, slower),
+            None,
+        )
+        if verdict is Verdict.UNSETTLED:
+            spread = Z_95 if value <= limit else z
+            remedy, needed = _remedy(metric, old, new, more, limit, drift_ms * spread, spread / Z_95)
+            message += remedy
+        yield Judgement(metric.column, verdict, message, was.value, now.value, more, limit, needed)
+
+
+def _remedy(
+    metric: _Metric, old: Row, new: Row, more: Estimate, limit: float, drift_ms: float, widening: float
+) -> tuple[str, int | None]:
+    """For too little evidence: the end of its message, and the samples that would settle it if any would."""
+    sides = {"baseline": old, "candidate": new}
+    again = "measure the {0} again on a quieter host"
+    if distorted := next((name for name, row in sides.items() if is_distorted(row, metric.column)), None):
+        return f": the {distorted} is distorted, by over a tenth of it: {again.format(distorted)}", None
+    if isnan(more.value) or old["missing"] or new["missing"]:
+        return "", None
+    # A late baseline hides an increase, and a late candidate feigns one.
+    name = "baseline" if more.value <= limit else "candidate"
+    late_ms = widening * _or_zero(sides[name][metric.distortion] if metric.distortion else nan)
+    if needed := samples_to_settle(min(old["n"], new["n"]), more, limit, hypot(drift_ms, late_ms)):
+        return "", needed
+    if late_ms > drift_ms:
+        return f", and the {name} is distorted by {late_ms / widening:,.2f} ms: {again.format(name)}", None
+    apart = " across two runs: measure both in one run, or raise --tolerance" if drift_ms else ""
+    return f", and no number of samples would settle that{apart}", None
+
+
+def _or_zero(value: float) -> float:
+    return 0 if isnan(value) else value
 
 
 def _told(words: str, was: Estimate, now: Estimate, more: Estimate, limit: float, slower: float) -> str:
     if isnan(more.value):
-        return f"{words} {'has no yardstick' if isnan(slower) else 'is not known'} on one side"
+        return f"{words} {'is not known' if isnan(was.value + now.value) else 'has no yardstick'} on one side"
     host = f" after scaling by the yardstick's {slower:.2f}" if abs(slower - 1) > 0.1 else ""
     ends = " to ".join("?" if isnan(end) else f"{end:+,.2f}" for end in (more.lo, more.hi))
     return (

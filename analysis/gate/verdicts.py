@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from math import ceil, isnan, nan
+from math import isnan, nan
 from typing import Any
 
-from ...experiments.ranks import FEWEST_FOR_A_MEDIAN
 from ..summaries.statistics import UNKNOWN, Estimate
 
 Row = Mapping[str, Any]
@@ -57,17 +56,11 @@ def against(estimate: Estimate, limit: float) -> Verdict:
     return Verdict.PASS if estimate.hi <= limit and not isnan(estimate.value) else Verdict.UNSETTLED
 
 
-def samples_to_settle(n: int, estimate: Estimate, limit: float, drift: float = 0) -> int | None:
-    """If the value stays where it is. `drift` is the part of the margin that samples do not shrink."""
-    margin = estimate.hi - estimate.value if estimate.value <= limit else estimate.value - estimate.lo
-    if isnan(margin):
-        return max(4 * n, FEWEST_FOR_A_MEDIAN)
-    distance = abs(estimate.value - limit)
-    if distance <= drift:
-        return None
-    # A margin shrinks with the root of n. Half as many again, since the value will move too.
-    # The margin itself spans only about √n samples, so it is taken one standard error wider.
-    sampling_squared = max(margin**2 - drift**2, 0) * (1 + n**-0.25) ** 2
-    needed = max(1.5 * n * sampling_squared / (distance**2 - drift**2), n + 1)
-    step = 10 ** max(len(str(ceil(needed))) - 2, 0)
-    return ceil(needed / step) * step
+def is_distorted(row: Row, metric: str) -> bool:
+    """Whether the percentile that a column rests on is null for its distortion."""
+    return any(metric.startswith(f"{name}_") for name in row["distorted"].split())
+
+
+def has_counted_round_trips(row: Row) -> bool:
+    """The first version of the instrument derived them from the time, and was sometimes wrong."""
+    return row["instrument_version"] > 1

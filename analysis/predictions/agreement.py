@@ -11,11 +11,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from ...experiments.sweeps.sweep import Cell
+from ..figures.lettering import wrapped
 from ..figures.marks import plain
+from ..simulation.prediction import case_of, predictions
 from ..summaries.comparison import Comparison
+from ..summaries.labels import warning_line
 from ..summaries.naming import cell_text, telling_axes
 from ..summaries.statistics import Estimate
-from .prediction import case_of, predictions
 
 _SHARE, _LEAST_MS = 0.02, 2.0
 _TIMES = {"handshake": "Handshake", "ttlb": "TTLB"}
@@ -70,8 +72,10 @@ def agreement_table(pairs: Sequence[Pairing]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=headings).round(6)
 
 
-def agreement_figure(pairs: Sequence[Pairing]) -> Figure:
+def agreement_figure(pairs: Sequence[Pairing], warning_labels: Sequence[str]) -> Figure:
     figure = Figure(figsize=(7, 2.9), layout="constrained")
+    if warning_labels:
+        figure.suptitle(wrapped(warning_line(warning_labels), 6.85))
     for index, (time, title) in enumerate(_TIMES.items()):
         axes, own = figure.add_subplot(1, 2, index + 1), [pair for pair in pairs if pair.time == time]
         values = [value for pair in own for value in (pair.predicted_ms, pair.measured.value)]

@@ -1,6 +1,6 @@
-"""The chain size at which the server's flight no longer fits the first window."""
+"""The chain size at which a flight no longer fits its sender's first window."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import ceil, nan
@@ -12,27 +12,57 @@ from ...experiments.sweeps.sweep import Cell, Sweep
 from ...testbed.chains import Flight
 from ...testbed.errors import ProfileError
 from ...testbed.trial import Tls
-from .prediction import Case, case_of, predictions
+from ..simulation.prediction import Case, Prediction, case_of, predictions
 
-# The flight that has the server's chain: its last but for the tickets.
-_SERVERS = -3
 # Each comes nearer, as the number of records settles.
 _ROUNDS = 3
 
 
 @dataclass(frozen=True)
 class Cliff:
+    """Where one sender's flight begins to wait for an ACK. A sender with no chain has nothing here."""
+
     cliff_bytes: int | None = None
     """The smallest chain that does not fit."""
     cliff_cost_ms: float = nan
     room_bytes: int | None = None
     """By how much the cell's chain can grow. Negative past the cliff."""
     least_initcwnd: int | None = None
+    least_initrwnd: int | None = None
+    """Given only where the peer's receive window is too small for the cell's chain."""
+    set_by: str | None = None
+    """The key of the window that sets the cliff."""
     outside_model: str = ""
 
 
+@dataclass(frozen=True)
+class Sender:
+    """One end, as the sender of a chain."""
+
+    flight: int
+    """The place of the flight with its chain, from the end. The last flight has only tickets."""
+    chain: str
+    """The field of `Tls` and of `Minted` with that chain's size."""
+    initcwnd: str
+    receive_window: str
+    payload_bytes: int
+    """The client's flight delays only a request, which then takes a segment of the window too."""
+    room_bytes: Callable[[Prediction], int]
+
+
+SERVER = Sender(-3, "chain_bytes", "initcwnd", "client_initrwnd", 0, lambda own: own.server_room_bytes)
+CLIENT = Sender(
+    -2,
+    "client_chain_bytes",
+    "client_initcwnd",
+    "the server's receive window",
+    1,
+    lambda own: own.client_room_bytes,
+)
+
+
 def without_payloads(cells: Sequence[Cell]) -> list[Cell]:
-    """One for all that differ only in that."""
+    """Cells that differ only in their payload have the same handshake, so one of them stands for all."""
     keys = {
         (cell.profile, cell.link_name, *(cell[a] for a in AXES if a is not PAYLOAD)): cell for cell in cells
     }
@@ -40,44 +70,70 @@ def without_payloads(cells: Sequence[Cell]) -> list[Cell]:
 
 
 def cliffs(
-    sweep: Sweep, minter: Minter, minted: dict[Cell, Minted], cells: Sequence[Cell]
-) -> Iterator[Cliff]:
-    cases = [replace(case_of(cell, minted[cell].flights), payload_bytes=0) for cell in cells]
-    windows = [own.window_bytes for own in predictions(sweep, (_with_flight(case, 1) for case in cases))]
-    free, waiting = (
-        predictions(sweep, map(_with_flight, cases, (size + more for size in windows))) for more in (0, 1)
-    )
+    sweep: Sweep, minter: Minter, minted: dict[Cell, Minted], cells: Sequence[Cell], sender: Sender
+) -> dict[Cell, Cliff]:
+    """Of the cells in which that end has a chain."""
+    cases = [
+        replace(case_of(cell, minted[cell].flights), payload_bytes=sender.payload_bytes)
+        for cell in cells
+        if getattr(minted[cell], sender.chain)
+    ]
+
+    def played(sizes: Sequence[int]) -> list[Prediction]:
+        return predictions(
+            sweep, (_with_flight(c, sender, size) for c, size in zip(cases, sizes, strict=True))
+        )
+
+    rooms = [sender.room_bytes(own) for own in played([1] * len(cases))]
+    fitting = [
+        max(0, room - sender.payload_bytes * case.tcp.segment_bytes)
+        for case, room in zip(cases, rooms, strict=True)
+    ]
+    free, waiting = played([max(1, size) for size in fitting]), played([size + 1 for size in fitting])
+    found: dict[Cell, Cliff] = {}
     with minter.rehearsing() as rehearsed:
-        for case, window_bytes, slow, fast in zip(cases, windows, waiting, free, strict=True):
-            tls, own = minter.profiles[case.cell], minted[case.cell]
+        for case, room_bytes, fitting_bytes, slow, fast in zip(
+            cases, rooms, fitting, waiting, free, strict=True
+        ):
+            tls, own, segment_bytes = minter.profiles[case.cell], minted[case.cell], case.tcp.segment_bytes
             if why := "it sends no chain" if tls.handshake == "resumed" else slow.outside_model:
-                yield Cliff(outside_model=why)
+                found[case.cell] = Cliff(outside_model=why)
                 continue
-            largest_bytes = _largest_chain(tls, own, window_bytes, rehearsed)
-            flight_bytes = own.flights[_SERVERS].size_bytes
-            segments = ceil(flight_bytes / case.tcp.segment_bytes)
-            yield Cliff(
-                cliff_bytes=max(0, largest_bytes + 1),
-                cliff_cost_ms=round(slow.handshake_ms - fast.handshake_ms, 2),
-                room_bytes=largest_bytes - own.chain_bytes,
-                # A retry may have grown the window.
-                least_initcwnd=min(segments, case.tcp.initcwnd) if flight_bytes <= window_bytes else segments,
+            largest_bytes = _largest_chain(tls, own, sender, fitting_bytes, rehearsed)
+            flight_bytes, initcwnd = own.flights[sender.flight].size_bytes, getattr(case.tcp, sender.initcwnd)
+            segments, fits = (
+                ceil(flight_bytes / segment_bytes) + sender.payload_bytes,
+                flight_bytes <= fitting_bytes,
             )
+            is_narrow = room_bytes < initcwnd * segment_bytes
+            needs_wider = sender is SERVER and not fits and flight_bytes > case.tcp.client_window_bytes
+            found[case.cell] = Cliff(
+                cliff_bytes=max(0, largest_bytes + 1),
+                cliff_cost_ms=round(slow.ttfb_ms - fast.ttfb_ms, 2),
+                room_bytes=largest_bytes - getattr(own, sender.chain),
+                # An earlier flight may have grown the window.
+                least_initcwnd=min(segments, initcwnd) if fits else segments,
+                least_initrwnd=ceil(flight_bytes / case.tcp.mss_bytes) if needs_wider else None,
+                set_by=sender.receive_window if is_narrow else sender.initcwnd,
+            )
+    return found
 
 
-def _with_flight(case: Case, size_bytes: int) -> Case:
+def _with_flight(case: Case, sender: Sender, size_bytes: int) -> Case:
     if not case.flights:
         return case
     flights = list(case.flights)
-    flights[_SERVERS] = Flight(size_bytes, flights[_SERVERS].cpu_ns)
+    flights[sender.flight] = Flight(size_bytes, flights[sender.flight].cpu_ns)
     return replace(case, flights=flights)
 
 
-def _largest_chain(tls: Tls, own: Minted, window_bytes: int, rehearsed: Callable[[Tls], Minted]) -> int:
+def _largest_chain(
+    tls: Tls, own: Minted, sender: Sender, flight_bytes: int, rehearsed: Callable[[Tls], Minted]
+) -> int:
     """Beyond the sizes that can be minted, a flight is taken to grow byte for byte with its chain."""
     size_bytes = 0
     with suppress(ProfileError, IndexError):
         for _ in range(_ROUNDS):
-            size_bytes = own.chain_bytes + window_bytes - own.flights[_SERVERS].size_bytes
-            own = rehearsed(replace(tls, chain_bytes=size_bytes))
+            size_bytes = getattr(own, sender.chain) + flight_bytes - own.flights[sender.flight].size_bytes
+            own = rehearsed(replace(tls, **{sender.chain: size_bytes}))
     return size_bytes

@@ -1,17 +1,35 @@
-"""What the results say, in sentences. A claim rests on an interval, never on a value alone."""
+"""What the results say, in sentences. A claim rests on an interval, never on a value alone.
+
+The increase is a sawtooth in the payload, so nothing is said of a payload that was not measured.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import isnan
+from enum import StrEnum
+from math import copysign, isnan
 
 from ...experiments.sweeps.axes import PAYLOAD
+from ...experiments.sweeps.columns import DISTORTIONS
 from ...experiments.sweeps.sweep import Cell
+from ..simulation.window_limits import RECEIVE_WINDOW
 from ..summaries.comparison import Comparison
 from ..summaries.labels import Labels, amount, baseline_label, listed
-from ..summaries.statistics import Estimate
+from ..summaries.statistics import Estimate, samples_to_settle
 
 _SMALL_PERCENT = 5
+_SAME_PERCENT = 1
+
+
+class _Kind(StrEnum):
+    """What an increase's interval shows."""
+
+    LONGER = "longer"
+    SHORTER = "shorter"
+    SAME = f"the same to within {_SAME_PERCENT}%"
+    UNRESOLVED = "not resolved"
+    TOO_FEW = "too sparsely sampled to tell"
+    UNKNOWN = "not known"
 
 
 @dataclass(frozen=True)
@@ -59,67 +77,103 @@ def _percent(comparison: Comparison, cell: Cell) -> Estimate:
     return comparison.increases(cell, "ttlb", 50)[1]
 
 
-def _verdict(increase: Estimate) -> str:
-    if isnan(increase.value):
-        return "not known"
-    return "longer" if increase.lo > 0 else "shorter" if increase.hi < 0 else "inside the noise"
+def _kind(percent: Estimate) -> _Kind:
+    if isnan(percent.value):
+        return _Kind.UNKNOWN
+    if percent.excludes_zero:
+        return _Kind.LONGER if percent.lo > 0 else _Kind.SHORTER
+    if not percent.is_bounded:
+        return _Kind.TOO_FEW
+    return _Kind.SAME if max(-percent.lo, percent.hi) <= _SAME_PERCENT else _Kind.UNRESOLVED
 
 
 def _tally(comparison: Comparison, cells: list[Cell]) -> str:
-    counts = Counter(_verdict(_percent(comparison, cell)) for cell in cells)
-    told = listed(f"{verdict} in {count:,}" for verdict, count in counts.most_common())
+    counts = Counter(_kind(_percent(comparison, cell)) for cell in cells)
+    told = listed(f"{kind} in {count:,}" for kind, count in counts.most_common())
     return f"the median time to last byte (TTLB) is {told} of {len(cells):,} cell{'s' * (len(cells) > 1)}."
 
 
 def _costs(comparison: Comparison, line: list[Cell]) -> str:
     """`line` differs only in its payload, which rises."""
-    percents = [_percent(comparison, cell) for cell in line]
-    sentences = [f"The median handshake {_change(*comparison.increases(line[0], 'handshake', 50))}."]
-    if line[-1][PAYLOAD]:
-        change = _change(*comparison.increases(line[-1], "ttlb", 50))
-        sentences.append(f"With {_payloads(line[-1:])}, the median TTLB {change}.")
-        unsure = [index for index, percent in enumerate(percents) if not percent.hi < _SMALL_PERCENT]
-        if not unsure:
-            sentences.append(f"The increase is under {_SMALL_PERCENT}% at every payload measured.")
-        elif small := line[unsure[-1] + 1 :]:
-            sentences.append(f"The increase stays under {_SMALL_PERCENT}% from {_payloads(small[:1])} on.")
-        elif percents[-1].lo >= _SMALL_PERCENT:
-            sentences.append(f"The increase is still over {_SMALL_PERCENT}% there.")
-        elif not isnan(percents[-1].value):
-            sentences.append(f"The samples cannot tell whether that is under {_SMALL_PERCENT}%.")
-    for verdict in ("shorter", "inside the noise", "not known"):
-        between = zip(line[:-1], percents, strict=False)
-        if cells := [cell for cell, percent in between if cell[PAYLOAD] and _verdict(percent) == verdict]:
-            subject = "the difference" if verdict == "inside the noise" else "TTLB"
-            sentences.append(f"With {_payloads(cells)}, {subject} is {verdict}.")
-    return " ".join(sentences)
+    loaded = [cell for cell in line if cell[PAYLOAD]]
+    # The handshake does not know the payload, so any cell that has its increase can speak for it.
+    first = next((c for c in line if not isnan(comparison.increases(c, "handshake", 50)[1].value)), line[0])
+    sentences = [f"The median handshake {_change(comparison, first, 'handshake')}."]
+    known = [cell for cell in loaded if _kind(_percent(comparison, cell)) is _Kind.LONGER]
+    costliest = max(known, key=lambda cell: _percent(comparison, cell).value, default=None)
+    for cell in loaded:
+        if cell in (costliest, loaded[-1]):
+            sentences.append(
+                f"With {_payloads([cell])}, the median TTLB {_change(comparison, cell, 'ttlb')}."
+            )
+    if len(loaded) > 1:
+        sentences.append(_at_each_payload(comparison, loaded))
+    return " ".join(sentences + _limits(comparison, line))
 
 
-def _change(ms: Estimate, percent: Estimate) -> str:
-    verdict = _verdict(percent)
-    if verdict == "not known":
-        return "is not known: it falls among failures, or has no samples"
+def _at_each_payload(comparison: Comparison, cells: list[Cell]) -> str:
+    def size(percent: Estimate) -> str:
+        if percent.hi < 0:
+            return "negative"
+        if percent.lo >= _SMALL_PERCENT:
+            return f"over {_SMALL_PERCENT}%"
+        if percent.hi < _SMALL_PERCENT and not isnan(percent.value):
+            return f"under {_SMALL_PERCENT}%"
+        return "not known" if isnan(percent.value) else f"not known to be over or under {_SMALL_PERCENT}%"
+
+    groups: dict[str, list[Cell]] = {}
+    for cell in cells:
+        groups.setdefault(size(_percent(comparison, cell)), []).append(cell)
+    told = "; ".join(f"{words} at {_payloads(own)}" for words, own in groups.items())
+    return f"Of the payloads measured, the increase is {told}."
+
+
+def _limits(comparison: Comparison, line: list[Cell]) -> list[str]:
+    held = [c for c in line if any(one.label == RECEIVE_WINDOW for one in comparison.summaries[c].caveats)]
+    return [f"With {_payloads(held)}, {RECEIVE_WINDOW}, so a larger initcwnd gains nothing."] if held else []
+
+
+def _change(comparison: Comparison, cell: Cell, stage: str) -> str:
+    ms, percent = comparison.increases(cell, stage, 50)
     size = f"{percent.value:+,.1f}%, {_interval(percent, '+,.1f')}"
-    if verdict == "inside the noise":
-        return f"differs by no more than the noise ({size})"
-    return f"is {abs(ms.value):,.1f} ms {verdict} ({size})"
+    match kind := _kind(percent):
+        case _Kind.UNKNOWN:
+            return f"has no known increase: {comparison.why_unknown(cell, stage, 50)}"
+        case _Kind.LONGER | _Kind.SHORTER:
+            return f"is {abs(ms.value):,.1f} ms {kind} ({size})"
+        case _Kind.SAME:
+            return f"is {kind} ({size})"
+        case _Kind.TOO_FEW:
+            return f"has too few samples to tell whether it differs ({percent.value:+,.1f}% so far)"
+        case _Kind.UNRESOLVED:
+            return f"has a difference that is not resolved ({size}): {_remedy(comparison, cell, stage)}"
+
+
+def _remedy(comparison: Comparison, cell: Cell, stage: str) -> str:
+    """Either an interval that leaves out 0 would resolve it, or one that is narrow enough."""
+    both = [comparison.summaries[one] for one in (cell, comparison.baselines[cell])]
+    percent, n = comparison.increases(cell, stage, 50)[1], min(summary.n for summary in both)
+    late_ms = max(summary.median(DISTORTIONS[stage]).value for summary in both)
+    late = 0 if isnan(late_ms) else 100 * late_ms / comparison.time_ms(cell, stage, 50).value
+    limits = (0, copysign(_SAME_PERCENT, percent.value)) if abs(percent.value) < _SAME_PERCENT else (0,)
+    needed = min(filter(None, (samples_to_settle(n, percent, limit, late) for limit in limits)), default=None)
+    return f"about {needed:,} samples a cell would do it" if needed else "that takes a quieter host"
 
 
 def _times(comparison: Comparison, line: list[Cell]) -> str:
-    def told(cell: Cell, time: str) -> str:
-        found = comparison.time_ms(cell, time, 50)
-        return (
-            "is not known" if isnan(found.value) else f"is {found.value:,.1f} ms ({_interval(found, ',.1f')})"
-        )
+    def told(cell: Cell, stage: str) -> str:
+        if isnan((found := comparison.time_ms(cell, stage, 50)).value):
+            return f"is not known: {comparison.why_unknown(cell, stage, 50)}"
+        return f"is {found.value:,.1f} ms ({_interval(found, ',.1f')})"
 
-    text = f"The median handshake {told(line[0], 'handshake')}."
+    sentences = [f"The median handshake {told(line[0], 'handshake')}."]
     if line[-1][PAYLOAD]:
-        text += f" With {_payloads(line[-1:])}, the median TTLB {told(line[-1], 'ttlb')}."
-    return text
+        sentences.append(f"With {_payloads(line[-1:])}, the median TTLB {told(line[-1], 'ttlb')}.")
+    return " ".join(sentences + _limits(comparison, line))
 
 
 def _interval(estimate: Estimate, form: str) -> str:
-    if isnan(estimate.lo + estimate.hi):
+    if not estimate.is_bounded:
         return "too few samples for an interval"
     return f"interval {estimate.lo:{form}} to {estimate.hi:{form}}"
 

@@ -16,16 +16,26 @@ from matplotlib.figure import Figure
 
 from ...experiments.storage.results import read_results
 from ...experiments.sweep_file import load_figures
-from ...experiments.sweeps.axes import CHAIN, DEFAULTS, GROUP, ISSUERS, PROFILE_AXES, SIGNATURE, TIMEOUT
-from ...experiments.sweeps.minted import Minted
+from ...experiments.sweeps.axes import (
+    CHAIN,
+    DEFAULTS,
+    GROUP,
+    ISSUERS,
+    PROFILE_AXES,
+    QUEUE,
+    SIGNATURE,
+    TIMEOUT,
+)
+from ...experiments.sweeps.minted import Minted, padded_keys
 from ...experiments.sweeps.sweep import Cell
-from ..causes.explanation import explanation, headline
+from ...experiments.sweeps.timeouts import timeout_ns
+from ..causes.explanation import explanation
 from ..causes.packet_picture import packet_figure, packet_table
 from ..figures.drawing import figure_of
 from ..figures.figure_files import figures_folder, replace_file, write_figure
 from ..figures.gallery import gallery
 from ..predictions.agreement import Pairing, agreement_figure, agreement_table, pairings
-from ..summaries.comparison import compare
+from ..summaries.comparison import Comparison, compare
 from ..summaries.digest import Column, Digest, digest
 from ..summaries.labels import phrase
 from ..summaries.naming import profile_text
@@ -35,7 +45,7 @@ from .findings import findings
 @dataclass(frozen=True)
 class Written:
     page: Path
-    omissions: list[str]
+    warnings: list[str]
 
 
 def write_report(
@@ -50,14 +60,18 @@ def write_report(
     comparison = compare(results, where, baseline)
     page = results.folder / "report.html"
     shown = gallery(comparison, figures, own_baselines=not baseline)
-    profiles = (_profile_row(cell, results.minted[cell]) for cell in comparison.summaries)
+    profiles = (
+        _profile_row(c, results.minted[c], own.cipher_suites) for c, own in comparison.summaries.items()
+    )
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     template = environment.from_string(
         files("pqttlb.analysis.reporting").joinpath("report.html.jinja").read_text("utf-8")
     )
-    explained, pairs = explanation(comparison, headline(comparison)), pairings(comparison)
+    explained, pairs = explanation(comparison), pairings(comparison)
+    table = digest(comparison)
+    modelled = comparison.warning_labels(pair.cell for pair in pairs)
     with figures_folder(results.folder) as folder:
 
         def drawn(name: str, draw: Callable[[], Figure], table: pd.DataFrame) -> tuple[str, str]:
@@ -69,29 +83,45 @@ def write_report(
             profiles=list(dict.fromkeys(profiles)),
             summaries=[comparison.summaries[cell] for cell in comparison.cells],
             findings=findings(comparison),
-            digest=_with_predictions(digest(comparison), comparison.cells, pairs),
+            digest=_with_predictions(table, comparison.cells, pairs),
             figures=[(c.caption, drawn(c.name, partial(figure_of, c), c.table)) for c in shown.charts],
             explained=explained,
-            packets=explained
+            packets=not isinstance(explained, str)
             and drawn("packets", partial(packet_figure, explained), packet_table(explained)),
             pairs=pairs,
-            model=pairs and drawn("model", partial(agreement_figure, pairs), agreement_table(pairs)),
+            model=pairs
+            and drawn("model", partial(agreement_figure, pairs, modelled), agreement_table(pairs)),
             omissions=shown.omissions,
-            timeout=TIMEOUT.kind.spell(results.sweep.timeout_ns),
+            timeouts=[
+                TIMEOUT.kind.spell(ns)
+                for ns in sorted({timeout_ns(results.sweep, c) for c in comparison.cells})
+            ],
+            queue=_queue_sentence(comparison),
             sweep_text=tomli_w.dumps(results.manifest.sweep),
         )
         replace_file(page, text.encode())
-    return Written(page, shown.omissions)
+    return Written(page, shown.omissions + table.warnings)
 
 
-def _profile_row(cell: Cell, minted: Minted) -> tuple[str, str, str, int, str]:
+def _queue_sentence(comparison: Comparison) -> str:
+    """Real paths have short queues, so a reader must know if none of the cells had one."""
+    if any(cell[QUEUE] != DEFAULTS[QUEUE] for cell in comparison.cells):
+        return f"Unless a cell names its queue, that held {DEFAULTS[QUEUE]:,} packets."
+    has_dropped = any(own.samples["queue_drops"].any() for own in comparison.summaries.values())
+    return (
+        f"The link's queue held {DEFAULTS[QUEUE]:,} packets{'' if has_dropped else ', and dropped nothing'}."
+    )
+
+
+def _profile_row(cell: Cell, minted: Minted, suites: list[str]) -> tuple[str, str, str, int, str]:
     """Its name, group, algorithms and size, and whatever else is not as usual."""
     others = (axis for axis in PROFILE_AXES if axis not in (GROUP, SIGNATURE, ISSUERS, CHAIN))
     unusual = [
         phrase(axis, value) for axis in others if (value := minted.value(cell, axis)) != DEFAULTS[axis]
     ]
+    padded = [f"{key.replace('_', ' ')} padded with random bytes" for key in padded_keys(cell)]
     algorithms = ISSUERS.kind.spell((minted.signature, *minted.issuers))
-    also = ", ".join(unusual + ["a stand-in"] * minted.is_stand_in)
+    also = ", ".join(unusual + padded + ["a stand-in"] * minted.is_stand_in + suites)
     return profile_text(cell), cell[GROUP], algorithms, minted.chain_bytes, also
 
 

@@ -1,18 +1,21 @@
 """The chosen cells beside their baselines: all that summaries, tables and figures are made from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from math import isnan, nan
+from math import isnan
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from ...experiments.stage_times import StageTimes
+from ...experiments.storage.caveats import DISTORTED, Caveat, caveats_of, distorted_percentiles
+from ...experiments.storage.cell_samples import CellSamples, samples_by_cell
 from ...experiments.storage.hosts import describe_hosts
 from ...experiments.storage.results import Results
+from ...experiments.sweeps.axes import CLIENT_SIGNATURE, PAYLOAD
 from ...experiments.sweeps.columns import (
-    HANDSHAKE_CPU,
+    CPU_TIMES,
     MEDIANS,
     METRICS,
     OPTIONAL_CELL_COUNTS,
@@ -22,25 +25,51 @@ from ...experiments.sweeps.columns import (
 )
 from ...experiments.sweeps.selection import select
 from ...experiments.sweeps.sweep import Cell
+from ..simulation.window_limits import window_limits
 from . import statistics
 from .baseline import find_baselines
-from .caveats import warnings_for
-from .statistics import UNKNOWN, Estimate, Times
+from .statistics import UNKNOWN, Estimate
+
+UNTIMED_CLIENT_CHAIN = Caveat(
+    "no time includes the client's chain",
+    "with no payload the clock stops before the client's chain has left, so no time includes that and no "
+    "increase is given: use a payload of 1B",
+)
+
+
+def has_untimed_client_chain(cell: Cell) -> bool:
+    return bool(cell[CLIENT_SIGNATURE]) and not cell[PAYLOAD]
 
 
 @dataclass(frozen=True)
 class CellSummary:
-    n: int
-    failures: int
-    warnings: list[str]
-    medians: Mapping[str, float]
-    """Of the samples that succeeded."""
-    handshake_cpu: Mapping[str, Estimate]
-    measured_on: str
-    times: Mapping[str, Times]
-    """For each metric, in rising order, with failures as infinite."""
-    beside_baseline: tuple[Mapping[str, Times], Mapping[str, Times]] | None
-    """The same for the cell and for its baseline, from the batches that they share."""
+    """One cell's samples, with what a reader must know of them and what they are compared with."""
+
+    samples: CellSamples
+    caveats: list[Caveat]
+    beside_baseline: tuple[Mapping[str, StageTimes], Mapping[str, StageTimes]] | None
+    """The cell's times and its baseline's, from the batches that they share. None if it has no increase."""
+
+    @property
+    def n(self) -> int:
+        return len(self.samples)
+
+    @property
+    def failures(self) -> int:
+        return int((~self.samples.reached("ttlb")).sum())
+
+    @property
+    def times(self) -> Mapping[str, StageTimes]:
+        return self.samples.times
+
+    @property
+    def cipher_suites(self) -> list[str]:
+        return sorted(filter(None, set(self.samples["cipher_suite"])))
+
+    def median(self, name: str) -> Estimate:
+        """Of the samples that have the number, and that reached the stage that it is about."""
+        values = self.samples[name][self.samples.reached("handshake" if "handshake" in name else "ttlb")]
+        return statistics.percentile(np.sort(values[~np.isnan(values)]), 50)
 
 
 @dataclass(frozen=True)
@@ -51,28 +80,54 @@ class Comparison:
     summaries: Mapping[Cell, CellSummary]
 
     def time_ms(self, cell: Cell, metric: str, percent: int) -> Estimate:
-        return statistics.percentile(self.summaries[cell].times[metric], percent)
+        return statistics.time_percentile(self.summaries[cell].times[metric], percent)
 
     def increases(self, cell: Cell, metric: str, percent: int) -> tuple[Estimate, Estimate]:
         """In milliseconds, and in percent."""
         if (pair := self.summaries[cell].beside_baseline) is None:
             return UNKNOWN, UNKNOWN
-        new, old = (statistics.percentile(times[metric], percent) for times in pair)
+        new, old = (statistics.time_percentile(times[metric], percent) for times in pair)
         if self.baselines[cell] == cell and not isnan(new.value):
             return Estimate(0.0, 0.0, 0.0), Estimate(0.0, 0.0, 0.0)
         return statistics.increase(new, old), statistics.increase_percent(new, old)
 
+    def warning_labels(self, cells: Iterable[Cell]) -> list[str]:
+        """For a figure of these cells. Distortion is left out, since it may spare all that is shown."""
+        labels = (caveat.label for cell in cells for caveat in self.summaries[cell].caveats)
+        return [label for label in dict.fromkeys(labels) if label != DISTORTED]
+
+    def why_unknown(self, cell: Cell, metric: str, percent: int) -> str:
+        """The reason for a time or an increase that is null."""
+        both = [self.summaries[one] for one in (cell, self.baselines.get(cell, cell))]
+        if any(summary.times[metric].is_distorted(percent) for summary in both):
+            return "the testbed's own lateness is over a tenth of it"
+        if not any(isnan(self.time_ms(summary.samples.cell, metric, percent).value) for summary in both):
+            return "the clock stops before the client's chain has left"
+        if any(summary.samples.owed for summary in both):
+            return "the run is unfinished"
+        return "it falls among failures"
+
     @cached_property
     def frame(self) -> pd.DataFrame:
-        return pd.DataFrame([self._row(cell) for cell in self.cells]).astype(OPTIONAL_CELL_COUNTS)
+        counts = {**OPTIONAL_CELL_COUNTS, "instrument_version": "Int64"}
+        return pd.DataFrame([self._row(cell) for cell in self.cells]).astype(counts)
 
     def _row(self, cell: Cell) -> dict[str, object]:
         summary = self.summaries[cell]
-        row = describe_cell(cell, self.results.minted[cell])
-        row |= {"n": summary.n, "failures": summary.failures, "warnings": "; ".join(summary.warnings)}
-        row |= {"measured_on": summary.measured_on, **summary.medians}
-        for name, estimate in summary.handshake_cpu.items():
-            row |= with_interval(name, estimate)
+        samples, versions = summary.samples, {host.instrument_version for host in summary.samples.hosts}
+        row = describe_cell(cell, self.results.minted[cell]) | {
+            "n": summary.n,
+            "failures": summary.failures,
+            "missing": samples.owed,
+            "warnings": "; ".join(caveat.text for caveat in summary.caveats),
+            "distorted": " ".join(distorted_percentiles(samples)),
+            "measured_on": describe_hosts(samples.hosts, self.results.sweep.placement),
+            "instrument_version": versions.pop() if len(versions) == 1 else None,
+            "cipher_suite": " or ".join(summary.cipher_suites) or None,
+        }
+        row |= {name: round(summary.median(name).value, 6) for name in MEDIANS}
+        for name in CPU_TIMES:
+            row |= with_interval(name, summary.median(name))
         for metric in METRICS:
             for percent in PERCENTILES:
                 estimates = (self.time_ms(cell, metric, percent), *self.increases(cell, metric, percent))
@@ -96,54 +151,24 @@ def compare_cells(
     results: Results, cells: list[Cell], baseline: Mapping[str, object], flag: str
 ) -> Comparison:
     baselines = find_baselines(results, cells, baseline, flag)
-    needed = {*cells, *baselines.values()}
-    summaries = {c: _summarise(results, c, baselines.get(c)) for c in results.sweep.cells if c in needed}
-    return Comparison(results, cells, baselines, summaries)
+    wanted = {*cells, *baselines.values()}
+    samples = samples_by_cell(results, (cell for cell in results.sweep.cells if cell in wanted))
+    limits = window_limits({cell: results.minted[cell] for cell in samples})
 
+    def summarise(cell: Cell) -> CellSummary:
+        ours, theirs = samples[cell], samples[baselines[cell]] if cell in baselines else None
+        caveats = caveats_of(results.sweep, ours, theirs) + limits.get(cell, [])
+        if has_untimed_client_chain(cell) or has_untimed_client_chain(baselines.get(cell, cell)):
+            return CellSummary(ours, [*caveats, UNTIMED_CLIENT_CHAIN], None)
+        return CellSummary(ours, caveats, None if theirs is None else _side_by_side(ours, theirs))
 
-def _summarise(results: Results, cell: Cell, baseline: Cell | None) -> CellSummary:
-    samples = results.measured.iloc[results.rows[cell]]
-    theirs = results.measured.iloc[results.rows[baseline]] if baseline else None
-    ok, times = _succeeded(samples), _times(samples)
-    return CellSummary(
-        n=len(samples),
-        failures=int((~ok).sum()),
-        warnings=warnings_for(results, cell, samples, theirs),
-        medians={
-            name: round(float(np.median(_numbers(samples, name)[ok])), 6) if ok.any() else nan
-            for name in MEDIANS
-        },
-        handshake_cpu={name: statistics.percentile(_known(samples, name, ok), 50) for name in HANDSHAKE_CPU},
-        measured_on=describe_hosts(results.manifest.hosts, samples["host"].unique(), results.sweep.placement),
-        times=times,
-        beside_baseline=None if theirs is None else _side_by_side(samples, theirs, times),
-    )
+    return Comparison(results, cells, baselines, {cell: summarise(cell) for cell in samples})
 
 
 def _side_by_side(
-    ours: pd.DataFrame, theirs: pd.DataFrame, our_times: Mapping[str, Times]
-) -> tuple[Mapping[str, Times], Mapping[str, Times]]:
+    ours: CellSamples, theirs: CellSamples
+) -> tuple[Mapping[str, StageTimes], Mapping[str, StageTimes]]:
     """With no batch in common, all samples serve, and the cell has a warning."""
-    our_batches, their_batches = (set(samples["batch"].unique()) for samples in (ours, theirs))
-    if our_batches == their_batches or not (shared := our_batches & their_batches):
-        return our_times, _times(theirs)
-    return _times(ours[ours["batch"].isin(shared)]), _times(theirs[theirs["batch"].isin(shared)])
-
-
-def _succeeded(samples: pd.DataFrame) -> NDArray[np.bool_]:
-    return (samples["outcome"] == "ok").to_numpy()
-
-
-def _numbers(samples: pd.DataFrame, name: str) -> Times:
-    return samples[name].to_numpy(dtype=np.float64, na_value=nan)
-
-
-def _known(samples: pd.DataFrame, name: str, ok: NDArray[np.bool_]) -> Times:
-    """In rising order."""
-    values = _numbers(samples, name)[ok]
-    return np.sort(values[~np.isnan(values)])
-
-
-def _times(samples: pd.DataFrame) -> dict[str, Times]:
-    ok = _succeeded(samples)
-    return {metric: np.sort(np.where(ok, _numbers(samples, f"{metric}_ms"), np.inf)) for metric in METRICS}
+    if ours.batches == theirs.batches or not (shared := ours.batches & theirs.batches):
+        return ours.times, theirs.times
+    return ours.in_batches(shared).times, theirs.in_batches(shared).times

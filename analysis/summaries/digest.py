@@ -1,12 +1,13 @@
 """The few columns of a summary that a person wants, as plain text for any format to set."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from math import isnan, nan
 from typing import Any
 
+from ...experiments.storage.caveats import Caveat
 from ...experiments.sweeps.axes import LINK_AXES, PAYLOAD, TOP_AXES, Axis
-from ...experiments.sweeps.minted import notes_on_files
+from ...experiments.sweeps.minted import notes_on_chains
 from ...experiments.sweeps.sweep import Cell, Sweep
 from .comparison import Comparison
 from .naming import baseline_text, cell_text, profile_text, telling_axes
@@ -14,6 +15,7 @@ from .statistics import Estimate
 
 NOT_KNOWN = "–"
 _CELLS_NAMED = 3
+_USUAL_SUITE = "TLS_AES_128_GCM_SHA256"
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Digest:
     columns: list[Column]
     notes: list[str]
     warnings: list[str]
+    warned_rows: Collection[int] = field(default=frozenset[int]())
+    """The numbers of the rows that a warning is about."""
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
@@ -40,8 +44,10 @@ class Digest:
         if (left_out := len(self.rows) - count) <= 0:
             return self
         columns = [replace(column, texts=column.texts[:count]) for column in self.columns]
-        return Digest(
-            columns, [f"`pqttlb summary` shows the other {left_out:,} cells.", *self.notes], self.warnings
+        return replace(
+            self,
+            columns=columns,
+            notes=[f"`pqttlb summary` shows the other {left_out:,} cells.", *self.notes],
         )
 
 
@@ -87,8 +93,13 @@ def digest(comparison: Comparison) -> Digest:
             numbers=[comparison.increases(cell, "ttlb", 50)[1].value for cell in cells],
         ),
     ]
+    warned = {
+        row
+        for row, cell in enumerate(cells)
+        if summaries[cell].caveats or summaries[comparison.baselines.get(cell, cell)].caveats
+    }
     return Digest(
-        columns, _setting_notes(comparison, axes) + _notes(columns[-4:]), warnings_of(comparison, axes)
+        columns, _setting_notes(comparison, axes) + _notes(columns[-4:]), warnings_of(comparison), warned
     )
 
 
@@ -101,7 +112,9 @@ def _setting_notes(comparison: Comparison, axes: list[Axis[Any]]) -> list[str]:
     if comparison.results.sweep.placement == "sender":
         told.append("netem on the senders")
     notes = ["Set-up: " + "; ".join(filter(None, told)) + "."] if any(told) else []
-    notes += notes_on_files({cell: comparison.results.minted[cell] for cell in comparison.summaries})
+    notes += notes_on_chains({cell: comparison.results.minted[cell] for cell in comparison.summaries})
+    for suite, profiles in _unusual_suites(comparison).items():
+        notes.append(f"The server chose {suite}, not {_USUAL_SUITE}, in {' and '.join(profiles)}.")
     if baseline := baseline_text(comparison.baselines, axes):
         notes.append(f"Increases are over {baseline}.")
     if comparison.results.manifest.batch:
@@ -109,19 +122,30 @@ def _setting_notes(comparison: Comparison, axes: list[Axis[Any]]) -> list[str]:
     return notes
 
 
-def with_margin(value: str, estimate: Estimate) -> str:
-    if isnan(estimate.lo) or isnan(estimate.hi):
-        return f"{value} ±?"
+def _unusual_suites(comparison: Comparison) -> dict[str, dict[str, None]]:
+    profiles: dict[str, dict[str, None]] = {}
+    for cell, summary in comparison.summaries.items():
+        for suite in set(summary.cipher_suites) - {_USUAL_SUITE}:
+            profiles.setdefault(suite, {})[cell.profile] = None
+    return profiles
+
+
+def margins(estimate: Estimate, digits: int = 1) -> str:
+    """The wider side, or both sides where one alone would mislead."""
+    if not estimate.is_bounded:
+        return "±?"
     # At least the last digit shown: nothing here is known exactly.
-    above, below = max(estimate.hi - estimate.value, 0.1), max(estimate.value - estimate.lo, 0.1)
-    wider = max(above, below)
-    if wider > 2 * min(above, below) and wider > 0.1 * abs(estimate.value) + 0.1:
-        return f"{value} +{above:,.1f}/-{below:,.1f}"
-    return f"{value} ±{wider:,.1f}"
+    digit = 10**-digits
+    above, below = max(estimate.hi - estimate.value, digit), max(estimate.value - estimate.lo, digit)
+    wider, gap = max(above, below), abs(above - below)
+    is_lopsided = gap > max(2 * digit, wider / 4, abs(estimate.value) / 100)
+    if is_lopsided or (estimate.excludes_zero and wider >= abs(estimate.value) and gap >= digit):
+        return f"+{above:,.{digits}f}/-{below:,.{digits}f}"
+    return f"±{wider:,.{digits}f}"
 
 
 def _time(estimate: Estimate) -> str:
-    return NOT_KNOWN if isnan(estimate.value) else with_margin(f"{estimate.value:,.1f}", estimate)
+    return NOT_KNOWN if isnan(estimate.value) else f"{estimate.value:,.1f} {margins(estimate)}"
 
 
 def _increase(comparison: Comparison, cell: Cell) -> str:
@@ -130,33 +154,39 @@ def _increase(comparison: Comparison, cell: Cell) -> str:
     _, percent = comparison.increases(cell, "ttlb", 50)
     if isnan(percent.value):
         return NOT_KNOWN
-    text = with_margin(f"{percent.value:+,.1f}%", percent)
-    return text if percent.lo > 0 or percent.hi < 0 else f"({text})"
+    text = f"{percent.value:+,.1f}% {margins(percent)}"
+    return f"({text})" if percent.is_bounded and not percent.excludes_zero else text
 
 
 def _notes(columns: list[Column]) -> list[str]:
     shown = "".join(f"\n{text}" for column in columns for text in column.texts)
     signs = {
-        "?": "±? means too few successful samples to bound the interval.",
-        "\n-": "An increase can be negative: a larger handshake leaves a larger congestion window.",
-        "(": "An increase in brackets is inside the noise.",
-        NOT_KNOWN: f"{NOT_KNOWN} is not known: it falls among failures, or has no samples or no baseline.",
+        "?": "±? means too few samples to tell: they do not bound the interval.",
+        "(": "An increase in brackets has an interval that includes 0, so its sign is not known.",
+        NOT_KNOWN: f"{NOT_KNOWN} is not known: the cell has no baseline, or a warning says why.",
     }
     return [
-        "Times in ms, with the 95% interval: ± is its wider side.",
+        "Times in ms, with the 95% interval: ± is its wider side, and a lopsided one has both.",
         *(signs[s] for s in signs if s in shown),
     ]
 
 
-def warnings_of(comparison: Comparison, axes: list[Axis[Any]]) -> list[str]:
-    """Each once, with its cells. Those of baselines count too, since the increases rest on them."""
+def warnings_of(comparison: Comparison) -> list[str]:
+    """Those of baselines count too, since the increases rest on them."""
+    cells = dict.fromkeys([*comparison.cells, *comparison.baselines.values()])
+    return with_their_cells(comparison.results.sweep, {c: comparison.summaries[c].caveats for c in cells})
+
+
+def with_their_cells(sweep: Sweep, caveats: Mapping[Cell, Iterable[Caveat]]) -> list[str]:
+    """Each caveat once, with the names of the first few cells that have it."""
     affected: dict[str, list[Cell]] = {}
-    for cell in dict.fromkeys([*comparison.cells, *comparison.baselines.values()]):
-        for warning in comparison.summaries[cell].warnings:
-            affected.setdefault(warning, []).append(cell)
+    for cell, own in caveats.items():
+        for caveat in own:
+            affected.setdefault(caveat.text, []).append(cell)
+    axes = telling_axes(sweep.cells) if affected else []
 
     def names(cells: list[Cell]) -> str:
-        if len(cells) == len(comparison.summaries) > 1:
+        if len(cells) == len(caveats) > 1:
             return "every cell"
         named = [cell_text(cell, axes) for cell in cells[:_CELLS_NAMED]]
         return "; ".join(named) + (f"; and {len(cells) - len(named)} more" if len(cells) > len(named) else "")

@@ -10,6 +10,7 @@ from rich.cells import cell_len
 
 from .digest import Column, Digest
 
+_DAGGER = r"$^\dagger$"
 _LATEX = str.maketrans(
     {
         **{sign: "\\" + sign for sign in "&%$#_{}"},
@@ -81,21 +82,28 @@ def as_markdown(shown: Digest) -> str:
 
 
 def _as_latex(shown: Digest) -> str:
-    """A bare tabular that needs no package. The notes are comments, for the author's own caption."""
+    """A bare tabular that needs no package. The notes are comments, for the author's own caption.
 
-    def row(*texts: str) -> str:
-        return " & ".join(text.translate(_LATEX) for text in texts) + r" \\"
+    Warnings are not the author's to leave out unseen, so they print: a dagger on each row, and a footnote.
+    """
+
+    def row(texts: Sequence[str], mark: str = "") -> str:
+        return " & ".join(text.translate(_LATEX) for text in texts) + mark + r" \\"
+
+    def footnote(warning: str) -> str:
+        place = rf"\multicolumn{{{len(shown.columns)}}}{{p{{0.9\linewidth}}}}"
+        return rf"{place}{{\footnotesize {_DAGGER}Warning: {warning.translate(_LATEX)}}} \\"
 
     return _lines(
         r"\begin{tabular}{" + "".join("r" if column.numeric else "l" for column in shown.columns) + "}",
         r"\hline",
-        row(*(column.heading for column in shown.columns)),
+        row([column.heading for column in shown.columns]),
         r"\hline",
-        *(row(*texts) for texts in shown.rows),
+        *(row(texts, _DAGGER * (number in shown.warned_rows)) for number, texts in enumerate(shown.rows)),
         r"\hline",
+        *map(footnote, shown.warnings),
         r"\end{tabular}",
         *(f"% {note}" for note in shown.notes),
-        *(f"% Warning: {warning}" for warning in shown.warnings),
     )
 
 

@@ -42,6 +42,11 @@ def listed(texts: Iterable[str], word: str = "and") -> str:
     return f"{', '.join(most)} {word} {last}" if most else last
 
 
+def warning_line(labels: Collection[str]) -> str:
+    """What a figure prints of its cells' warnings. Empty if they have none."""
+    return f"Warning: {'; '.join(labels)}." if labels else ""
+
+
 class Labels:
     """`profile` and `link` stand for all their axes but for the `placed` ones, which are shown elsewhere."""
 

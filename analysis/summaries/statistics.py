@@ -6,15 +6,14 @@ or an end of an interval that the samples cannot bound, and it passes to all tha
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import exp, hypot, isfinite, log, nan
+from math import ceil, exp, hypot, isfinite, isnan, log, nan
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from ...experiments.ranks import ranks
-
-Times = NDArray[np.float64]
+from ...experiments.ranks import FEWEST_FOR_A_MEDIAN, ranks
+from ...experiments.stage_times import StageTimes, Times, is_distorted
 
 _TAIL = 0.025
 # Sums of weights are exact to far better than this, and one sample weighs far more.
@@ -27,6 +26,14 @@ class Estimate:
     lo: float
     hi: float
 
+    @property
+    def is_bounded(self) -> bool:
+        return not isnan(self.lo + self.hi)
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.lo > 0 or self.hi < 0
+
 
 UNKNOWN = Estimate(nan, nan, nan)
 
@@ -38,6 +45,14 @@ def percentile(ordered: Times, percent: int) -> Estimate:
         return float(ordered[rank - 1]) if 1 <= rank <= len(ordered) and isfinite(ordered[rank - 1]) else nan
 
     return Estimate(*map(at, ranks(len(ordered), percent, _TAIL)))
+
+
+def time_percentile(times: StageTimes, percent: int) -> Estimate:
+    """The lower end also allows for distortion and missing samples. Too much distortion gives nothing."""
+    if times.is_distorted(percent):
+        return UNKNOWN
+    measured = percentile(times.measured, percent)
+    return Estimate(measured.value, percentile(times.least, percent).lo or nan, measured.hi)
 
 
 def increase(new: Estimate, old: Estimate) -> Estimate:
@@ -56,6 +71,25 @@ def increase_percent(new: Estimate, old: Estimate) -> Estimate:
     return Estimate(*(100 * (exp(value) - 1) for value in (logs.value, logs.lo, logs.hi)))
 
 
+def samples_to_settle(n: int, estimate: Estimate, limit: float, fixed: float = 0) -> int | None:
+    """How many would put the whole interval on one side of the limit, if the value stays where it is.
+
+    `fixed` is the part of the margin that samples do not shrink. None if that alone reaches the limit.
+    """
+    margin = estimate.hi - estimate.value if estimate.value <= limit else estimate.value - estimate.lo
+    if isnan(margin):
+        return max(4 * n, FEWEST_FOR_A_MEDIAN)
+    distance = abs(estimate.value - limit)
+    if distance <= fixed:
+        return None
+    # A margin shrinks with the root of n. Half as many again, since the value will move too.
+    # The margin itself spans only about √n samples, so it is taken one standard error wider.
+    sampling_squared = max(margin**2 - fixed**2, 0) * (1 + n**-0.25) ** 2
+    needed = max(1.5 * n * sampling_squared / (distance**2 - fixed**2), n + 1)
+    step = 10 ** max(len(str(ceil(needed))) - 2, 0)
+    return ceil(needed / step) * step
+
+
 @dataclass(frozen=True)
 class Cdf:
     """The share of all attempts that had finished by each time. With failures it stops short of 1."""
@@ -64,6 +98,26 @@ class Cdf:
     share: NDArray[np.float64]
     lo: NDArray[np.float64]
     hi: NDArray[np.float64]
+    is_cut_short: bool
+    """Whether it ends early, at the first time that is too distorted to be given."""
+
+
+class _Mixture:
+    """Times in rising order, each with the share of the weight that lies at or below it."""
+
+    def __init__(self, cells: Sequence[Times], weights: NDArray[np.float64]) -> None:
+        times = np.concatenate([np.empty(0), *cells])
+        order = np.argsort(times, kind="stable")
+        self.times, self.shares = times[order], np.cumsum(weights[order])
+
+    def at(self, share: float) -> float:
+        if not 0 < share <= 1:
+            return nan
+        time = float(self.times[min(np.searchsorted(self.shares, share - _ROUNDING), len(self.times) - 1)])
+        return time if isfinite(time) and time > 0 else nan
+
+    def shares_by(self, times: Times) -> NDArray[np.float64]:
+        return np.minimum(self.shares[np.searchsorted(self.times, times, side="right") - 1], 1).round(9)
 
 
 class Pool:
@@ -73,37 +127,40 @@ class Pool:
     (Kish). A fixed number from each cell varies less than that, so they err on the wide side.
     """
 
-    def __init__(self, cells: Sequence[tuple[Times, int]]) -> None:
+    def __init__(self, cells: Sequence[tuple[StageTimes, int]]) -> None:
         """Each cell's times, and how many times it counts. A cell with no sample leaves all unknown."""
         total = sum(count for _, count in cells)
-        cells = cells if all(len(times) for times, _ in cells) else []
-        weights = np.concatenate(
-            [np.empty(0), *(np.full(len(t), count / total / len(t)) for t, count in cells)]
-        )
-        times = np.concatenate([np.empty(0), *(times for times, _ in cells)])
-        order = np.argsort(times, kind="stable")
-        self._times, self._share = times[order], np.cumsum(weights[order])
+        cells = cells if all(len(times.measured) > times.missing for times, _ in cells) else []
+        sizes = [(len(times.measured), count) for times, count in cells]
+        weights = np.concatenate([np.empty(0), *(np.full(n, count / total / n) for n, count in sizes)])
+        self._measured = _Mixture([times.measured for times, _ in cells], weights)
+        self._punctual = _Mixture([times.punctual for times, _ in cells], weights)
+        self._least = _Mixture([times.least for times, _ in cells], weights)
         self.n = round(1 / np.square(weights).sum()) if cells else 0
 
+    def is_distorted(self, share: float) -> bool:
+        return self.n > 0 and is_distorted(self._measured.at(share), np.nan_to_num(self._punctual.at(share)))
+
     def percentile(self, percent: int) -> Estimate:
-        if not self.n:
+        if not self.n or self.is_distorted(percent / 100):
             return UNKNOWN
         _, lo, hi = ranks(self.n, percent, _TAIL)
-        return Estimate(*map(self._at, (percent / 100, lo / self.n, hi / self.n)))
-
-    def _at(self, share: float) -> float:
-        if not 0 < share <= 1:
-            return nan
-        time = float(self._times[min(np.searchsorted(self._share, share - _ROUNDING), len(self._times) - 1)])
-        return time if isfinite(time) else nan
+        measured = self._measured
+        return Estimate(measured.at(percent / 100), self._least.at(lo / self.n), measured.at(hi / self.n))
 
     def cdf(self, most_steps: int) -> Cdf:
         """With the Clopper–Pearson interval at each point. It keeps the first point and the last."""
-        finished = np.flatnonzero(np.isfinite(self._times))
-        steps = np.floor(self._share[finished] * most_steps + _ROUNDING * most_steps)
+        times, shares = self._measured.times, self._measured.shares
+        finished = np.flatnonzero(np.isfinite(times))
+        steps = np.floor(shares[finished] * most_steps + _ROUNDING * most_steps)
         kept = finished[(np.diff(steps, prepend=-1) > 0) | (finished == len(finished) - 1)]
-        share = np.minimum(self._share[kept], 1).round(9)
-        count, rest = share * self.n, (1 - share) * self.n
-        lo = betaincinv(count, rest + 1, _TAIL)
-        hi = np.where(share == 1, 1.0, betaincinv(count + 1, np.where(share == 1, 1, rest), 1 - _TAIL))
-        return Cdf(self._times[kept], share, np.asarray(lo, np.float64), hi)
+        share = np.minimum(shares[kept], 1).round(9)
+        end = next((place for place, one in enumerate(share) if self.is_distorted(one)), len(kept))
+        share, most = share[:end], self._least.shares_by(times[kept[:end]])
+        lo = betaincinv(share * self.n, (1 - share) * self.n + 1, _TAIL)
+        hi = np.where(
+            most == 1,
+            1.0,
+            betaincinv(most * self.n + 1, np.where(most == 1, 1, (1 - most) * self.n), 1 - _TAIL),
+        )
+        return Cdf(times[kept[:end]], share, np.asarray(lo, np.float64), hi, end < len(kept))

@@ -15,6 +15,7 @@ from ...testbed.trial import Measurement
 from ..storage.debts import Debt, Job
 from ..sweeps import effort
 from ..sweeps.sweep import Cell, Sweep
+from ..sweeps.timeouts import timeout_ns
 from .precision import checkpoint_after, may_be_precise
 
 # With more than so many still to come, a cell is not yet worth judging.
@@ -72,7 +73,7 @@ class _Link:
     def record(self, cell: Cell, ttlb_ns: int | None) -> None:
         self.owed -= 1
         self._awaited[cell] -= 1
-        self.longest_s = max(self.longest_s, (ttlb_ns or self._sweep.timeout_ns) / 1e9)
+        self.longest_s = max(self.longest_s, (ttlb_ns or timeout_ns(self._sweep, cell)) / 1e9)
         if self._sweep.precision:
             self._times[cell].append(ttlb_ns / 1e6 if ttlb_ns else inf)
             self._review([cell])

@@ -5,7 +5,7 @@ from math import log2
 
 from ...testbed.trial import Measurement
 
-# In guessed CPU seconds a second. A host that no pace makes clean must still finish, and be flagged.
+# In guessed CPU seconds a second. A host that no pace makes clean must still finish.
 _LEAST = 0.05
 # Load alone, with no harm seen in the samples, takes the pace no lower than this.
 _LEAST_FOR_LOAD = 0.12
@@ -15,10 +15,10 @@ _MOST_LOAD = 0.8
 _RISE = 1.06
 _FALL = 0.85
 
-# Below the 1% and the 1 ms at which a summary flags the median.
+# Distortion below either of these widens an interval too little to matter.
 _CLEAN_SHARE = 0.0075
 _CLEAN_NS = 750_000
-# A sample past that scores 1, and one past three times that, where p90 is flagged, scores 3. The score
+# A sample past that scores 1, and one past three times that scores 3. The score
 # drains as if one in 6 were past the first or one in 18 past the second, and brims over if more are.
 _DRAIN = 1 / 6
 _BRIM = 12

@@ -5,17 +5,18 @@ from collections.abc import Callable
 from ...testbed.binaries import installed_binaries
 from ...testbed.ends.builds import objection_to
 from ...testbed.hosts.cpus import usable_cpus
+from ...testbed.lanes import jitter
 from ...testbed.testbed import Plan
 from ..errors import InputError
-from ..sweeps.axes import ENDPOINT, PAYLOAD, SERVER_COMMAND
+from ..sweeps.axes import ENDPOINT, JITTER, JITTER_DISTRIBUTION, LONGEST_TIMEOUT_NS, PAYLOAD, RTT
 from ..sweeps.minting import Minter
-from ..sweeps.sweep import Sweep
+from ..sweeps.servers import server_of
+from ..sweeps.sweep import Cell, Sweep
+from ..sweeps.timeouts import serialisation_s, timeout_ns
 from ..sweeps.trials import LARGEST_TRACED_BYTES, path_of, tcp_of
 
 MOST_LANES = 1000
 _MOST_CAPTURES = 1000
-# A user's server is a process for each connection in flight.
-_LANES_FOR_OWN_SERVERS = 32
 # A relay does both ends' TCP too, which is about a third of all the work.
 _CPUS_A_RELAY = 3
 _MOST_RELAYS = 8
@@ -25,7 +26,7 @@ def plan_for(
     sweep: Sweep, backend: str, lanes: int | None, capture: int = 0, minter: Minter | None = None
 ) -> Plan:
     if lanes is None:
-        lanes = _LANES_FOR_OWN_SERVERS if any(cell[SERVER_COMMAND] for cell in sweep.cells) else MOST_LANES
+        lanes = min(server_of(cell).usual_lanes for cell in sweep.cells)
     if not 1 <= lanes <= MOST_LANES:
         raise InputError(f"--lanes: {lanes} is out of range: use 1 to {MOST_LANES}")
     if backend not in ("auto", "netem", "relay"):
@@ -35,6 +36,9 @@ def plan_for(
             'placement "sender" needs netem, since the relay can only sit in the router: use --backend netem'
         )
     _check_capture(sweep, capture)
+    for cell in sweep.cells:
+        _check_jitter(sweep, cell)
+        _check_duration(sweep, cell)
     minter = minter or Minter(sweep)
     return Plan(
         installed_binaries(),
@@ -43,10 +47,35 @@ def plan_for(
         captures=capture,
         tcps=tuple(dict.fromkeys(map(tcp_of, sweep.cells))),
         payloads=tuple({cell[PAYLOAD] for cell in sweep.cells}),
+        timeout_ns=max(timeout_ns(sweep, cell) for cell in sweep.cells),
         backend=backend,
         placement=sweep.placement,
         relays=max(1, min(round(usable_cpus() / _CPUS_A_RELAY), _MOST_RELAYS, lanes)),
     )
+
+
+def _check_jitter(sweep: Sweep, cell: Cell) -> None:
+    """No delay can be negative, so a link with too much jitter would have a longer RTT than its cell says."""
+    rtt_ns, distribution = cell[RTT], cell[JITTER_DISTRIBUTION]
+    if not jitter.fits(rtt_ns, cell[JITTER], distribution):
+        asked, rtt, largest = map(
+            RTT.kind.spell, (cell[JITTER], rtt_ns, jitter.largest_that_fits_ns(rtt_ns, distribution))
+        )
+        raise InputError(
+            f"{sweep.origin(cell, JITTER)}: {asked} of {distribution} jitter would raise the mean of a "
+            f"{rtt} RTT, since no delay can be negative: use at most {largest}, or a longer RTT"
+        )
+
+
+def _check_duration(sweep: Sweep, cell: Cell) -> None:
+    if (
+        sweep.timeout_ns is None
+        and (wire_s := serialisation_s(cell, 0, cell[PAYLOAD])) * 1e9 > LONGEST_TIMEOUT_NS
+    ):
+        raise InputError(
+            f"{sweep.origin(cell, PAYLOAD)}: {PAYLOAD.kind.spell(cell[PAYLOAD])} takes {wire_s / 3600:,.1f} "
+            f"hours on {cell.link}, and a connection may take one: use a smaller payload or a faster link"
+        )
 
 
 def _check_capture(sweep: Sweep, capture: int) -> None:
@@ -63,8 +92,9 @@ def _check_capture(sweep: Sweep, capture: int) -> None:
 def check_programs(sweep: Sweep, show: Callable[[str], None]) -> None:
     """Shows each program that the sweep names, before any runs. Then it tries the endpoints."""
     builds = {path: cell for cell in sweep.cells if (path := path_of(sweep, cell, ENDPOINT))}
-    for command in dict.fromkeys(filter(None, (cell[SERVER_COMMAND] for cell in sweep.cells))):
-        show(f"Running the sweep's server_command, in {sweep.folder}: {command}")
+    for server in dict.fromkeys(server_of(cell, sweep.folder) for cell in sweep.cells):
+        if server.announcement:
+            show(server.announcement)
     for path, cell in builds.items():
         show(f"Running the sweep's endpoint: {path}")
         if objection := objection_to(path):

@@ -6,6 +6,7 @@ from math import inf
 from ...testbed.trial import Measurement, Tcp
 from ..storage.debts import Job
 from ..sweeps import effort
+from ..sweeps.sweep import Cell
 from ..sweeps.trials import tcp_of
 from .agenda import Round
 from .pace import Pace
@@ -25,6 +26,8 @@ class Scheduler:
         self._running: dict[int, tuple[Job, float]] = {}
         self._next_start_s = -inf
         self._held_back = False
+        self._further_cpu_s: dict[tuple[str, str], float] = {}
+        """By profile and variant: how far the ends' CPU time has lately exceeded the guess at it."""
 
     def add(self, jobs: Round) -> None:
         self.waiting.extend(jobs)
@@ -47,12 +50,13 @@ class Scheduler:
         if not self._free[tcp]:
             del self._free[tcp]
         self._running[lane] = job, now_s
-        self._next_start_s = now_s + effort.cpu_s(job.cell) / self.pace.share
+        self._next_start_s = now_s + self._cpu_s(job.cell) / self.pace.share
         return lane, job
 
     def finish(self, lane: int, measurement: Measurement, now_s: float) -> Job:
         job, started_s = self._running.pop(lane)
         self.pace.see_sample(measurement, started_s, now_s)
+        self._learn_cpu(job.cell, measurement)
         self._free.setdefault(tcp_of(job.cell), deque()).append(lane)
         return job
 
@@ -71,6 +75,15 @@ class Scheduler:
     def see_load(self, load: float, now_s: float) -> None:
         self.pace.see_load(load, self._held_back and bool(self._free), now_s)
         self._held_back = False
+
+    def _cpu_s(self, cell: Cell) -> float:
+        return effort.cpu_s(cell) + self._further_cpu_s.get((cell.profile, cell.variant), 0)
+
+    def _learn_cpu(self, cell: Cell, measurement: Measurement) -> None:
+        """A server that computes for long would otherwise wait for the CPU behind copies of itself."""
+        spent_s = (measurement.client_cpu_ns + (measurement.server_cpu_ns or 0)) / 1e9
+        further_s, key = max(0, spent_s - effort.cpu_s(cell)), (cell.profile, cell.variant)
+        self._further_cpu_s[key] = (self._further_cpu_s.get(key, further_s) + further_s) / 2
 
     def _count_free(self, tcp: Tcp | None) -> int:
         return len(self._free[tcp])

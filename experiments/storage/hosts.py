@@ -1,7 +1,7 @@
 """The hosts of a run: one entry and one name for each set-up, and what tells two of them apart."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ...testbed.hosts.host import Host
@@ -13,6 +13,7 @@ _TRAITS = {
     "cpu": "CPU",
     "tcp": "TCP settings",
     "libraries": "versions",
+    "instrument_version": "way of measuring",
 }
 
 
@@ -37,7 +38,7 @@ def unlikeness(hosts: Sequence[Host]) -> list[str]:
     ]
 
 
-def describe_hosts(hosts: Sequence[Host], names: Iterable[str], placement: str) -> str:
+def describe_hosts(hosts: Sequence[Host], placement: str) -> str:
     """What must be the same for times to compare. Libraries are left out: they may be what is compared."""
 
     def described(host: Host) -> str:
@@ -45,5 +46,4 @@ def describe_hosts(hosts: Sequence[Host], names: Iterable[str], placement: str) 
         where = " on the senders" * (placement == "sender")
         return f"{host.cpu}, Linux {host.kernel}, {host.backend}{where}, TCP settings {tcp}"
 
-    wanted = set(names)
-    return "; ".join(sorted({described(host) for host in hosts if host.name in wanted}))
+    return "; ".join(sorted({described(host) for host in hosts}))

@@ -1,7 +1,7 @@
 """Every key that a sweep can set to a value, declared once. Its flag, column and label follow from here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar
 
@@ -71,6 +71,8 @@ class Axis(Setting[T]):
     is_path: bool = False
     default_beside: "tuple[Axis[Any], str] | None" = None
     """Another axis, and this one's default in the cells where that one is set."""
+    examples: tuple[str, ...] = field(kw_only=True)
+    """Two or three values, the mildest first. The pairwise test runs each with each of every other axis."""
 
     def describe(self, value: T) -> str:
         return self.phrase.format(one_line(self.kind.spell(value)))
@@ -96,8 +98,12 @@ PRECISION = Setting(
 SEED = Setting(
     "seed", COUNT.within(0, 2**63 - 1), "1", "Decides the order of samples, and their loss and jitter"
 )
+LONGEST_TIMEOUT_NS = 3600 * _SECOND
 TIMEOUT = Setting(
-    "timeout", DURATION.within(10**6, 3600 * _SECOND), "60s", "Time that one connection may take"
+    "timeout",
+    DURATION.within(10**6, LONGEST_TIMEOUT_NS).or_none("auto"),
+    "auto",
+    "Time that one connection may take; auto is 60s, or longer where a cell needs it",
 )
 PLACEMENT = Setting(
     "placement", names({"router": (), "sender": ()}), "router", "Where netem sits: router or sender"
@@ -116,6 +122,7 @@ RTT = Axis(
     "RTT (ms)",
     to_column=_ms,
     unit=10**6,
+    examples=("60ms", "20ms", "0ms"),
 )
 JITTER = Axis(
     "jitter",
@@ -128,6 +135,7 @@ JITTER = Axis(
     "{} jitter",
     _ms,
     unit=10**6,
+    examples=("0ms", "2ms"),
 )
 JITTER_DISTRIBUTION = Axis(
     "jitter_distribution",
@@ -137,6 +145,7 @@ JITTER_DISTRIBUTION = Axis(
     Scope.LINK,
     "jitter_distribution",
     "Jitter distribution",
+    examples=("normal", "pareto"),
 )
 BANDWIDTH = Axis(
     "bandwidth",
@@ -147,6 +156,7 @@ BANDWIDTH = Axis(
     "bandwidth_bps",
     "Bandwidth (Mbit/s)",
     unit=10**6,
+    examples=("100Mbit", "4Mbit"),
 )
 UPLINK = Axis(
     "uplink",
@@ -158,6 +168,7 @@ UPLINK = Axis(
     "Uplink (Mbit/s)",
     "{} up",
     unit=10**6,
+    examples=("same", "1Mbit"),
 )
 LOSS = Axis(
     "loss",
@@ -169,6 +180,7 @@ LOSS = Axis(
     "Loss (%)",
     "{} loss",
     unit=0.01,
+    examples=("0%", "1%"),
 )
 LOSS_BURST = Axis(
     "loss_burst",
@@ -180,6 +192,7 @@ LOSS_BURST = Axis(
     "Mean run of losses (packets)",
     "runs of {}",
     unit=1,
+    examples=("1", "1.5"),
 )
 QUEUE = Axis(
     "queue",
@@ -191,6 +204,7 @@ QUEUE = Axis(
     "Queue (packets)",
     "queue {}",
     unit=1,
+    examples=(str(USUAL_QUEUE_PACKETS), "300"),
 )
 MTU = Axis(
     "mtu",
@@ -202,6 +216,7 @@ MTU = Axis(
     "MTU (bytes)",
     "MTU {}",
     unit=1,
+    examples=("1500", "576", "9000"),
 )
 CONGESTION_CONTROL = Axis(
     "congestion_control",
@@ -211,6 +226,7 @@ CONGESTION_CONTROL = Axis(
     Scope.CONNECTION,
     "congestion_control",
     "Congestion control",
+    examples=("cubic", "reno"),
 )
 CLIENT_INITCWND = Axis(
     "client_initcwnd",
@@ -222,6 +238,7 @@ CLIENT_INITCWND = Axis(
     "Client initcwnd (segments)",
     "client initcwnd {}",
     unit=1,
+    examples=("10", "2"),
 )
 CLIENT_INITRWND = Axis(
     "client_initrwnd",
@@ -233,6 +250,7 @@ CLIENT_INITRWND = Axis(
     "Client initrwnd (segments)",
     "client initrwnd {}",
     unit=1,
+    examples=("kernel", "4"),
 )
 INITCWND = Axis(
     "initcwnd",
@@ -244,17 +262,19 @@ INITCWND = Axis(
     "initcwnd (segments)",
     "initcwnd {}",
     unit=1,
+    examples=("10", "4", "100"),
 )
 PAYLOAD = Axis(
     "payload",
     SIZE.within(0, 2**30),
     "0B",
-    "Size of the response body; with 0 there is no request",
+    "Size of the response body; with 0 there is no request. With a client certificate the default is 1B",
     Scope.CONNECTION,
     "payload_bytes",
     "Payload (KiB)",
     "{} payload",
     unit=1024,
+    examples=("0B", "1B", "100KiB"),
 )
 
 GROUPS: dict[str, tuple[str, ...]] = {
@@ -285,8 +305,10 @@ _SIGNATURE = names(SIGNATURES)
 _CHAIN = SIZE.within(1, LARGEST_CHAIN_BYTES).or_none("natural")
 
 
-def _profile_axis(key: str, kind: Kind[T], default_text: str, meaning: str, phrase: str) -> Axis[T]:
-    """Its column has its key's name, and holds its spelling."""
+def _profile_axis(
+    key: str, kind: Kind[T], default_text: str, meaning: str, phrase: str, *examples: str
+) -> Axis[T]:
+    """Its column has its key's name, and holds its spelling. Its default is its first example."""
     title = key.replace("_", " ").capitalize()
     return Axis(
         key,
@@ -298,28 +320,43 @@ def _profile_axis(key: str, kind: Kind[T], default_text: str, meaning: str, phra
         title,
         phrase,
         lambda value: one_line(kind.spell(value)),
+        examples=(default_text, *examples),
     )
 
 
-def _path_axis(key: str, default_text: str, meaning: str) -> Axis[str | None]:
+def _path_axis(key: str, default_text: str, meaning: str, example: str) -> Axis[str | None]:
     axis = _profile_axis(
-        key, PATH.or_none(default_text), default_text, meaning, key.replace("_", " ") + " {}"
+        key, PATH.or_none(default_text), default_text, meaning, key.replace("_", " ") + " {}", example
     )
     return replace(axis, is_path=True)
 
 
 def _chain_axis(key: str, whose: str, phrase: str, title: str) -> Axis[int | None]:
     meaning = f"DER bytes of the certificates that the {whose} sends, padded to the byte"
-    return Axis(key, _CHAIN, "natural", meaning, Scope.PROFILE, f"{key}_bytes", title, phrase, unit=1024)
+    return Axis(
+        key,
+        _CHAIN,
+        "natural",
+        meaning,
+        Scope.PROFILE,
+        f"{key}_bytes",
+        title,
+        phrase,
+        unit=1024,
+        examples=("natural", "20KiB"),
+    )
 
 
-GROUP = _profile_axis("group", names(GROUPS), "x25519", "The key exchange", "{}")
+GROUP = _profile_axis(
+    "group", names(GROUPS), "x25519", "The key exchange", "{}", "X25519MLKEM768", "MLKEM1024"
+)
 FALLBACK_GROUP = _profile_axis(
     "fallback_group",
     names({name: aliases for name, aliases in GROUPS.items() if not is_post_quantum(name)}).or_none("none"),
     "none",
     "A second, classical key share in the hello",
     "fallback {}",
+    "secp256r1",
 )
 HANDSHAKE = _profile_axis(
     "handshake",
@@ -327,9 +364,13 @@ HANDSHAKE = _profile_axis(
     "full",
     "full, resumed from a ticket, or with a retry of the hello",
     "{} handshake",
+    "resumed",
+    "retry",
 )
-CHAIN_FILE = _path_axis("chain_file", "none", "Path of your own chain, in PEM")
-KEY_FILE = _path_axis("key_file", "none", "Path of that chain's key; without it, a stand-in is minted")
+CHAIN_FILE = _path_axis("chain_file", "none", "Path of your own chain, in PEM", "chain.pem")
+KEY_FILE = _path_axis(
+    "key_file", "none", "Path of that chain's key; without it, a stand-in is minted", "key.pem"
+)
 SIGNATURE = replace(
     _profile_axis(
         "signature",
@@ -337,6 +378,8 @@ SIGNATURE = replace(
         "ECDSA-P256",
         "The algorithm of the server's key; original is the chain file's own",
         "{}",
+        "ML-DSA-65",
+        "original",
     ),
     default_beside=(CHAIN_FILE, "original"),
 )
@@ -346,6 +389,7 @@ ISSUERS = _profile_axis(
     "same",
     'The algorithms above the leaf, up to the root, as in "ML-DSA-65 > ML-DSA-87"',
     "issuers {}",
+    "ML-DSA-44 > ECDSA-P384",
 )
 CHAIN = _chain_axis("chain", "server", "{} chain", "Chain (KiB)")
 CLIENT_CHAIN = _chain_axis("client_chain", "client", "{} client chain", "Client chain (KiB)")
@@ -356,6 +400,7 @@ CLIENT_SIGNATURE = replace(
         "none",
         "The algorithm of the client's chain, for mutual TLS",
         "client {}",
+        "ML-DSA-44",
     ),
     default_beside=(CLIENT_CHAIN, "ECDSA-P256"),
 )
@@ -365,6 +410,7 @@ CERTIFICATE_COMPRESSION = _profile_axis(
     "none",
     "zlib or brotli, with rustls",
     "compression {}",
+    "zlib",
 )
 STACK = _profile_axis(
     "stack",
@@ -372,6 +418,7 @@ STACK = _profile_axis(
     "s2n-tls",
     "The TLS library: s2n-tls or rustls",
     "{}",
+    "rustls",
 )
 X25519 = _profile_axis(
     "x25519",
@@ -379,9 +426,10 @@ X25519 = _profile_axis(
     "aws-lc",
     "Whose code computes x25519, alone or in a hybrid: aws-lc, or this project's core",
     "x25519 by {}",
+    "core",
 )
 ENDPOINT = _path_axis(
-    "endpoint", "built-in", "Path of another build of pqttlb-endpoint, for client and server"
+    "endpoint", "built-in", "Path of another build of pqttlb-endpoint, for client and server", "./endpoint"
 )
 SERVER_COMMAND = _profile_axis(
     "server_command",
@@ -389,6 +437,7 @@ SERVER_COMMAND = _profile_axis(
     "built-in",
     "A shell command that runs your own HTTPS server",
     "server {}",
+    "./serve",
 )
 
 SETTINGS: tuple[Setting[Any], ...] = (SAMPLES, PRECISION, SEED, TIMEOUT, PLACEMENT)

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from ...testbed.trial import Measurement
 from .axes import AXES, CHAIN, TOP_AXES
-from .minted import Minted
+from .minted import Minted, padded_keys
 from .sweep import Cell
 
-CELL_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in AXES))
+CELL_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in AXES), "padded")
 IDENTITY_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in TOP_AXES))
 # Whole numbers that can be null, which pandas would turn into floats.
 OPTIONAL_CELL_COUNTS = {
@@ -28,20 +28,17 @@ HANDSHAKE_COUNTS = (
 HANDSHAKE_CPU = ("client_handshake_cpu_ms", "server_handshake_cpu_ms")
 
 # What a summary makes of them.
-MEDIANS = (
-    *HANDSHAKE_COUNTS,
-    "retransmits",
-    "queue_drops",
-    "client_cpu_ms",
-    "server_cpu_ms",
-    "yardstick_ms",
-    "distortion_ms",
-)
+CONNECTION_CPU = ("client_cpu_ms", "server_cpu_ms")
+CPU_TIMES = (*CONNECTION_CPU, *HANDSHAKE_CPU)
 METRICS = ("handshake", "ttfb", "ttlb")
+DISTORTIONS: dict[str, str] = dict(
+    zip(METRICS, ("handshake_distortion_ms", "ttfb_distortion_ms", "distortion_ms"), strict=True)
+)
+MEDIANS = (*HANDSHAKE_COUNTS, "retransmits", "queue_drops", "yardstick_ms", *DISTORTIONS.values())
 PERCENTILES = (50, 75, 90, 95, 99)
 TIME_SUFFIXES = ("ms", "increase_ms", "increase_pct")
 WITH_INTERVALS = (
-    *HANDSHAKE_CPU,
+    *CPU_TIMES,
     *(
         f"{metric}_p{percent}_{suffix}"
         for metric in METRICS
@@ -58,6 +55,7 @@ def describe_cell(cell: Cell, minted: Minted | None) -> dict[str, object]:
         "variant": cell.variant,
         "link": cell.link,
         **{axis.column: axis.to_column(minted.value(cell, axis) if minted else cell[axis]) for axis in AXES},
+        "padded": " and ".join(padded_keys(cell)) or "none",
     }
 
 
@@ -87,6 +85,9 @@ MEASURED = (
     _milliseconds("server_handshake_cpu_ms", lambda m: m.server_handshake_cpu_ns),
     _milliseconds("yardstick_ms", lambda m: m.yardstick_ns),
     _milliseconds("distortion_ms", lambda m: m.distortion_ns),
+    _milliseconds("handshake_distortion_ms", lambda m: m.handshake_distortion_ns),
+    _milliseconds("ttfb_distortion_ms", lambda m: m.ttfb_distortion_ns),
+    Measured("cipher_suite", pa.string(), lambda m: m.cipher_suite),
     Measured("x25519_backend", pa.string(), lambda m: m.x25519_backend),
     Measured("error", pa.string(), lambda m: m.error),
 )

@@ -1,12 +1,15 @@
 """The layout of a sweep file: from its tables to a Sweep, and back to tables with every default filled in."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from .axes import (
     AXES,
+    CLIENT_SIGNATURE,
     LINK_AXES,
+    PAYLOAD,
     PLACEMENT,
     PRECISION,
     PROFILE_AXES,
@@ -34,7 +37,7 @@ _HOMES = {
 def read_sweep(name: str, top: Table, folder: Path) -> Sweep:
     _check_top(top)
     profiles, links = top.named_tables("tls"), top.named_tables("link")
-    return Sweep(
+    sweep = Sweep(
         name=name,
         samples=top.setting(SAMPLES),
         precision=top.setting(PRECISION),
@@ -49,6 +52,15 @@ def read_sweep(name: str, top: Table, folder: Path) -> Sweep:
         budgets=read_budgets(top),
         folder=folder,
     )
+    return _with_a_request(sweep)
+
+
+def _with_a_request(sweep: Sweep) -> Sweep:
+    """A client's chain leaves after the client's handshake has ended, so only a request waits for it."""
+    payload = sweep.choices[PAYLOAD]
+    if payload.is_default and any(cell[CLIENT_SIGNATURE] for cell in sweep.cells):
+        return replace(sweep, choices={**sweep.choices, PAYLOAD: replace(payload, values=(1,))})
+    return sweep
 
 
 def read_figures_alone(top: Table) -> tuple[Figure, ...]:

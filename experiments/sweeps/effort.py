@@ -3,7 +3,9 @@
 from math import log2, sqrt
 
 from . import axes
+from .servers import server_of
 from .sweep import Cell, Sweep
+from .timeouts import timeout_ns
 
 _CPU_S_A_SAMPLE = 2e-3
 _CPU_S_A_SEGMENT = 20e-6
@@ -18,8 +20,8 @@ def segments(cell: Cell) -> float:
 
 
 def cpu_s(cell: Cell) -> float:
-    # A ticket takes a connection of its own, and clearing up after a user's server about as much.
-    connections = (1 + (cell[axes.HANDSHAKE] == "resumed")) * (1 + bool(cell[axes.SERVER_COMMAND]))
+    # A ticket takes a connection of its own.
+    connections = (1 + (cell[axes.HANDSHAKE] == "resumed")) * server_of(cell).connections_a_sample
     return _CPU_S_A_SAMPLE * connections + _CPU_S_A_SEGMENT * segments(cell)
 
 
@@ -30,4 +32,4 @@ def duration_s(sweep: Sweep, cell: Cell) -> float:
     round_trips = 2 + (cell[axes.HANDSHAKE] == "retry") + bool(cell[axes.PAYLOAD]) / 2 + windows
     wire_s = 8 * count * cell[axes.MTU] / cell[axes.BANDWIDTH]
     timers_s = _LONE_PACKETS * loss / max(1 - 2 * loss, 1e-9)
-    return min(round_trips * cell[axes.RTT] / 1e9 + wire_s + timers_s, sweep.timeout_ns / 1e9)
+    return min(round_trips * cell[axes.RTT] / 1e9 + wire_s + timers_s, timeout_ns(sweep, cell) / 1e9)

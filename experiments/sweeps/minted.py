@@ -10,6 +10,8 @@ from .sweep import Cell
 
 T = TypeVar("T")
 
+_PROFILES_NAMED = 8
+
 
 @dataclass(frozen=True)
 class Minted:
@@ -55,3 +57,17 @@ def notes_on_files(minted: Mapping[Cell, Minted]) -> list[str]:
     if any(own.is_stand_in for _, own in senders):
         notes.append("A stand-in has the file's fields and new keys. The root is never sent.")
     return notes
+
+
+def notes_on_chains(minted: Mapping[Cell, Minted]) -> list[str]:
+    """Where a chain is not simply the one that its algorithms give."""
+    padded = dict.fromkeys(cell.profile for cell in minted if padded_keys(cell))
+    names = ", ".join(padded) if len(padded) <= _PROFILES_NAMED else f"{len(padded):,} profiles"
+    return notes_on_files(minted) + [
+        f"Padded with random bytes to the size asked for: chains of {names}."
+    ] * bool(padded)
+
+
+def padded_keys(cell: Cell) -> list[str]:
+    """Those whose chains have their size from padding, and not from their keys and signatures."""
+    return [axis.key for axis in (CHAIN, CLIENT_CHAIN) if cell[axis] is not None]

@@ -147,7 +147,8 @@ class Sweep:
     samples: int
     precision: float | None
     seed: int
-    timeout_ns: int
+    timeout_ns: int | None
+    """None leaves it to each cell, as timeouts.py says."""
     placement: str
     choices: Choices
     """Those of the top level."""

@@ -4,14 +4,16 @@ import hashlib
 import os
 import re
 from dataclasses import fields
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 from ...testbed.traces import Keep
-from ...testbed.trial import Command, Link, Tcp, Tls, Trial
+from ...testbed.trial import Link, Tcp, Tls, Trial, window_limit_bytes
 from . import axes, effort
+from .servers import server_of
 from .sweep import Cell, Sweep
+from .timeouts import timeout_ns
 
 LARGEST_TRACED_BYTES = 16 * 2**20
 MOST_TRACED, _FEW_TRACED = 100, 5
@@ -30,8 +32,10 @@ def link_of(cell: Cell) -> Link:
     return Link(**{name: cell[axis] for name, axis in _axes_in(Link).items()})
 
 
+@lru_cache(maxsize=4096)
 def tcp_of(cell: Cell) -> Tcp:
-    return Tcp(**{name: cell[axis] for name, axis in _axes_in(Tcp).items()})
+    limit_bytes = window_limit_bytes(link_of(cell), cell[axes.PAYLOAD])
+    return Tcp(**{name: cell[axis] for name, axis in _axes_in(Tcp).items()}, window_limit_bytes=limit_bytes)
 
 
 def path_of(sweep: Sweep, cell: Cell, axis: axes.Axis[str | None]) -> Path | None:
@@ -44,12 +48,11 @@ def needs_its_folder(sweep: Sweep) -> bool:
 
 
 def tls_of(sweep: Sweep, cell: Cell) -> Tls:
-    command = cell[axes.SERVER_COMMAND]
     values: dict[str, Any] = {
         name: path_of(sweep, cell, axis) if axis.is_path else cell[axis]
         for name, axis in _axes_in(Tls).items()
     }
-    return Tls(**values, server=None if command is None else Command(command, sweep.folder))
+    return Tls(**values, server=server_of(cell, sweep.folder))
 
 
 def is_random(cell: Cell) -> bool:
@@ -72,7 +75,7 @@ def trial_of(sweep: Sweep, cell: Cell, sample: int, captures: int = 0) -> Trial:
         tcp=tcp_of(cell),
         tls=tls_of(sweep, cell),
         payload_bytes=cell[axes.PAYLOAD],
-        timeout_ns=sweep.timeout_ns,
+        timeout_ns=timeout_ns(sweep, cell),
         seed=int.from_bytes(digest[:8]),
         keep=Keep.FRAMES
         if sample < captures

@@ -8,8 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from pqttlb.experiments.scheduling.planning import plan_for
-from pqttlb.experiments.sweeps.axes import JITTER, LOSS, PAYLOAD, TOP_AXES
-from pqttlb.experiments.sweeps.cautions import cautions
+from pqttlb.experiments.sweeps.axes import BANDWIDTH, JITTER, LOSS, PAYLOAD, TOP_AXES
 from pqttlb.experiments.sweeps.sweep import Cell, Sweep
 from pqttlb.experiments.sweeps.trials import trial_of
 from pqttlb.testbed.hosts.host import Host
@@ -29,7 +28,7 @@ class Sampled:
     random: bool
     """Whether the link has loss or jitter."""
     too_fast: bool
-    """Whether `run` would warn that the relay cannot hold its rate."""
+    """Whether it asks for more than the relay's top rate, so that a summary would find it distorted."""
     ttlb_ms: list[float]
     """Infinite for a failure."""
     queue_drops: list[int]
@@ -56,7 +55,7 @@ def _empty(cell: Cell, host: Host) -> Sampled:
     return Sampled(
         name=f"{setting}, {PAYLOAD.kind.spell(cell[PAYLOAD])}, {cell.profile}",
         random=bool(cell[LOSS] or cell[JITTER]),
-        too_fast=any("relay holds" in caution for caution in cautions(cell, [host])),
+        too_fast=cell[BANDWIDTH] > (host.relay_top_bps or cell[BANDWIDTH]),
         ttlb_ms=[],
         queue_drops=[],
     )

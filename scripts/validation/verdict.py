@@ -37,7 +37,7 @@ def judge(folder: Path) -> bool:
         print_row(
             found.cell.name,
             *_figures(found),
-            "agrees" if found.agrees else "warned" if found.passes else "FAILS",
+            "agrees" if found.agrees else "too fast" if found.passes else "FAILS",
         )
     _draw(agreements, netem, relay).savefig(folder / "agreement.png", dpi=130)
 
@@ -80,7 +80,7 @@ def _draw(agreements: list[Agreement], netem: list[Sampled], relay: list[Sampled
     span = np.geomspace(min(times) * 0.8, max(times) * 1.2, 200)
     band = np.maximum(TOLERANCE * span, TOLERANCE_MS)
     left.fill_between(span, -band, band, color="#E6E6E6", label="allowed")
-    for too_fast, marker, label in ((False, "o", "a cell"), (True, "x", "a cell that run warns of")):
+    for too_fast, marker, label in ((False, "o", "a cell"), (True, "x", "a cell above the relay's top rate")):
         points = [(f.netem_ms, f.relay_ms - f.netem_ms) for f in steady if f.cell.too_fast == too_fast]
         left.plot([x for x, _ in points], [y for _, y in points], marker, markersize=4, label=label)
     left.set(xscale="log", xlabel="Median TTLB on netem (ms)", ylabel="Relay less netem (ms)")

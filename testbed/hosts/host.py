@@ -1,16 +1,24 @@
 """What a reader of results needs to know about the machine that measured them."""
 
+import os
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-# Those that move a timing, and that a namespace inherits from the host or from the kernel's version.
+INSTRUMENT_VERSION = 2
+"""It rises when a stored number comes to be measured in another way, so that `check` does not mix the two.
+
+In version 1, the yardstick was the core's x25519, and round trips were derived from the handshake's time.
+"""
+
+# Those that move a timing, be they ours or the defaults of the kernel's version.
 TCP_SETTINGS = (
     "tcp_comp_sack_delay_ns",
     "tcp_comp_sack_nr",
     "tcp_early_retrans",
     "tcp_no_metrics_save",
+    "tcp_notsent_lowat",
     "tcp_recovery",
     "tcp_rmem",
     "tcp_rto_min_us",
@@ -42,6 +50,7 @@ class Host:
     tcp: Mapping[str, str | None]
     libraries: Mapping[str, str]
     binaries_sha256: Mapping[str, str]
+    instrument_version: int = 1
 
 
 def cpu_model() -> str:
@@ -54,3 +63,13 @@ def cpu_model() -> str:
 def congestion_controls() -> list[str]:
     """Those that are loaded. Only root can have the kernel load another."""
     return Path("/proc/sys/net/ipv4/tcp_available_congestion_control").read_text().split()
+
+
+def congestion_parameters(controls: Iterable[str], modules: Path = Path("/sys/module")) -> dict[str, str]:
+    """The parameters of their kernel modules. They hold for the whole host, and so cannot be pinned."""
+    return {
+        f"tcp_{name}.{path.name}": path.read_text().strip()
+        for name in sorted({*controls, "cubic"})
+        for path in sorted(modules.glob(f"tcp_{name}/parameters/*"))
+        if os.access(path, os.R_OK)
+    }

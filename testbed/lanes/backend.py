@@ -1,8 +1,10 @@
 """What a backend does: it joins a lane's two ends with a shaped link, for one connection."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from ..trial import Lateness
 from .network import Lane
 from .shape import Shape
 
@@ -11,7 +13,7 @@ from .shape import Shape
 class LinkTally:
     """What a backend did to one connection, beyond what it was asked to."""
 
-    late_ns: int
+    lateness: Lateness
     queue_drops: int
 
 
@@ -24,6 +26,6 @@ class Backend(Protocol):
         """Starts an empty link."""
         ...
 
-    async def close(self, lane: Lane) -> LinkTally:
-        """Discards all that is still on the link."""
+    async def close(self, lane: Lane, stages_ns: Sequence[int] = (0, 0, 0)) -> LinkTally:
+        """Discards all that is still on the link. The stages' ends are on the wall clock."""
         ...

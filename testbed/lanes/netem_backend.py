@@ -1,14 +1,14 @@
 """The backend that shapes lanes with the kernel's netem."""
 
 import errno
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 
 from pyroute2 import NetlinkError  # pyright: ignore[reportMissingTypeStubs]
 
 from ..errors import HostError
-from ..trial import USUAL_QUEUE_PACKETS
+from ..trial import USUAL_QUEUE_PACKETS, Lateness
 from .backend import LinkTally
 from .netem import ALWAYS, Netem
 from .network import LOOPBACK, Lane, Network
@@ -61,14 +61,14 @@ class NetemBackend:
                     f"the kernel refused netem's settings ({error}): use --backend relay"
                 ) from None
 
-    async def close(self, lane: Lane) -> LinkTally:
+    async def close(self, lane: Lane, stages_ns: Sequence[int] = (0, 0, 0)) -> LinkTally:
         drops = [
             await egress.qdiscs.drops(egress.interface, BELOW_ROOT) for egress in self._queues[lane.index]
         ]
         for egress in self._egresses(lane):
             await egress.qdiscs.remove(egress.interface)
         # netem does not tell how late its timers fired.
-        return LinkTally(late_ns=0, queue_drops=sum(drops))
+        return LinkTally(Lateness(0, 0, 0), queue_drops=sum(drops))
 
 
 def _netems(shape: Shape) -> tuple[Netem, Netem | None]:

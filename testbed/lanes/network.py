@@ -25,6 +25,10 @@ LOOPBACK = 1
 # Since Linux 5.0, such entries do not count towards the limit that all namespaces share.
 _NUD_PERMANENT = 0x80
 _SCOPE_LINK = 253
+# A limit, not an allocation. It is wider than any window.
+_BUFFER_BYTES = 2**30
+_LINUX_RECEIVE_BYTES = 128 * 2**10
+_UNSENT_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ class Lane:
     server: End
 
     async def set_tcp(self, tcp: Tcp) -> None:
-        both = {"mtu": tcp.mtu, "cc_algo": tcp.congestion_control}
+        both = {"mtu": tcp.mtu, "cc_algo": tcp.congestion_control, "window": tcp.window_limit_bytes}
         try:
             await self.server.set_metrics(**both, initcwnd=tcp.initcwnd)
         except NetlinkError:
@@ -149,7 +153,8 @@ async def open_network(mtu: int, *, single_packets: bool) -> AsyncGenerator[Netw
     async with AsyncExitStack() as stack:
         with _building():
             client, router, server = [await stack.enter_async_context(open_node()) for _ in range(3)]
-            _widen_receive_buffer(client.namespace)
+            _set_buffers(client.namespace, first_receive_bytes=_BUFFER_BYTES)
+            _set_buffers(server.namespace, first_receive_bytes=_LINUX_RECEIVE_BYTES)
         yield Network(client, router, server, mtu, single_packets, lanes=[])
 
 
@@ -169,15 +174,17 @@ async def open_node() -> AsyncGenerator[Node]:
             yield Node(namespace, netlink)
 
 
-def _widen_receive_buffer(namespace: Namespace) -> None:
-    """Starts the buffer at its limit; the route's `initrwnd` keeps the first window as it was.
+def _set_buffers(namespace: Namespace, first_receive_bytes: int) -> None:
+    """Replaces the limits that a namespace inherits from the host, so that only the windows hold TCP back.
 
-    Linux grows a buffer only if the program reads promptly (tcp_rcv_space_adjust). A client thread that
-    had to wait for a CPU would otherwise cost its sample whole round trips.
+    Linux grows a receive buffer only if the program reads promptly (tcp_rcv_space_adjust), and a send buffer
+    only on ACKs, and either wait can cost a round trip. So the send buffers and the client's receive buffer
+    start at their limits. The route's `initrwnd` keeps the first window as it was, and its `window` bounds
+    the later ones. What a socket holds beyond the data in flight is bounded too, to spare the host's memory.
     """
-    name = "net.ipv4.tcp_rmem"
-    least, _, most = str(namespace.read_sysctl(name)).split()
-    namespace.write_sysctl(name, f"{least} {most} {most}")
+    namespace.write_sysctl("net.ipv4.tcp_rmem", f"4096 {first_receive_bytes} {_BUFFER_BYTES}")
+    namespace.write_sysctl("net.ipv4.tcp_wmem", f"4096 {_BUFFER_BYTES} {_BUFFER_BYTES}")
+    namespace.write_sysctl("net.ipv4.tcp_notsent_lowat", str(_UNSENT_BYTES))
 
 
 async def _add_veth(network: Network, node: Node, router: Node, name: str, address: IPv4Address) -> list[int]:

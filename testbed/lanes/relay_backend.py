@@ -1,10 +1,11 @@
 """The backend that shapes lanes with the userspace relay."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from ..errors import InstrumentError
+from ..trial import Lateness
 from . import jitter
 from .backend import LinkTally
 from .network import Lane, Network, Node, open_node
@@ -35,15 +36,15 @@ class Relay:
     async def open(self, lane: Lane, up: Shape, down: Shape) -> None:
         await self._ask("open", lane, up=_message(up), down=_message(down))
 
-    async def close(self, lane: Lane) -> LinkTally:
-        reply = await self._ask("close", lane)
+    async def close(self, lane: Lane, stages_ns: Sequence[int] = (0, 0, 0)) -> LinkTally:
+        reply = await self._ask("close", lane, stages_ns=stages_ns)
         if reply["overruns"]:
             raise InstrumentError(
                 f"the relay fell so far behind that it lost {reply['overruns']} packets: "
                 "run again with less traffic at a time, or on a quieter host"
             )
         self.last_cpu_ns = reply["cpu_ns"]
-        return LinkTally(reply["late_ns"], reply["queue_drops"])
+        return LinkTally(Lateness(*reply["late_ns"]), reply["queue_drops"])
 
 
 @asynccontextmanager

@@ -15,9 +15,12 @@ const HEADER_BYTES: u64 = 66;
 const SYN_BYTES: u64 = 74;
 /// `TCP_TIMEOUT_INIT`.
 const SYN_TIMEOUT: Ns = 1000 * MS;
-/// Beyond about this, the size of the send buffer has a part.
+/// The model has been held to measurements only up to about this.
 const MOST_BYTES_IN_FLIGHT: u64 = 1 << 20;
+/// A SYN's window is not scaled.
+const LARGEST_SYN_WINDOW: u64 = 65535;
 const CLIENT: usize = 0;
+const SERVER: usize = 1;
 
 /// Each pair has the client's, and then the server's.
 #[derive(Deserialize)]
@@ -30,6 +33,7 @@ pub struct Case {
     segment_bytes: u64,
     initcwnd: [u64; 2],
     receive_window_bytes: [u64; 2],
+    window_scale: u32,
     has_hystart: bool,
     writes: [Vec<Write>; 2],
 }
@@ -38,16 +42,16 @@ pub struct Case {
 #[derive(Clone, Copy, Deserialize)]
 struct Write(u64, Ns, u64);
 
-#[derive(Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Played {
-        /// When the client made each of its writes.
-        times: Vec<Ns>,
-        /// At each of the server's, how many bytes could have left at once.
-        rooms: Vec<u64>,
-    },
-    Outside(&'static str),
+#[derive(Serialize)]
+pub struct Outcome {
+    /// Why the connection could not be played to its end.
+    outside: Option<&'static str>,
+    /// When the client made each of its writes.
+    times: Vec<Ns>,
+    /// At each write of each end, how many bytes could have left at once.
+    rooms: [Vec<u64>; 2],
+    /// Whether the client's receive window ever stopped the server while its congestion window had room.
+    is_held_by_client: bool,
 }
 
 struct Packet {
@@ -137,13 +141,20 @@ impl End {
 
 pub fn play(case: &Case) -> Outcome {
     let (mut ends, connected) = connect(case);
+    let outside = run(case, &mut ends, connected).err();
+    let [client, server] = ends;
+    let is_held_by_client = server.sender.is_held_by_peer;
+    Outcome { outside, times: client.wrote_at, rooms: [client.rooms, server.rooms], is_held_by_client }
+}
+
+fn run(case: &Case, ends: &mut [End; 2], connected: Ns) -> Result<(), &'static str> {
     if connected >= SYN_TIMEOUT {
-        return Outcome::Outside("TCP would send its SYN again");
+        return Err("TCP would send its SYN again");
     }
     ends[CLIENT].send(connected, true);
     ends[CLIENT].read(connected);
     while !ends[CLIENT].writes.is_empty() {
-        let Some((now, event, side)) = next_event(&ends) else { return Outcome::Outside("it would stall") };
+        let Some((now, event, side)) = next_event(ends) else { return Err("it would stall") };
         match event {
             Event::Arrival => {
                 let packet = ends[1 - side].path.packets.pop_front().expect("it was due");
@@ -156,18 +167,21 @@ pub fn play(case: &Case) -> Outcome {
             }
             Event::SendTimer => match ends[side].sender.see_timer(now) {
                 Some(probe) => ends[side].path.carry(now, probe, ends[side].receiver.acknowledge()),
-                None => return Outcome::Outside("the link is so slow that TCP would time out"),
+                None => return Err("the link is so slow that TCP would time out"),
             },
         }
         if ends[side].path.most_queued > case.queue_packets {
-            return Outcome::Outside("the queue would overflow");
+            return Err("the queue would overflow");
         }
         if ends[side].sender.bytes_in_flight() > MOST_BYTES_IN_FLIGHT {
-            return Outcome::Outside("over 1 MiB would be in flight");
+            return Err("over 1 MiB would be in flight");
+        }
+        // How far that window has grown depends on the server's buffer, which starts at Linux's default.
+        if side != SERVER && ends[side].sender.is_held_by_peer {
+            return Err("the server's receive window would hold the client back");
         }
     }
-    let [client, server] = ends;
-    Outcome::Played { times: client.wrote_at, rooms: server.rooms }
+    Ok(())
 }
 
 /// The ends as they are when the SYN-ACK reaches the client, and that time.
@@ -178,10 +192,10 @@ fn connect(case: &Case) -> ([End; 2], Ns) {
         sender: Sender::new(
             case.segment_bytes,
             Window::new(case.initcwnd[side], case.has_hystart),
-            case.receive_window_bytes[1 - side],
+            case.receive_window_bytes[1 - side].min(LARGEST_SYN_WINDOW),
             rtt,
         ),
-        receiver: Receiver::new(case.receive_window_bytes[side], rtt),
+        receiver: Receiver::new(case.receive_window_bytes[side], case.window_scale, case.segment_bytes, rtt),
         path: path(case.rate_bps[side]),
         writes: case.writes[side].iter().copied().collect(),
         write_at: None,

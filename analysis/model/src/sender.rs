@@ -27,6 +27,8 @@ pub struct Sender {
     probed_up_to: u64,
     probe_at: Option<Ns>,
     timeout_at: Option<Ns>,
+    /// Whether the peer's receive window has ever stopped it while the congestion window had room.
+    pub is_held_by_peer: bool,
 }
 
 impl Sender {
@@ -44,6 +46,7 @@ impl Sender {
             probed_up_to: 0,
             probe_at: None,
             timeout_at: None,
+            is_held_by_peer: false,
         }
     }
 
@@ -73,6 +76,8 @@ impl Sender {
         {
             transmit(segment);
         }
+        self.is_held_by_peer |=
+            self.sent < self.written && (self.in_flight.len() as u64) < self.window.segments;
         if self.sent > before || self.sent < self.written {
             self.window.see_use(self.in_flight.len() as u64, self.acked, self.sent);
         }

@@ -40,6 +40,7 @@ struct Progress {
     handshake_bytes_down: Option<u64>,
     handshake_segments_up: Option<u32>,
     handshake_segments_down: Option<u32>,
+    cipher_suite: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -49,19 +50,11 @@ struct Report {
     progress: Progress,
     usage: Usage,
     port: u16,
-    #[serde(flatten)]
-    marks: Marks,
+    /// The clock's start, on the wall clock, by which the kernel stamps packets.
+    start_ns: u64,
     /// The handshake's bytes up and down, in Base64.
     transcript: Option<[String; 2]>,
     secrets: Option<String>,
-}
-
-#[derive(Default, Serialize)]
-struct Marks {
-    /// The clock's start, on the wall clock, by which the kernel stamps packets.
-    start_ns: u64,
-    /// Of the handshake's bytes up, those that the client awaited an answer to.
-    hello_bytes: u64,
 }
 
 pub fn run() -> Result<()> {
@@ -87,11 +80,14 @@ fn work(configs: &[Config], commands: Receiver<Connect>) -> Result<()> {
         }
         let socket = tcp::socket(command.address)?;
         let mut session = config.open(Wire::new(socket, Limit::Deadline(Instant::now()), &mut buffers))?;
-        let (mut progress, mut marks) = (Progress::default(), Marks::default());
+        let (mut progress, mut start_ns) = (Progress::default(), 0);
         pqttlb_priority::hurry(command.span_ns);
-        let fetched = fetch(&mut *session, host, &command, &mut progress, &mut marks);
+        let fetched = fetch(&mut *session, host, &command, &mut progress, &mut start_ns);
         pqttlb_priority::relax();
-        let failure = fetched.and_then(|()| confirm(&mut *session, config, host, &command)).err();
+        let failure = check_handshake(&mut *session, config, &command, &mut progress)
+            .and(fetched)
+            .and_then(|()| await_verdict(&mut *session, config, host, &command))
+            .err();
         if failure.is_some() {
             progress.ttlb_ns = None;
         }
@@ -106,7 +102,7 @@ fn work(configs: &[Config], commands: Receiver<Connect>) -> Result<()> {
             progress,
             usage,
             port,
-            marks,
+            start_ns,
             transcript,
             secrets,
         })?;
@@ -119,11 +115,11 @@ fn fetch(
     host: &str,
     command: &Connect,
     progress: &mut Progress,
-    marks: &mut Marks,
+    start_ns: &mut u64,
 ) -> Result<(), Failure> {
     session.stream().meter.idle();
     session.stream().is_transcribing = true;
-    marks.start_ns = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+    *start_ns = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
     let start = Instant::now();
     let now_ns = || Some(start.elapsed().as_nanos() as u64);
     session.stream().limit = Limit::Deadline(start + Duration::from_nanos(command.timeout_ns));
@@ -139,7 +135,6 @@ fn fetch(
     (progress.handshake_bytes_up, progress.handshake_bytes_down) =
         (Some(wire.bytes_out), Some(wire.bytes_in));
     wire.is_transcribing = false;
-    marks.hello_bytes = wire.bytes_out_before_read;
     let (up, down) = tcp::segments(&wire.socket)?;
     (progress.handshake_segments_up, progress.handshake_segments_down) = (Some(up), Some(down));
 
@@ -147,29 +142,45 @@ fn fetch(
         (progress.ttfb_ns, progress.ttlb_ns) = (progress.handshake_ns, progress.handshake_ns);
         return Ok(());
     }
+    let at_first_byte = |wire: &mut Wire| {
+        progress.ttfb_ns = now_ns();
+        wire.meter.response_began();
+    };
     let at_last_byte = |wire: &mut Wire| {
         progress.ttlb_ns = now_ns();
         wire.meter.acted();
     };
-    http::get(session, host, command.payload_bytes, || progress.ttfb_ns = now_ns(), at_last_byte)
+    http::get(session, host, command.payload_bytes, at_first_byte, at_last_byte)
 }
 
-/// After the clock has stopped: whether the connection was the one asked for.
-fn confirm(
+/// Whether a handshake that finished was the one asked for. Its time counts even if the body then failed.
+fn check_handshake(
+    session: &mut dyn Session<Wire>,
+    config: &Config,
+    command: &Connect,
+    progress: &mut Progress,
+) -> Result<(), Failure> {
+    if progress.handshake_ns.is_none() {
+        return Ok(());
+    }
+    let negotiated = session.negotiated();
+    progress.cipher_suite = Some(negotiated.cipher_suite.clone());
+    config.check(&negotiated, if command.for_ticket { Handshake::Full } else { config.profile.handshake })
+}
+
+/// A ticket, and the verdict on a client's certificate, come only after the client's handshake has ended.
+/// Some servers, such as nginx, give that verdict only in answer to a request.
+fn await_verdict(
     session: &mut dyn Session<Wire>,
     config: &Config,
     host: &str,
     command: &Connect,
 ) -> Result<(), Failure> {
-    let handshake = if command.for_ticket { Handshake::Full } else { config.profile.handshake };
-    config.check(&session.negotiated(), handshake)?;
-    // A ticket, and the verdict on a client's certificate, come only after the client's handshake has
-    // ended. Some servers, such as nginx, give that verdict only in answer to a request.
     if command.payload_bytes == 0 && (command.for_ticket || config.profile.own.is_some()) {
         let wire = session.stream();
         wire.limit = Limit::Deadline(Instant::now() + Duration::from_nanos(command.timeout_ns));
         wire.meter.stop();
-        http::get(session, host, 0, || (), |_| ())?;
+        http::get(session, host, 0, |_| (), |_| ())?;
     }
     Ok(())
 }

@@ -89,13 +89,13 @@ pub fn get<S: Write>(
     session: &mut dyn Session<S>,
     host: &str,
     payload_bytes: u64,
-    at_first_byte: impl FnOnce(),
+    at_first_byte: impl FnOnce(&mut S),
     at_last_byte: impl FnOnce(&mut S),
 ) -> Result<(), Failure> {
     let call = send_request(session, host, payload_bytes)?;
     let mut inbox = Inbox::new();
     inbox.fill_head(session)?;
-    at_first_byte();
+    at_first_byte(session.stream());
     match receive_head(session, &mut inbox, call)? {
         Some(body) => receive_body(session, &mut inbox, body, payload_bytes, at_last_byte),
         None => check_length(payload_bytes, 0),

@@ -18,6 +18,7 @@ mod tcp;
 mod tls;
 mod wire;
 mod x25519;
+mod yardstick;
 
 use anyhow::anyhow;
 

@@ -93,5 +93,6 @@ fn serve(session: &mut dyn Session<Wire>) -> Result<(), Failure> {
     session.stream().meter.handshake_ended();
     shaken?;
     let payload_bytes = http::receive_request(session)?;
+    session.stream().meter.response_began();
     http::send_response(session, payload_bytes)
 }

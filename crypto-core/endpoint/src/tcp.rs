@@ -44,6 +44,11 @@ pub fn segments(socket: &Socket) -> io::Result<(u32, u32)> {
     Ok((info.tcpi_data_segs_out + waiting, info.tcpi_data_segs_in))
 }
 
+/// What has been written, and has not left yet.
+pub fn unsent_bytes(socket: &Socket) -> io::Result<u32> {
+    Ok(info(socket)?.tcpi_notsent_bytes)
+}
+
 pub fn port(socket: &Socket) -> io::Result<u16> {
     Ok(socket.local_addr()?.as_socket().map_or(0, |address| address.port()))
 }

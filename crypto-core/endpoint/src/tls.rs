@@ -77,6 +77,8 @@ pub struct Profile {
 pub struct Negotiated {
     pub is_tls13: bool,
     pub group: String,
+    /// By its IANA name. The server chooses among the three that the client offers.
+    pub cipher_suite: String,
     pub handshake: Handshake,
     /// The server's, from the leaf up. s2n-tls tells only of those that it used.
     pub chain: Vec<Vec<u8>>,

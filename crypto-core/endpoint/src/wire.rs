@@ -14,8 +14,8 @@ use nix::sys::eventfd::EventFd;
 use serde::Serialize;
 use socket2::Socket;
 
-use crate::meter::{self, Meter};
-use crate::{tcp, x25519};
+use crate::meter::{Lateness, Meter};
+use crate::{tcp, x25519, yardstick};
 
 const RECEIVE_BYTES: usize = 64 * 1024;
 /// More than any handshake flight. A long body goes to the kernel in pieces of about this size.
@@ -33,7 +33,7 @@ pub struct Usage {
     cpu_ns: u64,
     handshake_cpu_ns: Option<u64>,
     yardstick_ns: u64,
-    late_ns: Option<u64>,
+    lateness: Option<Lateness>,
     retransmits: u32,
     congestion_control: String,
     first_window_bytes: u32,
@@ -67,7 +67,6 @@ pub struct Wire<'a> {
     /// Bytes that TLS has written and read.
     pub bytes_out: u64,
     pub bytes_in: u64,
-    pub bytes_out_before_read: u64,
     pub is_transcribing: bool,
     first_window_bytes: u32,
     buffers: &'a mut Buffers,
@@ -84,7 +83,6 @@ impl<'a> Wire<'a> {
             meter: Meter::start(),
             bytes_out: 0,
             bytes_in: 0,
-            bytes_out_before_read: 0,
             is_transcribing: false,
             first_window_bytes: 0,
             buffers,
@@ -116,8 +114,8 @@ impl<'a> Wire<'a> {
         Ok(Usage {
             cpu_ns: self.meter.cpu_ns(),
             handshake_cpu_ns: self.meter.handshake_cpu_ns,
-            yardstick_ns: meter::yardstick_ns(),
-            late_ns: self.meter.late_ns(),
+            yardstick_ns: yardstick::measure_ns(),
+            lateness: self.meter.lateness(),
             retransmits: tcp::retransmits(&self.socket)?,
             congestion_control: tcp::congestion_control(&self.socket)?,
             first_window_bytes: self.first_window_bytes,
@@ -155,8 +153,13 @@ impl<'a> Wire<'a> {
     fn send_gathered(&mut self, flags: i32) -> io::Result<()> {
         let mut sent = 0;
         while sent < self.buffers.outgoing.len() {
-            // Before the call: a wait for the CPU after it no longer holds these bytes back.
-            self.meter.acted();
+            // Before the call: a wait for the CPU after it no longer holds these bytes back. Nor did one
+            // before it, if TCP has had a whole piece of unsent data all the while.
+            if tcp::unsent_bytes(&self.socket)? < GATHER_BYTES as u32 {
+                self.meter.acted();
+            } else {
+                self.meter.idle();
+            }
             match self.socket.send_with_flags(&self.buffers.outgoing[sent..], flags | libc::MSG_NOSIGNAL) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.wait(PollFlags::POLLOUT)?,
                 bytes => sent += bytes?,
@@ -190,7 +193,6 @@ impl Read for Wire<'_> {
     /// Flushes first: an end that turns to reading has finished its flight.
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         self.flush()?;
-        self.bytes_out_before_read = self.bytes_out;
         while self.unread.is_empty() {
             match (&self.socket).read(&mut self.buffers.incoming) {
                 Ok(0) => return Ok(0),

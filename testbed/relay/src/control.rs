@@ -9,7 +9,6 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::lane::Tally;
 use crate::path::{JitterTable, Shape};
 
 /// The first line.
@@ -27,8 +26,9 @@ pub enum Command {
     Add { lane: usize, interfaces: [i32; 2] },
     /// Starts to carry a lane's frames, on an empty link.
     Open { lane: usize, up: Shape, down: Shape },
-    /// Discards what the lane holds, and all that comes until it opens again.
-    Close { lane: usize },
+    /// Discards what the lane holds, and all that comes until it opens again. The reply tells
+    /// how late the relay had been by each of the `stages_ns`, which are on the wall clock.
+    Close { lane: usize, stages_ns: Vec<u64> },
 }
 
 #[derive(Serialize)]
@@ -46,8 +46,8 @@ pub enum Reply {
         overruns: u64,
         /// What the relay spent on all lanes in that time.
         cpu_ns: u64,
-        #[serde(flatten)]
-        tally: Tally,
+        late_ns: Vec<u64>,
+        queue_drops: u64,
     },
 }
 

@@ -5,8 +5,6 @@
 //! behind a punctual relay's schedule its latest frame reached it. What that side sends next inherits
 //! the lag, and loses it again where it would have waited for the wire anyway.
 
-use serde::Serialize;
-
 use crate::path::{Fate, Path};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -26,23 +24,21 @@ impl Side {
     }
 }
 
-#[derive(Clone, Copy, Default, Serialize)]
-pub struct Tally {
-    /// The lag of the last frame that reached the client: what the relay added to the connection.
-    pub late_ns: u64,
-    pub queue_drops: u64,
-}
+/// The client's lag is remembered for so many frames, which is more than precede any first byte.
+const REMEMBERED_FRAMES: usize = 1024;
 
 pub struct Lane {
     /// By the side that sends into them.
     paths: [Path; 2],
     lag_ns: [u64; 2],
-    pub tally: Tally,
+    /// When the first frames reached the client, and with what lag.
+    client_lags_ns: Vec<(u64, u64)>,
+    pub queue_drops: u64,
 }
 
 impl Lane {
     pub fn new(up: Path, down: Path) -> Self {
-        Self { paths: [up, down], lag_ns: [0; 2], tally: Tally::default() }
+        Self { paths: [up, down], lag_ns: [0; 2], client_lags_ns: Vec::new(), queue_drops: 0 }
     }
 
     /// Takes a frame, and tells when it is due at the other side unless it was dropped.
@@ -51,7 +47,7 @@ impl Lane {
             Fate::Due(due_ns) => Some(due_ns),
             Fate::Lost => None,
             Fate::QueueFull => {
-                self.tally.queue_drops += 1;
+                self.queue_drops += 1;
                 None
             }
         }
@@ -61,8 +57,19 @@ impl Lane {
     pub fn release(&mut self, from: Side, now_ns: u64) -> Option<Vec<u8>> {
         let frame = self.paths[from as usize].take_due(now_ns)?;
         self.lag_ns[from.other() as usize] = now_ns - frame.ideal_ns;
-        self.tally.late_ns = self.lag_ns[Side::Client as usize];
+        if from == Side::Server && self.client_lags_ns.len() < REMEMBERED_FRAMES {
+            self.client_lags_ns.push((now_ns, now_ns - frame.ideal_ns));
+        }
         Some(frame.bytes)
+    }
+
+    /// What the relay had added to the connection by then: the lag of the last frame to reach the client.
+    pub fn late_ns(&self, at_ns: u64) -> u64 {
+        match self.client_lags_ns.partition_point(|&(reached_ns, _)| reached_ns <= at_ns) {
+            0 => 0,
+            REMEMBERED_FRAMES => self.lag_ns[Side::Client as usize],
+            count => self.client_lags_ns[count - 1].1,
+        }
     }
 }
 
@@ -85,8 +92,8 @@ mod tests {
         for (from, late_ms) in [(Side::Client, 1), (Side::Server, 2), (Side::Client, 0), (Side::Server, 4)] {
             now_ns = hop(&mut lane, from, now_ns, late_ms * MS);
         }
-        assert_eq!(lane.tally.late_ns, now_ns - 4 * 11 * MS);
-        assert_eq!(lane.tally.late_ns, 7 * MS);
+        assert_eq!(lane.late_ns(now_ns), now_ns - 4 * 11 * MS);
+        assert_eq!([0, now_ns - 1, now_ns].map(|at_ns| lane.late_ns(at_ns)), [0, 3 * MS, 7 * MS]);
     }
 
     #[test]
@@ -96,7 +103,7 @@ mod tests {
         for due_ns in dues {
             lane.release(Side::Server, due_ns + 3 * MS).unwrap();
         }
-        assert_eq!(lane.tally.late_ns, 3 * MS);
+        assert_eq!(lane.late_ns(u64::MAX), 3 * MS);
     }
 
     #[test]
@@ -108,7 +115,7 @@ mod tests {
         for due_ns in dues {
             lane.release(Side::Server, due_ns).unwrap();
         }
-        assert_eq!(lane.tally.late_ns, 0);
+        assert_eq!(lane.late_ns(u64::MAX), 0);
     }
 
     #[test]
@@ -119,6 +126,6 @@ mod tests {
                 lane.accept(from, &FRAME, 0);
             }
         }
-        assert_eq!(lane.tally.queue_drops, 2);
+        assert_eq!(lane.queue_drops, 2);
     }
 }

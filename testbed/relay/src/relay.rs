@@ -129,14 +129,15 @@ impl Relay {
                 (slot.overruns_at_open, slot.cpu_at_open_ns) = (overruns, clock::cpu_ns());
                 Reply::Done { lane }
             }
-            Command::Close { lane } => {
+            Command::Close { lane, stages_ns } => {
                 let slot = self.slots.get_mut(lane).context("no such lane")?;
-                let tally = slot.lane.take().context("the lane is not open")?.tally;
+                let closed = slot.lane.take().context("the lane is not open")?;
                 Reply::Closed {
                     lane,
                     overruns: overruns - slot.overruns_at_open,
                     cpu_ns: clock::cpu_ns() - slot.cpu_at_open_ns,
-                    tally,
+                    late_ns: stages_ns.iter().map(|&ns| closed.late_ns(clock::from_wall_ns(ns))).collect(),
+                    queue_drops: closed.queue_drops,
                 }
             }
         })

@@ -50,7 +50,7 @@ impl Session<Vec<u8>> for Script {
 /// Whether it succeeded, and whether it stopped the clock.
 fn fetch(mut peer: Script) -> (bool, bool) {
     let mut stopped = false;
-    (get(&mut peer, "a", BODY_BYTES, || (), |_| stopped = true).is_ok(), stopped)
+    (get(&mut peer, "a", BODY_BYTES, |_| (), |_| stopped = true).is_ok(), stopped)
 }
 
 type Edits = Vec<(Index, Index, Vec<u8>)>;

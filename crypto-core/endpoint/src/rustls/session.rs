@@ -57,9 +57,11 @@ impl<S: Read + Write> Session<S> for Rustls<S> {
     fn negotiated(&mut self) -> Negotiated {
         let connection = self.connection.as_ref().expect("the handshake has ended");
         let group = connection.negotiated_key_exchange_group().and_then(|group| group.name().as_str());
+        let suite = connection.negotiated_cipher_suite().and_then(|suite| suite.suite().as_str());
         Negotiated {
             is_tls13: connection.protocol_version() == Some(ProtocolVersion::TLSv1_3),
             group: group.unwrap_or("no group").to_owned(),
+            cipher_suite: suite.unwrap_or_default().replace("TLS13_", "TLS_"),
             handshake: match connection.handshake_kind() {
                 Some(HandshakeKind::Resumed) => Handshake::Resumed,
                 Some(HandshakeKind::FullWithHelloRetryRequest) => Handshake::Retry,

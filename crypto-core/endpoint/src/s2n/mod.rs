@@ -154,6 +154,7 @@ impl<S: Read + Write> Session<S> for Bridge<S> {
         Negotiated {
             is_tls13: connection.actual_protocol_version().is_ok_and(|version| version == Version::TLS13),
             group: connection.selected_key_exchange_group().unwrap_or("no group").to_owned(),
+            cipher_suite: connection.cipher_suite().unwrap_or_default().to_owned(),
             handshake,
             chain: chain.unwrap_or_default(),
             was_compressed: false,

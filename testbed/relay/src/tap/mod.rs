@@ -3,11 +3,14 @@
 //! The kernel stamps each frame and copies it into a ring, and wakes no one. It does so for every
 //! connection, so one that is recorded meets nothing that the others do not.
 
+mod header;
 mod pcapng;
 mod recording;
+mod round_trips;
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::num::NonZeroU32;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 
@@ -42,8 +45,16 @@ struct Setup {
 enum Command {
     /// The interfaces are the client's and the server's.
     Open { lane: usize, interfaces: [i32; 2], keep: Keep },
-    /// Times will count from `start_ns`, on the wall clock. The secrets go into a capture.
-    Close { lane: usize, start_ns: u64, secrets: String },
+    /// Times will count from `start_ns`, on the wall clock. The secrets go into a capture. The rest is
+    /// for counting the round trips of a handshake that finished.
+    Close {
+        lane: usize,
+        start_ns: u64,
+        secrets: String,
+        handshake_bytes_down: Option<u32>,
+        initcwnd: [usize; 2],
+        segment_bytes: NonZeroU32,
+    },
 }
 
 struct Tap {
@@ -92,14 +103,17 @@ impl Tap {
                 self.recordings.insert(lane, (Recording::new(keep), overruns));
                 json!({ "lane": lane })
             }
-            Command::Close { lane, start_ns, secrets } => {
+            Command::Close { lane, start_ns, secrets, handshake_bytes_down, initcwnd, segment_bytes } => {
                 let (recording, before) = self.recordings.remove(&lane).context("the lane is not open")?;
                 let capture =
                     recording.frames().map(|frames| pcapng::encode(frames, &secrets)).transpose()?;
+                let handshake = handshake_bytes_down
+                    .and_then(|bytes| recording.handshake(bytes, initcwnd, segment_bytes.get()));
                 json!({
                     "lane": lane,
                     "is_whole": overruns == before,
                     "server_retransmits": recording.server_retransmits(),
+                    "handshake": handshake,
                     "packets": recording.packets(start_ns),
                     "capture": capture.map(|bytes| BASE64_STANDARD.encode(bytes)),
                 })

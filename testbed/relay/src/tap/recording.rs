@@ -2,14 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::header::Header;
+use super::round_trips;
 use crate::lane::Side;
 use crate::ring::Received;
 
-const SYN: u8 = 0x02;
-const RST: u8 = 0x04;
-/// A lane's packets have no IP options.
-const IP: usize = 14;
-const TCP: usize = IP + 20;
+/// A recording that keeps only counts holds so many packets each way, which is more than any handshake has.
+const HANDSHAKE_PACKETS: usize = 512;
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
@@ -18,34 +17,6 @@ pub enum Keep {
     Headers,
     /// As the client saw them.
     Frames,
-}
-
-/// Enough to tell a packet from every other: the checksum covers TCP's timestamps.
-#[derive(Clone, Copy, PartialEq)]
-struct Header {
-    id: u16,
-    checksum: u16,
-    sequence: u32,
-    is_syn: bool,
-    data_bytes: u32,
-    frame_bytes: u32,
-}
-
-impl Header {
-    /// A reset is no part of a sample.
-    fn of(frame: &[u8]) -> Option<Self> {
-        let head: &[u8; TCP + 20] = frame.first_chunk()?;
-        let word = |at: usize| u16::from_be_bytes([head[at], head[at + 1]]);
-        let (frame_bytes, flags) = (IP as u32 + u32::from(word(IP + 2)), head[TCP + 13]);
-        (word(12) == 0x0800 && head[IP + 9] == 6 && flags & RST == 0).then(|| Self {
-            id: word(IP + 4),
-            checksum: word(TCP + 16),
-            sequence: u32::from(word(TCP + 4)) << 16 | u32::from(word(TCP + 6)),
-            is_syn: flags & SYN != 0,
-            data_bytes: frame_bytes.saturating_sub(TCP as u32 + 4 * u32::from(head[TCP + 12] >> 4)),
-            frame_bytes,
-        })
-    }
 }
 
 /// As `Packet` in testbed/traces.py.
@@ -60,6 +31,7 @@ pub struct Frame {
 #[derive(Default)]
 struct Direction {
     first_sequence: Option<u32>,
+    window_scale: u8,
     /// Counted from the SYN, which takes one number.
     sent_up_to: u32,
     retransmits: u32,
@@ -68,13 +40,25 @@ struct Direction {
 }
 
 impl Direction {
-    fn offset(&self, header: &Header) -> u32 {
-        header.sequence.wrapping_sub(self.first_sequence.unwrap_or_default())
+    fn offset(&self, sequence: u32) -> u32 {
+        sequence.wrapping_sub(self.first_sequence.unwrap_or_default())
+    }
+
+    /// Each packet that was sent, with when that was and when it arrived.
+    fn journeys(&self) -> impl Iterator<Item = (&Header, u64, Option<u64>)> {
+        // A link keeps the order, but two CPUs that send at once may not.
+        let mut arrived: Vec<_> = self.arrived.iter().rev().collect();
+        self.sent.iter().map(move |(sent_ns, header)| {
+            let soon = arrived.len().saturating_sub(64);
+            let found = arrived[soon..].iter().rposition(|(_, own)| own == header);
+            (header, *sent_ns, found.map(|place| arrived.remove(soon + place).0))
+        })
     }
 
     fn count(&mut self, header: &Header) {
         self.first_sequence.get_or_insert(header.sequence);
-        let (offset, length) = (self.offset(header), header.data_bytes + u32::from(header.is_syn));
+        self.window_scale = self.window_scale.max(header.window_scale);
+        let (offset, length) = (self.offset(header.sequence), header.length());
         if length > 0 {
             self.retransmits += u32::from(offset < self.sent_up_to);
             self.sent_up_to = self.sent_up_to.max(offset.saturating_add(length));
@@ -100,8 +84,8 @@ impl Recording {
         if frame.is_outgoing {
             direction.count(&header);
         }
-        if self.keep != Keep::Counts {
-            let seen = if frame.is_outgoing { &mut direction.sent } else { &mut direction.arrived };
+        let seen = if frame.is_outgoing { &mut direction.sent } else { &mut direction.arrived };
+        if self.keep != Keep::Counts || seen.len() < HANDSHAKE_PACKETS {
             seen.push((frame.stamp_ns, header));
         }
         if self.keep == Keep::Frames && at == Side::Client {
@@ -117,29 +101,57 @@ impl Recording {
         (self.keep == Keep::Frames).then_some(&self.frames)
     }
 
-    /// In the order in which they were sent.
+    /// In the order in which they were sent. None are given if only counts were to be kept.
     pub fn packets(&self, start_ns: u64) -> Vec<Packet> {
+        if self.keep == Keep::Counts {
+            return Vec::new();
+        }
         let since_start = |stamp_ns: u64| stamp_ns as i64 - start_ns as i64;
         let mut packets = Vec::new();
         for (side, direction) in Side::BOTH.into_iter().zip(&self.directions) {
-            // A link keeps the order, but two CPUs that send at once may not.
-            let mut arrived = direction.arrived.clone();
-            arrived.reverse();
-            for (sent_ns, header) in &direction.sent {
-                let soon = arrived.len().saturating_sub(64);
-                let found = arrived[soon..].iter().rposition(|(_, own)| own == header);
-                packets.push(Packet(
+            packets.extend(direction.journeys().map(|(header, sent_ns, arrived_ns)| {
+                Packet(
                     side == Side::Client,
-                    since_start(*sent_ns),
-                    found.map(|place| since_start(arrived.remove(soon + place).0)),
-                    direction.offset(header),
-                    header.data_bytes + u32::from(header.is_syn),
+                    since_start(sent_ns),
+                    arrived_ns.map(since_start),
+                    direction.offset(header.sequence),
+                    header.length(),
                     header.frame_bytes,
-                ));
-            }
+                )
+            }));
         }
         packets.sort_by_key(|packet| packet.1);
         packets
+    }
+
+    /// The counts of a handshake in which the client read so many bytes.
+    pub fn handshake(
+        &self,
+        bytes_down: u32,
+        initcwnd: [usize; 2],
+        segment_bytes: u32,
+    ) -> Option<round_trips::Counts> {
+        let mut packets = Vec::new();
+        for side in Side::BOTH {
+            let (own, peer) = (&self.directions[side as usize], &self.directions[side.other() as usize]);
+            packets.extend(own.journeys().take(HANDSHAKE_PACKETS).map(|(header, sent_ns, arrived_ns)| {
+                let start = own.offset(header.sequence);
+                let acknowledged = header.acknowledgment.map_or(0, |sequence| peer.offset(sequence));
+                // The window of a SYN is never scaled, and starts after the peer's SYN.
+                let window = u32::from(header.window) << if header.is_syn { 0 } else { own.window_scale };
+                round_trips::Packet {
+                    is_up: side == Side::Client,
+                    sent_ns,
+                    arrived_ns,
+                    start,
+                    end: start.saturating_add(header.length()),
+                    acknowledged,
+                    window_end: acknowledged.max(1).saturating_add(window),
+                }
+            }));
+        }
+        packets.sort_by_key(|packet| packet.sent_ns);
+        round_trips::count(&packets, bytes_down, initcwnd, segment_bytes)
     }
 }
 
@@ -148,7 +160,10 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
+    use super::super::header::{IP, TCP};
     use super::*;
+
+    const SYN: u8 = 0x02;
 
     fn frame(id: u8, sequence: u32, flags: u8, data_bytes: u8) -> [u8; TCP + 20] {
         let mut frame = [0; TCP + 20];
@@ -197,6 +212,7 @@ mod tests {
                 see(&mut recording, Side::Client, is_outgoing, 0, &bytes);
             }
             prop_assert!(recording.packets(0).len() <= frames.len());
+            prop_assert_eq!(recording.handshake(1, [1, 1], 500), None);
         }
     }
 }

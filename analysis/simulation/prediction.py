@@ -9,12 +9,13 @@ from math import ceil, nan
 from typing import Any
 
 from ...experiments.sweeps import axes
+from ...experiments.sweeps.servers import server_of
 from ...experiments.sweeps.sweep import Cell, Sweep
 from ...experiments.sweeps.trials import link_of, tcp_of
 from ...testbed.binaries import installed_binaries
 from ...testbed.chains import HOST_NAME, Flight
 from ...testbed.errors import InstrumentError
-from ...testbed.trial import Tcp
+from ...testbed.trial import Link, Tcp
 
 # As in the endpoint's tls.rs and http.rs. A record has a header, a tag and a byte for its type.
 _RECORD_BYTES, _RECORD_OVERHEAD_BYTES = 8087, 22
@@ -41,30 +42,42 @@ class Prediction:
     ttlb_ms: float = nan
     outside_model: str = ""
     """Why there are no times."""
-    window_bytes: int = 0
+    server_room_bytes: int = 0
     """How much of the flight with the server's chain could leave at once."""
+    client_room_bytes: int = 0
+    """The same for the client's last flight."""
+    is_held_by_client: bool = False
+    """Whether the client's receive window ever stopped the server while its congestion window had room."""
 
 
 @dataclass(frozen=True)
 class Case:
     cell: Cell
     flights: Sequence[Flight]
+    link: Link
     tcp: Tcp
     payload_bytes: int
 
 
 def case_of(cell: Cell, flights: Sequence[Flight]) -> Case:
-    return Case(cell, flights, tcp_of(cell), cell[axes.PAYLOAD])
+    return Case(cell, flights, link_of(cell), tcp_of(cell), cell[axes.PAYLOAD])
 
 
 def predictions(sweep: Sweep, cases: Iterable[Case]) -> list[Prediction]:
     judged = [(case, _objection(sweep, case)) for case in cases]
-    requests = "".join(json.dumps(_request(case)) + "\n" for case, objection in judged if not objection)
+    played = iter(play([case for case, objection in judged if not objection]))
+    return [Prediction(outside_model=why) if why else next(played) for _, why in judged]
+
+
+def play(cases: Sequence[Case]) -> list[Prediction]:
+    """What each would take with our own server, and no loss or jitter, whatever its cell has."""
+    if not cases:
+        return []
+    requests = "".join(json.dumps(_request(case)) + "\n" for case in cases)
     done = subprocess.run([installed_binaries().model], input=requests, capture_output=True, text=True)
     if done.returncode != 0:
         raise InstrumentError(f"the model failed: {done.stderr.strip()}")
-    replies = map(json.loads, done.stdout.splitlines())
-    return [Prediction(outside_model=why) if why else _read(next(replies), case) for case, why in judged]
+    return list(map(_read, map(json.loads, done.stdout.splitlines()), cases))
 
 
 def _objection(sweep: Sweep, case: Case) -> str:
@@ -73,15 +86,16 @@ def _objection(sweep: Sweep, case: Case) -> str:
         **{f"it has {axis.key}": cell[axis] != axes.DEFAULTS[axis] for axis in _NOT_MODELLED},
         "only cubic and reno are modelled": case.tcp.congestion_control not in ("cubic", "reno"),
         "netem is on the senders": sweep.placement == "sender",
-        "it has a server_command": cell[axes.SERVER_COMMAND],
+        server_of(cell).outside_model: True,
         "it has another endpoint": cell[axes.ENDPOINT],
         "its handshake fails": not case.flights,
+        "Linux sends smaller segments into a receive window of one": case.tcp.client_window_segments < 2,
     }
-    return next((why for why, holds in objections.items() if holds), "")
+    return next((why for why, holds in objections.items() if why and holds), "")
 
 
 def _request(case: Case) -> dict[str, object]:
-    link, tcp = link_of(case.cell), case.tcp
+    link, tcp = case.link, case.tcp
     return {
         "rtt_ns": link.rtt_ns,
         "rate_bps": (link.rate_bps(is_up=True), link.rate_bps(is_up=False)),
@@ -89,6 +103,7 @@ def _request(case: Case) -> dict[str, object]:
         "segment_bytes": tcp.segment_bytes,
         "initcwnd": (tcp.client_initcwnd, tcp.initcwnd),
         "receive_window_bytes": (tcp.client_window_bytes, tcp.server_window_bytes),
+        "window_scale": tcp.window_scale,
         "has_hystart": tcp.congestion_control == "cubic",
         "writes": _writes(case.flights, case.payload_bytes),
     }
@@ -117,10 +132,13 @@ def _in_records(size_bytes: int) -> int:
 
 
 def _read(reply: dict[str, Any], case: Case) -> Prediction:
-    if "outside" in reply:
-        return Prediction(outside_model=reply["outside"])
-    played, turns = reply["played"], len(case.flights) // 2
-    times_ms = [round(ns / 1e6, 2) for ns in played["times"]]
+    is_held, turns = reply["is_held_by_client"], len(case.flights) // 2
+    if reply["outside"]:
+        return Prediction(outside_model=reply["outside"], is_held_by_client=is_held)
+    times_ms = [round(ns / 1e6, 2) for ns in reply["times"]]
     handshake_ms = times_ms[turns - 1]
     ttfb_ms, ttlb_ms = times_ms[-2:] if case.payload_bytes else [handshake_ms] * 2
-    return Prediction(handshake_ms, ttfb_ms, ttlb_ms, window_bytes=played["rooms"][turns - 2])
+    client_rooms, server_rooms = reply["rooms"]
+    return Prediction(
+        handshake_ms, ttfb_ms, ttlb_ms, "", server_rooms[turns - 2], client_rooms[turns - 1], is_held
+    )

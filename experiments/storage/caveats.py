@@ -1,0 +1,164 @@
+"""What a reader must know before trusting a cell's samples. Each caveat names its remedy, if it has one."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...testbed.lanes import jitter
+from ..ranks import PRECISE_PERCENTS, ranks
+from ..sweeps.axes import JITTER, JITTER_DISTRIBUTION, RTT
+from ..sweeps.columns import METRICS, PERCENTILES
+from ..sweeps.quantities import FRACTION, quoted
+from ..sweeps.sweep import Cell, Sweep
+from .cell_samples import CellSamples, samples_by_cell
+from .hosts import unlikeness
+from .results import Results
+
+DISTORTED = "distorted"
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """One warning about one cell."""
+
+    label: str
+    """A few words, for a figure."""
+    text: str
+
+
+def caveats_of(sweep: Sweep, samples: CellSamples, baseline: CellSamples | None = None) -> list[Caveat]:
+    """`baseline` holds the samples that the cell's are compared with."""
+    found = {
+        "some connections failed": _failures(samples),
+        "the run is unfinished": _unfinished(samples, sweep),
+        "less precise than asked": _imprecise(samples, sweep),
+        DISTORTED: _distorted(samples),
+        "distortion is unknown": _unknown_distortion(samples),
+        "the server's CPU time is unknown": _unknown_server_cpu(samples),
+        "the queue overflowed": _queue_drops(samples),
+        "some samples were redone": _redrawn(samples),
+        "the hosts differ": _unlike_hosts(samples, baseline),
+        "the baseline is from another batch": _apart(samples, baseline),
+        "jitter raised the RTT": _clipped(samples),
+    }
+    return [Caveat(label, text) for label, text in found.items() if text]
+
+
+def distorted_percentiles(samples: CellSamples) -> list[str]:
+    """Those of a summary that are null for their distortion, as in `ttlb_p99`."""
+    return [f"{stage}_p{p}" for stage in METRICS for p in PERCENTILES if samples.times[stage].is_distorted(p)]
+
+
+def sample_warnings(results: Results, cells: Iterable[Cell]) -> list[str]:
+    """For output that has samples and no summary: each caveat once, with its number of cells."""
+    chosen = samples_by_cell(results, cells).values()
+    counts = Counter(caveat.text for samples in chosen for caveat in caveats_of(results.sweep, samples))
+    return [f"{text} [{count:,} of {len(chosen):,} cells]" for text, count in counts.items()]
+
+
+def _failures(samples: CellSamples) -> str | None:
+    if (succeeded := samples.reached("ttlb")).all():
+        return None
+    outcomes, errors = samples["outcome"][~succeeded], samples["error"][~succeeded]
+    by_kind = ", ".join(f"{count} {kind}" for kind, count in sorted(Counter(outcomes).items()))
+    error = next((str(text) for text in errors[outcomes != "timeout"] if text), None)
+    first = f", the first with {quoted(error, 120)}" if error else ""
+    return f"{len(outcomes)} of {len(samples)} samples failed ({by_kind}){first}"
+
+
+def _unfinished(samples: CellSamples, sweep: Sweep) -> str | None:
+    if not samples.owed:
+        return None
+    return (
+        f"the run has not finished its {sweep.samples} samples. Those that were in flight rank as slowest, "
+        "and the intervals allow for any time of theirs: go on with run --resume"
+    )
+
+
+def _imprecise(samples: CellSamples, sweep: Sweep) -> str | None:
+    if not sweep.precision or samples.owed or len(samples) < sweep.samples:
+        return None
+    ordered = samples.times["ttlb"].measured
+
+    def is_precise(percent: int) -> bool:
+        middle, lower, upper = ranks(len(ordered), percent, 0.025)
+        if lower < 1 or upper > len(ordered) or np.isinf(ordered[upper - 1]):
+            return False
+        return bool(
+            np.abs(ordered[[lower - 1, upper - 1]] / ordered[middle - 1] - 1).max() <= sweep.precision
+        )
+
+    if all(map(is_precise, PRECISE_PERCENTS)):
+        return None
+    return (
+        f"{sweep.samples} samples did not give a precision of {FRACTION.spell(sweep.precision)}: allow more"
+    )
+
+
+def _distorted(samples: CellSamples) -> str | None:
+    if not (names := distorted_percentiles(samples)):
+        return None
+    percents = sorted({int(name.rpartition("_p")[2]) for name in names})
+    stages = dict.fromkeys(
+        name.partition("_")[0].replace("ttfb", "TTFB").replace("ttlb", "TTLB") for name in names
+    )
+    return (
+        f"distorted: the testbed's own lateness is over a tenth of {', '.join(stages)} at "
+        f"{', '.join(f'p{percent}' for percent in percents)}, so no number is given there: use a quieter "
+        "host, fewer --lanes, or on the relay a lower bandwidth"
+    )
+
+
+def _unknown_distortion(samples: CellSamples) -> str | None:
+    if not np.isnan(samples["distortion_ms"][~np.isnan(samples["server_cpu_ms"])]).any():
+        return None
+    return "distortion is unknown, so no interval allows for it: use a kernel with CONFIG_SCHED_INFO"
+
+
+def _unknown_server_cpu(samples: CellSamples) -> str | None:
+    if not np.isnan(samples["server_cpu_ms"][samples.reached("ttlb")]).any():
+        return None
+    return (
+        "the server's CPU time and distortion are unknown where a child process of its came and went unseen: "
+        "have the child keep its connection open until the client closes it"
+    )
+
+
+def _queue_drops(samples: CellSamples) -> str | None:
+    dropped = np.count_nonzero(samples["queue_drops"])
+    return f"the link's queue overflowed in {dropped} of {len(samples)} samples" if dropped else None
+
+
+def _redrawn(samples: CellSamples) -> str | None:
+    if not samples.redrawn.any():
+        return None
+    return (
+        "some samples were redone with new loss and jitter, since this netem takes no seed. They rank as "
+        "slowest, and the intervals allow for any time of theirs: see the column redone"
+    )
+
+
+def _unlike_hosts(samples: CellSamples, baseline: CellSamples | None) -> str | None:
+    hosts = {host.name: host for host in (*samples.hosts, *(baseline.hosts if baseline else ()))}
+    if not (traits := unlikeness(list(hosts.values()))):
+        return None
+    return (
+        f"measured on hosts that differ in {' and '.join(traits)} ({', '.join(hosts)}): see the column host"
+    )
+
+
+def _apart(samples: CellSamples, baseline: CellSamples | None) -> str | None:
+    if not samples or not baseline or samples.batches & baseline.batches:
+        return None
+    return "measured in another batch than its baseline, so the increase includes any drift of the host"
+
+
+def _clipped(samples: CellSamples) -> str | None:
+    """`run` refuses such a link, but stored results may have one."""
+    link = samples.cell[RTT], samples.cell[JITTER], samples.cell[JITTER_DISTRIBUTION]
+    if jitter.fits(*link):
+        return None
+    shift_ms = 2 * jitter.clipping_shift_ns(link[0] // 2, *link[1:]) / 1e6
+    return f"its jitter was clipped at zero delay, so its mean RTT was {shift_ms:.2g} ms longer than it says"
