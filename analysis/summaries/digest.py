@@ -10,6 +10,7 @@ from ...experiments.sweeps.axes import LINK_AXES, PAYLOAD, TOP_AXES, Axis
 from ...experiments.sweeps.minted import notes_on_chains
 from ...experiments.sweeps.sweep import Cell, Sweep
 from .comparison import Comparison
+from .labels import listed
 from .naming import baseline_text, cell_text, profile_text, telling_axes
 from .statistics import Estimate
 
@@ -114,7 +115,7 @@ def _setting_notes(comparison: Comparison, axes: list[Axis[Any]]) -> list[str]:
     notes = ["Set-up: " + "; ".join(filter(None, told)) + "."] if any(told) else []
     notes += notes_on_chains({cell: comparison.results.minted[cell] for cell in comparison.summaries})
     for suite, profiles in _unusual_suites(comparison).items():
-        notes.append(f"The server chose {suite}, not {_USUAL_SUITE}, in {' and '.join(profiles)}.")
+        notes.append(f"The server chose {suite}, not {_USUAL_SUITE}, in {listed(profiles)}.")
     if baseline := baseline_text(comparison.baselines, axes):
         notes.append(f"Increases are over {baseline}.")
     if comparison.results.manifest.batch:

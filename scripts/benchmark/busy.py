@@ -1,4 +1,4 @@
-"""A run while another program takes every CPU: its medians must hold, or be flagged."""
+"""A run while another program takes every CPU: its medians must hold, or be null."""
 
 import os
 import subprocess
@@ -25,5 +25,5 @@ def busy(folder: Path) -> Iterator[Line]:
         watched_run(FEW_CELLS, folder / "busy")
     yield Line("with one lane on an idle host, and with the default lanes on a busy one:")
     for name, cell in beside_reference(folder, folder / "busy"):
-        (share, words), flagged = shift(cell, 50), "distort" in cell["warnings"]
-        yield Line(f"{name}: {words}{', flagged' * flagged}", flagged or abs(share) <= _ALLOWED)
+        (share, words), is_null = shift(cell, 50), "ttlb_p50" in cell["distorted"]
+        yield Line(f"{name}: {'null' if is_null else words}", is_null or abs(share) <= _ALLOWED)

@@ -58,9 +58,9 @@ def _memory(watch: Watch) -> Iterator[Line]:
 
 
 def _warnings(results: Path) -> Iterator[Line]:
-    warnings = summary(results)["warnings"]
-    flagged = int(warnings.str.contains("distort").sum())
-    yield Line(f"{flagged} of {len(warnings)} cells are flagged as distorted", flagged == 0)
+    cells = summary(results)
+    warnings, lost = cells["warnings"], int(cells["distorted"].str.contains("p50|p90").sum())
+    yield Line(f"{lost} of {len(cells)} cells lose a p50 or a p90 to distortion", lost == 0)
     for warning, cells in Counter(text for text in map(str, warnings) if text).items():
         yield Line(f"{cells} with: {warning}")
 

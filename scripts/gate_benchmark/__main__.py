@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,7 +14,7 @@ from benchmark.line import Line
 from pqttlb.analysis import summary
 from pqttlb.analysis.gate.check import find_verdicts
 from pqttlb.analysis.gate.formats import CHECK_FORMATS
-from pqttlb.experiments import run
+from pqttlb.experiments import ResultWarning, run
 
 from .faults import faulty_endpoint
 
@@ -108,6 +109,8 @@ def _measure(folder: Path) -> Iterator[Line]:
     yield from _drift(folder)
 
 
+# Some of the runs have failures or a busy host on purpose.
+warnings.simplefilter("ignore", ResultWarning)
 lines = list(_measure(Path(sys.argv[1]).absolute()))
 print(*lines, sep="\n")
 sys.exit(any(line.met is False for line in lines))

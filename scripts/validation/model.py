@@ -3,6 +3,7 @@
 import random
 import sys
 import time
+import warnings
 from math import exp, log
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,16 @@ import tomli_w
 
 from pqttlb.analysis import predict, summary
 from pqttlb.analysis.predictions.agreement import tolerance_ms
-from pqttlb.experiments import run
+from pqttlb.experiments import ResultWarning, run
 from pqttlb.experiments.sweeps.axes import GROUPS
 
 CELLS, CLIFFS, LEAST_SHARE = 200, 20, 0.95
 CLIFF_BYTES = 100
 _SAMPLES = 15
 _ONLY = {"MLKEM768": "rustls", "secp521r1": "s2n-tls"}
-_SHOWN = ["rtt_ms", "bandwidth_bps", "initcwnd", "chain_bytes", "payload_bytes"]
+# The chance that a cell has each of the less usual settings.
+_UNUSUAL = 0.3
+_SHOWN = ["link", "initcwnd", "client_initrwnd", "client_initcwnd", "handshake", "chain_bytes"]
 
 Keys = dict[str, Any]
 
@@ -30,13 +33,24 @@ def between(draws: random.Random, least: float, most: float) -> float:
 
 def draw(draws: random.Random) -> Keys:
     group = draws.choice(list(GROUPS))
-    return {
+    unusual = [
+        {"mtu": draws.choice([576, 1280, 4000, 9000])},
+        {"uplink": f"{between(draws, 128, 10**4):.0f}kbit"},
+        {"client_initrwnd": round(between(draws, 2, 100))},
+        {"client_initcwnd": round(between(draws, 2, 40))},
+        {"congestion_control": "reno"},
+        draws.choice(
+            [{"handshake": "retry"}, {"handshake": "resumed"}]
+            + [{"client_chain": round(between(draws, 2**10, 2**15))}] * 2
+        ),
+    ]
+    return {key: value for keys in unusual if draws.random() < _UNUSUAL for key, value in keys.items()} | {
         "group": group,
         "stack": _ONLY.get(group) or draws.choice(sorted(_ONLY.values())),
         "chain": round(between(draws, 2**10, 2**15)),
         "rtt": f"{between(draws, 5, 300):.1f}ms",
         "bandwidth": f"{between(draws, 256, 10**6):.0f}kbit",
-        "initcwnd": round(between(draws, 4, 40)),
+        "initcwnd": round(between(draws, 4, 100)),
         "payload": round(between(draws, 2**10, 2**20)),
     }
 
@@ -56,23 +70,24 @@ def measured(sweep: Path) -> pd.DataFrame:
 
 def check_times(draws: random.Random, folder: Path) -> bool:
     sweep = written(folder / "times.toml", [draw(draws) for _ in range(CELLS)])
-    both = predict(sweep).join(measured(sweep).filter(regex=r"_p50_ms$|^retransmits|^distortion|^warnings"))
+    both = predict(sweep).join(measured(sweep).filter(regex=r"_p50_ms$|^retransmits|^distortion"))
+    declined, distorted = both["outside_model"] != "", both["ttlb_p50_ms"].isna()
+    print(f"of {CELLS} cells, {distorted.sum()} have no measured median, and the model declines:")
+    print(both[declined]["outside_model"].value_counts().to_string(header=False))
+    both = both[~declined & ~distorted]
     agrees = pd.Series(True, both.index)
     for name in ("handshake", "ttlb"):
         median = both[f"{name}_p50_ms"]
         error = (both[f"{name}_ms"] - median).abs()
         agrees &= (within := error <= median.map(tolerance_ms))
         print(
-            f"{name}: {within.sum()} of {CELLS} within 2% or 2 ms; "
+            f"{name}: {within.sum()} of {len(both)} within 2% or 2 ms; "
             f"median error {(error / median).median():.2%}"
         )
-    print(f"both: {agrees.sum()} of {CELLS}. The misses:")
+    print(f"both: {agrees.sum()} of {len(both)}. The misses:")
     times = [f"{name}{kind}_ms" for name in ("handshake", "ttlb") for kind in ("", "_p50")]
-    print(
-        both[~agrees][
-            ["profile", *_SHOWN, *times, "retransmits", "distortion_ms", "outside_model"]
-        ].to_string(index=False)
-    )
+    sizes = ["client_chain_bytes", "payload_bytes"]
+    print(both[~agrees][["profile", *_SHOWN, *sizes, *times, "distortion_ms"]].to_string(index=False))
     return bool(agrees.mean() >= LEAST_SHARE)
 
 
@@ -89,7 +104,7 @@ def check_cliffs(draws: random.Random, folder: Path) -> bool:
     found = found.assign(step_ms=medians[1::2] - medians[::2])
     right = found["step_ms"] > found["cliff_cost_ms"] / 2
     print(f"\ncliffs: {right.sum()} of {len(found)} lie between chains {CLIFF_BYTES} bytes apart")
-    print(found[[*_SHOWN[:3], "cliff_bytes", "cliff_cost_ms", "step_ms"]].to_string(index=False))
+    print(found[[*_SHOWN[:3], "cliff_set_by", "cliff_bytes", "cliff_cost_ms", "step_ms"]].to_string(index=False))
     return bool(right.all())
 
 
@@ -108,6 +123,8 @@ def time_many() -> None:
 
 def main(seed: str, folder: Path) -> int:
     folder.mkdir(parents=True, exist_ok=True)
+    # Many of the cells have a narrow window on purpose.
+    warnings.simplefilter("ignore", ResultWarning)
     draws = random.Random(seed)
     passed = [check(draws, folder) for check in (check_times, check_cliffs)]
     time_many()
