@@ -8,12 +8,11 @@ from pqttlb.experiments.storage.writer import write_results
 from pqttlb.experiments.sweep_file import load_sweep
 from pqttlb.experiments.sweeps.axes import CHAIN, SIGNATURE
 from pqttlb.experiments.sweeps.minted import Minted
-from pqttlb.testbed.hosts.host import Host
+from pqttlb.testbed.hosts.host import INSTRUMENT_VERSION, Host
 from pqttlb.testbed.trial import Measurement
 
-HOST = Host(
-    "host", "6.12", "cpu", 2, "relay", True, False, 10**9, False, 4, {"tcp_sack": "1"}, {"s2n-tls": "0"}, {}
-)
+SETTINGS = {"tcp_sack": "1"}, {"s2n-tls": "0"}, {}
+HOST = Host("host", "6.12", "cpu", 2, "relay", True, False, 10**9, False, 4, *SETTINGS, INSTRUMENT_VERSION)
 NATURAL_CHAIN_BYTES = 900
 
 
@@ -41,12 +40,18 @@ def sizes_of(sweep):
 
 
 def results_of(folder, text, samples_of):
-    """`samples_of(cell)` gives the cell's TTLBs in ms, or whole measurements."""
+    """`samples_of(cell)` gives the cell's TTLBs in ms, or whole measurements.
+
+    A sweep that names no `samples` gets as many as there are, so that its run is finished.
+    """
     sweep = sweep_of(folder, text)
+    samples = {cell: list(samples_of(cell)) for cell in sweep.cells}
+    if "samples" not in text:
+        sweep = dataclasses.replace(sweep, samples=max(1, min(map(len, samples.values()))))
     with write_results(folder / "results", sweep, sizes_of(sweep)) as writer:
         host = writer.add_host(HOST)
         for cell in sweep.cells:
-            for number, sample in enumerate(samples_of(cell)):
+            for number, sample in enumerate(samples[cell]):
                 made = sample if isinstance(sample, Measurement) else measurement(sample)
                 writer.add(Job(cell, number), made, host)
     return folder / "results"

@@ -1,9 +1,12 @@
 """A `server_command` that serves one connection at a time, in the manner that its argument names."""
 
 import os
+import select
+import signal
 import socket
 import ssl
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,19 +20,44 @@ def answer(body, manner):
     return b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(body) + sent
 
 
+def serve(context, plain, manner):
+    with suppress(OSError, IndexError), plain:
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, manner != "nagle")
+        # The testbed's first connection only looks for the listener.
+        if not plain.recv(1, socket.MSG_PEEK):
+            return
+        time.sleep(0.05 * (manner == "sleeping"))
+        until = time.thread_time() + 0.03 * (manner in ("computing", "forking"))
+        while time.thread_time() < until:
+            pass
+        with context.wrap_socket(plain, True) as connection:
+            path = connection.recv(4096).split()[1].decode()
+            reply = answer(Path(os.environ["PQTTLB_PAYLOADS"] + path).read_bytes(), manner)
+            connection.sendall(reply[:-1] if manner == "endless" else reply)
+            if manner != "short":
+                # As a server that keeps connections alive does.
+                connection.recv(1)
+
+
 def main(manner):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(os.environ["PQTTLB_CHAIN"], os.environ["PQTTLB_KEY"])
     listener = socket.create_server((os.environ["PQTTLB_SERVER"], int(os.environ["PQTTLB_PORT"])))
+    if manner == "forking":
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     for number in range(10_000):
         if manner == "dying" and number == 6:
             sys.exit("out of luck")
-        with suppress(OSError, IndexError), context.wrap_socket(listener.accept()[0], True) as connection:
-            path = connection.recv(4096).split()[1].decode()
-            connection.sendall(answer(Path(os.environ["PQTTLB_PAYLOADS"] + path).read_bytes(), manner))
-            if manner != "short":
-                # As a server that keeps connections alive does.
-                connection.recv(1)
+        with listener.accept()[0] as plain:
+            if manner != "forking":
+                serve(context, plain, manner)
+            elif os.fork() == 0:
+                serve(context, plain, manner)
+                os._exit(0)
+        if manner == "lingering":
+            time.sleep(0.3)
+            with Path("waiting").open("a") as log:
+                print(number + 1, bool(select.select([listener], [], [], 0)[0]), file=log)
 
 
 if __name__ == "__main__":

@@ -97,7 +97,7 @@ def test_a_new_label_takes_no_sample(tmp_path):
         (SWEEP.replace("10", "9"), "samples was 10 and is now 9"),
         (SWEEP.replace("[tls.old]", ""), "the results have profile old"),
         ("seed = 2\n" + SWEEP, "seed was 1 and is now 2"),
-        ('timeout = "5s"\n' + SWEEP, "timeout was 60s and is now 5s"),
+        ('timeout = "5s"\n' + SWEEP, "timeout was auto and is now 5s"),
         ('placement = "sender"\n' + SWEEP, "placement was router and is now sender"),
     ],
 )
@@ -145,8 +145,8 @@ def test_of_two_runs_that_found_a_folder_unused_only_one_gets_it(tmp_path):
 
 def test_a_dry_run_lists_what_is_owed_and_writes_nothing(tmp_path):
     told = pqttlb("run", "quick", "--dry-run", "--lanes", 1, cwd=tmp_path).stdout
-    assert told.count(" classical ") == told.count(" pq ") == 6
-    assert "12 cells, 720 samples" in told
-    # The README's medians add up to 9 minutes.
-    assert 7 <= int(told.partition("about 0:")[2][:2]) <= 11
+    assert told.count(" classical ") == told.count(" pq ") == 12
+    assert "24 cells, 1,440 samples" in told
+    # The measured medians add up to 19 minutes.
+    assert 15 <= int(told.partition("about 0:")[2][:2]) <= 23
     assert list(tmp_path.iterdir()) == []

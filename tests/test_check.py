@@ -17,7 +17,7 @@ from pqttlb.analysis.summaries.formats import records
 from pqttlb.experiments import InputError
 from pqttlb.experiments.sweeps.budgets import BUDGET_METRICS
 
-SWEEP = "samples = 100\n[tls.pq]\n"
+SWEEP = "[tls.pq]\n"
 USUAL = {
     "handshake_bytes_down": 13_900,
     "handshake_segments_up": 2,
@@ -147,7 +147,11 @@ def test_unlike_hosts_are_named_and_settle_only_the_counts(run_of, monkeypatch):
     monkeypatch.setattr(made_up, "HOST", dataclasses.replace(made_up.HOST, cpu="another"))
     new = run_of()
     verdict, text = told(old, new)
-    assert (verdict, "The hosts differ" in text, "another" in text) == ("too little evidence", True, True)
+    assert (verdict, "The hosts or the releases differ" in text, "another" in text) == (
+        "too little evidence",
+        True,
+        True,
+    )
     assert told(old, new, tolerance=None)[0] == "pass"
 
 
@@ -168,6 +172,56 @@ def test_a_profile_is_compared_with_its_former_self_and_the_rest_are_listed(run_
 )
 def test_the_exit_status_is_the_verdict(run_of, change, status):
     pqttlb("check", run_of(), run_of(**change), status=status)
+
+
+def test_a_cell_of_the_baseline_with_no_counterpart_is_too_little_evidence(run_of):
+    old, new = (run_of(f'[tls.a]\n[tls.pq]\nchain = ["{size}KiB"]') for size in (8, 16))
+    assert "pq chain=8KiB: only in the baseline" in pqttlb("check", old, new, status=4).stdout
+    pqttlb("check", old, new, "--where", "profile=a")
+
+
+def test_an_unfinished_run_on_either_side_is_too_little_evidence(run_of, tmp_path):
+    whole, cut = run_of(), run_of("samples = 101\n" + SWEEP)
+    (tmp_path / "cut.json").write_text(json.dumps(records(summary(cut))))
+    for old, new in ((whole, cut), (cut, whole), (tmp_path / "cut.json", whole)):
+        verdict, text = told(old, new, tolerance=None)
+        assert (verdict, "is unfinished" in text) == ("too little evidence", True)
+
+
+def test_one_null_count_hides_none_of_a_cells_counts(run_of, tmp_path):
+    made = [measurement(140, **USUAL | {"retransmits": None}), *samples(handshake_segments_up=3)]
+    assert told(run_of(), results_of(tmp_path, SWEEP, lambda cell: made), tolerance=None)[0] == "regression"
+
+
+@pytest.mark.parametrize("late_ms", [6, 30])
+def test_a_distorted_baseline_is_to_be_measured_again(run_of, late_ms):
+    old = run_of(handshake_ms=70 + late_ms, distortion_ns=late_ms * 10**6)
+    verdict, text = told(old, run_of(handshake_ms=76))
+    assert verdict == "too little evidence"
+    assert "measure the baseline again on a quieter host" in text
+    assert "--tolerance" not in text
+
+
+@pytest.mark.parametrize(
+    ("seed", "change", "verdict"),
+    [
+        (1, lambda number, ms: ms * (3 if number == 7 else 1), "pass"),
+        (1, lambda number, ms: ms + 200, "regression"),
+        # Only those that lost a packet are slower, as after a change to loss recovery.
+        (1, lambda number, ms: ms + 2000 * (ms > 200), "too little evidence"),
+        (2, lambda number, ms: ms, "too little evidence"),
+    ],
+)
+def test_two_runs_with_one_seed_are_compared_sample_by_sample(tmp_path_factory, seed, change, verdict):
+    times = [128 + (0, 700, 0, 2000)[number % 4] + number / 100 for number in range(40)]
+
+    def run_of(seed, times):
+        made = [measurement(time, **USUAL) for time in times]
+        text = f'seed = {seed}\nloss = "15%"\n{SWEEP}'
+        return results_of(tmp_path_factory.mktemp("run"), text, lambda cell: made)
+
+    changed = [change(number, ms) for number, ms in enumerate(times)]
+    assert told(run_of(1, times), run_of(seed, changed))[0] == verdict
 
 
 def test_nothing_in_common_is_bad_input(run_of):

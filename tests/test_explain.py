@@ -10,9 +10,10 @@ import pytest
 from command import pqttlb
 from needs import need
 
-from pqttlb.analysis import explain, export, report
+from pqttlb.analysis import explain, export, predict, report
 from pqttlb.analysis.causes.breakdown import breakdowns
 from pqttlb.analysis.causes.timeline import Part
+from pqttlb.analysis.summaries.comparison import compare
 from pqttlb.experiments import InputError, run
 from pqttlb.experiments.storage.results import read_results
 
@@ -86,6 +87,25 @@ def test_another_window_is_named_where_it_is_the_cause(tmp_path, keys, sentence)
     assert " initcwnd lets" not in told
 
 
+def test_a_clients_chain_waits_for_the_clients_window_under_the_default_payload(tmp_path):
+    keys = {"client_signature": ["none", "ML-DSA-87"], "rtt": "300ms", "samples": 3}
+    samples = run(out=tmp_path, overrides=keys)
+    assert (samples.groupby("client_signature")["ttlb_ms"].min() // 300).to_dict() == {
+        "none": 3,
+        "ML-DSA-87": 4,
+    }
+    assert (explain(tmp_path)["window_ms"] / 300).round().tolist() == [0, 1]
+    assert (predict(overrides=keys)["ttlb_ms"] // 300).tolist() == [3, 4]
+    assert "waits for the client's congestion window" in pqttlb("explain", tmp_path).stdout
+
+
+def test_the_hello_of_s2n_tls_offers_eight_signature_algorithms(folder):
+    need(shutil.which("tshark"), "needs tshark")
+    capture = export(folder, where={"profile": "classical"})["capture"][0]
+    fields = ["-Y", "tls.handshake.type == 1", "-T", "fields", "-e", "tls.handshake.sig_hash_alg"]
+    assert subprocess.check_output(["tshark", "-n", "-r", folder / capture, *fields]).count(b"0x") == 8
+
+
 def test_a_capture_of_stored_samples_is_not_passed_over_in_silence(folder, tmp_path):
     shutil.copytree(folder, copy := tmp_path / "copy")
     assert "stored already get none" in pqttlb("run", "--resume", "--out", copy, "--capture", 3).stderr
@@ -94,7 +114,7 @@ def test_a_capture_of_stored_samples_is_not_passed_over_in_silence(folder, tmp_p
 
 def test_the_weights_add_up_to_the_rows_bytes(folder):
     results = read_results(folder)
-    for own in breakdowns(results, results.sweep.cells):
+    for own in breakdowns(compare(results, {}, {}), results.sweep.cells).values():
         sums = Counter()
         for is_up, _, size_bytes in own.typical.trace.weights:
             sums[is_up] += size_bytes

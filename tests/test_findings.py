@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from made_up import results_of
 
@@ -7,6 +9,7 @@ from pqttlb.experiments.storage.results import read_results
 from pqttlb.experiments.sweeps.axes import PAYLOAD
 
 SWEEP = 'samples = 40\npayload = ["0B", "50KiB", "100KiB", "200KiB"]\n[tls.base]\n[tls.pq]'
+TWO = "[tls.base]\n[tls.pq]"
 KIB = (0, 50, 100, 200)
 
 
@@ -27,15 +30,13 @@ def with_extra(folder, extra_ms, spread_ms=0):
 @pytest.mark.parametrize(
     ("extra_ms", "told"),
     [
-        ((300, 100, 40, 10), "stays under 5% from 100 KiB on."),
-        ((300, 10, 90, 10), "stays under 5% from 200 KiB on."),
-        ((40, 30, 20, 10), "is under 5% at every payload measured."),
-        ((300, 10, 10, 60), "is still over 5% there."),
-        ((300, 10, -100, 10), "With 100 KiB, TTLB is shorter."),
+        ((300, 100, 40, 10), "over 5% at 50 KiB; under 5% at 100 KiB and 200 KiB."),
+        ((300, 10, 90, 10), "under 5% at 50 KiB and 200 KiB; over 5% at 100 KiB."),
+        ((300, 10, -100, 10), "under 5% at 50 KiB and 200 KiB; negative at 100 KiB."),
     ],
 )
-def test_the_payload_from_which_the_cost_stays_small(tmp_path, extra_ms, told):
-    assert told in with_extra(tmp_path, extra_ms).each[0].text
+def test_nothing_is_said_of_a_payload_that_was_not_measured(tmp_path, extra_ms, told):
+    assert with_extra(tmp_path, extra_ms).each[0].text.endswith(f"measured, the increase is {told}")
 
 
 def test_a_cost_is_told_in_ms_and_percent(tmp_path):
@@ -44,11 +45,33 @@ def test_a_cost_is_told_in_ms_and_percent(tmp_path):
     assert "With 200 KiB, the median TTLB is 10.0 ms longer (+1.0%" in text
 
 
-def test_a_small_value_with_a_wide_interval_is_no_claim(tmp_path):
-    told = with_extra(tmp_path, (300, 10, 10, 10), spread_ms=10)
-    assert "inside the noise in 3 and longer in 1 of 4 cells" in told.overall
-    assert "differs by no more than the noise" in told.each[0].text
-    assert "cannot tell whether that is under 5%" in told.each[0].text
+def test_a_wide_interval_is_not_resolved_and_says_how_many_samples_would_do(tmp_path):
+    def told(folder, samples):
+        folder.mkdir()
+        times = [800 + 400 * number / samples for number in range(samples)]
+        return found(folder, TWO, lambda cell: [ms + 30 * (cell.profile == "pq") for ms in times])
+
+    few = told(tmp_path / "few", 40)
+    assert "not resolved in 1 of 1 cell" in few.overall
+    needed = re.search(r"is not resolved .*: about ([\d,]+) samples a cell", few.each[0].text)[1]
+    assert "longer in 1 of 1 cell" in told(tmp_path / "more", int(needed.replace(",", ""))).overall
+
+
+def test_too_few_samples_and_no_difference_are_different_findings(tmp_path_factory):
+    def told(samples, extra_ms):
+        def times(cell):
+            return [1200 + extra_ms * (cell.profile == "pq") + number / 10 for number in range(samples)]
+
+        return found(tmp_path_factory.mktemp("run"), TWO, times).each[0].text
+
+    assert "has too few samples to tell whether it differs (+50.0% so far)" in told(3, 600)
+    assert "is the same to within 1%" in told(40, 0)
+
+
+def test_a_smaller_handshake_that_is_faster_is_not_put_down_to_a_window(tmp_path):
+    told = with_extra(tmp_path, (-30, -30, -30, -30)).each[0].text
+    assert "shorter" in told
+    assert "window" not in told
 
 
 def test_one_profile_has_times_and_no_increases(tmp_path):

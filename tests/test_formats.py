@@ -13,6 +13,8 @@ from markdown_it import MarkdownIt
 from needs import need
 
 from pqttlb import analysis
+from pqttlb.analysis.summaries.digest import margins
+from pqttlb.analysis.summaries.statistics import Estimate
 
 ODD = r"<b>&$x_1$%|[red]*\{a,b}"
 SWEEP = f"samples = 40\n[tls.base]\n[tls.'{ODD}']\n[tls.'=1+1']\n[tls.dead]"
@@ -38,13 +40,18 @@ def test_the_table_shows_margins_noise_and_gaps(folder):
     assert same[-1] == "(+0.1% ±0.9)"
     assert dead == ["dead", "40", "40", "–", "–", "–", "–"]
     assert lines[7:9] == ["Set-up: initcwnd 10.", "Increases are over base."]
-    assert "An increase in brackets is inside the noise." in lines
+    assert "An increase in brackets has an interval that includes 0, so its sign is not known." in lines
     assert lines[-1] == "Warning: 40 of 40 samples failed (40 timeout) [35ms 100Mbit, dead]"
 
 
 def test_a_lopsided_interval_shows_both_its_sides(tmp_path):
     lopsided = results_of(tmp_path, "samples = 40\n[tls.a]", lambda cell: [20] * 22 + [1020] * 18)
     assert "20.0 +1,000.0/-0.1" in pqttlb("summary", lopsided).stdout
+
+
+def test_a_lopsided_increase_shows_both_its_ends():
+    """As `+5.8% ±7.0`, it would seem to include 0."""
+    assert margins(Estimate(5.8, 0.4, 12.8)) == "+7.0/-5.4"
 
 
 def test_json_and_csv_hold_the_frame_that_python_returns(folder):
@@ -79,7 +86,7 @@ def test_a_name_is_text_in_latex(folder):
     assert r"& +98.0\% $\pm$1.5 \\" in text
 
 
-def test_latex_compiles_and_prints_the_names(folder, tmp_path):
+def test_latex_compiles_and_prints_the_names_and_the_warnings(folder, tmp_path):
     need(shutil.which("pdflatex") and shutil.which("pdftotext"), "needs pdflatex and poppler-utils")
     (tmp_path / "table.tex").write_text(pqttlb("summary", folder, "--format", "latex").stdout)
     # In this font, the underscore is a letter and not a rule.
@@ -90,6 +97,8 @@ def test_latex_compiles_and_prints_the_names(folder, tmp_path):
     subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, input="", text=True, check=True)
     words = subprocess.check_output(["pdftotext", "-raw", tmp_path / "paper.pdf", "-"], text=True).split()
     assert {ODD, "=1+1"} <= set(words)
+    assert "Warning: 40 of 40 samples failed" in " ".join(words)
+    assert "".join(words).count("†") == 2
 
 
 def test_flags_repeat_and_a_name_may_hold_a_comma(folder):

@@ -9,7 +9,7 @@ from made_up import sweep_of
 from pqttlb.analysis import summary
 from pqttlb.experiments import InputError, run
 from pqttlb.experiments.sweeps import minting
-from pqttlb.experiments.sweeps.axes import CLIENT_CHAIN, CLIENT_SIGNATURE, ISSUERS, SIGNATURE
+from pqttlb.experiments.sweeps.axes import CLIENT_CHAIN, CLIENT_SIGNATURE, ISSUERS, PAYLOAD, SIGNATURE
 from pqttlb.experiments.sweeps.document import read_sweep, write_sweep
 from pqttlb.experiments.sweeps.table import Table
 from pqttlb.testbed.certificates.mint import Mint
@@ -44,6 +44,28 @@ def test_a_retry_takes_a_round_trip_and_a_resumption_sends_no_chain(tmp_path):
     resumed = samples[samples["handshake"] == "resumed"].groupby("stack")
     assert resumed[["handshake_bytes_up", "handshake_bytes_down"]].nunique().eq(1).all(axis=None)
     assert resumed["handshake_bytes_down"].max().between(1088, 2048).all()
+
+
+@pytest.mark.usefixtures("namespaces")
+def test_round_trips_are_the_same_at_any_rtt_and_bandwidth(tmp_path):
+    """The flights have 1, 15 and 36 segments, and slow start sends 10, 20 and 40."""
+    links = {"rtt": [0, "5ms", "35ms"], "bandwidth": ["512kbit", "100Mbit"], "samples": 2}
+    samples = run(out=tmp_path, overrides=links | {"chain": ["natural", "20KiB", "50KiB"]})
+    assert samples.groupby("chain_bytes")["handshake_round_trips"].agg(set).tolist() == [{2}, {3}, {4}]
+
+
+@pytest.mark.parametrize(
+    ("text", "payloads"),
+    [
+        ("[tls.a]", {0}),
+        ('[tls.a]\n[tls.b]\nclient_signature = "ML-DSA-87"', {1}),
+        ('payload = 0\n[tls.a]\nclient_chain = "4KiB"', {0}),
+    ],
+)
+def test_any_client_certificate_makes_the_whole_sweeps_default_payload_a_byte(tmp_path, text, payloads):
+    sweep = sweep_of(tmp_path, text)
+    assert {cell[PAYLOAD] for cell in sweep.cells} == payloads
+    assert read_sweep("", Table(write_sweep(sweep), ""), tmp_path).cells == sweep.cells
 
 
 @pytest.mark.usefixtures("namespaces")

@@ -1,5 +1,6 @@
 """What pqttlb says about what a host can and cannot do."""
 
+import dataclasses
 import json
 import re
 import resource
@@ -7,13 +8,15 @@ import shutil
 import subprocess
 
 import pytest
-from command import PQTTLB, pqttlb
-from made_up import results_of
+from command import PQTTLB, ROOT, pqttlb
+from made_up import HOST, results_of
 from needs import has_netem, need
 
 from pqttlb.analysis import summary
-from pqttlb.experiments import InstrumentError
+from pqttlb.experiments import InstrumentError, run
+from pqttlb.experiments.storage.hosts import unlikeness
 from pqttlb.testbed.ends.dialogue import open_dialogue
+from pqttlb.testbed.hosts.host import congestion_parameters
 from pqttlb.testbed.hosts.remedies import namespace_remedy, netem_remedy
 
 
@@ -100,10 +103,39 @@ def test_a_congestion_control_that_the_kernel_lacks_is_refused_before_the_run(tm
 
 
 @pytest.mark.usefixtures("namespaces")
-def test_a_rate_beyond_the_relay_is_warned_of_and_the_results_keep_it(tmp_path):
-    flags = ["--backend", "relay", "--bandwidth", "1Mbit,100Gbit", "--group", "x25519", "--samples", 1]
-    assert "Warning: 100Gbit is more than" in pqttlb("run", *flags, "--out", tmp_path).stderr
-    assert summary(tmp_path)["warnings"].str.contains("relay holds").tolist() == [False, True]
+def test_a_rate_beyond_the_relay_gives_no_time_and_no_verdict(tmp_path):
+    (tmp_path / "s.toml").write_text('[tls.a]\n[[budget]]\nmetric = "ttlb_p50_ms"\nmax = "20ms"')
+    flags = ["--backend", "relay", "--rtt", "1ms", "--bandwidth", "100Gbit", "--payload", "20MiB"]
+    pqttlb("run", "s.toml", *flags, "--samples", 6, "--out", "out", cwd=tmp_path)
+    assert summary(tmp_path / "out").filter(like="ttlb_p50").isna().all(axis=None)
+    assert "lateness is over a tenth of it" in pqttlb("check", tmp_path / "out", status=4).stdout
+
+
+@pytest.mark.usefixtures("namespaces")
+def test_the_hosts_buffer_limits_do_not_hold_a_transfer_back(tmp_path):
+    """Slow start sends 1.4, 2.9, 5.8 and 11.6 MB. Linux's usual tcp_wmem of 4 MiB would take nine rounds."""
+    windows = {"initcwnd": 1000, "client_initrwnd": 1000, "congestion_control": "reno"}
+    link = {"rtt": "900ms", "bandwidth": "1Gbit", "payload": "20MB"}
+    samples = run(out=tmp_path, overrides={"group": "x25519", "samples": 2, **link, **windows}, lanes=1)
+    assert ((samples["ttlb_ms"] - samples["distortion_ms"]) / 900).min().round() == 2 + 4
+    (host,) = json.loads((tmp_path / "manifest.json").read_text())["hosts"]
+    assert [host["tcp"][name].split()[2] for name in ("tcp_rmem", "tcp_wmem")] == [str(2**30)] * 2
+
+
+def test_a_congestion_controls_parameters_make_a_host_unlike(tmp_path):
+    (parameters := tmp_path / "tcp_cubic/parameters").mkdir(parents=True)
+    hosts = []
+    for value in ("1\n", "0\n"):
+        (parameters / "hystart").write_text(value)
+        hosts.append(dataclasses.replace(HOST, tcp=congestion_parameters(["cubic"], tmp_path)))
+    assert hosts[1].tcp == {"tcp_cubic.hystart": "0"}
+    assert unlikeness(hosts) == ["TCP settings"]
+
+
+def test_the_yardstick_runs_no_code_that_a_build_under_test_would_change():
+    source = (ROOT / "crypto-core/endpoint/src/yardstick.rs").read_text()
+    assert set(re.findall(r"^use (\w+::\w+)", source, re.MULTILINE)) == {"std::hint", "crate::meter"}
+    assert not re.search("25519|aws_lc", re.sub("//.*", "", source))
 
 
 @pytest.mark.usefixtures("namespaces")

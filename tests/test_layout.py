@@ -11,6 +11,7 @@ from command import ROOT
 # A folder imports only from those after it.
 FOLDERS = [
     *(f"analysis/{name}" for name in ("reporting", "gate", "causes", "predictions", "figures", "summaries")),
+    "analysis/simulation",
     "experiments/cluster",
     "experiments/scheduling",
     "experiments/storage",

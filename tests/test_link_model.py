@@ -6,10 +6,15 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
+from command import pqttlb
 from made_up import results_of
 from needs import need
 
 from pqttlb.analysis import export, summary
+from pqttlb.experiments import InputError
+from pqttlb.experiments.scheduling.planning import plan_for
+from pqttlb.experiments.sweep_file import load_sweep
+from pqttlb.experiments.sweeps.trials import trial_of
 from pqttlb.testbed.lanes import jitter
 from pqttlb.testbed.lanes.netem import Netem
 from pqttlb.testbed.lanes.shape import shapes
@@ -76,26 +81,42 @@ def test_netem_settings_that_come_back_changed_are_unequal():
     assert Netem.unpack(asked.pack()[:24]) != asked
 
 
+def test_jitter_that_would_lengthen_the_rtt_is_refused_with_the_largest_that_fits():
+    def planned(jitter_text):
+        return plan_for(load_sweep(None, {"group": "x25519", "rtt": "2ms", "jitter": jitter_text}), "auto", 1)
+
+    # The mean of max(0, x - 1 / 0.58) is 0.0173 for a standard normal x, and 0.58 of that is 1%.
+    with pytest.raises(InputError, match=r"--jitter: .* at most 0\.58ms"):
+        planned("10ms")
+    assert planned("0.58ms").lanes == 1
+
+
+def test_stored_results_whose_jitter_was_clipped_say_so(tmp_path):
+    rows = summary(results_of(tmp_path, 'rtt = "20ms"\njitter = ["1ms", "10ms"]\n[tls.a]', lambda cell: [10]))
+    assert rows["warnings"].str.contains("mean RTT was 1.7 ms longer").tolist() == [False, True]
+
+
 @pytest.mark.parametrize(
-    ("keys", "told"),
+    ("keys", "least_s", "most_s"),
     [
-        ('rtt = "20ms"\njitter = "10ms"', "adds 1.7 ms to the mean of a 20ms RTT"),
-        ('jitter = "8.75ms"\njitter_distribution = "paretonormal"', ""),
-        ("initcwnd = 45", "window of 44 segments caps initcwnd 45: raise client_initrwnd"),
-        ("initcwnd = 44", ""),
-        ("initcwnd = 45\nclient_initrwnd = 45", ""),
-        ("mtu = 9000", "window of 7 segments caps initcwnd 10"),
-        ('uplink = "2Gbit"', "2Gbit is more than the 1Gbit that the relay holds"),
-        ('bandwidth = "1Gbit"', ""),
-        ('bandwidth = "1Gbit"\nmtu = 743', "more than the 500Mbit"),
+        ({}, 60, 60),
+        # 2 MiB take 69 s on this wire.
+        ({"rtt": "200ms", "bandwidth": "256kbit", "payload": "2MiB"}, 2 * 69, 600),
+        ({"bandwidth": "1Gbit", "uplink": "16kbit", "payload": "10MiB"}, 120, 3600),
+        ({"bandwidth": "256kbit", "payload": "2MiB", "timeout": "5s"}, 5, 5),
     ],
 )
-def test_results_keep_the_warnings_about_their_link(tmp_path, keys, told):
-    (warnings,) = summary(results_of(tmp_path, f"samples = 1\n{keys}\n[tls.a]", lambda cell: [10]))[
-        "warnings"
-    ]
-    assert told in warnings
-    assert bool(warnings) == bool(told)
+def test_the_default_timeout_suits_the_cell_and_a_dry_run_shows_it(keys, least_s, most_s):
+    sweep = load_sweep(None, {"group": "x25519", **keys})
+    timeout_s = trial_of(sweep, sweep.cells[0], 0).timeout_ns // 10**9
+    assert least_s <= timeout_s <= most_s
+    flags = [word for key, value in keys.items() for word in (f"--{key}", value)]
+    assert f" {timeout_s}s\n" in pqttlb("run", "--dry-run", *flags).stdout
+
+
+def test_a_payload_that_no_timeout_allows_is_refused():
+    with pytest.raises(InputError, match=r"takes 9\.7 hours"):
+        plan_for(load_sweep(None, {"bandwidth": "256kbit", "payload": "1GiB"}), "auto", 1)
 
 
 def test_an_axis_left_to_its_default_is_null_and_still_tells_cells_apart(tmp_path):

@@ -6,14 +6,17 @@ import shutil
 import subprocess
 
 import pytest
-from command import PQTTLB
+from command import PQTTLB, pqttlb
 from made_up import HOST, measurement, sweep_of
 from needs import need
 
-from pqttlb.analysis import predict, report
-from pqttlb.analysis.predictions.prediction import case_of, predictions
+from pqttlb.analysis import predict, report, summary
+from pqttlb.analysis.reporting.findings import findings
+from pqttlb.analysis.simulation.prediction import case_of, predictions
+from pqttlb.analysis.summaries.comparison import compare
 from pqttlb.experiments import run
 from pqttlb.experiments.storage.debts import Job
+from pqttlb.experiments.storage.results import read_results
 from pqttlb.experiments.storage.writer import write_results
 from pqttlb.experiments.sweep_file import load_sweep
 from pqttlb.experiments.sweeps.minting import Minter
@@ -83,7 +86,7 @@ def test_it_needs_no_privilege():
     done = subprocess.run(
         ["unshare", "--user", PQTTLB, "predict", "quick", "--format", "json"], capture_output=True
     )
-    assert [row["ttlb_ms"] > 70 for row in json.loads(done.stdout)] == [True] * 12, done.stderr
+    assert [row["ttlb_ms"] > 70 for row in json.loads(done.stdout)] == [True] * 24, done.stderr
 
 
 @pytest.mark.parametrize("keys", [{}, {"stack": "rustls"}, {"handshake": "resumed"}])
@@ -136,6 +139,93 @@ def test_real_connections_are_no_faster_than_predicted_and_take_the_same_round_t
     least = run(out=tmp_path, overrides=keys).groupby("variant")[times].min()
     over_ms = least - predict(overrides=keys).set_index("variant")[times]
     assert ((over_ms > -10) & (over_ms < 150)).all(axis=None), over_ms
+
+
+def test_a_server_that_was_idle_while_a_clients_chain_came_starts_from_its_initial_window_again():
+    """Its 9 segments have taken its window to 18, but the client's 28 take four round trips, over the RTO."""
+    flights, keys = [200, 9 * 1448, 28 * 1448, 0], {"payload": 15 * 1448}
+    idle, busy = (predicted(flights, client_initcwnd=window, **keys) for window in (2, 30))
+    assert [round((own.ttlb_ms - own.ttfb_ms) / 100) for own in (idle, busy)] == [1, 0]
+
+
+def test_a_cell_whose_time_a_timers_tick_decides_gets_no_number():
+    """Measured, a third of its samples take 833 ms, and the rest 880 ms for a tail loss probe."""
+    link = {"rtt": "22.2ms", "bandwidth": "263kbit", "initcwnd": 8, "client_initrwnd": 2}
+    assert "timers tick" in predicted([1374, 4044, 64, 0], payload=16_434, **link).outside_model
+
+
+def test_jumbo_frames_take_the_round_trips_that_their_segments_need():
+    """The 23 segments need two rounds. Measured, this cell takes 212.7 ms."""
+    (row,) = predict(
+        overrides={"group": "x25519", "mtu": 9000, "rtt": "50ms", "payload": "200KiB"}
+    ).itertuples()
+    assert 211 < row.ttlb_ms < 218
+
+
+@pytest.mark.parametrize(
+    ("keys", "binds"),
+    [
+        ({"initcwnd": 100, "payload": "100KiB"}, True),
+        ({"initcwnd": 44, "payload": "100KiB"}, False),
+        ({"initcwnd": 100, "payload": "10KiB"}, False),
+        ({"initcwnd": 100, "payload": "100KiB", "client_initrwnd": 100}, False),
+        ({"mtu": 9000}, False),
+    ],
+)
+def test_every_output_names_the_clients_receive_window_where_it_binds_and_only_there(tmp_path, keys, binds):
+    keys = {"group": "x25519", "rtt": "100ms", "samples": 1, **keys}
+    sweep = load_sweep(None, keys)
+    with write_results(tmp_path, sweep, Minter(sweep).minted()) as writer:
+        writer.add(Job(sweep.cells[0], 0), measurement(400), writer.add_host(HOST))
+    outputs = [
+        predict(overrides=keys)["warnings"][0],
+        summary(tmp_path)["warnings"][0],
+        findings(compare(read_results(tmp_path), {}, {})).each[0].text,
+        pqttlb("run", tmp_path / "manifest.json", "--dry-run").stdout,
+    ]
+    assert ["receive window" in text for text in outputs] == [binds] * 4
+
+
+@pytest.mark.usefixtures("namespaces")
+def test_a_narrow_receive_windows_cliff_lies_at_the_measured_step(tmp_path):
+    keys = {"group": "x25519", "rtt": "0ms", "samples": 1}
+    found = predict(overrides=keys | {"client_initrwnd": [2, 4, 8]}, cliffs=True)
+    assert set(found["cliff_set_by"]) == {"client_initrwnd"}
+    for window, size in zip(found["client_initrwnd"], found["cliff_bytes"], strict=True):
+        around = {"client_initrwnd": int(window), "chain": [size - 10, size + 10], "rtt": "200ms"}
+        samples = run(out=tmp_path / str(window), overrides=keys | around)
+        assert samples["handshake_round_trips"].tolist() == [2, 3]
+        assert samples["handshake_ms"][1] > 600
+
+
+@pytest.mark.usefixtures("namespaces")
+def test_a_clients_flight_has_a_cliff_and_a_window_that_holds_it(tmp_path):
+    keys = {"rtt": "300ms", "client_signature": "ML-DSA-65", "samples": 2}
+    (cliff,) = predict(overrides=keys, cliffs=True).itertuples()
+    assert cliff.client_room_bytes < 0 < cliff.room_bytes
+    windows = [cliff.least_client_initcwnd - 1, cliff.least_client_initcwnd]
+    samples = run(out=tmp_path, overrides=keys | {"client_initcwnd": windows})
+    assert (samples.groupby("client_initcwnd")["ttlb_ms"].min() // 300).tolist() == [4, 3]
+
+
+@pytest.mark.usefixtures("namespaces")
+def test_a_client_whose_window_grows_sends_far_more_than_16_quick_acks_as_the_model_has_it(tmp_path):
+    """The eleventh segment waits for a delayed ACK. From then on, each segment gets an ACK of its own."""
+    keys = {
+        "group": "x25519",
+        "rtt": "300ms",
+        "uplink": "512kbit",
+        "initcwnd": 11,
+        "payload": "1MiB",
+        "samples": 2,
+    }
+    samples, results = run(out=tmp_path, overrides=keys), read_results(tmp_path)
+    ways = [packet[0] for packet in results.traces_of([0])[0].packets]
+    assert ways.count(True) > 0.9 * ways.count(False) > 600
+    assert (
+        abs((samples["ttlb_ms"] - samples["distortion_ms"]).min() - predict(overrides=keys)["ttlb_ms"][0])
+        < 150
+    )
 
 
 def test_the_report_flags_the_cell_that_parts_from_the_model(tmp_path):

@@ -97,3 +97,16 @@ def test_a_figure_whose_cells_are_filtered_out_is_left_out_with_the_reason(tmp_p
     folder = results_of(tmp_path, text, lambda cell: [10])
     assert "near is left out" in pqttlb("report", folder, "--where", "rtt=2ms").stderr
     assert "near is left out" in (folder / "report.html").read_text()
+
+
+def test_a_warning_prints_in_a_figure_that_has_no_title(tmp_path):
+    text = '[tls.a]\n[[figure]]\nname = "bare"\nkind = "cdf"\ntitle = ""'
+    report(folder := results_of(tmp_path, text, lambda cell: [10, 11, None]))
+    assert "Warning: some connections failed." in poppler("pdftotext", folder / "figures/bare.pdf", "-")
+
+
+def test_the_method_says_that_a_chain_is_padded_and_that_the_queue_dropped_nothing(tmp_path):
+    folder = results_of(tmp_path, '[tls.a]\n[tls.b]\nchain = "8KiB"', lambda cell: [10])
+    method = report(folder).read_text().partition('id="method"')[2]
+    assert method.count("chain padded with random bytes") == 1
+    assert "queue held 100,000 packets, and dropped nothing" in method

@@ -29,7 +29,7 @@ class Use:
 
 
 def sweep(**overrides):
-    return load_sweep("quick", overrides)
+    return load_sweep("quick", {"payload": [0, "50KiB", "150KiB"], **overrides})
 
 
 def all_jobs(sweep):

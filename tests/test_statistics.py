@@ -5,6 +5,11 @@ import pytest
 from scipy import stats
 
 from pqttlb.analysis.summaries.statistics import Estimate, Pool, increase, increase_percent, percentile
+from pqttlb.experiments.stage_times import StageTimes
+
+
+def pool_of(*cells):
+    return Pool([(StageTimes.of(times), 1) for times in cells])
 
 
 def ranks(n):
@@ -44,7 +49,7 @@ def test_an_unbounded_percentile_leaves_that_side_of_the_increase_unbounded():
 
 
 def test_a_cdf_with_timeouts_stops_short_of_one():
-    curve = Pool([(np.r_[ranks(8), inf, inf], 1)]).cdf(100)
+    curve = pool_of(np.r_[ranks(8), inf, inf]).cdf(100)
     assert curve.share.tolist() == [count / 10 for count in range(1, 9)]
     exact = stats.binomtest(8, 10).proportion_ci()
     assert (curve.lo[-1], curve.hi[-1]) == pytest.approx((exact.low, exact.high))
@@ -53,19 +58,19 @@ def test_a_cdf_with_timeouts_stops_short_of_one():
 @pytest.mark.parametrize("percent", [50, 75, 90, 99])
 def test_a_pool_of_one_cell_is_that_cell(percent):
     times = np.r_[ranks(95), [inf] * 5]
-    pooled, alone = Pool([(times, 1)]).percentile(percent), percentile(times, percent)
+    pooled, alone = pool_of(times).percentile(percent), percentile(times, percent)
     np.testing.assert_array_equal([pooled.value, pooled.lo, pooled.hi], [alone.value, alone.lo, alone.hi])
 
 
 def test_a_small_cell_weighs_as_much_in_a_pool_as_a_large_one():
-    pool = Pool([(ranks(1000), 1), (2000 + ranks(10), 1)])
+    pool = pool_of(ranks(1000), 2000 + ranks(10))
     assert [pool.percentile(percent).value for percent in (25, 50, 75)] == [500, 1000, 2005]
 
 
 def test_a_pools_intervals_hold_the_mixtures_percentile():
     """Two uniform cells side by side make one uniform distribution, whose percentiles are known."""
     draws, runs = np.random.default_rng(1), 1000
-    pools = [Pool([(draws.uniform(0, 50, 400), 1), (draws.uniform(50, 100, 60), 1)]) for _ in range(runs)]
+    pools = [pool_of(draws.uniform(0, 50, 400), draws.uniform(50, 100, 60)) for _ in range(runs)]
     for percent in (25, 75):
         found = [pool.percentile(percent) for pool in pools]
         assert sum(one.lo <= percent <= one.hi for one in found) >= 0.93 * runs

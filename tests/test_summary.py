@@ -1,8 +1,8 @@
 import pytest
 from made_up import NATURAL_CHAIN_BYTES, measurement, results_of
 
-from pqttlb.analysis import export, summary
-from pqttlb.experiments import InputError
+from pqttlb.analysis import explain, export, report, summary
+from pqttlb.experiments import InputError, ResultWarning
 from pqttlb.experiments.sweeps.axes import CHAIN, INITCWND, RTT
 
 SWEEP = """
@@ -140,15 +140,64 @@ def test_failures_count_as_attempts_and_rank_last(tmp_path):
     assert row.warnings == "3 of 10 samples failed (1 body_length, 2 timeout)"
 
 
-@pytest.mark.parametrize(
-    ("late", "distortion_ms", "told"),
-    [(20, 1.5, ""), (20, 2.5, "over 1% of TTLB p50"), (2, 50, ""), (3, 50, "over 3% of TTLB p90")],
-)
-def test_distortion_is_flagged_once_it_moves_a_percentile(tmp_path, late, distortion_ms, told):
-    delayed = measurement(200 + distortion_ms, distortion_ns=int(distortion_ms * 1e6))
-    warnings = one_cell(tmp_path, [200] * (20 - late) + [delayed] * late).warnings
-    assert told in warnings
-    assert bool(warnings) == bool(told)
+def test_a_timeout_in_the_body_leaves_the_handshake_its_time(tmp_path):
+    cut_short = measurement(830, outcome="timeout", ttlb_ns=None)
+    row = one_cell(tmp_path, [830] * 4 + [2038] * 2 + [cut_short] * 7)
+    assert (row.handshake_p50_ms, row.ttfb_p50_ms, row.failures) == (415, 830, 7)
+    assert row.handshake_bytes_down == 1200
+    assert row.filter(like="ttlb_p50").isna().all()
+
+
+def test_a_handshake_that_was_not_the_one_asked_for_has_no_time(tmp_path):
+    row = one_cell(tmp_path, [measurement(10, outcome="negotiation", ttlb_ns=None)] * 7)
+    assert row.filter(like="_p50").isna().all()
+
+
+def test_a_null_count_leaves_the_median_of_the_others(tmp_path):
+    row = one_cell(tmp_path, [measurement(10, retransmits=count) for count in (None, 1, 2, 3)])
+    assert row.retransmits == 2
+
+
+def late(true_ms, by_ms):
+    return measurement(true_ms + by_ms, distortion_ns=round(by_ms * 1e6), handshake_distortion_ns=0)
+
+
+@pytest.mark.parametrize(("true_ms", "by_ms"), [(200, 1.5), (200, 22), (2, 0.9)])
+def test_distortion_widens_an_interval_to_hold_the_true_time(tmp_path, true_ms, by_ms):
+    row = one_cell(tmp_path, [late(true_ms, by_ms)] * 40)
+    for name in ("ttlb_p50_ms", "ttlb_p90_ms"):
+        assert row[[f"{name}_lo", name]].tolist() == pytest.approx([true_ms, true_ms + by_ms])
+    assert row.warnings == row.distorted == ""
+
+
+def test_a_percentile_that_is_mostly_distortion_is_null_and_the_others_stay(tmp_path):
+    """As on a busy host, where a few of many short connections wait for a CPU."""
+    row = one_cell(tmp_path, [late(8, 0)] * 390 + [late(8, 3 + 2 * number) for number in range(10)])
+    assert row.filter(like="ttlb_p99").isna().all()
+    assert (row.ttlb_p95_ms, row.distorted) == (8, "ttfb_p99 ttlb_p99")
+    assert "over a tenth of TTFB, TTLB at p99" in row.warnings
+    assert row.handshake_p99_ms > 0
+
+
+def test_distortion_that_the_kernel_does_not_tell_is_null_and_says_why(tmp_path):
+    row = one_cell(tmp_path, [measurement(10, distortion_ns=None)] * 7)
+    assert row[["distortion_ms"]].isna().all()
+    assert "distortion is unknown" in row.warnings
+
+
+def test_with_no_payload_a_clients_chain_has_no_increase(tmp_path):
+    text = 'payload = [0, 1]\n[tls.a]\nclient_signature = ["none", "ML-DSA-87"]'
+    rows = summary(results_of(tmp_path, text, lambda cell: [10] * 7))
+    assert rows["ttlb_p50_increase_pct"].isna().tolist() == [False, True, False, False]
+    assert rows["warnings"].str.contains("use a payload of 1B").tolist() == [False, True, False, False]
+
+
+@pytest.mark.parametrize("function", [summary, export, explain, report])
+def test_a_warning_reaches_python_at_the_callers_line(tmp_path, function):
+    folder = results_of(tmp_path, "[tls.a]", lambda cell: [10, None])
+    with pytest.warns(ResultWarning, match="1 of 2 samples failed") as caught:
+        function(folder)
+    assert caught[0].filename == __file__
 
 
 def test_queue_drops_and_an_unfinished_run_are_flagged(tmp_path):

@@ -64,7 +64,7 @@ def case_of(cell: Cell, flights: Sequence[Flight]) -> Case:
 
 
 def predictions(sweep: Sweep, cases: Iterable[Case]) -> list[Prediction]:
-    judged = [(case, _objection(sweep, case)) for case in cases]
+    judged = [(case, objection_to(sweep, case)) for case in cases]
     played = iter(play([case for case, objection in judged if not objection]))
     return [Prediction(outside_model=why) if why else next(played) for _, why in judged]
 
@@ -80,7 +80,8 @@ def play(cases: Sequence[Case]) -> list[Prediction]:
     return list(map(_read, map(json.loads, done.stdout.splitlines()), cases))
 
 
-def _objection(sweep: Sweep, case: Case) -> str:
+def objection_to(sweep: Sweep, case: Case) -> str:
+    """Why the model is not tried for a case. Empty if it is."""
     cell = case.cell
     objections = {
         **{f"it has {axis.key}": cell[axis] != axes.DEFAULTS[axis] for axis in _NOT_MODELLED},

@@ -104,7 +104,9 @@ def check_cliffs(draws: random.Random, folder: Path) -> bool:
     found = found.assign(step_ms=medians[1::2] - medians[::2])
     right = found["step_ms"] > found["cliff_cost_ms"] / 2
     print(f"\ncliffs: {right.sum()} of {len(found)} lie between chains {CLIFF_BYTES} bytes apart")
-    print(found[[*_SHOWN[:3], "cliff_set_by", "cliff_bytes", "cliff_cost_ms", "step_ms"]].to_string(index=False))
+    print(
+        found[[*_SHOWN[:3], "cliff_set_by", "cliff_bytes", "cliff_cost_ms", "step_ms"]].to_string(index=False)
+    )
     return bool(right.all())
 
 

@@ -103,6 +103,12 @@ def test_tc_finds_netem_on_the_sender_with_the_settings_asked_for():
     assert "gso_max_segs 65535" in done.stdout
 
 
+def test_round_trips_are_counted_with_netem_on_the_senders_too(tmp_path):
+    flags = ["--placement", "sender", "--chain", "2KiB,20KiB,50KiB", "--samples", "1", "--lanes", "1"]
+    subprocess.run([PQTTLB, "run", *flags, "--out", tmp_path], check=True, capture_output=True)
+    assert export(tmp_path)["handshake_round_trips"].tolist() == [2, 3, 4]
+
+
 def test_quick_runs_on_netem(tmp_path_factory):
     """In the guest, where the other tests run as root, as an ordinary user."""
     options = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.environ.get("NETEM_VM") else {}
@@ -111,9 +117,10 @@ def test_quick_runs_on_netem(tmp_path_factory):
     done = subprocess.run(command, capture_output=True, text=True, cwd="/", **options)
     assert "Backend: netem" in done.stderr
     samples = export(out)
-    assert samples["outcome"].tolist() == ["ok"] * 12
+    assert samples["outcome"].tolist() == ["ok"] * 24
     round_trips = samples[samples["link"] == "slow"].groupby("profile")["handshake_ms"].min() // 200
     assert round_trips.to_dict() == {"classical": 2, "pq": 3}
+    assert set(samples["handshake_round_trips"] - samples["profile"].map(round_trips)) == {0}
     # The tap sees netem's packets too.
     window_ms = explain(out, where={"link": "fast", "payload": 0}).set_index("profile")["window_ms"]
     assert (window_ms["classical"], window_ms["pq"] // 30) == (0, 1)

@@ -1,6 +1,7 @@
 """The two promises: a release's results open in every later one, and its names stay.
 
-Nothing in `format-1` may ever be made anew, and no line of `names.txt` may go.
+Nothing in `format-1` may ever be made anew, and no line of `names.txt` may go without an upgrade step in
+CHANGELOG.md.
 """
 
 import inspect
@@ -21,6 +22,7 @@ from pqttlb import analysis, experiments
 from pqttlb.cli.app import app
 from pqttlb.experiments.sweep_file import built_in_sweeps
 from pqttlb.experiments.sweeps import axes, budgets, figures
+from pqttlb.experiments.sweeps.columns import CELL_COLUMNS
 
 HERE = Path(__file__).parent
 FIRST = HERE / "format-1"
@@ -31,22 +33,34 @@ def results(tmp_path):
     return shutil.copytree(FIRST / "results", tmp_path / "results")
 
 
-def same_as_stored(name, text):
-    read = pd.read_json if name.endswith("json") else pd.read_csv
-    stored = read(FIRST / name).drop(columns="warnings", errors="ignore")
-    pd.testing.assert_frame_equal(read(io.StringIO(text))[stored.columns], stored)
+def same_as_stored(text):
+    stored = pd.read_csv(FIRST / "export.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(text))[stored.columns], stored)
 
 
-@pytest.mark.parametrize("name", ["export.csv", "summary.json", "explain.csv"])
-def test_the_first_format_opens_whole(results, name):
+def test_the_first_formats_samples_open_whole(results):
+    same_as_stored(pqttlb("export", results).stdout)
+
+
+@pytest.mark.parametrize("name", ["summary.json", "explain.csv"])
+def test_its_cells_get_every_column_and_a_number_wherever_they_had_a_time(results, name):
+    """The values are not held, so that a statistic can be corrected."""
     command, form = name.split(".")
-    same_as_stored(name, pqttlb(command, results, *["--format", form] * (command != "export")).stdout)
+    read = pd.read_json if form == "json" else pd.read_csv
+    stored, now = read(FIRST / name), read(io.StringIO(pqttlb(command, results, "--format", form).stdout))
+    described = [column for column in stored if column in CELL_COLUMNS]
+    pd.testing.assert_frame_equal(now[described], stored[described])
+    assert set(stored) <= set(now)
+    time = "ttlb_p50_ms" if command == "summary" else "ttlb_ms"
+    assert now[time][stored[time].notna()].gt(0).all()
 
 
 def test_the_first_format_is_reported_and_checked(results):
     assert "Where the time went" in analysis.report(results).read_text()
     verdicts = analysis.check(results, against=FIRST / "summary.json", counts_only=True)["verdict"]
     assert "pass" in set(verdicts) <= {"pass", "too little evidence"}
+    messages = analysis.check(results, against=FIRST / "summary.json")["message"]
+    assert not messages.str.contains("only in").any()
 
 
 @pytest.mark.usefixtures("namespaces")
@@ -63,7 +77,7 @@ def test_it_still_opens_once_an_axis_and_a_measurement_have_been_added(results, 
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("relay", "model"))
     (source / "__init__.py").touch()
     additions = {
-        "axes.py": ("    PAYLOAD,\n", 'Axis("hops", COUNT, "3", "", Scope.LINK, "hops", "", unit=1),\n'),
+        "axes.py": ("    PAYLOAD,\n", 'Axis("hops", COUNT, "3", "", Scope.LINK, "hops", "", examples=()),\n'),
         "columns.py": ("MEASURED = (\n", '_milliseconds("idle_ms", lambda m: 0),\n'),
     }
     for name, (anchor, line) in additions.items():
@@ -71,7 +85,7 @@ def test_it_still_opens_once_an_axis_and_a_measurement_have_been_added(results, 
         path.write_text(path.read_text().replace(anchor, anchor + line))
     script = "import pqttlb.analysis as a; print(a.export('results').to_csv(index=False))"
     text = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    same_as_stored("export.csv", text)
+    same_as_stored(text)
     grown = pd.read_csv(io.StringIO(text))
     assert grown["hops"].eq(3).all()
     assert grown["idle_ms"].isna().all()

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::receiver::Receiver;
 use crate::sender::Sender;
+use crate::timer::Timers;
 use crate::window::Window;
 use crate::{MS, Ns};
 
@@ -132,15 +133,31 @@ impl End {
         let Write(_, _, bytes) = self.writes.pop_front().expect("it was due");
         self.write_at = None;
         self.wrote_at.push(now);
+        self.sender.write(now, bytes);
         self.rooms.push(self.sender.room_bytes());
-        self.sender.write(bytes);
         self.send(now, false);
         self.read(now);
     }
 }
 
+/// It declines where the kernel's tick decides between two times, since a cell then has both.
 pub fn play(case: &Case) -> Outcome {
-    let (mut ends, connected) = connect(case);
+    let mut outcome = play_with(case, [Timers::USUAL; 2]);
+    let [early, late] = Timers::QUARTILES;
+    let phases = [[early, late], [late, early]];
+    let differs = |other: Outcome| {
+        let is_apart = |(&time, &other): (&Ns, &Ns)| time.abs_diff(other) > (time / 50).max(2 * MS);
+        other.outside.is_some() || outcome.times.iter().zip(&other.times).any(is_apart)
+    };
+    if outcome.outside.is_none() && phases.into_iter().any(|own| differs(play_with(case, own))) {
+        outcome.outside = Some("its time depends on when the kernel's timers tick");
+    }
+    outcome
+}
+
+/// `timers` has those for sending, and then those for ACKs.
+fn play_with(case: &Case, timers: [Timers; 2]) -> Outcome {
+    let (mut ends, connected) = connect(case, timers);
     let outside = run(case, &mut ends, connected).err();
     let [client, server] = ends;
     let is_held_by_client = server.sender.is_held_by_peer;
@@ -185,7 +202,7 @@ fn run(case: &Case, ends: &mut [End; 2], connected: Ns) -> Result<(), &'static s
 }
 
 /// The ends as they are when the SYN-ACK reaches the client, and that time.
-fn connect(case: &Case) -> ([End; 2], Ns) {
+fn connect(case: &Case, [send_timers, ack_timers]: [Timers; 2]) -> ([End; 2], Ns) {
     let path = |rate_bps| Path { delay: case.rtt_ns / 2, rate_bps, packets: VecDeque::new(), most_queued: 0 };
     let rtt = case.rate_bps.map(path).iter().map(|path| path.delay + path.wire(SYN_BYTES)).sum();
     let end = |side: usize| End {
@@ -194,8 +211,15 @@ fn connect(case: &Case) -> ([End; 2], Ns) {
             Window::new(case.initcwnd[side], case.has_hystart),
             case.receive_window_bytes[1 - side].min(LARGEST_SYN_WINDOW),
             rtt,
+            send_timers,
         ),
-        receiver: Receiver::new(case.receive_window_bytes[side], case.window_scale, case.segment_bytes, rtt),
+        receiver: Receiver::new(
+            case.receive_window_bytes[side],
+            case.window_scale,
+            case.segment_bytes,
+            rtt,
+            ack_timers,
+        ),
         path: path(case.rate_bps[side]),
         writes: case.writes[side].iter().copied().collect(),
         write_at: None,

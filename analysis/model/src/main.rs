@@ -4,7 +4,9 @@
 
 mod connection;
 mod receiver;
+mod rtt;
 mod sender;
+mod timer;
 mod window;
 
 use std::io::{self, BufRead, BufWriter, Write};
@@ -14,13 +16,6 @@ use anyhow::Result;
 /// Nanoseconds since just before `connect()`, or between two such times.
 type Ns = u64;
 const MS: Ns = 1_000_000;
-
-/// When a kernel timer fires that is set now: it counts whole ticks, and then takes up to one more.
-/// A tick is that of the usual `CONFIG_HZ`, 250.
-fn timer(now: Ns, delay: Ns) -> Ns {
-    const TICK: Ns = 4 * MS;
-    now + delay.next_multiple_of(TICK) + TICK / 2
-}
 
 fn main() -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());

@@ -4,7 +4,8 @@
 
 use std::ops::Range;
 
-use crate::{MS, Ns, timer};
+use crate::timer::Timers;
+use crate::{MS, Ns};
 
 /// `TCP_ATO_MIN`.
 const LEAST_DELAY: Ns = 40 * MS;
@@ -21,6 +22,7 @@ pub struct Receiver {
     /// `rcv_ssthresh`, which is rounded up to a multiple of `2 ^ window_scale` when it is advertised.
     window_bytes: u64,
     window_scale: u32,
+    timers: Timers,
     segment_bytes: u64,
     largest_bytes: u64,
     /// It has answered data with data, and so holds its ACKs back for the next answer to carry.
@@ -32,12 +34,13 @@ pub struct Receiver {
 }
 
 impl Receiver {
-    pub fn new(window_bytes: u64, window_scale: u32, segment_bytes: u64, rtt: Ns) -> Self {
+    pub fn new(window_bytes: u64, window_scale: u32, segment_bytes: u64, rtt: Ns, timers: Timers) -> Self {
         Self {
             received: 0,
             acked: 0,
             window_bytes,
             window_scale,
+            timers,
             segment_bytes,
             largest_bytes: FIRST_GUESS_BYTES.min(segment_bytes),
             is_interactive: false,
@@ -67,7 +70,7 @@ impl Receiver {
             Some(gap) if gap < self.delay => self.delay = self.delay / 2 + gap.max(LEAST_DELAY / 2),
             _ => (),
         }
-        self.timer_at.get_or_insert(timer(now, self.delay.min(self.most_delay)));
+        self.timer_at.get_or_insert(self.timers.after(now, self.delay.min(self.most_delay)));
         // Linux allows 16 quick ACKs at first, and one more whenever the window grows, which it does here.
         !self.is_interactive || self.received - self.acked > self.largest_bytes
     }

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use crate::rtt::{LEAST_TIMEOUT, RttEstimator};
+use crate::timer::Timers;
 use crate::window::{Ack, Window};
-use crate::{MS, Ns, timer};
+use crate::{MS, Ns};
 
-/// `TCP_RTO_MIN`.
-const LEAST_TIMEOUT: Ns = 200 * MS;
 /// `TCP_TIMEOUT_MIN_US`.
 const PROBE_MARGIN: Ns = 2 * MS;
 
@@ -21,8 +21,9 @@ pub struct Sender {
     allowed: u64,
     /// Each segment's bytes, and when it left.
     in_flight: VecDeque<(Range<u64>, Ns)>,
-    smoothed_rtt: Ns,
-    rtt_deviation: Ns,
+    last_sent_at: Ns,
+    rtt: RttEstimator,
+    timers: Timers,
     /// No second probe is sent until this much is acknowledged.
     probed_up_to: u64,
     probe_at: Option<Ns>,
@@ -32,7 +33,7 @@ pub struct Sender {
 }
 
 impl Sender {
-    pub fn new(segment_bytes: u64, window: Window, allowed: u64, first_rtt: Ns) -> Self {
+    pub fn new(segment_bytes: u64, window: Window, allowed: u64, first_rtt: Ns, timers: Timers) -> Self {
         Self {
             segment_bytes,
             window,
@@ -41,8 +42,9 @@ impl Sender {
             acked: 0,
             allowed,
             in_flight: VecDeque::new(),
-            smoothed_rtt: first_rtt,
-            rtt_deviation: first_rtt / 2,
+            last_sent_at: 0,
+            rtt: RttEstimator::new(first_rtt),
+            timers,
             probed_up_to: 0,
             probe_at: None,
             timeout_at: None,
@@ -50,7 +52,12 @@ impl Sender {
         }
     }
 
-    pub fn write(&mut self, bytes: u64) {
+    /// After `tcp_slow_start_after_idle_check`. A server can be idle for long while a client's chain arrives.
+    pub fn write(&mut self, now: Ns, bytes: u64) {
+        if bytes > 0 && self.in_flight.is_empty() {
+            let is_over = |count| self.timers.after(self.last_sent_at, count * self.rtt.timeout()) < now;
+            self.window.restart((1..64).take_while(|&count| is_over(count)).count());
+        }
         self.written += bytes;
     }
 
@@ -93,9 +100,7 @@ impl Sender {
         let (oldest_rtt, rtt) = (now - self.in_flight[0].1, now - self.in_flight[last].1);
         self.in_flight.drain(..segments);
         self.acked = acked;
-        // RFC 6298.
-        self.rtt_deviation = (3 * self.rtt_deviation + self.smoothed_rtt.abs_diff(oldest_rtt)) / 4;
-        self.smoothed_rtt = (7 * self.smoothed_rtt + oldest_rtt) / 8;
+        self.rtt.see_sample(oldest_rtt, acked, self.sent);
         let segments = segments as u64;
         self.window.see_ack(&Ack { now, rtt, segments, acked_up_to: acked, sent_up_to: self.sent });
         self.set_timers(now, None);
@@ -114,7 +119,7 @@ impl Sender {
     fn next_segment(&mut self, now: Ns) -> Option<Range<u64>> {
         let segment = self.sent..self.written.min(self.sent + self.segment_bytes);
         (!segment.is_empty() && segment.end <= self.allowed).then(|| {
-            self.sent = segment.end;
+            (self.sent, self.last_sent_at) = (segment.end, now);
             self.in_flight.push_back((segment.clone(), now));
             segment
         })
@@ -126,11 +131,11 @@ impl Sender {
         if self.in_flight.is_empty() {
             return;
         }
-        let timeout = self.smoothed_rtt + LEAST_TIMEOUT.max(4 * self.rtt_deviation);
-        let timeout_at = *self.timeout_at.insert(running_timeout.unwrap_or(timer(now, timeout)));
+        let timeout_at = running_timeout.unwrap_or(self.timers.after(now, self.rtt.timeout()));
+        self.timeout_at = Some(timeout_at);
         let margin = if self.in_flight.len() == 1 { LEAST_TIMEOUT } else { PROBE_MARGIN };
         if self.acked >= self.probed_up_to {
-            self.probe_at = Some(timer(now, 2 * self.smoothed_rtt + margin).min(timeout_at));
+            self.probe_at = Some(self.timers.after(now, 2 * self.rtt.smoothed + margin).min(timeout_at));
         }
     }
 }

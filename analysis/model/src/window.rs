@@ -35,6 +35,7 @@ struct Use {
 
 pub struct Window {
     pub segments: u64,
+    initial: u64,
     has_hystart: bool,
     least_rtt: Ns,
     round: Round,
@@ -56,7 +57,21 @@ pub struct Ack {
 impl Window {
     pub fn new(segments: u64, has_hystart: bool) -> Self {
         let (round, used) = Default::default();
-        Self { segments, has_hystart, least_rtt: Ns::MAX, round, used, epoch: None, credit: 0 }
+        Self {
+            segments,
+            initial: segments,
+            has_hystart,
+            least_rtt: Ns::MAX,
+            round,
+            used,
+            epoch: None,
+            credit: 0,
+        }
+    }
+
+    /// It halves for each retransmission timeout that the sender was idle for, down to where it began.
+    pub fn restart(&mut self, idle_timeouts: usize) {
+        self.segments = (self.segments >> idle_timeouts).max(self.initial);
     }
 
     pub fn see_use(&mut self, in_flight: u64, acked_up_to: u64, sent_up_to: u64) {
@@ -75,6 +90,10 @@ impl Window {
         match self.epoch {
             None if self.used.was_limited || self.segments < 2 * self.used.segments => {
                 self.segments += ack.segments;
+            }
+            // After a restart, slow start goes on up to where it had ended.
+            Some((_, origin)) if self.segments < origin => {
+                self.segments = origin.min(self.segments + ack.segments);
             }
             Some((start, origin)) if self.used.was_limited => {
                 let seconds = (ack.now - start + self.least_rtt) as f64 / 1e9;
