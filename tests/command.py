@@ -16,7 +16,7 @@ def pqttlb(*arguments, status=0, **options):
     done = subprocess.run(
         [PQTTLB, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
     )
-    assert done.returncode == status, done.stderr
+    assert done.returncode == status, done.stderr or done.stdout
     assert "Traceback" not in done.stderr
     return done
 

@@ -12,10 +12,14 @@ from pqttlb.experiments.sweeps.axes import AXES, AXIS_OF
 VALUES = [(axis.key, value) for axis in AXES for value in axis.examples]
 PAIRS = [(one, other) for one, other in itertools.combinations(VALUES, 2) if one[0] != other[0]]
 MILDEST = {axis.key: axis.examples[0] for axis in AXES}
+# The usual builds of OpenSSL, which is the test's own server, compress no certificates.
+_NOT_BY_OPENSSL = {"server_command": "./serve", "certificate_compression": "zlib"}
 
 
 def can_run(chosen):
     """Their sweep, if `run` takes these values and each has its effect. Paths start at the working folder."""
+    if (MILDEST | chosen).items() >= _NOT_BY_OPENSSL.items():
+        return None
     try:
         sweep = load_sweep(None, MILDEST | chosen)
         plan_for(sweep, "auto", 1)

@@ -106,6 +106,20 @@ def test_a_signatures_byte_that_tips_a_flight_into_another_segment_is_no_regress
     assert told(old, run_of(handshake_bytes_down=2 * 1448 + 1, handshake_segments_down=4))[0] == "regression"
 
 
+def test_new_keys_that_compress_a_little_worse_are_no_regression(run_of):
+    sweep = SWEEP + 'certificate_compression = "zlib"'
+    verdicts = [told(run_of(sweep), run_of(sweep, handshake_bytes_down=size))[0] for size in (13_940, 14_100)]
+    assert verdicts == ["pass", "regression"]
+
+
+def test_a_tail_loss_probe_in_about_half_of_the_samples_is_no_regression(tmp_path_factory):
+    def run_with(probes):
+        made = [measurement(140, **USUAL, retransmits=int(number < probes)) for number in range(100)]
+        return results_of(tmp_path_factory.mktemp("run"), SWEEP, lambda cell: made)
+
+    assert told(run_with(45), run_with(55))[0] == "pass"
+
+
 def test_on_a_lossy_link_segments_and_a_stray_failure_are_chance(run_of):
     lossy = 'loss = "3%"\n' + SWEEP
     old = run_of(lossy, failures=2)

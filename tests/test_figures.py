@@ -13,7 +13,6 @@ from pqttlb.experiments.sweep_file import load_sweep
 from pqttlb.experiments.sweeps.axes import PAYLOAD, RTT
 
 SWEEP = """
-samples = 400
 rtt = ["100ms", "400ms"]
 payload = ["0B", "100KiB"]
 [tls.base]

@@ -118,7 +118,7 @@ def test_export_has_a_row_for_every_attempt(folder):
 
 def test_a_reader_that_leaves_early_is_no_error(folder):
     with subprocess.Popen(
-        [PQTTLB, "export", folder], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        [PQTTLB, "export", folder, "--where", "profile=base"], stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)

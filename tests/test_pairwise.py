@@ -103,8 +103,7 @@ def bursts_down(path, handshake_bytes):
         if kind == 6 and frame[26:28] == bytes([198, 19]):
             (size,), (sequence,) = struct.unpack_from(">H", frame, 16), struct.unpack_from(">I", frame, 38)
             data_bytes, first = size - 20 - 4 * (frame[46] >> 4), sequence if first is None else first
-            if data_bytes or not times_ms:
-                times_ms.append((high << 32 | low) / 1e6)
+            times_ms.append((high << 32 | low) / 1e6)
             if (sequence - first) % 2**32 + data_bytes > handshake_bytes:
                 return 1 + sum(later - earlier > FAR_MS / 2 for earlier, later in pairwise(times_ms))
     return None

@@ -119,7 +119,8 @@ def test_a_cliff_lies_where_a_real_handshake_takes_a_round_trip_more(tmp_path, k
     ("keys", "window_bytes"),
     [
         ({"initcwnd": 30}, 30 * 1448),
-        ({"initcwnd": 30, "client_initrwnd": 10}, 10 * 1460),
+        # The window scale rounds it up to a multiple of 128 bytes.
+        ({"initcwnd": 30, "client_initrwnd": 10}, 14_720),
         # The retry's ACK has doubled the window.
         ({"initcwnd": 1, "handshake": "retry"}, 2 * 1448),
     ],
@@ -170,6 +171,8 @@ def test_jumbo_frames_take_the_round_trips_that_their_segments_need():
         ({"initcwnd": 100, "payload": "10KiB"}, False),
         ({"initcwnd": 100, "payload": "100KiB", "client_initrwnd": 100}, False),
         ({"mtu": 9000}, False),
+        # The model declines, and the wire is busy until long after the first ACK.
+        ({"initcwnd": 100, "payload": "100KiB", "bandwidth": "30kbit"}, False),
     ],
 )
 def test_every_output_names_the_clients_receive_window_where_it_binds_and_only_there(tmp_path, keys, binds):

@@ -135,7 +135,7 @@ def test_a_where_that_misses_is_an_error(folder, where, told):
 def test_failures_count_as_attempts_and_rank_last(tmp_path):
     wrong = measurement(1, outcome="body_length", ttlb_ns=None)
     row = one_cell(tmp_path, [None, wrong, 30, 10, None, 20, 40, 50, 60, 70])
-    assert (row.n, row.failures, row.ttlb_p50_ms, row.handshake_p50_ms, row.retransmits) == (10, 3, 50, 25, 0)
+    assert (row.n, row.failures, row.ttlb_p50_ms, row.handshake_p50_ms, row.retransmits) == (10, 3, 50, 20, 0)
     assert row[["ttlb_p75_ms", "ttlb_p50_ms_hi", "ttlb_p75_increase_pct"]].isna().all()
     assert row.warnings == "3 of 10 samples failed (1 body_length, 2 timeout)"
 
@@ -145,7 +145,7 @@ def test_a_timeout_in_the_body_leaves_the_handshake_its_time(tmp_path):
     row = one_cell(tmp_path, [830] * 4 + [2038] * 2 + [cut_short] * 7)
     assert (row.handshake_p50_ms, row.ttfb_p50_ms, row.failures) == (415, 830, 7)
     assert row.handshake_bytes_down == 1200
-    assert row.filter(like="ttlb_p50").isna().all()
+    assert row[["ttlb_p50_ms"]].isna().all()
 
 
 def test_a_handshake_that_was_not_the_one_asked_for_has_no_time(tmp_path):

@@ -5,7 +5,7 @@ from math import isnan
 
 from ...experiments.errors import InputError
 from ...experiments.sweeps.budgets import Budget
-from ...experiments.sweeps.columns import CPU_TIMES, MEDIANS
+from ...experiments.sweeps.columns import BOUNDED_MEDIANS, MEDIANS
 from ...experiments.sweeps.sweep import Cell
 from ..summaries.comparison import Comparison
 from ..summaries.statistics import UNKNOWN, samples_to_settle
@@ -38,7 +38,9 @@ def _why_unknown(metric: str, row: Row, baseline: Row) -> str:
 def _judge_budget(budget: Budget, row: Row, baseline: Row) -> Judgement:
     found = estimate_in(row, budget.metric)
     # The medians are of the samples that succeeded. Those must be most of them.
-    if not row["n"] or (budget.metric.startswith((*MEDIANS, *CPU_TIMES)) and 2 * row["failures"] > row["n"]):
+    if not row["n"] or (
+        budget.metric.startswith((*MEDIANS, *BOUNDED_MEDIANS)) and 2 * row["failures"] > row["n"]
+    ):
         found = UNKNOWN
     if (
         budget.metric == "handshake_round_trips"

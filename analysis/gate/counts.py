@@ -11,6 +11,8 @@ from .verdicts import Judgement, Row, Verdict, has_counted_round_trips
 
 # An ECDSA signature's DER varies by two bytes, and rarely by a few more.
 _SIGNATURE_BYTES = 8
+# Each run has new keys and signatures, and they compress by some tens of bytes more or less than the last.
+_COMPRESSED_BYTES = 128
 _WAYS = {
     "down": ("the server's flight", "initcwnd"),
     "up": ("the client's flights", "client_initcwnd"),
@@ -23,16 +25,16 @@ _FAILURES_TOLERATED = 0.01
 def judge_counts(old: Row, new: Row, z: float) -> Iterator[Judgement]:
     """`z` is how many standard errors make a regression."""
     yield _failures(old, new, z)
-    sizes = {way: _count(old, new, f"handshake_bytes_{way}", _SIGNATURE_BYTES) for way in _WAYS}
+    sizes = {way: _count(old, new, f"handshake_bytes_{way}", _chance_bytes(old, new, way)) for way in _WAYS}
     if any(size.verdict is Verdict.UNSETTLED for size in sizes.values()):
         for size in sizes.values():
             yield replace(size, verdict=Verdict.UNSETTLED, message="no connection succeeded on one side")
         return
     # A shallow queue loses packets too. To begin to is a change, but how many it loses is chance.
     if _is_steady(new) and not all(row["retransmits"] > 0 or isnan(row["retransmits"]) for row in (old, new)):
-        again = _count(old, new, "retransmits", 0)
+        again = _retransmits(old, new)
         yield _with_message(again, f"a connection's retransmissions {_change(again)}")
-    segments, trips = _exact_counts(old, new, sizes["down"]) if _has_no_chance(old, new) else ({}, None)
+    segments, trips = _exact_counts(old, new, sizes) if _has_no_chance(old, new) else ({}, None)
 
     untold = trips
     for way, (flight, window) in _WAYS.items():
@@ -51,6 +53,22 @@ def judge_counts(old: Row, new: Row, z: float) -> Iterator[Judgement]:
         yield _with_message(trips, _round_trips(trips, old, new)) if untold else trips
 
 
+def _chance_bytes(old: Row, new: Row, way: str) -> int:
+    """By how much one direction's bytes differ between two runs of one profile."""
+    has_chain = way == "down" or new["client_signature"] != "none"
+    is_compressed = all(row["certificate_compression"] != "none" for row in (old, new))
+    return _COMPRESSED_BYTES if has_chain and is_compressed else _SIGNATURE_BYTES
+
+
+def _retransmits(old: Row, new: Row) -> Judgement:
+    """On a slow wire, a timer's tick decides on a tail loss probe, and a median can fall either way."""
+    count = _count(old, new, "retransmits", 0)
+    overlap = (
+        new["retransmits_lo"] <= old["retransmits_hi"] and old["retransmits_lo"] <= new["retransmits_hi"]
+    )
+    return replace(count, verdict=Verdict.PASS) if overlap else count
+
+
 def _is_steady(row: Row) -> bool:
     return row["loss"] == row["jitter_ms"] == 0
 
@@ -62,11 +80,16 @@ def _has_no_chance(old: Row, new: Row) -> bool:
     )
 
 
-def _exact_counts(old: Row, new: Row, flight: Judgement) -> tuple[dict[str, Judgement], Judgement | None]:
-    """A signature's byte can tip the server's flight into one more segment, and that into a round trip."""
-    on_edge = flight.verdict is Verdict.PASS and _near_full(new, flight.candidate)
+def _exact_counts(
+    old: Row, new: Row, sizes: dict[str, Judgement]
+) -> tuple[dict[str, Judgement], Judgement | None]:
+    """A signature's byte can tip a flight into one more segment, and the server's into a round trip."""
+    on_edge = sizes["down"].verdict is Verdict.PASS and _near_full(new, sizes["down"])
+    # The client's bytes are those of two flights, so they do not tell where its segments end.
+    has_moved = sizes["up"].verdict is Verdict.PASS and sizes["up"].judged.value != 0
+    up_allowed = int(has_moved and new["client_signature"] != "none")
     down = _count(old, new, "handshake_segments_down", int(on_edge))
-    segments = {"down": down, "up": _count(old, new, "handshake_segments_up", 0)}
+    segments = {"down": down, "up": _count(old, new, "handshake_segments_up", up_allowed)}
     trips = _count(old, new, _ROUND_TRIPS, int(on_edge and down.judged.value != 0))
     # A count that was derived from a time may differ from a true one though the flights are the same.
     is_doubtful = not (has_counted_round_trips(old) and has_counted_round_trips(new))
@@ -89,8 +112,8 @@ def _crossing(segments: Judgement, window: int) -> str:
     )
 
 
-def _near_full(row: Row, size: float) -> bool:
-    return (size + _SIGNATURE_BYTES) % Tcp(mtu=row["mtu"]).segment_bytes <= 2 * _SIGNATURE_BYTES
+def _near_full(row: Row, size: Judgement) -> bool:
+    return (size.candidate + size.limit) % Tcp(mtu=row["mtu"]).segment_bytes <= 2 * size.limit
 
 
 def _count(old: Row, new: Row, metric: str, allowed: int) -> Judgement:

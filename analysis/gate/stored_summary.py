@@ -32,6 +32,8 @@ _OPTIONAL_TEXT = Annotated[str | None, StringConstraints(pattern=r"^\P{Cc}*$")]
 _OPTIONAL_COUNT = Annotated[int | None, Field(ge=0, le=10**15)]
 _AXIS = Annotated[int | float | None, Field(ge=0, le=1e15)]
 _TIMES = (*HANDSHAKE_CPU, "handshake_p50_ms", "ttlb_p50_ms")
+# The first summaries have no intervals for these.
+_ONCE_EXACT = (*CONNECTION_CPU, "retransmits")
 _AXES = {axis.column: axis.to_column(DEFAULTS[axis]) for axis in AXES}
 _FIELDS: dict[str, Any] = {
     # An axis that is newer than the file was at its default.
@@ -39,12 +41,12 @@ _FIELDS: dict[str, Any] = {
     **dict.fromkeys(("profile", "variant", "link", "measured_on"), (_TEXT, ...)),
     **dict.fromkeys(("n", "failures"), (_COUNT, ...)),
     **dict.fromkeys(
-        (*MEDIANS, *CONNECTION_CPU, *(name + end for name in _TIMES for end in ("", "_lo", "_hi"))),
+        (*MEDIANS, *_ONCE_EXACT, *(name + end for name in _TIMES for end in ("", "_lo", "_hi"))),
         (_NUMBER, ...),
     ),
     # A number that is newer than the file is not known.
     **{name: (_NUMBER, None) for name in MEDIANS if name not in FIRST_COLUMNS},
-    **{name + end: (_NUMBER, None) for name in CONNECTION_CPU for end in ("_lo", "_hi")},
+    **{name + end: (_NUMBER, None) for name in _ONCE_EXACT for end in ("_lo", "_hi")},
     "missing": (_COUNT, 0),
     "instrument_version": (_OPTIONAL_COUNT, 1),
     "cipher_suite": (_OPTIONAL_TEXT, None),
@@ -90,8 +92,8 @@ def _upgraded(row: Row) -> Row:
     for name in ("handshake_p50_ms", "ttlb_p50_ms"):
         added[f"{name}_lo"] = row[f"{name}_lo"] - (0 if isnan(late_ms) else late_ms)
     added |= {f"{name}_ms{end}": nan for name in names for end in ("", "_lo", "_hi")}
-    added |= {name + end: row[name] for name in CONNECTION_CPU for end in ("_lo", "_hi")}
-    added |= {"distorted": " ".join(names), "handshake_distortion_ms": late_ms}
+    added |= {name + end: row[name] for name in _ONCE_EXACT for end in ("_lo", "_hi")}
+    added |= {"distorted": " ".join(names)}
     return {**row, **added, "missing": int("the run has not finished" in row["warnings"])}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from math import hypot, isnan, nan
+from math import hypot, isnan
 
 from ...experiments.errors import InputError
 from ...experiments.sweeps.columns import CONNECTION_CPU, HANDSHAKE_CPU
@@ -137,13 +137,20 @@ def _remedy(
         return "", None
     # A late baseline hides an increase, and a late candidate feigns one.
     name = "baseline" if more.value <= limit else "candidate"
-    late_ms = widening * _or_zero(sides[name][metric.distortion] if metric.distortion else nan)
+    late_ms = widening * _distortion_ms(sides[name], metric)
     if needed := samples_to_settle(min(old["n"], new["n"]), more, limit, hypot(drift_ms, late_ms)):
         return "", needed
     if late_ms > drift_ms:
         return f", and the {name} is distorted by {late_ms / widening:,.2f} ms: {again.format(name)}", None
     apart = " across two runs: measure both in one run, or raise --tolerance" if drift_ms else ""
     return f", and no number of samples would settle that{apart}", None
+
+
+def _distortion_ms(row: Row, metric: _Metric) -> float:
+    """Where a stage's own is not stored, that of the whole connection takes its place."""
+    if not metric.distortion:
+        return 0
+    return _or_zero(row["distortion_ms" if isnan(row[metric.distortion]) else metric.distortion])
 
 
 def _or_zero(value: float) -> float:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from math import copysign, isnan
 
+import numpy as np
+
 from ...experiments.sweeps.axes import PAYLOAD
-from ...experiments.sweeps.columns import DISTORTIONS
 from ...experiments.sweeps.sweep import Cell
 from ..simulation.window_limits import RECEIVE_WINDOW
 from ..summaries.comparison import Comparison
@@ -153,8 +154,8 @@ def _remedy(comparison: Comparison, cell: Cell, stage: str) -> str:
     """Either an interval that leaves out 0 would resolve it, or one that is narrow enough."""
     both = [comparison.summaries[one] for one in (cell, comparison.baselines[cell])]
     percent, n = comparison.increases(cell, stage, 50)[1], min(summary.n for summary in both)
-    late_ms = max(summary.median(DISTORTIONS[stage]).value for summary in both)
-    late = 0 if isnan(late_ms) else 100 * late_ms / comparison.time_ms(cell, stage, 50).value
+    late_ms = max(float(np.median(summary.samples.times_by_number(stage)[1])) for summary in both)
+    late = 100 * late_ms / comparison.time_ms(cell, stage, 50).value
     limits = (0, copysign(_SAME_PERCENT, percent.value)) if abs(percent.value) < _SAME_PERCENT else (0,)
     needed = min(filter(None, (samples_to_settle(n, percent, limit, late) for limit in limits)), default=None)
     return f"about {needed:,} samples a cell would do it" if needed else "that takes a quieter host"

@@ -6,6 +6,7 @@ might be held by one twice: as it is, and with that window wide open.
 
 from collections.abc import Mapping
 from dataclasses import replace
+from math import isnan
 
 from ...experiments.storage.caveats import Caveat
 from ...experiments.sweeps.minted import Minted
@@ -17,6 +18,7 @@ from .prediction import Case, case_of, play
 RECEIVE_WINDOW = "the client's first receive window holds the server back"
 # A window that costs less than this only changes which packets wait at the server, and which on the link.
 _LEAST_COST_MS = 1.0
+_DELAYED_ACK_NS = 40 * 10**6
 
 
 def window_limits(minted: Mapping[Cell, Minted]) -> dict[Cell, list[Caveat]]:
@@ -30,13 +32,20 @@ def window_limits(minted: Mapping[Cell, Minted]) -> dict[Cell, list[Caveat]]:
     found = {
         case.cell: [_of_client(case)]
         for case, held, free in zip(cases, play(cases), play(wide), strict=True)
-        # Where the model gives no time, that the window stopped the server is all that is known.
-        if held.is_held_by_client and not held.ttlb_ms - free.ttlb_ms < _LEAST_COST_MS
+        if held.is_held_by_client and _costs_time(case, held.ttlb_ms - free.ttlb_ms)
     }
     for cell, own in minted.items():
         if own.client_chain_bytes and (caveat := _of_server(cell, own)):
             found.setdefault(cell, []).append(caveat)
     return found
+
+
+def _costs_time(case: Case, cost_ms: float) -> bool:
+    """Where the model gives no time, a window costs some if the wire is through it before an ACK can come."""
+    if not isnan(cost_ms):
+        return cost_ms >= _LEAST_COST_MS
+    wire_ns = 8 * case.tcp.client_window_bytes * 10**9 / case.link.bandwidth_bps
+    return wire_ns < case.link.rtt_ns + _DELAYED_ACK_NS
 
 
 def _unqueued(case: Case) -> Case:

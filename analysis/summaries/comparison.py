@@ -15,7 +15,7 @@ from ...experiments.storage.hosts import describe_hosts
 from ...experiments.storage.results import Results
 from ...experiments.sweeps.axes import CLIENT_SIGNATURE, PAYLOAD
 from ...experiments.sweeps.columns import (
-    CPU_TIMES,
+    BOUNDED_MEDIANS,
     MEDIANS,
     METRICS,
     OPTIONAL_CELL_COUNTS,
@@ -126,7 +126,7 @@ class Comparison:
             "cipher_suite": " or ".join(summary.cipher_suites) or None,
         }
         row |= {name: round(summary.median(name).value, 6) for name in MEDIANS}
-        for name in CPU_TIMES:
+        for name in BOUNDED_MEDIANS:
             row |= with_interval(name, summary.median(name))
         for metric in METRICS:
             for percent in PERCENTILES:

@@ -34,11 +34,13 @@ METRICS = ("handshake", "ttfb", "ttlb")
 DISTORTIONS: dict[str, str] = dict(
     zip(METRICS, ("handshake_distortion_ms", "ttfb_distortion_ms", "distortion_ms"), strict=True)
 )
-MEDIANS = (*HANDSHAKE_COUNTS, "retransmits", "queue_drops", "yardstick_ms", *DISTORTIONS.values())
+BOUNDED_MEDIANS = (*CPU_TIMES, "retransmits")
+"""Those that have an interval, unlike the next."""
+MEDIANS = (*HANDSHAKE_COUNTS, "queue_drops", "yardstick_ms", *DISTORTIONS.values())
 PERCENTILES = (50, 75, 90, 95, 99)
 TIME_SUFFIXES = ("ms", "increase_ms", "increase_pct")
 WITH_INTERVALS = (
-    *CPU_TIMES,
+    *BOUNDED_MEDIANS,
     *(
         f"{metric}_p{percent}_{suffix}"
         for metric in METRICS
