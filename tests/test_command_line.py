@@ -61,7 +61,11 @@ def test_the_readmes_commands_run(tmp_path):
     for line in lines:
         words = shlex.split(line.partition(" > ")[0], comments=True)
         if words[0] == "run":
-            words += ["--samples", "2", *["--rtt", "10ms", "--bandwidth", "1Gbit"] * (words[1] != "quick")]
+            words += [
+                "--samples",
+                "2",
+                *["--rtt", "10ms", "--jitter", "0", "--bandwidth", "1Gbit"] * (words[1] != "quick"),
+            ]
         done = subprocess.run([PQTTLB, *words], cwd=tmp_path, capture_output=True, text=True, timeout=600)
         # With so few samples, any verdict will do.
         assert done.returncode in ((0, 1, 4) if words[0] == "check" else (0,)), (line, done.stderr)

@@ -183,7 +183,7 @@ def test_a_manifest(results):
 def test_a_baseline(results, tmp_path):
     rows, path = json.loads((FIRST / "summary.json").read_text())[:1], tmp_path / "baseline.json"
     path.write_text(json.dumps(rows))
-    rows = [{name: rows[0][name] for name in read_stored_summary(path)[0]}]
+    rows = [{name: rows[0].get(name) for name in read_stored_summary(path)[0]} | {"missing": 0}]
 
     def attempt(draws):
         path.write_text(json.dumps(with_an_odd_value(rows, draws)))

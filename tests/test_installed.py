@@ -95,7 +95,7 @@ def test_an_ordinary_user_runs_quick_reports_it_and_checks_it(program, home):
     assert (home / "out/figures/ttlb-cdf.pdf").is_file()
     assert "Pass" in call(program, "check", "out", "out", "--counts-only", **options)
     samples = export(home / "out")
-    assert samples["outcome"].tolist() == ["ok"] * 60
+    assert samples["outcome"].tolist() == ["ok"] * 120
     # The link is shaped, and initcwnd holds: the post-quantum flight needs a second window.
     round_trips = samples[samples["link"] == "slow"].groupby("profile")["handshake_ms"].min() // 200
     assert round_trips.to_dict() == {"classical": 2, "pq": 3}

@@ -60,7 +60,7 @@ def test_lists_multiply(tmp_path):
 
 def test_an_empty_sweep_has_the_documented_defaults(tmp_path):
     sweep = sweep_of(tmp_path, "")
-    assert (sweep.samples, sweep.seed, sweep.timeout_ns) == (200, 1, 60_000 * MS)
+    assert (sweep.samples, sweep.seed, sweep.timeout_ns) == (200, 1, None)
     assert [cell[GROUP] for cell in sweep.cells] == ["x25519", "X25519MLKEM768"]
     assert [sweep.cells[0][axis] for axis in (RTT, BANDWIDTH, LOSS, INITCWND, PAYLOAD)] == [
         35 * MS,
