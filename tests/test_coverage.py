@@ -5,7 +5,7 @@ from math import inf, isnan
 import numpy as np
 import pytest
 
-from pqttlb.analysis.summaries.statistics import increase, increase_percent, percentile
+from pqttlb.analysis.summaries.statistics import increase, increase_percent, mean, percentile
 from pqttlb.experiments.scheduling.precision import checkpoint_after, may_be_precise
 
 RUNS = 2000
@@ -98,3 +98,16 @@ def test_stopping_keeps_the_coverage_of_a_lone_cell_on_a_step():
             count = checkpoint_after(count)
         covered.append(covers(percentile(np.sort(times[:count]), 90), float(shape(np.array(0.9)))))
     assert np.mean(covered) > LEAST
+
+
+@pytest.mark.parametrize("timeouts", [0.05, 0.3])
+def test_the_interval_of_a_mean_allows_for_a_long_tail(timeouts):
+    """As `explain` has it: 100 connections, of which some wait for a timer that doubles."""
+    draws, waits_ms, chances = (
+        np.random.default_rng(5),
+        np.array([0, 1000, 3000, 7000]),
+        np.array([0, 0.9, 0.09, 0.01]),
+    )
+    chances = timeouts * chances + [1 - timeouts, 0, 0, 0]
+    found = [mean(draws.choice(waits_ms, 100, p=chances) + draws.uniform(70, 72, 100)) for _ in range(RUNS)]
+    assert np.mean([covers(one, waits_ms @ chances + 71) for one in found]) > LEAST

@@ -3,19 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import nan, sqrt
-from statistics import fmean, stdev
 from typing import Any
 
 import pandas as pd
-from scipy.special import stdtrit
 
 from ...experiments.sweeps.columns import OPTIONAL_CELL_COUNTS, describe_cell
 from ...experiments.sweeps.sweep import Cell
 from ...experiments.sweeps.trials import MOST_TRACED, is_random, link_of, tcp_of
 from ...testbed.traces import Packet, Trace
 from ..summaries.comparison import Comparison, with_interval
-from ..summaries.statistics import UNKNOWN, Estimate
+from ..summaries.statistics import UNKNOWN, Estimate, mean
 from .timeline import Part, Span, Timeline
 
 _NOT_TRACED = (
@@ -82,15 +79,8 @@ class Breakdown:
         return {time: [sample.parts_ms(time) for sample in self.averaged] for time in ("handshake", "ttlb")}
 
     def mean_ms(self, time: str, part: Part | None = None) -> Estimate:
-        """Of one part, or of all together. With Student's 95% interval."""
-        values = [parts[part] if part else sum(parts.values()) for parts in self.parts_ms[time]]
-        if len(values) == 1:
-            return Estimate(values[0], nan, nan)
-        mean, margin = (
-            fmean(values),
-            float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / sqrt(len(values)),
-        )
-        return Estimate(mean, max(0, mean - margin), mean + margin)
+        """Of one part, or of all together."""
+        return mean([parts[part] if part else sum(parts.values()) for parts in self.parts_ms[time]])
 
 
 def breakdowns(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell, Breakdown | str]:
@@ -142,6 +132,6 @@ def breakdown_frame(comparison: Comparison) -> pd.DataFrame:
 def _columns(own: Breakdown | None) -> dict[str, float]:
     columns: dict[str, float] = {"averaged": len(own.averaged) if own else 0}
     for part in (None, *Part):
-        name, mean = part.column if part else "ttlb_ms", own.mean_ms("ttlb", part) if own else UNKNOWN
-        columns |= with_interval(name, mean)
+        name, estimate = part.column if part else "ttlb_ms", own.mean_ms("ttlb", part) if own else UNKNOWN
+        columns |= with_interval(name, estimate)
     return columns

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import hypot, inf, isnan
+from math import inf, isnan
 from typing import Any
 
 from ...experiments.sweeps.axes import (
@@ -21,6 +21,7 @@ from ...experiments.sweeps.trials import is_random, link_of, tcp_of
 from ..summaries.comparison import Comparison
 from ..summaries.digest import Column, Digest, margins, with_their_cells
 from ..summaries.labels import Labels, listed
+from ..summaries.statistics import increase
 from .breakdown import Breakdown, breakdowns
 from .timeline import Part
 
@@ -103,9 +104,9 @@ class Explanation:
         old, new = self.sides
         more = {part: self._more_ms(time, part) for part in Part}
         total, rtt_ms = sum(more.values()), new.cell[RTT] / 1e6
-        margin = hypot(*(side.mean_ms(time).hi - side.mean_ms(time).value for side in self.sides))
-        noise = (
-            f", but that is not resolved, with a margin of ±{margin:,.1f} ms" if abs(total) < margin else ""
+        both = increase(new.mean_ms(time), old.mean_ms(time))
+        noise = f", but that is not resolved ({both.lo:+,.1f} to {both.hi:+,.1f} ms)" * (
+            both.lo <= 0 <= both.hi
         )
         shares = listed(f"{more[part]:+,.1f} ms {_in(part)}" for part in _largest(more))
         change = f"{abs(total):,.1f} ms {'longer' if total > 0 else 'less'}"

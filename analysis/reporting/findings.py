@@ -131,7 +131,7 @@ def _at_each_payload(comparison: Comparison, cells: list[Cell]) -> str:
 
 def _limits(comparison: Comparison, line: list[Cell]) -> list[str]:
     held = [c for c in line if any(one.label == RECEIVE_WINDOW for one in comparison.summaries[c].caveats)]
-    return [f"With {_payloads(held)}, {RECEIVE_WINDOW}, so a larger initcwnd gains nothing."] if held else []
+    return [f"With {_payloads(held)}, {RECEIVE_WINDOW}, so its initcwnd is not all used."] if held else []
 
 
 def _change(comparison: Comparison, cell: Cell, stage: str) -> str:

@@ -1,4 +1,4 @@
-"""Percentiles, increases and CDFs with their 95% intervals. No distribution is assumed.
+"""Percentiles, means, increases and CDFs with their 95% intervals. No distribution is assumed.
 
 A failed sample is an infinite time. NaN means not known: it is what a rank among the failures gives,
 or an end of an interval that the samples cannot bound, and it passes to all that rests on it.
@@ -6,11 +6,11 @@ or an end of an interval that the samples cannot bound, and it passes to all tha
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil, exp, hypot, isfinite, isnan, log, nan
+from math import cbrt, ceil, exp, hypot, isfinite, isnan, log, nan, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv
+from scipy.special import betaincinv, stdtrit
 
 from ...experiments.ranks import FEWEST_FOR_A_MEDIAN, ranks
 from ...experiments.stage_times import StageTimes, Times, is_distorted
@@ -53,6 +53,28 @@ def time_percentile(times: StageTimes, percent: int) -> Estimate:
         return UNKNOWN
     measured = percentile(times.measured, percent)
     return Estimate(measured.value, percentile(times.least, percent).lo or nan, measured.hi)
+
+
+def mean(times: Sequence[float]) -> Estimate:
+    """With Student's interval, corrected for skewness after Willink (Metrologia 42, 2005).
+
+    Timeouts give a mean a long tail, and the plain interval would then end too low.
+    """
+    n, value = len(times), float(np.mean(times))
+    if n < 3:
+        return Estimate(value, nan, nan)
+    if not (deviation := float(np.std(times, ddof=1))):
+        return Estimate(value, value, value)
+    skewness = n * float(np.sum(((np.array(times) - value) / deviation) ** 3)) / (n - 1) / (n - 2)
+    shift, errors = skewness / (6 * sqrt(n)), float(stdtrit(n - 1, 1 - _TAIL))
+
+    def end(errors: float) -> float:
+        corrected = (
+            (cbrt(1 + 6 * shift * (errors - shift)) - 1) / (2 * shift) if abs(shift) > 1e-9 else errors
+        )
+        return max(0, value - corrected * deviation / sqrt(n))
+
+    return Estimate(value, end(errors), end(-errors))
 
 
 def increase(new: Estimate, old: Estimate) -> Estimate:
