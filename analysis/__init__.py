@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ..experiments.arguments import checked_arguments
 from ..experiments.errors import warn_in_python
 from ..experiments.storage.caveats import sample_warnings
 from ..experiments.storage.results import read_results
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 __all__ = ["check", "explain", "export", "plot", "predict", "report", "summary"]
 
 
+@checked_arguments
 def summary(
     folder: str | os.PathLike[str],
     *,
@@ -42,6 +44,7 @@ def summary(
     return comparison.frame
 
 
+@checked_arguments
 def export(folder: str | os.PathLike[str], *, where: Mapping[str, object] | None = None) -> pd.DataFrame:
     """One row a sample, failures included."""
     results = read_results(folder)
@@ -50,6 +53,7 @@ def export(folder: str | os.PathLike[str], *, where: Mapping[str, object] | None
     return results.samples_of(cells)
 
 
+@checked_arguments
 def check(
     folder: str | os.PathLike[str],
     *,
@@ -69,6 +73,7 @@ def check(
     return found.frame
 
 
+@checked_arguments
 def explain(folder: str | os.PathLike[str], *, where: Mapping[str, object] | None = None) -> pd.DataFrame:
     """One row a cell: where the time of its traced samples went, in parts that add up to `ttlb_ms`."""
     comparison = compare(read_results(folder), where or {}, {})
@@ -76,6 +81,7 @@ def explain(folder: str | os.PathLike[str], *, where: Mapping[str, object] | Non
     return breakdown_frame(comparison)
 
 
+@checked_arguments
 def predict(
     sweep: str | os.PathLike[str] | None = None,
     *,
@@ -90,10 +96,11 @@ def predict(
     from .predictions.outlook import outlook
 
     found = outlook(load_sweep(sweep, overrides or {}), has_cliffs=cliffs)
-    warn_in_python(found.warnings)
+    warn_in_python(found.chain_notes + found.warnings)
     return found.frame
 
 
+@checked_arguments
 def report(
     folder: str | os.PathLike[str],
     *,
@@ -113,6 +120,7 @@ def report(
     return written.page
 
 
+@checked_arguments
 def plot(
     folder: str | os.PathLike[str],
     figure: str | Mapping[str, object],

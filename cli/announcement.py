@@ -7,19 +7,18 @@ from ..testbed.hosts.host import Host
 from .output import say
 
 
-def announcer(sweep: Sweep) -> Callable[[Host], None]:
+def announcer(sweep: Sweep) -> Callable[[Host, str], None]:
     """For a run, which on a cluster has a host for each worker."""
-    names: set[str] = set()
+    labels: set[str] = set()
 
-    def on_host(host: Host) -> None:
-        if not names:
+    def on_host(host: Host, label: str) -> None:
+        if not labels:
             at_most = "at most " if sweep.precision else ""
             say(f"Measuring {sweep.name}: {len(sweep.cells):,} × {at_most}{sweep.samples:,} samples")
-        elif host.name in names:
+        elif label in labels:
             return
-        else:
-            say(f"Also on {host.name}")
-        names.add(host.name)
+        labels.add(label)
+        say(f"The results know the machine {host.name} as {label}.")
         announce(sweep, host)
 
     return on_host

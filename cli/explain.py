@@ -1,6 +1,6 @@
 """`pqttlb explain`"""
 
-from ..experiments import InputError
+from ..experiments import HostError, InputError
 from .options import Baseline, Folder, Format, Where, pairs
 from .output import say, warn, write
 
@@ -15,7 +15,7 @@ def explain(folder: Folder, form: Format = "table", where: Where = None, baselin
     from ..analysis.causes.breakdown import breakdown_frame
     from ..analysis.causes.explanation import explanation
     from ..analysis.causes.packet_picture import packet_figure, packet_table
-    from ..analysis.figures.figure_files import figures_folder, write_figure
+    from ..analysis.figures.figure_files import replacing_files
     from ..analysis.summaries.comparison import compare
     from ..analysis.summaries.digest import warnings_of
     from ..analysis.summaries.formats import as_data, as_prose, as_text
@@ -34,9 +34,9 @@ def explain(folder: Folder, form: Format = "table", where: Where = None, baselin
     if len({*comparison.cells} - {side.cell for side in explained.sides}):
         say(f"\nOf {len(comparison.cells):,} cells, this has the largest increase. --where chooses another.")
     try:
-        with figures_folder(folder) as figures:
-            write_figure(figures, "explained", lambda: packet_figure(explained), packet_table(explained))
-        say(f"The packets are drawn in {figures / 'explained.png'}")
-    except InputError as error:
+        with replacing_files(folder) as drafts:
+            drafts.write_figure("explained", lambda: packet_figure(explained), packet_table(explained))
+        say(f"The packets are drawn in {drafts.figures_folder / 'explained.png'}")
+    except (InputError, HostError) as error:
         warn(f"no picture: {error}")
     return None

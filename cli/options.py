@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +13,7 @@ from ..experiments.sweeps.axes import (
     PAYLOAD,
     PRECISION,
     PROFILE_AXES,
+    REFERENCE_AXES,
     SAMPLES,
     SETTINGS,
     TOP_AXES,
@@ -22,7 +22,6 @@ from ..experiments.sweeps.axes import (
 )
 from ..experiments.sweeps.overrides import WHOLE_TEXTS
 from ..experiments.sweeps.table import plain_key
-from .output import warn
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.", readable=False)]
 Source = Annotated[
@@ -104,15 +103,8 @@ def _with_flags(
 def _gathered(key: str, texts: list[str]) -> str | list[str]:
     """A flag given twice adds to its list."""
     name = plain_key(key.rpartition(".")[2])
-    if name in WHOLE_TEXTS:
+    if name in WHOLE_TEXTS or any(name == axis.key for axis in REFERENCE_AXES):
         return texts if len(texts) > 1 else texts[0]
-    for text in texts:
-        # A payload of 0,50KiB is a usual list.
-        digits = "" if name == PAYLOAD.key else r"\d*"
-        if found := re.search(rf"(?<![\d.])0,([1-9]{digits} ?[^\d\s.,]+)", text):
-            warn(f"{key} {found[0]} is two values, 0 and {found[1]}. For one, write 0.{found[1]}")
-        elif name == PAYLOAD.key and (found := re.fullmatch(r"([1-9]\d?),([1-9]\d\d)", text)):
-            warn(f"{key} {text} is two values. For one, write {found[1]}{found[2]}")
     # A space keeps the numbers of two flags from reading as one.
     return ", ".join(texts)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from .options import Format, Source, with_sweep_flags
-from .output import write
+from .output import warn, write
 
 
 @with_sweep_flags
@@ -29,4 +29,6 @@ def predict(
     from ..experiments.sweep_file import load_sweep
 
     found = outlook(load_sweep(source, overrides), has_cliffs=cliffs)
+    for note in found.chain_notes:
+        warn(note)
     write(formatted(form, lambda: found.frame, found.digest))

@@ -12,6 +12,8 @@ from typing import Annotated
 import typer
 
 from ..experiments import InputError, InstrumentError
+from ..experiments.sweeps.axes import REFERENCE_AXES
+from ..experiments.sweeps.sweep import Sweep
 from .announcement import announcer
 from .options import Backend, Source, with_sweep_flags
 from .output import say, warn, write
@@ -57,6 +59,8 @@ def run(
     """
     from ..experiments.sweep_file import load_sweep
 
+    # The shell leaves the tilde of --out=~/x.
+    out = out and Path(os.path.expanduser(out))  # noqa: PTH111
     if resume and not out:
         raise InputError("--resume: name the results to go on with, as in --out DIR")
     sweep = load_sweep(source, overrides, out if resume else None)
@@ -94,17 +98,19 @@ def run(
                     warn=warn,
                 )
         except KeyboardInterrupt:
-            say(f"Interrupted. {_kept(folder)}".strip())
+            say(f"Interrupted. {_kept(sweep, folder)}".strip())
             raise typer.Exit(130) from None
         except InstrumentError as error:
-            raise InstrumentError(f"{error}. {_kept(folder)}".strip()) from None
+            raise InstrumentError(f"{error}. {_kept(sweep, folder)}".strip()) from None
     return _show_results(folder)
 
 
-def _kept(folder: Path) -> str:
+def _kept(sweep: Sweep, folder: Path) -> str:
     from ..experiments.storage.folder import holds_results
 
     again = f"pqttlb run --resume --out {shlex.quote(str(folder))}"
+    if any(cell[axis] for cell in sweep.cells for axis in REFERENCE_AXES):
+        again += ", with the same sweep file and flags"
     return f"What was measured is in {folder}. To go on: {again}" if holds_results(folder) else ""
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..testbed.binaries import installed_binaries
 from ..testbed.ends.primitives import Case, open_primitives
+from .arguments import checked_arguments
 from .errors import InputError
 from .ranks import FEWEST_FOR_A_MEDIAN, ranks
 from .sweeps.axes import GROUPS
@@ -25,6 +26,7 @@ _BURST_NS = 3_000_000
 _MOST_ROUNDS = 10_000
 
 
+@checked_arguments
 def bench(*, rounds: int = 41) -> pd.DataFrame:
     """One row for each operation and implementation: its rate and its ratio to AWS-LC, with 95% intervals."""
     if not FEWEST_FOR_A_MEDIAN <= rounds <= _MOST_ROUNDS:

@@ -14,9 +14,9 @@ class ResultWarning(UserWarning):
 
 
 def warn_in_python(texts: Iterable[str]) -> None:
-    """For a public function to call. The warnings point at the line that called that."""
+    """For a public function to call. They point past `checked_arguments`, at the line that called that."""
     for text in texts:
-        warnings.warn(text, ResultWarning, stacklevel=3)
+        warnings.warn(text, ResultWarning, stacklevel=4)
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:

@@ -30,6 +30,7 @@ class Forecast:
     serial_s: float
     """One connection at a time."""
     expected_s: float
+    chain_notes: list[str]
 
 
 def forecast(
@@ -45,7 +46,7 @@ def forecast(
     paced_s = sum(samples[cell] * effort.cpu_s(cell) for cell in owing) / (_SHARE_A_CPU * usable_cpus())
     longest_s = max((_slowest_s(sweep, cell) for cell in owing), default=0)
     expected_s = _START_UP_S + min(serial_s, max(paced_s, serial_s / plan.lanes, longest_s))
-    return Forecast(samples, minted, serial_s, expected_s)
+    return Forecast(samples, minted, serial_s, expected_s, minter.notes())
 
 
 def _slowest_s(sweep: Sweep, cell: Cell) -> float:

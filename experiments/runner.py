@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..testbed.hosts.host import Host
 from ..testbed.testbed import Plan
+from .arguments import checked_arguments
 from .errors import InputError, warn_in_python
 from .scheduling.agenda import Agenda
 from .scheduling.planning import check_programs, plan_for
@@ -19,9 +20,11 @@ from .storage.writer import CAPTURES_FOLDER, write_results
 from .sweep_file import load_sweep
 from .sweeps.minted import notes_on_files
 from .sweeps.minting import Minter
+from .sweeps.programs import public_names
 from .sweeps.sweep import Sweep
 
 
+@checked_arguments
 def run(
     sweep: str | os.PathLike[str] | None = None,
     *,
@@ -67,14 +70,18 @@ def measure(
     cluster: str | None,
     capture: int,
     tell: Callable[[str], None] = lambda message: None,
-    on_host: Callable[[Host], None] = lambda host: None,
+    on_host: Callable[[Host, str], None] = lambda host, label: None,
     on_progress: Callable[[int, int], None] = lambda done, left: None,
     warn: Callable[[str], None] = lambda message: None,
 ) -> None:
-    """Calls `on_host` for each host that joins, and from then on `on_progress` with numbers of samples."""
+    """Calls `on_host` with each host that joins and its label, and from then on `on_progress`
+    with numbers of samples.
+    """
     minter = Minter(sweep)
     plan, minted = plan_for(sweep, backend, lanes, capture, minter), minter.minted()
-    for note in notes_on_files(minted):
+    for note in minter.notes():
+        warn(note)
+    for note in (*public_names(sweep), *notes_on_files(minted)):
         tell(note)
     if capture:
         tell(f"The files in {folder / CAPTURES_FOLDER} will hold the TLS secrets of their connections.")
@@ -85,9 +92,9 @@ def measure(
             warn(f"--capture takes a cell's first {capture} samples. Those that are stored already get none.")
 
         def join(host: Host) -> str:
-            name = writer.add_host(host)
-            on_host(host)
-            return name
+            label = writer.add_host(host)
+            on_host(host, label)
+            return label
 
         if agenda.left:
             with closing(_work(sweep, plan, agenda, cluster, join, warn)) as work:

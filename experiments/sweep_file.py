@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
+from typing import Self
 
 from .. import configs
 from .errors import InputError, suggestion
 from .storage.folder import holds_results
 from .storage.manifest import FILE_NAME, read_manifest
 from .sweeps.axes import TIMEOUT
-from .sweeps.document import read_figures_alone, read_sweep
+from .sweeps.document import read_figures_alone, read_sweep, without_programs
 from .sweeps.figures import Figure
 from .sweeps.overrides import apply_overrides, check_overrides_took
 from .sweeps.sweep import Sweep
@@ -23,6 +24,20 @@ from .sweeps.timeouts import USUAL_TIMEOUT_NS
 MOST_FILE_BYTES = 2**20
 # tomllib's time grows with the square of a key's parts.
 _ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){50}""")
+
+
+class _WrittenFloat(float):
+    """A float that keeps its digits, by which 10.000 is told from 10.0."""
+
+    _text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number._text = text
+        return number
+
+    def __repr__(self) -> str:
+        return self._text
 
 
 def load_sweep(
@@ -36,10 +51,11 @@ def load_sweep(
         name, table, folder = "sweep", Table({}, ""), Path.cwd()
     elif stored:
         manifest = read_manifest(Path(source).parent)
-        name, table = manifest.name, Table(manifest.sweep, f"{source}: sweep.")
-        folder = Path(manifest.sweep_folder)
+        name, table = manifest.name, Table(without_programs(manifest.sweep), f"{source}: sweep.")
+        folder = Path.cwd()
     else:
-        name, table, folder = Path(source).stem, _table(source), Path(source).absolute().parent
+        name = os.fsencode(Path(source).stem).decode(errors="replace")
+        table, folder = _table(source), Path(source).absolute().parent
     if resuming and holds_results(resuming):
         _keep_usual_timeout(table, resuming)
     apply_overrides(table, overrides)
@@ -47,6 +63,8 @@ def load_sweep(
     # Too many are refused here, before anything else is loaded or begun.
     cells = dict.fromkeys(sweep.cells)
     check_overrides_took(sweep, overrides)
+    if not stored:
+        sweep.check_grids_name_all()
     # Overrides may leave a figure or a budget with no cell. That is no reason not to measure.
     if not overrides and not stored:
         for figure in sweep.figures:
@@ -106,7 +124,7 @@ def _parse(file: Traversable, shown: str) -> dict[str, object]:
     if _ENDLESS_KEY.search(text):
         raise InputError(f"{shown}: a key has over 50 parts: no key of a sweep has more than three")
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(text, parse_float=_WrittenFloat)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{shown}: not valid TOML: {error}{_syntax_hint(text, str(error))}") from None
 

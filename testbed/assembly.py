@@ -13,11 +13,11 @@ from .ends.endpoints import Endpoints, start_endpoints
 from .ends.server import ServerPool
 from .errors import HostError
 from .hosts.awake import should_keep_awake
-from .hosts.host import INSTRUMENT_VERSION, TCP_SETTINGS, Host, congestion_parameters, cpu_model
+from .hosts.host import INSTRUMENT_VERSION, TCP_SETTINGS, Host, boot_id, congestion_parameters, cpu_model
 from .hosts.remedies import netem_remedy
+from .lanes.keep_awake import keep_awake
 from .lanes.netem_backend import NetemBackend, start_netem
 from .lanes.network import Lane, Network, open_network
-from .lanes.program import start_program
 from .lanes.relay_backend import Relay, start_relay
 from .lanes.tap import start_tap
 from .rig import Rig
@@ -36,11 +36,7 @@ async def open_rig(plan: Plan) -> AsyncGenerator[tuple[Rig, Host]]:
         mtu = max(USUAL_MTU, *(tcp.mtu for tcp in plan.tcps))
         network = await enter(open_network(mtu, single_packets=plan.placement == "router"))
         if kept_awake := should_keep_awake():
-            await enter(
-                start_program(
-                    "keep-awake process", [plan.binaries.relay, "keep-awake"], network.router.namespace
-                )
-            )
+            await enter(keep_awake(plan.binaries.relay, network.router.namespace))
         backend = await _start_backend(stack, plan, network)
         payloads = {0, _WARMING_BYTES, *plan.payloads}
         launcher = stack.enter_context(open_launcher(network.server.namespace, backend, payloads))
@@ -67,6 +63,7 @@ async def open_rig(plan: Plan) -> AsyncGenerator[tuple[Rig, Host]]:
             libraries={"pqttlb": version("pqttlb"), **rig.endpoints.libraries},
             binaries_sha256=plan.binaries.sha256(tls.endpoint for tls in plan.chains if tls.endpoint),
             instrument_version=INSTRUMENT_VERSION,
+            machine=boot_id(),
         )
         yield rig, host
 

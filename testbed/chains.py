@@ -15,12 +15,16 @@ class Chain:
     chain_bytes: int
     algorithms: tuple[str, ...]
     """Of the keys, from the leaf's to the root's."""
-    host: str
-    is_stand_in: bool
-    """Whether it is a copy of a user's chain, with new keys."""
     chain_pem: str = field(repr=False)
     key_pem: str = field(repr=False)
     root_pem: str = field(repr=False)
+    host: str = HOST_NAME
+    lists_host: bool = True
+    """Whether the leaf's subjectAltName has the host. If not, the peer verifies no name."""
+    is_stand_in: bool = False
+    """Whether it is a copy of a user's chain, with new keys."""
+    notes: tuple[str, ...] = ()
+    """What a user should know of how it was taken from their file."""
 
 
 @dataclass(frozen=True)

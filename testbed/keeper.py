@@ -30,6 +30,8 @@ def main() -> None:
         try:
             plan: Plan = channel.recv()
             leave_host_network()
+            # A core dump of this process, or of one that it starts, would hold the keys.
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
             resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
             asyncio.run(_keep(channel, plan))
@@ -81,22 +83,18 @@ async def _serve(channel: Connection, plan: Plan, rig: Rig, at_end: ExitStack) -
             case lane, trial:
                 channel.send((lane, await rig.measure(network.lanes[lane], trial)))
 
-    def receive() -> None:
-        try:
-            answers.create_task(answer(channel.recv()))
-        except (EOFError, ConnectionError):
-            loop.remove_reader(channel.fileno())
-            ended.set()
-
-    loop, ended = asyncio.get_running_loop(), asyncio.Event()
-    async with asyncio.TaskGroup() as answers:
-        loop.add_reader(channel.fileno(), receive)
-        try:
-            await ended.wait()
-        finally:
-            loop.remove_reader(channel.fileno())
-        # Breaks off the samples that are in flight.
-        raise EOFError
+    loop, is_readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(channel.fileno(), is_readable.set)
+    try:
+        # Only the group's own task adds to it, since a group that is shutting down takes no more.
+        # The end of the channel raises, which breaks off the samples that are in flight.
+        async with asyncio.TaskGroup() as answers:
+            while await is_readable.wait():
+                is_readable.clear()
+                if channel.poll():
+                    answers.create_task(answer(channel.recv()))
+    finally:
+        loop.remove_reader(channel.fileno())
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ class BuiltInSpec:
     connections_a_sample = 1
     """How many connections' worth of CPU time the testbed spends on one that is measured."""
     announcement = ""
-    """What a run shows before it starts such a server."""
+    """What a run shows of such a server before it starts one."""
     outside_model = ""
     """Why the model cannot say what such a server does."""
 
@@ -35,7 +35,7 @@ class CommandSpec:
 
     @property
     def announcement(self) -> str:
-        return f"Running the sweep's server_command, in {self.folder}: {self.text}"
+        return f"server_command, in {self.folder}: {self.text}"
 
 
 ServerSpec = BuiltInSpec | CommandSpec

@@ -121,8 +121,8 @@ def test_unlike_hosts_are_reported_and_like_ones_are_not(tmp_path):
         == {""}
     )
     (told,) = warnings_after(13, kernel="7.0")
-    assert "hosts that differ in kernel (host, twin, host #2)" in told
-    assert export(tmp_path / "results")["host"].tolist()[10:13] == ["host", "twin", "host #2"]
+    assert "hosts that differ in kernel (host-1, host-2, host-3)" in told
+    assert export(tmp_path / "results")["host"].tolist()[10:13] == ["host-1", "host-2", "host-3"]
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):

@@ -1,8 +1,13 @@
 """Users' own chains, as the openssl command makes them and as people then save them."""
 
 import re
+import shlex
+import socket
+import ssl
 import subprocess
+import threading
 import zlib
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
@@ -12,11 +17,12 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.serialization import Encoding, load_pem_private_key
 from loopback import STACKS, fetch, profile_of, save, serving, tool
 
-from pqttlb.analysis import export, summary
-from pqttlb.experiments import InputError, run
+from pqttlb.analysis import export, predict, summary
+from pqttlb.experiments import InputError, ResultWarning, run
 from pqttlb.testbed.certificates.mint import Mint
 
 LEAF = "-addext basicConstraints=CA:FALSE -addext subjectAltName="
+ODD_LEAVES = ("uri", "ipv6", "local", "false", "long")
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +33,13 @@ def own(tmp_path_factory):
     def openssl(words):
         subprocess.run([program, *words.split()], cwd=folder, check=True, capture_output=True)
 
-    def issue(name, key, issuer, more=""):
+    def cross_sign(name, issuer):
+        signer = f"-CA {issuer}.pem -CAkey {issuer}.key"
+        openssl(f"req -x509 -key {name}.key -out {name}-by-{issuer}.pem -subj /O=Acme/CN={name} {signer}")
+
+    def issue(name, key, issuer, more="", common_name=None):
         signer = f"-CA {issuer}.pem -CAkey {issuer}.key" if issuer else ""
-        named = f"-keyout {name}.key -out {name}.pem -subj /O=Acme/CN={name}"
+        named = f"-keyout {name}.key -out {name}.pem -subj /O=Acme/CN={common_name or name}"
         openssl(f"req -x509 -newkey {key} -nodes {named} {signer} {more}")
 
     p256, p384 = (f"ec -pkeyopt ec_paramgen_curve:P-{bits}" for bits in (256, 384))
@@ -41,7 +51,35 @@ def own(tmp_path_factory):
     issue("ed448", "ed448", "middle", f"{LEAF}DNS:example.com")
     issue("client", p256, "middle", f"{LEAF}DNS:example.com -addext extendedKeyUsage=clientAuth")
     issue("localhost", p256, None)
-    issue("no@host", p256, None)
+    issue("no@host", "mldsa44", None)
+    issue("old", p256, None)
+    cross_sign("root", "old")
+    cross_sign("middle", "old")
+    issue("uri", p256, "middle", f"{LEAF}URI:spiffe://example.org/a")
+    issue("ipv6", p256, "middle", f"{LEAF}IP:2001:db8::7")
+    issue("local", p256, "middle", f"{LEAF}DNS:*.local,DNS:localhost")
+    issue(
+        "false",
+        p256,
+        "middle",
+        "-addext basicConstraints=DER:3003010100 -addext subjectAltName=DNS:a.example",
+    )
+    issue("pss", "rsa-pss", "middle", f"{LEAF}DNS:example.com")
+    issue(
+        "both",
+        "rsa:2048",
+        "middle",
+        f"{LEAF}DNS:example.com -addext keyUsage=digitalSignature,keyEncipherment",
+    )
+    issue("long", p256, "middle", f"-utf8 {LEAF}DNS:example.com", common_name="é" * 40)
+    openssl("pkey -in ml-dsa.key -provparam ml-dsa.output_formats=priv-only -out expanded.key")
+    openssl("pkey -in ec.key -outform DER -out key.der")
+    openssl("x509 -in middle.pem -trustout -addtrust serverAuth -out trusted.pem")
+    for form in ("PEM", "DER"):
+        openssl(f"crl2pkcs7 -nocrl -certfile middle.pem -certfile ec.pem -outform {form} -out {form}.p7b")
+    openssl(
+        "pkcs12 -export -in ec.pem -inkey ec.key -certfile middle.pem -passout pass:secret -out locked.pfx"
+    )
     openssl("pkey -in ec.key -traditional -out sec1.key")
     openssl("ecparam -name prime256v1 -out parameters.key")
     openssl("pkey -in rsa.key -traditional -out pkcs1.key")
@@ -104,10 +142,44 @@ def test_however_it_is_saved_the_same_certificates_are_sent(own, files, chain, k
     assert not sent.is_stand_in
 
 
+@pytest.mark.parametrize(
+    ("chain", "key", "sent", "note"),
+    [
+        ("root.pem middle.pem ec.pem", "ec.key", "ec.pem middle.pem", "in the order 'ec', 'middle', 'root'"),
+        ("ec.pem ec.pem middle.pem", "key.der", "ec.pem middle.pem", "that it repeats is sent once"),
+        ("ec.pem trusted.pem", "ec.key", "ec.pem middle.pem", ""),
+        ("PEM.p7b", "ec.key", "ec.pem middle.pem", "in the order"),
+        ("DER.p7b", "ec.key", "ec.pem middle.pem", "in the order"),
+        ("all.pfx", "all.pfx", "ec.pem middle.pem", ""),
+        ("ec.cer", None, "ec.pem", "a leaf alone, where servers send an intermediate too"),
+        (
+            "ec.pem middle.pem root-by-old.pem root.pem",
+            "ec.key",
+            "ec.pem middle.pem",
+            "several paths, that of 'ec', 'middle', 'root' is taken",
+        ),
+        (
+            "ec.pem middle-by-old.pem middle.pem",
+            "ec.key",
+            "ec.pem middle-by-old.pem",
+            "that of 'ec', 'middle', under 'old' is taken",
+        ),
+        ("ec.pem middle.pem root-by-old.pem", "ec.key", "ec.pem middle.pem root-by-old.pem", ""),
+    ],
+)
+def test_any_container_and_order_gives_the_clean_files_chain_and_a_note(own, files, chain, key, sent, note):
+    found = minted(files(chain, key)).chains.server
+    assert found.chain_bytes == sum(map(len, ders(own(sent))))
+    assert not key or ders(found.chain_pem) == ders(own(sent))
+    assert [note in told for told in found.notes] == [True] * bool(note)
+
+
 @pytest.mark.parametrize("stack", STACKS)
 @pytest.mark.parametrize(
     ("chain", "key"),
     [
+        *((f"{name}.pem middle.pem", key) for name in ODD_LEAVES for key in (f"{name}.key", None)),
+        ("pss.pem middle.pem", None),
         ("ec.pem middle.pem", "ec.key"),
         ("rsa.pem middle.pem root.pem", "pkcs1.key"),
         ("ml-dsa.pem middle.pem", "ml-dsa.key"),
@@ -160,30 +232,116 @@ def test_minted_again_it_grows_by_the_keys_and_signatures_alone(files):
     assert minted(files("ed448.pem middle.pem"), "ML-DSA-44").chains.server.algorithms[0] == "ML-DSA-44"
 
 
+def test_a_stand_in_for_an_rsa_leaf_may_not_encipher_with_another_key(files):
+    def usage(signature):
+        leaf = parsed(minted(files("both.pem middle.pem"), signature).chains.server.chain_pem)[0]
+        found = leaf.extensions.get_extension_for_class(x509.KeyUsage).value
+        return found.digital_signature, found.key_encipherment
+
+    assert list(map(usage, (None, "RSA-3072", "ML-DSA-44"))) == [(True, True), (True, True), (True, False)]
+
+
+def test_a_self_signed_sample_with_no_host_name_is_measured_with_a_note(files):
+    with pytest.warns(ResultWarning, match="lists no host name"):
+        rows = predict(overrides={"chain_file": files("no@host.pem")["chain_file"]})
+    assert rows[["signature", "outside_model"]].to_numpy().tolist() == [["ML-DSA-44", ""]]
+
+
+@pytest.mark.parametrize("stack", STACKS)
+@pytest.mark.parametrize(("leaf", "server_name"), [("ipv6", None), ("local", "localhost")])
+def test_the_hello_names_a_host_that_verifies_and_never_an_address(files, stack, leaf, server_name):
+    paths, asked = files(f"{leaf}.pem middle.pem", f"{leaf}.key"), []
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(paths["chain_file"], paths["key_file"])
+    context.sni_callback = lambda connection, name, context: asked.append(name)
+
+    def serve():
+        with suppress(OSError), context.wrap_socket(listener.accept()[0], server_side=True) as connection:
+            connection.recv(1)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(30)
+        (server := threading.Thread(target=serve)).start()
+        outcome, _ = fetch(f"127.0.0.1:{listener.getsockname()[1]}", minted(paths, stack=stack))
+        server.join()
+    assert (outcome, asked) == ("ok", [server_name])
+
+
+@pytest.mark.parametrize("stack", STACKS)
+def test_a_leaf_without_a_name_must_still_have_the_right_issuer(files, stack):
+    profile, other = (minted(files("uri.pem middle.pem"), stack=stack) for _ in range(2))
+    with serving(other) as address:
+        assert fetch(address, profile)[0] == "certificate"
+
+
+STAND_IN = "leave key_file out"
+EC, ED448 = "ec.pem middle.pem", "ed448.pem middle.pem"
+
+
 @pytest.mark.parametrize(
-    ("chain", "key", "more", "told"),
+    ("chain", "key", "more", "told", "remedy"),
     [
-        ("ec.pem middle.pem", "rsa.key", {}, "--key-file: .* is not the key of the first certificate, 'ec'"),
-        ("ec.pem middle.pem", "locked.key", {}, "is encrypted"),
-        ("rsa.pem middle.pem", "locked-pkcs1.key", {}, "is encrypted"),
-        ("ec.pem middle.pem", "ec.pem", {}, "holds no PEM private key"),
-        ("middle.pem ec.pem", None, {}, "wrong order: put them as 'ec', 'middle'$"),
-        ("ec.pem root.pem middle.pem", "ec.key", {}, "wrong order: put them as 'ec', 'middle', 'root'"),
-        ("ec.pem root.pem", None, {}, "'ec' was not issued by the next certificate, 'root'"),
-        ("ec.pem ec.pem middle.pem", None, {}, "has 'ec' twice"),
-        ("ec.cer", None, {}, "holds no PEM certificate"),
-        ("ec.key", None, {}, "holds no PEM certificate"),
-        ("no@host.pem", None, {}, "names no host"),
-        ("ed448.pem middle.pem", None, {}, "uses Ed448, which pqttlb cannot mint: set signature"),
-        ("client.pem middle.pem", None, {}, "s2n-tls does not accept"),
-        ("localhost.pem", None, {"stack": "rustls"}, "rustls wants a subjectAltName"),
-        ("ec.pem middle.pem", None, {"issuers": "P-256"}, "has ECDSA-P384 > RSA-3072 above its leaf: name 2"),
+        (
+            EC,
+            "rsa.key",
+            {},
+            "--key-file: .* not the key of the leaf, 'ec': give that one's",
+            {"key": "ec.key"},
+        ),
+        (EC, "rsa.key", {}, STAND_IN, {"key": None}),
+        (EC, "locked.key", {}, f"is encrypted: {STAND_IN}", {"key": None}),
+        ("rsa.pem middle.pem", "locked-pkcs1.key", {}, f"is encrypted: {STAND_IN}", {"key": None}),
+        (EC, "locked.pfx", {}, f"has a password.*{STAND_IN}", {"key": None}),
+        (EC, EC, {}, "holds certificates and no key: .* privkey.pem", {"key": "ec.key"}),
+        (EC, "parameters.key", {}, f"holds no private key that can be read: {STAND_IN}", {"key": None}),
+        (
+            "ml-dsa.pem middle.pem",
+            "expanded.key",
+            {},
+            f"in the expanded form alone.*{STAND_IN}",
+            {"key": None},
+        ),
+        ("pss.pem middle.pem", "pss.key", {}, f"is for RSA-PSS alone.*{STAND_IN}", {"key": None}),
+        (ED448, "ed448.key", {}, 'uses Ed448.*set signature = "ECDSA-P256"', {"signature": "ECDSA-P256"}),
+        (ED448, None, {}, 'uses Ed448.*set signature = "ECDSA-P256"', {"signature": "ECDSA-P256"}),
+        ("middle.pem", None, {}, "only authorities, 'middle', .* fullchain.pem", {"chain": EC}),
+        ("middle.pem root.pem", None, {}, "only authorities, .* fullchain.pem", {"chain": EC}),
+        ("ec.key", None, {}, "holds a key and no certificate: .* fullchain.pem", {"chain": EC}),
+        ("key.der", None, {}, "holds no certificate in PEM, .*: give the chain", {"chain": EC}),
+        (
+            "ec.pem root.pem",
+            None,
+            {},
+            "add 'middle', which issued 'ec'",
+            {"chain": "ec.pem root.pem middle.pem"},
+        ),
+        ("ec.pem root.pem", None, {}, "or remove 'root'", {"chain": "ec.pem"}),
+        ("ec.pem rsa.pem middle.pem", None, {}, "several servers, 'ec', 'rsa': keep one", {"chain": EC}),
+        ("client.pem middle.pem", None, {}, "s2n-tls does not accept .* for serverAuth", {"chain": EC}),
+        ("localhost.pem", None, {"stack": "rustls"}, 'set stack = "s2n-tls"', {"stack": "s2n-tls"}),
+        (EC, None, {"issuers": "P-256"}, "RSA-3072 above its leaf: name 2", {"issuers": "P-256 > P-256"}),
+        ("localhost.pem", None, {"issuers": "P-256"}, "leave issuers out", {"issuers": "same"}),
     ],
 )
-def test_each_fault_has_its_own_message(files, tmp_path, chain, key, more, told):
-    paths = {name: path for name, path in files(chain, key).items() if path}
+def test_each_refusal_names_its_cause_and_a_remedy_that_works(files, chain, key, more, told, remedy):
+    def attempt(chain, key, **keys):
+        return predict(
+            overrides={name: path for name, path in files(chain, key).items() if path} | more | keys
+        )
+
     with pytest.raises(InputError, match=told):
-        run(out=tmp_path / "out", overrides=paths | more)
+        attempt(chain, key)
+    assert attempt(**{"chain": chain, "key": key} | remedy)["ttlb_ms"].gt(0).all()
+
+
+def test_the_command_that_opens_a_pkcs12_file_with_a_password_works(files, tmp_path):
+    with pytest.raises(InputError, match="has a password") as refusal:
+        predict(overrides={"chain_file": files("locked.pfx")["chain_file"]})
+    _, *arguments = shlex.split(str(refusal.value).split("`")[1])
+    subprocess.run(
+        [tool("openssl", "openssl"), *arguments, "-passin", "pass:secret"], cwd=tmp_path, check=True
+    )
+    assert predict(overrides={"chain_file": tmp_path / "certificates.pem"})["ttlb_ms"].gt(0).all()
 
 
 @pytest.mark.parametrize(
@@ -246,4 +404,4 @@ def test_a_sweep_finds_its_files_says_what_it_sends_and_stores_no_key(own, tmp_p
     (home / "chain.pem").write_bytes(own("rsa.pem middle.pem"))
     (home / "key.pem").write_bytes(own("rsa.key"))
     with pytest.raises(InputError, match="use the chain_file that began the run"):
-        run(out=tmp_path / "out", resume=True)
+        run(home / "s.toml", out=tmp_path / "out", resume=True)

@@ -29,6 +29,11 @@ def test_every_group_and_signature_costs_what_the_committed_baseline_says(tmp_pa
     assert (done.returncode, "2 passed" in done.stdout) == (0, True), done.stdout
 
 
+def test_the_workflow_also_runs_where_it_leaves_a_cache_for_every_pull_request():
+    # YAML reads the key `on` as a truth value.
+    assert yaml.safe_load((EXAMPLE / "workflow.yml").read_text())[True]["push"] == {"branches": ["main"]}
+
+
 def test_the_workflow_is_well_formed():
     program = shutil.which("actionlint", path=ROOT / ".tools/actionlint/bin") or shutil.which("actionlint")
     need(program, "needs actionlint")

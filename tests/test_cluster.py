@@ -4,6 +4,7 @@ import json
 import socket
 import subprocess
 from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 
 import pytest
 from command import PQTTLB, pqttlb
@@ -11,7 +12,9 @@ from made_up import measurement, sweep_of
 from processes import descendants, wait_until
 
 from pqttlb.analysis import export, summary
+from pqttlb.experiments.cluster import outpost
 from pqttlb.experiments.cluster.ledger import Ledger
+from pqttlb.experiments.cluster.post import Post, UnfitError
 from pqttlb.experiments.scheduling.agenda import Agenda
 from pqttlb.experiments.storage.debts import find_debts
 
@@ -76,6 +79,32 @@ def test_workers_that_cannot_run_the_sweep_say_why(tmp_path, cluster):
     assert "no worker can run the sweep" in told
     assert "no congestion control nosuch" in told
     assert not (tmp_path / "out").exists()
+
+
+def test_a_worker_whose_sweep_raises_an_os_error_is_unfit_and_not_gone(monkeypatch):
+    def fail(self, order):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(outpost._Outpost, "_work", fail)
+    key = outpost.found(None)
+    wait_until(lambda: outpost._OUTPOSTS[key].error, "it has failed")
+    post = Post(SimpleNamespace(submit=lambda *_, **__: None), "worker", None, None)
+    post._task = SimpleNamespace(result=lambda timeout: outpost.visit(key, [], 1))
+    with pytest.raises(UnfitError, match="Permission denied"):
+        post._answer()
+
+
+def test_a_scheduler_without_pqttlb_is_told_to_install_it(tmp_path):
+    (tmp_path / "hide.py").write_text(
+        "import importlib.metadata as m\n"
+        "known = m.distribution\n"
+        "m.distribution = lambda name: known(name.replace('pqttlb', 'absent'))\n"
+    )
+    file = tmp_path / "scheduler.json"
+    with dask("scheduler", "--port", "0", "--scheduler-file", file, "--preload", tmp_path / "hide.py"):
+        address = json.loads(wait_until(lambda: file.exists() and file.read_text(), "it listens"))["address"]
+        told = pqttlb("run", "--cluster", address, status=3, cwd=tmp_path).stderr
+    assert "the Dask scheduler lacks pqttlb: install it there" in told
 
 
 def test_no_scheduler_is_status_3(tmp_path):

@@ -193,9 +193,13 @@ def test_a_baseline(results, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["samples", "traces"])
-def test_a_flipped_bit_changes_no_number(results, kind):
+def test_a_flipped_bit_in_format_1_changes_no_number(results, kind):
     part, path = results / "samples/part-000000.parquet", results / kind / "part-000000.parquet"
-    read = (lambda: export(results).to_csv()) if kind == "samples" else lambda: read_traces(part, range(20))
+    read = (
+        (lambda: export(results).to_csv())
+        if kind == "samples"
+        else lambda: read_traces(part, range(20), has_checksum=False)
+    )
     content, whole = path.read_bytes(), read()
 
     def attempt(draws):

@@ -1,11 +1,15 @@
 """What pqttlb says about what a host can and cannot do."""
 
+import asyncio
 import dataclasses
 import json
+import os
 import re
 import resource
 import shutil
 import subprocess
+from multiprocessing import Pipe
+from types import SimpleNamespace
 
 import pytest
 from command import PQTTLB, ROOT, pqttlb
@@ -15,7 +19,9 @@ from needs import has_netem, need
 from pqttlb.analysis import summary
 from pqttlb.experiments import InstrumentError, run
 from pqttlb.experiments.storage.hosts import unlikeness
+from pqttlb.testbed import keeper
 from pqttlb.testbed.ends.dialogue import open_dialogue
+from pqttlb.testbed.hosts.awake import OtherCgroups
 from pqttlb.testbed.hosts.host import congestion_parameters
 from pqttlb.testbed.hosts.remedies import namespace_remedy, netem_remedy
 
@@ -50,7 +56,9 @@ def test_a_host_that_denies_namespaces_is_status_3_with_a_remedy(tmp_path, comma
         text=True,
     )
     assert done.returncode == 3
-    assert re.search("cannot make a network namespace .*(sysctl|--privileged)", done.stdout + done.stderr)
+    assert re.search(
+        "cannot make a network namespace .*sysctl .*user.max_net_namespaces=1000", done.stdout + done.stderr
+    )
     assert list(tmp_path.iterdir()) == []
 
 
@@ -68,11 +76,20 @@ def test_a_host_that_denies_namespaces_is_status_3_with_a_remedy(tmp_path, comma
             "run as root, or on a host",
         ),
         ({".dockerenv": ""}, namespace_remedy, "--privileged"),
+        (
+            {".dockerenv": "", "proc/sys/kernel/apparmor_restrict_unprivileged_userns": "1\n"},
+            namespace_remedy,
+            "unprivileged_userns=0` on the host, and start the container with `--privileged`",
+        ),
+        ({"proc/sys/kernel/unprivileged_userns_clone": "0\n"}, namespace_remedy, "userns_clone=1"),
+        ({"proc/sys/user/max_user_namespaces": "0\n"}, namespace_remedy, "max_user_namespaces=1000"),
+        ({"run/secrets/kubernetes.io/token": ""}, namespace_remedy, "`privileged: true`"),
         ({"proc/sys/kernel/osrelease": "4.4.0-19041-Microsoft\n"}, namespace_remedy, "wsl --set-version"),
         ({"proc/sys/kernel/osrelease": "5.15.1-microsoft-standard-WSL2\n"}, netem_remedy, "wsl --update"),
     ],
 )
-def test_the_remedy_fits_the_kind_of_host(tmp_path, files, remedy, told):
+def test_the_remedy_fits_the_kind_of_host(tmp_path, monkeypatch, files, remedy, told):
+    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)
@@ -130,6 +147,53 @@ def test_a_congestion_controls_parameters_make_a_host_unlike(tmp_path):
         hosts.append(dataclasses.replace(HOST, tcp=congestion_parameters(["cubic"], tmp_path)))
     assert hosts[1].tcp == {"tcp_cubic.hystart": "0"}
     assert unlikeness(hosts) == ["TCP settings"]
+
+
+@pytest.mark.parametrize(
+    ("line", "path", "counter"),
+    [
+        ("0::/a", "a/cpu.stat", "usage_usec {}000000"),
+        ("2:cpu,cpuacct:/a", "cpu,cpuacct/a/cpuacct.usage", "{}000000000"),
+    ],
+)
+def test_work_in_another_cgroup_is_told_from_our_own(tmp_path, line, path, counter):
+    def spend(all_s, own_s):
+        files = {
+            "proc/stat": f"cpu {all_s * os.sysconf('SC_CLK_TCK')} 0 0 0 0 0 0 0",
+            "proc/self/cgroup": line,
+            f"sys/fs/cgroup/{path}": counter.format(own_s),
+        }
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(content)
+
+    spend(100, 10)
+    others = OtherCgroups(tmp_path)
+    spend(200, 110)
+    assert not others.have_been_busy()
+    spend(300, 110)
+    assert others.have_been_busy()
+
+
+def test_the_keeper_ends_cleanly_when_requests_come_while_its_answers_fail():
+    """As when the orchestrator is interrupted: its end of the channel closes with requests still unread."""
+
+    async def measure(lane, trial):
+        raise BrokenPipeError
+
+    rig, troubles = SimpleNamespace(network=SimpleNamespace(lanes=[None]), measure=measure), []
+
+    async def serve(channel):
+        asyncio.get_running_loop().set_exception_handler(lambda loop, context: troubles.append(context))
+        await keeper._serve(channel, None, rig, None)
+
+    ours, theirs = Pipe()
+    with ours, theirs:
+        for _ in range(20):
+            ours.send((0, None))
+        with pytest.RaisesGroup(BrokenPipeError, flatten_subgroups=True):
+            asyncio.run(serve(theirs))
+    assert troubles == []
 
 
 def test_the_yardstick_runs_no_code_that_a_build_under_test_would_change():

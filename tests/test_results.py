@@ -67,7 +67,7 @@ def test_a_copied_part_is_not_counted_twice(folder):
 @pytest.mark.parametrize(
     ("change", "told"),
     [
-        (lambda manifest: {"format_version": 2}, "upgrade pqttlb"),
+        (lambda manifest: {"format_version": 3}, "upgrade pqttlb"),
         (lambda manifest: {**manifest, "sweep": {**manifest["sweep"], "new": 1}}, "upgrade this one"),
         (lambda manifest: {**manifest, "hosts": 3}, "damaged: hosts"),
         (lambda manifest: {**manifest, "chains": []}, "damaged"),

@@ -19,7 +19,7 @@ FEW = {"samples": 3, "group": "x25519", "payload": "1KiB"}
 @pytest.mark.usefixtures("namespaces")
 def test_a_run_ends_with_a_table_and_says_where_its_results_lie(tmp_path):
     done = pqttlb(
-        "run", "quick", "--samples", 2, "--payload", "0,1KiB", "--set", "tls.pq.chain=12KiB", cwd=tmp_path
+        "run", "quick", "--samples", 2, "--payload", "0B,1KiB", "--set", "tls.pq.chain=12KiB", cwd=tmp_path
     )
     (folder,) = (tmp_path / "results").iterdir()
     assert f"Results are in results/{folder.name}" in done.stderr
@@ -30,7 +30,7 @@ def test_a_run_ends_with_a_table_and_says_where_its_results_lie(tmp_path):
 
     manifest = json.loads((folder / "manifest.json").read_text())
     (host,) = manifest["hosts"]
-    assert (manifest["format_version"], manifest["sweep"]["payload"]) == (1, ["0B", "1KiB"])
+    assert (manifest["format_version"], manifest["sweep"]["payload"]) == (2, ["0B", "1KiB"])
     assert (host["backend"], host["tcp"]["tcp_no_metrics_save"]) == ("netem" if has_netem() else "relay", "1")
     assert f"Backend: {host['backend']}" in done.stderr
     assert {"s2n-tls", "aws-lc"} <= set(host["libraries"])

@@ -1,6 +1,7 @@
 """`server_command`: the shipped examples, and servers that misbehave."""
 
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -125,6 +126,15 @@ def test_a_server_that_dies_ends_the_run_and_its_death_is_no_sample(tmp_path):
     assert (row.n > 0, row.failures) == (True, 0)
 
 
+def test_only_the_end_of_a_servers_output_is_kept(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    command = f"head -c 50000000 /dev/zero | tr '\\0' x; echo; du -sk {tmp_path}; exit 1"
+    with pytest.raises(InputError) as refusal:
+        run(out=tmp_path / "out", overrides={"server_command": command})
+    assert len(str(refusal.value)) < 3000
+    assert int(str(refusal.value).split()[-2]) < 1000
+
+
 @pytest.mark.parametrize("victim", ["run", "keeper"])
 def test_no_server_and_no_key_outlives_a_killed_run(tmp_path, victim):
     (scratch := tmp_path / "tmp").mkdir()
@@ -147,6 +157,12 @@ def test_no_server_and_no_key_outlives_a_killed_run(tmp_path, victim):
             )
             (key,) = scratch.glob("*/key.pem")
             assert key.stat().st_mode & 0o077 == 0
+            # Whatever is killed now, no file that would stay has the key.
+            assert "PRIVATE KEY" in key.read_text()
+            assert str(key.readlink().readlink()).startswith("/memfd:")
+            files = (path for path in tmp_path.rglob("*") if path.is_file() and not path.is_symlink())
+            assert not any(b"PRIVATE KEY" in path.read_bytes() for path in files)
+            assert re.search(r"core file size +0 ", Path(f"/proc/{children['plain']}/limits").read_text())
             os.kill(process.pid if victim == "run" else children["keeper"], signal.SIGKILL)
             process.wait(60)
         finally:

@@ -83,6 +83,13 @@ class Breakdown:
         return mean([parts[part] if part else sum(parts.values()) for parts in self.parts_ms[time]])
 
 
+def _is_whole(row: Mapping[Any, Any]) -> bool:
+    return row["outcome"] == "ok" and None not in (
+        row["handshake_segments_up"],
+        row["handshake_segments_down"],
+    )
+
+
 def breakdowns(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell, Breakdown | str]:
     """For a cell that cannot be explained, the reason."""
     results = comparison.results
@@ -92,9 +99,7 @@ def breakdowns(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell, Brea
     def breakdown(cell: Cell) -> Breakdown | str:
         own, samples = [at for at in firsts[cell] if at in traces], comparison.summaries[cell].samples
         rows = results.measured.iloc[own].to_dict(orient="records")
-        traced = [
-            Traced(cell, row, traces[at]) for at, row in zip(own, rows, strict=True) if row["outcome"] == "ok"
-        ]
+        traced = [Traced(cell, row, traces[at]) for at, row in zip(own, rows, strict=True) if _is_whole(row)]
         if samples.times["ttlb"].is_distorted(50):
             return (
                 "the testbed's own lateness is over a tenth of its time: measure it again on a quieter host"

@@ -1,7 +1,7 @@
 """`check`: finds the cells to compare or to hold to budgets, and gathers what is found of each."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import isnan
@@ -108,20 +108,21 @@ def _check_runs(
         )
     path = Path(baseline)
     earlier = compare(read_results(path), {}, {}) if os.path.isdir(path) else None  # noqa: PTH112
-    old_cells = _rows(earlier) if earlier else {}
-    old_rows = old_cells.values() if earlier else read_stored_summary(path)
-    olds = {_identity(row): row for row in old_rows}
+    old_rows = _rows(earlier).values() if earlier else read_stored_summary(path)
+    olds = {row["cell_id"]: row for row in old_rows}
     if len(olds) < len(old_rows):
         raise InputError(
             f"{baseline} has a cell twice: write it again with `pqttlb summary DIR --format json`"
         )
     comparison = compare(read_results(candidate), where, {})
     rows = _rows(comparison)
-    news = {_identity(rows[cell]): rows[cell] for cell in comparison.cells}
-    paired = _paired(earlier, old_cells, comparison, rows) if earlier else {}
+    news = {cell.id: rows[cell] for cell in comparison.cells}
+    paired = _paired(earlier, comparison) if earlier else {}
     pairs = [_Pair(olds[key], row, False, paired.get(key)) for key, row in news.items() if key in olds]
     if not pairs:
-        raise InputError(f"{baseline} and {candidate} have no cell in common: {_why_apart([*olds], [*news])}")
+        raise InputError(
+            f"{baseline} and {candidate} have no cell in common: {_why_apart(olds.values(), news.values())}"
+        )
     alone = [_unmatched(row, "only in the candidate") for key, row in news.items() if key not in olds]
     chosen = _chosen([row for key, row in olds.items() if key not in news], comparison, where)
     gone = "only in the baseline, so what became of it is not known: measure it again, or renew the baseline"
@@ -131,14 +132,11 @@ def _check_runs(
     return Check(list(map(_if_finished, judged + alone)), notes, warnings_of(comparison))
 
 
-def _paired(
-    earlier: Comparison, old_rows: Mapping[Cell, Row], later: Comparison, new_rows: Mapping[Cell, Row]
-) -> dict[tuple[object, ...], PairedIncrease]:
-    """By their identity, the cells whose samples met the same loss and jitter in both runs."""
+def _paired(earlier: Comparison, later: Comparison) -> dict[str, PairedIncrease]:
+    """By their ids, the cells whose samples met the same loss and jitter in both runs."""
     if earlier.results.sweep.seed != later.results.sweep.seed:
         return {}
-    olds = {_identity(row): earlier.summaries[cell].samples for cell, row in old_rows.items()}
-    news = {_identity(row): later.summaries[cell].samples for cell, row in new_rows.items()}
+    olds, news = ({c.id: own.samples for c, own in run.summaries.items()} for run in (earlier, later))
     shared = (key for key in olds.keys() & news.keys() if are_pairs(olds[key], news[key]))
     return {key: partial(paired_increase, olds[key], news[key]) for key in shared}
 
@@ -209,13 +207,9 @@ def _rows(comparison: Comparison) -> dict[Cell, Row]:
     return dict(zip(cells, map(with_nan, records(replace(comparison, cells=cells).frame)), strict=True))
 
 
-def _identity(row: Row) -> tuple[object, ...]:
-    return tuple(row[name] for name in IDENTITY_COLUMNS)
-
-
-def _why_apart(olds: list[tuple[object, ...]], news: list[tuple[object, ...]]) -> str:
-    for index, name in enumerate(IDENTITY_COLUMNS):
-        was, now = (dict.fromkeys(f"{key[index]!r}" for key in keys) for keys in (olds, news))
+def _why_apart(olds: Collection[Row], news: Collection[Row]) -> str:
+    for name in IDENTITY_COLUMNS:
+        was, now = (dict.fromkeys(f"{row[name]!r}" for row in rows) for rows in (olds, news))
         if was and was.keys().isdisjoint(now):
             return f"{name} is {', '.join(list(was)[:3])} in one and {', '.join(list(now)[:3])} in the other"
     return "run the same sweep for both"

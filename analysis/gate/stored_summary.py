@@ -18,7 +18,7 @@ from pydantic import (
 
 from ...experiments.errors import InputError
 from ...experiments.stage_times import is_distorted
-from ...experiments.storage.format_1 import FIRST_COLUMNS
+from ...experiments.storage.format_1 import FIRST_COLUMNS, migrated_row
 from ...experiments.sweeps.axes import AXES, DEFAULTS
 from ...experiments.sweeps.columns import CONNECTION_CPU, HANDSHAKE_CPU, MEDIANS
 from .verdicts import Row
@@ -49,6 +49,7 @@ _FIELDS: dict[str, Any] = {
     **{name + end: (_NUMBER, None) for name in _ONCE_EXACT for end in ("_lo", "_hi")},
     "missing": (_COUNT, 0),
     "instrument_version": (_OPTIONAL_COUNT, 1),
+    "cell_id": (_OPTIONAL_TEXT, None),
     "cipher_suite": (_OPTIONAL_TEXT, None),
     "distorted": (_OPTIONAL_TEXT, None),
     "warnings": (str, ""),
@@ -63,7 +64,7 @@ def read_stored_summary(path: Path) -> list[Row]:
         with path.open("rb") as file:
             if len(content := file.read(_MOST_BYTES + 1)) > _MOST_BYTES:
                 raise InputError(f"{path}: larger than the 256 MiB that a baseline may have")
-        rows = [_upgraded(with_nan(row.model_dump())) for row in _ROWS.validate_python(json.loads(content))]
+        rows = [row.model_dump() for row in _ROWS.validate_python(json.loads(content))]
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from None
     except ValidationError as error:
@@ -74,6 +75,10 @@ def read_stored_summary(path: Path) -> list[Row]:
         raise InputError(f"{path} is not a summary ({place}{first['msg']}): {remedy}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not JSON ({error}): {remedy}") from None
+    try:
+        rows = [_upgraded(with_nan(row if row["cell_id"] else migrated_row(row))) for row in rows]
+    except InputError as error:
+        raise InputError(f"{path} is not a summary ({error}): {remedy}") from None
     if any(row["failures"] > row["n"] or row["yardstick_ms"] <= 0 for row in rows):
         raise InputError(f"{path} holds numbers that no run gives: {remedy}")
     return rows

@@ -51,6 +51,8 @@ class Outlook:
     answers: Mapping[Cell, Mapping[str, Any]]
     caveats: Mapping[Cell, Sequence[Caveat]]
     has_cliffs: bool
+    chain_notes: list[str]
+    """They name a user's certificates, and so stand in no table."""
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -96,7 +98,7 @@ def outlook(sweep: Sweep, *, has_cliffs: bool) -> Outlook:
         cells = without_payloads(sweep.cells)
         server, client = (cliffs(sweep, minter, minted, cells, sender) for sender in (SERVER, CLIENT))
         answers = {cell: _cliff_columns(server[cell], client.get(cell, Cliff())) for cell in cells}
-        return Outlook(sweep, minted, answers, dict.fromkeys(cells, ()), has_cliffs)
+        return Outlook(sweep, minted, answers, dict.fromkeys(cells, ()), has_cliffs, minter.notes())
     times = predictions(sweep, (case_of(cell, minted[cell].flights) for cell in sweep.cells))
     answers = {
         cell: {name: getattr(own, name) for name in (*_TIMES, "outside_model")}
@@ -107,7 +109,7 @@ def outlook(sweep: Sweep, *, has_cliffs: bool) -> Outlook:
         cell: limits.get(cell, []) + [UNTIMED_CLIENT_CHAIN] * has_untimed_client_chain(cell)
         for cell in sweep.cells
     }
-    return Outlook(sweep, minted, answers, caveats, has_cliffs)
+    return Outlook(sweep, minted, answers, caveats, has_cliffs, minter.notes())
 
 
 def _cliff_columns(server: Cliff, client: Cliff) -> dict[str, Any]:

@@ -27,12 +27,13 @@ from ...experiments.sweeps.axes import (
     TIMEOUT,
 )
 from ...experiments.sweeps.minted import Minted, padded_keys
+from ...experiments.sweeps.programs import flags_to_give
 from ...experiments.sweeps.sweep import Cell
 from ...experiments.sweeps.timeouts import timeout_ns
 from ..causes.explanation import explanation
 from ..causes.packet_picture import packet_figure, packet_table
 from ..figures.drawing import figure_of
-from ..figures.figure_files import figures_folder, replace_file, write_figure
+from ..figures.figure_files import replacing_files
 from ..figures.gallery import gallery
 from ..predictions.agreement import Pairing, agreement_figure, agreement_table, pairings
 from ..summaries.comparison import Comparison, compare
@@ -72,11 +73,11 @@ def write_report(
     explained, pairs = explanation(comparison), pairings(comparison)
     table = digest(comparison)
     modelled = comparison.warning_labels(pair.cell for pair in pairs)
-    with figures_folder(results.folder) as folder:
+    with replacing_files(results.folder) as drafts:
 
         def drawn(name: str, draw: Callable[[], Figure], table: pd.DataFrame) -> tuple[str, str]:
             """Its name, and its SVG in base64."""
-            return name, base64.b64encode(write_figure(folder, name, draw, table)).decode()
+            return name, base64.b64encode(drafts.write_figure(name, draw, table)).decode()
 
         text = template.render(
             results=results,
@@ -96,10 +97,11 @@ def write_report(
                 TIMEOUT.kind.spell(ns)
                 for ns in sorted({timeout_ns(results.sweep, c) for c in comparison.cells})
             ],
+            flags=flags_to_give(results.sweep),
             queue=_queue_sentence(comparison),
             sweep_text=tomli_w.dumps(results.manifest.sweep),
         )
-        replace_file(page, text.encode())
+        drafts.write(page, text.encode())
     return Written(page, shown.omissions + table.warnings)
 
 

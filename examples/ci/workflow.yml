@@ -1,6 +1,10 @@
 # For .github/workflows/. It takes pqttlb to be a submodule in pqttlb/, and the sweep and its baseline to be in ci/.
 name: Handshake cost
-on: pull_request
+on:
+  pull_request:
+  # A pull request can use only its own cache, or that of its base branch.
+  push:
+    branches: [main]
 
 permissions:
   contents: read

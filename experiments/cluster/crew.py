@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from distributed import Client
@@ -36,7 +37,9 @@ class _Crew:
     def __init__(self, client: Any, sweep: Sweep, plan: Plan, warn: Callable[[str], None]) -> None:  # noqa: ANN401
         self._client, self._sweep, self._warn = client, sweep, warn
         minted = frozenset(map(Minted.of, plan.chains.values()))
-        self._order = Order(write_sweep(sweep), sweep.folder, plan.backend, plan.lanes, plan.captures, minted)
+        self._order = Order(
+            write_sweep(sweep, is_public=False), sweep.folder, plan.backend, plan.lanes, plan.captures, minted
+        )
         self._unfit: dict[str, str] = {}
         self._manned_s = time.monotonic()
         self.posts: dict[str, Post] = {}
@@ -115,4 +118,13 @@ def _connected(address: str) -> Generator[Any]:
     except (OSError, TypeError):
         raise HostError(f"no Dask scheduler answers at {address}: start one with `dask scheduler`") from None
     with client:
+        _check_scheduler(client)
         yield client
+
+
+def _check_scheduler(client: Any) -> None:  # noqa: ANN401
+    """It unpickles every task, and so needs the package as a worker does."""
+    try:
+        client.run_on_scheduler(version, "pqttlb")
+    except PackageNotFoundError:
+        raise HostError("the Dask scheduler lacks pqttlb: install it there, and start it again") from None

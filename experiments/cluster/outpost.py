@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...testbed.hosts.host import Host
+from ...testbed.errors import HostError, InstrumentError
+from ...testbed.hosts.host import Host, boot_id
 from ...testbed.trial import Measurement
 from ..errors import InputError
 from ..scheduling.agenda import Round
@@ -66,7 +67,9 @@ class _Outpost:
         try:
             self._work(order)
         except Exception as error:
-            self.error = error
+            # The client would take an OSError for the loss of this worker, and enlist it again.
+            is_ours = isinstance(error, HostError | InputError | InstrumentError)
+            self.error = error if is_ours else HostError(f"{type(error).__name__}: {error}")
             time.sleep(max(0, self.ends_s - time.monotonic()))
         finally:
             del _OUTPOSTS[key]
@@ -111,10 +114,9 @@ def visit(key: str, rounds: list[list[Ticket]], sharers: int) -> Report | None:
     time.sleep(VISIT_S)
     if outpost.error:
         raise outpost.error
-    boot = Path("/proc/sys/kernel/random/boot_id").read_text()
     return Report(
         outpost.host,
-        machine=f"{boot} {sorted(os.sched_getaffinity(0))}",
+        machine=f"{boot_id()} {sorted(os.sched_getaffinity(0))}",
         share=outpost.share,
         waiting=len(outpost.rounds),
         finished=[outpost.finished.popleft() for _ in range(len(outpost.finished))],

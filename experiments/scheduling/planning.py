@@ -10,6 +10,7 @@ from ...testbed.testbed import Plan
 from ..errors import InputError
 from ..sweeps.axes import ENDPOINT, JITTER, JITTER_DISTRIBUTION, LONGEST_TIMEOUT_NS, PAYLOAD, RTT
 from ..sweeps.minting import Minter
+from ..sweeps.programs import announcements, check_given
 from ..sweeps.servers import server_of
 from ..sweeps.sweep import Cell, Sweep
 from ..sweeps.timeouts import serialisation_s, timeout_ns
@@ -35,6 +36,7 @@ def plan_for(
         raise InputError(
             'placement "sender" needs netem, since the relay can only sit in the router: use --backend netem'
         )
+    check_given(sweep)
     _check_capture(sweep, capture)
     for cell in sweep.cells:
         _check_jitter(sweep, cell)
@@ -92,10 +94,8 @@ def _check_capture(sweep: Sweep, capture: int) -> None:
 def check_programs(sweep: Sweep, show: Callable[[str], None]) -> None:
     """Shows each program that the sweep names, before any runs. Then it tries the endpoints."""
     builds = {path: cell for cell in sweep.cells if (path := path_of(sweep, cell, ENDPOINT))}
-    for server in dict.fromkeys(server_of(cell, sweep.folder) for cell in sweep.cells):
-        if server.announcement:
-            show(server.announcement)
+    for announcement in announcements(sweep):
+        show(f"Running the sweep's {announcement}")
     for path, cell in builds.items():
-        show(f"Running the sweep's endpoint: {path}")
         if objection := objection_to(path):
             raise InputError(f"{sweep.origin(cell, ENDPOINT)}: {objection}")

@@ -9,11 +9,11 @@ from ..errors import InputError
 from ..sweeps.axes import AXES, CHAIN_FILE, PLACEMENT, SAMPLES, SEED, TIMEOUT
 from ..sweeps.document import write_sweep
 from ..sweeps.minted import Minted
+from ..sweeps.programs import fingerprints
 from ..sweeps.sweep import Cell, Sweep
-from ..sweeps.trials import needs_its_folder
 from .debts import Debt, default_baselines, find_debts
 from .folder import check_unused
-from .manifest import FORMAT_VERSION, Manifest, ProfileChains
+from .manifest import FORMAT_VERSION, Manifest, ProfileChains, chains_key
 from .results import Results, read_results
 
 
@@ -26,27 +26,32 @@ class Outset:
 
 def find_outset(folder: Path, sweep: Sweep, minted: Mapping[Cell, Minted], *, resume: bool) -> Outset:
     """Writes nothing."""
-    by_variant = {(cell.profile, cell.variant): own for cell, own in minted.items()}
+    by_variant = {chains_key(cell): cell for cell in minted}
     manifest = Manifest(
         format_version=FORMAT_VERSION,
         name=sweep.name,
         started=datetime.now(UTC).replace(microsecond=0),
         finished=False,
         sweep=write_sweep(sweep),
-        sweep_folder=str(sweep.folder) if needs_its_folder(sweep) else "",
         earlier_sweeps=[],
-        chains=[ProfileChains(profile=p, variant=v, minted=own) for (p, v), own in by_variant.items()],
+        chains=[ProfileChains.of(cell, minted[cell]) for cell in by_variant.values()],
         hosts=[],
+        programs=fingerprints(sweep),
     )
     if not resume:
         check_unused(folder)
         return Outset(manifest, find_debts(sweep, 0, None))
     stored = read_results(folder)
-    if difference := _difference(stored.sweep, sweep) or _chain_difference(stored, minted):
-        raise InputError(f"--resume: {difference}, or choose another --out")
     old = stored.manifest
+    if difference := (
+        _difference(stored.sweep, sweep)
+        or _chain_difference(stored, minted)
+        or _program_difference(old, manifest)
+    ):
+        raise InputError(f"--resume: {difference}, or choose another --out")
     ended = [] if _asked(stored.sweep) == _asked(sweep) else [old.sweep]
     kept = {"started": old.started, "hosts": old.hosts, "earlier_sweeps": old.earlier_sweeps + ended}
+    kept |= {"programs": manifest.programs | old.programs, "format_1_parts": old.format_1_parts}
     manifest = manifest.model_copy(update=kept)
     return Outset(manifest, find_debts(sweep, manifest.batch, stored))
 
@@ -77,6 +82,13 @@ def _difference(old: Sweep, new: Sweep) -> str | None:
         if nearest[axis] != lost[axis]
     ]
     return f"for {name}, {', '.join(changes)}: list the old value beside the new one"
+
+
+def _program_difference(old: Manifest, new: Manifest) -> str | None:
+    for name, hashes in old.programs.items():
+        if not set(hashes) <= set(new.programs.get(name, ())):
+            return f"{name} is now another program, or its script has changed: use the one that began the run"
+    return None
 
 
 def _chain_difference(stored: Results, minted: Mapping[Cell, Minted]) -> str | None:

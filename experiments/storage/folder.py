@@ -4,13 +4,13 @@ import fcntl
 import os
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from ...testbed.errors import HostError
 from ..errors import InputError
-from .manifest import FILE_NAME
+from .manifest import FILE_NAME, SAMPLES_FOLDER
 
-SAMPLES_FOLDER = "samples"
 _LOCK = ".lock"
 
 
@@ -54,12 +54,12 @@ def locked(folder: Path) -> Generator[None]:
         os.close(lock)
 
 
-def publish(path: Path, content: bytes) -> None:
+def publish(path: Path, content: bytes, mode: int = 0o666) -> None:
     draft = _draft(path)
     try:
         path.parent.mkdir(exist_ok=True)
         draft.unlink(missing_ok=True)
-        with draft.open("xb") as file:
+        with open(draft, "xb", opener=partial(os.open, mode=mode)) as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

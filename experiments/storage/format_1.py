@@ -1,4 +1,19 @@
-"""The columns that every stored sample has. This list never grows: a later column may be missing."""
+"""The one migration: what results and baselines of format 1 are read as.
+
+That format has no `cell_id` and no checksums. It holds whole commands and paths, machines' names, and in
+some errors the names of a certificate. None of those gets past this module.
+"""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, cast
+
+import pyarrow as pa
+
+from ..sweeps.axes import REFERENCE_AXES, TOP_AXES
+from ..sweeps.cell_ids import cell_id
+from ..sweeps.variants import public_variant, read_variant, spell_variant
 
 FIRST_COLUMNS = frozenset(
     """
@@ -12,3 +27,69 @@ FIRST_COLUMNS = frozenset(
     capture
     """.split()  # noqa: SIM905
 )
+"""Those that every stored sample has. This list never grows: a later column may be missing."""
+
+_IDENTITY = ("profile", "variant", "link", *(a.column for a in TOP_AXES if a.column in FIRST_COLUMNS))
+# The column `link` holds a link's name, or else a text that begins with its RTT and has its bandwidth.
+_UNNAMED_LINK = re.compile(r"[\d.]+m?s (.* )?[\d.]+[kMG]?bit( .*)?")
+_REFERENCES = {axis.key: axis for axis in REFERENCE_AXES}
+
+
+def migrated_manifest(manifest: Mapping[str, Any], parts: Sequence[str]) -> dict[str, Any]:
+    """All but its hosts, which become anonymous as any other does."""
+    chains = [
+        own | {"variant": {a.key: a.kind.spell(value) for a, value in read_variant(own["variant"]).items()}}
+        for own in manifest["chains"]
+    ]
+    return {
+        **manifest,
+        "sweep": _public("", manifest["sweep"]),
+        "earlier_sweeps": _public("", manifest["earlier_sweeps"]),
+        "chains": chains,
+        "format_1_parts": list(parts),
+    }
+
+
+def _public(key: str, value: Any) -> Any:  # noqa: ANN401
+    """Commands and paths stand in profiles and grids, and in the conditions of figures and budgets."""
+    if isinstance(value, dict):
+        return {name: _public(name, own) for name, own in cast(dict[str, Any], value).items()}
+    if isinstance(value, list):
+        return [_public(key, item) for item in cast(list[Any], value)]
+    if axis := _REFERENCES.get(key):
+        return axis.kind.spell(axis.kind.read(value))
+    return public_variant(value) if key == "variant" else value
+
+
+def migrated_part(table: pa.Table, link_names: Collection[str], label_of: Callable[[str], str]) -> pa.Table:
+    """With ids for its cells, labels for its hosts, and errors that name no certificate."""
+    identities = zip(*(table[name].to_pylist() for name in _IDENTITY), strict=True)
+    changed = {
+        "cell_id": [_id_of(identity, identity[2] in link_names) for identity in identities],
+        "host": [name and label_of(name) for name in table["host"].to_pylist()],
+        "error": [
+            text and re.sub(r"(?<=not valid for name).*", "", text) for text in table["error"].to_pylist()
+        ],
+    }
+    table = table.drop_columns([name for name in changed if name in table.column_names])
+    for name, values in changed.items():
+        table = table.append_column(name, pa.array(values, pa.string()))
+    return table
+
+
+def migrated_row(row: Mapping[str, Any]) -> dict[str, Any]:
+    """Of a summary in JSON."""
+    is_named = not _UNNAMED_LINK.fullmatch(row["link"])
+    return {
+        **row,
+        **{key: _public(key, row[key]) for key in _REFERENCES},
+        "variant": spell_variant(read_variant(row["variant"])),
+        "cell_id": _id_of(tuple(row[name] for name in _IDENTITY), is_named),
+    }
+
+
+@lru_cache(maxsize=4096)
+def _id_of(identity: tuple[Any, ...], is_link_named: bool) -> str:
+    row = dict(zip(_IDENTITY, identity, strict=True))
+    variant = {axis.column: axis.to_column(value) for axis, value in read_variant(row["variant"]).items()}
+    return cell_id(row["profile"], row["link"] if is_link_named else "", row, variant)

@@ -1,10 +1,12 @@
-"""The hosts of a run: one entry and one name for each set-up, and what tells two of them apart."""
+"""The hosts of a run: one entry and one anonymous label for each set-up, and what tells two of them apart."""
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from ...testbed.hosts.host import Host
+from ..sweeps.references import program_name
 
 # What can move a timing. Hashes are left out: two builds of one release differ in them.
 _TRAITS = {
@@ -17,16 +19,44 @@ _TRAITS = {
 }
 
 
-def with_host(hosts: Sequence[Host], host: Host) -> tuple[list[Host], str]:
-    """The list with this host in it, and its name there. A namesake with another set-up gets a number."""
-    namesakes = [known for known in hosts if known.name.partition(" #")[0] == host.name]
-    for known in namesakes:
+def with_host(hosts: Sequence[Host], host: Host, started: datetime) -> tuple[list[Host], str]:
+    """The list with this host in it, made anonymous, and its label there.
+
+    A machine that comes back with another set-up gets another label.
+    """
+    host = _anonymous(host, started)
+    for known in hosts:
         if replace(host, name=known.name, lanes=known.lanes, relay_top_bps=known.relay_top_bps) == known:
             top_bps = min(known.relay_top_bps or 0, host.relay_top_bps or 0) or None
             merged = replace(known, lanes=max(known.lanes, host.lanes), relay_top_bps=top_bps)
             return [merged if other is known else other for other in hosts], known.name
-    name = f"{host.name} #{len(namesakes) + 1}" if namesakes else host.name
-    return [*hosts, replace(host, name=name)], name
+    label = f"host-{len(hosts) + 1}"
+    return [*hosts, replace(host, name=label)], label
+
+
+def machine_digest(name: str, boot_id: str, started: datetime) -> str:
+    """With the boot's random id the name cannot be guessed, and with the start no two folders match."""
+    return hashlib.sha256(repr((name, boot_id, started.timestamp())).encode()).hexdigest()[:16]
+
+
+def _anonymous(host: Host, started: datetime) -> Host:
+    """Another build of the endpoint comes under its path, and is stored under its name and its hash."""
+    names = {
+        path: f"{program_name(path)}#{digest[:12]}"
+        for path, digest in host.binaries_sha256.items()
+        if "/" in path
+    }
+
+    def public(key: str) -> str:
+        library, separator, path = key.partition(" in ")
+        return library + separator + names.get(path, "another build" * bool(path))
+
+    return replace(
+        host,
+        machine=machine_digest(host.name, host.machine, started),
+        libraries={public(key): version for key, version in host.libraries.items()},
+        binaries_sha256={names.get(key, key): digest for key, digest in host.binaries_sha256.items()},
+    )
 
 
 def unlikeness(hosts: Sequence[Host]) -> list[str]:

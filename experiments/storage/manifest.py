@@ -3,25 +3,42 @@
 A new field here, or in `Host`, `Minted` or `Flight`, needs a default, or stored results would no longer open.
 """
 
+import json
+from collections.abc import Hashable
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError, field_validator
 
 from ...testbed.hosts.host import Host
 from ..errors import InputError
+from ..sweeps.axes import AXIS_OF
 from ..sweeps.minted import Minted
+from ..sweeps.sweep import Cell
+from .format_1 import migrated_manifest
+from .hosts import with_host
 from .stored_file import read_stored
 
 FILE_NAME = "manifest.json"
-FORMAT_VERSION = 1
+SAMPLES_FOLDER = "samples"
+FORMAT_VERSION = 2
 
 
 class ProfileChains(BaseModel, frozen=True):
     profile: str
-    variant: str
+    variant: dict[str, str]
+    """By their keys, the values that tell it from the profile's other variants."""
     minted: Minted
+
+    @classmethod
+    def of(cls, cell: Cell, minted: Minted) -> Self:
+        variant = {axis.key: axis.kind.spell(value) for axis, value in cell.variant_values.items()}
+        return cls(profile=cell.profile, variant=variant, minted=minted)
+
+    @property
+    def key(self) -> Hashable:
+        return self.profile, frozenset((k, AXIS_OF[k].kind.read(text)) for k, text in self.variant.items())
 
     @field_validator("minted")
     @classmethod
@@ -45,16 +62,35 @@ class Manifest(_Versioned, frozen=True):
     """Whether the last batch has all its samples."""
     sweep: dict[str, Any]
     """As a sweep file would hold it, with the overrides and every default written out."""
-    sweep_folder: str
-    """Where the sweep's relative paths start. Empty if it has none."""
     earlier_sweeps: list[dict[str, Any]]
     """Those of the batches before the last."""
     chains: list[ProfileChains]
     hosts: list[Host]
+    programs: dict[str, list[str]] = {}
+    """By the public name of each program that the sweep names, the hashes of its files."""
+    format_1_parts: list[str] = []
+    """The names of the parts that were written in that format."""
 
     @property
     def batch(self) -> int:
         return len(self.earlier_sweeps)
+
+
+def chains_key(cell: Cell) -> Hashable:
+    """Equal to the `key` of the cell's `ProfileChains`."""
+    return cell.profile, frozenset((axis.key, value) for axis, value in cell.variant_values.items())
+
+
+def _migrated(content: bytes, folder: Path) -> Manifest:
+    try:
+        parts = [path.name for path in (folder / SAMPLES_FOLDER).glob("*.parquet")]
+        manifest = Manifest.model_validate(migrated_manifest(json.loads(content), parts))
+    except (LookupError, TypeError, InputError):
+        raise InputError(f"{folder / FILE_NAME} is damaged: restore it from a copy") from None
+    hosts: list[Host] = []
+    for host in manifest.hosts:
+        hosts, _ = with_host(hosts, host, manifest.started)
+    return manifest.model_copy(update={"hosts": hosts})
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -65,7 +101,7 @@ def read_manifest(folder: Path) -> Manifest:
             raise InputError(
                 f"{folder} has format version {version}, newer than {FORMAT_VERSION}: upgrade pqttlb"
             )
-        return Manifest.model_validate_json(content)
+        return _migrated(content, folder) if version == 1 else Manifest.model_validate_json(content)
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(f"{folder} is not a results folder: name one that `pqttlb run` wrote") from None
     except OSError as error:

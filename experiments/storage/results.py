@@ -1,11 +1,11 @@
 """Reads a results folder. It needs no testbed, and runs nothing that the folder holds."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,31 +15,29 @@ from ...testbed.traces import Trace
 from ..errors import InputError
 from ..sweeps.columns import (
     CELL_COLUMNS,
-    DEFAULT_CELL,
     HANDSHAKE_COUNTS,
-    IDENTITY_COLUMNS,
     METRICS,
     OPTIONAL_CELL_COUNTS,
     SCHEMA,
     describe_cell,
 )
-from ..sweeps.document import read_sweep
+from ..sweeps.document import read_sweep, without_programs
 from ..sweeps.minted import Minted
 from ..sweeps.sweep import Cell, Sweep
 from ..sweeps.table import Table
-from .folder import SAMPLES_FOLDER
-from .format_1 import FIRST_COLUMNS
-from .manifest import FILE_NAME, Manifest, read_manifest
+from .format_1 import FIRST_COLUMNS, migrated_part
+from .hosts import machine_digest
+from .manifest import FILE_NAME, SAMPLES_FOLDER, Manifest, chains_key, read_manifest
 from .stored_file import DAMAGE, damaged, read_table
 from .stored_traces import read_traces
 
 _MEASURED = [name for name in SCHEMA.names if name not in CELL_COLUMNS]
-_READ = SCHEMA.empty_table().select([*IDENTITY_COLUMNS, *_MEASURED]).schema
+_READ = SCHEMA.empty_table().select(["cell_id", *_MEASURED]).schema
 # Counts that a failed connection lacks. Plain integers cannot be null, and would turn into floats.
 _OPTIONAL_COUNTS = dict.fromkeys((*HANDSHAKE_COUNTS, "retransmits"), "Int64")
-_NEVER_NULL = ("profile", "variant", "link", "sample", "batch", "redone", "outcome", "queue_drops", "host")
-# A part that is older than an axis had that at its default, and one older than a measurement lacks it.
-_NEWER: dict[str, Any] = {name: DEFAULT_CELL.get(name) for name in _READ.names if name not in FIRST_COLUMNS}
+_NEVER_NULL = ("cell_id", "sample", "batch", "redone", "outcome", "queue_drops", "host")
+# A part that is older than a measurement lacks it.
+_NEWER = [name for name in _MEASURED if name not in FIRST_COLUMNS]
 _PLACES = ("part", "row")
 _CHUNK_PARTS = 100
 _READERS = 2
@@ -62,6 +60,7 @@ class Results:
     def traces_of(self, positions: Sequence[int]) -> dict[int, Trace]:
         """Of those among these rows of `measured` that have one."""
         by_part: dict[int, dict[int, int]] = {}
+        old_parts = set(self.manifest.format_1_parts)
         for position, (part, row) in zip(
             positions, self.places.to_numpy()[list(positions)].tolist(), strict=True
         ):
@@ -69,7 +68,8 @@ class Results:
         return {
             rows[row]: trace
             for part, rows in by_part.items()
-            for row, trace in read_traces(self.parts[part], rows).items()
+            for path in [self.parts[part]]
+            for row, trace in read_traces(path, rows, has_checksum=path.name not in old_parts).items()
         }
 
     def samples_of(self, cells: Sequence[Cell]) -> pd.DataFrame:
@@ -90,12 +90,13 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
     *earlier, sweep = (
         _stored_sweep(folder, manifest, document) for document in (*manifest.earlier_sweeps, manifest.sweep)
     )
-    stored = {(chains.profile, chains.variant): chains.minted for chains in manifest.chains}
-    if any((cell.profile, cell.variant) not in stored for cell in sweep.cells):
-        raise InputError(f"{folder / FILE_NAME} is damaged: its chains are not those of its sweep")
-    minted = {cell: stored[cell.profile, cell.variant] for cell in sweep.cells}
+    try:
+        stored = {chains.key: chains.minted for chains in manifest.chains}
+        minted = {cell: stored[chains_key(cell)] for cell in sweep.cells}
+    except (KeyError, InputError):
+        raise InputError(f"{folder / FILE_NAME} is damaged: its chains are not those of its sweep") from None
 
-    measured = _read_parts(parts, sweep, earlier)
+    measured = _read_parts(parts, manifest, sweep, earlier)
     positions, numbers = measured.pop("position").to_numpy(), measured["sample"].to_numpy()
     if (positions < 0).any():
         raise InputError(f"{folder} holds samples of cells that its sweep lacks: were two runs mixed?")
@@ -122,8 +123,8 @@ def _is_possible(measured: pd.DataFrame) -> bool:
 
 def _stored_sweep(folder: Path, manifest: Manifest, document: Mapping[str, object]) -> Sweep:
     try:
-        table = Table(document, f"{folder / FILE_NAME}: sweep.")
-        return read_sweep(manifest.name, table, Path(manifest.sweep_folder))
+        table = Table(without_programs(document), f"{folder / FILE_NAME}: sweep.")
+        return read_sweep(manifest.name, table, Path())
     except InputError as error:
         raise InputError(f"{error}\nIf a newer pqttlb wrote these results, upgrade this one") from None
 
@@ -143,29 +144,26 @@ def _list_parts(folder: Path) -> list[Path]:
     return sorted(path for path in paths if path.suffix == ".parquet" and path.name[0] != ".")
 
 
-def _read_parts(parts: list[Path], sweep: Sweep, earlier: list[Sweep]) -> pd.DataFrame:
+def _read_parts(parts: list[Path], manifest: Manifest, sweep: Sweep, earlier: list[Sweep]) -> pd.DataFrame:
     """The measured columns, and the `position` of each sample's cell in the sweep, or -1."""
-    # A cell of an earlier batch has gained a variant since, if a value of its profile became a list.
-    cells = list(dict.fromkeys(cell for each in (sweep, *earlier) for cell in each.cells))
     by_meaning = {cell.meaning: position for position, cell in enumerate(sweep.cells)}
-    known = _identities(_describe((cell, None) for cell in cells))
-    unique = ~known.duplicated()
-    positions = np.append(np.array([by_meaning.get(cell.meaning, -1) for cell in cells])[unique], -1)
-    known = known[unique]
+    # A cell of an earlier batch has gained a variant since, if a value of its profile became a list.
+    by_id = {cell.id: by_meaning.get(cell.meaning, -1) for each in (*earlier, sweep) for cell in each.cells}
+    known, positions = pd.Index(list(by_id)), np.array([*by_id.values(), -1])
 
     def reduced(chunk: pa.Table) -> pd.DataFrame:
         frame = chunk.to_pandas()  # pyright: ignore[reportUnknownMemberType]
-        found = positions[known.get_indexer(_identities(frame))]
+        found = positions[known.get_indexer(pd.Index(frame["cell_id"]))]
         return frame[[*_MEASURED, *_PLACES]].astype(_OPTIONAL_COUNTS).assign(position=found).copy()
 
-    return pd.concat(map(reduced, _chunks(parts)), ignore_index=True)
+    return pd.concat(map(reduced, _chunks(parts, _part_reader(manifest, sweep))), ignore_index=True)
 
 
-def _chunks(parts: list[Path]) -> Iterator[pa.Table]:
-    """The columns that describe a cell are most of a table, so only a few parts are whole at a time."""
+def _chunks(parts: list[Path], read_part: Callable[[Path], pa.Table]) -> Iterator[pa.Table]:
+    """A few parts at a time, so that the samples are never in memory twice."""
     with ThreadPoolExecutor(_READERS) as pool:
         for start in range(0, len(parts) or 1, _CHUNK_PARTS):
-            tables = list(pool.map(_read_part, parts[start : start + _CHUNK_PARTS]))
+            tables = list(pool.map(read_part, parts[start : start + _CHUNK_PARTS]))
             counts = np.array([len(table) for table in tables], dtype=np.int32)
             numbers = np.repeat(np.arange(start, start + len(tables), dtype=np.int32), counts)
             rows = np.arange(counts.sum(), dtype=np.int32) - np.repeat(
@@ -175,24 +173,31 @@ def _chunks(parts: list[Path]) -> Iterator[pa.Table]:
             yield chunk.append_column("part", pa.array(numbers)).append_column("row", pa.array(rows))
 
 
-def _read_part(path: Path) -> pa.Table:
-    try:
-        table = read_table(path)
-        for name, value in _NEWER.items():
-            if name not in table.schema.names:
-                table = table.append_column(name, pa.array([value] * len(table)))
-        table = table.select(_READ.names)
-        if gaps := [name for name in _NEVER_NULL if table[name].null_count]:
-            raise ValueError(f"it lacks a {gaps[0]}")
-        table = table if table.schema == _READ else table.cast(_READ)
-        table.validate(full=True)
-        return table
-    except DAMAGE as error:
-        raise damaged(path, error) from None
+def _part_reader(manifest: Manifest, sweep: Sweep) -> Callable[[Path], pa.Table]:
+    old_parts, link_names = set(manifest.format_1_parts), {link.name for link in sweep.links}
+    labels = {host.machine: host.name for host in manifest.hosts}
+
+    @cache
+    def label_of(name: str) -> str:
+        return labels.get(machine_digest(name, "", manifest.started), "unknown")
+
+    def read_part(path: Path) -> pa.Table:
+        try:
+            table = read_table(path, has_checksum=path.name not in old_parts)
+            return _checked(migrated_part(table, link_names, label_of) if path.name in old_parts else table)
+        except DAMAGE as error:
+            raise damaged(path, error) from None
+
+    return read_part
 
 
-def _identities(frame: pd.DataFrame) -> pd.MultiIndex:
-    # A null matches nothing, not even itself. Floats hold these counts exactly, and are quicker to fill.
-    optional = [name for name in IDENTITY_COLUMNS if name in OPTIONAL_CELL_COUNTS]
-    known = frame[list(IDENTITY_COLUMNS)].astype(dict.fromkeys(optional, float))
-    return pd.MultiIndex.from_frame(known.fillna(dict.fromkeys(optional, -1)))
+def _checked(table: pa.Table) -> pa.Table:
+    for name in _NEWER:
+        if name not in table.schema.names:
+            table = table.append_column(name, pa.nulls(len(table)))
+    table = table.select(_READ.names)
+    if gaps := [name for name in _NEVER_NULL if table[name].null_count]:
+        raise ValueError(f"it lacks a {gaps[0]}")
+    table = table if table.schema == _READ else table.cast(_READ)
+    table.validate(full=True)
+    return table

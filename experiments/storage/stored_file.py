@@ -1,6 +1,7 @@
 """Reads a file of a results folder, which may be a stranger's, and writes and reads its tables."""
 
 import errno
+import hashlib
 import stat
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from ..errors import InputError
 _MOST_BYTES = 2**28
 # A part has the samples of a few seconds.
 _MOST_ROWS = 10**6
+_MARK, _ZEROS = b"pqttlb-sha256:", b"0" * 64
 
 
 def read_stored(path: Path) -> bytes:
@@ -24,16 +26,29 @@ def read_stored(path: Path) -> bytes:
 
 
 def encode_table(table: pa.Table, **options: Any) -> bytes:  # noqa: ANN401
-    """Without checksums, a flipped bit would pass for another time."""
-    content = pa.BufferOutputStream()
-    pq.write_table(table, content, write_statistics=False, write_page_checksum=True, **options)  # pyright: ignore[reportUnknownMemberType]
-    return content.getvalue().to_pybytes()
+    """Its footer holds the SHA-256 of the whole file, as that is with zeros in the hash's own place.
+
+    Parquet's own checksums cover the pages and not the footer, in which a flipped bit can give other values.
+    """
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(sink, table.schema, write_statistics=False, **options) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({"checksum": (_MARK + _ZEROS).decode()})  # pyright: ignore[reportUnknownMemberType, reportAttributeAccessIssue]
+    before, mark, after = sink.getvalue().to_pybytes().rpartition(_MARK)
+    return before + mark + _checksum(before, after) + after[len(_ZEROS) :]
 
 
-def read_table(path: Path) -> pa.Table:
+def _checksum(before_mark: bytes, after_mark: bytes) -> bytes:
+    return hashlib.sha256(before_mark + _MARK + _ZEROS + after_mark[len(_ZEROS) :]).hexdigest().encode()
+
+
+def read_table(path: Path, *, has_checksum: bool) -> pa.Table:
     """Raises one of DAMAGE."""
     # One read, where the library would make one for each column.
-    content = pa.BufferReader(read_stored(path))
+    content = pa.BufferReader(stored := read_stored(path))
+    before, mark, after = stored.rpartition(_MARK)
+    if has_checksum and not (mark and after.startswith(_checksum(before, after))):
+        raise ValueError("its checksum is wrong")
     with pq.ParquetFile(content, pre_buffer=False, page_checksum_verification=True) as file:
         if (rows := file.metadata.num_rows) > _MOST_ROWS:
             raise ValueError(f"it has {rows:,} rows")
@@ -42,7 +57,7 @@ def read_table(path: Path) -> pa.Table:
         return table
 
 
-DAMAGE = (OSError, KeyError, ValueError, pa.ArrowException)
+DAMAGE = (OSError, KeyError, TypeError, ValueError, pa.ArrowException)
 
 
 def damaged(path: Path, error: Exception) -> InputError:

@@ -31,13 +31,13 @@ def encode_traces(traces: Mapping[int, Trace]) -> bytes:
     return encode_table(pa.Table.from_pylist(rows, _SCHEMA), compression="zstd")
 
 
-def read_traces(part: Path, rows: Iterable[int]) -> dict[int, Trace]:
+def read_traces(part: Path, rows: Iterable[int], *, has_checksum: bool) -> dict[int, Trace]:
     """Those of these rows of a part that have one."""
     path = part.parent.with_name(TRACES_FOLDER) / part.name
     if not os.path.lexists(path):
         return {}
     try:
-        table = read_table(path).select(_SCHEMA.names).cast(_SCHEMA)
+        table = read_table(path, has_checksum=has_checksum).select(_SCHEMA.names).cast(_SCHEMA)
         wanted = set(rows)
         found: list[dict[str, Any]] = table.filter(
             pa.array([row in wanted for row in table["row"].to_pylist()], pa.bool_())

@@ -17,9 +17,9 @@ from ..sweeps.minted import Minted
 from ..sweeps.sweep import Cell, Sweep
 from .batches import Outset, find_outset
 from .debts import Job
-from .folder import SAMPLES_FOLDER, check_unused, holds_results, locked, publish
+from .folder import check_unused, holds_results, locked, publish
 from .hosts import with_host
-from .manifest import FILE_NAME, Manifest
+from .manifest import FILE_NAME, SAMPLES_FOLDER, Manifest
 from .stored_file import encode_table
 from .stored_traces import TRACES_FOLDER, encode_traces
 
@@ -45,16 +45,18 @@ class Writer:
         self._folder, self._at_end, self._is_locked = folder, at_end, is_locked
         self._manifest = outset.manifest
         self._minted = minted
-        names = (re.fullmatch(r"part-(\d+)\.parquet", p.name) for p in folder.glob(f"{SAMPLES_FOLDER}/*"))
+        # A part of format 1 keeps its name even if it has been moved away.
+        taken = (*(path.name for path in folder.glob(f"{SAMPLES_FOLDER}/*")), *outset.manifest.format_1_parts)
+        names = (re.fullmatch(r"part-(\d+)\.parquet", name) for name in taken)
         self._part = _Part(max((int(name[1]) for name in names if name), default=-1) + 1)
 
     def add_host(self, host: Host) -> str:
-        """Returns the name that its samples carry."""
+        """Returns the label that its samples carry."""
         if not self._is_locked:
             self._at_end.enter_context(locked(self._folder))
             self._is_locked = True
             check_unused(self._folder)
-        hosts, name = with_host(self._manifest.hosts, host)
+        hosts, name = with_host(self._manifest.hosts, host, self._manifest.started)
         self._publish(self._manifest.model_copy(update={"hosts": hosts}))
         return name
 
@@ -85,7 +87,8 @@ class Writer:
             publish(path, encode_traces(traces))
         for row, trace in traces.items():
             if trace.capture:
-                publish(self._folder / _capture_name(part.rows[row][0]), trace.capture)
+                # It holds the connection's secrets, and the names of its certificates.
+                publish(self._folder / _capture_name(part.rows[row][0]), trace.capture, mode=0o600)
 
     def _publish(self, manifest: Manifest) -> None:
         publish(self._folder / FILE_NAME, manifest.model_dump_json(indent=2).encode() + b"\n")

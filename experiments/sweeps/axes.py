@@ -10,19 +10,18 @@ from ...testbed.ends.stacks import STACKS
 from ...testbed.lanes.jitter import DISTRIBUTIONS
 from ...testbed.trial import USUAL_MTU, USUAL_QUEUE_PACKETS, is_post_quantum
 from .quantities import (
-    COMMAND,
     COUNT,
     DURATION,
     FRACTION,
     KERNEL_NAME,
     MEAN_RUN,
-    PATH,
     RATE,
     SIZE,
     Kind,
     names,
     rising,
 )
+from .references import COMMAND, FILE, PROGRAM_FILE, Reference
 
 T = TypeVar("T")
 
@@ -75,11 +74,7 @@ class Axis(Setting[T]):
     """Two or three values, the mildest first. The pairwise test runs each with each of every other axis."""
 
     def describe(self, value: T) -> str:
-        return self.phrase.format(one_line(self.kind.spell(value)))
-
-
-def one_line(text: str) -> str:
-    return text.replace("\n", " ").replace("\t", " ")
+        return self.phrase.format(self.kind.spell(value))
 
 
 def _ms(ns: int) -> float:
@@ -208,7 +203,7 @@ QUEUE = Axis(
 )
 MTU = Axis(
     "mtu",
-    replace(SIZE, spell=str).within(576, 9000),
+    replace(SIZE, spell=str).within(576, 16_000),
     str(USUAL_MTU),
     "Largest IP packet, in bytes",
     Scope.LINK,
@@ -279,9 +274,9 @@ PAYLOAD = Axis(
 
 GROUPS: dict[str, tuple[str, ...]] = {
     "x25519": ("curve25519",),
-    "secp256r1": ("P-256", "prime256v1"),
-    "secp384r1": ("P-384",),
-    "secp521r1": ("P-521",),
+    "secp256r1": ("P-256", "prime256v1", "CurveP256"),
+    "secp384r1": ("P-384", "CurveP384"),
+    "secp521r1": ("P-521", "CurveP521"),
     "X25519MLKEM768": (),
     "SecP256r1MLKEM768": ("P256-MLKEM768",),
     "SecP384r1MLKEM1024": ("P384-MLKEM1024",),
@@ -319,14 +314,16 @@ def _profile_axis(
         key,
         title,
         phrase,
-        lambda value: one_line(kind.spell(value)),
+        kind.spell,
         examples=(default_text, *examples),
     )
 
 
-def _path_axis(key: str, default_text: str, meaning: str, example: str) -> Axis[str | None]:
+def _path_axis(
+    key: str, default_text: str, meaning: str, example: str, kind: Kind[Reference] = FILE
+) -> Axis[Reference | None]:
     axis = _profile_axis(
-        key, PATH.or_none(default_text), default_text, meaning, key.replace("_", " ") + " {}", example
+        key, kind.or_none(default_text), default_text, meaning, key.replace("_", " ") + " {}", example
     )
     return replace(axis, is_path=True)
 
@@ -429,7 +426,11 @@ X25519 = _profile_axis(
     "core",
 )
 ENDPOINT = _path_axis(
-    "endpoint", "built-in", "Path of another build of pqttlb-endpoint, for client and server", "./endpoint"
+    "endpoint",
+    "built-in",
+    "Path of another build of pqttlb-endpoint, for client and server",
+    "./endpoint",
+    PROGRAM_FILE,
 )
 SERVER_COMMAND = _profile_axis(
     "server_command",
@@ -477,3 +478,5 @@ DEFAULTS: dict[Axis[Any], Any] = {axis: axis.default for axis in AXES}
 LINK_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is Scope.LINK)
 PROFILE_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is Scope.PROFILE)
 TOP_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is not Scope.PROFILE)
+REFERENCE_AXES: tuple[Axis[Reference | None], ...] = (CHAIN_FILE, KEY_FILE, ENDPOINT, SERVER_COMMAND)
+"""Those whose values are commands or paths."""

@@ -11,7 +11,7 @@ from .axes import AXES, CHAIN, TOP_AXES
 from .minted import Minted, padded_keys
 from .sweep import Cell
 
-CELL_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in AXES), "padded")
+CELL_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in AXES), "padded", "cell_id")
 IDENTITY_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in TOP_AXES))
 # Whole numbers that can be null, which pandas would turn into floats.
 OPTIONAL_CELL_COUNTS = {
@@ -58,6 +58,7 @@ def describe_cell(cell: Cell, minted: Minted | None) -> dict[str, object]:
         "link": cell.link,
         **{axis.column: axis.to_column(minted.value(cell, axis) if minted else cell[axis]) for axis in AXES},
         "padded": " and ".join(padded_keys(cell)) or "none",
+        "cell_id": cell.id,
     }
 
 

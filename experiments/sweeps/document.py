@@ -1,10 +1,12 @@
 """The layout of a sweep file: from its tables to a Sweep, and back to tables with every default filled in."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from ..errors import InputError
 from .axes import (
     AXES,
     CLIENT_SIGNATURE,
@@ -13,17 +15,20 @@ from .axes import (
     PLACEMENT,
     PRECISION,
     PROFILE_AXES,
+    REFERENCE_AXES,
     SAMPLES,
     SEED,
     SETTINGS,
     TIMEOUT,
     TOP_AXES,
+    Axis,
     Setting,
 )
 from .budgets import read_budgets, write_budget
 from .figures import Figure, read_figures, write_figure
+from .references import Reference
 from .sweep import Choices, Grid, Named, Sweep
-from .table import Table
+from .table import Table, plain_key
 
 _HOMES = {
     **{setting.key: "at the top of the file, above the first [table]" for setting in (*SETTINGS, *TOP_AXES)},
@@ -96,8 +101,11 @@ def _keys(settings: Iterable[Setting[Any]]) -> list[str]:
     return [setting.key for setting in settings]
 
 
-def write_sweep(sweep: Sweep) -> dict[str, object]:
-    """`read_sweep` makes the same cells from this, whatever the defaults are by then."""
+def write_sweep(sweep: Sweep, *, is_public: bool = True) -> dict[str, object]:
+    """`read_sweep` makes the same cells from this, whatever the defaults are by then.
+
+    A public one has only the public names of its commands and paths.
+    """
     document: dict[str, object] = {
         SAMPLES.key: sweep.samples,
         PRECISION.key: PRECISION.kind.spell(sweep.precision),
@@ -121,7 +129,40 @@ def write_sweep(sweep: Sweep) -> dict[str, object]:
         document["figure"] = [write_figure(figure) for figure in sweep.figures]
     if sweep.budgets:
         document["budget"] = [write_budget(budget) for budget in sweep.budgets]
-    return document
+    return _with_references(document, lambda axis, value: str(value)) if is_public else document
+
+
+def without_programs(document: Mapping[str, object]) -> dict[str, object]:
+    """A stored sweep, in which nothing can be run or opened any more, whatever a stranger has put there."""
+
+    def withheld(axis: Axis[Reference | None], value: object) -> object:
+        with suppress(InputError):
+            return Reference(own.public) if (own := axis.kind.read(value)) else value
+        # `read_sweep` will refuse it, and say where it stands.
+        return value
+
+    return _with_references(document, withheld)
+
+
+def _with_references(
+    document: Mapping[str, object], change: Callable[[Axis[Reference | None], object], object]
+) -> dict[str, object]:
+    """Changes each value of a key that holds a command or a path, in every profile and grid."""
+    axes = {axis.key: axis for axis in REFERENCE_AXES}
+
+    def changed(key: str, value: object, depth: int) -> object:
+        if isinstance(value, list) and depth:
+            return [changed(key, item, depth - 1) for item in cast(list[object], value)]
+        if isinstance(value, dict) and depth:
+            return {k: changed(k, v, depth - 1) for k, v in cast(dict[str, object], value).items()}
+        axis = axes.get(plain_key(key))
+        return change(axis, cast(object, value)) if axis else cast(object, value)
+
+    # No value that `read_sweep` takes lies deeper than a list in a profile in `tls`.
+    return {
+        key: changed(key, value, depth=3) if plain_key(key) in ("tls", "grid") else value
+        for key, value in document.items()
+    }
 
 
 def _write_named(sweep: Sweep, tables: Iterable[Named]) -> dict[str, object]:
@@ -135,5 +176,8 @@ def _write_named(sweep: Sweep, tables: Iterable[Named]) -> dict[str, object]:
 
 
 def _write_choices(choices: Choices) -> dict[str, object]:
-    spelt = {axis: [axis.kind.spell(value) for value in choice.values] for axis, choice in choices.items()}
+    spelt = {
+        axis: [value if isinstance(value, Reference) else axis.kind.spell(value) for value in choice.values]
+        for axis, choice in choices.items()
+    }
     return {axis.key: texts if choices[axis].listed else texts[0] for axis, texts in spelt.items()}

@@ -52,7 +52,7 @@ def notes_on_files(minted: Mapping[Cell, Minted]) -> list[str]:
     senders: dict[tuple[str, Minted], dict[str, None]] = {}
     for cell, own in minted.items():
         if path := cell[CHAIN_FILE]:
-            senders.setdefault((path, own), {})[cell.profile] = None
+            senders.setdefault((path.public, own), {})[cell.profile] = None
     notes = [f"From {path}, for {' and '.join(names)}: {own}." for (path, own), names in senders.items()]
     if any(own.is_stand_in for _, own in senders):
         notes.append("A stand-in has the file's fields and new keys. The root is never sent.")

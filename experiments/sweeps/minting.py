@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from ...testbed.binaries import installed_binaries
+from ...testbed.certificates.algorithms import GENERATORS
 from ...testbed.certificates.mint import Mint
 from ...testbed.chains import Chains, Flight
 from ...testbed.ends.rehearsal import Rehearse, open_rehearsal
@@ -13,8 +14,9 @@ from ...testbed.ends.stacks import check_stack
 from ...testbed.errors import ProfileError
 from ...testbed.trial import Tls
 from ..errors import InputError
-from .axes import AXIS_OF, CHAIN_FILE
+from .axes import AXIS_OF, CHAIN_FILE, KEY_FILE
 from .minted import Minted
+from .programs import check_given
 from .sweep import Cell, Sweep
 from .trials import tls_of
 
@@ -24,6 +26,7 @@ _SIGNATURE_BYTES = 3
 
 class Minter:
     def __init__(self, sweep: Sweep) -> None:
+        check_given(sweep, (CHAIN_FILE, KEY_FILE))
         self._sweep, self._mint = sweep, Mint()
         self.profiles = {cell: tls_of(sweep, cell) for cell in sweep.cells}
         self._cells = {tls: cell for cell, tls in reversed(self.profiles.items())}
@@ -38,6 +41,13 @@ class Minter:
                 raise
             raise InputError(f"{self._sweep.origin(self._cells[tls], AXIS_OF[error.key])}: {error}") from None
         return chains
+
+    def notes(self) -> list[str]:
+        """What was taken from each chain file. They name its certificates, and so are never stored."""
+        files = (tls for tls in self._cells if tls.chain_file)
+        return list(
+            dict.fromkeys(f"{t.chain_file}: {note}." for t in files for note in self.chains(t).server.notes)
+        )
 
     def minted(self) -> dict[Cell, Minted]:
         families: dict[Tls, list[Tls]] = {}
@@ -63,13 +73,13 @@ class Minter:
             # Its samples will fail, and tell why.
             return Minted.of(chains)
         if not chains.server.is_stand_in:
-            remedy = "leave key_file out, to measure a stand-in that is valid now and has a root"
-        elif tls.stack == "rustls":
-            remedy = (
-                'rustls wants a subjectAltName, and a leaf that is no authority; stack = "s2n-tls" does not'
-            )
+            can_copy = set(chains.server.algorithms) <= GENERATORS.keys()
+            remedy = "leave key_file out" if can_copy else 'set signature = "ECDSA-P256"'
+            remedy += ", to measure a stand-in that is valid now and has a root"
+        elif tls.stack == "rustls" and "CaUsedAsEndEntity" in flights:
+            remedy = 'its leaf is also an authority, so set stack = "s2n-tls"'
         else:
-            remedy = "give the chain of a TLS server"
+            remedy = "give the chain of a TLS server, whose leaf is for serverAuth"
         origin = self._sweep.origin(self._cells[tls], CHAIN_FILE)
         raise InputError(f"{origin}: {tls.stack} does not accept {tls.chain_file} ({flights}): {remedy}")
 

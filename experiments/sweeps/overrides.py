@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import cast
 
 from ..errors import InputError
-from .axes import AXES, AXIS_OF, PROFILE_AXES, SERVER_COMMAND, SETTINGS
+from .axes import AXES, AXIS_OF, PAYLOAD, PROFILE_AXES, SERVER_COMMAND, SETTINGS
 from .quantities import quoted
 from .sweep import Sweep
 from .table import Entry, Table, find_name, plain_key
@@ -17,7 +17,13 @@ WHOLE_TEXTS = ("label", SERVER_COMMAND.key)
 _FLAGS = {setting.key: setting.flag for setting in (*SETTINGS, *AXES)}
 _PROFILE_KEYS = {axis.key for axis in PROFILE_AXES}
 # As in 1,5KiB and 1,000. A bare 0 before a comma is a value of its own, and so is each of 10,20.
-_COMMA_IN_NUMBER = re.compile(r"(?<![\w.])([1-9]\d{0,2},\d{1,3} ?[^\d\s.,]+|\d+,0\d[^,]*)")
+_COMMA_IN_NUMBER = re.compile(
+    r"(?<![\w.])([1-9]\d{0,2},\d{1,3} ?[^\d\s.,]+|\d+,0\d[^,]*)"
+)  # As in 0,5%. A payload of 0,50KiB is a usual list, and one of 1,500 is not.
+_ZERO_COMMA = re.compile(r"(?<![\w.])0,([1-9]\d* ?[^\d\s.,]+)")
+_ZERO_COMMA_IN_PAYLOAD = re.compile(r"(?<![\w.])0,([1-9] ?[^\d\s.,]+)")
+_THOUSANDS = re.compile(r"([1-9]\d?),([1-9]\d\d)")
+
 _USUAL_PROFILES: dict[str, object] = {
     "classical": {},
     "pq": {"group": "X25519MLKEM768", "signature": "ML-DSA-44"},
@@ -56,24 +62,45 @@ def as_written(key: str, value: object) -> object:
 
 def _given(key: str, value: object) -> object:
     """A path in a file starts at the file, and one in a flag at the working directory."""
-    written, axis = as_written(key, value), AXIS_OF.get(key)
-    if (
-        isinstance(value, str)
-        and (axis.unit if axis else key in _FLAGS)
-        and (found := _COMMA_IN_NUMBER.search(value))
-    ):
-        raise InputError(
-            f"{_FLAGS[key]}: {quoted(found[0])} has a comma in a number: write decimals with a point and "
-            "thousands with no separator, or give each of two values its unit"
-        )
+    axis = AXIS_OF.get(key)
+    if isinstance(value, str) and (axis.unit if axis else key in _FLAGS):
+        _check_commas(key, value)
     if not (axis and axis.is_path):
-        return written
+        return as_written(key, value)
 
     def placed(path: object) -> object:
         is_path = isinstance(path, str | Path) and str(path).strip().lower() not in ("", axis.default_text)
         return from_here(str(path)) if is_path else path
 
-    return list(map(placed, cast(list[object], written))) if isinstance(written, list) else placed(written)
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [placed(path) for item in cast(Iterable[object], value) for path in _paths_in(item)]
+    paths = list(map(placed, _paths_in(value)))
+    return paths if len(paths) > 1 else paths[0]
+
+
+def _paths_in(item: object) -> Sequence[object]:
+    """A comma parts two paths, unless it is in the name of a file or folder that exists."""
+    if isinstance(item, str) and not os.path.lexists(from_here(item)):
+        return item.split(",")
+    return [item]
+
+
+def _check_commas(key: str, text: str) -> None:
+    """A comma parts two values, but much of the world writes decimals or thousands with one."""
+    if found := _COMMA_IN_NUMBER.search(text):
+        raise InputError(
+            f"{_FLAGS[key]}: {quoted(found[0])} has a comma in a number: write decimals with a point and "
+            "thousands with no separator, or give each of two values its unit"
+        )
+    if found := (_ZERO_COMMA_IN_PAYLOAD if key == PAYLOAD.key else _ZERO_COMMA).search(text):
+        one, two = f"0.{found[1]}", f"0{found[1].lstrip('0123456789')},{found[1]}"
+    elif key == PAYLOAD.key and (found := _THOUSANDS.fullmatch(text)):
+        one, two = found[1] + found[2], f"{found[1]}B,{found[2]}B"
+    else:
+        return
+    raise InputError(
+        f"{_FLAGS[key]}: {quoted(found[0])} is ambiguous: write {one} for one value, or {two} for two"
+    )
 
 
 def from_here(path: str) -> str:

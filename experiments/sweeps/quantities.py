@@ -10,7 +10,7 @@ from decimal import Decimal
 from numbers import Real
 from typing import Generic, Self, TypeVar
 
-from ..errors import InputError, suggestion
+from ..errors import InputError
 
 T = TypeVar("T")
 Number = TypeVar("Number", bound=float)
@@ -19,7 +19,13 @@ _QUANTITY = re.compile(
     r"([-+]?(?:\d[\d_]{0,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][-+]?\d{1,2})?)\s*([^\d\s.,]*)", re.ASCII
 )
 
-_TIMES = {1: "ns", 10**3: "us µs μs", 10**6: "ms msec", 10**9: "s sec", 60 * 10**9: "min"}
+_TIMES = {
+    1: "ns nsec nsecs",
+    10**3: "us µs μs usec usecs",
+    10**6: "ms msec msecs",
+    10**9: "s sec secs",
+    60 * 10**9: "min",
+}
 _NS = {unit: scale for scale, units in _TIMES.items() for unit in units.split()}
 _PREFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 _BPS = {
@@ -80,6 +86,12 @@ def _ambiguous(given: object, *readings: str) -> InputError:
     return InputError(f"{quoted(given)} is ambiguous: write " + " or ".join(f'"{text}"' for text in readings))
 
 
+def _check_point(given: object, number: Decimal, unit: str) -> None:
+    """For what must be a whole number. In much of the world, 10.000 is ten thousand."""
+    if number.as_tuple().exponent == -3 and number == int(number):
+        raise _ambiguous(given, f"{int(number * 1000)}{unit}", f"{int(number)}{unit}")
+
+
 def _read_duration_ns(given: object) -> int:
     number, unit = _split(given, '"35ms"')
     if not unit and number:
@@ -119,8 +131,14 @@ def _read_size_bytes(given: object) -> int:
     number, unit = _split(given, '"200KiB"')
     if unit.lower() in ("k", "m", "g"):
         raise _ambiguous(given, f"{_plain(number)}{unit.upper()}iB", f"{_plain(number)}{unit}B")
+    # With a capital before it, a small b is how bits are written.
+    if unit in ("Kb", "Mb", "Gb"):
+        scale = _PREFIXES[unit[0].lower()]
+        raise _ambiguous(given, _spell_size(round(number * scale)), _spell_size(round(number * scale / 8)))
     if (scale := _BYTES.get(unit.lower())) is None:
         raise InputError(f"{quoted(given)} has no unit of size: use B, kB, KiB, MB or MiB")
+    if scale == 1:
+        _check_point(given, number, "B")
     if scale == 1 and number != int(number):
         raise InputError(f'{quoted(given)} is not a whole number of bytes: give a unit, as in "2.5KiB"')
     return round(number * scale)
@@ -153,8 +171,9 @@ def _read_percent(given: object) -> float:
 
 def _read_count(given: object) -> int:
     number, unit = _split(given, "10")
-    # "1.000" is a thousand in much of the world.
-    if unit or number != int(number) or re.search(r"\.\d{3}", str(given)):
+    if not unit:
+        _check_point(given, number, "")
+    if unit or number != int(number):
         raise InputError(f"{quoted(given)} is not a whole number: write it like 10, with digits only")
     return int(number)
 
@@ -172,16 +191,8 @@ def _read_kernel_name(given: object) -> str:
     return name
 
 
-def _read_path(given: object) -> str:
-    if not isinstance(given, str) or not given.strip() or not given.isprintable():
-        raise InputError(f"{quoted(given)} cannot be a path: write it as text in quotes")
-    return given.strip()
-
-
-def _read_command(given: object) -> str:
-    if not isinstance(given, str) or not given.strip() or not re.sub("[\n\t]", "", given).isprintable():
-        raise InputError(f"{quoted(given)} cannot be a command: write it as printable text in quotes")
-    return given.strip()
+def one_line(text: str) -> str:
+    return text.replace("\n", " ").replace("\t", " ")
 
 
 def rising(each: Kind[str], most: int) -> Kind[tuple[str, ...]]:
@@ -207,7 +218,8 @@ def names(aliases: Mapping[str, tuple[str, ...]]) -> Kind[str]:
 
     def read(given: object) -> str:
         if (name := known.get(bare(str(given)))) is None:
-            raise InputError(f"unknown name {quoted(given)}: {suggestion(str(given), aliases)}")
+            # No nearest name is offered: that of mlkem512 or secp256k1 is another algorithm.
+            raise InputError(f"unknown name {quoted(given)}: choose from {', '.join(aliases)}")
         return name
 
     return Kind(read, str)
@@ -220,7 +232,5 @@ FRACTION = Kind(_read_fraction, lambda fraction: _plain(Decimal(repr(fraction)) 
 COUNT = Kind(_read_count, str)
 MEAN_RUN = Kind(_read_mean_run, lambda run: _plain(Decimal(repr(run))))
 KERNEL_NAME = Kind(_read_kernel_name, str)
-PATH = Kind(_read_path, str)
-COMMAND = Kind(_read_command, str)
 PERCENT = Kind(_read_percent, lambda percent: f"{percent:g}%")
 """Of any size and sign, as a number of hundredths."""

@@ -1,16 +1,17 @@
 """`--where`: picks cells by the sweep's own keys and spelling."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, cast
 
 from ..errors import InputError, suggestion
-from .axes import AXIS_OF, Axis
+from .axes import AXIS_OF, REFERENCE_AXES, Axis
 from .minted import OPEN_AXES, Minted
 from .overrides import as_written, from_here
 from .sweep import Cell
 from .table import Entry, Table, find_name, plain_key
+from .variants import public_variant
 
 _NAMES = ("profile", "variant", "link")
 CELL_KEYS = (*_NAMES, *AXIS_OF)
@@ -72,35 +73,43 @@ def read_where(table: Table, key: str) -> Conditions:
 
 def _values(key: str, entry: Entry) -> list[str]:
     if axis := AXIS_OF.get(key):
-        return [axis.kind.spell(entry.read(axis.kind, text)) for text in entry.texts()]
-    return [str(item) for item in entry.items()]
+        items = entry.items() if axis in REFERENCE_AXES else entry.texts()
+        return [axis.kind.spell(entry.read(axis.kind, item)) for item in items]
+    return [public_variant(str(item)) if key == "variant" else str(item) for item in entry.items()]
 
 
-def _items(entry: Entry, whole: set[str]) -> list[object]:
+def _items(entry: Entry, is_whole: Callable[[str], bool]) -> list[object]:
     """Splits at commas, but not a name that has one."""
     given = (
         [entry.value]
         if isinstance(entry.value, str)
         else Entry(as_written("", entry.value), entry.origin).items()
     )
-    parts = ([item] if not isinstance(item, str) or item in whole else item.split(",") for item in given)
+    parts = ([item] if not isinstance(item, str) or is_whole(item) else item.split(",") for item in given)
     return [item for part in parts for item in part]
 
 
 def _by_name(catalogue: Catalogue, key: str, entry: Entry) -> Mapping[Any, list[Cell]]:
     names: dict[Cell, str] = {cell: getattr(cell, key) for cell in catalogue}
     known = dict.fromkeys(names.values())
-    wanted = {find_name(str(item), known, entry.origin) for item in _items(entry, set(known))}
+    spelt = public_variant if key == "variant" else str
+    items = _items(entry, lambda text: spelt(text) in known)
+    wanted = {find_name(spelt(str(item)), known, entry.origin) for item in items}
     return {one: [cell for cell, name in names.items() if name == one] for one in wanted}
 
 
 def _by_axis(catalogue: Catalogue, axis: Axis[Any], entry: Entry) -> Mapping[Any, list[Cell]]:
     by_value: dict[object, list[Cell]] = {}
-    for item in _items(entry, {str(cell[axis]) for cell in catalogue} if axis.unit is None else set()):
+    values = {cell[axis] for cell in catalogue}
+
+    def read(item: object) -> object:
         value = entry.read(axis.kind, item)
-        # A path that `run` was given as a flag is stored from the root.
-        if axis.is_path and value and all(cell[axis] != value for cell in catalogue):
-            value = from_here(value)
+        # A path that `run` was given as a flag is known by where it lay from the root.
+        is_elsewhere = axis.is_path and value and value.text and value not in values
+        return axis.kind.read(from_here(value.text)) if is_elsewhere else value
+
+    for item in _items(entry, lambda text: axis in REFERENCE_AXES and read(text) in values):
+        value = read(item)
         found = [cell for cell, minted in catalogue.items() if _has(cell, minted, axis, value)]
         if not found:
             present = ", ".join(dict.fromkeys(axis.kind.spell(cell[axis]) for cell in catalogue))

@@ -9,4 +9,4 @@ from .sweep import Cell
 
 def server_of(cell: Cell, folder: Path = Path()) -> ServerSpec:
     """The sweep's folder matters only to a server that is to be started."""
-    return BUILT_IN if (text := cell[SERVER_COMMAND]) is None else CommandSpec(text, folder)
+    return BUILT_IN if (command := cell[SERVER_COMMAND]) is None else CommandSpec(command.text, folder)

@@ -23,8 +23,9 @@ from .axes import (
     SIGNATURE,
     TOP_AXES,
     Axis,
-    one_line,
 )
+from .cell_ids import cell_id
+from .variants import spell_variant
 
 if TYPE_CHECKING:
     from .budgets import Budget
@@ -85,9 +86,18 @@ class Cell:
     def __getitem__(self, axis: Axis[T]) -> T:
         return self.values[_POSITIONS[axis]]
 
+    @cached_property
+    def id(self) -> str:
+        top, variant = ({a.column: a.to_column(self[a]) for a in axes} for axes in (TOP_AXES, self.varied))
+        return cell_id(self.profile, self.link_name, top, variant)
+
+    @property
+    def variant_values(self) -> dict[Axis[Any], Any]:
+        return {axis: self[axis] for axis in self.varied}
+
     @property
     def variant(self) -> str:
-        return one_line(" ".join(f"{axis.key}={axis.kind.spell(self[axis])}" for axis in self.varied))
+        return spell_variant(self.variant_values)
 
     @property
     def link(self) -> str:
@@ -115,11 +125,12 @@ class Cell:
 
     @property
     def identity(self) -> str:
-        """The same in any sweep that has this cell. It leaves defaults out, so a new axis changes none."""
+        """What its samples' loss and jitter are seeded from. It leaves defaults out, as `id` does."""
         changed = [
             (axis.key, axis.kind.spell(self[axis])) for axis in TOP_AXES if self[axis] != DEFAULTS[axis]
         ]
-        return repr((self.profile, self.variant, self.link_name, sorted(changed)))
+        variant = " ".join(f"{axis.key}={axis.kind.spell(self[axis])}" for axis in self.varied)
+        return repr((self.profile, variant, self.link_name, sorted(changed)))
 
 
 @dataclass(frozen=True)
@@ -190,6 +201,15 @@ class Sweep:
     def axes_with_other_defaults(self) -> set[Axis[Any]]:
         """Those whose default, in some cell, is not the usual one."""
         return {a for a, (other, _) in _DEPENDENT.items() if any(c[other] is not None for c in self.cells)}
+
+    def check_grids_name_all(self) -> None:
+        """A profile that was left out in silence would change the baseline."""
+        for key, word, tables in (("profiles", "tls", self.profiles), ("links", "link", self.links)):
+            named = {name for grid in self._grids() for name in getattr(grid, key)}
+            if unnamed := next((table.name for table in tables if table.name not in named), None):
+                raise InputError(
+                    f"{self.name}: no grid has [{word}.{unnamed}] among its {key}: add it, or remove that"
+                )
 
     def origins_in_effect(self) -> set[str]:
         return {choice.origin for block in self._counted_blocks() for choice in block.choices.values()}

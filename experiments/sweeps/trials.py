@@ -11,6 +11,7 @@ from typing import Any
 from ...testbed.traces import Keep
 from ...testbed.trial import Link, Tcp, Tls, Trial, window_limit_bytes
 from . import axes, effort
+from .references import Reference
 from .servers import server_of
 from .sweep import Cell, Sweep
 from .timeouts import timeout_ns
@@ -38,13 +39,8 @@ def tcp_of(cell: Cell) -> Tcp:
     return Tcp(**{name: cell[axis] for name, axis in _axes_in(Tcp).items()}, window_limit_bytes=limit_bytes)
 
 
-def path_of(sweep: Sweep, cell: Cell, axis: axes.Axis[str | None]) -> Path | None:
-    return None if (path := cell[axis]) is None else sweep.folder / os.path.expanduser(path)  # noqa: PTH111
-
-
-def needs_its_folder(sweep: Sweep) -> bool:
-    placed = [axes.SERVER_COMMAND, *(axis for axis in axes.AXES if axis.is_path)]
-    return any(cell[axis] is not None for cell in sweep.cells for axis in placed)
+def path_of(sweep: Sweep, cell: Cell, axis: axes.Axis[Reference | None]) -> Path | None:
+    return None if (path := cell[axis]) is None else sweep.folder / os.path.expanduser(path.text)  # noqa: PTH111
 
 
 def tls_of(sweep: Sweep, cell: Cell) -> Tls:

@@ -1,42 +1,41 @@
-"""Reads a user's chain and key, and says what is wrong with them."""
+"""Finds the chain that a server would send among a user's certificates, and the key that belongs to it."""
 
-import itertools
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from cryptography.x509.oid import NameOID
+from cryptography.x509.oid import PublicKeyAlgorithmOID
 
-from ..chains import MOST_ISSUERS
+from ..chains import HOST_NAME, MOST_ISSUERS
 from ..errors import ProfileError
-from . import algorithms, ml_dsa_key
+from . import algorithms
+from .containers import read_certificates, read_private_key
+from .fields import common_host, extensions_of, is_only_an_authority, listed_host, quoted_name
 
-_MOST_BYTES = 2**20
-_HOST = re.compile(r"(\*\.)?[\w-]+(\.[\w-]+)*", re.ASCII)
-_UNREADABLE = (
-    ValueError,
-    TypeError,
-    KeyError,
-    x509.InvalidVersion,
-    x509.DuplicateExtension,
-    x509.UnsupportedGeneralNameType,
-)
+_MOST_CERTIFICATES = 64
+_UNREADABLE = (ValueError, TypeError, KeyError, x509.DuplicateExtension, x509.UnsupportedGeneralNameType)
+
+Certificates = Sequence[x509.Certificate]
 
 
 @dataclass(frozen=True)
 class OwnChain:
+    """A user's chain, from the leaf up."""
+
     sent: tuple[x509.Certificate, ...]
-    """From the leaf up, without the root."""
+    """Without the root."""
     anchor: x509.Certificate
     """The root, or the highest certificate that the file has."""
     algorithms: tuple[str, ...]
     """Of the keys, from the leaf's to the root's."""
     host: str
+    lists_host: bool
+    """Whether the leaf's subjectAltName has that name, so that a client can verify it."""
+    notes: tuple[str, ...] = field(compare=False)
+    """Whatever was done to the file's certificates to get this chain."""
 
     @property
     def is_self_signed(self) -> bool:
@@ -44,84 +43,114 @@ class OwnChain:
 
 
 def read_chain(path: Path) -> OwnChain:
-    content = _read(path, "chain_file")
-    if not (begun := content.count(b"-----BEGIN CERTIFICATE-----")):
-        raise ProfileError(
-            "chain_file",
-            f"{path} holds no PEM certificate: save it as UTF-8, or convert a .cer, .p7b or .pfx file with "
-            "`openssl x509`, `openssl pkcs7 -print_certs` or `openssl pkcs12 -nokeys`",
-        )
+    in_file = read_certificates(path)
+    if len(distinct := list(dict.fromkeys(in_file))) > _MOST_CERTIFICATES:
+        raise _refusal(path, f"it has over {_MOST_CERTIFICATES} certificates: keep only the server's chain")
     try:
-        certificates = x509.load_pem_x509_certificates(content)
-        # The library passes over a block that is cut short, and parses these three on first use.
-        for certificate, _ in zip(certificates, range(begun), strict=True):
-            _ = certificate.subject, certificate.issuer, certificate.extensions
-        if fault := _fault(certificates):
-            raise ProfileError("chain_file", f"{path}: {fault}")
-        has_root = len(certificates) > 1 and _is_root(certificates[-1])
-        sent = tuple(certificates[: -1 if has_root else None])
+        for certificate in distinct:
+            # The library parses these on first use.
+            _ = certificate.subject, certificate.issuer, extensions_of(certificate)
+        taken = _path_from(_leaf(distinct, path), distinct, path)
+        sent = taken[:-1] if len(taken) > 1 and _is_root(taken[-1]) else taken
         names = (*map(algorithms.of_key, sent), algorithms.of_signer(sent[-1]))
-        return OwnChain(sent, certificates[-1], names, _host(sent[0], path))
-    except _UNREADABLE:
-        raise ProfileError(
-            "chain_file", f"{path} has a damaged certificate: copy it again, with its lines as they were"
+    except _UNREADABLE as error:
+        raise _refusal(
+            path, f"a field of a certificate is malformed ({error}): have it issued again"
         ) from None
+    if len(sent) > MOST_ISSUERS:
+        raise _refusal(
+            path, f"it has {len(sent)} certificates below its root: keep the lowest {MOST_ISSUERS}"
+        )
+    listed = listed_host(sent[0])
+    host = listed or common_host(sent[0]) or HOST_NAME
+    return OwnChain(tuple(sent), taken[-1], names, host, bool(listed), _notes(in_file, taken))
 
 
-def read_key(path: Path, chain: OwnChain) -> PrivateKeyTypes:
-    content = _read(path, "key_file")
-    try:
-        key = ml_dsa_key.load_seed_and_expansion(content) or load_pem_private_key(content, password=None)
-    except TypeError:
-        fault = "is encrypted: decrypt it with `openssl pkey`"
-    except (ValueError, UnsupportedAlgorithm):
-        fault = "holds no PEM private key that can be read: convert it with `openssl pkey`"
-    else:
-        if key.public_key() == chain.sent[0].public_key():
-            return key
-        fault = f"is not the key of the first certificate, {_named(chain.sent[0])}: name that one's"
-    raise ProfileError("key_file", f"{path} {fault}, or leave key_file out to measure a stand-in")
+def _refusal(path: Path, why: str) -> ProfileError:
+    return ProfileError("chain_file", f"{path}: {why}")
 
 
-def _read(path: Path, key: str) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(_MOST_BYTES + 1)
-    except OSError as error:
-        raise ProfileError(key, f"cannot read {path}: {error.strerror}") from None
-    if len(content) > _MOST_BYTES:
-        raise ProfileError(key, f"{path} is larger than the 1 MiB that it may have")
-    return content
-
-
-def _fault(certificates: Sequence[x509.Certificate]) -> str | None:
-    if len(certificates) - _is_root(certificates[-1]) > MOST_ISSUERS:
-        return f"it has {len(certificates)} certificates: at most {MOST_ISSUERS} can be sent, below a root"
-    if twice := next((one for one in certificates if certificates.count(one) > 1), None):
-        return f"it has {_named(twice)} twice: keep one"
-    pairs = itertools.pairwise(certificates)
-    if (broken := next((pair for pair in pairs if not _issued(*pair)), None)) is None:
-        return None
-    for order in itertools.permutations(certificates):
-        if all(lower.issuer == upper.subject for lower, upper in itertools.pairwise(order)):
-            if list(order) == certificates:
-                break
-            return f"its certificates are in the wrong order: put them as {', '.join(map(_named, order))}"
-    lower, upper = broken
-    return (
-        f"{_named(lower)} was not issued by the next certificate, {_named(upper)}: "
-        "an intermediate is missing, or one belongs to another chain"
+def _leaf(certificates: Certificates, path: Path) -> x509.Certificate:
+    """The one that has issued none of the others. An authority counts only as a lone root."""
+    lowest = [
+        one
+        for one in certificates
+        if not any(other.subject != one.subject and other.issuer == one.subject for other in certificates)
+    ]
+    leaves = [one for one in lowest if not is_only_an_authority(one)]
+    if len(leaves) > 1:
+        raise _refusal(
+            path, f"it has the certificates of several servers, {_named(leaves)}: keep one of those"
+        )
+    if leaves or (len(certificates) == 1 and _is_root(certificates[0])):
+        return (leaves or certificates)[0]
+    raise _refusal(
+        path,
+        f"it has only authorities, {_named(certificates)}, and no server's certificate: give the file that "
+        "has both, such as certbot's fullchain.pem",
     )
 
 
+def _path_from(leaf: x509.Certificate, certificates: Certificates, path: Path) -> list[x509.Certificate]:
+    """The shortest to a root in the file, or else the longest. Of equals, it is the file's first."""
+    paths = {leaf: [leaf]}
+    # The list grows while it is walked, which makes this a breadth-first search.
+    for lower in (reached := [leaf]):
+        for upper in certificates:
+            if upper not in paths and _issued(lower, upper):
+                paths[upper] = [*paths[lower], upper]
+                reached.append(upper)
+    rooted = (own for top, own in paths.items() if _is_root(top))
+    taken = next(rooted, None) or max(paths.values(), key=len)
+    if strangers := [one for one in certificates if one not in paths]:
+        missing = f"add {quoted_name(taken[-1].issuer)}, which issued {_named(taken[-1:])}, or "
+        raise _refusal(
+            path,
+            f"no chain leads from {_named([leaf])} to {_named(strangers)}: "
+            f"{'' if _is_root(taken[-1]) else missing}remove {_named(strangers)}",
+        )
+    return taken
+
+
+def _notes(in_file: Certificates, taken: Certificates) -> tuple[str, ...]:
+    distinct = list(dict.fromkeys(in_file))
+    top = "" if _is_root(taken[-1]) else f", under {quoted_name(taken[-1].issuer)}"
+    notes = {
+        "a certificate that it repeats is sent once": len(distinct) < len(in_file),
+        f"of its several paths, that of {_named(taken)}{top} is taken": len(taken) < len(distinct),
+        f"its certificates are taken in the order {_named(taken)}": [c for c in distinct if c in taken]
+        != taken,
+        "it has a leaf alone, where servers send an intermediate too, as in certbot's fullchain.pem": (
+            len(taken) == 1 and bool(top)
+        ),
+        "its leaf lists no host name, so the client verifies the chain and no name": not listed_host(
+            taken[0]
+        ),
+    }
+    return tuple(note for note, holds in notes.items() if holds)
+
+
+def read_key(path: Path, chain: OwnChain) -> PrivateKeyTypes:
+    key, leaf = read_private_key(path), chain.sent[0]
+    if leaf.public_key_algorithm_oid == PublicKeyAlgorithmOID.RSASSA_PSS:
+        fault = "is for RSA-PSS alone, and neither stack signs with such a key: "
+    elif key.public_key() != leaf.public_key():
+        fault = f"is not the key of the leaf, {_named([leaf])}: give that one's, or "
+    else:
+        return key
+    raise ProfileError("key_file", f"{path} {fault}leave key_file out, to measure a stand-in")
+
+
 def _issued(lower: x509.Certificate, upper: x509.Certificate) -> bool:
+    if lower.issuer != upper.subject:
+        return False
     try:
         lower.verify_directly_issued_by(upper)
     except InvalidSignature:
         return False
     except (ValueError, TypeError, UnsupportedAlgorithm):
-        # Such as SHA-1, which a stand-in replaces.
-        return lower.issuer == upper.subject
+        # The names must do for an algorithm such as SHA-1, which a stand-in replaces.
+        return True
     return True
 
 
@@ -129,23 +158,5 @@ def _is_root(certificate: x509.Certificate) -> bool:
     return _issued(certificate, certificate)
 
 
-def _host(leaf: x509.Certificate, path: Path) -> str:
-    """A name that the leaf is good for. The common name counts only where it has no other."""
-    values = (extension.value for extension in leaf.extensions)
-    listed = [name for value in values if isinstance(value, x509.SubjectAlternativeName) for name in value]
-    names = [name.value for name in listed if isinstance(name, x509.DNSName)]
-    if not names and (addresses := [name.value for name in listed if isinstance(name, x509.IPAddress)]):
-        return str(addresses[0])
-    for name in names or [str(own.value) for own in leaf.subject.get_attributes_for_oid(NameOID.COMMON_NAME)]:
-        if _HOST.fullmatch(name):
-            return name.replace("*", "www")
-    raise ProfileError(
-        "chain_file",
-        f"{path}: its first certificate, {_named(leaf)}, names no host: put the server's own first, "
-        "with a subjectAltName",
-    )
-
-
-def _named(certificate: x509.Certificate) -> str:
-    common = certificate.subject.get_attributes_for_oid(NameOID.COMMON_NAME)
-    return repr(common[0].value if common else certificate.subject.rfc4514_string())
+def _named(certificates: Certificates) -> str:
+    return ", ".join(quoted_name(certificate.subject) for certificate in certificates)

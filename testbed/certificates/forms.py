@@ -12,6 +12,8 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.hashes import HashAlgorithm
 from cryptography.x509.oid import NameOID
 
+from .fields import extensions_of
+
 # DER takes two more bytes for a year from 2050 on.
 _LAST_SHORT_DATE = datetime(2049, 12, 31, tzinfo=UTC)
 _LONG_DATE = datetime(4096, 1, 1, tzinfo=UTC)
@@ -33,6 +35,20 @@ class Form:
     def signed_otherwise(self) -> "Form":
         return replace(self, signature_bytes=None, hash=None)
 
+    def for_a_signing_key(self) -> "Form":
+        """Only an RSA key may encipher, and an ML-DSA key may not agree on keys (RFC 8813, RFC 9881)."""
+
+        def signing(own: x509.Extension[Any]) -> x509.Extension[Any]:
+            if not isinstance(old := own.value, x509.KeyUsage):
+                return own
+            signs = old.digital_signature or not old.key_cert_sign
+            uses = signs, old.content_commitment, False, False, False, old.key_cert_sign, old.crl_sign
+            return extension(
+                x509.KeyUsage(*uses, encipher_only=False, decipher_only=False), critical=own.critical
+            )
+
+        return replace(self, extensions=tuple(map(signing, self.extensions)))
+
 
 def random_serial(size_bytes: int) -> int:
     """DER drops a leading zero byte, and adds one before a set top bit."""
@@ -45,7 +61,7 @@ def copy_of(certificate: x509.Certificate) -> Form:
         certificate.subject,
         certificate.issuer,
         certificate.serial_number,
-        tuple(certificate.extensions),
+        extensions_of(certificate),
         _LAST_SHORT_DATE if certificate.not_valid_after_utc.year < 2050 else _LONG_DATE,
         len(certificate.signature),
         _hash_of(certificate),

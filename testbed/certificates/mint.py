@@ -1,6 +1,8 @@
 """Gives each profile its chains: test chains, a user's own, or a stand-in for that."""
 
+import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -28,7 +30,9 @@ class Mint:
 
     def chains(self, tls: Tls) -> Chains:
         if tls.chain_file:
-            server = self._from_file(tls, tls.chain_file)
+            # The library warns of what real certificates have, such as a long name or a serial number of 0.
+            with warnings.catch_warnings(action="ignore"):
+                server = self._from_file(tls, tls.chain_file)
         elif tls.key_file:
             raise ProfileError("key_file", "it needs a chain_file, with the key's certificate")
         else:
@@ -54,19 +58,27 @@ class Mint:
     def _new_test_chain(self, host: str, algorithms: tuple[str, ...], size_bytes: int | None) -> Chain:
         authority = self._test_authority(host, algorithms)
         sent = _padded(authority, size_bytes, algorithms[0], "chain" if host == HOST_NAME else "client_chain")
-        return _chain(sent, authority.root, self._key(host, 0, algorithms[0]).private, host, algorithms)
+        return replace(
+            _chain(sent, authority.root, self._key(host, 0, algorithms[0]).private, algorithms), host=host
+        )
 
     def _from_file(self, tls: Tls, path: Path) -> Chain:
         own = self._read_chain(path)
         algorithms = _algorithms_for(tls, own, path)
-        key = self._read_key(tls.key_file, own) if tls.key_file else None
         is_unchanged = algorithms == own.algorithms and tls.chain_bytes in (None, der_bytes(own.sent))
-        if key and is_unchanged:
-            return _chain(own.sent, own.anchor, key, own.host, algorithms)
-        if unknown := [algorithm for algorithm in algorithms if algorithm not in GENERATORS]:
-            raise ProfileError(
-                "chain_file",
-                f"{path} uses {unknown[0]}, which pqttlb cannot mint: set signature, or key_file",
+        # With its key, an RSA chain of any size can be tried as it is.
+        is_sent_whole = is_unchanged and tls.key_file
+        for name in algorithms:
+            if name not in GENERATORS and not (is_sent_whole and name.startswith("RSA-")):
+                raise ProfileError(
+                    "chain_file",
+                    f'{path} uses {name}, which pqttlb lacks: set signature = "ECDSA-P256", or another, to '
+                    "measure a stand-in",
+                )
+        facts = {"host": own.host, "lists_host": own.lists_host, "notes": own.notes}
+        if is_unchanged and tls.key_file:
+            return replace(
+                _chain(own.sent, own.anchor, self._read_key(tls.key_file, own), algorithms), **facts
             )
         authority = self._copier(own, algorithms)
         if is_unchanged:
@@ -74,7 +86,7 @@ class Mint:
         else:
             sent = _padded(authority, tls.chain_bytes, algorithms[0], "chain")
         root, key = sent[0] if own.is_self_signed else authority.root, self._key(own.host, 0, algorithms[0])
-        return _chain(sent, root, key.private, own.host, algorithms, is_stand_in=True)
+        return replace(_chain(sent, root, key.private, algorithms), is_stand_in=True, **facts)
 
     def _new_copier(self, own: OwnChain, algorithms: tuple[str, ...]) -> Authority:
         copies = [
@@ -82,6 +94,10 @@ class Mint:
             for form, old, new in zip(
                 map(forms.copy_of, own.sent), own.algorithms[1:], algorithms[1:], strict=True
             )
+        ]
+        copies = [
+            form if old == new or new.startswith("RSA-") else form.for_a_signing_key()
+            for form, old, new in zip(copies, own.algorithms, algorithms, strict=False)
         ]
         keys = self._keys(own.host, algorithms)
         return Authority(copies, keys[:1] * 2 if own.is_self_signed else keys)
@@ -91,7 +107,7 @@ def _algorithms_for(tls: Tls, own: OwnChain, path: Path) -> tuple[str, ...]:
     """A `signature` is every key's, but for those that `issuers` names."""
     leaf, *issuers = [tls.signature] * len(own.algorithms) if tls.signature else own.algorithms
     if tls.issuers and own.is_self_signed:
-        raise ProfileError("issuers", f"{path} is self-signed, and so has none: leave this out")
+        raise ProfileError("issuers", f"{path} is self-signed, and so has none: leave issuers out")
     if tls.issuers and len(tls.issuers) != len(issuers):
         raise ProfileError(
             "issuers", f"{path} has {' > '.join(own.algorithms[1:])} above its leaf: name {len(issuers)} too"
@@ -115,13 +131,10 @@ def _chain(
     sent: Sequence[x509.Certificate],
     root: x509.Certificate,
     key: PrivateKeyTypes,
-    host: str,
     algorithms: tuple[str, ...],
-    *,
-    is_stand_in: bool = False,
 ) -> Chain:
     key_pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
-    return Chain(der_bytes(sent), algorithms, host, is_stand_in, _pem(sent), key_pem, _pem([root]))
+    return Chain(der_bytes(sent), algorithms, _pem(sent), key_pem, _pem([root]))
 
 
 def _pem(certificates: Iterable[x509.Certificate]) -> str:

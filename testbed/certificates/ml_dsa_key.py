@@ -5,6 +5,7 @@
 
 import base64
 import re
+from contextlib import suppress
 
 from cryptography import x509
 from cryptography.hazmat import asn1
@@ -37,11 +38,22 @@ class _Both:
     expansion: bytes
 
 
-def load_seed_and_expansion(pem: bytes) -> PrivateKey | None:
-    """None for any other kind of key."""
-    block = re.search(rb"-----BEGIN PRIVATE KEY-----([^-]*)", pem)
-    try:
-        pkcs8 = asn1.decode_der(_Pkcs8, base64.b64decode(block[1] if block else b""))
-        return _KEYS[by_oid(pkcs8.algorithm.oid)].from_seed_bytes(asn1.decode_der(_Both, pkcs8.key).seed)
-    except (ValueError, KeyError):
-        return None
+def load_seed_and_expansion(content: bytes) -> PrivateKey | None:
+    """From PEM or DER. None for any other kind of key."""
+    with suppress(ValueError):
+        if pkcs8 := _ml_dsa(content):
+            return _KEYS[by_oid(pkcs8.algorithm.oid)].from_seed_bytes(asn1.decode_der(_Both, pkcs8.key).seed)
+    return None
+
+
+def lacks_its_seed(content: bytes) -> bool:
+    """The expanded form alone is an OCTET STRING, and no seed can be recovered from it."""
+    return bool((pkcs8 := _ml_dsa(content)) and pkcs8.key.startswith(b"\x04"))
+
+
+def _ml_dsa(content: bytes) -> _Pkcs8 | None:
+    block = re.search(rb"-----BEGIN PRIVATE KEY-----([^-]*)", content)
+    with suppress(ValueError):
+        pkcs8 = asn1.decode_der(_Pkcs8, base64.b64decode(block[1]) if block else content)
+        return pkcs8 if by_oid(pkcs8.algorithm.oid) in _KEYS else None
+    return None

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 # As in the endpoint's control.rs.
-_PROTOCOL = 3
+_PROTOCOL = 4
 _PATIENCE_S = 10
 
 

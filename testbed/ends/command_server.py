@@ -164,6 +164,7 @@ class Launcher:
 
         async def start(lane: Lane) -> ServerProcess:
             process = await asyncio.wrap_future(self._thread.submit(spawn))
+            process.read_output()
             await self._wait_until_it_listens(process, lane)
             process.raise_priority()
             return process

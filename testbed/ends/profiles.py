@@ -24,5 +24,11 @@ def ends_of(tls: Tls, chains: Chains) -> dict[str, dict[str, Any]]:
 def _parties(own: Chain | None, peer: Chain | None) -> dict[str, object]:
     return {
         "own": own and {"chain_pem": own.chain_pem, "key_pem": own.key_pem},
-        "peer": peer and {"host": peer.host, "root_pem": peer.root_pem, "chain_pem": peer.chain_pem},
+        "peer": peer
+        and {
+            "host": peer.host,
+            "lists_host": peer.lists_host,
+            "root_pem": peer.root_pem,
+            "chain_pem": peer.chain_pem,
+        },
     }

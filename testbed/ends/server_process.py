@@ -4,17 +4,17 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Collection
-from contextlib import ExitStack, suppress
+from collections.abc import Collection, Generator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from ..chains import Chains
 from ..errors import HostError, ServerError
 from ..lanes.namespaces import Namespace
 from ..server_specs import CommandSpec
+from .output_tail import OutputTail
 from .process_tree import ProcessTree
 
-_OUTPUT_SHOWN_BYTES = 2000
 _NICENESS = -10
 # It leads the server's process group, and its input ends when ours does, however we end.
 _WATCHDOG = 'trap "" HUP INT QUIT TERM; read -r _; rm -rf -- "$0"; kill -s KILL 0'
@@ -37,14 +37,15 @@ class ServerProcess:
             with ExitStack() as at_end:
                 folder = Path(tempfile.mkdtemp(prefix="pqttlb-"))
                 at_end.callback(shutil.rmtree, folder, ignore_errors=True)
-                self._output = at_end.enter_context((folder / "output").open("a+b"))
+                self._output = at_end.enter_context(closing(OutputTail()))
+                key = at_end.enter_context(_in_memory(chains.server.key_pem))
                 watch = ["/bin/sh", "-c", _WATCHDOG, folder]
                 self._watchdog = at_end.enter_context(
                     subprocess.Popen(watch, stdin=subprocess.PIPE, process_group=0)
                 )
                 # Every lane has an address of its own, and the namespace has no others.
                 given = {"SERVER": "0.0.0.0", "PORT": port, "GROUP": group}
-                given |= _lay_out(folder, chains, payloads)
+                given |= _lay_out(folder, chains, key, payloads)
                 variables = {f"PQTTLB_{name}": str(value) for name, value in given.items()}
                 with namespace.entered():
                     self._process = subprocess.Popen(
@@ -53,14 +54,18 @@ class ServerProcess:
                         cwd=command.folder,
                         env={**os.environ, **variables, "TMPDIR": str(folder / "tmp")},
                         stdin=subprocess.DEVNULL,
-                        stdout=self._output,
-                        stderr=self._output,
+                        stdout=self._output.writer,
+                        stderr=self._output.writer,
                         process_group=self._watchdog.pid,
                     )
                 self._at_end = at_end.pop_all()
         except OSError as error:
             raise HostError(f"cannot start the server_command: {error}") from None
         self.tree = ProcessTree(self._process.pid, self._watchdog.pid)
+
+    def read_output(self) -> None:
+        """From now on, in the running event loop."""
+        self._output.follow()
 
     @property
     def has_ended(self) -> bool:
@@ -82,16 +87,26 @@ class ServerProcess:
             raise self.error(how if status else f"{how}, but must stay in the foreground")
 
     def error(self, what: str) -> ServerError:
-        end = os.fstat(self._output.fileno()).st_size
-        tail = os.pread(self._output.fileno(), _OUTPUT_SHOWN_BYTES, max(0, end - _OUTPUT_SHOWN_BYTES))
-        output = tail.decode(errors="replace").strip()
+        output = self._output.text()
         told = f"Its output ends with:\n{output}" if output else "It printed nothing."
         return ServerError(f"server_command `{self._command.text}` {what}. {told}")
 
 
-def _lay_out(folder: Path, chains: Chains, payloads: Collection[int]) -> dict[str, Path | str]:
+@contextmanager
+def _in_memory(text: str) -> Generator[Path]:
+    """A file that lies on no disk, that only this user can open, and that ends with this process."""
+    with open(os.memfd_create("key"), "w") as file:  # noqa: PTH123
+        os.fchmod(file.fileno(), 0o600)
+        file.write(text)
+        file.flush()
+        yield Path(f"/proc/{os.getpid()}/fd/{file.fileno()}")
+
+
+def _lay_out(folder: Path, chains: Chains, key: Path, payloads: Collection[int]) -> dict[str, Path | str]:
     """Only the key is private: a server that starts as root may serve as another user."""
-    texts = {"CHAIN": chains.server.chain_pem, "KEY": chains.server.key_pem}
+    # Some servers tell a file's format from its name.
+    (key_link := folder / "key.pem").symlink_to(key)
+    texts = {"CHAIN": chains.server.chain_pem}
     if chains.client:
         texts["CLIENT_ROOT"] = chains.client.root_pem
     paths = {name: folder / f"{name.lower()}.pem" for name in texts}
@@ -103,7 +118,7 @@ def _lay_out(folder: Path, chains: Chains, payloads: Collection[int]) -> dict[st
         with (served / str(size)).open("wb") as file:
             file.truncate(size)
     for path in (*paths.values(), *served.iterdir()):
-        path.chmod(0o600 if path == paths["KEY"] else 0o644)
+        path.chmod(0o644)
     served.chmod(0o755)
     folder.chmod(0o711)
-    return {"CLIENT_ROOT": "", **paths, "PAYLOADS": served}
+    return {"CLIENT_ROOT": "", **paths, "KEY": key_link, "PAYLOADS": served}

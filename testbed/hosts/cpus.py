@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from math import inf
 from pathlib import Path
 
@@ -12,6 +13,19 @@ def own_cgroups() -> list[Path]:
     """Its folder in the unified hierarchy, and those above."""
     unified = Path(Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip())
     return [_CGROUPS / group for group in (unified, *unified.parents)]
+
+
+def own_cpu_s(root: Path = Path("/")) -> float | None:
+    """The CPU time of our whole cgroup, in the hierarchy that has the accounting."""
+    mount = root / _CGROUPS.relative_to("/")
+    for line in (root / "proc/self/cgroup").read_text().splitlines():
+        _, controllers, group = line.split(":", 2)
+        with suppress(OSError):
+            if "cpuacct" in controllers:
+                return int((mount / controllers / group[1:] / "cpuacct.usage").read_text()) / 1e9
+            if not controllers:
+                return int((mount / group[1:] / "cpu.stat").read_text().split()[1]) / 1e6
+    return None
 
 
 def quota_cpus() -> float:

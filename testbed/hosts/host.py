@@ -34,6 +34,7 @@ TCP_SETTINGS = (
 @dataclass(frozen=True)
 class Host:
     name: str
+    """The machine's own, until the results give it a label."""
     kernel: str
     cpu: str
     cpus: int
@@ -51,6 +52,12 @@ class Host:
     libraries: Mapping[str, str]
     binaries_sha256: Mapping[str, str]
     instrument_version: int = 1
+    machine: str = ""
+    """The id of the machine's boot, until the results make a digest of it."""
+
+
+def boot_id() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
 def cpu_model() -> str:

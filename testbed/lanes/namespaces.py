@@ -26,6 +26,7 @@ def leave_host_network() -> None:
 
     Without root that takes a user namespace, which only a process with a single thread may enter.
     """
+    remedy = namespace_remedy()
     try:
         try:
             _check(_LIBC.unshare(_CLONE_NEWNET))
@@ -33,7 +34,7 @@ def leave_host_network() -> None:
             _become_root_of_new_user_namespace()
             _check(_LIBC.unshare(_CLONE_NEWNET))
     except OSError as error:
-        raise HostError(f"cannot make a network namespace ({error.strerror}): {namespace_remedy()}") from None
+        raise HostError(f"cannot make a network namespace ({error.strerror}): {remedy}") from None
 
 
 def _become_root_of_new_user_namespace() -> None:

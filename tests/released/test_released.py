@@ -34,7 +34,8 @@ def results(tmp_path):
 
 
 def same_as_stored(text):
-    stored = pd.read_csv(FIRST / "export.csv")
+    """Its one machine has a label in the place of its name."""
+    stored = pd.read_csv(FIRST / "export.csv").assign(host="host-1")
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(text))[stored.columns], stored)
 
 

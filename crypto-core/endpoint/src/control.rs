@@ -14,7 +14,7 @@ use serde_json::json;
 use crate::tls::{Config, Profile, Role};
 
 /// Changes with the commands and replies, here and in testbed/ends/builds.py. A sweep can name any build.
-const PROTOCOL: u32 = 3;
+const PROTOCOL: u32 = 4;
 
 /// The first line for a client or a server. Commands name a profile by its place in the list.
 #[derive(Deserialize)]

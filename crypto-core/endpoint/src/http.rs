@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use httparse::{EMPTY_HEADER, Request};
+use httparse::{EMPTY_HEADER, Header, Request, Response, Status};
 use ureq_proto::BodyMode;
 use ureq_proto::client::state::{RecvBody, RecvResponse};
 use ureq_proto::client::{Call, RecvResponseResult, SendRequestResult};
@@ -11,23 +11,32 @@ use ureq_proto::client::{Call, RecvResponseResult, SendRequestResult};
 use crate::failure::{Failure, Kind};
 use crate::tls::{RECORD_BYTES, Session};
 
-/// Holds the largest TLS record, and bounds the head of a message.
+/// Holds the largest TLS record.
 const BUFFER_BYTES: usize = 16 * 1024;
-const HEADERS: usize = 64;
+/// The limit that Chromium has too.
+const MOST_HEAD_BYTES: usize = 256 * 1024;
+/// The headers that say where a body ends.
+const FRAMING: [&str; 3] = ["content-length", "transfer-encoding", "connection"];
 
 /// Decrypted bytes that have not been parsed yet.
 struct Inbox {
-    bytes: [u8; BUFFER_BYTES],
+    bytes: Vec<u8>,
     filled: usize,
 }
 
 impl Inbox {
     fn new() -> Self {
-        Self { bytes: [0; BUFFER_BYTES], filled: 0 }
+        Self { bytes: vec![0; BUFFER_BYTES], filled: 0 }
     }
 
     fn waiting(&self) -> &[u8] {
         &self.bytes[..self.filled]
+    }
+
+    /// Room for every header of a head that is waiting, which ends at the first empty line.
+    fn room_for_headers(&self) -> Vec<Header<'_>> {
+        let lines = self.waiting().split(|&byte| byte == b'\n');
+        vec![EMPTY_HEADER; lines.take_while(|line| line.len() > 1).count() + 1]
     }
 
     fn take(&mut self, used: usize) {
@@ -37,8 +46,11 @@ impl Inbox {
 
     /// Returns false once the peer has closed.
     fn fill<S>(&mut self, session: &mut dyn Session<S>) -> Result<bool, Failure> {
-        if self.filled == BUFFER_BYTES {
-            return Err(bad("the HTTP head is too long"));
+        if self.filled == MOST_HEAD_BYTES {
+            return Err(bad("the HTTP head is longer than 256 KiB"));
+        }
+        if self.filled == self.bytes.len() {
+            self.bytes.resize(2 * self.filled, 0);
         }
         let bytes = session.receive(&mut self.bytes[self.filled..])?;
         self.filled += bytes;
@@ -60,7 +72,7 @@ pub fn receive_request<S>(session: &mut dyn Session<S>) -> Result<u64, Failure> 
     let mut inbox = Inbox::new();
     loop {
         inbox.fill_head(session)?;
-        let mut headers = [EMPTY_HEADER; HEADERS];
+        let mut headers = inbox.room_for_headers();
         let mut request = Request::new(&mut headers);
         if request.parse(inbox.waiting()).map_err(bad)?.is_complete() {
             let size = request.path.and_then(|path| path.strip_prefix('/')?.parse().ok());
@@ -127,12 +139,13 @@ fn receive_head<S>(
     mut call: Call<RecvResponse>,
 ) -> Result<Option<Call<RecvBody>>, Failure> {
     let status = loop {
-        let (used, response) = call.try_response(inbox.waiting(), false).map_err(bad)?;
+        let Some((used, head)) = framing_of_head(inbox)? else {
+            inbox.fill_head(session)?;
+            continue;
+        };
         inbox.take(used);
-        match response {
-            Some(response) => break response.status().as_u16(),
-            None if used == 0 => inbox.fill_head(session)?,
-            None => (),
+        if let (_, Some(response)) = call.try_response(&head, false).map_err(bad)? {
+            break response.status().as_u16();
         }
     };
     match call.proceed() {
@@ -140,6 +153,22 @@ fn receive_head<S>(
         Some(RecvResponseResult::RecvBody(body)) => Ok(Some(body)),
         _ => Ok(None),
     }
+}
+
+/// The length of a whole head, and that head with only its framing: `ureq_proto` takes at most 128 headers.
+fn framing_of_head(inbox: &Inbox) -> Result<Option<(usize, Vec<u8>)>, Failure> {
+    let mut headers = inbox.room_for_headers();
+    let mut response = Response::new(&mut headers);
+    let Status::Complete(used) = response.parse(inbox.waiting()).map_err(bad)? else { return Ok(None) };
+    let (version, code) = (response.version.unwrap_or(1), response.code.unwrap_or(0));
+    let mut head = format!("HTTP/1.{version} {code:03} -\r\n").into_bytes();
+    for header in response.headers.iter() {
+        if FRAMING.iter().any(|name| name.eq_ignore_ascii_case(header.name)) {
+            head.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
+        }
+    }
+    head.extend(b"\r\n");
+    Ok(Some((used, head)))
 }
 
 /// Reads on after the last byte, until the last chunk or the close shows that it was the last.

@@ -54,6 +54,8 @@ pub struct Identity {
 #[serde(deny_unknown_fields)]
 pub struct Peer {
     pub host: String,
+    /// Whether its leaf's subjectAltName has the host. If not, no name is verified.
+    pub lists_host: bool,
     pub root_pem: String,
     pub chain_pem: String,
 }

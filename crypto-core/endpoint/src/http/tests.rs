@@ -72,9 +72,17 @@ fn edited(text: &str, edits: Edits) -> Vec<u8> {
 
 #[test]
 fn a_head_without_an_end_is_refused() {
-    let endless = |start: &str| script(format!("{start}\r\nA: {}", "a".repeat(10 * BUFFER_BYTES)), 999);
+    let endless = |start: &str| script(format!("{start}\r\nA: {}", "a".repeat(2 * MOST_HEAD_BYTES)), 999);
     assert_eq!(fetch(endless("HTTP/1.1 200 OK")), (false, false));
     assert!(receive_request(&mut endless("GET /1 HTTP/1.1")).is_err());
+}
+
+#[test]
+fn a_long_header_and_many_headers_are_read() {
+    for headers in [format!("A: {}\r\n", "a".repeat(17_000)), "Set-Cookie: a=b\r\n".repeat(5000)] {
+        let response = format!("HTTP/1.1 200 OK\r\n{headers}Content-Length: 5\r\n\r\nhello");
+        assert_eq!(fetch(script(response, BUFFER_BYTES)), (true, true));
+    }
 }
 
 proptest! {

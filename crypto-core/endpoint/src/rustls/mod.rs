@@ -1,12 +1,13 @@
 //! TLS by rustls on AWS-LC, set up as s2n-tls is: the same suites, records and number of tickets.
 
+mod any_name;
 mod hooks;
 mod session;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use rustls::client::Resumption;
+use rustls::client::{Resumption, WebPkiServerVerifier};
 use rustls::compress::{self, CertCompressor, CertDecompressor};
 use rustls::crypto::aws_lc_rs::{self as aws_lc, Ticketer, cipher_suite};
 use rustls::crypto::{CryptoProvider, SupportedKxGroup};
@@ -61,10 +62,14 @@ impl Config {
 fn client(profile: &Profile, provider: Arc<CryptoProvider>) -> Result<Config> {
     let peer = profile.peer.as_ref().context("a client needs a peer")?;
     let own = profile.own.as_ref().map(|own| certified(own, &provider)).transpose()?;
-    let mut config = ClientConfig::builder_with_provider(provider)
+    let mut config = ClientConfig::builder_with_provider(provider.clone())
         .with_protocol_versions(&[&rustls::version::TLS13])?
         .with_root_certificates(roots(peer)?)
         .with_client_cert_resolver(Arc::new(hooks::ClientCertificate(own.map(Arc::new))));
+    if !peer.lists_host {
+        let verifier = WebPkiServerVerifier::builder_with_provider(roots(peer)?.into(), provider).build()?;
+        config.dangerous().set_certificate_verifier(Arc::new(any_name::AnyName(verifier)));
+    }
     config.max_fragment_size = FRAGMENT_BYTES;
     config.key_log = Arc::new(hooks::Secrets);
     config.kx_selector = match profile.handshake {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 
-use rustls::{Connection, Error, HandshakeKind, ProtocolVersion};
+use rustls::{CertificateError, Connection, Error, HandshakeKind, ProtocolVersion};
 
 use super::{Config, hooks};
 use crate::failure::{Failure, Kind};
@@ -138,6 +138,10 @@ fn classify(error: Error) -> Failure {
     match error {
         Error::AlertReceived(alert) if tls::refuses_certificate(alert.into()) => {
             Failure::refused_certificate(alert.into())
+        }
+        // Its own text has the certificate's names, and errors are stored with the results.
+        Error::InvalidCertificate(CertificateError::NotValidForNameContext { .. }) => {
+            Failure::new(Kind::Certificate, "the certificate is not valid for the host's name")
         }
         Error::InvalidCertificate(_) | Error::NoCertificatesPresented => {
             Failure::new(Kind::Certificate, error)

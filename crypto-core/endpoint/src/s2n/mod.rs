@@ -4,6 +4,7 @@ mod bridge;
 
 use std::cell::Cell;
 use std::io::{Read, Write};
+use std::net::IpAddr;
 use std::task::Poll;
 use std::time::{Duration, SystemTime};
 
@@ -40,19 +41,21 @@ impl SessionTicketCallback for KeepTicket {
     }
 }
 
-/// Left to itself, a server would look for its own name in the client's certificate.
-struct ClientName(String);
+/// For where s2n-tls has no server name to go by. It holds the name to expect, or none if any will do.
+struct PeerName(Option<String>);
 
-impl VerifyHostNameCallback for ClientName {
+impl VerifyHostNameCallback for PeerName {
     fn verify_host_name(&self, name: &str) -> bool {
-        name == self.0
+        self.0
+            .as_ref()
+            .is_none_or(|own| own == name || own.parse::<IpAddr>().is_ok_and(|a| name.parse() == Ok(a)))
     }
 }
 
 pub struct Config {
     inner: S2nConfig,
-    /// The host that a client asks for and verifies. A server has none.
-    host: Option<String>,
+    mode: Mode,
+    server_name: Option<String>,
     offers_ticket: bool,
 }
 
@@ -73,12 +76,15 @@ impl Config {
         if let Some(peer) = &profile.peer {
             builder.trust_pem(peer.root_pem.as_bytes()).context("bad root certificate")?;
         }
+        // RFC 6066 allows no address as a server name.
+        let named =
+            profile.peer.as_ref().filter(|peer| role == Role::Client && peer.host.parse::<IpAddr>().is_err());
+        if let Some(peer) = profile.peer.as_ref().filter(|peer| named.is_none() || !peer.lists_host) {
+            builder.set_verify_host_callback(PeerName(peer.lists_host.then(|| peer.host.clone())))?;
+        }
         match (role, &profile.own, &profile.peer) {
             (Role::Client, Some(_), _) => drop(builder.set_client_auth_type(ClientAuthType::Optional)?),
-            (Role::Server, _, Some(peer)) => {
-                builder.set_client_auth_type(ClientAuthType::Required)?;
-                builder.set_verify_host_callback(ClientName(peer.host.clone()))?;
-            }
+            (Role::Server, _, Some(_)) => drop(builder.set_client_auth_type(ClientAuthType::Required)?),
             _ => (),
         }
         if role == Role::Client {
@@ -88,14 +94,18 @@ impl Config {
         if resumes {
             enable_tickets(&mut builder, role)?;
         }
-        let host = profile.peer.as_ref().filter(|_| role == Role::Client).map(|peer| peer.host.clone());
-        Ok(Self { inner: builder.build()?, offers_ticket: resumes && role == Role::Client, host })
+        Ok(Self {
+            inner: builder.build()?,
+            mode: if role == Role::Client { Mode::Client } else { Mode::Server },
+            server_name: named.map(|peer| peer.host.clone()),
+            offers_ticket: resumes && role == Role::Client,
+        })
     }
 
     pub fn open<S: Read + Write>(&self, stream: S) -> Result<Bridge<S>> {
-        let mut connection = Connection::new(if self.host.is_some() { Mode::Client } else { Mode::Server });
+        let mut connection = Connection::new(self.mode);
         connection.set_config(self.inner.clone())?;
-        if let Some(host) = &self.host {
+        if let Some(host) = &self.server_name {
             connection.set_server_name(host)?;
         }
         if self.offers_ticket

@@ -1,0 +1,40 @@
+"""Keeps the end of what a user's server prints, however much that is."""
+
+import asyncio
+import fcntl
+import os
+from contextlib import suppress
+
+_KEPT_BYTES = 2000
+# So that a server's log lines need not wait for us. Without root, all pipes together may have 64 MiB.
+_PIPE_BYTES = 2**18
+
+
+class OutputTail:
+    """A pipe that is emptied as it fills."""
+
+    def __init__(self) -> None:
+        self._reader, self.writer = os.pipe()
+        os.set_blocking(self._reader, False)
+        with suppress(PermissionError):
+            fcntl.fcntl(self._reader, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        self._kept = b""
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def follow(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._loop.add_reader(self._reader, self._read)
+
+    def text(self) -> str:
+        self._read()
+        return self._kept.decode(errors="replace").strip()
+
+    def close(self) -> None:
+        if self._loop:
+            self._loop.remove_reader(self._reader)
+        os.close(self._reader)
+        os.close(self.writer)
+
+    def _read(self) -> None:
+        with suppress(BlockingIOError):
+            self._kept = (self._kept + os.read(self._reader, _PIPE_BYTES))[-_KEPT_BYTES:]
