@@ -12,6 +12,7 @@ from .sweeps import effort
 from .sweeps.axes import LOSS
 from .sweeps.minted import Minted
 from .sweeps.minting import Minter
+from .sweeps.programs import check_given
 from .sweeps.sweep import Cell, Sweep
 from .sweeps.timeouts import timeout_ns
 
@@ -36,6 +37,7 @@ class Forecast:
 def forecast(
     sweep: Sweep, folder: Path, *, backend: str, lanes: int | None, resume: bool, capture: int
 ) -> Forecast:
+    check_given(sweep)
     minter = Minter(sweep)
     plan = plan_for(sweep, backend, lanes, capture, minter)
     minted = minter.minted()

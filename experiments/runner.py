@@ -20,7 +20,7 @@ from .storage.writer import CAPTURES_FOLDER, write_results
 from .sweep_file import load_sweep
 from .sweeps.minted import notes_on_files
 from .sweeps.minting import Minter
-from .sweeps.programs import public_names
+from .sweeps.programs import check_given, public_names
 from .sweeps.sweep import Sweep
 
 
@@ -77,6 +77,7 @@ def measure(
     """Calls `on_host` with each host that joins and its label, and from then on `on_progress`
     with numbers of samples.
     """
+    check_given(sweep)
     minter = Minter(sweep)
     plan, minted = plan_for(sweep, backend, lanes, capture, minter), minter.minted()
     for note in minter.notes():

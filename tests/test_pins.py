@@ -24,6 +24,7 @@ def test_each_pinned_version_has_a_wheel(tmp_path, version):
     assert len(wanted) == len(COMPILED)
     flags = [
         "--dry-run",
+        "--ignore-requires-python",
         "--no-deps",
         "--only-binary",
         ":all:",

@@ -35,7 +35,7 @@ class Reference:
 @cache
 def _with_digest(name: str, text: str) -> str:
     """scrypt makes it slow to find a password or a user's name by trying many."""
-    digest = hashlib.scrypt(os.fsencode(text), salt=b"pqttlb", n=2**13, r=8, p=1, dklen=6)
+    digest = hashlib.scrypt(text.encode(errors="surrogateescape"), salt=b"pqttlb", n=2**13, r=8, p=1, dklen=6)
     return f"{name}#{digest.hex()}"
 
 
