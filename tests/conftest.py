@@ -1,5 +1,3 @@
-import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -23,31 +21,8 @@ def pytest_ignore_collect(collection_path):
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path == GUEST_TEST)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def guest(request, tmp_path_factory):
-    """Starts before the first test and is awaited by the last, since it takes minutes and one core."""
-    if not any(item.path == GUEST_TEST for item in request.session.items):
-        yield None
-        return
-    log = tmp_path_factory.mktemp("guest") / "log"
-    command = [
-        TESTS.parent / "scripts/netem-vm",
-        "pytest",
-        "-p",
-        "no:cacheprovider",
-        "--verbose",
-        NETEM_TESTS,
-    ]
-    with (
-        log.open("w") as file,
-        subprocess.Popen(command, cwd=log.parent, stdout=file, stderr=file, process_group=0) as process,
-    ):
-        yield process, log
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGTERM)
+    """The guest takes longest, so it starts first."""
+    items.sort(key=lambda item: item.path != GUEST_TEST)
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Watches a run from outside, through /proc."""
 
+import os
 import signal
 import subprocess
 import time
@@ -55,14 +56,14 @@ def descendants(pid):
 
 
 def namespaces_held(pids):
-    """The network namespaces that these processes are in, or have open."""
-    held = set()
+    """The network namespaces that these processes are in, or have open, each with a path that opens it."""
+    held = {}
     for pid in pids:
         with suppress(OSError):
             for path in [Path(f"/proc/{pid}/ns/net"), *Path(f"/proc/{pid}/fd").iterdir()]:
                 with suppress(OSError):
-                    held.add(str(path.readlink()))
-    return {name for name in held if name.startswith("net:")}
+                    held[str(path.readlink())] = path
+    return {name: path for name, path in held.items() if name.startswith("net:")}
 
 
 @contextmanager
@@ -88,15 +89,19 @@ def watched_run(program, home, samples, **options):
                 lambda: (found := descendants(process.pid)).keys() == PARTS and found, "all have started"
             )
             made = namespaces_held(children.values())
+            assert not made.keys() & namespaces_held(["self"]).keys()
+            # While they are open, the kernel cannot give their names to the namespaces of another test.
+            held = [os.open(path, os.O_RDONLY) for path in made.values()]
             wait_until(lambda: list(home.glob("out/samples/part-*")), "a part is stored")
             assert len(made) == 4
-            assert not made & namespaces_held(["self"])
             yield process, children
         finally:
             process.kill()
     wait_until(lambda: not _living().keys() & children.values(), "the run's processes have ended")
-    assert not made & namespaces_held(_living())
+    assert not made.keys() & namespaces_held(_living().keys() - {os.getpid()}).keys()
     assert not any(name in Path("/proc/self/mountinfo").read_text() for name in made)
+    for descriptor in held:
+        os.close(descriptor)
     assert host == [Path("/proc/net/route").read_text(), sorted(Path("/sys/class/net").iterdir())]
     files = [path for path in home.rglob("*") if path.is_file()]
     assert all(

@@ -95,11 +95,7 @@ def test_a_worker_whose_sweep_raises_an_os_error_is_unfit_and_not_gone(monkeypat
 
 
 def test_a_scheduler_without_pqttlb_is_told_to_install_it(tmp_path):
-    (tmp_path / "hide.py").write_text(
-        "import importlib.metadata as m\n"
-        "known = m.distribution\n"
-        "m.distribution = lambda name: known(name.replace('pqttlb', 'absent'))\n"
-    )
+    (tmp_path / "hide.py").write_text("import sys\nsys.modules['pqttlb'] = None\n")
     file = tmp_path / "scheduler.json"
     with dask("scheduler", "--port", "0", "--scheduler-file", file, "--preload", tmp_path / "hide.py"):
         address = json.loads(wait_until(lambda: file.exists() and file.read_text(), "it listens"))["address"]

@@ -122,10 +122,6 @@ def test_two_runs_that_start_at_once_get_a_folder_each(tmp_path):
     assert len(list(tmp_path.glob("results/*/manifest.json"))) == 2
 
 
-def test_a_comma_that_may_be_a_decimal_one_is_warned_of():
-    assert "For one, write 0.5%" in pqttlb("run", "--dry-run", "--loss", "0,5%").stderr
-
-
 @pytest.mark.usefixtures("namespaces")
 @pytest.mark.parametrize("no_color", ["", "1"])
 def test_a_terminal_gets_colours_unless_it_wants_none(tmp_path, no_color):

@@ -119,11 +119,11 @@ def test_round_trips_are_those_that_a_capture_shows_on_a_long_link(near, far):
         assert counted.to_dict() == expected[counted.index].to_dict()
 
 
-@pytest.mark.parametrize("link", ["near", "far"])
-def test_the_model_agrees_or_declines(request, link):
+@pytest.mark.parametrize(("link", "flags"), [("near", []), ("far", FAR)], ids=["near", "far"])
+def test_the_model_agrees_or_declines(request, home, link, flags):
     """A busy host can slow every sample down, so it takes half a round trip for the model to be too fast."""
     folder = request.getfixturevalue(link)
-    rows = own(csv_of("predict", folder / "manifest.json", "--format", "csv")).set_index("profile")
+    rows = own(csv_of("predict", home / "s.toml", *flags, "--format", "csv")).set_index("profile")
     assert rows["ttlb_ms"].isna().equals(rows["outside_model"].notna())
     rows, samples = rows.dropna(subset="ttlb_ms"), own(export(folder))
     assert len(rows) > 10
@@ -155,7 +155,7 @@ def test_a_clients_chain_that_no_time_includes_has_no_increase(far):
 
 
 def test_a_run_passes_against_its_own_repeat(home, near):
-    pqttlb("run", near / "manifest.json", "--out", home / "again")
+    pqttlb("run", home / "s.toml", "--out", home / "again")
     pqttlb("check", near, home / "again", "--counts-only")
 
 

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
-from importlib.metadata import PackageNotFoundError, version
+from importlib.util import find_spec
 from typing import Any
 
 from distributed import Client
@@ -124,7 +124,5 @@ def _connected(address: str) -> Generator[Any]:
 
 def _check_scheduler(client: Any) -> None:  # noqa: ANN401
     """It unpickles every task, and so needs the package as a worker does."""
-    try:
-        client.run_on_scheduler(version, "pqttlb")
-    except PackageNotFoundError:
-        raise HostError("the Dask scheduler lacks pqttlb: install it there, and start it again") from None
+    if client.run_on_scheduler(lambda: find_spec("pqttlb") is None):
+        raise HostError("the Dask scheduler lacks pqttlb: install it there, and start it again")

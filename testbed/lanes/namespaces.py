@@ -77,11 +77,18 @@ class Namespace:
         """By which other processes of this user can join it."""
         return Path(f"/proc/{os.getpid()}/fd/{self.fd}")
 
+    def enter(self) -> None:
+        """Moves the calling thread into the namespace."""
+        _check(_LIBC.setns(self.fd, _CLONE_NEWNET))
+
     @contextmanager
     def entered(self) -> Generator[None]:
-        """Sockets and processes made inside the block belong to the namespace, and stay in it."""
+        """Sockets and processes made inside the block belong to the namespace, and stay in it.
+
+        The block must not await anything, because every other task of the thread would run in the namespace.
+        """
         with _returning():
-            _check(_LIBC.setns(self.fd, _CLONE_NEWNET))
+            self.enter()
             yield
 
     def read_sysctl(self, name: str) -> str | None:

@@ -168,7 +168,7 @@ async def open_node() -> AsyncGenerator[Node]:
         with namespace.entered():
             netlink: Any = AsyncIPRoute(groups=0)
             # pyroute2 opens its socket on first use, in whatever namespace it then finds itself.
-            await netlink.setup_endpoint()
+            _ = netlink.socket
         with closing(netlink):
             await netlink.link("set", index=LOOPBACK, state="up")
             yield Node(namespace, netlink)

@@ -63,10 +63,10 @@ async def start_program(
 
     Should this process die instead, the program sees its input end, and ends too.
     """
-    with namespace.entered():
-        process = await asyncio.create_subprocess_exec(
-            *command, stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE, limit=_LONGEST_LINE_BYTES
-        )
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        *command, stdin=pipe, stdout=pipe, limit=_LONGEST_LINE_BYTES, preexec_fn=namespace.enter
+    )
     program = Program(name, process)
     try:
         async with asyncio.TaskGroup() as tasks:

@@ -67,7 +67,9 @@ class Qdiscs:
 async def open_qdiscs(namespace: Namespace) -> AsyncGenerator[Qdiscs]:
     with namespace.entered():
         socket: Any = AsyncNetlinkSocket(family=nl.NETLINK_ROUTE)
-        await socket.setup_endpoint()
+        # pyroute2 opens its socket on first use, in whatever namespace it then finds itself.
+        _ = socket.socket
+    await socket.setup_endpoint()
     socket.marshal.msg_map = {rtnl.RTM_NEWQDISC: _Message}
     with closing(socket):
         yield Qdiscs(socket)
