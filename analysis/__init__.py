@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..experiments.arguments import checked_arguments
-from ..experiments.errors import warn_in_python
+from ..experiments.arguments import validate_arguments
+from ..experiments.cells.selection import select
+from ..experiments.errors import emit_result_warnings
 from ..experiments.storage.caveats import sample_warnings
 from ..experiments.storage.results import read_results
-from ..experiments.sweep_file import load_sweep
-from ..experiments.sweeps.selection import select
+from ..experiments.sweep_loader import load_sweep
 from .causes.breakdown import breakdown_frame
 from .gate.check import find_verdicts
 from .summaries.comparison import compare
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 __all__ = ["check", "explain", "export", "plot", "predict", "report", "summary"]
 
 
-@checked_arguments
+@validate_arguments
 def summary(
     folder: str | os.PathLike[str],
     *,
@@ -40,20 +40,20 @@ def summary(
 ) -> pd.DataFrame:
     """One row a cell: percentiles and their increases over the baseline, with 95% intervals."""
     comparison = compare(read_results(folder), where or {}, baseline or {})
-    warn_in_python(warnings_of(comparison))
+    emit_result_warnings(warnings_of(comparison))
     return comparison.frame
 
 
-@checked_arguments
+@validate_arguments
 def export(folder: str | os.PathLike[str], *, where: Mapping[str, object] | None = None) -> pd.DataFrame:
     """One row a sample, failures included."""
     results = read_results(folder)
-    cells = select(results.minted, where or {})
-    warn_in_python(sample_warnings(results, cells))
+    cells = select(results.chain_info, where or {})
+    emit_result_warnings(sample_warnings(results, cells))
     return results.samples_of(cells)
 
 
-@checked_arguments
+@validate_arguments
 def check(
     folder: str | os.PathLike[str],
     *,
@@ -69,19 +69,19 @@ def check(
     sweep's budgets, and to `baseline`.
     """
     found = find_verdicts(folder, against, where or {}, baseline or {}, tolerance, counts_only)
-    warn_in_python(found.warnings)
+    emit_result_warnings(found.warnings)
     return found.frame
 
 
-@checked_arguments
+@validate_arguments
 def explain(folder: str | os.PathLike[str], *, where: Mapping[str, object] | None = None) -> pd.DataFrame:
     """One row a cell: where the time of its traced samples went, in parts that add up to `ttlb_ms`."""
     comparison = compare(read_results(folder), where or {}, {})
-    warn_in_python(warnings_of(comparison))
+    emit_result_warnings(warnings_of(comparison))
     return breakdown_frame(comparison)
 
 
-@checked_arguments
+@validate_arguments
 def predict(
     sweep: str | os.PathLike[str] | None = None,
     *,
@@ -96,11 +96,11 @@ def predict(
     from .predictions.outlook import outlook
 
     found = outlook(load_sweep(sweep, overrides or {}), has_cliffs=cliffs)
-    warn_in_python(found.chain_notes + found.warnings)
+    emit_result_warnings(found.chain_notes + found.warnings)
     return found.frame
 
 
-@checked_arguments
+@validate_arguments
 def report(
     folder: str | os.PathLike[str],
     *,
@@ -116,11 +116,11 @@ def report(
     from .reporting.page import write_report
 
     written = write_report(folder, figures, where or {}, baseline or {})
-    warn_in_python(written.warnings)
+    emit_result_warnings(written.warnings)
     return written.page
 
 
-@checked_arguments
+@validate_arguments
 def plot(
     folder: str | os.PathLike[str],
     figure: str | Mapping[str, object],
@@ -139,5 +139,5 @@ def plot(
     comparison = compare(read_results(folder), where or {}, baseline or {})
     chart = one_chart(figure, comparison, own_baseline=not baseline)
     draw_on(list(np.ravel(np.array(ax, dtype=object))), chart)
-    warn_in_python(chart.warnings)
+    emit_result_warnings(chart.warnings)
     return chart.table

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from .announcement import announce
 from .options import Backend, with_top_level_flags
 from .output import warn
+from .start_messages import announce
 
 
 @with_top_level_flags
@@ -29,10 +29,10 @@ def execute(
 
     Example: pqttlb exec --rtt 80ms --loss 2% -- sh -c 'ping -c 10 $PQTTLB_SERVER'
     """
-    from ..experiments import execution
+    from ..experiments import exec_programs
 
     raise typer.Exit(
-        execution.execute(
+        exec_programs.execute(
             overrides, backend=backend, server=server, client=client, on_start=announce, warn=warn
         )
     )

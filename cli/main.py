@@ -6,7 +6,7 @@ import sys
 import traceback
 
 from ..experiments import HostError, InputError, InstrumentError
-from ..testbed.errors import SHORTAGES
+from ..testbed.errors import RESOURCE_ERRNOS
 from .output import say, silence
 
 _EXIT_STATUSES = {InputError: 2, HostError: 3, InstrumentError: 70}
@@ -50,7 +50,7 @@ def _dispatch() -> None:
         if status := getattr(error.__context__, "exit_code", 0):
             silence(sys.stderr)
             sys.exit(status)
-        if error.errno not in SHORTAGES:
+        if error.errno not in RESOURCE_ERRNOS:
             raise
         silence(sys.stdout)
         raise HostError(f"this host ran short: {error.strerror}") from None

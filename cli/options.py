@@ -9,19 +9,19 @@ from typing import Annotated, Any, Literal
 import typer
 
 from ..experiments import InputError
-from ..experiments.sweeps.axes import (
+from ..experiments.values.axes import (
     PAYLOAD,
     PRECISION,
     PROFILE_AXES,
     REFERENCE_AXES,
     SAMPLES,
     SETTINGS,
-    TOP_AXES,
+    TOP_LEVEL_AXES,
     Axis,
     Setting,
 )
-from ..experiments.sweeps.overrides import WHOLE_TEXTS
-from ..experiments.sweeps.table import plain_key
+from ..experiments.values.flags import UNSPLIT_KEYS
+from ..experiments.values.table import normalise_key
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.", readable=False)]
 Source = Annotated[
@@ -64,12 +64,12 @@ def pairs(flag: str, texts: list[str] | None) -> dict[str, list[str]]:
 
 def with_sweep_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Gives a command a flag for each key of a sweep, and `--set`. It receives them as `overrides`."""
-    return _with_flags(command, [*SETTINGS, *TOP_AXES, *PROFILE_AXES])
+    return _with_flags(command, [*SETTINGS, *TOP_LEVEL_AXES, *PROFILE_AXES])
 
 
 def with_top_level_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Those that `exec` has no use for stay out of its help. It says why if one is given."""
-    return _with_flags(command, [*SETTINGS, *TOP_AXES], hidden=(SAMPLES, PRECISION, PAYLOAD))
+    return _with_flags(command, [*SETTINGS, *TOP_LEVEL_AXES], hidden=(SAMPLES, PRECISION, PAYLOAD))
 
 
 def _with_flags(
@@ -102,8 +102,8 @@ def _with_flags(
 
 def _gathered(key: str, texts: list[str]) -> str | list[str]:
     """A flag given twice adds to its list."""
-    name = plain_key(key.rpartition(".")[2])
-    if name in WHOLE_TEXTS or any(name == axis.key for axis in REFERENCE_AXES):
+    name = normalise_key(key.rpartition(".")[2])
+    if name in UNSPLIT_KEYS or any(name == axis.key for axis in REFERENCE_AXES):
         return texts if len(texts) > 1 else texts[0]
     # A space keeps the numbers of two flags from reading as one.
     return ", ".join(texts)

@@ -26,7 +26,7 @@ def predict(
     """
     from ..analysis.predictions.outlook import outlook
     from ..analysis.summaries.formats import formatted
-    from ..experiments.sweep_file import load_sweep
+    from ..experiments.sweep_loader import load_sweep
 
     found = outlook(load_sweep(source, overrides), has_cliffs=cliffs)
     for note in found.chain_notes:

@@ -12,11 +12,11 @@ from typing import Annotated
 import typer
 
 from ..experiments import InputError, InstrumentError
-from ..experiments.sweeps.axes import REFERENCE_AXES
 from ..experiments.sweeps.sweep import Sweep
-from .announcement import announcer
+from ..experiments.values.axes import REFERENCE_AXES
 from .options import Backend, Source, with_sweep_flags
 from .output import say, warn, write
+from .start_messages import announcer
 
 _ROWS_SHOWN = 60
 
@@ -57,7 +57,7 @@ def run(
 
     Example: pqttlb run quick --loss 0%,3% --set tls.pq.chain=16KiB
     """
-    from ..experiments.sweep_file import load_sweep
+    from ..experiments.sweep_loader import load_sweep
 
     # The shell leaves the tilde of --out=~/x.
     out = out and Path(os.path.expanduser(out))  # noqa: PTH111
@@ -66,13 +66,13 @@ def run(
     sweep = load_sweep(source, overrides, out if resume else None)
 
     # Only now, so that a slip in the sweep is told at once.
-    from ..experiments.forecast import forecast
+    from ..experiments.dry_run import estimate_run
     from ..experiments.runner import measure
-    from .dry_run import show_forecast
+    from .dry_run import show_run_estimate
     from .progress import show_progress
 
     if dry_run:
-        expected = forecast(
+        expected = estimate_run(
             sweep,
             out or Path(_usual_name(sweep.name)),
             backend=backend,
@@ -80,7 +80,7 @@ def run(
             resume=resume,
             capture=capture,
         )
-        return show_forecast(sweep, expected)
+        return show_run_estimate(sweep, expected)
     with nullcontext(out) if out else _new_folder(sweep.name) as folder:
         try:
             with show_progress() as on_progress:

@@ -14,8 +14,8 @@ def sweeps(
 
     Example: pqttlb sweeps paper > mine.toml
     """
-    from ..experiments.sweep_file import built_in_sweeps
-    from ..experiments.sweeps.table import find_name
+    from ..experiments.sweep_loader import built_in_sweeps
+    from ..experiments.values.table import find_name
 
     texts = {name: file.read_text("utf-8") for name, file in built_in_sweeps().items()}
     if name is not None:

@@ -23,7 +23,7 @@ _KINDS: dict[object, tuple[type, str]] = {
 }
 
 
-def checked_arguments(function: Callable[P, T]) -> Callable[P, T]:
+def validate_arguments(function: Callable[P, T]) -> Callable[P, T]:
     """An argument of the wrong type raises InputError. A path may begin with ~, as it may in a shell."""
     signature = inspect.signature(function)
 

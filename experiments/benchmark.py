@@ -2,17 +2,18 @@
 
 import random
 from collections.abc import Callable, Mapping, Sequence
-from math import nan
 from statistics import geometric_mean
 
+import numpy as np
 import pandas as pd
 
 from ..testbed.binaries import installed_binaries
-from ..testbed.ends.primitives import Case, open_primitives
-from .arguments import checked_arguments
+from ..testbed.peers.crypto_benchmark import Case, open_crypto_benchmark
+from .arguments import validate_arguments
 from .errors import InputError
-from .ranks import FEWEST_FOR_A_MEDIAN, ranks
-from .sweeps.axes import GROUPS
+from .statistics.estimates import percentile
+from .statistics.order_statistics import MIN_SAMPLES_FOR_MEDIAN
+from .values.axes import GROUPS
 
 _REFERENCE = "aws-lc"
 _MEAN = ("x25519, Ed25519", "geometric mean")
@@ -26,12 +27,12 @@ _BURST_NS = 3_000_000
 _MOST_ROUNDS = 10_000
 
 
-@checked_arguments
+@validate_arguments
 def bench(*, rounds: int = 41) -> pd.DataFrame:
     """One row for each operation and implementation: its rate and its ratio to AWS-LC, with 95% intervals."""
-    if not FEWEST_FOR_A_MEDIAN <= rounds <= _MOST_ROUNDS:
-        raise InputError(f"rounds = {rounds}: it must be from {FEWEST_FOR_A_MEDIAN} to {_MOST_ROUNDS:,}")
-    with open_primitives(installed_binaries().endpoint, GROUPS) as primitives:
+    if not MIN_SAMPLES_FOR_MEDIAN <= rounds <= _MOST_ROUNDS:
+        raise InputError(f"rounds = {rounds}: it must be from {MIN_SAMPLES_FOR_MEDIAN} to {_MOST_ROUNDS:,}")
+    with open_crypto_benchmark(installed_binaries().endpoint, GROUPS) as primitives:
         return summarise(interleave(primitives.cases, rounds, lambda case: primitives.rate(case, _BURST_NS)))
 
 
@@ -75,6 +76,5 @@ def summarise(rates: Mapping[Case, Sequence[float]]) -> pd.DataFrame:
 
 
 def _median(name: str, values: Sequence[float]) -> dict[str, float]:
-    ordered = sorted(values)
-    found = [ordered[rank - 1] for rank in ranks(len(ordered), 50, 0.025)] if ordered else [nan] * 3
-    return dict(zip((name, f"{name}_lo", f"{name}_hi"), found, strict=True))
+    median = percentile(np.sort(values), 50)
+    return {name: median.value, f"{name}_lo": median.lo, f"{name}_hi": median.hi}

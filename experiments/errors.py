@@ -13,7 +13,7 @@ class ResultWarning(UserWarning):
     """What a reader must know before trusting some results. The commands print the same text."""
 
 
-def warn_in_python(texts: Iterable[str]) -> None:
+def emit_result_warnings(texts: Iterable[str]) -> None:
     """For a public function to call. They point past `checked_arguments`, at the line that called that."""
     for text in texts:
         warnings.warn(text, ResultWarning, stacklevel=4)

@@ -8,23 +8,23 @@ from pathlib import Path
 import pandas as pd
 
 from ..testbed.hosts.host import Host
-from ..testbed.testbed import Plan
-from .arguments import checked_arguments
-from .errors import InputError, warn_in_python
-from .scheduling.agenda import Agenda
-from .scheduling.planning import check_programs, plan_for
-from .scheduling.station import Yield, work_here
+from ..testbed.messages import TestbedConfig
+from .arguments import validate_arguments
+from .cells.chain_info import chain_file_notes
+from .errors import InputError, emit_result_warnings
+from .scheduling.local_executor import run_locally
+from .scheduling.round_queue import RoundQueue
+from .scheduling.testbed_config import check_programs, config_for
 from .storage.caveats import sample_warnings
 from .storage.results import read_results
-from .storage.writer import CAPTURES_FOLDER, write_results
-from .sweep_file import load_sweep
-from .sweeps.minted import notes_on_files
-from .sweeps.minting import Minter
-from .sweeps.programs import check_given, public_names
+from .storage.writer import CAPTURES_FOLDER, CompletedSample, write_results
+from .sweep_loader import load_sweep
 from .sweeps.sweep import Sweep
+from .trials.programs import check_references_given, describe_public_names
+from .trials.sweep_chains import SweepChains
 
 
-@checked_arguments
+@validate_arguments
 def run(
     sweep: str | os.PathLike[str] | None = None,
     *,
@@ -56,7 +56,7 @@ def run(
         warn=told.append,
     )
     results = read_results(out)
-    warn_in_python(told + sample_warnings(results, results.sweep.cells))
+    emit_result_warnings(told + sample_warnings(results, results.sweep.cells))
     return results.samples_of(results.sweep.cells)
 
 
@@ -77,19 +77,21 @@ def measure(
     """Calls `on_host` with each host that joins and its label, and from then on `on_progress`
     with numbers of samples.
     """
-    check_given(sweep)
-    minter = Minter(sweep)
-    plan, minted = plan_for(sweep, backend, lanes, capture, minter), minter.minted()
-    for note in minter.notes():
+    check_references_given(sweep)
+    sweep_chains = SweepChains(sweep)
+    config, chain_info = config_for(sweep, backend, lanes, capture, sweep_chains), sweep_chains.chain_info()
+    for note in sweep_chains.notes():
         warn(note)
-    for note in (*public_names(sweep), *notes_on_files(minted)):
+    for note in (*describe_public_names(sweep), *chain_file_notes(chain_info)):
         tell(note)
     if capture:
         tell(f"The files in {folder / CAPTURES_FOLDER} will hold the TLS secrets of their connections.")
     check_programs(sweep, tell)
-    with write_results(folder, sweep, minted, resume=resume) as writer:
-        agenda, done = Agenda(sweep, writer.debts), 0
-        if capture and any(debt.reached or debt.first_new for debt in writer.debts.values()):
+    with write_results(folder, sweep, chain_info, resume=resume) as writer:
+        round_queue, done = RoundQueue(sweep, writer.pending_by_cell), 0
+        if capture and any(
+            pending.reached or pending.first_new for pending in writer.pending_by_cell.values()
+        ):
             warn(f"--capture takes a cell's first {capture} samples. Those that are stored already get none.")
 
         def join(host: Host) -> str:
@@ -97,32 +99,32 @@ def measure(
             on_host(host, label)
             return label
 
-        if agenda.left:
-            with closing(_work(sweep, plan, agenda, cluster, join, warn)) as work:
+        if round_queue.left:
+            with closing(_work(sweep, config, round_queue, cluster, join, warn)) as work:
                 for finished in work:
-                    for job, measurement, host in finished:
-                        writer.add(job, measurement, host)
-                        agenda.record(job, measurement)
+                    for sample in finished:
+                        writer.add(sample)
+                        round_queue.record(sample.cell, sample.measurement)
                     done += len(finished)
                     writer.store_if_due()
-                    on_progress(done, agenda.left)
+                    on_progress(done, round_queue.left)
         writer.finish()
 
 
 def _work(
     sweep: Sweep,
-    plan: Plan,
-    agenda: Agenda,
+    config: TestbedConfig,
+    round_queue: RoundQueue,
     cluster: str | None,
     join: Callable[[Host], str],
     warn: Callable[[str], None],
-) -> Generator[Yield]:
+) -> Generator[list[CompletedSample]]:
     if cluster is None:
-        return work_here(sweep, plan, agenda, join)
+        return run_locally(sweep, config, round_queue, join)
     try:
-        from .cluster.crew import work_on_cluster
+        from .cluster.worker_pool import run_on_cluster
     except ModuleNotFoundError:
         raise InputError(
             "--cluster needs Dask: in pqttlb's checkout, run `pip install '.[cluster]'`"
         ) from None
-    return work_on_cluster(cluster, sweep, plan, agenda, join, warn)
+    return run_on_cluster(cluster, sweep, config, round_queue, join, warn)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 HOST_NAME = "pqttlb.test"
 CLIENT_NAME = "client.pqttlb.test"
 # s2n-tls takes handshake messages of up to 64 KiB, and framing two certificates takes 14 bytes.
-LARGEST_CHAIN_BYTES = 65_522
+MAX_CHAIN_BYTES = 65_522
 # rustls follows a chain through six intermediates.
-MOST_ISSUERS = 7
+MAX_ISSUERS = 7
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,16 @@ from dataclasses import dataclass, replace
 from statistics import quantiles
 
 from .binaries import installed_binaries
-from .certificates.mint import Mint
+from .certificates.factory import ChainFactory
 from .errors import HostError
 from .hosts.host import Host, congestion_controls
 from .hosts.remedies import netem_remedy, realtime_remedy
-from .testbed import Plan, Testbed, open_testbed
-from .trial import Link, Tcp, Tls, Trial
+from .messages import TestbedConfig
+from .profile import Profile, TlsSettings
+from .testbed import Testbed, open_testbed
+from .trial import Link, Tcp, Trial
 
-_TLS = Tls("x25519", "ECDSA-P256")
+_PROFILE = Profile(TlsSettings("x25519"))
 _HANDSHAKES = 100
 _QUIET_MS = 1.0
 _GIGABIT = 10**9
@@ -30,16 +32,18 @@ def diagnose() -> tuple[list[Finding], bool]:
     binaries, controls = installed_binaries(), congestion_controls()
     # Reno is part of every kernel, so a lack of cubic hides no other finding.
     tcp = Tcp(congestion_control="reno")
-    plan = Plan(binaries, lanes=1, chains={_TLS: Mint().chains(_TLS)}, tcps=(tcp,))
+    config = TestbedConfig(
+        binaries, lanes=1, chains={_PROFILE: ChainFactory().chains(_PROFILE.certificates)}, tcps=(tcp,)
+    )
     try:
-        with open_testbed(replace(plan, backend="relay")) as testbed:
+        with open_testbed(replace(config, backend="relay")) as testbed:
             relay, noise = testbed.host, _timer_noise(testbed, tcp)
     except HostError as error:
         return [Finding("namespaces", "no", str(error)), _congestion(controls)], False
     realtime_lack = f"optional, but steadier on a busy host: {realtime_remedy()}"
     return [
         Finding("namespaces", "yes"),
-        _netem(plan),
+        _netem(config),
         Finding("real-time priority", "yes")
         if relay.realtime
         else Finding("real-time priority", "no", realtime_lack),
@@ -49,9 +53,9 @@ def diagnose() -> tuple[list[Finding], bool]:
     ], True
 
 
-def _netem(plan: Plan) -> Finding:
+def _netem(config: TestbedConfig) -> Finding:
     try:
-        with open_testbed(plan) as testbed:
+        with open_testbed(config) as testbed:
             host = testbed.host
     except HostError as error:
         return Finding("netem", "does not work", str(error))
@@ -71,7 +75,7 @@ def _congestion(controls: list[str]) -> Finding:
 
 
 def _timer_noise(testbed: Testbed, tcp: Tcp) -> Finding:
-    trial = Trial(Link(4 * 10**6, _GIGABIT, 0), tcp, _TLS, payload_bytes=0, timeout_ns=10**10, seed=0)
+    trial = Trial(Link(4 * 10**6, _GIGABIT, 0), tcp, _PROFILE, payload_bytes=0, timeout_ns=10**10, seed=0)
     late_ms: list[float] = []
     for _ in range(_HANDSHAKES):
         if (distortion_ns := testbed.measure(trial).distortion_ns) is None:

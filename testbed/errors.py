@@ -2,7 +2,7 @@
 
 import errno
 
-SHORTAGES = (
+RESOURCE_ERRNOS = (
     errno.ENOSPC,
     errno.EDQUOT,
     errno.EMFILE,

@@ -8,35 +8,35 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class BuiltInSpec:
+class BuiltInServerSpec:
     """The endpoint's own server, which has a thread for each lane."""
 
-    usual_lanes = 1000
-    connections_a_sample = 1
+    default_lanes = 1000
+    connections_per_sample = 1
     """How many connections' worth of CPU time the testbed spends on one that is measured."""
-    announcement = ""
+    description = ""
     """What a run shows of such a server before it starts one."""
     outside_model = ""
     """Why the model cannot say what such a server does."""
 
 
 @dataclass(frozen=True)
-class CommandSpec:
+class UserServerSpec:
     """A user's server, which is a process for each connection in flight."""
 
     text: str
     """For the shell."""
     folder: Path
 
-    usual_lanes = 32
+    default_lanes = 32
     # Resetting what is left of a connection costs about as much as making it.
-    connections_a_sample = 2
+    connections_per_sample = 2
     outside_model = "it has a server_command"
 
     @property
-    def announcement(self) -> str:
+    def description(self) -> str:
         return f"server_command, in {self.folder}: {self.text}"
 
 
-ServerSpec = BuiltInSpec | CommandSpec
-BUILT_IN = BuiltInSpec()
+ServerSpec = BuiltInServerSpec | UserServerSpec
+BUILT_IN = BuiltInServerSpec()

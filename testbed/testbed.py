@@ -2,129 +2,84 @@
 
 import subprocess
 import sys
-from collections.abc import Generator, Mapping
+from collections.abc import Generator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from pathlib import Path
 from select import select
-from typing import Any
+from typing import TypeVar
 
-from .binaries import Binaries
-from .chains import Chains
 from .errors import InstrumentError
-from .hosts.allowance import most_lanes
 from .hosts.host import Host
-from .lanes.stops import LOOK_EVERY_S, check_never_stopped
-from .trial import LONGEST_UNTIMED_NS, Link, Measurement, Tcp, Tls, Trial
+from .hosts.resource_limits import max_lanes
+from .measurement import Measurement
+from .messages import (
+    AddLane,
+    HoldLane,
+    LaneAccess,
+    ReleaseLane,
+    Request,
+    StartTrial,
+    TestbedConfig,
+    TrialResult,
+)
+from .processes.stop_detection import STOP_CHECK_INTERVAL_S, check_never_stopped
+from .trial import Tcp, Trial
+
+T = TypeVar("T")
 
 _GOODBYE_S = 5.0
 _KEEPER = "process that keeps the namespaces"
 
 
-@dataclass(frozen=True)
-class Plan:
-    """All that is fixed when a testbed starts."""
-
-    binaries: Binaries
-    lanes: int
-    """The most that it will be asked for. It starts with one, and the host's `lanes` may be fewer."""
-    chains: Mapping[Tls, Chains]
-    tcps: tuple[Tcp, ...]
-    """Every setting that a trial will have."""
-    payloads: tuple[int, ...] = ()
-    """Every size that a user's server will be asked for."""
-    timeout_ns: int = LONGEST_UNTIMED_NS
-    """The longest that a trial has. A user's server is waited for no longer while it warms up."""
-    backend: str = "auto"
-    placement: str = "router"
-    is_tapped: bool = True
-    captures: int = 0
-    """So many samples of each cell will keep their frames."""
-    relays: int = 1
-    """The lanes are dealt out among so many, each with a thread of its own."""
-
-
-@dataclass(frozen=True)
-class NewLane:
-    """Asks for a lane, and tells that it stands."""
-
-    index: int
-    tcp: Tcp
-
-
-@dataclass(frozen=True)
-class Hold:
-    """Asks for the first lane to be kept open for other programs."""
-
-    link: Link
-    tcp: Tcp
-    seed: int
-
-
-@dataclass(frozen=True)
-class Release:
-    """Asks for the held lane to be closed."""
-
-
-@dataclass(frozen=True)
-class Access:
-    """The way into a held lane."""
-
-    user_namespace: Path
-    client_namespace: Path
-    server_namespace: Path
-    server_address: str
-
-
 class Testbed:
-    def __init__(self, channel: Connection, plan: Plan, keeper_pid: int) -> None:
-        self.keeper_pid = keeper_pid
+    def __init__(self, channel: Connection, config: TestbedConfig, supervisor_pid: int) -> None:
+        self.supervisor_pid = supervisor_pid
         self._channel = channel
         self._lanes = 1
-        self._send(plan)
-        self.host: Host = self._receive()
+        self._send(config)
+        self.host = self._receive(Host)
 
     def start(self, lane: int, trial: Trial) -> None:
         """The lane must be free, and is busy until `collect` returns it."""
-        self._send((lane, trial))
+        self._send(StartTrial(lane, trial))
 
     def add_lane(self, tcp: Tcp) -> None:
         """It can be used, and the next can be added, once `collect` has returned it."""
-        self._send(NewLane(self._lanes, tcp))
+        self._send(AddLane(self._lanes, tcp))
         self._lanes += 1
 
-    def collect(self, wait_s: float) -> tuple[int, Measurement] | NewLane | None:
+    def collect(self, wait_s: float) -> TrialResult | AddLane | None:
         """A lane that has finished with its measurement, a new lane, or None if neither comes in time."""
-        return self._receive() if self._has_message(wait_s) else None
+        return self._receive(TrialResult, AddLane) if self._has_message(wait_s) else None
 
     def measure(self, trial: Trial) -> Measurement:
         """One trial, while no other is running."""
         self.start(0, trial)
-        return self._receive()[1]
+        return self._receive(TrialResult).measurement
 
-    def hold(self, hold: Hold) -> Access:
+    def hold(self, hold: HoldLane) -> LaneAccess:
         self._send(hold)
-        return self._receive()
+        return self._receive(LaneAccess)
 
     def release(self) -> int:
         """Returns how many packets the held lane's queues dropped."""
-        self._send(Release())
-        return self._receive()
+        self._send(ReleaseLane())
+        return self._receive(int)
 
-    def _send(self, message: object) -> None:
+    def _send(self, message: TestbedConfig | Request) -> None:
         # If the keeper has gone, its last message or its silence will be received next.
         with suppress(ConnectionError):
             self._channel.send(message)
 
     def _has_message(self, wait_s: float) -> bool:
-        check_never_stopped(_KEEPER, self.keeper_pid)
+        check_never_stopped(_KEEPER, self.supervisor_pid)
         # The channel's own `poll` rounds up to a millisecond, which is much of the gap between two starts.
         return bool(select([self._channel], [], [], wait_s)[0])
 
-    def _receive(self) -> Any:  # noqa: ANN401
-        while not self._has_message(LOOK_EVERY_S):
+    def _receive(self, *expected: type[T]) -> T:
+        while not self._has_message(STOP_CHECK_INTERVAL_S):
             pass
         try:
             message = self._channel.recv()
@@ -132,18 +87,19 @@ class Testbed:
             raise InstrumentError(f"the {_KEEPER} died") from None
         if isinstance(message, Exception):
             raise message
+        assert isinstance(message, expected)
         return message
 
 
 @contextmanager
-def open_testbed(plan: Plan) -> Generator[Testbed]:
-    builds = {None, *(tls.endpoint for tls in plan.chains)}
-    plan = replace(plan, lanes=min(plan.lanes, most_lanes(len(builds))))
+def open_testbed(config: TestbedConfig) -> Generator[Testbed]:
+    builds = {None, *(profile.endpoint for profile in config.chains)}
+    config = replace(config, lanes=min(config.lanes, max_lanes(len(builds))))
     ours, theirs = Pipe()
     with theirs:
         # In a process group of its own, so that Ctrl-C and Ctrl-Z reach only the orchestrator.
-        keeper = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.keeper", str(theirs.fileno())],
+        supervisor = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.supervisor", str(theirs.fileno())],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
@@ -151,10 +107,10 @@ def open_testbed(plan: Plan) -> Generator[Testbed]:
         )
     try:
         with ours:
-            yield Testbed(ours, plan, keeper.pid)
+            yield Testbed(ours, config, supervisor.pid)
     finally:
         try:
-            keeper.wait(_GOODBYE_S)
+            supervisor.wait(_GOODBYE_S)
         except subprocess.TimeoutExpired:
-            keeper.kill()
-            keeper.wait()
+            supervisor.kill()
+            supervisor.wait()

@@ -6,7 +6,7 @@ from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
 
-class Keep(StrEnum):
+class CaptureLevel(StrEnum):
     COUNTS = auto()
     HEADERS = auto()
     """And the weights of the handshake's messages."""
@@ -27,7 +27,7 @@ class Packet(NamedTuple):
     frame_bytes: int
 
 
-class Weight(NamedTuple):
+class MessageSize(NamedTuple):
     is_up: bool
     part: str
     size_bytes: int
@@ -37,7 +37,7 @@ class Weight(NamedTuple):
 class Trace:
     packets: Sequence[Sequence[Any]]
     """In the order sent, each with the fields of a `Packet`. Plain lists are quicker to pass on."""
-    weights: Sequence[Weight]
+    message_sizes: Sequence[MessageSize]
     """They add up to the handshake's bytes. Empty if the sample failed."""
     capture: bytes | None = None
     """In pcapng."""

@@ -10,7 +10,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 TESTS = Path(__file__).parent
-NETEM_TESTS, GUEST_TEST = TESTS / "netem", TESTS / "test_guest.py"
+NETEM_TESTS, GUEST_TEST = TESTS / "testbed/netem", TESTS / "testbed/test_netem_vm.py"
 
 
 def pytest_ignore_collect(collection_path):
@@ -27,6 +27,6 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def namespaces():
-    probe = "from pqttlb.testbed.lanes.namespaces import leave_host_network; leave_host_network()"
+    probe = "from pqttlb.testbed.processes.namespaces import leave_host_network; leave_host_network()"
     tried = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True)
     need(tried.returncode == 0, tried.stderr.strip().rpartition("\n")[2])

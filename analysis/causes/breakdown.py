@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from ...experiments.sweeps.columns import OPTIONAL_CELL_COUNTS, describe_cell
-from ...experiments.sweeps.sweep import Cell
-from ...experiments.sweeps.trials import MOST_TRACED, is_random, link_of, tcp_of
+from ...experiments.cells.cell import Cell
+from ...experiments.statistics.estimates import UNKNOWN, Estimate, mean
+from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, describe_cell
+from ...experiments.trials.from_cells import MAX_TRACED_SAMPLES, is_random, link_of, tcp_of
 from ...testbed.traces import Packet, Trace
 from ..summaries.comparison import Comparison, with_interval
-from ..summaries.statistics import UNKNOWN, Estimate, mean
 from .timeline import Part, Span, Timeline
 
 _NOT_TRACED = (
@@ -93,7 +93,7 @@ def _is_whole(row: Mapping[Any, Any]) -> bool:
 def breakdowns(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell, Breakdown | str]:
     """For a cell that cannot be explained, the reason."""
     results = comparison.results
-    firsts = {cell: range(len(results.measured))[results.rows[cell]][:MOST_TRACED] for cell in cells}
+    firsts = {cell: range(len(results.measured))[results.rows[cell]][:MAX_TRACED_SAMPLES] for cell in cells}
     traces = results.traces_of([position for positions in firsts.values() for position in positions])
 
     def breakdown(cell: Cell) -> Breakdown | str:
@@ -109,7 +109,7 @@ def breakdowns(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell, Brea
         if (
             is_random(cell)
             and samples.owed
-            and list(samples["sample"][:MOST_TRACED]) != [*range(MOST_TRACED)]
+            and list(samples["sample"][:MAX_TRACED_SAMPLES]) != [*range(MAX_TRACED_SAMPLES)]
         ):
             return "its slowest traced samples may still be missing: finish the run with --resume"
         # A failure ranks as slower than every success.
@@ -123,7 +123,7 @@ def breakdowns(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell, Brea
 
 def breakdown_frame(comparison: Comparison) -> pd.DataFrame:
     rows = [
-        describe_cell(cell, comparison.results.minted[cell])
+        describe_cell(cell, comparison.results.chain_info[cell])
         | (
             _columns(None) | {"not_explained": own}
             if isinstance(own, str)

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from math import inf, isnan
 from typing import Any
 
-from ...experiments.sweeps.axes import (
+from ...experiments.cells.cell import Cell
+from ...experiments.cells.chain_info import padded_keys
+from ...experiments.statistics.estimates import increase
+from ...experiments.trials.from_cells import is_random, link_of, tcp_of
+from ...experiments.values.axes import (
     CLIENT_INITCWND,
     CLIENT_INITRWND,
     HANDSHAKE,
@@ -15,13 +19,9 @@ from ...experiments.sweeps.axes import (
     RTT,
     Axis,
 )
-from ...experiments.sweeps.minted import padded_keys
-from ...experiments.sweeps.sweep import Cell
-from ...experiments.sweeps.trials import is_random, link_of, tcp_of
 from ..summaries.comparison import Comparison
 from ..summaries.digest import Column, Digest, margins, with_their_cells
 from ..summaries.labels import Labels, listed
-from ..summaries.statistics import increase
 from .breakdown import Breakdown, breakdowns
 from .timeline import Part
 
@@ -254,7 +254,7 @@ def _lets(axis: Axis[Any], segments: int) -> str:
 
 def _weights(side: Breakdown) -> Counter[tuple[bool, str]]:
     tcp = tcp_of(side.cell)
-    sizes = Counter({(is_up, part): size for is_up, part, size in side.typical.trace.weights})
+    sizes = Counter({(is_up, part): size for is_up, part, size in side.typical.trace.message_sizes})
     for is_up, way in ((True, "up"), (False, "down")):
         segments = side.typical.row[f"handshake_segments_{way}"]
         sizes[is_up, "packet headers"] = segments * tcp.header_bytes

@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter
 from matplotlib.typing import LineStyleType
 
-from ...experiments.sweeps.axes import RTT
+from ...experiments.values.axes import RTT
 from ...testbed.traces import Packet
 from ..figures.lettering import POINTS, height_inches, inches, wrapped
 from ..figures.marks import plain

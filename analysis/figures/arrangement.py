@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+from ...experiments.cells.cell import Cell
+from ...experiments.cells.selection import select
 from ...experiments.errors import InputError
-from ...experiments.sweeps.axes import AXIS_OF, LINK_AXES, PROFILE_AXES
 from ...experiments.sweeps.figures import PERCENTILE, Figure
-from ...experiments.sweeps.selection import select
-from ...experiments.sweeps.sweep import Cell
+from ...experiments.values.axes import AXIS_BY_KEY, LINK_AXES, PROFILE_AXES
 from ..summaries.comparison import Comparison, compare_cells
 from ..summaries.labels import Labels
 
@@ -27,7 +27,7 @@ class Arrangement:
 def arrange(figure: Figure, comparison: Comparison) -> Arrangement:
     """Of the comparison's cells, those that the figure asks for."""
     results = comparison.results
-    wanted = set(select(results.minted, figure.where, figure.origin + "where"))
+    wanted = set(select(results.chain_info, figure.where, figure.origin + "where"))
     if not (cells := [cell for cell in comparison.cells if cell in wanted]):
         raise InputError(f"{figure.origin}where: --where leaves none of its cells")
     without_baseline = 0
@@ -53,7 +53,9 @@ def _compared(figure: Figure, comparison: Comparison, cells: list[Cell]) -> list
             f"{figure.origin}metric: none of its cells has a baseline but itself: "
             f'name another baseline, or use "{figure.time}_ms"'
         )
-    along = [AXIS_OF[key] for key in figure.x if key in AXIS_OF and AXIS_OF[key] not in PROFILE_AXES]
+    along = [
+        AXIS_BY_KEY[key] for key in figure.x if key in AXIS_BY_KEY and AXIS_BY_KEY[key] not in PROFILE_AXES
+    ]
     named_apart = any(cell.link_name != comparison.baselines[cell].link_name for cell in others)
     leads_away = any(
         cell[axis] != comparison.baselines[cell][axis] and not (named_apart and axis in LINK_AXES)

@@ -8,14 +8,15 @@ from typing import Any
 
 import pandas as pd
 
-from ...experiments.sweeps.axes import AXIS_OF, Axis
+from ...experiments.cells.cell import Cell
+from ...experiments.cells.chain_info import padded_keys
+from ...experiments.statistics import estimates
+from ...experiments.statistics.estimates import UNKNOWN, Estimate
+from ...experiments.statistics.pooling import Cdf, Pool
 from ...experiments.sweeps.figures import PERCENTILE, Figure
-from ...experiments.sweeps.minted import padded_keys
-from ...experiments.sweeps.sweep import Cell
-from ..summaries import statistics
+from ...experiments.values.axes import AXIS_BY_KEY, Axis
 from ..summaries.digest import with_their_cells
 from ..summaries.labels import Labels, amount, baseline_label, listed, warning_line
-from ..summaries.statistics import UNKNOWN, Estimate, Pool
 from .arrangement import Arrangement
 
 STYLES = 8
@@ -65,10 +66,10 @@ class _Place:
 
     def __init__(self, arranged: Arrangement, keys: Sequence[str], *, titled: bool = False) -> None:
         self._arranged, self._keys = arranged, keys
-        self._axis: Axis[Any] | None = AXIS_OF.get(keys[0]) if titled and len(keys) == 1 else None
+        self._axis: Axis[Any] | None = AXIS_BY_KEY.get(keys[0]) if titled and len(keys) == 1 else None
         points = list(_points(arranged))
-        ranks = [self._ranks(key, points) for key in keys]
-        order = sorted(points, key=lambda point: [rank[point] for rank in ranks])
+        percentile_ranks = [self._ranks(key, points) for key in keys]
+        order = sorted(points, key=lambda point: [rank[point] for rank in percentile_ranks])
         self.texts = list(dict.fromkeys(map(self.text, order)))
 
     @property
@@ -147,11 +148,11 @@ def _points(arranged: Arrangement) -> Iterator[_Point]:
 
 def _numbers_along_x(arranged: Arrangement) -> tuple[Axis[Any] | None, dict[Cell, float]]:
     """A line's x is to scale, if it is one axis with a number in every cell."""
-    figure, minted = arranged.figure, arranged.comparison.results.minted
-    axis = AXIS_OF.get(figure.x[0]) if figure.kind == "line" and len(figure.x) == 1 else None
+    figure, chain_info = arranged.figure, arranged.comparison.results.chain_info
+    axis = AXIS_BY_KEY.get(figure.x[0]) if figure.kind == "line" and len(figure.x) == 1 else None
     if axis is None or axis.unit is None:
         return None, {}
-    values = {cell: minted[cell].value(cell, axis) for cell in arranged.cells}
+    values = {cell: chain_info[cell].value(cell, axis) for cell in arranged.cells}
     # A natural chain may have the very size that another was padded to.
     apart = len(set(values.values())) >= len({cell[axis] for cell in values})
     if None in values.values() or not apart:
@@ -189,7 +190,7 @@ class _Mark:
             yield *where[:2], time_ms, "", *share, len(self._cells)
 
     @cached_property
-    def _curve(self) -> statistics.Cdf:
+    def _curve(self) -> Cdf:
         return self._pools[0].cdf(_CDF_STEPS)
 
     @cached_property
@@ -217,7 +218,7 @@ class _Mark:
             return self._pools[0].percentile(self._percent)
         if len(cells) == 1 or all(comparison.baselines[cell] == cell for cell in cells):
             return comparison.increases(cells[0], figure.time, self._percent)[figure.increase == "pct"]
-        increase = statistics.increase_percent if figure.increase == "pct" else statistics.increase
+        increase = estimates.increase_percent if figure.increase == "pct" else estimates.increase
         return increase(*(pool.percentile(self._percent) for pool in self._pools)) if self._pools else UNKNOWN
 
 

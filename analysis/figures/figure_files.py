@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ...experiments.errors import InputError
-from ...testbed.errors import SHORTAGES, HostError
+from ...testbed.errors import RESOURCE_ERRNOS, HostError
 from ..summaries.formats import as_csv
 from .drawing import files_of
 
@@ -46,7 +46,7 @@ def replacing_files(results_folder: Path) -> Generator[Drafts]:
         for path, draft in drafts.by_path.items():
             draft.replace(path)
     except OSError as error:
-        kind = HostError if error.errno in SHORTAGES else InputError
+        kind = HostError if error.errno in RESOURCE_ERRNOS else InputError
         raise kind(f"cannot write to {results_folder} ({error.strerror}): mend that, or use a copy") from None
     finally:
         for draft in drafts.by_path.values():

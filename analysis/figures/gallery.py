@@ -6,7 +6,7 @@ from itertools import islice
 
 from ...experiments.errors import InputError
 from ...experiments.sweeps.figures import Figure, read_figure
-from ...experiments.sweeps.table import Table, find_name
+from ...experiments.values.table import Table, find_name
 from ..summaries.comparison import Comparison
 from .arrangement import arrange
 from .charts import Chart, chart_of

@@ -20,8 +20,8 @@ from matplotlib.transforms import offset_copy
 from matplotlib.typing import LineStyleType
 from numpy.typing import NDArray
 
+from ...experiments.statistics.estimates import Estimate
 from ..summaries.digest import margins
-from ..summaries.statistics import Estimate
 from .charts import Chart
 from .lettering import POINTS, wrapped
 from .sheet import NAME_INCHES, Sheet

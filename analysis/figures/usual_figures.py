@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...experiments.sweeps.axes import CHAIN, CLIENT_CHAIN, PAYLOAD, TOP_AXES, Axis
+from ...experiments.cells.cell import Cell
 from ...experiments.sweeps.figures import Figure
-from ...experiments.sweeps.sweep import Cell, Sweep
+from ...experiments.sweeps.sweep import Sweep
+from ...experiments.values.axes import CHAIN, CLIENT_CHAIN, PAYLOAD, TOP_LEVEL_AXES, Axis
 from ..summaries.comparison import Comparison
 from ..summaries.labels import Labels
 from .charts import STYLES
@@ -16,7 +17,7 @@ _FEW_PANELS = 9
 
 def usual_figures(comparison: Comparison) -> Iterator[Figure]:
     sweep, cells = comparison.results.sweep, comparison.cells
-    payloads = [PAYLOAD.kind.spell(size) for size in sorted({cell[PAYLOAD] for cell in cells})]
+    payloads = [PAYLOAD.value_type.format(size) for size in sorted({cell[PAYLOAD] for cell in cells})]
     if compared := [cell for cell in cells if comparison.baselines.get(cell, cell) != cell]:
         yield replace(_overview("ttlb-increase", sweep, compared), increase="pct")
         yield from _map(sweep, compared)
@@ -27,10 +28,13 @@ def usual_figures(comparison: Comparison) -> Iterator[Figure]:
                 "handshake-increase", sweep, [cell for cell in compared if cell[PAYLOAD] == smallest]
             )
             yield replace(
-                bars, time="handshake", increase="ms", where={PAYLOAD.key: [PAYLOAD.kind.spell(smallest)]}
+                bars,
+                time="handshake",
+                increase="ms",
+                where={PAYLOAD.key: [PAYLOAD.value_type.format(smallest)]},
             )
     yield replace(_overview("ttlb", sweep, cells), percentiles=(50,))
-    many = len({cell.setting for cell in cells}) > 2 * _FEW_PANELS
+    many = len({cell.comparison_key for cell in cells}) > 2 * _FEW_PANELS
     yield Figure("ttlb-cdf", "cdf", where={PAYLOAD.key: payloads[-1:]} if many else {})
     if payloads != ["0B"]:
         yield Figure("handshake-cdf", "cdf", "handshake", where={PAYLOAD.key: payloads[:1]})
@@ -58,7 +62,7 @@ def _bars(name: str, sweep: Sweep, cells: Sequence[Cell]) -> Figure:
 
 def _map(sweep: Sweep, cells: Sequence[Cell]) -> Iterator[Figure]:
     """Where lines would take many panels, a heat map shows all at a glance."""
-    if len(axes := _scales(cells)) > 1 and len({cell.setting for cell in cells}) > _FEW_PANELS:
+    if len(axes := _scales(cells)) > 1 and len({cell.comparison_key for cell in cells}) > _FEW_PANELS:
         x, y = axes[0].key, axes[1].key
         rest = [key for key in Labels(sweep, cells, [x, y]).untold() if key != "profile"]
         yield Figure("ttlb-increase-map", "heatmap", increase="pct", x=(x,), y=(y,), panel=tuple(rest))
@@ -68,14 +72,14 @@ def _scales(cells: Sequence[Cell]) -> list[Axis[Any]]:
     """The numeric axes along which some cells differ in nothing else: the payload, then the longest."""
 
     def runs(axis: Axis[Any]) -> bool:
-        others = [other for other in TOP_AXES if other is not axis]
+        others = [other for other in TOP_LEVEL_AXES if other is not axis]
         lines: dict[object, set[object]] = {}
         for cell in cells:
             line = cell.profile, cell.link_name, *(cell[other] for other in others)
             lines.setdefault(line, set()).add(cell[axis])
         return any(len(values - {None}) > 1 for values in lines.values())
 
-    found = [axis for axis in (*TOP_AXES, CHAIN, CLIENT_CHAIN) if axis.unit and runs(axis)]
+    found = [axis for axis in (*TOP_LEVEL_AXES, CHAIN, CLIENT_CHAIN) if axis.unit and runs(axis)]
     return sorted(found, key=lambda axis: (axis is not PAYLOAD, -_count(cells, axis)))
 
 

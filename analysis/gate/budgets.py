@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Mapping
 from math import isnan
 
+from ...experiments.cells.cell import Cell
 from ...experiments.errors import InputError
+from ...experiments.statistics.estimates import UNKNOWN, samples_to_settle
 from ...experiments.sweeps.budgets import Budget
-from ...experiments.sweeps.columns import BOUNDED_MEDIANS, MEDIANS
-from ...experiments.sweeps.sweep import Cell
+from ...experiments.values.metrics import MEDIANS, MEDIANS_WITH_INTERVALS
 from ..summaries.comparison import Comparison
-from ..summaries.statistics import UNKNOWN, samples_to_settle
 from .verdicts import Judgement, Row, Verdict, against, estimate_in, has_counted_round_trips, is_distorted
 
 
 def judge_budgets(comparison: Comparison, rows: Mapping[Cell, Row]) -> Iterator[tuple[Cell, Judgement]]:
     results, chosen = comparison.results, set(comparison.cells)
     for budget in results.sweep.budgets:
-        cells = budget.cells_in(results.minted)
+        cells = budget.cells_in(results.chain_info)
         # A baseline's own increase is zero, whatever it costs.
         own = [c for c in cells if "_increase_" in budget.metric and comparison.baselines.get(c) == c]
         if own == cells:
@@ -39,7 +39,7 @@ def _judge_budget(budget: Budget, row: Row, baseline: Row) -> Judgement:
     found = estimate_in(row, budget.metric)
     # The medians are of the samples that succeeded. Those must be most of them.
     if not row["n"] or (
-        budget.metric.startswith((*MEDIANS, *BOUNDED_MEDIANS)) and 2 * row["failures"] > row["n"]
+        budget.metric.startswith((*MEDIANS, *MEDIANS_WITH_INTERVALS)) and 2 * row["failures"] > row["n"]
     ):
         found = UNKNOWN
     if (

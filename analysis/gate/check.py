@@ -10,13 +10,13 @@ from pathlib import Path
 import pandas as pd
 from scipy.special import ndtri
 
+from ...experiments.cells.cell import Cell
+from ...experiments.cells.selection import read_conditions
 from ...experiments.errors import InputError
+from ...experiments.storage.columns import IDENTITY_COLUMNS, OPTIONAL_CELL_COUNTS, describe_cell
 from ...experiments.storage.results import read_results
-from ...experiments.sweeps.axes import AXIS_OF, PROFILE_AXES
-from ...experiments.sweeps.columns import IDENTITY_COLUMNS, OPTIONAL_CELL_COUNTS, describe_cell
-from ...experiments.sweeps.selection import read_conditions
-from ...experiments.sweeps.sweep import Cell
-from ...experiments.sweeps.table import plain_key
+from ...experiments.values.axes import AXIS_BY_KEY, PROFILE_AXES
+from ...experiments.values.table import normalise_key
 from ..summaries.comparison import Comparison, compare
 from ..summaries.digest import warnings_of
 from ..summaries.formats import records
@@ -102,7 +102,7 @@ def find_verdicts(
 def _check_runs(
     baseline: Source, candidate: Source, where: Mapping[str, object], tolerance: Tolerance | None
 ) -> Check:
-    if changeable := [key for key in where if AXIS_OF.get(plain_key(key)) in PROFILE_AXES]:
+    if changeable := [key for key in where if AXIS_BY_KEY.get(normalise_key(key)) in PROFILE_AXES]:
         raise InputError(
             f"--where {changeable[0]} would hide a cell in which that has changed: choose by profile"
         )
@@ -143,8 +143,8 @@ def _paired(earlier: Comparison, later: Comparison) -> dict[str, PairedIncrease]
 
 def _chosen(rows: list[Row], comparison: Comparison, where: Mapping[str, object]) -> list[Row]:
     """Those of the baseline's rows that `where` asks for. Each of its values is that of some candidate."""
-    for condition in read_conditions(comparison.results.minted, where, "--where"):
-        column = AXIS_OF[condition.key].column if condition.key in AXIS_OF else condition.key
+    for condition in read_conditions(comparison.results.chain_info, where, "--where"):
+        column = AXIS_BY_KEY[condition.key].column if condition.key in AXIS_BY_KEY else condition.key
         values = {describe_cell(cell, None)[column] for cell in condition.cells}
         rows = [row for row in rows if row[column] in values]
     return rows

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from math import isnan, sqrt
 
-from ...experiments.ranks import FEWEST_FOR_A_MEDIAN
+from ...experiments.statistics.estimates import Estimate, increase, samples_to_settle
+from ...experiments.statistics.order_statistics import MIN_SAMPLES_FOR_MEDIAN
 from ...testbed.trial import Tcp
-from ..summaries.statistics import Estimate, increase, samples_to_settle
 from .verdicts import Judgement, Row, Verdict, has_counted_round_trips
 
 # An ECDSA signature's DER varies by two bytes, and rarely by a few more.
@@ -154,8 +154,8 @@ def _failures(old: Row, new: Row, z: float) -> Judgement:
         verdict = Verdict.REGRESSION
     elif more.hi < 0:
         verdict = Verdict.IMPROVEMENT
-    elif not is_certain and min(old["n"], new["n"]) < FEWEST_FOR_A_MEDIAN:
-        verdict, needed = Verdict.UNSETTLED, FEWEST_FOR_A_MEDIAN
+    elif not is_certain and min(old["n"], new["n"]) < MIN_SAMPLES_FOR_MEDIAN:
+        verdict, needed = Verdict.UNSETTLED, MIN_SAMPLES_FOR_MEDIAN
     elif more.value <= 0 or more.hi <= limit:
         verdict, message = Verdict.PASS, ""
     else:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from math import isnan
 from xml.etree import ElementTree
 
-from ...experiments.sweeps.axes import TOP_AXES
+from ...experiments.values.axes import TOP_LEVEL_AXES
 from ..summaries.digest import Column, Digest
 from ..summaries.formats import as_markdown, as_table, escape_markdown, records
 from .check import CellCheck, Check
@@ -29,7 +29,7 @@ def _names(check: Check) -> list[str]:
     """The profile, and whatever else tells the cells apart."""
     rows = [cell.row for cell in check.cells]
     links = {row["link"] for row in rows}
-    axes = [a.column for a in TOP_AXES if len({(r["link"], r[a.column]) for r in rows}) > len(links)]
+    axes = [a.column for a in TOP_LEVEL_AXES if len({(r["link"], r[a.column]) for r in rows}) > len(links)]
     return [
         ", ".join(
             [f"{row['profile']} {row['variant']}".strip()]

@@ -9,9 +9,9 @@ from math import inf
 import numpy as np
 from scipy.special import bdtr
 
+from ...experiments.statistics.estimates import Estimate, percentile
 from ...experiments.storage.cell_samples import CellSamples
-from ...experiments.sweeps.trials import is_random
-from ..summaries.statistics import Estimate, percentile
+from ...experiments.trials.from_cells import is_random
 
 # Timing can change which packet meets which draw, and so a few pairs part by chance.
 _MOST_PARTED = 0.2

@@ -17,10 +17,10 @@ from pydantic import (
 )
 
 from ...experiments.errors import InputError
-from ...experiments.stage_times import is_distorted
-from ...experiments.storage.format_1 import FIRST_COLUMNS, migrated_row
-from ...experiments.sweeps.axes import AXES, DEFAULTS
-from ...experiments.sweeps.columns import CONNECTION_CPU, HANDSHAKE_CPU, MEDIANS
+from ...experiments.statistics.stage_times import is_distorted
+from ...experiments.storage.format_1 import FORMAT_1_COLUMNS, migrated_row
+from ...experiments.values.axes import AXES, AXIS_DEFAULTS
+from ...experiments.values.metrics import CONNECTION_CPU, HANDSHAKE_CPU, MEDIANS
 from .verdicts import Row
 
 _MOST_BYTES = 2**28
@@ -34,7 +34,7 @@ _AXIS = Annotated[int | float | None, Field(ge=0, le=1e15)]
 _TIMES = (*HANDSHAKE_CPU, "handshake_p50_ms", "ttlb_p50_ms")
 # The first summaries have no intervals for these.
 _ONCE_EXACT = (*CONNECTION_CPU, "retransmits")
-_AXES = {axis.column: axis.to_column(DEFAULTS[axis]) for axis in AXES}
+_AXES = {axis.column: axis.to_column(AXIS_DEFAULTS[axis]) for axis in AXES}
 _FIELDS: dict[str, Any] = {
     # An axis that is newer than the file was at its default.
     **{name: (_TEXT if isinstance(value, str) else _AXIS, value) for name, value in _AXES.items()},
@@ -45,7 +45,7 @@ _FIELDS: dict[str, Any] = {
         (_NUMBER, ...),
     ),
     # A number that is newer than the file is not known.
-    **{name: (_NUMBER, None) for name in MEDIANS if name not in FIRST_COLUMNS},
+    **{name: (_NUMBER, None) for name in MEDIANS if name not in FORMAT_1_COLUMNS},
     **{name + end: (_NUMBER, None) for name in _ONCE_EXACT for end in ("_lo", "_hi")},
     "missing": (_COUNT, 0),
     "instrument_version": (_OPTIONAL_COUNT, 1),

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from math import hypot, isnan
 
 from ...experiments.errors import InputError
-from ...experiments.sweeps.columns import CONNECTION_CPU, HANDSHAKE_CPU
-from ...experiments.sweeps.quantities import DURATION, PERCENT, quoted
-from ..summaries.statistics import Estimate, increase, samples_to_settle
+from ...experiments.statistics.estimates import Estimate, increase, samples_to_settle
+from ...experiments.values.metrics import CONNECTION_CPU, HANDSHAKE_CPU
+from ...experiments.values.quantities import DURATION, PERCENT, quoted
 from .verdicts import Judgement, Row, Verdict, against, estimate_in, is_distorted
 
 Z_95 = 1.96
@@ -53,7 +53,9 @@ def read_tolerance(text: str) -> Tolerance:
     found: dict[str, float] = {}
     for part in text.split(","):
         try:
-            key, value = ("percent", PERCENT.read(part)) if "%" in part else ("ms", DURATION.read(part) / 1e6)
+            key, value = (
+                ("percent", PERCENT.parse(part)) if "%" in part else ("ms", DURATION.parse(part) / 1e6)
+            )
         except InputError:
             key, value = "", -1
         if value < 0 or key in found or part.strip().isdigit():

@@ -6,7 +6,7 @@ from enum import StrEnum
 from math import isnan, nan
 from typing import Any
 
-from ..summaries.statistics import UNKNOWN, Estimate
+from ...experiments.statistics.estimates import UNKNOWN, Estimate
 
 Row = Mapping[str, Any]
 """A row of the summary. A number that is not known is NaN."""

@@ -10,14 +10,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from ...experiments.sweeps.sweep import Cell
+from ...experiments.cells.cell import Cell
+from ...experiments.statistics.estimates import Estimate
 from ..figures.lettering import wrapped
 from ..figures.marks import plain
 from ..simulation.prediction import case_of, predictions
 from ..summaries.comparison import Comparison
 from ..summaries.labels import warning_line
-from ..summaries.naming import cell_text, telling_axes
-from ..summaries.statistics import Estimate
+from ..summaries.naming import cell_text, varying_axes
 
 _SHARE, _LEAST_MS = 0.02, 2.0
 _TIMES = {"handshake": "Handshake", "ttlb": "TTLB"}
@@ -51,8 +51,10 @@ class Pairing:
 
 def pairings(comparison: Comparison) -> list[Pairing]:
     """For each cell that the model covers and that has a median."""
-    results, axes = comparison.results, telling_axes(comparison.results.sweep.cells)
-    predicted = predictions(results.sweep, (case_of(c, results.minted[c].flights) for c in comparison.cells))
+    results, axes = comparison.results, varying_axes(comparison.results.sweep.cells)
+    predicted = predictions(
+        results.sweep, (case_of(c, results.chain_info[c].flights) for c in comparison.cells)
+    )
     found = (
         Pairing(
             cell, cell_text(cell, axes), time, comparison.time_ms(cell, time, 50), getattr(own, f"{time}_ms")

@@ -5,13 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import ceil, nan
 
-from ...experiments.sweeps.axes import AXES, PAYLOAD
-from ...experiments.sweeps.minted import Minted
-from ...experiments.sweeps.minting import Minter
-from ...experiments.sweeps.sweep import Cell, Sweep
+from ...experiments.cells.cell import Cell
+from ...experiments.cells.chain_info import ChainInfo
+from ...experiments.sweeps.sweep import Sweep
+from ...experiments.trials.sweep_chains import SweepChains
+from ...experiments.values.axes import AXES, PAYLOAD
 from ...testbed.chains import Flight
 from ...testbed.errors import ProfileError
-from ...testbed.trial import Tls
+from ...testbed.profile import Profile
 from ..simulation.prediction import Case, Prediction, case_of, predictions
 
 # Each comes nearer, as the number of records settles.
@@ -42,7 +43,7 @@ class Sender:
     flight: int
     """The place of the flight with its chain, from the end. The last flight has only tickets."""
     chain: str
-    """The field of `Tls` and of `Minted` with that chain's size."""
+    """The field of `Profile` and of `Minted` with that chain's size."""
     initcwnd: str
     receive_window: str
     payload_bytes: int
@@ -70,13 +71,17 @@ def without_payloads(cells: Sequence[Cell]) -> list[Cell]:
 
 
 def cliffs(
-    sweep: Sweep, minter: Minter, minted: dict[Cell, Minted], cells: Sequence[Cell], sender: Sender
+    sweep: Sweep,
+    sweep_chains: SweepChains,
+    chain_info: dict[Cell, ChainInfo],
+    cells: Sequence[Cell],
+    sender: Sender,
 ) -> dict[Cell, Cliff]:
     """Of the cells in which that end has a chain."""
     cases = [
-        replace(case_of(cell, minted[cell].flights), payload_bytes=sender.payload_bytes)
+        replace(case_of(cell, chain_info[cell].flights), payload_bytes=sender.payload_bytes)
         for cell in cells
-        if getattr(minted[cell], sender.chain)
+        if getattr(chain_info[cell], sender.chain)
     ]
 
     def played(sizes: Sequence[int]) -> list[Prediction]:
@@ -91,15 +96,19 @@ def cliffs(
     ]
     free, waiting = played([max(1, size) for size in fitting]), played([size + 1 for size in fitting])
     found: dict[Cell, Cliff] = {}
-    with minter.rehearsing() as rehearsed:
+    with sweep_chains.open_handshaker() as handshake_info:
         for case, room_bytes, fitting_bytes, slow, fast in zip(
             cases, rooms, fitting, waiting, free, strict=True
         ):
-            tls, own, segment_bytes = minter.profiles[case.cell], minted[case.cell], case.tcp.segment_bytes
-            if why := "it sends no chain" if tls.handshake == "resumed" else slow.outside_model:
+            profile, own, segment_bytes = (
+                sweep_chains.profiles[case.cell],
+                chain_info[case.cell],
+                case.tcp.segment_bytes,
+            )
+            if why := "it sends no chain" if profile.tls.handshake == "resumed" else slow.outside_model:
                 found[case.cell] = Cliff(outside_model=why)
                 continue
-            largest_bytes = _largest_chain(tls, own, sender, fitting_bytes, rehearsed)
+            largest_bytes = _largest_chain(profile, own, sender, fitting_bytes, handshake_info)
             flight_bytes, initcwnd = own.flights[sender.flight].size_bytes, getattr(case.tcp, sender.initcwnd)
             segments, fits = (
                 ceil(flight_bytes / segment_bytes) + sender.payload_bytes,
@@ -128,12 +137,16 @@ def _with_flight(case: Case, sender: Sender, size_bytes: int) -> Case:
 
 
 def _largest_chain(
-    tls: Tls, own: Minted, sender: Sender, flight_bytes: int, rehearsed: Callable[[Tls], Minted]
+    profile: Profile,
+    own: ChainInfo,
+    sender: Sender,
+    flight_bytes: int,
+    handshake_info: Callable[[Profile], ChainInfo],
 ) -> int:
     """Beyond the sizes that can be minted, a flight is taken to grow byte for byte with its chain."""
     size_bytes = 0
     with suppress(ProfileError, IndexError):
         for _ in range(_ROUNDS):
             size_bytes = getattr(own, sender.chain) + flight_bytes - own.flights[sender.flight].size_bytes
-            own = rehearsed(replace(tls, **{sender.chain: size_bytes}))
+            own = handshake_info(profile.with_chain_sizes(**{sender.chain: size_bytes}))
     return size_bytes

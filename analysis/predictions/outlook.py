@@ -7,12 +7,13 @@ from typing import Any
 
 import pandas as pd
 
+from ...experiments.cells.cell import Cell
+from ...experiments.cells.chain_info import ChainInfo, chain_notes_for
 from ...experiments.storage.caveats import Caveat
-from ...experiments.sweeps.axes import PAYLOAD
-from ...experiments.sweeps.columns import OPTIONAL_CELL_COUNTS, describe_cell
-from ...experiments.sweeps.minted import Minted, notes_on_chains
-from ...experiments.sweeps.minting import Minter
-from ...experiments.sweeps.sweep import Cell, Sweep
+from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, describe_cell
+from ...experiments.sweeps.sweep import Sweep
+from ...experiments.trials.sweep_chains import SweepChains
+from ...experiments.values.axes import PAYLOAD
 from ..simulation.prediction import case_of, predictions
 from ..simulation.window_limits import window_limits
 from ..summaries.comparison import UNTIMED_CLIENT_CHAIN, has_untimed_client_chain
@@ -47,7 +48,7 @@ class Outlook:
     """A row of answers for each cell."""
 
     sweep: Sweep
-    minted: dict[Cell, Minted]
+    chain_info: dict[Cell, ChainInfo]
     answers: Mapping[Cell, Mapping[str, Any]]
     caveats: Mapping[Cell, Sequence[Caveat]]
     has_cliffs: bool
@@ -81,35 +82,37 @@ class Outlook:
             else ["Predicted times in ms. Nothing was measured but the CPU's."]
         )
         warned = {number for number, cell in enumerate(self.answers) if self.caveats[cell]}
-        return Digest(columns, [*notes_on_chains(self.minted), *notes], self.warnings, warned)
+        return Digest(columns, [*chain_notes_for(self.chain_info), *notes], self.warnings, warned)
 
     def _rows(self) -> list[dict[str, Any]]:
         return [
-            describe_cell(cell, self.minted[cell])
+            describe_cell(cell, self.chain_info[cell])
             | {**own, "warnings": "; ".join(caveat.text for caveat in self.caveats[cell])}
             for cell, own in self.answers.items()
         ]
 
 
 def outlook(sweep: Sweep, *, has_cliffs: bool) -> Outlook:
-    minter = Minter(sweep)
-    minted = minter.minted()
+    sweep_chains = SweepChains(sweep)
+    chain_info = sweep_chains.chain_info()
     if has_cliffs:
         cells = without_payloads(sweep.cells)
-        server, client = (cliffs(sweep, minter, minted, cells, sender) for sender in (SERVER, CLIENT))
+        server, client = (
+            cliffs(sweep, sweep_chains, chain_info, cells, sender) for sender in (SERVER, CLIENT)
+        )
         answers = {cell: _cliff_columns(server[cell], client.get(cell, Cliff())) for cell in cells}
-        return Outlook(sweep, minted, answers, dict.fromkeys(cells, ()), has_cliffs, minter.notes())
-    times = predictions(sweep, (case_of(cell, minted[cell].flights) for cell in sweep.cells))
+        return Outlook(sweep, chain_info, answers, dict.fromkeys(cells, ()), has_cliffs, sweep_chains.notes())
+    times = predictions(sweep, (case_of(cell, chain_info[cell].flights) for cell in sweep.cells))
     answers = {
         cell: {name: getattr(own, name) for name in (*_TIMES, "outside_model")}
         for cell, own in zip(sweep.cells, times, strict=True)
     }
-    limits = window_limits(minted)
+    limits = window_limits(chain_info)
     caveats = {
         cell: limits.get(cell, []) + [UNTIMED_CLIENT_CHAIN] * has_untimed_client_chain(cell)
         for cell in sweep.cells
     }
-    return Outlook(sweep, minted, answers, caveats, has_cliffs, minter.notes())
+    return Outlook(sweep, chain_info, answers, caveats, has_cliffs, sweep_chains.notes())
 
 
 def _cliff_columns(server: Cliff, client: Cliff) -> dict[str, Any]:

@@ -11,12 +11,12 @@ from math import copysign, isnan
 
 import numpy as np
 
-from ...experiments.sweeps.axes import PAYLOAD
-from ...experiments.sweeps.sweep import Cell
+from ...experiments.cells.cell import Cell
+from ...experiments.statistics.estimates import Estimate, samples_to_settle
+from ...experiments.values.axes import PAYLOAD
 from ..simulation.window_limits import RECEIVE_WINDOW
 from ..summaries.comparison import Comparison
 from ..summaries.labels import Labels, amount, baseline_label, listed
-from ..summaries.statistics import Estimate, samples_to_settle
 
 _SMALL_PERCENT = 5
 _SAME_PERCENT = 1

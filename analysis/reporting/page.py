@@ -14,11 +14,15 @@ import tomli_w
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
+from ...experiments.cells.cell import Cell
+from ...experiments.cells.chain_info import ChainInfo, padded_keys
 from ...experiments.storage.results import read_results
-from ...experiments.sweep_file import load_figures
-from ...experiments.sweeps.axes import (
+from ...experiments.sweep_loader import load_figures
+from ...experiments.trials.programs import missing_reference_flags
+from ...experiments.trials.timeouts import timeout_ns
+from ...experiments.values.axes import (
+    AXIS_DEFAULTS,
     CHAIN,
-    DEFAULTS,
     GROUP,
     ISSUERS,
     PROFILE_AXES,
@@ -26,10 +30,6 @@ from ...experiments.sweeps.axes import (
     SIGNATURE,
     TIMEOUT,
 )
-from ...experiments.sweeps.minted import Minted, padded_keys
-from ...experiments.sweeps.programs import flags_to_give
-from ...experiments.sweeps.sweep import Cell
-from ...experiments.sweeps.timeouts import timeout_ns
 from ..causes.explanation import explanation
 from ..causes.packet_picture import packet_figure, packet_table
 from ..figures.drawing import figure_of
@@ -62,7 +62,7 @@ def write_report(
     page = results.folder / "report.html"
     shown = gallery(comparison, figures, own_baselines=not baseline)
     profiles = (
-        _profile_row(c, results.minted[c], own.cipher_suites) for c, own in comparison.summaries.items()
+        _profile_row(c, results.chain_info[c], own.cipher_suites) for c, own in comparison.summaries.items()
     )
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -94,10 +94,10 @@ def write_report(
             and drawn("model", partial(agreement_figure, pairs, modelled), agreement_table(pairs)),
             omissions=shown.omissions,
             timeouts=[
-                TIMEOUT.kind.spell(ns)
+                TIMEOUT.value_type.format(ns)
                 for ns in sorted({timeout_ns(results.sweep, c) for c in comparison.cells})
             ],
-            flags=flags_to_give(results.sweep),
+            flags=missing_reference_flags(results.sweep),
             queue=_queue_sentence(comparison),
             sweep_text=tomli_w.dumps(results.manifest.sweep),
         )
@@ -107,24 +107,24 @@ def write_report(
 
 def _queue_sentence(comparison: Comparison) -> str:
     """Real paths have short queues, so a reader must know if none of the cells had one."""
-    if any(cell[QUEUE] != DEFAULTS[QUEUE] for cell in comparison.cells):
-        return f"Unless a cell names its queue, that held {DEFAULTS[QUEUE]:,} packets."
+    if any(cell[QUEUE] != AXIS_DEFAULTS[QUEUE] for cell in comparison.cells):
+        return f"Unless a cell names its queue, that held {AXIS_DEFAULTS[QUEUE]:,} packets."
     has_dropped = any(own.samples["queue_drops"].any() for own in comparison.summaries.values())
-    return (
-        f"The link's queue held {DEFAULTS[QUEUE]:,} packets{'' if has_dropped else ', and dropped nothing'}."
-    )
+    return f"The link's queue held {AXIS_DEFAULTS[QUEUE]:,} packets{'' if has_dropped else ', and dropped nothing'}."
 
 
-def _profile_row(cell: Cell, minted: Minted, suites: list[str]) -> tuple[str, str, str, int, str]:
+def _profile_row(cell: Cell, chain_info: ChainInfo, suites: list[str]) -> tuple[str, str, str, int, str]:
     """Its name, group, algorithms and size, and whatever else is not as usual."""
     others = (axis for axis in PROFILE_AXES if axis not in (GROUP, SIGNATURE, ISSUERS, CHAIN))
     unusual = [
-        phrase(axis, value) for axis in others if (value := minted.value(cell, axis)) != DEFAULTS[axis]
+        phrase(axis, value)
+        for axis in others
+        if (value := chain_info.value(cell, axis)) != AXIS_DEFAULTS[axis]
     ]
     padded = [f"{key.replace('_', ' ')} padded with random bytes" for key in padded_keys(cell)]
-    algorithms = ISSUERS.kind.spell((minted.signature, *minted.issuers))
-    also = ", ".join(unusual + padded + ["a stand-in"] * minted.is_stand_in + suites)
-    return profile_text(cell), cell[GROUP], algorithms, minted.chain_bytes, also
+    algorithms = ISSUERS.value_type.format((chain_info.signature, *chain_info.issuers))
+    also = ", ".join(unusual + padded + ["a stand-in"] * chain_info.is_stand_in + suites)
+    return profile_text(cell), cell[GROUP], algorithms, chain_info.chain_bytes, also
 
 
 def _with_predictions(shown: Digest, cells: Sequence[Cell], pairs: Sequence[Pairing]) -> Digest:

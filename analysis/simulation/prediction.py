@@ -8,10 +8,10 @@ from itertools import accumulate
 from math import ceil, nan
 from typing import Any
 
-from ...experiments.sweeps import axes
-from ...experiments.sweeps.servers import server_of
-from ...experiments.sweeps.sweep import Cell, Sweep
-from ...experiments.sweeps.trials import link_of, tcp_of
+from ...experiments.cells.cell import Cell
+from ...experiments.sweeps.sweep import Sweep
+from ...experiments.trials.from_cells import link_of, tcp_of
+from ...experiments.values import axes
 from ...testbed.binaries import installed_binaries
 from ...testbed.chains import HOST_NAME, Flight
 from ...testbed.errors import InstrumentError
@@ -24,11 +24,24 @@ _RESPONSE_HEAD = "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n"
 # By those that are, so that a new axis is outside the model until it has been put in.
 _NOT_MODELLED = [
     axis
-    for axis in axes.TOP_AXES
+    for axis in axes.AXES
     if axis
     not in (
         *(axes.RTT, axes.BANDWIDTH, axes.UPLINK, axes.QUEUE, axes.MTU, axes.PAYLOAD, axes.CONGESTION_CONTROL),
         *(axes.INITCWND, axes.CLIENT_INITCWND, axes.CLIENT_INITRWND),
+        # These act only through the sizes and CPU times of the flights, which come from a real handshake.
+        *(
+            axes.GROUP,
+            axes.FALLBACK_GROUP,
+            axes.HANDSHAKE,
+            axes.STACK,
+            axes.X25519,
+            axes.CERTIFICATE_COMPRESSION,
+        ),
+        *(axes.SIGNATURE, axes.CHAIN, axes.ISSUERS, axes.CHAIN_FILE, axes.KEY_FILE),
+        *(axes.CLIENT_SIGNATURE, axes.CLIENT_CHAIN),
+        # These are declined below, in words of their own.
+        *(axes.SERVER_COMMAND, axes.ENDPOINT),
         # These do nothing without loss or jitter.
         *(axes.LOSS_BURST, axes.JITTER_DISTRIBUTION),
     )
@@ -84,10 +97,10 @@ def objection_to(sweep: Sweep, case: Case) -> str:
     """Why the model is not tried for a case. Empty if it is."""
     cell = case.cell
     objections = {
-        **{f"it has {axis.key}": cell[axis] != axes.DEFAULTS[axis] for axis in _NOT_MODELLED},
+        **{f"it has {axis.key}": cell[axis] != axes.AXIS_DEFAULTS[axis] for axis in _NOT_MODELLED},
         "only cubic and reno are modelled": case.tcp.congestion_control not in ("cubic", "reno"),
         "netem is on the senders": sweep.placement == "sender",
-        server_of(cell).outside_model: True,
+        cell.server().outside_model: True,
         "it has another endpoint": cell[axes.ENDPOINT],
         "its handshake fails": not case.flights,
         "Linux sends smaller segments into a receive window of one": case.tcp.client_window_segments < 2,

@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from math import isnan
 
+from ...experiments.cells.cell import Cell
+from ...experiments.cells.chain_info import ChainInfo
 from ...experiments.storage.caveats import Caveat
-from ...experiments.sweeps.minted import Minted
-from ...experiments.sweeps.sweep import Cell
-from ...experiments.sweeps.trials import tcp_of
-from ...testbed.trial import USUAL_QUEUE_PACKETS
+from ...experiments.trials.from_cells import tcp_of
+from ...testbed.trial import DEFAULT_QUEUE_PACKETS
 from .prediction import Case, case_of, play
 
 RECEIVE_WINDOW = "the client's first receive window holds the server back"
@@ -21,11 +21,11 @@ _LEAST_COST_MS = 1.0
 _DELAYED_ACK_NS = 40 * 10**6
 
 
-def window_limits(minted: Mapping[Cell, Minted]) -> dict[Cell, list[Caveat]]:
+def window_limits(chain_info: Mapping[Cell, ChainInfo]) -> dict[Cell, list[Caveat]]:
     # A receive window grows twice as fast as a congestion window, so only one that starts smaller can bind.
     cases = [
         _unqueued(case_of(cell, own.flights))
-        for cell, own in minted.items()
+        for cell, own in chain_info.items()
         if own.flights and (tcp := tcp_of(cell)).initcwnd * tcp.segment_bytes > tcp.client_window_bytes
     ]
     wide = [replace(case, tcp=replace(case.tcp, client_initrwnd=2 * case.tcp.initcwnd)) for case in cases]
@@ -34,7 +34,7 @@ def window_limits(minted: Mapping[Cell, Minted]) -> dict[Cell, list[Caveat]]:
         for case, held, free in zip(cases, play(cases), play(wide), strict=True)
         if held.is_held_by_client and _costs_time(case, held.ttlb_ms - free.ttlb_ms)
     }
-    for cell, own in minted.items():
+    for cell, own in chain_info.items():
         if own.client_chain_bytes and (caveat := _of_server(cell, own)):
             found.setdefault(cell, []).append(caveat)
     return found
@@ -49,7 +49,7 @@ def _costs_time(case: Case, cost_ms: float) -> bool:
 
 
 def _unqueued(case: Case) -> Case:
-    return replace(case, link=replace(case.link, queue_packets=USUAL_QUEUE_PACKETS))
+    return replace(case, link=replace(case.link, queue_packets=DEFAULT_QUEUE_PACKETS))
 
 
 def _of_client(case: Case) -> Caveat:
@@ -60,7 +60,7 @@ def _of_client(case: Case) -> Caveat:
     )
 
 
-def _of_server(cell: Cell, own: Minted) -> Caveat | None:
+def _of_server(cell: Cell, own: ChainInfo) -> Caveat | None:
     """The server's window is 64 KiB, which only the very largest flights of a client exceed."""
     tcp, flight_bytes = tcp_of(cell), max((flight.size_bytes for flight in own.flights[::2]), default=0)
     if (

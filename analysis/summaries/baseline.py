@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...experiments.cells.cell import Cell
+from ...experiments.cells.selection import matching_cells, read_conditions
 from ...experiments.errors import InputError
 from ...experiments.storage.results import Results
-from ...experiments.sweeps.axes import AXES, LINK_AXES, PROFILE_AXES, Axis
-from ...experiments.sweeps.selection import meeting, read_conditions
-from ...experiments.sweeps.sweep import Cell
-from .naming import telling_axes
+from ...experiments.values.axes import AXES, LINK_AXES, PROFILE_AXES, Axis
+from .naming import varying_axes
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class _Trait:
             return cell[self.axis]
         return cell.profile if self.key == "profile" else cell.link_name
 
-    def spell(self, cell: Cell) -> str:
-        return self.axis.kind.spell(cell[self.axis]) if self.axis else str(self.of(cell))
+    def format(self, cell: Cell) -> str:
+        return self.axis.value_type.format(cell[self.axis]) if self.axis else str(self.of(cell))
 
 
 _TRAITS = (_Trait("profile"), _Trait("link"), *(_Trait(axis.key, axis) for axis in AXES))
@@ -37,27 +37,25 @@ def find_baselines(
     results: Results, cells: Sequence[Cell], given: Mapping[str, object], flag: str
 ) -> dict[Cell, Cell]:
     """A cell that has no baseline is left out. A baseline is its own."""
-    conditions = read_conditions(results.minted, given or _default(results), flag)
+    if not given:
+        defaults = results.sweep.default_baselines
+        return {cell: defaults[cell] for cell in cells if cell in defaults}
+    conditions = read_conditions(results.chain_info, given, flag)
     if several := [condition.key for condition in conditions if condition.values > 1]:
         raise InputError(f"{flag} {several[0]} is ambiguous: give it one value")
     named = {condition.key for condition in conditions}
     # An axis that varies within one link is no mere property of that link.
-    implied = _implied(named) - named - {axis.key for axis in telling_axes(results.sweep.cells)}
+    implied = _implied(named) - named - {axis.key for axis in varying_axes(results.sweep.cells)}
     must_match = [trait for trait in _TRAITS if trait.key not in named | implied]
 
     candidates: dict[tuple[object, ...], list[Cell]] = {}
-    for candidate in meeting(results.minted, conditions, flag):
+    for candidate in matching_cells(results.chain_info, conditions, flag):
         candidates.setdefault(tuple(trait.of(candidate) for trait in must_match), []).append(candidate)
     baselines: dict[Cell, Cell] = {}
     for cell in cells:
         if found := candidates.get(tuple(trait.of(cell) for trait in must_match)):
             baselines[cell] = _only(cell, found, implied, flag)
     return baselines
-
-
-def _default(results: Results) -> dict[str, object]:
-    first = results.sweep.first_cell
-    return {"profile": [first.profile], "variant": [first.variant]}
 
 
 def _implied(named: set[str]) -> set[str]:
@@ -82,7 +80,7 @@ def _only(cell: Cell, candidates: list[Cell], implied: set[str], flag: str) -> C
     if len(alike) == 1:
         return alike[0]
     trait = next(t for t in differing if len({t.of(candidate) for candidate in alike or candidates}) > 1)
-    values = " or ".join(dict.fromkeys(trait.spell(candidate) for candidate in alike or candidates))
+    values = " or ".join(dict.fromkeys(trait.format(candidate) for candidate in alike or candidates))
     raise InputError(
         f"{flag} is ambiguous: {cell.profile} could be compared with {trait.key} {values}. "
         f"Name one, with {flag} {trait.key}=VALUE"

@@ -8,27 +8,20 @@ from math import isnan
 import numpy as np
 import pandas as pd
 
-from ...experiments.stage_times import StageTimes
+from ...experiments.cells.cell import Cell
+from ...experiments.cells.selection import select
+from ...experiments.statistics import estimates
+from ...experiments.statistics.estimates import UNKNOWN, Estimate
+from ...experiments.statistics.stage_times import StageTimes
 from ...experiments.storage.caveats import DISTORTED, Caveat, caveats_of, distorted_percentiles
 from ...experiments.storage.cell_samples import CellSamples, samples_by_cell
+from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, describe_cell
 from ...experiments.storage.hosts import describe_hosts
 from ...experiments.storage.results import Results
-from ...experiments.sweeps.axes import CLIENT_SIGNATURE, PAYLOAD
-from ...experiments.sweeps.columns import (
-    BOUNDED_MEDIANS,
-    MEDIANS,
-    METRICS,
-    OPTIONAL_CELL_COUNTS,
-    PERCENTILES,
-    TIME_SUFFIXES,
-    describe_cell,
-)
-from ...experiments.sweeps.selection import select
-from ...experiments.sweeps.sweep import Cell
+from ...experiments.values.axes import CLIENT_SIGNATURE, PAYLOAD
+from ...experiments.values.metrics import MEDIANS, MEDIANS_WITH_INTERVALS, PERCENTILES, STAGES, TIME_SUFFIXES
 from ..simulation.window_limits import window_limits
-from . import statistics
 from .baseline import find_baselines
-from .statistics import UNKNOWN, Estimate
 
 UNTIMED_CLIENT_CHAIN = Caveat(
     "no time includes the client's chain",
@@ -69,7 +62,7 @@ class CellSummary:
     def median(self, name: str) -> Estimate:
         """Of the samples that have the number, and that reached the stage that it is about."""
         values = self.samples[name][self.samples.reached("handshake" if "handshake" in name else "ttlb")]
-        return statistics.percentile(np.sort(values[~np.isnan(values)]), 50)
+        return estimates.percentile(np.sort(values[~np.isnan(values)]), 50)
 
 
 @dataclass(frozen=True)
@@ -80,16 +73,16 @@ class Comparison:
     summaries: Mapping[Cell, CellSummary]
 
     def time_ms(self, cell: Cell, metric: str, percent: int) -> Estimate:
-        return statistics.time_percentile(self.summaries[cell].times[metric], percent)
+        return estimates.time_percentile(self.summaries[cell].times[metric], percent)
 
     def increases(self, cell: Cell, metric: str, percent: int) -> tuple[Estimate, Estimate]:
         """In milliseconds, and in percent."""
         if (pair := self.summaries[cell].beside_baseline) is None:
             return UNKNOWN, UNKNOWN
-        new, old = (statistics.time_percentile(times[metric], percent) for times in pair)
+        new, old = (estimates.time_percentile(times[metric], percent) for times in pair)
         if self.baselines[cell] == cell and not isnan(new.value):
             return Estimate(0.0, 0.0, 0.0), Estimate(0.0, 0.0, 0.0)
-        return statistics.increase(new, old), statistics.increase_percent(new, old)
+        return estimates.increase(new, old), estimates.increase_percent(new, old)
 
     def warning_labels(self, cells: Iterable[Cell]) -> list[str]:
         """For a figure of these cells. Distortion is left out, since it may spare all that is shown."""
@@ -115,7 +108,7 @@ class Comparison:
     def _row(self, cell: Cell) -> dict[str, object]:
         summary = self.summaries[cell]
         samples, versions = summary.samples, {host.instrument_version for host in summary.samples.hosts}
-        row = describe_cell(cell, self.results.minted[cell]) | {
+        row = describe_cell(cell, self.results.chain_info[cell]) | {
             "n": summary.n,
             "failures": summary.failures,
             "missing": samples.owed,
@@ -126,9 +119,9 @@ class Comparison:
             "cipher_suite": " or ".join(summary.cipher_suites) or None,
         }
         row |= {name: round(summary.median(name).value, 6) for name in MEDIANS}
-        for name in BOUNDED_MEDIANS:
+        for name in MEDIANS_WITH_INTERVALS:
             row |= with_interval(name, summary.median(name))
-        for metric in METRICS:
+        for metric in STAGES:
             for percent in PERCENTILES:
                 estimates = (self.time_ms(cell, metric, percent), *self.increases(cell, metric, percent))
                 for suffix, estimate in zip(TIME_SUFFIXES, estimates, strict=True):
@@ -144,7 +137,7 @@ def with_interval(name: str, estimate: Estimate) -> dict[str, float]:
 
 def compare(results: Results, where: Mapping[str, object], baseline: Mapping[str, object]) -> Comparison:
     """A baseline serves whether `where` picks it or not."""
-    return compare_cells(results, select(results.minted, where), baseline, "--baseline")
+    return compare_cells(results, select(results.chain_info, where), baseline, "--baseline")
 
 
 def compare_cells(
@@ -153,7 +146,7 @@ def compare_cells(
     baselines = find_baselines(results, cells, baseline, flag)
     wanted = {*cells, *baselines.values()}
     samples = samples_by_cell(results, (cell for cell in results.sweep.cells if cell in wanted))
-    limits = window_limits({cell: results.minted[cell] for cell in samples})
+    limits = window_limits({cell: results.chain_info[cell] for cell in samples})
 
     def summarise(cell: Cell) -> CellSummary:
         ours, theirs = samples[cell], samples[baselines[cell]] if cell in baselines else None

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field, replace
 from math import isnan, nan
 from typing import Any
 
+from ...experiments.cells.cell import Cell
+from ...experiments.cells.chain_info import chain_notes_for
+from ...experiments.statistics.estimates import Estimate
 from ...experiments.storage.caveats import Caveat
-from ...experiments.sweeps.axes import LINK_AXES, PAYLOAD, TOP_AXES, Axis
-from ...experiments.sweeps.minted import notes_on_chains
-from ...experiments.sweeps.sweep import Cell, Sweep
+from ...experiments.sweeps.sweep import Sweep
+from ...experiments.values.axes import LINK_AXES, PAYLOAD, TOP_LEVEL_AXES, Axis
 from .comparison import Comparison
 from .labels import listed
-from .naming import baseline_text, cell_text, profile_text, telling_axes
-from .statistics import Estimate
+from .naming import baseline_text, cell_text, profile_text, varying_axes
 
 NOT_KNOWN = "–"
 _CELLS_NAMED = 3
@@ -54,8 +55,8 @@ class Digest:
 
 def naming_columns(sweep: Sweep, cells: Sequence[Cell]) -> list[Column]:
     """Those that tell a sweep's cells apart."""
-    telling = telling_axes(sweep.cells)
-    axes = [axis for axis in TOP_AXES if axis in telling or axis is PAYLOAD]
+    telling = varying_axes(sweep.cells)
+    axes = [axis for axis in TOP_LEVEL_AXES if axis in telling or axis is PAYLOAD]
     return [
         Column("link", [cell.link for cell in cells], numeric=False),
         *(_axis_column(axis, [cell[axis] for cell in cells]) for axis in axes),
@@ -65,7 +66,7 @@ def naming_columns(sweep: Sweep, cells: Sequence[Cell]) -> list[Column]:
 
 def _axis_column(axis: Axis[Any], values: list[Any]) -> Column:
     numbers = [nan if value is None else value for value in values] if axis.unit else []
-    return Column(axis.key, [axis.kind.spell(value) for value in values], numbers=numbers)
+    return Column(axis.key, [axis.value_type.format(value) for value in values], numbers=numbers)
 
 
 def digest(comparison: Comparison) -> Digest:
@@ -77,7 +78,7 @@ def digest(comparison: Comparison) -> Digest:
             f"{heading} p{percent}", list(map(_time, times)), numbers=[time.value for time in times]
         )
 
-    axes = telling_axes(comparison.results.sweep.cells)
+    axes = varying_axes(comparison.results.sweep.cells)
     columns = [
         *naming_columns(comparison.results.sweep, cells),
         Column("n", [str(summaries[cell].n) for cell in cells]),
@@ -107,13 +108,13 @@ def digest(comparison: Comparison) -> Digest:
 def _setting_notes(comparison: Comparison, axes: list[Axis[Any]]) -> list[str]:
     """What was measured, where no column says it."""
     links = {cell.link_name: cell for cell in comparison.cells if cell.link_name}
-    fixed = [axis for axis in TOP_AXES if axis not in axes and axis is not PAYLOAD]
+    fixed = [axis for axis in TOP_LEVEL_AXES if axis not in axes and axis is not PAYLOAD]
     told = [f"{name} is {cell.describe(a for a in fixed if a in LINK_AXES)}" for name, cell in links.items()]
     told.append(comparison.cells[0].describe(axis for axis in fixed if axis not in LINK_AXES))
     if comparison.results.sweep.placement == "sender":
         told.append("netem on the senders")
     notes = ["Set-up: " + "; ".join(filter(None, told)) + "."] if any(told) else []
-    notes += notes_on_chains({cell: comparison.results.minted[cell] for cell in comparison.summaries})
+    notes += chain_notes_for({cell: comparison.results.chain_info[cell] for cell in comparison.summaries})
     for suite, profiles in _unusual_suites(comparison).items():
         notes.append(f"The server chose {suite}, not {_USUAL_SUITE}, in {listed(profiles)}.")
     if baseline := baseline_text(comparison.baselines, axes):
@@ -184,7 +185,7 @@ def with_their_cells(sweep: Sweep, caveats: Mapping[Cell, Iterable[Caveat]]) -> 
     for cell, own in caveats.items():
         for caveat in own:
             affected.setdefault(caveat.text, []).append(cell)
-    axes = telling_axes(sweep.cells) if affected else []
+    axes = varying_axes(sweep.cells) if affected else []
 
     def names(cells: list[Cell]) -> str:
         if len(cells) == len(caveats) > 1:

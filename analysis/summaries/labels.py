@@ -5,29 +5,30 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ...experiments.sweeps.axes import (
+from ...experiments.cells.cell import Cell
+from ...experiments.sweeps.sweep import NamedTable, Sweep
+from ...experiments.values.axes import (
     AXES,
-    AXIS_OF,
+    AXIS_BY_KEY,
+    AXIS_DEFAULTS,
     BANDWIDTH,
-    DEFAULTS,
     INITCWND,
     LINK_AXES,
     LOSS,
     PAYLOAD,
     PROFILE_AXES,
     RTT,
-    TOP_AXES,
+    TOP_LEVEL_AXES,
     Axis,
 )
-from ...experiments.sweeps.sweep import Cell, Named, Sweep
 
-CONNECTION_KEYS = tuple(axis.key for axis in TOP_AXES if axis not in LINK_AXES)
+CONNECTION_KEYS = tuple(axis.key for axis in TOP_LEVEL_AXES if axis not in LINK_AXES)
 _ALWAYS_TOLD: tuple[Axis[Any], ...] = (RTT, BANDWIDTH, LOSS, INITCWND, PAYLOAD)
 
 
 def amount(axis: Axis[Any], value: object) -> str:
     """As print has it: `1 Mbit/s` for `1Mbit`."""
-    text = axis.kind.spell(value)
+    text = axis.value_type.format(value)
     if axis.unit is None:
         return text
     return re.sub(r"(?<=\d)(?=[a-zA-Z])", " ", "0KiB" if text == "0B" else text).replace("bit", "bit/s")
@@ -61,7 +62,7 @@ class Labels:
             return cell.profile, *(cell[axis] for axis in self._variant_axes(cell))
         if key == "link":
             return cell.link_name, *(cell[axis] for axis in self._link_axes)
-        return cell.variant if key == "variant" else cell[AXIS_OF[key]]
+        return cell.variant if key == "variant" else cell[AXIS_BY_KEY[key]]
 
     def text(self, key: str, cell: Cell) -> str:
         if key == "profile":
@@ -70,7 +71,7 @@ class Labels:
             return self._link_text(cell)
         if key == "variant":
             return _joined(*_phrases(cell, cell.varied)) or "no variant"
-        return phrase(AXIS_OF[key], cell[AXIS_OF[key]])
+        return phrase(AXIS_BY_KEY[key], cell[AXIS_BY_KEY[key]])
 
     def untold(self) -> list[str]:
         """The keys that must be placed too, or unlike cells would fall together."""
@@ -87,7 +88,7 @@ class Labels:
     def shared_setting(self) -> str:
         first = self._cells[0]
         one_link = len({cell.link_name for cell in self._cells}) == 1
-        fixed = (a for a in TOP_AXES if a not in self._varying and a.key not in self._placed)
+        fixed = (a for a in TOP_LEVEL_AXES if a not in self._varying and a.key not in self._placed)
         return _joined(self._links.get(first.link_name, "") if one_link else "", *_telling(first, fixed))
 
     def _link_text(self, cell: Cell) -> str:
@@ -115,7 +116,7 @@ def baseline_label(sweep: Sweep, baselines: Mapping[Cell, Cell]) -> str:
         {cell: links.get(cell.link_name, "") for cell in (*baselines, *baselines.values())},
     ]
     renamed = any(cell.link_name != baseline.link_name for cell, baseline in baselines.items())
-    for axis in TOP_AXES:
+    for axis in TOP_LEVEL_AXES:
         if not (renamed and axis in LINK_AXES):
             texts.append({cell: phrase(axis, cell[axis]) for cell in texts[0]})
     return _joined(
@@ -127,7 +128,7 @@ def baseline_label(sweep: Sweep, baselines: Mapping[Cell, Cell]) -> str:
     )
 
 
-def _unlike_labels(all_named: Sequence[Named]) -> dict[str, str]:
+def _unlike_labels(all_named: Sequence[NamedTable]) -> dict[str, str]:
     counts = Counter(named.label for named in all_named)
     return {n.name: n.label if counts[n.label] == 1 else f"{n.label} ({n.name})" for n in all_named}
 
@@ -137,7 +138,9 @@ def _phrases(cell: Cell, axes: Iterable[Axis[Any]]) -> list[str]:
 
 
 def _telling(cell: Cell, axes: Iterable[Axis[Any]]) -> list[str]:
-    return _phrases(cell, (axis for axis in axes if axis in _ALWAYS_TOLD or cell[axis] != DEFAULTS[axis]))
+    return _phrases(
+        cell, (axis for axis in axes if axis in _ALWAYS_TOLD or cell[axis] != AXIS_DEFAULTS[axis])
+    )
 
 
 def _joined(*texts: str) -> str:

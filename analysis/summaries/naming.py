@@ -3,18 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ...experiments.sweeps.axes import LINK_AXES, TOP_AXES, Axis
-from ...experiments.sweeps.sweep import Cell
+from ...experiments.cells.cell import Cell
+from ...experiments.values.axes import LINK_AXES, TOP_LEVEL_AXES, Axis
 
 
-def telling_axes(cells: Sequence[Cell]) -> list[Axis[Any]]:
+def varying_axes(cells: Sequence[Cell]) -> list[Axis[Any]]:
     """The top-level axes that vary, but for those that the link's name or description already tells."""
 
     def varies(axis: Axis[Any]) -> bool:
         pairs = {(cell.link if axis in LINK_AXES else "", cell[axis]) for cell in cells}
         return len(pairs) > len({link for link, _ in pairs})
 
-    return [axis for axis in TOP_AXES if varies(axis)]
+    return [axis for axis in TOP_LEVEL_AXES if varies(axis)]
 
 
 def profile_text(cell: Cell) -> str:

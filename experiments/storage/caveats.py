@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...testbed.lanes import jitter
-from ..ranks import PRECISE_PERCENTS, ranks
-from ..sweeps.axes import JITTER, JITTER_DISTRIBUTION, RTT
-from ..sweeps.columns import METRICS, PERCENTILES
-from ..sweeps.quantities import FRACTION, quoted
-from ..sweeps.sweep import Cell, Sweep
+from ..cells.cell import Cell
+from ..statistics.order_statistics import TAIL
+from ..statistics.precision import may_be_precise
+from ..sweeps.sweep import Sweep
+from ..values.axes import JITTER, JITTER_DISTRIBUTION, RTT
+from ..values.metrics import PERCENTILES, STAGES
+from ..values.quantities import FRACTION, quoted
 from .cell_samples import CellSamples, samples_by_cell
-from .hosts import unlikeness
+from .hosts import host_differences
 from .results import Results
 
 DISTORTED = "distorted"
@@ -48,7 +50,7 @@ def caveats_of(sweep: Sweep, samples: CellSamples, baseline: CellSamples | None 
 
 def distorted_percentiles(samples: CellSamples) -> list[str]:
     """Those of a summary that are null for their distortion, as in `ttlb_p99`."""
-    return [f"{stage}_p{p}" for stage in METRICS for p in PERCENTILES if samples.times[stage].is_distorted(p)]
+    return [f"{stage}_p{p}" for stage in STAGES for p in PERCENTILES if samples.times[stage].is_distorted(p)]
 
 
 def sample_warnings(results: Results, cells: Iterable[Cell]) -> list[str]:
@@ -80,20 +82,10 @@ def _unfinished(samples: CellSamples, sweep: Sweep) -> str | None:
 def _imprecise(samples: CellSamples, sweep: Sweep) -> str | None:
     if not sweep.precision or samples.owed or len(samples) < sweep.samples:
         return None
-    ordered = samples.times["ttlb"].measured
-
-    def is_precise(percent: int) -> bool:
-        middle, lower, upper = ranks(len(ordered), percent, 0.025)
-        if lower < 1 or upper > len(ordered) or np.isinf(ordered[upper - 1]):
-            return False
-        return bool(
-            np.abs(ordered[[lower - 1, upper - 1]] / ordered[middle - 1] - 1).max() <= sweep.precision
-        )
-
-    if all(map(is_precise, PRECISE_PERCENTS)):
+    if may_be_precise(samples.times["ttlb"].measured, 0, sweep.precision, TAIL):
         return None
     return (
-        f"{sweep.samples} samples did not give a precision of {FRACTION.spell(sweep.precision)}: allow more"
+        f"{sweep.samples} samples did not give a precision of {FRACTION.format(sweep.precision)}: allow more"
     )
 
 
@@ -142,7 +134,7 @@ def _redrawn(samples: CellSamples) -> str | None:
 
 def _unlike_hosts(samples: CellSamples, baseline: CellSamples | None) -> str | None:
     hosts = {host.name: host for host in (*samples.hosts, *(baseline.hosts if baseline else ()))}
-    if not (traits := unlikeness(list(hosts.values()))):
+    if not (traits := host_differences(list(hosts.values()))):
         return None
     return (
         f"measured on hosts that differ in {' and '.join(traits)} ({', '.join(hosts)}): see the column host"

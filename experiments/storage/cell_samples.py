@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from ...testbed.hosts.host import Host
-from ..stage_times import StageTimes, Times
-from ..sweeps.columns import DISTORTIONS, METRICS
-from ..sweeps.sweep import Cell
-from ..sweeps.trials import is_random
-from .debts import find_debts
+from ..cells.cell import Cell
+from ..statistics.stage_times import StageTimes, Times
+from ..trials.from_cells import is_random
+from ..values.metrics import DISTORTION_COLUMNS, STAGES
+from .hosts import StoredHost
+from .pending import find_pending
 from .results import Results
 
 Mask = NDArray[np.bool_]
@@ -35,7 +35,7 @@ class CellSamples:
     """Indexing it by a column's name gives that column, in the order of the samples' numbers."""
 
     cell: Cell
-    hosts: list[Host]
+    hosts: list[StoredHost]
     owed: int
     """How many samples the run has still to take. With a precision, at most."""
     missing: int
@@ -55,15 +55,15 @@ class CellSamples:
     def times_by_number(self, stage: str) -> tuple[Times, Times]:
         """Each sample's time, infinite if it did not reach the stage, and its distortion until then."""
         # Where a stage's own is not stored, that of the whole connection takes its place.
-        own = self[DISTORTIONS[stage]]
-        distortion = np.nan_to_num(np.where(np.isnan(own), self[DISTORTIONS["ttlb"]], own))
+        own = self[DISTORTION_COLUMNS[stage]]
+        distortion = np.nan_to_num(np.where(np.isnan(own), self[DISTORTION_COLUMNS["ttlb"]], own))
         return np.where(self.reached(stage), self[f"{stage}_ms"], inf), distortion
 
     @cached_property
     def times(self) -> Mapping[str, StageTimes]:
         """By stage. A sample that was redrawn stands for a slower one, whose time is missing."""
         kept, missing = ~self.redrawn, self.missing + int(self.redrawn.sum())
-        by_number = {stage: self.times_by_number(stage) for stage in METRICS}
+        by_number = {stage: self.times_by_number(stage) for stage in STAGES}
         return {s: StageTimes.of(times[kept], late[kept], missing) for s, (times, late) in by_number.items()}
 
     @cached_property
@@ -100,14 +100,14 @@ def samples_by_cell(results: Results, cells: Iterable[Cell]) -> dict[Cell, CellS
             return series.to_numpy(dtype=np.float64, na_value=nan)
         return series.to_numpy(dtype=bool) if is_bool_dtype(series) else series.fillna("").to_numpy(object)
 
-    debts = find_debts(results.sweep, results.manifest.batch, results)
+    pending_by_cell = find_pending(results.sweep, results.manifest.batch, results)
     has_stopped = results.manifest.finished and results.sweep.precision
 
     def samples_of(cell: Cell) -> CellSamples:
-        rows, debt = results.rows[cell], debts[cell]
+        rows, pending = results.rows[cell], pending_by_cell[cell]
         numbers, names = column("sample")[rows], set(column("host")[rows])
         holes = int(numbers.max(initial=-1)) + 1 - len(numbers)
-        owed = holes if has_stopped and len(numbers) else debt.owed_before(debt.rounds)
+        owed = holes if has_stopped and len(numbers) else pending.count_before(pending.rounds)
         hosts = [host for host in results.manifest.hosts if host.name in names]
         # The highest number is that of a sample that finished. The next one did not, and may have been slow.
         return CellSamples(cell, hosts, owed, holes + (owed > holes), column, rows)

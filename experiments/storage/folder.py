@@ -54,7 +54,7 @@ def locked(folder: Path) -> Generator[None]:
         os.close(lock)
 
 
-def publish(path: Path, content: bytes, mode: int = 0o666) -> None:
+def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
     draft = _draft(path)
     try:
         path.parent.mkdir(exist_ok=True)

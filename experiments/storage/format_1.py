@@ -11,11 +11,11 @@ from typing import Any, cast
 
 import pyarrow as pa
 
-from ..sweeps.axes import REFERENCE_AXES, TOP_AXES
-from ..sweeps.cell_ids import cell_id
-from ..sweeps.variants import public_variant, read_variant, spell_variant
+from ..cells.cell_ids import cell_id
+from ..cells.variants import format_variant, parse_variant, public_variant
+from ..values.axes import REFERENCE_AXES, TOP_LEVEL_AXES
 
-FIRST_COLUMNS = frozenset(
+FORMAT_1_COLUMNS = frozenset(
     """
     profile variant link group signature chain_bytes issuers chain_file key_file handshake fallback_group
     client_signature client_chain_bytes certificate_compression stack x25519 endpoint server_command
@@ -29,7 +29,12 @@ FIRST_COLUMNS = frozenset(
 )
 """Those that every stored sample has. This list never grows: a later column may be missing."""
 
-_IDENTITY = ("profile", "variant", "link", *(a.column for a in TOP_AXES if a.column in FIRST_COLUMNS))
+_IDENTITY = (
+    "profile",
+    "variant",
+    "link",
+    *(a.column for a in TOP_LEVEL_AXES if a.column in FORMAT_1_COLUMNS),
+)
 # The column `link` holds a link's name, or else a text that begins with its RTT and has its bandwidth.
 _UNNAMED_LINK = re.compile(r"[\d.]+m?s (.* )?[\d.]+[kMG]?bit( .*)?")
 _REFERENCES = {axis.key: axis for axis in REFERENCE_AXES}
@@ -38,7 +43,12 @@ _REFERENCES = {axis.key: axis for axis in REFERENCE_AXES}
 def migrated_manifest(manifest: Mapping[str, Any], parts: Sequence[str]) -> dict[str, Any]:
     """All but its hosts, which become anonymous as any other does."""
     chains = [
-        own | {"variant": {a.key: a.kind.spell(value) for a, value in read_variant(own["variant"]).items()}}
+        own
+        | {
+            "variant": {
+                a.key: a.value_type.format(value) for a, value in parse_variant(own["variant"]).items()
+            }
+        }
         for own in manifest["chains"]
     ]
     return {
@@ -57,7 +67,7 @@ def _public(key: str, value: Any) -> Any:  # noqa: ANN401
     if isinstance(value, list):
         return [_public(key, item) for item in cast(list[Any], value)]
     if axis := _REFERENCES.get(key):
-        return axis.kind.spell(axis.kind.read(value))
+        return axis.value_type.format(axis.value_type.parse(value))
     return public_variant(value) if key == "variant" else value
 
 
@@ -83,7 +93,7 @@ def migrated_row(row: Mapping[str, Any]) -> dict[str, Any]:
     return {
         **row,
         **{key: _public(key, row[key]) for key in _REFERENCES},
-        "variant": spell_variant(read_variant(row["variant"])),
+        "variant": format_variant(parse_variant(row["variant"])),
         "cell_id": _id_of(tuple(row[name] for name in _IDENTITY), is_named),
     }
 
@@ -91,5 +101,5 @@ def migrated_row(row: Mapping[str, Any]) -> dict[str, Any]:
 @lru_cache(maxsize=4096)
 def _id_of(identity: tuple[Any, ...], is_link_named: bool) -> str:
     row = dict(zip(_IDENTITY, identity, strict=True))
-    variant = {axis.column: axis.to_column(value) for axis, value in read_variant(row["variant"]).items()}
+    variant = {axis.column: axis.to_column(value) for axis, value in parse_variant(row["variant"]).items()}
     return cell_id(row["profile"], row["link"] if is_link_named else "", row, variant)

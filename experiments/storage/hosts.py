@@ -1,12 +1,11 @@
 """The hosts of a run: one entry and one anonymous label for each set-up, and what tells two of them apart."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from ...testbed.hosts.host import Host
-from ..sweeps.references import program_name
+from ..values.references import program_name
 
 # What can move a timing. Hashes are left out: two builds of one release differ in them.
 _TRAITS = {
@@ -19,7 +18,28 @@ _TRAITS = {
 }
 
 
-def with_host(hosts: Sequence[Host], host: Host, started: datetime) -> tuple[list[Host], str]:
+@dataclass(frozen=True)
+class StoredHost:
+    name: str
+    kernel: str
+    cpu: str
+    cpus: int
+    backend: str
+    seeded: bool
+    realtime: bool
+    relay_top_bps: int | None
+    kept_awake: bool
+    lanes: int
+    tcp: Mapping[str, str | None]
+    libraries: Mapping[str, str]
+    binaries_sha256: Mapping[str, str]
+    instrument_version: int = 1
+    machine: str = ""
+
+
+def add_stored_host(
+    hosts: Sequence[StoredHost], host: StoredHost, started: datetime
+) -> tuple[list[StoredHost], str]:
     """The list with this host in it, made anonymous, and its label there.
 
     A machine that comes back with another set-up gets another label.
@@ -39,7 +59,7 @@ def machine_digest(name: str, boot_id: str, started: datetime) -> str:
     return hashlib.sha256(repr((name, boot_id, started.timestamp())).encode()).hexdigest()[:16]
 
 
-def _anonymous(host: Host, started: datetime) -> Host:
+def _anonymous(host: StoredHost, started: datetime) -> StoredHost:
     """Another build of the endpoint comes under its path, and is stored under its name and its hash."""
     names = {
         path: f"{program_name(path)}#{digest[:12]}"
@@ -59,7 +79,7 @@ def _anonymous(host: Host, started: datetime) -> Host:
     )
 
 
-def unlikeness(hosts: Sequence[Host]) -> list[str]:
+def host_differences(hosts: Sequence[StoredHost]) -> list[str]:
     """In words, what these differ in."""
     return [
         words
@@ -68,10 +88,10 @@ def unlikeness(hosts: Sequence[Host]) -> list[str]:
     ]
 
 
-def describe_hosts(hosts: Sequence[Host], placement: str) -> str:
+def describe_hosts(hosts: Sequence[StoredHost], placement: str) -> str:
     """What must be the same for times to compare. Libraries are left out: they may be what is compared."""
 
-    def described(host: Host) -> str:
+    def described(host: StoredHost) -> str:
         tcp = hashlib.sha256(repr(sorted(host.tcp.items())).encode()).hexdigest()[:6]
         where = " on the senders" * (placement == "sender")
         return f"{host.cpu}, Linux {host.kernel}, {host.backend}{where}, TCP settings {tcp}"

@@ -5,50 +5,68 @@ A new field here, or in `Host`, `Minted` or `Flight`, needs a default, or stored
 
 import json
 from collections.abc import Hashable
+from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ValidationError, field_validator
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
-from ...testbed.hosts.host import Host
+from ...testbed.chains import Flight
+from ..cells.cell import Cell
+from ..cells.chain_info import ChainInfo
 from ..errors import InputError
-from ..sweeps.axes import AXIS_OF
-from ..sweeps.minted import Minted
-from ..sweeps.sweep import Cell
+from ..values.axes import AXIS_BY_KEY
 from .format_1 import migrated_manifest
-from .hosts import with_host
-from .stored_file import read_stored
+from .hosts import StoredHost, add_stored_host
+from .stored_file import read_stored_file
 
 FILE_NAME = "manifest.json"
 SAMPLES_FOLDER = "samples"
 FORMAT_VERSION = 2
 
 
+class StoredFlight(BaseModel, frozen=True):
+    size_bytes: int = Field(ge=0, lt=2**24)
+    cpu_ns: int = Field(ge=0, lt=2**34)
+
+
+class StoredChainInfo(BaseModel, frozen=True):
+    chain_bytes: int = Field(ge=0, lt=2**24)
+    signature: str
+    issuers: tuple[str, ...]
+    client_chain_bytes: int | None
+    is_stand_in: bool
+    flights: tuple[StoredFlight, ...] = ()
+
+    @field_validator("flights")
+    @classmethod
+    def _check_flight_count(cls, flights: tuple[StoredFlight, ...]) -> tuple[StoredFlight, ...]:
+        if len(flights) not in (0, 4, 6):
+            raise ValueError("no handshake is like that")
+        return flights
+
+
 class ProfileChains(BaseModel, frozen=True):
     profile: str
     variant: dict[str, str]
-    """By their keys, the values that tell it from the profile's other variants."""
-    minted: Minted
+    stored: StoredChainInfo = Field(alias="minted")
 
     @classmethod
-    def of(cls, cell: Cell, minted: Minted) -> Self:
-        variant = {axis.key: axis.kind.spell(value) for axis, value in cell.variant_values.items()}
-        return cls(profile=cell.profile, variant=variant, minted=minted)
+    def of(cls, cell: Cell, info: ChainInfo) -> Self:
+        variant = {axis.key: axis.value_type.format(value) for axis, value in cell.variant_values.items()}
+        return cls.model_validate({"profile": cell.profile, "variant": variant, "minted": asdict(info)})
 
     @property
     def key(self) -> Hashable:
-        return self.profile, frozenset((k, AXIS_OF[k].kind.read(text)) for k, text in self.variant.items())
+        return self.profile, frozenset(
+            (k, AXIS_BY_KEY[k].value_type.parse(text)) for k, text in self.variant.items()
+        )
 
-    @field_validator("minted")
-    @classmethod
-    def _is_possible(cls, minted: Minted) -> Minted:
-        numbers = (n for flight in minted.flights for n in (flight.size_bytes, flight.cpu_ns // 1000))
-        if len(minted.flights) not in (0, 4, 6) or not all(
-            0 <= n < 2**24 for n in (minted.chain_bytes, *numbers)
-        ):
-            raise ValueError("no handshake is like that")
-        return minted
+    @property
+    def info(self) -> ChainInfo:
+        flights = tuple(Flight(flight.size_bytes, flight.cpu_ns) for flight in self.stored.flights)
+        return ChainInfo(**self.stored.model_dump(exclude={"flights"}), flights=flights)
 
 
 class _Versioned(BaseModel, frozen=True):
@@ -65,7 +83,7 @@ class Manifest(_Versioned, frozen=True):
     earlier_sweeps: list[dict[str, Any]]
     """Those of the batches before the last."""
     chains: list[ProfileChains]
-    hosts: list[Host]
+    hosts: list[StoredHost]
     programs: dict[str, list[str]] = {}
     """By the public name of each program that the sweep names, the hashes of its files."""
     format_1_parts: list[str] = []
@@ -87,16 +105,16 @@ def _migrated(content: bytes, folder: Path) -> Manifest:
         manifest = Manifest.model_validate(migrated_manifest(json.loads(content), parts))
     except (LookupError, TypeError, InputError):
         raise InputError(f"{folder / FILE_NAME} is damaged: restore it from a copy") from None
-    hosts: list[Host] = []
+    hosts: list[StoredHost] = []
     for host in manifest.hosts:
-        hosts, _ = with_host(hosts, host, manifest.started)
+        hosts, _ = add_stored_host(hosts, host, manifest.started)
     return manifest.model_copy(update={"hosts": hosts})
 
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / FILE_NAME
     try:
-        content = read_stored(path)
+        content = read_stored_file(path)
         if (version := _Versioned.model_validate_json(content).format_version) > FORMAT_VERSION:
             raise InputError(
                 f"{folder} has format version {version}, newer than {FORMAT_VERSION}: upgrade pqttlb"

@@ -12,23 +12,18 @@ import pandas as pd
 import pyarrow as pa
 
 from ...testbed.traces import Trace
+from ..cells.cell import Cell
+from ..cells.chain_info import ChainInfo
 from ..errors import InputError
-from ..sweeps.columns import (
-    CELL_COLUMNS,
-    HANDSHAKE_COUNTS,
-    METRICS,
-    OPTIONAL_CELL_COUNTS,
-    SCHEMA,
-    describe_cell,
-)
 from ..sweeps.document import read_sweep, without_programs
-from ..sweeps.minted import Minted
-from ..sweeps.sweep import Cell, Sweep
-from ..sweeps.table import Table
-from .format_1 import FIRST_COLUMNS, migrated_part
+from ..sweeps.sweep import Sweep
+from ..values.metrics import HANDSHAKE_COUNTS, STAGES
+from ..values.table import Table
+from .columns import CELL_COLUMNS, OPTIONAL_CELL_COUNTS, SCHEMA, describe_cell
+from .format_1 import FORMAT_1_COLUMNS, migrated_part
 from .hosts import machine_digest
 from .manifest import FILE_NAME, SAMPLES_FOLDER, Manifest, chains_key, read_manifest
-from .stored_file import DAMAGE, damaged, read_table
+from .stored_file import CORRUPTION_ERRORS, damaged, read_table
 from .stored_traces import read_traces
 
 _MEASURED = [name for name in SCHEMA.names if name not in CELL_COLUMNS]
@@ -37,7 +32,7 @@ _READ = SCHEMA.empty_table().select(["cell_id", *_MEASURED]).schema
 _OPTIONAL_COUNTS = dict.fromkeys((*HANDSHAKE_COUNTS, "retransmits"), "Int64")
 _NEVER_NULL = ("cell_id", "sample", "batch", "redone", "outcome", "queue_drops", "host")
 # A part that is older than a measurement lacks it.
-_NEWER = [name for name in _MEASURED if name not in FIRST_COLUMNS]
+_NEWER = [name for name in _MEASURED if name not in FORMAT_1_COLUMNS]
 _PLACES = ("part", "row")
 _CHUNK_PARTS = 100
 _READERS = 2
@@ -49,7 +44,7 @@ class Results:
     folder: Path
     manifest: Manifest
     sweep: Sweep
-    minted: Mapping[Cell, Minted]
+    chain_info: Mapping[Cell, ChainInfo]
     measured: pd.DataFrame
     """The columns that do not describe a cell. In the order of the sweep's cells, then by number."""
     rows: Mapping[Cell, slice]
@@ -76,7 +71,7 @@ class Results:
         """With every column."""
         numbers = np.arange(len(self.measured))
         rows = [numbers[self.rows[cell]] for cell in cells]
-        described = _describe((cell, self.minted[cell]) for cell in cells)
+        described = _describe((cell, self.chain_info[cell]) for cell in cells)
         owners = np.repeat(np.arange(len(cells)), [len(own) for own in rows])
         halves = described.take(owners), self.measured.take(np.concatenate(rows))
         return pd.concat([half.reset_index(drop=True) for half in halves], axis=1)
@@ -91,8 +86,8 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
         _stored_sweep(folder, manifest, document) for document in (*manifest.earlier_sweeps, manifest.sweep)
     )
     try:
-        stored = {chains.key: chains.minted for chains in manifest.chains}
-        minted = {cell: stored[chains_key(cell)] for cell in sweep.cells}
+        stored = {chains.key: chains.info for chains in manifest.chains}
+        chain_info = {cell: stored[chains_key(cell)] for cell in sweep.cells}
     except (KeyError, InputError):
         raise InputError(f"{folder / FILE_NAME} is damaged: its chains are not those of its sweep") from None
 
@@ -109,14 +104,14 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
     rows = {cell: slice(starts[index], starts[index + 1]) for index, cell in enumerate(sweep.cells)}
     measured = measured.take(order).reset_index(drop=True)
     places = pd.DataFrame({name: measured.pop(name) for name in _PLACES})
-    return Results(folder, manifest, sweep, minted, measured, rows, parts, places)
+    return Results(folder, manifest, sweep, chain_info, measured, rows, parts, places)
 
 
 def _is_possible(measured: pd.DataFrame) -> bool:
     ok = measured["outcome"] == "ok"
     return (
         bool(measured["sample"].between(0, _MOST_NUMBER).all())
-        and all(((measured[f"{name}_ms"] > 0) | ~ok).all() for name in ("connect", *METRICS))
+        and all(((measured[f"{name}_ms"] > 0) | ~ok).all() for name in ("connect", *STAGES))
         and not any((measured[name].abs() > _MOST_MS).any() for name in _MEASURED if name.endswith("_ms"))
     )
 
@@ -129,7 +124,7 @@ def _stored_sweep(folder: Path, manifest: Manifest, document: Mapping[str, objec
         raise InputError(f"{error}\nIf a newer pqttlb wrote these results, upgrade this one") from None
 
 
-def _describe(cells: Iterable[tuple[Cell, Minted | None]]) -> pd.DataFrame:
+def _describe(cells: Iterable[tuple[Cell, ChainInfo | None]]) -> pd.DataFrame:
     described = pd.DataFrame([describe_cell(*each) for each in cells], columns=CELL_COLUMNS)
     return described.astype(OPTIONAL_CELL_COUNTS)
 
@@ -146,9 +141,11 @@ def _list_parts(folder: Path) -> list[Path]:
 
 def _read_parts(parts: list[Path], manifest: Manifest, sweep: Sweep, earlier: list[Sweep]) -> pd.DataFrame:
     """The measured columns, and the `position` of each sample's cell in the sweep, or -1."""
-    by_meaning = {cell.meaning: position for position, cell in enumerate(sweep.cells)}
+    by_meaning = {cell.resume_key: position for position, cell in enumerate(sweep.cells)}
     # A cell of an earlier batch has gained a variant since, if a value of its profile became a list.
-    by_id = {cell.id: by_meaning.get(cell.meaning, -1) for each in (*earlier, sweep) for cell in each.cells}
+    by_id = {
+        cell.id: by_meaning.get(cell.resume_key, -1) for each in (*earlier, sweep) for cell in each.cells
+    }
     known, positions = pd.Index(list(by_id)), np.array([*by_id.values(), -1])
 
     def reduced(chunk: pa.Table) -> pd.DataFrame:
@@ -185,7 +182,7 @@ def _part_reader(manifest: Manifest, sweep: Sweep) -> Callable[[Path], pa.Table]
         try:
             table = read_table(path, has_checksum=path.name not in old_parts)
             return _checked(migrated_part(table, link_names, label_of) if path.name in old_parts else table)
-        except DAMAGE as error:
+        except CORRUPTION_ERRORS as error:
             raise damaged(path, error) from None
 
     return read_part

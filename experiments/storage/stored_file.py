@@ -17,7 +17,7 @@ _MOST_ROWS = 10**6
 _MARK, _ZEROS = b"pqttlb-sha256:", b"0" * 64
 
 
-def read_stored(path: Path) -> bytes:
+def read_stored_file(path: Path) -> bytes:
     """Raises OSError. A pipe or a device under a file's name would never end."""
     found = path.stat()
     if not stat.S_ISREG(found.st_mode) or found.st_size > _MOST_BYTES:
@@ -45,7 +45,7 @@ def _checksum(before_mark: bytes, after_mark: bytes) -> bytes:
 def read_table(path: Path, *, has_checksum: bool) -> pa.Table:
     """Raises one of DAMAGE."""
     # One read, where the library would make one for each column.
-    content = pa.BufferReader(stored := read_stored(path))
+    content = pa.BufferReader(stored := read_stored_file(path))
     before, mark, after = stored.rpartition(_MARK)
     if has_checksum and not (mark and after.startswith(_checksum(before, after))):
         raise ValueError("its checksum is wrong")
@@ -57,7 +57,7 @@ def read_table(path: Path, *, has_checksum: bool) -> pa.Table:
         return table
 
 
-DAMAGE = (OSError, KeyError, TypeError, ValueError, pa.ArrowException)
+CORRUPTION_ERRORS = (OSError, KeyError, TypeError, ValueError, pa.ArrowException)
 
 
 def damaged(path: Path, error: Exception) -> InputError:

@@ -7,12 +7,18 @@ from typing import Any
 
 import pyarrow as pa
 
-from ...testbed.traces import Packet, Trace, Weight
-from .stored_file import DAMAGE, damaged, encode_table, read_table
+from ...testbed.traces import MessageSize, Trace
+from .stored_file import CORRUPTION_ERRORS, damaged, encode_table, read_table
 
 TRACES_FOLDER = "traces"
-_PACKET_TYPES = (pa.bool_(), pa.int64(), pa.int64(), pa.int64(), pa.int32(), pa.int32())
-_PACKETS = dict(zip(Packet._fields, _PACKET_TYPES, strict=True))
+_PACKETS: dict[str, pa.DataType] = {
+    "is_up": pa.bool_(),
+    "sent_ns": pa.int64(),
+    "arrived_ns": pa.int64(),
+    "offset": pa.int64(),
+    "data_bytes": pa.int32(),
+    "frame_bytes": pa.int32(),
+}
 _WEIGHTS = {"weight_is_up": pa.bool_(), "weight_part": pa.string(), "weight_bytes": pa.int32()}
 _NEVER_NULL = (_PACKETS | _WEIGHTS).keys() - {"arrived_ns"}
 _SCHEMA = pa.schema({"row": pa.int64()} | {name: pa.list_(of) for name, of in (_PACKETS | _WEIGHTS).items()})
@@ -25,7 +31,7 @@ def encode_traces(traces: Mapping[int, Trace]) -> bytes:
         return dict(zip(names, zip(*rows, strict=True), strict=False))
 
     rows = [
-        {"row": row, **columns(_PACKETS, trace.packets), **columns(_WEIGHTS, trace.weights)}
+        {"row": row, **columns(_PACKETS, trace.packets), **columns(_WEIGHTS, trace.message_sizes)}
         for row, trace in traces.items()
     ]
     return encode_table(pa.Table.from_pylist(rows, _SCHEMA), compression="zstd")
@@ -47,9 +53,12 @@ def read_traces(part: Path, rows: Iterable[int], *, has_checksum: bool) -> dict[
         return {
             own["row"]: Trace(
                 list(zip(*(own[name] or () for name in _PACKETS), strict=True)),
-                [Weight(*weight) for weight in zip(*(own[name] or () for name in _WEIGHTS), strict=True)],
+                [
+                    MessageSize(*weight)
+                    for weight in zip(*(own[name] or () for name in _WEIGHTS), strict=True)
+                ],
             )
             for own in found
         }
-    except DAMAGE as error:
+    except CORRUPTION_ERRORS as error:
         raise damaged(path, error) from None

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from math import isfinite
 
+from ..cells.cell import Cell
+from ..cells.selection import ChainInfoByCell, Conditions, read_where, select
 from ..errors import InputError, suggestion
-from .columns import MEDIANS, WITH_INTERVALS
-from .quantities import DURATION, PERCENT, SIZE, Kind, quoted
-from .selection import Catalogue, Conditions, read_where, select
-from .sweep import Cell
-from .table import Table, plain_key
+from ..values.metrics import COLUMNS_WITH_INTERVALS, MEDIANS
+from ..values.quantities import DURATION, PERCENT, SIZE, ValueType, quoted
+from ..values.table import Table, normalise_key
 
 KEYS = ("metric", "max", "where")
 BUDGET_METRICS = (
@@ -16,7 +16,7 @@ BUDGET_METRICS = (
     "chain_bytes",
     "client_chain_bytes",
     *MEDIANS,
-    *(name + end for name in WITH_INTERVALS for end in ("", "_lo", "_hi")),
+    *(name + end for name in COLUMNS_WITH_INTERVALS for end in ("", "_lo", "_hi")),
 )
 
 
@@ -28,9 +28,9 @@ class Budget:
     where: Conditions
     origin: str = field(compare=False)
 
-    def cells_in(self, catalogue: Catalogue) -> list[Cell]:
+    def cells_in(self, all_cells: ChainInfoByCell) -> list[Cell]:
         """To match none is an error."""
-        return select(catalogue, self.where, f"{self.origin}where")
+        return select(all_cells, self.where, f"{self.origin}where")
 
 
 def read_budgets(top: Table) -> tuple[Budget, ...]:
@@ -51,11 +51,11 @@ def _read_budget(table: Table) -> Budget:
         if key not in table.entries:
             example = 'metric = "ttlb_p90_increase_pct" and max = 10'
             raise InputError(f"{table.prefix}{key}: a budget needs one, as in {example}")
-    if (metric := plain_key(table.text("metric", "")).replace(" ", "_")) not in BUDGET_METRICS:
+    if (metric := normalise_key(table.text("metric", "")).replace(" ", "_")) not in BUDGET_METRICS:
         raise table.entries["metric"].error(
             f"{quoted(metric)} is no number in the summary: {suggestion(metric, BUDGET_METRICS)}"
         )
-    most = table.entries["max"].one(Kind(lambda given: _read_most(given, metric), str))
+    most = table.entries["max"].one(ValueType(lambda given: _read_most(given, metric), str))
     return Budget(metric, most, read_where(table, "where"), table.prefix)
 
 
@@ -66,9 +66,9 @@ def _read_most(given: object, metric: str) -> float:
             return number
     except ValueError:
         if "_ms" in metric:
-            return DURATION.read(given) / 1e6
+            return DURATION.parse(given) / 1e6
         if "_pct" in metric:
-            return PERCENT.read(given)
+            return PERCENT.parse(given)
         if "_bytes" in metric:
-            return SIZE.read(given)
+            return SIZE.parse(given)
     raise InputError(f"cannot read {quoted(given)}: write a number")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from ..errors import InputError
-from .axes import (
+from ..values.axes import (
     AXES,
     CLIENT_SIGNATURE,
     LINK_AXES,
@@ -20,18 +20,21 @@ from .axes import (
     SEED,
     SETTINGS,
     TIMEOUT,
-    TOP_AXES,
+    TOP_LEVEL_AXES,
     Axis,
     Setting,
 )
+from ..values.references import Reference
+from ..values.table import Table, ValuesByAxis, normalise_key
 from .budgets import read_budgets, write_budget
 from .figures import Figure, read_figures, write_figure
-from .references import Reference
-from .sweep import Choices, Grid, Named, Sweep
-from .table import Table, plain_key
+from .sweep import Grid, NamedTable, Sweep
 
 _HOMES = {
-    **{setting.key: "at the top of the file, above the first [table]" for setting in (*SETTINGS, *TOP_AXES)},
+    **{
+        setting.key: "at the top of the file, above the first [table]"
+        for setting in (*SETTINGS, *TOP_LEVEL_AXES)
+    },
     **{axis.key: "in a profile, below a line such as [tls.pq]" for axis in PROFILE_AXES},
     **dict.fromkeys(("kind", "x"), "in a figure, below the line [[figure]]"),
     **dict.fromkeys(("metric", "where"), "in a figure or a budget, below the line [[figure]] or [[budget]]"),
@@ -49,7 +52,7 @@ def read_sweep(name: str, top: Table, folder: Path) -> Sweep:
         seed=top.setting(SEED),
         timeout_ns=top.setting(TIMEOUT),
         placement=top.setting(PLACEMENT),
-        choices=top.choices(TOP_AXES, with_defaults=True),
+        choices=top.choices(TOP_LEVEL_AXES, with_defaults=True),
         profiles=tuple(_read_profile(name, table) for name, table in profiles.items()),
         links=tuple(_read_link(name, table) for name, table in links.items()),
         grids=tuple(_read_grid(table, profiles, links) for table in top.numbered_tables("grid").values()),
@@ -68,24 +71,26 @@ def _with_a_request(sweep: Sweep) -> Sweep:
     return sweep
 
 
-def read_figures_alone(top: Table) -> tuple[Figure, ...]:
+def read_figure_file(top: Table) -> tuple[Figure, ...]:
     """Of a file that holds figures, and perhaps a sweep around them."""
     _check_top(top)
     return read_figures(top)
 
 
 def _check_top(top: Table) -> None:
-    top.allow_only([*_keys(SETTINGS), *_keys(TOP_AXES), "tls", "link", "grid", "figure", "budget"], _HOMES)
+    top.allow_only(
+        [*_keys(SETTINGS), *_keys(TOP_LEVEL_AXES), "tls", "link", "grid", "figure", "budget"], _HOMES
+    )
 
 
-def _read_profile(name: str, table: Table) -> Named:
+def _read_profile(name: str, table: Table) -> NamedTable:
     table.allow_only(["label", *_keys(PROFILE_AXES)], _HOMES)
-    return Named(name, table.text("label", name), table.choices(PROFILE_AXES, with_defaults=True))
+    return NamedTable(name, table.text("label", name), table.choices(PROFILE_AXES, with_defaults=True))
 
 
-def _read_link(name: str, table: Table) -> Named:
+def _read_link(name: str, table: Table) -> NamedTable:
     table.allow_only(["label", *_keys(LINK_AXES)], _HOMES)
-    return Named(name, table.text("label", name), table.choices(LINK_AXES, with_defaults=False))
+    return NamedTable(name, table.text("label", name), table.choices(LINK_AXES, with_defaults=False))
 
 
 def _read_grid(table: Table, profiles: Iterable[str], links: Iterable[str]) -> Grid:
@@ -108,9 +113,9 @@ def write_sweep(sweep: Sweep, *, is_public: bool = True) -> dict[str, object]:
     """
     document: dict[str, object] = {
         SAMPLES.key: sweep.samples,
-        PRECISION.key: PRECISION.kind.spell(sweep.precision),
+        PRECISION.key: PRECISION.value_type.format(sweep.precision),
         SEED.key: sweep.seed,
-        TIMEOUT.key: TIMEOUT.kind.spell(sweep.timeout_ns),
+        TIMEOUT.key: TIMEOUT.value_type.format(sweep.timeout_ns),
         PLACEMENT.key: sweep.placement,
         **_write_choices(sweep.choices),
         "tls": _write_named(sweep, sweep.profiles),
@@ -137,7 +142,7 @@ def without_programs(document: Mapping[str, object]) -> dict[str, object]:
 
     def withheld(axis: Axis[Reference | None], value: object) -> object:
         with suppress(InputError):
-            return Reference(own.public) if (own := axis.kind.read(value)) else value
+            return Reference(own.public) if (own := axis.value_type.parse(value)) else value
         # `read_sweep` will refuse it, and say where it stands.
         return value
 
@@ -155,18 +160,18 @@ def _with_references(
             return [changed(key, item, depth - 1) for item in cast(list[object], value)]
         if isinstance(value, dict) and depth:
             return {k: changed(k, v, depth - 1) for k, v in cast(dict[str, object], value).items()}
-        axis = axes.get(plain_key(key))
+        axis = axes.get(normalise_key(key))
         return change(axis, cast(object, value)) if axis else cast(object, value)
 
     # No value that `read_sweep` takes lies deeper than a list in a profile in `tls`.
     return {
-        key: changed(key, value, depth=3) if plain_key(key) in ("tls", "grid") else value
+        key: changed(key, value, depth=3) if normalise_key(key) in ("tls", "grid") else value
         for key, value in document.items()
     }
 
 
-def _write_named(sweep: Sweep, tables: Iterable[Named]) -> dict[str, object]:
-    def written(choices: Choices) -> Choices:
+def _write_named(sweep: Sweep, tables: Iterable[NamedTable]) -> dict[str, object]:
+    def written(choices: ValuesByAxis) -> ValuesByAxis:
         """A default that depends on another key would no longer do so once it was written."""
         return {
             a: c for a, c in choices.items() if not (c.is_default and a in sweep.axes_with_other_defaults)
@@ -175,9 +180,12 @@ def _write_named(sweep: Sweep, tables: Iterable[Named]) -> dict[str, object]:
     return {named.name: {"label": named.label, **_write_choices(written(named.choices))} for named in tables}
 
 
-def _write_choices(choices: Choices) -> dict[str, object]:
+def _write_choices(choices: ValuesByAxis) -> dict[str, object]:
     spelt = {
-        axis: [value if isinstance(value, Reference) else axis.kind.spell(value) for value in choice.values]
+        axis: [
+            value if isinstance(value, Reference) else axis.value_type.format(value)
+            for value in choice.values
+        ]
         for axis, choice in choices.items()
     }
     return {axis.key: texts if choices[axis].listed else texts[0] for axis, texts in spelt.items()}

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from ..cells.selection import CELL_KEYS, ChainInfoByCell, Conditions, read_where, select
 from ..errors import InputError, suggestion
-from .quantities import COUNT, names, quoted
-from .selection import CELL_KEYS, Catalogue, Conditions, read_where, select
-from .table import Entry, Table, plain_key
+from ..values.quantities import COUNT, names, quoted
+from ..values.table import Entry, Table, normalise_key
 
 PERCENTILE = "percentile"
 NAME = re.compile(r"\w([\w .+-]{0,58}\w)?")
@@ -47,9 +47,9 @@ class Figure:
     def metric(self) -> str:
         return f"{self.time}_increase_{self.increase}" if self.increase else f"{self.time}_ms"
 
-    def check_against(self, catalogue: Catalogue) -> None:
-        select(catalogue, self.where, self.origin + "where")
-        select(catalogue, self.baseline, self.origin + "baseline")
+    def check_against(self, all_cells: ChainInfoByCell) -> None:
+        select(all_cells, self.where, self.origin + "where")
+        select(all_cells, self.baseline, self.origin + "baseline")
 
 
 def read_figures(top: Table) -> tuple[Figure, ...]:
@@ -129,7 +129,7 @@ def _metric(table: Table, kind: str) -> tuple[str, tuple[int, ...], str]:
 
 def _percentiles(entry: Entry) -> tuple[int, ...]:
     texts = (re.sub(r"^p|%$", "", text.lower()) for text in entry.texts())
-    return tuple(sorted({entry.read(_PERCENT, text) for text in texts}))
+    return tuple(sorted({entry.parse(_PERCENT, text) for text in texts}))
 
 
 def _keys(table: Table, place: str) -> tuple[str, ...]:
@@ -139,7 +139,7 @@ def _keys(table: Table, place: str) -> tuple[str, ...]:
 
 
 def _key(entry: Entry, text: str, known: Iterable[str]) -> str:
-    if (key := plain_key(text)) not in known:
+    if (key := normalise_key(text)) not in known:
         raise entry.error(f"unknown axis {quoted(text)}: {suggestion(key, known)}")
     return key
 

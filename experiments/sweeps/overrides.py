@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import cast
 
 from ..errors import InputError
-from .axes import AXES, AXIS_OF, PAYLOAD, PROFILE_AXES, SERVER_COMMAND, SETTINGS
-from .quantities import quoted
+from ..values.axes import AXES, AXIS_BY_KEY, PAYLOAD, PROFILE_AXES, SETTINGS
+from ..values.flags import absolute_path, split_commas
+from ..values.quantities import quoted
+from ..values.table import Entry, Table, find_name, normalise_key
 from .sweep import Sweep
-from .table import Entry, Table, find_name, plain_key
 
-WHOLE_TEXTS = ("label", SERVER_COMMAND.key)
-"""The keys in whose values a comma parts nothing."""
 _FLAGS = {setting.key: setting.flag for setting in (*SETTINGS, *AXES)}
 _PROFILE_KEYS = {axis.key for axis in PROFILE_AXES}
 # As in 1,5KiB and 1,000. A bare 0 before a comma is a value of its own, and so is each of 10,20.
@@ -32,7 +31,7 @@ _USUAL_PROFILES: dict[str, object] = {
 
 def apply_overrides(top: Table, overrides: Mapping[str, object]) -> None:
     """A plain key replaces that key everywhere. A dotted one, as `tls.pq.chain`, then replaces one."""
-    plain = {plain_key(key): value for key, value in overrides.items() if "." not in key}
+    plain = {normalise_key(key): value for key, value in overrides.items() if "." not in key}
     if not top.entries.get("tls", Entry({}, "")).value:
         # Where flags say what the profile is, a second one would only repeat it.
         top.entries["tls"] = Entry({"tls": {}} if _PROFILE_KEYS & plain.keys() else _USUAL_PROFILES, "tls")
@@ -43,9 +42,9 @@ def apply_overrides(top: Table, overrides: Mapping[str, object]) -> None:
             _set_one(top, path, value)
 
 
-def check_overrides_took(sweep: Sweep, overrides: Mapping[str, object]) -> None:
+def check_overrides_applied(sweep: Sweep, overrides: Mapping[str, object]) -> None:
     for path in overrides:
-        key = plain_key(path.rpartition(".")[2])
+        key = normalise_key(path.rpartition(".")[2])
         if "." in path and key in _FLAGS and f"--set {path}" not in sweep.origins_in_effect():
             raise InputError(
                 f"--set {path}: no cell would have this value, because of the sweep's grids: "
@@ -53,24 +52,17 @@ def check_overrides_took(sweep: Sweep, overrides: Mapping[str, object]) -> None:
             )
 
 
-def as_written(key: str, value: object) -> object:
-    """What a file would hold: text with commas is a list, and so is any other collection."""
-    if isinstance(value, str):
-        return value.split(",") if "," in value and key not in WHOLE_TEXTS else value
-    return list(cast(Iterable[object], value)) if isinstance(value, Iterable) else value
-
-
 def _given(key: str, value: object) -> object:
     """A path in a file starts at the file, and one in a flag at the working directory."""
-    axis = AXIS_OF.get(key)
+    axis = AXIS_BY_KEY.get(key)
     if isinstance(value, str) and (axis.unit if axis else key in _FLAGS):
         _check_commas(key, value)
     if not (axis and axis.is_path):
-        return as_written(key, value)
+        return split_commas(key, value)
 
     def placed(path: object) -> object:
         is_path = isinstance(path, str | Path) and str(path).strip().lower() not in ("", axis.default_text)
-        return from_here(str(path)) if is_path else path
+        return absolute_path(str(path)) if is_path else path
 
     if isinstance(value, Iterable) and not isinstance(value, str):
         return [placed(path) for item in cast(Iterable[object], value) for path in _paths_in(item)]
@@ -80,7 +72,7 @@ def _given(key: str, value: object) -> object:
 
 def _paths_in(item: object) -> Sequence[object]:
     """A comma parts two paths, unless it is in the name of a file or folder that exists."""
-    if isinstance(item, str) and not os.path.lexists(from_here(item)):
+    if isinstance(item, str) and not os.path.lexists(absolute_path(item)):
         return item.split(",")
     return [item]
 
@@ -103,10 +95,6 @@ def _check_commas(key: str, text: str) -> None:
     )
 
 
-def from_here(path: str) -> str:
-    return os.path.abspath(os.path.expanduser(path.strip()))  # noqa: PTH100, PTH111
-
-
 def _set_everywhere(top: Table, key: str, entry: Entry) -> None:
     if key == "figure":
         raise entry.error("figures have no flags: give them to `report --figures FILE`")
@@ -124,7 +112,7 @@ def _set_one(top: Table, path: str, value: object) -> None:
     origin = f"--set {path}"
     section, _, rest = path.partition(".")
     name, _, key = rest.rpartition(".")
-    section, key = plain_key(section), plain_key(key)
+    section, key = normalise_key(section), normalise_key(key)
     if not name or section not in ("tls", "link", "grid"):
         raise InputError(f"{origin}: write tls.NAME.KEY, link.NAME.KEY or grid.NUMBER.KEY")
     tables = top.numbered_tables(section) if section == "grid" else top.named_tables(section)

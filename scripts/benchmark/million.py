@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
-from pqttlb.experiments.scheduling.planning import plan_for
-from pqttlb.experiments.storage.debts import Job
+from pqttlb.experiments.scheduling.jobs import Job
+from pqttlb.experiments.scheduling.testbed_config import config_for
 from pqttlb.experiments.storage.writer import write_results
-from pqttlb.experiments.sweep_file import load_sweep
-from pqttlb.experiments.sweeps.minting import Minter
+from pqttlb.experiments.sweep_loader import load_sweep
+from pqttlb.experiments.trials.sweep_chains import SweepChains
+from pqttlb.testbed.measurement import Measurement
 from pqttlb.testbed.testbed import open_testbed
-from pqttlb.testbed.trial import Measurement
 
 from .line import Line
 from .watch import PQTTLB
@@ -36,14 +36,14 @@ def million(folder: Path) -> Iterator[Line]:
 
 def _make_up(results: Path) -> int:
     sweep, draws = load_sweep("paper", {"samples": _ROUNDS}), random.Random(1)
-    plan = plan_for(sweep, "auto", 1)
-    with write_results(results, sweep, Minter(sweep).minted()) as writer:
-        with open_testbed(plan) as testbed:
+    config = config_for(sweep, "auto", 1)
+    with write_results(results, sweep, SweepChains(sweep).chain_info()) as writer:
+        with open_testbed(config) as testbed:
             host = writer.add_host(testbed.host)
         for count, (number, cell) in enumerate(product(range(_ROUNDS), sweep.cells), start=1):
             ns = round(1e8 * draws.paretovariate(2))
             made = Measurement("ok", None, ns // 4, ns // 2, ns, ns, 300, 9000, 0, 0, ns // 99, ns // 77, 999)
-            writer.add(Job(cell, number), made, host)
+            writer.add(Job(cell, number).completed(made, host))
             if count % _SAMPLES_A_PART == 0:
                 writer.store()
         writer.finish()

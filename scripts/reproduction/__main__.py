@@ -7,7 +7,7 @@ import numpy as np
 
 from guest_units import measure_missing
 from markdown_table import print_heading, print_row
-from pqttlb.analysis.summaries.statistics import Estimate, increase_percent, percentile
+from pqttlb.experiments.statistics.estimates import Estimate, increase_percent, percentile
 
 from .suspects import PROFILES, SUSPECTS, Found
 

@@ -14,9 +14,10 @@ from math import ceil, inf
 from pathlib import Path
 from threading import Thread
 
-from pqttlb.testbed.lanes.namespaces import join
-from pqttlb.testbed.testbed import Access
-from pqttlb.testbed.trial import Measurement, Trial
+from pqttlb.testbed.measurement import Measurement
+from pqttlb.testbed.messages import LaneAccess
+from pqttlb.testbed.processes.namespaces import join
+from pqttlb.testbed.trial import Trial
 
 _FINISHED_BYTES, _REQUEST_BYTES, _HEAD_BYTES = 64, 70, 43
 _RECORD_BYTES, _RECORD_OVERHEAD_BYTES = 8087, 22
@@ -69,7 +70,7 @@ def flights_of(trial: Trial, real: Measurement, habits: Habits) -> Flights:
 class Replay:
     """It needs root, as in the guest."""
 
-    def __init__(self, access: Access, habits: Habits) -> None:
+    def __init__(self, access: LaneAccess, habits: Habits) -> None:
         self._access, self._habits = access, habits
         self.window_segments = 0
         """The server's congestion window when the last request came."""

@@ -7,11 +7,12 @@ from dataclasses import asdict, dataclass, field, replace
 from math import inf
 from pathlib import Path
 
-from pqttlb.experiments.scheduling.planning import plan_for
-from pqttlb.experiments.sweep_file import load_sweep
-from pqttlb.experiments.sweeps.selection import select
-from pqttlb.experiments.sweeps.trials import trial_of
-from pqttlb.testbed.testbed import Hold, Testbed, open_testbed
+from pqttlb.experiments.cells.selection import select
+from pqttlb.experiments.scheduling.testbed_config import config_for
+from pqttlb.experiments.sweep_loader import load_sweep
+from pqttlb.experiments.trials.from_cells import trial_of
+from pqttlb.testbed.messages import HoldLane
+from pqttlb.testbed.testbed import Testbed, open_testbed
 from pqttlb.testbed.trial import Trial
 
 from .replay import Habits, Replay, flights_of
@@ -74,7 +75,7 @@ def measure(name: str) -> None:
     suspect = SUSPECTS[name]
     sweep = load_sweep("paper", {"placement": "sender", **suspect.overrides})
     found: dict[str, dict[str, object]] = {}
-    with open_testbed(plan_for(sweep, "netem", lanes=1)) as testbed:
+    with open_testbed(config_for(sweep, "netem", lanes=1)) as testbed:
         for point, (where, samples) in POINTS.items():
             if where["loss"] != "0%" and not suspect.lossy_too:
                 continue
@@ -93,7 +94,7 @@ def _in_a_row(testbed: Testbed, trials: list[Trial], name: str) -> Found:
     flights = flights_of(first, testbed.measure(replace(first, link=replace(first.link, loss=0))), habits)
     # Rows that shared their losses would share their luck too.
     seed = first.seed + list(SUSPECTS).index(name)
-    replay = Replay(testbed.hold(Hold(first.link, first.tcp, seed)), habits)
+    replay = Replay(testbed.hold(HoldLane(first.link, first.tcp, seed)), habits)
     times = [replay.ttlb_ms(flights, first.timeout_ns / 1e9) for _ in trials]
     if ("rtt" in replay.cached()) != habits.cached_metrics:
         raise RuntimeError(f"{name}: the server has cached {replay.cached()!r}")

@@ -10,11 +10,12 @@ from functools import partial
 from math import sqrt
 from pathlib import Path
 
-from pqttlb.experiments.scheduling.planning import plan_for
-from pqttlb.experiments.sweep_file import load_sweep
-from pqttlb.experiments.sweeps.trials import trial_of
-from pqttlb.testbed.lanes.namespaces import join
-from pqttlb.testbed.testbed import Hold, open_testbed
+from pqttlb.experiments.scheduling.testbed_config import config_for
+from pqttlb.experiments.sweep_loader import load_sweep
+from pqttlb.experiments.trials.from_cells import trial_of
+from pqttlb.testbed.messages import HoldLane
+from pqttlb.testbed.processes.namespaces import join
+from pqttlb.testbed.testbed import open_testbed
 
 from .reading import SIGMAS, Reading
 
@@ -26,8 +27,8 @@ def hello_loss(backend: str, segments: int, handshakes: int, percent: int = 5) -
         None, {"group": _GROUPS[segments], "rtt": "2ms", "loss": f"{percent}%", "timeout": "300s"}
     )
     trials = [trial_of(sweep, sweep.cells[0], number) for number in range(handshakes)]
-    with open_testbed(plan_for(sweep, backend, lanes=1)) as testbed, tempfile.TemporaryDirectory() as name:
-        access = testbed.hold(Hold(trials[0].link, trials[0].tcp, seed=0))
+    with open_testbed(config_for(sweep, backend, lanes=1)) as testbed, tempfile.TemporaryDirectory() as name:
+        access = testbed.hold(HoldLane(trials[0].link, trials[0].tcp, seed=0))
         testbed.release()
         sent, received = Path(name, "sent"), Path(name, "received")
         with (

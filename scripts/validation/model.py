@@ -14,7 +14,7 @@ import tomli_w
 from pqttlb.analysis import predict, summary
 from pqttlb.analysis.predictions.agreement import tolerance_ms
 from pqttlb.experiments import ResultWarning, run
-from pqttlb.experiments.sweeps.axes import GROUPS
+from pqttlb.experiments.values.axes import GROUPS
 
 CELLS, CLIFFS, LEAST_SHARE = 200, 20, 0.95
 CLIFF_BYTES = 100

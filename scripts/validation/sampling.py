@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
-from pqttlb.experiments.scheduling.planning import plan_for
-from pqttlb.experiments.sweeps.axes import BANDWIDTH, JITTER, LOSS, PAYLOAD, TOP_AXES
-from pqttlb.experiments.sweeps.sweep import Cell, Sweep
-from pqttlb.experiments.sweeps.trials import trial_of
+from pqttlb.experiments.cells.cell import Cell
+from pqttlb.experiments.scheduling.testbed_config import config_for
+from pqttlb.experiments.sweeps.sweep import Sweep
+from pqttlb.experiments.trials.from_cells import trial_of
+from pqttlb.experiments.values.axes import BANDWIDTH, JITTER, LOSS, PAYLOAD, TOP_LEVEL_AXES
 from pqttlb.testbed.hosts.host import Host
-from pqttlb.testbed.lanes.shape import Loss
+from pqttlb.testbed.lanes.shaping import Loss
 from pqttlb.testbed.testbed import open_testbed
 
 # Relays that are wrong on purpose, as edits to the commands that the real one gets.
@@ -36,12 +37,12 @@ class Sampled:
 
 def sample(sweep: Sweep, backend: str) -> list[Sampled]:
     """`backend` may also be one of FAULTS."""
-    plan = plan_for(sweep, "relay" if backend in FAULTS else backend, lanes=1)
+    config = config_for(sweep, "relay" if backend in FAULTS else backend, lanes=1)
     with tempfile.TemporaryDirectory() as folder:
         if backend in FAULTS:
-            faulty = _faulty_relay(plan.binaries.relay, FAULTS[backend], Path(folder))
-            plan = replace(plan, binaries=replace(plan.binaries, relay=faulty))
-        with open_testbed(plan) as testbed:
+            faulty = _faulty_relay(config.binaries.relay, FAULTS[backend], Path(folder))
+            config = replace(config, binaries=replace(config.binaries, relay=faulty))
+        with open_testbed(config) as testbed:
             found = {cell: _empty(cell, testbed.host) for cell in sweep.cells}
             for number, cell in product(range(sweep.samples), sweep.cells):
                 measured = testbed.measure(trial_of(sweep, cell, number))
@@ -51,9 +52,9 @@ def sample(sweep: Sweep, backend: str) -> list[Sampled]:
 
 
 def _empty(cell: Cell, host: Host) -> Sampled:
-    setting = cell.describe(axis for axis in TOP_AXES if axis is not PAYLOAD)
+    setting = cell.describe(axis for axis in TOP_LEVEL_AXES if axis is not PAYLOAD)
     return Sampled(
-        name=f"{setting}, {PAYLOAD.kind.spell(cell[PAYLOAD])}, {cell.profile}",
+        name=f"{setting}, {PAYLOAD.value_type.format(cell[PAYLOAD])}, {cell.profile}",
         random=bool(cell[LOSS] or cell[JITTER]),
         too_fast=cell[BANDWIDTH] > (host.relay_top_bps or cell[BANDWIDTH]),
         ttlb_ms=[],

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from pqttlb.experiments.sweep_file import load_sweep
+from pqttlb.experiments.sweep_loader import load_sweep
 
 from .hellos import hello_loss
 from .probes import all_probes

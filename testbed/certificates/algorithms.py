@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
 PrivateKey = CertificateIssuerPrivateKeyTypes
 
 _CURVES = {"ECDSA-P256": ec.SECP256R1(), "ECDSA-P384": ec.SECP384R1(), "ECDSA-P521": ec.SECP521R1()}
-GENERATORS: dict[str, Callable[[], PrivateKey]] = {
+KEY_GENERATORS: dict[str, Callable[[], PrivateKey]] = {
     **{f"RSA-{bits}": partial(rsa.generate_private_key, 65537, bits) for bits in (2048, 3072, 4096)},
     **{name: partial(ec.generate_private_key, curve) for name, curve in _CURVES.items()},
     "Ed25519": ed25519.Ed25519PrivateKey.generate,
@@ -22,7 +22,7 @@ GENERATORS: dict[str, Callable[[], PrivateKey]] = {
     "ML-DSA-87": mldsa.MLDSA87PrivateKey.generate,
 }
 # ECDSA's DER encoding varies by a byte or two. Half of its signatures have this length.
-STEADY_SIGNATURE_BYTES = {"ECDSA-P256": 71, "ECDSA-P384": 103, "ECDSA-P521": 138}
+COMMON_SIGNATURE_BYTES = {"ECDSA-P256": 71, "ECDSA-P384": 103, "ECDSA-P521": 138}
 # The same for a key and for its signatures (RFC 8410, RFC 9881).
 _BY_OID = {
     "1.3.101.112": "Ed25519",

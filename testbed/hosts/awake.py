@@ -32,7 +32,7 @@ def _hypervisor_steals_time() -> bool:
     return Path("/proc/stat").read_text().split()[8] != "0"
 
 
-class OtherCgroups:
+class OtherCgroupsMeter:
     """Watches how much of the machine's CPU time goes to processes outside our cgroup."""
 
     def __init__(self, root: Path = Path("/")) -> None:

@@ -41,8 +41,8 @@ def usable_cpus() -> float:
 
 
 class LoadMeter:
-    def __init__(self, keeper_pid: int) -> None:
-        self._keeper_stat = Path(f"/proc/{keeper_pid}/stat")
+    def __init__(self, supervisor_pid: int) -> None:
+        self._keeper_stat = Path(f"/proc/{supervisor_pid}/stat")
         self._names = {f"cpu{number}" for number in os.sched_getaffinity(0)}
         self._last = self._counters()
 
@@ -58,5 +58,5 @@ class LoadMeter:
         lines = (line.split() for line in Path("/proc/stat").read_text().splitlines())
         # User, system, interrupts and stolen time. What is niced yields to us, as the keep-awake threads do.
         busy = sum(int(line[field]) for line in lines if line[0] in self._names for field in (1, 3, 6, 7, 8))
-        keeper = sum(map(int, self._keeper_stat.read_text().rpartition(")")[2].split()[11:13]))
-        return time.monotonic(), busy * tick_s / len(self._names), keeper * tick_s, time.thread_time()
+        supervisor = sum(map(int, self._keeper_stat.read_text().rpartition(")")[2].split()[11:13]))
+        return time.monotonic(), busy * tick_s / len(self._names), supervisor * tick_s, time.thread_time()

@@ -51,8 +51,8 @@ class Host:
     tcp: Mapping[str, str | None]
     libraries: Mapping[str, str]
     binaries_sha256: Mapping[str, str]
-    instrument_version: int = 1
-    machine: str = ""
+    instrument_version: int
+    machine: str
     """The id of the machine's boot, until the results make a digest of it."""
 
 

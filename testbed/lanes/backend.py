@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from ..trial import Lateness
+from ..measurement import Distortion
 from .network import Lane
-from .shape import Shape
+from .shaping import ShapingParams
 
 
 @dataclass(frozen=True)
-class LinkTally:
+class LinkCounters:
     """What a backend did to one connection, beyond what it was asked to."""
 
-    lateness: Lateness
+    lateness: Distortion
     queue_drops: int
 
 
@@ -22,10 +22,10 @@ class Backend(Protocol):
         """Builds the network's next lane, closed."""
         ...
 
-    async def open(self, lane: Lane, up: Shape, down: Shape) -> None:
+    async def open(self, lane: Lane, up: ShapingParams, down: ShapingParams) -> None:
         """Starts an empty link."""
         ...
 
-    async def close(self, lane: Lane, stages_ns: Sequence[int] = (0, 0, 0)) -> LinkTally:
+    async def close(self, lane: Lane, stages_ns: Sequence[int] = (0, 0, 0)) -> LinkCounters:
         """Discards all that is still on the link. The stages' ends are on the wall clock."""
         ...

@@ -52,7 +52,7 @@ def fits(rtt_ns: int, jitter_ns: int, distribution: str) -> bool:
     )
 
 
-def largest_that_fits_ns(rtt_ns: int, distribution: str) -> int:
+def max_jitter_ns(rtt_ns: int, distribution: str) -> int:
     """In steps of a hundredth to a thousandth of the RTT."""
     step_ns = 10 ** max(0, len(str(rtt_ns)) - 3)
     sizes_ns = range(0, rtt_ns + 1, step_ns)

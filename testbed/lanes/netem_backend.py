@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from pyroute2 import NetlinkError  # pyright: ignore[reportMissingTypeStubs]
 
 from ..errors import HostError
-from ..trial import USUAL_QUEUE_PACKETS, Lateness
-from .backend import LinkTally
+from ..measurement import Distortion
+from ..trial import DEFAULT_QUEUE_PACKETS
+from .backend import LinkCounters
 from .netem import ALWAYS, Netem
 from .network import LOOPBACK, Lane, Network
 from .qdiscs import BELOW_ROOT, ROOT, Qdiscs, open_qdiscs
-from .shape import Loss, Shape
+from .shaping import Loss, ShapingParams
 
 # Any rate keeps jitter from reordering packets. At this one they take no time.
 _INSTANT_BYTES_PER_S = 2**60
@@ -47,7 +48,7 @@ class NetemBackend:
             return _Egress(self._client, client.interface), _Egress(self._server, server.interface)
         return _Egress(self._router, server.router_interface), _Egress(self._router, client.router_interface)
 
-    async def open(self, lane: Lane, up: Shape, down: Shape) -> None:
+    async def open(self, lane: Lane, up: ShapingParams, down: ShapingParams) -> None:
         self._queues[lane.index] = []
         for egress, shape in zip(self._egresses(lane), (up, down), strict=True):
             root, queue = _netems(shape)
@@ -61,24 +62,24 @@ class NetemBackend:
                     f"the kernel refused netem's settings ({error}): use --backend relay"
                 ) from None
 
-    async def close(self, lane: Lane, stages_ns: Sequence[int] = (0, 0, 0)) -> LinkTally:
+    async def close(self, lane: Lane, stages_ns: Sequence[int] = (0, 0, 0)) -> LinkCounters:
         drops = [
             await egress.qdiscs.drops(egress.interface, BELOW_ROOT) for egress in self._queues[lane.index]
         ]
         for egress in self._egresses(lane):
             await egress.qdiscs.remove(egress.interface)
         # netem does not tell how late its timers fired.
-        return LinkTally(Lateness(0, 0, 0), queue_drops=sum(drops))
+        return LinkCounters(Distortion(0, 0, 0), queue_drops=sum(drops))
 
 
-def _netems(shape: Shape) -> tuple[Netem, Netem | None]:
+def _netems(shape: ShapingParams) -> tuple[Netem, Netem | None]:
     """netem's limit also counts the packets that it only delays.
 
     So a queue of an exact size is a second netem, which has the rate, below one that has all else.
     """
     in_flight = shape.rate_bps * (shape.delay_ns + 4 * shape.jitter_ns) // 10**9 // _SMALLEST_FRAME_BITS
     root = Netem(
-        limit_packets=min(max(USUAL_QUEUE_PACKETS, shape.queue_packets) + in_flight, ALWAYS),
+        limit_packets=min(max(DEFAULT_QUEUE_PACKETS, shape.queue_packets) + in_flight, ALWAYS),
         rate_bytes_per_s=round(shape.rate_bps / 8),
         delay_ns=shape.delay_ns,
         jitter_ns=shape.jitter_ns,
@@ -87,7 +88,7 @@ def _netems(shape: Shape) -> tuple[Netem, Netem | None]:
         distribution=shape.jitter_distribution,
         seed=shape.seed,
     )
-    if shape.queue_packets == USUAL_QUEUE_PACKETS:
+    if shape.queue_packets == DEFAULT_QUEUE_PACKETS:
         return root, None
     return replace(root, rate_bytes_per_s=_INSTANT_BYTES_PER_S), Netem(
         shape.queue_packets, root.rate_bytes_per_s

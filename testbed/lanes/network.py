@@ -18,8 +18,8 @@ from pyroute2.ethtool.ioctl import IoctlEthtool  # pyright: ignore[reportMissing
 from ..errors import HostError
 from ..hosts.host import congestion_controls
 from ..hosts.remedies import namespace_remedy
+from ..processes.namespaces import Namespace
 from ..trial import Tcp
-from .namespaces import Namespace
 
 LOOPBACK = 1
 # Since Linux 5.0, such entries do not count towards the limit that all namespaces share.

@@ -10,7 +10,7 @@ from pyroute2.netlink import rtnl  # pyright: ignore[reportMissingTypeStubs]
 from pyroute2.netlink.nlsocket import AsyncNetlinkSocket  # pyright: ignore[reportMissingTypeStubs]
 
 from ..errors import HostError
-from .namespaces import Namespace
+from ..processes.namespaces import Namespace
 from .netem import Netem
 
 ROOT = 0xFFFF_FFFF

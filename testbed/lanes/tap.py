@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..traces import Keep
+from ..processes.json_lines import JsonLinesProcess, start_json_lines_process
+from ..traces import CaptureLevel
 from ..trial import Tcp
 from .network import Lane, Network
-from .program import Program, start_program
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class HandshakeCounts:
 
 
 @dataclass(frozen=True)
-class Seen:
+class TapResult:
     server_retransmits: int | None
     handshake: HandshakeCounts | None
     packets: list[list[Any]]
@@ -31,18 +31,18 @@ class Seen:
 
 @dataclass(frozen=True)
 class Tap:
-    _program: Program
+    _program: JsonLinesProcess
     _sees_every_packet: bool
     """With netem on a sender, the kernel shows only what netem has let go, late and in batches."""
 
-    async def open(self, lane: Lane, keep: Keep) -> None:
+    async def open(self, lane: Lane, level: CaptureLevel) -> None:
         interfaces = lane.client.interface, lane.server.interface
-        keep = keep if self._sees_every_packet else Keep.COUNTS
-        await self._program.ask({"op": "open", "lane": lane.index, "interfaces": interfaces, "keep": keep})
+        level = level if self._sees_every_packet else CaptureLevel.COUNTS
+        await self._program.ask({"op": "open", "lane": lane.index, "interfaces": interfaces, "keep": level})
 
     async def close(
         self, lane: Lane, tcp: Tcp, start_ns: int, secrets: str, handshake_bytes_down: int | None
-    ) -> Seen | None:
+    ) -> TapResult | None:
         """None if the tap fell so far behind that it may have missed a packet."""
         reply = await self._program.ask(
             {
@@ -57,7 +57,7 @@ class Tap:
         )
         if not reply["is_whole"]:
             return None
-        return Seen(
+        return TapResult(
             reply["server_retransmits"] if self._sees_every_packet else None,
             HandshakeCounts(**reply["handshake"]) if reply["handshake"] else None,
             reply["packets"],
@@ -67,7 +67,7 @@ class Tap:
 
 @asynccontextmanager
 async def start_tap(relay: Path, network: Network, *, whole_frames: bool) -> AsyncGenerator[Tap]:
-    async with start_program("tap", [relay, "tap"], network.client.namespace) as program:
+    async with start_json_lines_process("tap", [relay, "tap"], network.client.namespace) as program:
         mtu = network.mtu if whole_frames else None
         await program.ask({"server_namespace": str(network.server.namespace.path), "mtu": mtu})
         yield Tap(program, network.single_packets)

@@ -20,9 +20,10 @@ from command import ROOT, pqttlb
 
 from pqttlb import analysis, experiments
 from pqttlb.cli.app import app
-from pqttlb.experiments.sweep_file import built_in_sweeps
-from pqttlb.experiments.sweeps import axes, budgets, figures
-from pqttlb.experiments.sweeps.columns import CELL_COLUMNS
+from pqttlb.experiments.storage.columns import CELL_COLUMNS
+from pqttlb.experiments.sweep_loader import built_in_sweeps
+from pqttlb.experiments.sweeps import budgets, figures
+from pqttlb.experiments.values import axes
 
 HERE = Path(__file__).parent
 FIRST = HERE / "format-1"
@@ -78,11 +79,14 @@ def test_it_still_opens_once_an_axis_and_a_measurement_have_been_added(results, 
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("relay", "model"))
     (source / "__init__.py").touch()
     additions = {
-        "axes.py": ("    PAYLOAD,\n", 'Axis("hops", COUNT, "3", "", Scope.LINK, "hops", "", examples=()),\n'),
-        "columns.py": ("MEASURED = (\n", '_milliseconds("idle_ms", lambda m: 0),\n'),
+        "values/axes.py": (
+            "    PAYLOAD,\n",
+            'Axis("hops", COUNT, "3", "", Scope.LINK, "hops", "", examples=()),\n',
+        ),
+        "storage/columns.py": ("MEASURED_COLUMNS = (\n", '_milliseconds("idle_ms", lambda m: 0),\n'),
     }
     for name, (anchor, line) in additions.items():
-        path = source / "experiments/sweeps" / name
+        path = source / "experiments" / name
         path.write_text(path.read_text().replace(anchor, anchor + line))
     script = "import pqttlb.analysis as a; print(a.export('results').to_csv(index=False))"
     text = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)

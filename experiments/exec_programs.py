@@ -1,0 +1,64 @@
+"""Puts a user's own two programs on the link of one cell."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from ..testbed.hosts.host import Host
+from ..testbed.messages import HoldLane
+from ..testbed.testbed import open_testbed
+from ..testbed.trial import window_limit_bytes
+from ..testbed.user_programs import run_user_programs
+from .errors import InputError
+from .scheduling.testbed_config import config_for
+from .sweep_loader import load_sweep
+from .sweeps.sweep import Sweep
+from .trials.from_cells import trial_of
+from .values.axes import GROUP, PAYLOAD, PRECISION, SAMPLES, TOP_LEVEL_AXES
+
+
+def execute(
+    overrides: Mapping[str, object],
+    *,
+    backend: str,
+    server: str | None,
+    client: Sequence[str],
+    on_start: Callable[[Sweep, Host], None],
+    warn: Callable[[str], None],
+) -> int:
+    """Returns the client's exit status. It has no time limit unless `timeout` is given."""
+    sweep = _one_cell(overrides)
+    if shutil.which(client[0]) is None:
+        if shutil.which(client[0], os.R_OK):
+            raise InputError(f"{client[0]} is not executable: allow that with `chmod +x`")
+        raise InputError(f"{client[0]}: no such command. To use a shell, write: -- sh -c 'COMMAND'")
+    trial = trial_of(sweep, sweep.cells[0], sample=0)
+    with open_testbed(replace(config_for(sweep, backend, lanes=1), has_tap=False)) as testbed:
+        on_start(sweep, testbed.host)
+        # The programs may send any amount.
+        tcp = replace(trial.tcp, window_limit_bytes=window_limit_bytes(trial.link, sys.maxsize))
+        access = testbed.hold(HoldLane(trial.link, tcp, trial.seed))
+        timeout_s = sweep.timeout_ns and sweep.timeout_ns / 1e9
+        try:
+            status = run_user_programs(
+                testbed, access, server=server, client=client, timeout_s=timeout_s, warn=warn
+            )
+        except OSError as error:
+            raise InputError(f"{client[0]}: cannot run it: {error.strerror}") from None
+        if drops := testbed.release():
+            warn(f"the link's queue dropped {drops:,} packets")
+    return status
+
+
+def _one_cell(overrides: Mapping[str, object]) -> Sweep:
+    for setting in (SAMPLES, PRECISION, PAYLOAD):
+        if setting.key in overrides:
+            raise InputError(f"{setting.flag}: with exec, the programs decide what is sent: leave it out")
+    # Naming a group makes the sweep one of a single profile.
+    sweep = load_sweep(None, {**overrides, GROUP.key: GROUP.default})
+    for axis in TOP_LEVEL_AXES:
+        if len(sweep.choices[axis].values) > 1:
+            raise InputError(f"{axis.flag}: exec has one link, so give one value")
+    return sweep

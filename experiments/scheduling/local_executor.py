@@ -1,0 +1,81 @@
+"""A testbed at work on this host: rounds go in, and measurements come out."""
+
+import time
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+
+from ...testbed.errors import ServerError
+from ...testbed.hosts.cpus import LoadMeter, usable_cpus
+from ...testbed.hosts.host import Host
+from ...testbed.measurement import Measurement
+from ...testbed.messages import AddLane, TestbedConfig, TrialResult
+from ...testbed.testbed import Testbed, open_testbed
+from ..errors import InputError
+from ..storage.writer import CompletedSample
+from ..sweeps.sweep import Sweep
+from ..trials.from_cells import trial_of
+from .jobs import Job, Round
+from .lane_scheduler import LaneScheduler
+from .rate_controller import RateController
+from .round_queue import RoundQueue
+
+_TICK_S = 0.25
+_LOAD_EVERY_S = 1.0
+
+
+class LocalExecutor:
+    def __init__(self, sweep: Sweep, testbed: Testbed, config: TestbedConfig) -> None:
+        self.host = testbed.host
+        self.rate_controller = RateController(usable_cpus())
+        self._sweep, self._testbed = sweep, testbed
+        self._scheduler = LaneScheduler(self.rate_controller, testbed.host.lanes)
+        self._captures = config.captures
+        self._meter = LoadMeter(testbed.supervisor_pid)
+        self._next_load_s = time.monotonic() + _LOAD_EVERY_S
+
+    def step(self, take: Callable[[float], Round | None]) -> tuple[Job, Measurement] | None:
+        """Starts what is due, and waits briefly for a sample to finish."""
+        scheduler, now_s = self._scheduler, time.monotonic()
+        if now_s >= self._next_load_s:
+            scheduler.record_load(self._meter.read(), now_s)
+            self._next_load_s = now_s + _LOAD_EVERY_S
+        self._top_up(take, now_s)
+        if started := scheduler.start(now_s):
+            lane, job = started
+            self._testbed.start(lane, trial_of(self._sweep, job.cell, job.sample, self._captures))
+            self._top_up(take, now_s)
+        if tcp := scheduler.lane_to_add():
+            self._testbed.add_lane(tcp)
+
+        match self._testbed.collect(min(scheduler.wait_s(time.monotonic()), _TICK_S)):
+            case AddLane(lane, tcp):
+                scheduler.lane_added(lane, tcp)
+            case TrialResult(lane, measurement):
+                return scheduler.finish(lane, measurement, time.monotonic()), measurement
+            case None:
+                pass
+        return None
+
+    def _top_up(self, take: Callable[[float], Round | None], now_s: float) -> None:
+        if not self._scheduler.waiting:
+            self._scheduler.add(take(now_s) or [])
+
+
+@contextmanager
+def open_local_executor(sweep: Sweep, config: TestbedConfig) -> Generator[LocalExecutor]:
+    try:
+        with open_testbed(config) as testbed:
+            yield LocalExecutor(sweep, testbed, config)
+    except ServerError as error:
+        raise InputError(error) from None
+
+
+def run_locally(
+    sweep: Sweep, config: TestbedConfig, round_queue: RoundQueue, join: Callable[[Host], str]
+) -> Generator[list[CompletedSample]]:
+    """Yields several times a second, until the caller has recorded the last sample in the agenda."""
+    with open_local_executor(sweep, config) as executor:
+        host = join(executor.host)
+        while round_queue.left:
+            finished = executor.step(round_queue.take)
+            yield [finished[0].completed(finished[1], host)] if finished else []

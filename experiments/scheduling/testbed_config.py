@@ -1,0 +1,103 @@
+"""Works out the testbed that a sweep needs, and refuses what none can give."""
+
+from collections.abc import Callable
+
+from ...testbed.binaries import installed_binaries
+from ...testbed.hosts.cpus import usable_cpus
+from ...testbed.lanes import jitter
+from ...testbed.messages import TestbedConfig
+from ...testbed.peers.builds import objection_to
+from ..cells.cell import Cell
+from ..errors import InputError
+from ..sweeps.sweep import Sweep
+from ..trials.from_cells import MAX_TRACED_PAYLOAD_BYTES, path_of, tcp_of
+from ..trials.programs import check_references_given, describe_programs
+from ..trials.sweep_chains import SweepChains
+from ..trials.timeouts import serialisation_s, timeout_ns
+from ..values.axes import ENDPOINT, JITTER, JITTER_DISTRIBUTION, MAX_TIMEOUT_NS, PAYLOAD, RTT
+
+MAX_LANES = 1000
+_MOST_CAPTURES = 1000
+# A relay does both ends' TCP too, which is about a third of all the work.
+_CPUS_A_RELAY = 3
+_MOST_RELAYS = 8
+
+
+def config_for(
+    sweep: Sweep, backend: str, lanes: int | None, capture: int = 0, sweep_chains: SweepChains | None = None
+) -> TestbedConfig:
+    if lanes is None:
+        lanes = min(cell.server().default_lanes for cell in sweep.cells)
+    if not 1 <= lanes <= MAX_LANES:
+        raise InputError(f"--lanes: {lanes} is out of range: use 1 to {MAX_LANES}")
+    if backend not in ("auto", "netem", "relay"):
+        raise InputError(f"--backend: unknown name {backend!r}: choose from auto, netem, relay")
+    if backend == "relay" and sweep.placement == "sender":
+        raise InputError(
+            'placement "sender" needs netem, since the relay can only sit in the router: use --backend netem'
+        )
+    check_references_given(sweep)
+    _check_capture(sweep, capture)
+    for cell in sweep.cells:
+        _check_jitter(sweep, cell)
+        _check_duration(sweep, cell)
+    sweep_chains = sweep_chains or SweepChains(sweep)
+    return TestbedConfig(
+        installed_binaries(),
+        lanes=lanes,
+        chains={profile: sweep_chains.chains(profile) for profile in sweep_chains.profiles.values()},
+        captures=capture,
+        tcps=tuple(dict.fromkeys(map(tcp_of, sweep.cells))),
+        payloads=tuple({cell[PAYLOAD] for cell in sweep.cells}),
+        timeout_ns=max(timeout_ns(sweep, cell) for cell in sweep.cells),
+        backend=backend,
+        placement=sweep.placement,
+        relays=max(1, min(round(usable_cpus() / _CPUS_A_RELAY), _MOST_RELAYS, lanes)),
+    )
+
+
+def _check_jitter(sweep: Sweep, cell: Cell) -> None:
+    """No delay can be negative, so a link with too much jitter would have a longer RTT than its cell says."""
+    rtt_ns, distribution = cell[RTT], cell[JITTER_DISTRIBUTION]
+    if not jitter.fits(rtt_ns, cell[JITTER], distribution):
+        asked, rtt, largest = map(
+            RTT.value_type.format, (cell[JITTER], rtt_ns, jitter.max_jitter_ns(rtt_ns, distribution))
+        )
+        raise InputError(
+            f"{sweep.origin(cell, JITTER)}: {asked} of {distribution} jitter would raise the mean of a "
+            f"{rtt} RTT, since no delay can be negative: use at most {largest}, or a longer RTT"
+        )
+
+
+def _check_duration(sweep: Sweep, cell: Cell) -> None:
+    if (
+        sweep.timeout_ns is None
+        and (wire_s := serialisation_s(cell, 0, cell[PAYLOAD])) * 1e9 > MAX_TIMEOUT_NS
+    ):
+        raise InputError(
+            f"{sweep.origin(cell, PAYLOAD)}: {PAYLOAD.value_type.format(cell[PAYLOAD])} takes {wire_s / 3600:,.1f} "
+            f"hours on {cell.link}, and a connection may take one: use a smaller payload or a faster link"
+        )
+
+
+def _check_capture(sweep: Sweep, capture: int) -> None:
+    if not 0 <= capture <= _MOST_CAPTURES:
+        raise InputError(f"--capture: {capture} is out of range: use 0 to {_MOST_CAPTURES}")
+    if capture and sweep.placement == "sender":
+        raise InputError(
+            '--capture: with placement "sender" the kernel shows batches, not packets: use "router"'
+        )
+    if capture and any(cell[PAYLOAD] > MAX_TRACED_PAYLOAD_BYTES for cell in sweep.cells):
+        raise InputError(
+            f"--capture takes payloads of up to {PAYLOAD.value_type.format(MAX_TRACED_PAYLOAD_BYTES)}"
+        )
+
+
+def check_programs(sweep: Sweep, show: Callable[[str], None]) -> None:
+    """Shows each program that the sweep names, before any runs. Then it tries the endpoints."""
+    builds = {path: cell for cell in sweep.cells if (path := path_of(sweep, cell[ENDPOINT]))}
+    for description in describe_programs(sweep):
+        show(f"Running the sweep's {description}")
+    for path, cell in builds.items():
+        if objection := objection_to(path):
+            raise InputError(f"{sweep.origin(cell, ENDPOINT)}: {objection}")

@@ -1,0 +1,106 @@
+"""Where a run begins: in a new folder, in the middle of a batch, or with a batch that extends the last."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ..cells.cell import Cell
+from ..cells.chain_info import ChainInfo
+from ..errors import InputError
+from ..sweeps.document import write_sweep
+from ..sweeps.sweep import Sweep
+from ..trials.programs import program_digests
+from ..values.axes import AXES, CHAIN_FILE, PLACEMENT, SAMPLES, SEED, TIMEOUT
+from .folder import check_unused
+from .manifest import FORMAT_VERSION, Manifest, ProfileChains, chains_key
+from .pending import PendingSamples, find_pending
+from .results import Results, read_results
+
+
+@dataclass(frozen=True)
+class ResumeState:
+    manifest: Manifest
+    """As it is to be written."""
+    pending_by_cell: Mapping[Cell, PendingSamples]
+
+
+def find_resume_state(
+    folder: Path, sweep: Sweep, chain_info: Mapping[Cell, ChainInfo], *, resume: bool
+) -> ResumeState:
+    """Writes nothing."""
+    by_variant = {chains_key(cell): cell for cell in chain_info}
+    manifest = Manifest(
+        format_version=FORMAT_VERSION,
+        name=sweep.name,
+        started=datetime.now(UTC).replace(microsecond=0),
+        finished=False,
+        sweep=write_sweep(sweep),
+        earlier_sweeps=[],
+        chains=[ProfileChains.of(cell, chain_info[cell]) for cell in by_variant.values()],
+        hosts=[],
+        programs=program_digests(sweep),
+    )
+    if not resume:
+        check_unused(folder)
+        return ResumeState(manifest, find_pending(sweep, 0, None))
+    stored = read_results(folder)
+    old = stored.manifest
+    if difference := (
+        _difference(stored.sweep, sweep)
+        or _chain_difference(stored, chain_info)
+        or _program_difference(old, manifest)
+    ):
+        raise InputError(f"--resume: {difference}, or choose another --out")
+    ended = [] if _asked(stored.sweep) == _asked(sweep) else [old.sweep]
+    kept = {"started": old.started, "hosts": old.hosts, "earlier_sweeps": old.earlier_sweeps + ended}
+    kept |= {"programs": manifest.programs | old.programs, "format_1_parts": old.format_1_parts}
+    manifest = manifest.model_copy(update=kept)
+    return ResumeState(manifest, find_pending(sweep, manifest.batch, stored))
+
+
+def _asked(sweep: Sweep) -> object:
+    """What decides a batch's samples. Labels and the order of values do not."""
+    return sweep.samples, sweep.precision, set(sweep.cells), sweep.default_baselines
+
+
+def _difference(old: Sweep, new: Sweep) -> str | None:
+    was, now = write_sweep(old), write_sweep(new)
+    for key in (SEED.key, TIMEOUT.key, PLACEMENT.key):
+        if was[key] != now[key]:
+            return f"{key} was {was[key]} and is now {now[key]}: put it back"
+    if new.samples < old.samples:
+        return f"{SAMPLES.key} was {old.samples} and is now {new.samples}: ask for no fewer"
+    kept = {cell.resume_key for cell in new.cells}
+    if (lost := next((cell for cell in old.cells if cell.resume_key not in kept), None)) is None:
+        return None
+    name = f"profile {lost.profile}" + (f" on link {lost.link_name}" if lost.link_name else "")
+    namesakes = [c for c in new.cells if (c.profile, c.link_name) == (lost.profile, lost.link_name)]
+    if not namesakes:
+        return f"the results have {name}, and the sweep does not: put it back"
+    nearest = min(namesakes, key=lambda cell: sum(cell[axis] != lost[axis] for axis in AXES))
+    changes = [
+        f"{axis.key} was {axis.value_type.format(lost[axis])} and is now {axis.value_type.format(nearest[axis])}"
+        for axis in AXES
+        if nearest[axis] != lost[axis]
+    ]
+    return f"for {name}, {', '.join(changes)}: list the old value beside the new one"
+
+
+def _program_difference(old: Manifest, new: Manifest) -> str | None:
+    for name, hashes in old.programs.items():
+        if not set(hashes) <= set(new.programs.get(name, ())):
+            return f"{name} is now another program, or its script has changed: use the one that began the run"
+    return None
+
+
+def _chain_difference(stored: Results, chain_info: Mapping[Cell, ChainInfo]) -> str | None:
+    now = {cell.resume_key: own for cell, own in chain_info.items()}
+    for cell, was in stored.chain_info.items():
+        if now[cell.resume_key] != was:
+            remedy = "the chain_file" if cell[CHAIN_FILE] else "the version of pqttlb"
+            return (
+                f"profile {cell.profile} had {was}, and now has {now[cell.resume_key]}: "
+                f"use {remedy} that began the run"
+            )
+    return None

@@ -1,0 +1,148 @@
+"""Finds a sweep, by path or by built-in name, and reads it with the user's overrides."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from typing import Self
+
+from .. import configs
+from .errors import InputError, suggestion
+from .storage.folder import holds_results
+from .storage.manifest import FILE_NAME, read_manifest
+from .sweeps.document import read_figure_file, read_sweep, without_programs
+from .sweeps.figures import Figure
+from .sweeps.overrides import apply_overrides, check_overrides_applied
+from .sweeps.sweep import Sweep
+from .trials.timeouts import DEFAULT_TIMEOUT_NS
+from .values.axes import TIMEOUT
+from .values.table import Entry, Table
+
+MAX_FILE_BYTES = 2**20
+# tomllib's time grows with the square of a key's parts.
+_ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){50}""")
+
+
+class _WrittenFloat(float):
+    """A float that keeps its digits, by which 10.000 is told from 10.0."""
+
+    _text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number._text = text
+        return number
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+def load_sweep(
+    source: str | os.PathLike[str] | None, overrides: Mapping[str, object], resuming: Path | None = None
+) -> Sweep:
+    """With no source, the overrides apply to the sweep of the results being resumed, or to the defaults."""
+    if source is None and resuming and holds_results(resuming):
+        source = resuming / FILE_NAME
+    stored = source is not None and Path(source).name == FILE_NAME
+    if source is None:
+        name, table, folder = "sweep", Table({}, ""), Path.cwd()
+    elif stored:
+        manifest = read_manifest(Path(source).parent)
+        name, table = manifest.name, Table(without_programs(manifest.sweep), f"{source}: sweep.")
+        folder = Path.cwd()
+    else:
+        name = os.fsencode(Path(source).stem).decode(errors="replace")
+        table, folder = _table(source), Path(source).absolute().parent
+    if resuming and holds_results(resuming):
+        _keep_usual_timeout(table, resuming)
+    apply_overrides(table, overrides)
+    sweep = read_sweep(name, table, folder)
+    # Too many are refused here, before anything else is loaded or begun.
+    cells = dict.fromkeys(sweep.cells)
+    check_overrides_applied(sweep, overrides)
+    if not stored:
+        sweep.check_grids_name_all()
+    # Overrides may leave a figure or a budget with no cell. That is no reason not to measure.
+    if not overrides and not stored:
+        for figure in sweep.figures:
+            figure.check_against(cells)
+        for budget in sweep.budgets:
+            budget.cells_in(cells)
+    return sweep
+
+
+def _keep_usual_timeout(table: Table, resuming: Path) -> None:
+    """Results that were begun with a fixed 60 s go on with that, if the sweep names no timeout."""
+    if (stored := read_manifest(resuming).sweep.get(TIMEOUT.key)) == TIMEOUT.value_type.format(
+        DEFAULT_TIMEOUT_NS
+    ):
+        table.entries.setdefault(TIMEOUT.key, Entry(stored, TIMEOUT.key))
+
+
+def load_figures(source: str | os.PathLike[str]) -> tuple[Figure, ...]:
+    if not (figures := read_figure_file(_table(source))):
+        raise InputError(f"{source}: it has no figure: begin each with the line [[figure]]")
+    return figures
+
+
+def built_in_sweeps() -> dict[str, Traversable]:
+    found = {Path(file.name).stem: file for file in files(configs).iterdir() if file.name.endswith(".toml")}
+    return dict(sorted(found.items()))
+
+
+def _table(source: str | os.PathLike[str]) -> Table:
+    return Table(_parse(_find(source), str(source)), f"{source}: ")
+
+
+def _find(source: str | os.PathLike[str]) -> Traversable:
+    path, built_in = Path(source), built_in_sweeps()
+    # A folder of that name is no rival: it is likely to hold the results of an earlier run.
+    if isinstance(source, str) and source.lower() in built_in and not os.path.isfile(path):  # noqa: PTH113
+        return built_in[source.lower()]
+    if not os.path.lexists(path):
+        nearby = [*built_in, *(str(file) for file in path.parent.glob("*.toml"))]
+        raise InputError(f"{source}: no such file or built-in sweep: {suggestion(str(source), nearby)}")
+    if holds_results(path):
+        raise InputError(
+            f"{source} holds results: repeat them with {path / FILE_NAME}, or go on with --resume --out"
+        )
+    return path
+
+
+def _parse(file: Traversable, shown: str) -> dict[str, object]:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise InputError(f"{shown}: larger than the 1 MiB that a sweep file may have")
+        text = content.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{shown}: cannot read it: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{shown}: not UTF-8 text: save it as UTF-8") from None
+    if _ENDLESS_KEY.search(text):
+        raise InputError(f"{shown}: a key has over 50 parts: no key of a sweep has more than three")
+    try:
+        return tomllib.loads(text, parse_float=_WrittenFloat)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{shown}: not valid TOML: {error}{_syntax_hint(text, str(error))}") from None
+
+
+def _syntax_hint(text: str, error: str) -> str:
+    if not (place := re.search(r"at line (\d+)", error)):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1].strip()
+    if re.search("[\u2018\u2019\u201c\u201d]", line):
+        remedy = "; use straight quotes"
+    elif "\u00a0" in line:
+        remedy = "; replace the no-break space with a plain one"
+    elif re.fullmatch(r"\w+\s*=\s*\d+,\d.*", line):
+        remedy = "; write decimals with a point, thousands with no separator, and several values in [ ]"
+    elif re.fullmatch(r"\w+\s*=[^\"']+", line) and "overwrite" not in error:
+        remedy = '; names and values with a unit need quotes, as in rtt = "35ms", and lists need [ ]'
+    else:
+        remedy = ""
+    return f": {line[:80]!r}{remedy}"

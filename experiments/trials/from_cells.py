@@ -1,0 +1,101 @@
+"""Where the axes take effect: what the testbed is asked to do for one sample of a cell."""
+
+import hashlib
+import os
+from functools import lru_cache
+from pathlib import Path
+
+from ...testbed.profile import CertificateSpec, Profile, TlsSettings
+from ...testbed.traces import CaptureLevel
+from ...testbed.trial import Link, Tcp, Trial, window_limit_bytes
+from ..cells.cell import Cell
+from ..sweeps.sweep import Sweep
+from ..values import axes
+from ..values.references import Reference
+from . import cost_estimates
+from .timeouts import timeout_ns
+
+MAX_TRACED_PAYLOAD_BYTES = 16 * 2**20
+MAX_TRACED_SAMPLES, _FEW_TRACED = 100, 5
+# In a whole sweep. With their ACKs, they take about 20 MB.
+_TRACED_SEGMENTS = 10**6
+
+
+def link_of(cell: Cell) -> Link:
+    return Link(
+        rtt_ns=cell[axes.RTT],
+        bandwidth_bps=cell[axes.BANDWIDTH],
+        loss=cell[axes.LOSS],
+        loss_burst=cell[axes.LOSS_BURST],
+        jitter_ns=cell[axes.JITTER],
+        jitter_distribution=cell[axes.JITTER_DISTRIBUTION],
+        uplink_bps=cell[axes.UPLINK],
+        queue_packets=cell[axes.QUEUE],
+    )
+
+
+@lru_cache(maxsize=4096)
+def tcp_of(cell: Cell) -> Tcp:
+    return Tcp(
+        initcwnd=cell[axes.INITCWND],
+        client_initcwnd=cell[axes.CLIENT_INITCWND],
+        client_initrwnd=cell[axes.CLIENT_INITRWND],
+        congestion_control=cell[axes.CONGESTION_CONTROL],
+        mtu=cell[axes.MTU],
+        window_limit_bytes=window_limit_bytes(link_of(cell), cell[axes.PAYLOAD]),
+    )
+
+
+def path_of(sweep: Sweep, path: Reference | None) -> Path | None:
+    return path and sweep.folder / os.path.expanduser(path.text)  # noqa: PTH111
+
+
+def profile_of(sweep: Sweep, cell: Cell) -> Profile:
+    tls = TlsSettings(
+        group=cell[axes.GROUP],
+        handshake=cell[axes.HANDSHAKE],
+        fallback_group=cell[axes.FALLBACK_GROUP],
+        certificate_compression=cell[axes.CERTIFICATE_COMPRESSION],
+        stack=cell[axes.STACK],
+        x25519=cell[axes.X25519],
+    )
+    certificates = CertificateSpec(
+        signature=cell[axes.SIGNATURE],
+        chain_bytes=cell[axes.CHAIN],
+        issuers=cell[axes.ISSUERS],
+        chain_file=path_of(sweep, cell[axes.CHAIN_FILE]),
+        key_file=path_of(sweep, cell[axes.KEY_FILE]),
+        client_signature=cell[axes.CLIENT_SIGNATURE],
+        client_chain_bytes=cell[axes.CLIENT_CHAIN],
+    )
+    return Profile(tls, certificates, path_of(sweep, cell[axes.ENDPOINT]), cell.server(sweep.folder))
+
+
+def is_random(cell: Cell) -> bool:
+    return link_of(cell).is_random
+
+
+def _capture_level(sweep: Sweep, cell: Cell, sample: int, captures: int) -> CaptureLevel:
+    if sample < captures:
+        return CaptureLevel.FRAMES
+    affordable = int(_TRACED_SEGMENTS / len(sweep.cells) / cost_estimates.segments(cell))
+    traced = max(1, min(MAX_TRACED_SAMPLES if is_random(cell) else _FEW_TRACED, affordable))
+    return (
+        CaptureLevel.HEADERS
+        if sample < traced and cell[axes.PAYLOAD] <= MAX_TRACED_PAYLOAD_BYTES
+        else CaptureLevel.COUNTS
+    )
+
+
+def trial_of(sweep: Sweep, cell: Cell, sample: int, captures: int = 0) -> Trial:
+    # From what the sample is, not from when or where it runs: it meets the same losses every time.
+    digest = hashlib.sha256(repr((sweep.seed, cell.seed_key, sample)).encode()).digest()
+    return Trial(
+        link=link_of(cell),
+        tcp=tcp_of(cell),
+        profile=profile_of(sweep, cell),
+        payload_bytes=cell[axes.PAYLOAD],
+        timeout_ns=timeout_ns(sweep, cell),
+        seed=int.from_bytes(digest[:8]),
+        capture_level=_capture_level(sweep, cell, sample, captures),
+    )

@@ -1,0 +1,483 @@
+"""Every key that a sweep can set to a value, declared once. Its flag, column and label follow from here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import Any, Generic, TypeVar
+
+from ...testbed.chains import MAX_CHAIN_BYTES, MAX_ISSUERS
+from ...testbed.lanes.jitter import DISTRIBUTIONS
+from ...testbed.peers.stacks import STACKS
+from ...testbed.profile import is_post_quantum
+from ...testbed.trial import DEFAULT_MTU, DEFAULT_QUEUE_PACKETS
+from .quantities import (
+    BURST_LENGTH,
+    COUNT,
+    DURATION,
+    FRACTION,
+    KERNEL_NAME,
+    RATE,
+    SIZE,
+    ValueType,
+    issuer_path,
+    names,
+)
+from .references import COMMAND, FILE, PROGRAM_FILE, Reference
+
+T = TypeVar("T")
+
+
+class Scope(Enum):
+    """Where an axis may stand, besides in a grid."""
+
+    LINK = auto()
+    """At the top level, or in a named link."""
+    CONNECTION = auto()
+    """At the top level."""
+    PROFILE = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Setting(Generic[T]):
+    """A key that takes one value."""
+
+    key: str
+    value_type: ValueType[T]
+    default_text: str
+    meaning: str
+
+    @property
+    def default(self) -> T:
+        return self.value_type.parse(self.default_text)
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.key.replace("_", "-")
+
+
+@dataclass(frozen=True, eq=False)
+class Axis(Setting[T]):
+    """A key that takes one value or a list, and so makes cells."""
+
+    scope: Scope
+    column: str
+    title: str
+    """For an axis of a figure, with the unit if it has one."""
+    phrase: str = "{}"
+    """Names a value where the key is not shown."""
+    to_column: Callable[[T], object] = lambda value: value
+    unit: float | None = None
+    """The value of the title's unit. None if the values are names."""
+    is_path: bool = False
+    dependent_default: "tuple[Axis[Any], str] | None" = None
+    """Another axis, and this one's default in the cells where that one is set."""
+    examples: tuple[str, ...] = field(kw_only=True)
+    """Two or three values, the mildest first. The pairwise test runs each with each of every other axis."""
+
+    def describe(self, value: T) -> str:
+        return self.phrase.format(self.value_type.format(value))
+
+
+def _ms(ns: int) -> float:
+    return ns / 1e6
+
+
+_SECOND = 10**9
+
+SAMPLES = Setting("samples", COUNT.within(1, 1_000_000), "200", "Connections for each cell")
+PRECISION = Setting(
+    "precision",
+    FRACTION.within(0.0001, 0.5).or_none("off"),
+    "off",
+    "Stop a link short of its samples once TTLB p50, p75 and p90 are known this well",
+)
+SEED = Setting(
+    "seed", COUNT.within(0, 2**63 - 1), "1", "Decides the order of samples, and their loss and jitter"
+)
+MAX_TIMEOUT_NS = 3600 * _SECOND
+TIMEOUT = Setting(
+    "timeout",
+    DURATION.within(10**6, MAX_TIMEOUT_NS).or_none("auto"),
+    "auto",
+    "Time that one connection may take; auto is 60s, or longer where a cell needs it",
+)
+PLACEMENT = Setting(
+    "placement", names({"router": (), "sender": ()}), "router", "Where netem sits: router or sender"
+)
+
+_RATE = RATE.within(1000, 100 * 10**9)
+_WINDOW = COUNT.within(1, 1000)
+
+RTT = Axis(
+    "rtt",
+    DURATION.within(0, 60 * _SECOND),
+    "35ms",
+    "Round-trip time, half each way",
+    Scope.LINK,
+    "rtt_ms",
+    "RTT (ms)",
+    to_column=_ms,
+    unit=10**6,
+    examples=("60ms", "20ms", "0ms"),
+)
+JITTER = Axis(
+    "jitter",
+    DURATION.within(0, 2 * _SECOND),
+    "0ms",
+    "Variation of the delay, drawn for each packet, each way",
+    Scope.LINK,
+    "jitter_ms",
+    "Jitter (ms)",
+    "{} jitter",
+    _ms,
+    unit=10**6,
+    examples=("0ms", "2ms"),
+)
+JITTER_DISTRIBUTION = Axis(
+    "jitter_distribution",
+    names(dict.fromkeys(DISTRIBUTIONS, ())),
+    "normal",
+    "Shape of the jitter",
+    Scope.LINK,
+    "jitter_distribution",
+    "Jitter distribution",
+    examples=("normal", "pareto"),
+)
+BANDWIDTH = Axis(
+    "bandwidth",
+    _RATE,
+    "100Mbit",
+    "Rate each way, counting whole Ethernet frames",
+    Scope.LINK,
+    "bandwidth_bps",
+    "Bandwidth (Mbit/s)",
+    unit=10**6,
+    examples=("100Mbit", "4Mbit"),
+)
+UPLINK = Axis(
+    "uplink",
+    _RATE.or_none("same"),
+    "same",
+    "Rate from client to server, if not the bandwidth",
+    Scope.LINK,
+    "uplink_bps",
+    "Uplink (Mbit/s)",
+    "{} up",
+    unit=10**6,
+    examples=("same", "1Mbit"),
+)
+LOSS = Axis(
+    "loss",
+    FRACTION,
+    "0%",
+    "Chance that a packet is lost, each way",
+    Scope.LINK,
+    "loss",
+    "Loss (%)",
+    "{} loss",
+    unit=0.01,
+    examples=("0%", "1%"),
+)
+LOSS_BURST = Axis(
+    "loss_burst",
+    BURST_LENGTH,
+    "1",
+    "Mean run of losses, in packets; 1 makes them independent",
+    Scope.LINK,
+    "loss_burst",
+    "Mean run of losses (packets)",
+    "runs of {}",
+    unit=1,
+    examples=("1", "1.5"),
+)
+QUEUE = Axis(
+    "queue",
+    COUNT.within(1, 1_000_000),
+    str(DEFAULT_QUEUE_PACKETS),
+    "Packets that can wait for the wire, each way",
+    Scope.LINK,
+    "queue",
+    "Queue (packets)",
+    "queue {}",
+    unit=1,
+    examples=(str(DEFAULT_QUEUE_PACKETS), "300"),
+)
+MTU = Axis(
+    "mtu",
+    replace(SIZE, format=str).within(576, 16_000),
+    str(DEFAULT_MTU),
+    "Largest IP packet, in bytes",
+    Scope.LINK,
+    "mtu",
+    "MTU (bytes)",
+    "MTU {}",
+    unit=1,
+    examples=("1500", "576", "9000"),
+)
+CONGESTION_CONTROL = Axis(
+    "congestion_control",
+    KERNEL_NAME,
+    "cubic",
+    "TCP's congestion control, at both ends",
+    Scope.CONNECTION,
+    "congestion_control",
+    "Congestion control",
+    examples=("cubic", "reno"),
+)
+CLIENT_INITCWND = Axis(
+    "client_initcwnd",
+    _WINDOW,
+    "10",
+    "The client's initial congestion window, in segments",
+    Scope.CONNECTION,
+    "client_initcwnd",
+    "Client initcwnd (segments)",
+    "client initcwnd {}",
+    unit=1,
+    examples=("10", "2"),
+)
+CLIENT_INITRWND = Axis(
+    "client_initrwnd",
+    _WINDOW.or_none("kernel"),
+    "kernel",
+    "The client's first receive window, in segments; the kernel's is 64 KiB",
+    Scope.CONNECTION,
+    "client_initrwnd",
+    "Client initrwnd (segments)",
+    "client initrwnd {}",
+    unit=1,
+    examples=("kernel", "4"),
+)
+INITCWND = Axis(
+    "initcwnd",
+    _WINDOW,
+    "10",
+    "The server's initial congestion window, in segments",
+    Scope.CONNECTION,
+    "initcwnd",
+    "initcwnd (segments)",
+    "initcwnd {}",
+    unit=1,
+    examples=("10", "4", "100"),
+)
+PAYLOAD = Axis(
+    "payload",
+    SIZE.within(0, 2**30),
+    "0B",
+    "Size of the response body; with 0 there is no request. With a client certificate the default is 1B",
+    Scope.CONNECTION,
+    "payload_bytes",
+    "Payload (KiB)",
+    "{} payload",
+    unit=1024,
+    examples=("0B", "1B", "100KiB"),
+)
+
+GROUPS: dict[str, tuple[str, ...]] = {
+    "x25519": ("curve25519",),
+    "secp256r1": ("P-256", "prime256v1", "CurveP256"),
+    "secp384r1": ("P-384", "CurveP384"),
+    "secp521r1": ("P-521", "CurveP521"),
+    "X25519MLKEM768": (),
+    "SecP256r1MLKEM768": ("P256-MLKEM768",),
+    "SecP384r1MLKEM1024": ("P384-MLKEM1024",),
+    "MLKEM768": (),
+    "MLKEM1024": (),
+}
+"""With their aliases."""
+SIGNATURES: dict[str, tuple[str, ...]] = {
+    "RSA-2048": (),
+    "RSA-3072": (),
+    "RSA-4096": (),
+    "ECDSA-P256": ("P-256", "prime256v1", "secp256r1", "ecdsa_secp256r1_sha256"),
+    "ECDSA-P384": ("P-384", "secp384r1", "ecdsa_secp384r1_sha384"),
+    "ECDSA-P521": ("P-521", "secp521r1", "ecdsa_secp521r1_sha512"),
+    "Ed25519": (),
+    "ML-DSA-44": (),
+    "ML-DSA-65": (),
+    "ML-DSA-87": (),
+}
+_SIGNATURE = names(SIGNATURES)
+_CHAIN = SIZE.within(1, MAX_CHAIN_BYTES).or_none("natural")
+
+
+def _profile_axis(
+    key: str, value_type: ValueType[T], default_text: str, meaning: str, phrase: str, *examples: str
+) -> Axis[T]:
+    """Its column has its key's name, and holds its spelling. Its default is its first example."""
+    title = key.replace("_", " ").capitalize()
+    return Axis(
+        key,
+        value_type,
+        default_text,
+        meaning,
+        Scope.PROFILE,
+        key,
+        title,
+        phrase,
+        value_type.format,
+        examples=(default_text, *examples),
+    )
+
+
+def _path_axis(
+    key: str, default_text: str, meaning: str, example: str, value_type: ValueType[Reference] = FILE
+) -> Axis[Reference | None]:
+    axis = _profile_axis(
+        key, value_type.or_none(default_text), default_text, meaning, key.replace("_", " ") + " {}", example
+    )
+    return replace(axis, is_path=True)
+
+
+def _chain_axis(key: str, whose: str, phrase: str, title: str) -> Axis[int | None]:
+    meaning = f"DER bytes of the certificates that the {whose} sends, padded to the byte"
+    return Axis(
+        key,
+        _CHAIN,
+        "natural",
+        meaning,
+        Scope.PROFILE,
+        f"{key}_bytes",
+        title,
+        phrase,
+        unit=1024,
+        examples=("natural", "20KiB"),
+    )
+
+
+GROUP = _profile_axis(
+    "group", names(GROUPS), "x25519", "The key exchange", "{}", "X25519MLKEM768", "MLKEM1024"
+)
+FALLBACK_GROUP = _profile_axis(
+    "fallback_group",
+    names({name: aliases for name, aliases in GROUPS.items() if not is_post_quantum(name)}).or_none("none"),
+    "none",
+    "A second, classical key share in the hello",
+    "fallback {}",
+    "secp256r1",
+)
+HANDSHAKE = _profile_axis(
+    "handshake",
+    names({"full": (), "resumed": ("resume", "resumption", "psk"), "retry": ("hrr", "HelloRetryRequest")}),
+    "full",
+    "full, resumed from a ticket, or with a retry of the hello",
+    "{} handshake",
+    "resumed",
+    "retry",
+)
+CHAIN_FILE = _path_axis("chain_file", "none", "Path of your own chain, in PEM", "chain.pem")
+KEY_FILE = _path_axis(
+    "key_file", "none", "Path of that chain's key; without it, a stand-in is minted", "key.pem"
+)
+SIGNATURE = replace(
+    _profile_axis(
+        "signature",
+        _SIGNATURE.or_none("original"),
+        "ECDSA-P256",
+        "The algorithm of the server's key; original is the chain file's own",
+        "{}",
+        "ML-DSA-65",
+        "original",
+    ),
+    dependent_default=(CHAIN_FILE, "original"),
+)
+ISSUERS = _profile_axis(
+    "issuers",
+    issuer_path(_SIGNATURE, MAX_ISSUERS).or_none("same"),
+    "same",
+    'The algorithms above the leaf, up to the root, as in "ML-DSA-65 > ML-DSA-87"',
+    "issuers {}",
+    "ML-DSA-44 > ECDSA-P384",
+)
+CHAIN = _chain_axis("chain", "server", "{} chain", "Chain (KiB)")
+CLIENT_CHAIN = _chain_axis("client_chain", "client", "{} client chain", "Client chain (KiB)")
+CLIENT_SIGNATURE = replace(
+    _profile_axis(
+        "client_signature",
+        _SIGNATURE.or_none("none"),
+        "none",
+        "The algorithm of the client's chain, for mutual TLS",
+        "client {}",
+        "ML-DSA-44",
+    ),
+    dependent_default=(CLIENT_CHAIN, "ECDSA-P256"),
+)
+CERTIFICATE_COMPRESSION = _profile_axis(
+    "certificate_compression",
+    names({"zlib": (), "brotli": ()}).or_none("none"),
+    "none",
+    "zlib or brotli, with rustls",
+    "compression {}",
+    "zlib",
+)
+STACK = _profile_axis(
+    "stack",
+    names(dict.fromkeys(STACKS, ()) | {"s2n-tls": ("s2n",)}),
+    "s2n-tls",
+    "The TLS library: s2n-tls or rustls",
+    "{}",
+    "rustls",
+)
+X25519 = _profile_axis(
+    "x25519",
+    names({"aws-lc": (), "core": ("core25519",)}),
+    "aws-lc",
+    "Whose code computes x25519, alone or in a hybrid: aws-lc, or this project's core",
+    "x25519 by {}",
+    "core",
+)
+ENDPOINT = _path_axis(
+    "endpoint",
+    "built-in",
+    "Path of another build of pqttlb-endpoint, for client and server",
+    "./endpoint",
+    PROGRAM_FILE,
+)
+SERVER_COMMAND = _profile_axis(
+    "server_command",
+    COMMAND.or_none("built-in"),
+    "built-in",
+    "A shell command that runs your own HTTPS server",
+    "server {}",
+    "./serve",
+)
+
+SETTINGS: tuple[Setting[Any], ...] = (SAMPLES, PRECISION, SEED, TIMEOUT, PLACEMENT)
+AXES: tuple[Axis[Any], ...] = (
+    GROUP,
+    SIGNATURE,
+    CHAIN,
+    ISSUERS,
+    CHAIN_FILE,
+    KEY_FILE,
+    HANDSHAKE,
+    FALLBACK_GROUP,
+    CLIENT_SIGNATURE,
+    CLIENT_CHAIN,
+    CERTIFICATE_COMPRESSION,
+    STACK,
+    X25519,
+    ENDPOINT,
+    SERVER_COMMAND,
+    RTT,
+    JITTER,
+    JITTER_DISTRIBUTION,
+    BANDWIDTH,
+    UPLINK,
+    LOSS,
+    LOSS_BURST,
+    QUEUE,
+    MTU,
+    CONGESTION_CONTROL,
+    INITCWND,
+    CLIENT_INITCWND,
+    CLIENT_INITRWND,
+    PAYLOAD,
+)
+AXIS_BY_KEY: dict[str, Axis[Any]] = {axis.key: axis for axis in AXES}
+AXIS_DEFAULTS: dict[Axis[Any], Any] = {axis: axis.default for axis in AXES}
+LINK_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is Scope.LINK)
+PROFILE_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is Scope.PROFILE)
+TOP_LEVEL_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is not Scope.PROFILE)
+REFERENCE_AXES: tuple[Axis[Reference | None], ...] = (CHAIN_FILE, KEY_FILE, ENDPOINT, SERVER_COMMAND)
+"""Those whose values are commands or paths."""

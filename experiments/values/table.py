@@ -1,0 +1,181 @@
+"""A TOML table that remembers where each entry came from, so that an error can say so."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
+
+from ..errors import InputError, suggestion
+from .axes import Axis, Setting
+from .quantities import ValueType, quoted
+
+T = TypeVar("T")
+
+MAX_VALUES = 10_000
+MAX_TABLES = 1000
+
+
+@dataclass(frozen=True)
+class AxisValues:
+    """The values given for one axis in one place."""
+
+    values: tuple[Any, ...]
+    listed: bool
+    """Whether they were written as a list, even a list of one."""
+    origin: str
+    """The file and key, or the flag, for messages."""
+    is_default: bool = False
+    """Whether the key was left out."""
+
+
+ValuesByAxis = Mapping[Axis[Any], AxisValues]
+
+
+@dataclass(frozen=True)
+class Entry:
+    value: object
+    origin: str
+
+    def error(self, message: object) -> InputError:
+        return InputError(f"{self.origin}: {message}")
+
+    def items(self) -> list[object]:
+        """The values of a list. A single value is a list of one."""
+        value = self.value
+        items = cast(list[object], value) if isinstance(value, list) else [value]
+        if not items:
+            raise self.error("the list is empty: give a value, or leave the key out")
+        if len(items) > MAX_VALUES:
+            raise self.error(f"it has {len(items):,} values: use at most {MAX_VALUES:,}")
+        return items
+
+    def texts(self) -> list[str]:
+        """The same as text, parted at commas too."""
+        return [part.strip() for item in self.items() for part in str(item).split(",")]
+
+    def parse(self, value_type: ValueType[T], given: object) -> T:
+        try:
+            return value_type.parse(given)
+        except InputError as error:
+            raise self.error(error) from None
+
+    def one(self, value_type: ValueType[T]) -> T:
+        if len(items := self.items()) > 1:
+            raise self.error("takes one value, not several")
+        return self.parse(value_type, items[0])
+
+
+def normalise_key(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
+
+
+class Table:
+    def __init__(self, content: Mapping[str, object], prefix: str) -> None:
+        """The prefix leads up to a key in a message: `sweep.toml: tls.pq.`"""
+        self.prefix = prefix
+        self.entries: dict[str, Entry] = {}
+        self._opened: dict[str, dict[str, Table]] = {}
+        for key, value in content.items():
+            entry = Entry(value, prefix + _printable(key))
+            if self.entries.setdefault(normalise_key(key), entry) is not entry:
+                raise entry.error("given twice, in different spellings: keep one")
+
+    def named_tables(self, key: str) -> dict[str, "Table"]:
+        """The tables `[key.NAME]`, by name."""
+        if key not in self._opened:
+            entry = self.entries.get(key, Entry({}, ""))
+            misuse = f"each needs a name and a table of its own: write [{key}.NAME], and its keys below"
+            tables = {
+                name: _content(value, entry, misuse)
+                for name, value in _content(entry.value, entry, misuse).items()
+            }
+            _check_count(entry, len(tables))
+            if bad := [name for name in tables if not name.strip() or not name.isprintable()]:
+                raise entry.error(f"{quoted(bad[0])} cannot be a name: use printable text")
+            self._opened[key] = {
+                name: Table(table, f"{entry.origin}.{name}.") for name, table in tables.items()
+            }
+        return self._opened[key]
+
+    def numbered_tables(self, key: str) -> dict[str, "Table"]:
+        """The tables `[[key]]`, by their number from 1."""
+        if key not in self._opened:
+            self._opened[key] = {}
+            if entry := self.entries.get(key):
+                _check_count(entry, len(entry.items()))
+                for number, item in enumerate(entry.items(), start=1):
+                    content = _content(item, entry, f"write each as [[{key}]], and its keys below")
+                    self._opened[key][str(number)] = Table(content, f"{entry.origin}.{number}.")
+        return self._opened[key]
+
+    def allow_only(self, keys: Iterable[str], belonging_elsewhere: Mapping[str, str]) -> None:
+        allowed = list(keys)
+        for key, entry in self.entries.items():
+            if key in allowed:
+                continue
+            if key in belonging_elsewhere:
+                raise entry.error(f"this key belongs {belonging_elsewhere[key]}")
+            raise entry.error(f"unknown key: {suggestion(key, allowed)}")
+
+    def setting(self, setting: Setting[T]) -> T:
+        entry = self.entries.get(setting.key)
+        return entry.one(setting.value_type) if entry else setting.default
+
+    def value(self, key: str, value_type: ValueType[T]) -> T | None:
+        entry = self.entries.get(key)
+        return entry.one(value_type) if entry else None
+
+    def choices(self, axes: Iterable[Axis[Any]], *, with_defaults: bool) -> dict[Axis[Any], AxisValues]:
+        choices: dict[Axis[Any], AxisValues] = {}
+        for axis in axes:
+            if entry := self.entries.get(axis.key):
+                values = tuple(dict.fromkeys(entry.parse(axis.value_type, item) for item in entry.items()))
+                choices[axis] = AxisValues(values, isinstance(entry.value, list), entry.origin)
+            elif with_defaults:
+                choices[axis] = AxisValues((axis.default,), False, self.prefix + axis.key, is_default=True)
+        return choices
+
+    def text(self, key: str, default: str) -> str:
+        if (entry := self.entries.get(key)) is None:
+            return default
+        if not isinstance(entry.value, str) or not entry.value.strip():
+            raise entry.error("write it as text in quotes")
+        return " ".join(entry.value.split())
+
+    def names(self, key: str, known: Iterable[str]) -> tuple[str, ...]:
+        """Some of the known names, or all of them if the key is absent."""
+        known = tuple(known)
+        if (entry := self.entries.get(key)) is None:
+            return known
+        return tuple(find_names(map(str, entry.items()), known, entry.origin))
+
+
+def find_name(given: str, known: Iterable[str], origin: str) -> str:
+    return next(find_names([given], known, origin))
+
+
+def find_names(givens: Iterable[str], known: Iterable[str], origin: str) -> Iterator[str]:
+    """For each, the same text, or else the only known name that differs in letter case alone."""
+    names = dict.fromkeys(known)
+    by_lower_case: dict[str, list[str]] = {}
+    for name in names:
+        by_lower_case.setdefault(name.lower(), []).append(name)
+    for given in givens:
+        alike = [given] if given in names else by_lower_case.get(given.strip().lower(), [])
+        if len(alike) != 1:
+            raise InputError(f"{origin}: unknown name {quoted(given)}: {suggestion(given, names)}")
+        yield alike[0]
+
+
+def _check_count(entry: Entry, tables: int) -> None:
+    if tables > MAX_TABLES:
+        raise entry.error(f"there are {tables:,} such tables: use at most {MAX_TABLES:,}")
+
+
+def _content(value: object, entry: Entry, misuse: str) -> Mapping[str, object]:
+    if not isinstance(value, dict):
+        raise entry.error(misuse)
+    return cast(Mapping[str, object], value)
+
+
+def _printable(key: str) -> str:
+    return key if key.isprintable() and len(key) <= 60 else quoted(key)

@@ -1,0 +1,49 @@
+"""What each TLS stack lacks."""
+
+from collections.abc import Iterator
+
+from ..chains import Chains
+from ..errors import ProfileError
+from ..profile import CertificateSpec, Profile, TlsSettings, is_post_quantum
+
+STACKS = ("s2n-tls", "rustls")
+_S2N, _RUSTLS = STACKS
+_LACKING = {"MLKEM768": _S2N, "secp521r1": _RUSTLS, "Ed25519": _S2N}
+# Of a Certificate message's body. The buffer of rustls has 64 KiB for the rest of the flight too.
+_LARGEST_MESSAGE_BYTES = {_S2N: 2**16, _RUSTLS: 60_000}
+
+
+def s2n_has(name: str) -> bool:
+    return _LACKING.get(name) != _S2N
+
+
+def check_stack(profile: Profile, chains: Chains) -> None:
+    gaps = list(_gaps(profile.tls, profile.certificates, chains))
+    for stack, key, what in gaps:
+        if stack == profile.tls.stack:
+            (other,) = set(STACKS) - {stack}
+            theirs = next((what for stack, _, what in gaps if stack == other), None)
+            remedy = f"{other} has no {theirs}" if theirs else f'{other} has: set stack = "{other}"'
+            raise ProfileError(key, f"{stack} has no {what}, and {remedy}")
+
+
+def _gaps(tls: TlsSettings, spec: CertificateSpec, chains: Chains) -> Iterator[tuple[str, str, str]]:
+    """Each has the stack that lacks it, the key that asks for it, and its name."""
+    leaf, *issuers = chains.server.algorithms
+    from_file = "chain_file" if spec.chain_file and not spec.signature else "signature"
+    named = [("group", tls.group), ("fallback_group", tls.fallback_group), (from_file, leaf)]
+    named += [("issuers" if spec.issuers else from_file, issuer) for issuer in issuers]
+    for key, name in (*named, ("client_signature", spec.client_signature)):
+        if name in _LACKING:
+            yield _LACKING[name], key, name
+    if tls.certificate_compression:
+        yield _S2N, "certificate_compression", "certificate compression"
+    if tls.handshake == "resumed" and chains.client:
+        yield _S2N, "handshake", "resumption with client certificates"
+    if tls.other_group and tls.handshake != "retry" and not is_post_quantum(tls.group):
+        yield _S2N, "fallback_group", "hello with two classical key shares"
+    for key, chain in (("chain", chains.server), ("client_chain", chains.client)):
+        for stack, largest_bytes in _LARGEST_MESSAGE_BYTES.items():
+            # The message has 4 bytes of its own, and 5 for each certificate.
+            if chain and chain.chain_bytes + 4 + 5 * (len(chain.algorithms) - 1) > largest_bytes:
+                yield stack, key, f"room for a chain of {chain.chain_bytes:,} bytes"

@@ -1,0 +1,144 @@
+"""Builds a rig from a plan, warms it up, and describes the host that it found."""
+
+import itertools
+import os
+import platform
+from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from importlib.metadata import version
+
+from .errors import HostError
+from .hosts.awake import should_keep_awake
+from .hosts.host import INSTRUMENT_VERSION, TCP_SETTINGS, Host, boot_id, congestion_parameters, cpu_model
+from .hosts.remedies import netem_remedy
+from .lanes.netem_backend import NetemBackend, start_netem
+from .lanes.network import Lane, Network, open_network
+from .lanes.relay_backend import RelayBackend, start_relay
+from .lanes.tap import start_tap
+from .messages import TestbedConfig
+from .peers.built_in import Endpoints, start_endpoints
+from .peers.server import ServerPool
+from .peers.user_server import UserServerLauncher, open_launcher
+from .processes.keep_awake import keep_awake
+from .profile import Profile
+from .server_specs import BuiltInServerSpec, UserServerSpec
+from .trial import DEFAULT_MTU, ETHERNET_HEADER_BYTES, INSTANT_LINK, MAX_UNTIMED_NS, Tcp, Trial
+from .trial_runner import TrialRunner
+
+_WARMING_BYTES = 20_000
+_BULK_BYTES = 2**20
+
+
+@asynccontextmanager
+async def open_trial_runner(config: TestbedConfig) -> AsyncGenerator[tuple[TrialRunner, Host]]:
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        mtu = max(DEFAULT_MTU, *(tcp.mtu for tcp in config.tcps))
+        network = await enter(open_network(mtu, single_packets=config.placement == "router"))
+        if kept_awake := should_keep_awake():
+            await enter(keep_awake(config.binaries.relay, network.router.namespace))
+        backend = await _start_backend(stack, config, network)
+        payloads = {0, _WARMING_BYTES, *config.payloads}
+        launcher = stack.enter_context(open_launcher(network.server.namespace, backend, payloads))
+        endpoints = await enter(start_endpoints(config.binaries.endpoint, network, config.chains))
+        tap = None
+        if config.has_tap:
+            tap = await enter(start_tap(config.binaries.relay, network, whole_frames=config.captures > 0))
+        runner = TrialRunner(network, backend, endpoints, _server_pools(config, endpoints, launcher), tap)
+        await _warm_up(runner, config)
+        relay = backend if isinstance(backend, RelayBackend) else None
+        host = Host(
+            name=platform.node(),
+            kernel=platform.release(),
+            cpu=cpu_model(),
+            cpus=len(os.sched_getaffinity(0)),
+            backend="relay" if relay else "netem",
+            seeded=isinstance(backend, RelayBackend) or backend.seeded,
+            realtime=bool(relay and relay.realtime),
+            relay_top_bps=await _top_rate_bps(runner, relay, config) if relay else None,
+            kept_awake=kept_awake,
+            lanes=config.lanes,
+            tcp={name: network.client.namespace.read_sysctl(f"net.ipv4.{name}") for name in TCP_SETTINGS}
+            | congestion_parameters(tcp.congestion_control for tcp in config.tcps),
+            libraries={"pqttlb": version("pqttlb"), **runner.endpoints.libraries},
+            binaries_sha256=config.binaries.sha256(
+                profile.endpoint for profile in config.chains if profile.endpoint
+            ),
+            instrument_version=INSTRUMENT_VERSION,
+            machine=boot_id(),
+        )
+        yield runner, host
+
+
+async def _start_backend(
+    stack: AsyncExitStack, config: TestbedConfig, network: Network
+) -> NetemBackend | RelayBackend:
+    if config.backend != "relay" and (
+        netem := await stack.enter_async_context(start_netem(network, config.placement))
+    ):
+        return netem
+    if config.backend == "netem":
+        raise HostError(f"this kernel has no netem: use --backend relay, or {netem_remedy()}")
+    if config.placement == "sender":
+        raise HostError(f'placement "sender" needs netem, which this kernel lacks: {netem_remedy()}')
+    return await stack.enter_async_context(start_relay(config.binaries.relay, network, config.relays))
+
+
+def _server_pools(
+    config: TestbedConfig, endpoints: Endpoints, launcher: UserServerLauncher
+) -> dict[Profile, ServerPool]:
+    """The one place that knows which kinds of server there are."""
+
+    def pool(profile: Profile) -> ServerPool:
+        match profile.server:
+            case BuiltInServerSpec():
+                return endpoints.pair_of(profile).server
+            case UserServerSpec():
+                return launcher.pool(profile.server, profile.tls.group, config.chains[profile])
+
+    return {
+        each: pool(each) for profile in config.chains for each in (profile, profile.with_built_in_server())
+    }
+
+
+def _untimed(profile: Profile, tcp: Tcp) -> Trial:
+    """A connection to our own server, which can stand in for any."""
+    return Trial(INSTANT_LINK, tcp, profile.with_built_in_server(), _WARMING_BYTES, MAX_UNTIMED_NS, seed=0)
+
+
+async def add_lane(runner: TrialRunner, config: TestbedConfig, tcp: Tcp) -> Lane:
+    """Each build starts a thread for the lane, in which each stack has things to set up."""
+    lane = await runner.backend.add_lane()
+    for profile in {
+        (profile.endpoint, profile.tls.stack): profile for profile in reversed(list(config.chains))
+    }.values():
+        measurement = await runner.measure(lane, _untimed(profile, tcp))
+        if measurement.connect_ns is None:
+            raise HostError(f"a lane carries no traffic ({measurement.error}): try another --backend")
+    return lane
+
+
+async def _warm_up(runner: TrialRunner, config: TestbedConfig) -> None:
+    """Uses every profile and TCP setting once: what cannot be comes out now, and no sample is a first use."""
+    lane = await add_lane(runner, config, config.tcps[0])
+    turns = zip(itertools.cycle(config.chains), itertools.cycle(config.tcps))
+    for profile, tcp in itertools.islice(turns, max(len(config.chains), len(config.tcps))):
+        await runner.measure(lane, trial := _untimed(profile, tcp))
+        await runner.prepare_server(lane, replace(trial, profile=profile, timeout_ns=config.timeout_ns))
+
+
+async def _top_rate_bps(runner: TrialRunner, relay: RelayBackend, config: TestbedConfig) -> int:
+    """The rate at which one TCP transfer would take all of the relay's time: the best of three tries.
+
+    That time includes the ACKs, and both ends' TCP, which runs within the relay's sends.
+    """
+    tcp = Tcp(initcwnd=40, congestion_control=config.tcps[0].congestion_control)
+    trial = _untimed(next(iter(config.chains)), tcp)
+    bulk = replace(trial, link=replace(INSTANT_LINK, rtt_ns=2 * 10**6), payload_bytes=_BULK_BYTES)
+    costs_ns: list[int] = []
+    for _ in range(3):
+        await runner.measure(runner.network.lanes[0], bulk)
+        costs_ns.append(relay.last_cpu_ns)
+    bits = 8 * _BULK_BYTES * (tcp.mtu + ETHERNET_HEADER_BYTES) / tcp.segment_bytes
+    return int(float(f"{bits * 1e9 / min(costs_ns):.2g}"))

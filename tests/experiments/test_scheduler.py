@@ -1,0 +1,183 @@
+"""Agenda, pace and scheduler together, on a simulated clock."""
+
+import heapq
+import random
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+
+from made_up import measurement
+
+from pqttlb.cli.progress import Countdown
+from pqttlb.experiments.scheduling.jobs import Job
+from pqttlb.experiments.scheduling.lane_scheduler import LaneScheduler
+from pqttlb.experiments.scheduling.rate_controller import RateController
+from pqttlb.experiments.scheduling.round_queue import RoundQueue
+from pqttlb.experiments.storage.pending import find_pending
+from pqttlb.experiments.sweep_loader import load_sweep
+from pqttlb.experiments.trials import cost_estimates
+from pqttlb.experiments.values.axes import INITCWND
+
+
+@dataclass
+class Use:
+    lane: int
+    job: Job
+    start_s: float
+    end_s: float
+    share: float
+
+
+def sweep(**overrides):
+    return load_sweep("quick", {"payload": [0, "50KiB", "150KiB"], **overrides})
+
+
+def all_jobs(sweep):
+    round_queue = RoundQueue(sweep, find_pending(sweep, 0, None))
+    return [job for jobs in iter(lambda: round_queue.take(0), None) for job in jobs]
+
+
+def simulate(
+    sweep, lanes=1000, takes_s=lambda job: 1.0, distortion_ms=lambda use: 0, load=lambda share, now_s: 0
+):
+    round_queue, rate_controller = RoundQueue(sweep, find_pending(sweep, 0, None)), RateController(cpus=2)
+    scheduler, now_s, next_load_s, ends, history, made = (
+        LaneScheduler(rate_controller, lanes),
+        0.0,
+        1.0,
+        [],
+        [],
+        1,
+    )
+    while round_queue.left:
+        if not scheduler.waiting:
+            scheduler.add(round_queue.take(now_s) or [])
+        if tcp := scheduler.lane_to_add():
+            scheduler.lane_added(made, tcp)
+            made += 1
+        if started := scheduler.start(now_s):
+            history.append(Use(*started, now_s, now_s + takes_s(started[1]), rate_controller.share))
+            heapq.heappush(ends, (history[-1].end_s, len(history) - 1))
+            continue
+        now_s = min(ends[0][0], next_load_s, now_s + scheduler.wait_s(now_s) + 1e-9)
+        if now_s == next_load_s:
+            scheduler.record_load(load(rate_controller.share, now_s), now_s)
+            next_load_s += 1
+        if now_s == ends[0][0]:
+            use = history[heapq.heappop(ends)[1]]
+            got = measurement(1000 * (use.end_s - use.start_s), distortion_ns=1e6 * distortion_ms(use))
+            round_queue.record(scheduler.finish(use.lane, got, now_s).cell, got)
+    return history
+
+
+def by_link(slow_s, fast_s=0.1):
+    return lambda job: slow_s if job.cell.link == "slow" else fast_s
+
+
+def test_no_cell_gets_ahead_of_another_on_its_link():
+    jobs = all_jobs(sweep(samples=5))
+    for link in ("fast", "slow"):
+        assert [job.sample for job in jobs if job.cell.link == link] == [
+            n for n in range(5) for _ in range(6)
+        ]
+    assert len(set(jobs)) == 60
+
+
+def test_the_order_follows_from_the_seed_and_favours_no_cell():
+    jobs = all_jobs(sweep(samples=600))
+    assert jobs == all_jobs(sweep(samples=600))
+    assert jobs != all_jobs(sweep(samples=600, seed=2))
+    firsts = Counter(job.cell for job in jobs[::6])
+    # 100 each, with a standard deviation of 9.1.
+    assert len(firsts) == 12
+    assert all(60 < count < 140 for count in firsts.values())
+
+
+def test_every_job_runs_once_and_a_lane_carries_one_at_a_time():
+    history = simulate(sweep(samples=10), lanes=8)
+    assert Counter(use.job for use in history) == Counter(all_jobs(sweep(samples=10)))
+    assert {use.lane for use in history} == set(range(8))
+    for lane in range(8):
+        uses = [use for use in history if use.lane == lane]
+        assert all(before.end_s <= after.start_s for before, after in pairwise(uses))
+
+
+def test_slow_samples_get_hundreds_of_lanes_and_fast_ones_a_few():
+    slow, fast = (simulate(sweep(samples=100), takes_s=lambda job, s=s: s) for s in (5, 0.05))
+    assert len({use.lane for use in slow}) > 300
+    assert len({use.lane for use in fast}) < 30
+
+
+def test_a_lane_mostly_keeps_its_routes():
+    draws = random.Random(1)
+    history = simulate(sweep(samples=200, initcwnd=[10, 20]), takes_s=lambda job: draws.uniform(0.1, 2))
+    ordered = sorted(history, key=lambda use: use.lane)
+    changes = sum(
+        a.job.cell[INITCWND] != b.job.cell[INITCWND] for a, b in pairwise(ordered) if a.lane == b.lane
+    )
+    # By chance it would be half.
+    assert changes < len(history) / 5
+
+
+def test_starts_are_staggered_and_more_so_after_a_large_payload():
+    def gap_s(payload):
+        history = simulate(sweep(samples=5, payload=payload), takes_s=lambda job: 10.0)
+        return min(after.start_s - before.start_s for before, after in pairwise(history))
+
+    assert 0.002 < gap_s("0B") < gap_s("1MiB") / 5
+
+
+def test_slow_and_fast_links_mix_and_the_slow_one_leaves_no_tail():
+    history = simulate(sweep(samples=1500), takes_s=by_link(8), load=lambda share, now_s: share)
+    ends = {use.job.cell.link: use.end_s for use in history}
+    # Were both spread evenly, the slow link would end 8 s later.
+    assert ends["slow"] < ends["fast"] + 2
+    first_half = history[: len(history) // 2]
+    assert all(len({use.job.cell.link for use in first_half[at : at + 60]}) == 2 for at in range(0, 8000, 60))
+
+
+def test_the_pace_settles_where_the_short_samples_begin_to_suffer():
+    """Those of the slow link are half of all, and 2 ms are nothing to them."""
+    history = simulate(
+        sweep(samples=1500), takes_s=by_link(2), distortion_ms=lambda use: 2 if use.share > 0.8 else 0.1
+    )
+    assert 0.65 < median(use.share for use in history[len(history) // 2 :]) < 0.8
+
+
+def test_rare_lateness_does_not_slow_a_run():
+    draws = random.Random(1)
+    history = simulate(
+        sweep(samples=1500), takes_s=by_link(2), distortion_ms=lambda use: 5 * (draws.random() < 0.02)
+    )
+    assert history[-1].share > 3 * history[0].share
+
+
+def test_the_pace_backs_off_while_the_host_is_busy_and_recovers():
+    history = simulate(sweep(samples=1500), load=lambda share, now_s: 1 if 10 < now_s < 30 else share / 2)
+    before, during, after = (next(use.share for use in history if use.start_s > s) for s in (10, 29, 60))
+    assert during < before / 4
+    assert after > before
+
+
+def test_a_host_that_no_pace_makes_clean_still_finishes():
+    history = simulate(sweep(samples=200), distortion_ms=lambda use: 100, load=lambda share, now_s: 1)
+    assert history[-1].end_s < 21 * sum(cost_estimates.cpu_s(use.job.cell) for use in history)
+
+
+def test_the_pace_does_not_wind_up_while_lanes_are_the_limit():
+    history = simulate(sweep(samples=50), lanes=1)
+    assert history[-1].share == history[0].share
+
+
+def test_runs_that_share_a_machine_share_its_pace():
+    alone, sharing = RateController(cpus=8), RateController(cpus=8)
+    sharing.set_runs_on_machine(4)
+    assert sharing.share == alone.share / 4
+
+
+def test_the_time_left_follows_the_rate_since_the_first_sample():
+    countdown = Countdown()
+    assert countdown.status(0, 1201, now_s=0) == "0 of 1,201 samples"
+    countdown.status(1, 1200, now_s=50)
+    assert countdown.status(101, 1100, now_s=60) == "101 of 1,201 samples, 0:01:50 left"

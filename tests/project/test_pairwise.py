@@ -1,0 +1,184 @@
+"""Every command on cells that cover every pair of the axes' `examples`, held to what is true of any cell.
+
+An axis joins through its declaration. An example that names a file needs that in the fixture `home`.
+"""
+
+import html
+import os
+import re
+import shlex
+import struct
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+import tomli_w
+from command import ROOT, csv_of, pqttlb
+from covering_array import PAIRS, covering_cells
+from loopback import ENDPOINT, FACTORY, profile_of, tool
+
+from pqttlb.analysis import export, summary
+from pqttlb.analysis.causes.timeline import Part
+from pqttlb.experiments.trials import sweep_chains
+from pqttlb.experiments.values.axes import PROFILE_AXES, TOP_LEVEL_AXES
+
+# On this link, nothing but a round trip takes as long as half of one.
+FAR_MS = 300
+FAR = ["--rtt", f"{FAR_MS}ms", "--bandwidth", "1Gbit", "--uplink", "same", "--loss", "0", "--jitter", "0"]
+STAGES = ("handshake", "ttfb", "ttlb")
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory, namespaces):
+    home, chain = tmp_path_factory.mktemp("pairwise"), profile_of().chains.server
+    (home / "chain.pem").write_text(chain.chain_pem + chain.root_pem)
+    (home / "key.pem").write_text(chain.key_pem)
+    (home / "endpoint").symlink_to(ENDPOINT)
+    path = shlex.quote(os.pathsep.join([str(Path(tool("openssl", "openssl")).parent), os.defpath]))
+    script = shlex.quote(str(ROOT / "examples/servers/s_server.sh"))
+    (home / "serve").write_text(f"#!/bin/sh\nPATH={path} exec {script}\n")
+    (home / "serve").chmod(0o755)
+    return home
+
+
+@pytest.fixture(scope="module")
+def design(home):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(home)
+        patch.setattr(sweep_chains, "ChainFactory", lambda: FACTORY)
+        return covering_cells(seed=1)
+
+
+@pytest.fixture(scope="module")
+def near(home, design):
+    """Each cell has a profile of its own, and a plain baseline on its link."""
+    cells = {f"cell{number}": cell for number, cell in enumerate(design[0])}
+    profiles = {name: {axis.key: cell[axis.key] for axis in PROFILE_AXES} for name, cell in cells.items()}
+    grids = [
+        {"profiles": ["base", name], **{axis.key: cell[axis.key] for axis in TOP_LEVEL_AXES}}
+        for name, cell in cells.items()
+    ]
+    (home / "s.toml").write_text(
+        tomli_w.dumps({"samples": 7, "tls": {"base": {}, **profiles}, "grid": grids})
+    )
+    pqttlb("run", home / "s.toml", "--out", home / "near")
+    return home / "near"
+
+
+@pytest.fixture(scope="module")
+def far(home, near):
+    pqttlb("run", home / "s.toml", *FAR, "--samples", 3, "--capture", 3, "--out", home / "far")
+    return home / "far"
+
+
+def own(rows):
+    return rows[rows["profile"] != "base"]
+
+
+def test_the_cells_are_few_and_lack_only_pairs_that_cannot_be(design):
+    cells, impossible = design
+    lacking = {pair for pair in PAIRS if not any(all(cell[k] == text for k, text in pair) for cell in cells)}
+    assert lacking <= set(impossible)
+    assert len(impossible) < len(PAIRS) / 100
+    assert len(cells) < 50
+
+
+def test_every_sample_succeeds_and_every_number_lies_in_its_interval(near):
+    samples, rows = export(near), summary(near)
+    assert samples["error"].dropna().tolist() == []
+    assert samples[["handshake_round_trips", "cipher_suite", "server_cpu_ms"]].notna().all(axis=None)
+    for earlier, later in pairwise(("connect", *STAGES)):
+        assert (samples[f"{earlier}_ms"] <= samples[f"{later}_ms"]).all()
+    for name in (column.removesuffix("_lo") for column in rows if column.endswith("_lo")):
+        assert not ((rows[f"{name}_lo"] > rows[name]) | (rows[f"{name}_hi"] < rows[name])).any(), name
+    assert (rows["ttlb_p50_ms"].notna() | rows["warnings"].ne("")).all()
+
+
+def bursts_down(path, handshake_bytes):
+    """In a capture: the bursts in which the server's packets came, from the SYN-ACK to its Finished."""
+    content, times_ms, first = path.read_bytes(), [], None
+    while content:
+        kind, length, _, high, low = struct.unpack_from(">5I", content)
+        frame, content = content[28:length], content[length:]
+        if kind == 6 and frame[26:28] == bytes([198, 19]):
+            (size,), (sequence,) = struct.unpack_from(">H", frame, 16), struct.unpack_from(">I", frame, 38)
+            data_bytes, first = size - 20 - 4 * (frame[46] >> 4), sequence if first is None else first
+            times_ms.append((high << 32 | low) / 1e6)
+            if (sequence - first) % 2**32 + data_bytes > handshake_bytes:
+                return 1 + sum(later - earlier > FAR_MS / 2 for earlier, later in pairwise(times_ms))
+    return None
+
+
+def test_round_trips_are_those_that_a_capture_shows_on_a_long_link(near, far):
+    captured = own(export(far))
+    seen = [bursts_down(far / row.capture, row.handshake_bytes_down) for row in captured.itertuples()]
+    expected = captured.assign(seen=seen).groupby("profile")["seen"].min()
+    assert set(expected) >= {2, 3, 4}
+    for folder in (far, near):
+        counted = own(summary(folder)).query("loss == 0").set_index("profile")["handshake_round_trips"]
+        assert counted.to_dict() == expected[counted.index].to_dict()
+
+
+@pytest.mark.parametrize(("link", "flags"), [("near", []), ("far", FAR)], ids=["near", "far"])
+def test_the_model_agrees_or_declines(request, home, link, flags):
+    """A busy host can slow every sample down, so it takes half a round trip for the model to be too fast."""
+    folder = request.getfixturevalue(link)
+    rows = own(csv_of("predict", home / "s.toml", *flags, "--format", "csv")).set_index("profile")
+    assert rows["ttlb_ms"].isna().equals(rows["outside_model"].notna())
+    rows, samples = rows.dropna(subset="ttlb_ms"), own(export(folder))
+    assert len(rows) > 10
+    spent_ms = samples[["distortion_ms", "client_cpu_ms", "server_cpu_ms"]].sum(axis=1)
+    for stage in STAGES:
+        predicted, measured = rows[f"{stage}_ms"], samples[f"{stage}_ms"]
+        slowest = measured.groupby(samples["profile"]).max()[rows.index]
+        fastest = (measured - spent_ms).groupby(samples["profile"]).min()[rows.index]
+        assert rows.index[slowest < 0.98 * predicted - 8].tolist() == [], stage
+        assert rows.index[fastest > predicted + rows["rtt_ms"].clip(lower=20) / 2].tolist() == [], stage
+
+
+def test_explain_books_no_round_trip_as_computing_and_no_loss_where_there_is_none(near, far):
+    rows = csv_of("explain", far, "--format", "csv")
+    assert (rows["computing_ms"] < FAR_MS / 2).all()
+    assert rows[["recovery_ms", "timeouts_ms"]].eq(0).all(axis=None)
+    assert (rows["request_ms"] > FAR_MS / 2).equals(rows["payload_bytes"] > 0)
+    rows = csv_of("explain", near, "--format", "csv")
+    assert rows["ttlb_ms"].isna().equals(rows["not_explained"].notna())
+    assert not rows[[part.column for part in Part]].lt(0).any(axis=None)
+    assert "time to last byte" in pqttlb("explain", far).stdout
+
+
+def test_a_clients_chain_that_no_time_includes_has_no_increase(far):
+    rows = own(summary(far))
+    is_untimed = rows["client_signature"].ne("none") & rows["payload_bytes"].eq(0)
+    assert is_untimed.any()
+    assert rows["ttlb_p50_increase_pct"].isna().equals(is_untimed)
+
+
+def test_a_run_passes_against_its_own_repeat(home, near):
+    pqttlb("run", home / "s.toml", "--out", home / "again")
+    pqttlb("check", near, home / "again", "--counts-only")
+
+
+def test_no_finding_contradicts_the_table(home, near):
+    (home / "one.toml").write_text('[[figure]]\nkind = "cdf"\nwhere = { profile = "cell0" }')
+    pqttlb("report", near, "--figures", home / "one.toml")
+    page = html.unescape((near / "report.html").read_text())
+    findings = dict(re.findall(r"<li><strong>[^<]*\b(cell\d+)\.</strong> (.*)</li>", page))
+    rows = own(summary(near)).set_index("profile")
+    assert set(findings) == set(rows.index)
+    for name, row in rows.iterrows():
+        told = findings[name]
+        for stage in ("handshake", "ttlb")[: 1 + bool(row["payload_bytes"])]:
+            ms, percent, lo, hi = row[
+                [f"{stage}_p50_increase_{end}" for end in ("ms", "pct", "pct_lo", "pct_hi")]
+            ]
+            if lo > 0 or hi < 0:
+                expected = f"is {abs(ms):,.1f} ms {'longer' if lo > 0 else 'shorter'} ({percent:+,.1f}%"
+            elif lo <= 0 <= hi:
+                expected = "is the same" if max(-lo, hi) <= 1 else "has a difference that is not resolved"
+            else:
+                expected = "has no known increase"
+            assert f"median {stage.replace('ttlb', 'TTLB')} {expected}" in told
+        assert ("receive window" in told) == ("holds the server back" in row["warnings"])
+        payloads = set(re.findall(r"[\d,.]+ (?:KiB|B)\b", told))
+        assert payloads <= {f"{row['payload_bytes']} B", f"{row['payload_bytes'] // 1024} KiB"}

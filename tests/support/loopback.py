@@ -1,0 +1,135 @@
+"""Steers the endpoint on loopback, where any other TLS program can take the other side."""
+
+import json
+import shutil
+import subprocess
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+
+from command import ROOT
+from needs import need
+
+from pqttlb.testbed.binaries import installed_binaries
+from pqttlb.testbed.certificates.factory import ChainFactory
+from pqttlb.testbed.chains import Chains
+from pqttlb.testbed.peers.protocol import endpoint_profiles
+from pqttlb.testbed.profile import CertificateSpec, TlsSettings
+
+ENDPOINT = installed_binaries().endpoint
+FACTORY = ChainFactory()
+GROUPS = [
+    "x25519",
+    "secp256r1",
+    "secp384r1",
+    "secp521r1",
+    "X25519MLKEM768",
+    "SecP256r1MLKEM768",
+    "SecP384r1MLKEM1024",
+    "MLKEM1024",
+]
+SIGNATURES = ["RSA-2048", "ECDSA-P256", "ECDSA-P384", "ML-DSA-44", "ML-DSA-65", "ML-DSA-87"]
+STACKS = ["s2n-tls", "rustls"]
+
+
+@dataclass(frozen=True)
+class Peers:
+    """The TLS settings and the chains of a client and a server."""
+
+    tls: TlsSettings
+    chains: Chains
+
+    def but(self, **changes):
+        """Returns a copy with other TLS settings and the same chains."""
+        return replace(self, tls=replace(self.tls, **changes))
+
+
+def profile_of(group="x25519", signature="ECDSA-P256", factory=FACTORY, **others):
+    tls = {field.name: others.pop(field.name) for field in fields(TlsSettings) if field.name in others}
+    return Peers(TlsSettings(group, **tls), factory.chains(CertificateSpec(signature, **others)))
+
+
+def tool(name, folder):
+    """One with OpenSSL 3.5 or later."""
+    program = shutil.which(name, path=ROOT / f".tools/{folder}/bin") or shutil.which(name)
+    need(program, f"needs {name}, on PATH or where .ci/run puts it")
+    flags = ["version"] if name == "openssl" else ["-V"]
+    told = subprocess.run(
+        [program, *flags], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ).stdout
+    version = told.partition("OpenSSL ")[2].split(".")[:2]
+    need(version[1:] and tuple(map(int, version)) >= (3, 5), f"needs {name} with OpenSSL 3.5 or later")
+    return program
+
+
+def save(chain, folder, prefix=""):
+    """As the files that other programs want: the leaf, the rest, both, the key and the root."""
+    leaf, end, issuers = chain.chain_pem.partition("-----END CERTIFICATE-----\n")
+    contents = {"leaf": leaf + end, "issuers": issuers, "chain": chain.chain_pem}
+    for name, content in {**contents, "key": chain.key_pem, "root": chain.root_pem}.items():
+        (folder / f"{prefix}{name}.pem").write_text(content)
+
+
+@contextmanager
+def _endpoint(role, profile):
+    with subprocess.Popen(
+        [ENDPOINT, role], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
+
+        def ask(**request):
+            print(json.dumps({"lane": 0, **request}), file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+        print(
+            json.dumps({"profiles": [endpoint_profiles(profile.tls, profile.chains)[role]]}),
+            file=process.stdin,
+            flush=True,
+        )
+        process.stdout.readline()
+        yield ask
+
+
+@contextmanager
+def server_of(profile):
+    """Our server. Gives a context for each connection, which gives its address and fills in `usage`."""
+
+    @contextmanager
+    def listening(usage=None):
+        yield ask(op="listen", profile=0, address="127.0.0.1:0", span_ns=10**9)["address"]
+        stopped = ask(op="stop")
+        if usage is not None:
+            usage.update(stopped["usage"], failure=stopped["failure"])
+
+    with _endpoint("server", profile) as ask:
+        yield listening
+
+
+@contextmanager
+def serving(profile, usage=None):
+    with server_of(profile) as listening, listening(usage) as address:
+        yield address
+
+
+@contextmanager
+def client_of(profile):
+    """Our client. Gives a function that connects, and tells the outcome and how far it got with what."""
+
+    def connect(address, payload_bytes=0, timeout_s=30, for_ticket=False):
+        report = ask(
+            profile=0,
+            address=address,
+            span_ns=10**9,
+            payload_bytes=payload_bytes,
+            timeout_ns=int(timeout_s * 1e9),
+            for_ticket=for_ticket,
+            tells_all=False,
+        )
+        failure = report["failure"] or {"kind": "ok", "message": None}
+        return failure["kind"], {"error": failure["message"], **report["progress"], **report["usage"]}
+
+    with _endpoint("client", profile) as ask:
+        yield connect
+
+
+def fetch(address, profile, payload_bytes=0, timeout_s=30):
+    with client_of(profile) as connect:
+        return connect(address, payload_bytes, timeout_s)

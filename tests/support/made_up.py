@@ -1,0 +1,79 @@
+"""Results folders with times chosen by the test, written by the real writer."""
+
+import dataclasses
+
+from pqttlb.experiments.cells.chain_info import ChainInfo
+from pqttlb.experiments.scheduling.jobs import Job
+from pqttlb.experiments.scheduling.round_queue import RoundQueue
+from pqttlb.experiments.storage.writer import write_results
+from pqttlb.experiments.sweep_loader import load_sweep
+from pqttlb.experiments.values.axes import CHAIN, SIGNATURE
+from pqttlb.testbed.hosts.host import INSTRUMENT_VERSION, Host
+from pqttlb.testbed.measurement import Measurement
+
+SETTINGS = {"tcp_sack": "1"}, {"s2n-tls": "0"}, {}
+HOST = Host(
+    "host", "6.12", "cpu", 2, "relay", True, False, 10**9, False, 4, *SETTINGS, INSTRUMENT_VERSION, ""
+)
+NATURAL_CHAIN_BYTES = 900
+
+
+def measurement(ttlb_ms, **changes):
+    """None is a timeout. The handshake takes half of the time."""
+    if ttlb_ms is None:
+        made = Measurement("timeout", "timed out", None, None, None, None, None, None, 7, 0, 10**5, 10**5, 0)
+    else:
+        ns = round(ttlb_ms * 1e6)
+        made = Measurement("ok", None, ns // 4, ns // 2, ns, ns, 300, 1200, 0, 0, 10**6, 2 * 10**6, 0)
+    return dataclasses.replace(made, **changes)
+
+
+def sweep_of(folder, text, **overrides):
+    path = folder / "sweep.toml"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return load_sweep(path, overrides)
+
+
+def sizes_of(sweep):
+    return {
+        cell: ChainInfo(
+            cell[CHAIN] or NATURAL_CHAIN_BYTES, cell[SIGNATURE], (cell[SIGNATURE],) * 2, None, False
+        )
+        for cell in sweep.cells
+    }
+
+
+def results_of(folder, text, samples_of):
+    """`samples_of(cell)` gives the cell's TTLBs in ms, or whole measurements.
+
+    A sweep that names no `samples` gets as many as there are, so that its run is finished.
+    """
+    sweep = sweep_of(folder, text)
+    samples = {cell: list(samples_of(cell)) for cell in sweep.cells}
+    if "samples" not in text:
+        sweep = dataclasses.replace(sweep, samples=max(1, min(map(len, samples.values()))))
+    with write_results(folder / "results", sweep, sizes_of(sweep)) as writer:
+        host = writer.add_host(HOST)
+        for cell in sweep.cells:
+            for number, sample in enumerate(samples[cell]):
+                made = sample if isinstance(sample, Measurement) else measurement(sample)
+                writer.add(Job(cell, number).completed(made, host))
+    return folder / "results"
+
+
+def pretend_run(folder, text, ttlb_ms=lambda job: 10, *, lose=lambda job: False, host=HOST):
+    """What `run --resume` does, with no testbed. A job that is lost was in flight when the run died.
+
+    Returns the jobs that were started.
+    """
+    sweep, started = sweep_of(folder, text), []
+    with write_results(folder / "results", sweep, sizes_of(sweep), resume=True) as writer:
+        round_queue, name = RoundQueue(sweep, writer.pending_by_cell), writer.add_host(host)
+        while jobs := round_queue.take(0):
+            started += jobs
+            for job in (job for job in jobs if not lose(job)):
+                writer.add(job.completed(made := measurement(ttlb_ms(job)), name))
+                round_queue.record(job.cell, made)
+        if not round_queue.left:
+            writer.finish()
+    return started

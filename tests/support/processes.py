@@ -1,0 +1,109 @@
+"""Watches a run from outside, through /proc."""
+
+import os
+import signal
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+PARTS = {"supervisor", "keep-awake", "pqttlb-relay", "client", "server", "tap"}
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + 60
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.05)
+    return found
+
+
+def _living():
+    """Each process's parent. A zombie holds nothing, and only waits to be reaped."""
+    parents = {}
+    for path in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            state, parent = (path / "stat").read_text().rpartition(")")[2].split()[:2]
+            if state != "Z":
+                parents[int(path.name)] = int(parent)
+    return parents
+
+
+def is_stopped(pid):
+    """Or gone, which a stop may lead to at once."""
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] in "TZ"
+    return True
+
+
+def children_of(pid):
+    return [child for child, parent in _living().items() if parent == pid]
+
+
+def command_of(pid):
+    return Path(f"/proc/{pid}/cmdline").read_text().split("\0")[:-1]
+
+
+def descendants(pid):
+    """By the last word of their command line."""
+    found = {}
+    for child in children_of(pid):
+        with suppress(OSError, IndexError):
+            words = command_of(child)
+            found["supervisor" if "-m" in words else Path(words[-1]).name] = child
+        found |= descendants(child)
+    return found
+
+
+def namespaces_held(pids):
+    """The network namespaces that these processes are in, or have open, each with a path that opens it."""
+    held = {}
+    for pid in pids:
+        with suppress(OSError):
+            for path in [Path(f"/proc/{pid}/ns/net"), *Path(f"/proc/{pid}/fd").iterdir()]:
+                with suppress(OSError):
+                    held[str(path.readlink())] = path
+    return {name: path for name, path in held.items() if name.startswith("net:")}
+
+
+@contextmanager
+def watched_run(program, home, samples, **options):
+    """Starts a run, waits for its first stored part, and afterwards sees that it left nothing."""
+    host = [Path("/proc/net/route").read_text(), sorted(Path("/sys/class/net").iterdir())]
+    command = [program, "run", "--backend", "relay", "--rtt", "100ms", "--lanes", "4"]
+    command += ["--samples", str(samples), "--out", home / "out"]
+    with subprocess.Popen(
+        command,
+        cwd=home,
+        env={"HOME": str(home), "TMPDIR": str(home), "PQTTLB_KEEP_AWAKE": "1"},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A shell starts a background job with Ctrl-C ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **options,
+    ) as process:
+        try:
+            children = wait_until(
+                lambda: (found := descendants(process.pid)).keys() == PARTS and found, "all have started"
+            )
+            made = namespaces_held(children.values())
+            assert not made.keys() & namespaces_held(["self"]).keys()
+            # While they are open, the kernel cannot give their names to the namespaces of another test.
+            held = [os.open(path, os.O_RDONLY) for path in made.values()]
+            wait_until(lambda: list(home.glob("out/samples/part-*")), "a part is stored")
+            assert len(made) == 4
+            yield process, children
+        finally:
+            process.kill()
+    wait_until(lambda: not _living().keys() & children.values(), "the run's processes have ended")
+    assert not made.keys() & namespaces_held(_living().keys() - {os.getpid()}).keys()
+    assert not any(name in Path("/proc/self/mountinfo").read_text() for name in made)
+    for descriptor in held:
+        os.close(descriptor)
+    assert host == [Path("/proc/net/route").read_text(), sorted(Path("/sys/class/net").iterdir())]
+    files = [path for path in home.rglob("*") if path.is_file()]
+    assert all(
+        path.is_relative_to(home / "out") and b"PRIVATE KEY" not in path.read_bytes() for path in files
+    )

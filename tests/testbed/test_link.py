@@ -1,0 +1,182 @@
+"""Real connections across real lanes, held to counts, round trips and what the link cannot beat."""
+
+import dataclasses
+import itertools
+from pathlib import Path
+
+import pytest
+from loopback import GROUPS, SIGNATURES
+from processes import children_of, command_of
+
+from pqttlb.experiments import run
+from pqttlb.testbed import messages, testbed
+from pqttlb.testbed.binaries import installed_binaries
+from pqttlb.testbed.certificates.factory import ChainFactory
+from pqttlb.testbed.profile import Profile, TlsSettings
+from pqttlb.testbed.trial import Link, Tcp, Trial
+
+pytestmark = pytest.mark.usefixtures("namespaces")
+
+MS = 10**6
+PROFILE = Profile(TlsSettings("x25519"))
+TRIAL = Trial(
+    Link(20 * MS, 10**8, 0), Tcp(), profile=PROFILE, payload_bytes=0, timeout_ns=60_000 * MS, seed=0
+)
+# RFC 8446, 4.2.8.2; FIPS 203, table 3. A hybrid's shares are those of its two halves.
+KEY_SHARE_BYTES = {
+    "x25519": (32, 32),
+    "secp256r1": (65, 65),
+    "secp384r1": (97, 97),
+    "secp521r1": (133, 133),
+    "X25519MLKEM768": (32 + 1184, 32 + 1088),
+    "SecP256r1MLKEM768": (65 + 1184, 65 + 1088),
+    "SecP384r1MLKEM1024": (97 + 1568, 97 + 1568),
+    "MLKEM1024": (1568, 1568),
+}
+# FIPS 204, table 2.
+SIGNATURE_BYTES = {"RSA-2048": 256, "ML-DSA-44": 2420, "ML-DSA-65": 3309, "ML-DSA-87": 4627}
+
+
+@pytest.fixture(scope="module")
+def matrix(tmp_path_factory):
+    overrides = {"group": GROUPS, "signature": SIGNATURES, "chain": "16KiB", "samples": 1, "payload": "20kB"}
+    return run(out=tmp_path_factory.mktemp("matrix"), overrides=overrides).set_index(["group", "signature"])
+
+
+@pytest.fixture(scope="module")
+def measure():
+    """Runs trials one after another, all on the same lane."""
+    binaries = installed_binaries()
+    with testbed.open_testbed(
+        messages.TestbedConfig(binaries, 1, {PROFILE: ChainFactory().chains(PROFILE.certificates)}, (Tcp(),))
+    ) as bed:
+
+        def measure(**changes):
+            return bed.measure(dataclasses.replace(TRIAL, **changes))
+
+        yield measure
+
+
+def test_every_group_connects_with_every_signature(matrix):
+    assert matrix["outcome"].to_dict() == dict.fromkeys(itertools.product(GROUPS, SIGNATURES), "ok")
+
+
+def test_the_handshake_grows_by_exactly_the_key_shares_and_the_signature(matrix):
+    """So each group is offered alone, the algorithms are the real ones, and nothing is retried."""
+    rest = {
+        (row.handshake_bytes_up - up, row.handshake_bytes_down - down - size - 16_384)
+        for group, (up, down) in KEY_SHARE_BYTES.items()
+        for signature, size in SIGNATURE_BYTES.items()
+        for row in [matrix.loc[group, signature]]
+    }
+    ((rest_up, rest_down),) = rest
+    assert 0 < rest_up < 300
+    assert 0 < rest_down < 400
+
+
+def test_a_16_kib_chain_costs_a_round_trip_at_initcwnd_10_and_none_at_20(tmp_path):
+    # A long round trip and the fastest sample make this a count, which a busy host cannot change.
+    link = {"rtt": "400ms", "bandwidth": "1Gbit", "initcwnd": [10, 20], "samples": 4}
+    samples = run(out=tmp_path, overrides={**link, "chain": ["4KiB", "16KiB"]}, lanes=4)
+    round_trips = samples.groupby(["initcwnd", "chain_bytes"])["handshake_ms"].min() // 400
+    assert round_trips.to_dict() == {(10, 4096): 2, (10, 16384): 3, (20, 4096): 2, (20, 16384): 2}
+
+
+def test_a_flight_that_just_fits_the_window_is_sent_in_full_segments(tmp_path):
+    chains = [f"{size}B" for size in range(14_000, 14_300, 50)]
+    samples = run(out=tmp_path, overrides={"rtt": "400ms", "samples": 3, "chain": chains})
+    cells = samples.groupby("chain_bytes")[["handshake_bytes_down", "handshake_ms"]].min()
+    fits = cells["handshake_bytes_down"] <= 10 * 1448
+    assert 0 < fits.sum() < len(chains)
+    assert (cells["handshake_ms"] // 400).tolist() == [2 if fit else 3 for fit in fits]
+
+
+def test_nothing_is_faster_than_the_link_allows(measure):
+    got = measure(link=Link(50 * MS, 2 * 10**6, 0), payload_bytes=100_000)
+    assert got.connect_ns > 50 * MS
+    assert got.handshake_ns > 100 * MS
+    assert got.ttlb_ns > 150 * MS + 100_000 * 1514 / 1448 * 8 / (2 * 10**6) * 1e9
+    assert got.client_cpu_ns > 0 < got.server_cpu_ns
+    assert 0 < got.distortion_ns < got.ttlb_ns
+
+
+def test_a_lane_forgets_its_last_connection(measure):
+    """One is cut off with a full queue and one ends with a small ssthresh. The next starts afresh."""
+    assert (
+        measure(link=Link(20 * MS, 10**5, 0), payload_bytes=10**6, timeout_ns=500 * MS).outcome == "timeout"
+    )
+    assert measure(link=Link(2 * MS, 10**8, 0.05), payload_bytes=200_000).retransmits > 0
+    got = measure(link=Link(400 * MS, 10**9, 0), payload_bytes=80_000)
+    # TCP, TLS, then 56 segments in windows of 10, 20 and 40.
+    assert (got.ttlb_ns // (400 * MS), got.retransmits) == (5, 0)
+
+
+def test_a_lossless_link_drops_nothing_and_a_short_queue_says_what_it_dropped(measure):
+    assert measure(payload_bytes=5 * 10**6, tcp=Tcp(initcwnd=100)).queue_drops == 0
+    short = measure(
+        link=Link(20 * MS, 5 * 10**6, 0, queue_packets=4), payload_bytes=100_000, tcp=Tcp(initcwnd=30)
+    )
+    assert short.outcome == "ok"
+    assert short.retransmits > 0 < short.queue_drops
+
+
+def test_loss_strikes_each_way_and_follows_from_the_seed(tmp_path):
+    """The first SYN and its answer both get through in (1 - 0.3)² of the samples. TCP retries after 1 s."""
+
+    def connected(name, **changes):
+        overrides = {"loss": "30%", "rtt": "2ms", "timeout": "900ms", "samples": 300, "group": "x25519"}
+        samples = run(out=tmp_path / name, overrides=overrides | changes, backend="relay", lanes=100)
+        return samples["connect_ms"].notna()
+
+    first = connected("first")
+    # Four standard deviations. Loss in one direction only would give 0.7.
+    assert first.mean() == pytest.approx(0.49, abs=0.116)
+    assert connected("again", samples=60).tolist() == first[:60].tolist()
+    assert connected("other", samples=60, seed=2).tolist() != first[:60].tolist()
+
+
+def test_the_clients_first_window_caps_initcwnd_until_it_is_raised(measure):
+    """83 segments fit one window of 100, and not one of 44."""
+    trips = [
+        measure(link=Link(400 * MS, 10**9, 0), payload_bytes=120_000, tcp=tcp).ttlb_ns // (400 * MS)
+        for tcp in (Tcp(initcwnd=100), Tcp(initcwnd=100, client_initrwnd=100))
+    ]
+    assert trips == [4, 3]
+
+
+def test_a_hello_past_the_mtu_waits_for_the_clients_window(tmp_path):
+    axes = {"mtu": [9000, 1280], "client_initcwnd": [1, 2], "initcwnd": 4}
+    samples = run(out=tmp_path, overrides={**axes, "group": "X25519MLKEM768", "rtt": "400ms", "samples": 3})
+    trips = samples.groupby(["mtu", "client_initcwnd"])["handshake_ms"].min() // 400
+    assert trips.to_dict() == {(9000, 1): 2, (9000, 2): 2, (1280, 1): 3, (1280, 2): 2}
+
+
+def test_the_uplink_slows_only_what_the_client_sends(tmp_path):
+    """At 20 kbit/s the hello's 1,733 bytes take 693 ms, and the server's flight would take 4 s."""
+    axes = {"group": "MLKEM1024", "chain": "8KiB", "rtt": 0, "uplink": ["same", "20kbit"]}
+    samples = run(out=tmp_path, overrides={**axes, "samples": 3})
+    narrow, same = samples.groupby("uplink_bps", dropna=False)["handshake_ms"].min()
+    assert same < 692 < narrow < 4000
+
+
+def test_lanes_are_dealt_out_among_several_relays():
+    binaries = installed_binaries()
+    config = messages.TestbedConfig(
+        binaries,
+        4,
+        {PROFILE: ChainFactory().chains(PROFILE.certificates)},
+        (Tcp(),),
+        backend="relay",
+        relays=2,
+    )
+    with testbed.open_testbed(config) as bed:
+        for lane in (1, 2, 3):
+            bed.add_lane(Tcp())
+            assert bed.collect(60).index == lane
+        relays = [pid for pid in children_of(bed.supervisor_pid) if command_of(pid) == [str(binaries.relay)]]
+        # A line for each of two lanes' two interfaces, after two of headings and the loopback's.
+        assert [len(Path(f"/proc/{pid}/net/dev").read_text().splitlines()) for pid in relays] == [7, 7]
+        for lane in range(4):
+            bed.start(lane, dataclasses.replace(TRIAL, link=Link((400 + 200 * lane) * MS, 10**8, 0)))
+        found = dict(bed.collect(60) for _ in range(4))
+    assert [found[lane].connect_ns // (200 * MS) for lane in range(4)] == [2, 3, 4, 5]
