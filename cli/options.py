@@ -115,5 +115,5 @@ def _flag(setting: Setting[Any], is_hidden: bool) -> object:
         setting.flag,
         hidden=is_hidden,
         metavar="VALUES" if isinstance(setting, Axis) else "VALUE",
-        help=f"{setting.meaning}{where}. Default: {setting.default_text}.",
+        help=f"{setting.help_text}{where}. Default: {setting.default_text}.",
     )

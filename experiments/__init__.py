@@ -1,4 +1,4 @@
-"""Sweep files, cells, scheduling and the results folder."""
+"""This package turns a sweep file into cells, schedules their samples on a testbed, and stores the results."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -12,11 +12,11 @@ if TYPE_CHECKING:
 
 __all__ = ["HostError", "InputError", "InstrumentError", "ResultWarning", "bench", "run"]
 
-_MODULES = {"bench": ".benchmark", "run": ".runner"}
+_LAZY_MODULES = {"bench": ".benchmark", "run": ".runner"}
 
 
 def __getattr__(name: str) -> object:
-    # On demand, so that the command line can list the axes without waiting for pandas.
-    if name in _MODULES:
-        return getattr(import_module(_MODULES[name], __name__), name)
+    # `run` and `bench` are imported on first use, so that `--help` can list the axes without loading pandas.
+    if name in _LAZY_MODULES:
+        return getattr(import_module(_LAZY_MODULES[name], __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

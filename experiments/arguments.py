@@ -1,4 +1,4 @@
-"""Checks the arguments of a public function, as the command line checks its flags."""
+"""Validates the arguments of the public Python functions, as the command line validates its flags."""
 
 import functools
 import inspect
@@ -13,8 +13,9 @@ from .errors import InputError
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# For each type of an annotation: what passes for it, and its name in a message.
-_KINDS: dict[object, tuple[type, str]] = {
+# For each type that an annotation can name, this holds the class that is accepted for it and its name in an
+# error message.
+_ACCEPTED_TYPES: dict[object, tuple[type, str]] = {
     int: (Integral, "a whole number"),
     str: (str, "text"),
     os.PathLike: (os.PathLike, "a path"),
@@ -24,31 +25,35 @@ _KINDS: dict[object, tuple[type, str]] = {
 
 
 def validate_arguments(function: Callable[P, T]) -> Callable[P, T]:
-    """An argument of the wrong type raises InputError. A path may begin with ~, as it may in a shell."""
+    """Decorates a function so that an argument of the wrong type raises InputError, and `~` in a path is
+    expanded.
+    """
     signature = inspect.signature(function)
 
     @functools.wraps(function)
-    def checked(*arguments: P.args, **keywords: P.kwargs) -> T:
+    def wrapper(*arguments: P.args, **keywords: P.kwargs) -> T:
         bound = signature.bind(*arguments, **keywords)
         for name, value in bound.arguments.items():
-            bound.arguments[name] = _checked(name, value, signature.parameters[name].annotation)
+            bound.arguments[name] = _validate_argument(name, value, signature.parameters[name].annotation)
         return function(*bound.args, **bound.kwargs)
 
-    return checked
+    return wrapper
 
 
-def _checked(name: str, value: Any, annotation: object) -> object:  # noqa: ANN401
-    kinds = [get_origin(one) or one for one in get_args(annotation) or [annotation]]
-    if not all(kind in _KINDS for kind in kinds):
+def _validate_argument(name: str, value: Any, annotation: object) -> object:  # noqa: ANN401
+    kinds = [get_origin(member) or member for member in get_args(annotation) or [annotation]]
+    if not all(kind in _ACCEPTED_TYPES for kind in kinds):
         return value
-    if not isinstance(value, tuple(_KINDS[kind][0] for kind in kinds)):
-        raise InputError(f"{name} = {value!r}: give {' or '.join(_KINDS[kind][1] for kind in kinds)}")
-    return _plain(name, value, is_path=os.PathLike in kinds)
+    if not isinstance(value, tuple(_ACCEPTED_TYPES[kind][0] for kind in kinds)):
+        raise InputError(
+            f"{name} = {value!r}: give {' or '.join(_ACCEPTED_TYPES[kind][1] for kind in kinds)}"
+        )
+    return _normalise_argument(name, value, is_path=os.PathLike in kinds)
 
 
-def _plain(name: str, value: Any, *, is_path: bool) -> object:  # noqa: ANN401
+def _normalise_argument(name: str, value: Any, *, is_path: bool) -> object:  # noqa: ANN401
     if is_path and value is not None:
-        # A built-in sweep is named by text, and never by a Path.
+        # Only a `str` can name a built-in sweep, so a `str` must stay a `str` and a `Path` a `Path`.
         expanded = os.path.expanduser(os.fsdecode(value))  # noqa: PTH111
         return expanded if isinstance(value, str) else Path(expanded)
     if isinstance(value, Mapping):

@@ -1,4 +1,6 @@
-"""Operations per second of the primitives, and the core's ratios to AWS-LC."""
+"""Implements `pqttlb bench`: operations per second of the cryptographic primitives, and the speed of our
+25519 core relative to AWS-LC.
+"""
 
 import random
 from collections.abc import Callable, Mapping, Sequence
@@ -15,66 +17,85 @@ from .statistics.estimates import percentile
 from .statistics.order_statistics import MIN_SAMPLES_FOR_MEDIAN
 from .values.axes import GROUPS
 
-_REFERENCE = "aws-lc"
-_MEAN = ("x25519, Ed25519", "geometric mean")
-_IN_THE_MEAN = (
+_REFERENCE_IMPLEMENTATION = "aws-lc"
+_GEOMETRIC_MEAN_ROW = ("x25519, Ed25519", "geometric mean")
+_OPERATIONS_IN_MEAN = (
     ("x25519", "key generation"),
     ("x25519", "shared secret"),
     ("Ed25519", "sign"),
     ("Ed25519", "verify"),
 )
 _BURST_NS = 3_000_000
-_MOST_ROUNDS = 10_000
+_MAX_ROUNDS = 10_000
 
 
 @validate_arguments
 def bench(*, rounds: int = 41) -> pd.DataFrame:
-    """One row for each operation and implementation: its rate and its ratio to AWS-LC, with 95% intervals."""
-    if not MIN_SAMPLES_FOR_MEDIAN <= rounds <= _MOST_ROUNDS:
-        raise InputError(f"rounds = {rounds}: it must be from {MIN_SAMPLES_FOR_MEDIAN} to {_MOST_ROUNDS:,}")
+    """Returns one row for each operation and implementation: its rate and its ratio to AWS-LC, with 95%
+    intervals.
+    """
+    if not MIN_SAMPLES_FOR_MEDIAN <= rounds <= _MAX_ROUNDS:
+        raise InputError(f"rounds = {rounds}: it must be from {MIN_SAMPLES_FOR_MEDIAN} to {_MAX_ROUNDS:,}")
     with open_crypto_benchmark(installed_binaries().endpoint, GROUPS) as primitives:
-        return summarise(interleave(primitives.cases, rounds, lambda case: primitives.rate(case, _BURST_NS)))
+        return summarise(
+            measure_interleaved(primitives.cases, rounds, lambda case: primitives.rate(case, _BURST_NS))
+        )
 
 
-def interleave(cases: Sequence[Case], rounds: int, rate: Callable[[Case], float]) -> dict[Case, list[float]]:
-    """A round times each case once. Rivals follow one another in random order, and so share their noise."""
-    rivals: dict[tuple[str, str], list[Case]] = {}
+def measure_interleaved(
+    cases: Sequence[Case], rounds: int, rate: Callable[[Case], float]
+) -> dict[Case, list[float]]:
+    """Times every case once in each round.
+
+    The implementations of one operation run back to back, in random order, so that noise on the host affects
+    them alike.
+    """
+    by_operation: dict[tuple[str, str], list[Case]] = {}
     for case in cases:
-        rivals.setdefault((case.algorithm, case.operation), []).append(case)
+        by_operation.setdefault((case.algorithm, case.operation), []).append(case)
     rates = {case: list[float]() for case in cases}
-    draws = random.Random(1)
+    rng = random.Random(1)
     for _ in range(rounds):
-        for group in draws.sample(list(rivals.values()), len(rivals)):
-            for case in draws.sample(group, len(group)):
+        for group in rng.sample(list(by_operation.values()), len(by_operation)):
+            for case in rng.sample(group, len(group)):
                 rates[case].append(rate(case))
     return rates
 
 
 def summarise(rates: Mapping[Case, Sequence[float]]) -> pd.DataFrame:
-    """A ratio is taken within each round, and then the median over the rounds."""
+    """Returns the rows of `bench`. The ratio to AWS-LC is taken within each round, and the median of those
+    ratios is reported.
+    """
     ratios = {
         case: [
-            a / b for a, b in zip(own, rates[Case(case.algorithm, case.operation, _REFERENCE)], strict=True)
+            a / b
+            for a, b in zip(
+                case_rates,
+                rates[Case(case.algorithm, case.operation, _REFERENCE_IMPLEMENTATION)],
+                strict=True,
+            )
         ]
-        for case, own in rates.items()
-        if case.implementation != _REFERENCE
+        for case, case_rates in rates.items()
+        if case.implementation != _REFERENCE_IMPLEMENTATION
     }
     for backend in dict.fromkeys(case.implementation for case in ratios):
-        four = (ratios[Case(*operation, backend)] for operation in _IN_THE_MEAN)
-        ratios[Case(*_MEAN, backend)] = [geometric_mean(round_) for round_ in zip(*four, strict=True)]
-    # The core shakes hands on the back end that it chooses for this processor.
+        operation_ratios = (ratios[Case(*operation, backend)] for operation in _OPERATIONS_IN_MEAN)
+        ratios[Case(*_GEOMETRIC_MEAN_ROW, backend)] = [
+            geometric_mean(round_) for round_ in zip(*operation_ratios, strict=True)
+        ]
+    # Whole handshakes are timed only on the back end that the core chooses for this processor.
     chosen = {case.implementation for case in ratios if case.operation == "handshake"}
     return pd.DataFrame(
         {
             **vars(case),
             "chosen": case.implementation in chosen,
-            **_median("per_second", rates.get(case, ())),
-            **_median("ratio", ratios.get(case, ())),
+            **_median_columns("per_second", rates.get(case, ())),
+            **_median_columns("ratio", ratios.get(case, ())),
         }
         for case in {**rates, **ratios}
     )
 
 
-def _median(name: str, values: Sequence[float]) -> dict[str, float]:
+def _median_columns(name: str, values: Sequence[float]) -> dict[str, float]:
     median = percentile(np.sort(values), 50)
     return {name: median.value, f"{name}_lo": median.lo, f"{name}_hi": median.hi}

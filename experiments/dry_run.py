@@ -1,4 +1,6 @@
-"""What a run would measure and how long it would take, with nothing started."""
+"""Implements `run --dry-run`: what a run would measure and how long it would take, without starting a
+testbed.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,20 +19,24 @@ from .trials.sweep_chains import SweepChains
 from .trials.timeouts import timeout_ns
 from .values.axes import LOSS
 
-# The pace that two cores keep clean on the published experiment.
-_SHARE_A_CPU = 0.3
+# This is the start rate, in estimated CPU seconds per second and core, at which the `paper` sweep runs
+# without distortion on two cores.
+_START_RATE_PER_CPU = 0.3
 _START_UP_S = 3.0
-# Under loss, the slowest of many samples takes about so many times the usual.
-_STRAGGLING = 5
+# On a lossy link, the slowest of many samples takes about this many times as long as a typical one.
+_SLOWEST_UNDER_LOSS_FACTOR = 5
 
 
 @dataclass(frozen=True)
 class RunEstimate:
+    """The samples that a run would take, and its expected duration on this host."""
+
     samples: Mapping[Cell, int]
-    """Still to be taken. With a precision, at most."""
+    """The number of samples that each cell still needs. If the sweep has a `precision`, it is an upper limit.
+    """
     chain_info: Mapping[Cell, ChainInfo]
     serial_s: float
-    """One connection at a time."""
+    """How long the run would take with only one connection at a time."""
     expected_s: float
     chain_notes: list[str]
 
@@ -44,18 +50,18 @@ def estimate_run(
     chain_info = sweep_chains.chain_info()
     state = find_resume_state(folder, sweep, chain_info, resume=resume and holds_results(folder))
     samples = {cell: pending.count_before(pending.rounds) for cell, pending in state.pending_by_cell.items()}
-    owing = [cell for cell, count in samples.items() if count]
-    serial_s = sum(samples[cell] * cost_estimates.duration_s(sweep, cell) for cell in owing)
-    paced_s = sum(samples[cell] * cost_estimates.cpu_s(cell) for cell in owing) / (
-        _SHARE_A_CPU * usable_cpus()
+    unfinished = [cell for cell, count in samples.items() if count]
+    serial_s = sum(samples[cell] * cost_estimates.duration_s(sweep, cell) for cell in unfinished)
+    cpu_bound_s = sum(samples[cell] * cost_estimates.cpu_s(cell) for cell in unfinished) / (
+        _START_RATE_PER_CPU * usable_cpus()
     )
-    longest_s = max((_slowest_s(sweep, cell) for cell in owing), default=0)
-    expected_s = _START_UP_S + min(serial_s, max(paced_s, serial_s / config.lanes, longest_s))
+    longest_s = max((_slowest_sample_s(sweep, cell) for cell in unfinished), default=0)
+    expected_s = _START_UP_S + min(serial_s, max(cpu_bound_s, serial_s / config.lanes, longest_s))
     return RunEstimate(samples, chain_info, serial_s, expected_s, sweep_chains.notes())
 
 
-def _slowest_s(sweep: Sweep, cell: Cell) -> float:
+def _slowest_sample_s(sweep: Sweep, cell: Cell) -> float:
     return min(
-        cost_estimates.duration_s(sweep, cell) * (_STRAGGLING if cell[LOSS] else 1),
+        cost_estimates.duration_s(sweep, cell) * (_SLOWEST_UNDER_LOSS_FACTOR if cell[LOSS] else 1),
         timeout_ns(sweep, cell) / 1e9,
     )

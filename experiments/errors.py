@@ -1,4 +1,4 @@
-"""The error for anything that a user can put right by asking differently, and the warning about results."""
+"""Defines the error for input that the user can correct, and the warning about results."""
 
 import warnings
 from collections.abc import Iterable
@@ -10,17 +10,19 @@ class InputError(ValueError):
 
 
 class ResultWarning(UserWarning):
-    """What a reader must know before trusting some results. The commands print the same text."""
+    """A warning that a reader must see before trusting some results. The commands print the same text."""
 
 
 def emit_result_warnings(texts: Iterable[str]) -> None:
-    """For a public function to call. They point past `checked_arguments`, at the line that called that."""
+    """Issues each text as a ResultWarning. The stack level skips `validate_arguments`, so the warning points
+    at the user's own call.
+    """
     for text in texts:
         warnings.warn(text, ResultWarning, stacklevel=4)
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: its likely meaning, or else the choices."""
+    """Returns the end of a message about an unknown name: the closest known name, or else all the choices."""
     by_lower_case = {name.lower(): name for name in known}
     if close := get_close_matches(given.lower(), by_lower_case, n=1, cutoff=0.65):
         return f"did you mean {by_lower_case[close[0]]}?"

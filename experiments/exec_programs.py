@@ -1,4 +1,4 @@
-"""Puts a user's own two programs on the link of one cell."""
+"""Implements `pqttlb exec`: runs a user's own client and server programs across one shaped lane."""
 
 import os
 import shutil
@@ -28,8 +28,8 @@ def execute(
     on_start: Callable[[Sweep, Host], None],
     warn: Callable[[str], None],
 ) -> int:
-    """Returns the client's exit status. It has no time limit unless `timeout` is given."""
-    sweep = _one_cell(overrides)
+    """Returns the client's exit status. The client has no time limit unless `timeout` is given."""
+    sweep = _single_cell_sweep(overrides)
     if shutil.which(client[0]) is None:
         if shutil.which(client[0], os.R_OK):
             raise InputError(f"{client[0]} is not executable: allow that with `chmod +x`")
@@ -37,7 +37,7 @@ def execute(
     trial = trial_of(sweep, sweep.cells[0], sample=0)
     with open_testbed(replace(config_for(sweep, backend, lanes=1), has_tap=False)) as testbed:
         on_start(sweep, testbed.host)
-        # The programs may send any amount.
+        # The programs may send any amount of data, so the receive window is sized for the link alone.
         tcp = replace(trial.tcp, window_limit_bytes=window_limit_bytes(trial.link, sys.maxsize))
         access = testbed.hold(HoldLane(trial.link, tcp, trial.seed))
         timeout_s = sweep.timeout_ns and sweep.timeout_ns / 1e9
@@ -52,11 +52,11 @@ def execute(
     return status
 
 
-def _one_cell(overrides: Mapping[str, object]) -> Sweep:
+def _single_cell_sweep(overrides: Mapping[str, object]) -> Sweep:
     for setting in (SAMPLES, PRECISION, PAYLOAD):
         if setting.key in overrides:
             raise InputError(f"{setting.flag}: with exec, the programs decide what is sent: leave it out")
-    # Naming a group makes the sweep one of a single profile.
+    # Setting a profile key gives the sweep a single profile, instead of the default two.
     sweep = load_sweep(None, {**overrides, GROUP.key: GROUP.default})
     for axis in TOP_LEVEL_AXES:
         if len(sweep.choices[axis].values) > 1:

@@ -1,4 +1,6 @@
-"""Runs a sweep, from its cells to a results folder."""
+"""Implements `pqttlb run`: builds a sweep's chains, has its samples measured here or on a cluster, and stores
+them.
+"""
 
 import os
 from collections.abc import Callable, Generator, Mapping
@@ -44,7 +46,7 @@ def run(
     `capture` keeps the packets of so many samples of each cell, with their TLS secrets.
     """
     loaded = load_sweep(sweep, overrides or {}, Path(out) if resume else None)
-    told: list[str] = []
+    warnings: list[str] = []
     measure(
         loaded,
         Path(out),
@@ -53,10 +55,10 @@ def run(
         resume=resume,
         cluster=cluster,
         capture=capture,
-        warn=told.append,
+        warn=warnings.append,
     )
     results = read_results(out)
-    emit_result_warnings(told + sample_warnings(results, results.sweep.cells))
+    emit_result_warnings(warnings + sample_warnings(results, results.sweep.cells))
     return results.samples_of(results.sweep.cells)
 
 
@@ -74,8 +76,10 @@ def measure(
     on_progress: Callable[[int, int], None] = lambda done, left: None,
     warn: Callable[[str], None] = lambda message: None,
 ) -> None:
-    """Calls `on_host` with each host that joins and its label, and from then on `on_progress`
-    with numbers of samples.
+    """Measures the samples that `folder` still lacks, and stores them there.
+
+    `on_host` is called for each host that joins the run, with its anonymous label. From the first host on,
+    `on_progress` is called with the numbers of finished and of remaining samples.
     """
     check_references_given(sweep)
     sweep_chains = SweepChains(sweep)
@@ -94,14 +98,16 @@ def measure(
         ):
             warn(f"--capture takes a cell's first {capture} samples. Those that are stored already get none.")
 
-        def join(host: Host) -> str:
+        def register_host(host: Host) -> str:
             label = writer.add_host(host)
             on_host(host, label)
             return label
 
         if round_queue.left:
-            with closing(_work(sweep, config, round_queue, cluster, join, warn)) as work:
-                for finished in work:
+            with closing(
+                _start_executor(sweep, config, round_queue, cluster, register_host, warn)
+            ) as executor:
+                for finished in executor:
                     for sample in finished:
                         writer.add(sample)
                         round_queue.record(sample.cell, sample.measurement)
@@ -111,20 +117,20 @@ def measure(
         writer.finish()
 
 
-def _work(
+def _start_executor(
     sweep: Sweep,
     config: TestbedConfig,
     round_queue: RoundQueue,
     cluster: str | None,
-    join: Callable[[Host], str],
+    register_host: Callable[[Host], str],
     warn: Callable[[str], None],
 ) -> Generator[list[CompletedSample]]:
     if cluster is None:
-        return run_locally(sweep, config, round_queue, join)
+        return run_locally(sweep, config, round_queue, register_host)
     try:
         from .cluster.worker_pool import run_on_cluster
     except ModuleNotFoundError:
         raise InputError(
             "--cluster needs Dask: in pqttlb's checkout, run `pip install '.[cluster]'`"
         ) from None
-    return run_on_cluster(cluster, sweep, config, round_queue, join, warn)
+    return run_on_cluster(cluster, sweep, config, round_queue, register_host, warn)

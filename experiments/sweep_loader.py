@@ -1,4 +1,6 @@
-"""Finds a sweep, by path or by built-in name, and reads it with the user's overrides."""
+"""Finds a sweep by its path or its built-in name, or in stored results, and reads it with the user's
+overrides.
+"""
 
 import os
 import re
@@ -22,12 +24,13 @@ from .values.axes import TIMEOUT
 from .values.table import Entry, Table
 
 MAX_FILE_BYTES = 2**20
-# tomllib's time grows with the square of a key's parts.
-_ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){50}""")
+# tomllib takes time quadratic in the number of parts of a dotted key, so a key with over 50 parts is refused
+# before parsing.
+_OVERLONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){50}""")
 
 
-class _WrittenFloat(float):
-    """A float that keeps its digits, by which 10.000 is told from 10.0."""
+class _FloatWithText(float):
+    """A float that remembers how it was written, so that an ambiguous 10.000 can be told from 10.0."""
 
     _text: str
 
@@ -43,7 +46,9 @@ class _WrittenFloat(float):
 def load_sweep(
     source: str | os.PathLike[str] | None, overrides: Mapping[str, object], resuming: Path | None = None
 ) -> Sweep:
-    """With no source, the overrides apply to the sweep of the results being resumed, or to the defaults."""
+    """Loads a sweep. With no `source`, the overrides apply to the sweep of the results being resumed, or else
+    to the defaults.
+    """
     if source is None and resuming and holds_results(resuming):
         source = resuming / FILE_NAME
     stored = source is not None and Path(source).name == FILE_NAME
@@ -55,17 +60,17 @@ def load_sweep(
         folder = Path.cwd()
     else:
         name = os.fsencode(Path(source).stem).decode(errors="replace")
-        table, folder = _table(source), Path(source).absolute().parent
+        table, folder = _load_table(source), Path(source).absolute().parent
     if resuming and holds_results(resuming):
-        _keep_usual_timeout(table, resuming)
+        _keep_stored_default_timeout(table, resuming)
     apply_overrides(table, overrides)
     sweep = read_sweep(name, table, folder)
-    # Too many are refused here, before anything else is loaded or begun.
+    # Building the cells refuses a sweep that has too many, before anything slow is loaded or started.
     cells = dict.fromkeys(sweep.cells)
     check_overrides_applied(sweep, overrides)
     if not stored:
-        sweep.check_grids_name_all()
-    # Overrides may leave a figure or a budget with no cell. That is no reason not to measure.
+        sweep.check_grids_use_all_tables()
+    # Overrides may leave a figure or a budget with no cell, which is no reason to refuse the run.
     if not overrides and not stored:
         for figure in sweep.figures:
             figure.check_against(cells)
@@ -74,8 +79,8 @@ def load_sweep(
     return sweep
 
 
-def _keep_usual_timeout(table: Table, resuming: Path) -> None:
-    """Results that were begun with a fixed 60 s go on with that, if the sweep names no timeout."""
+def _keep_stored_default_timeout(table: Table, resuming: Path) -> None:
+    """Makes a run that began with the fixed timeout of 60 s resume with it, unless the sweep sets a timeout."""
     if (stored := read_manifest(resuming).sweep.get(TIMEOUT.key)) == TIMEOUT.value_type.format(
         DEFAULT_TIMEOUT_NS
     ):
@@ -83,7 +88,7 @@ def _keep_usual_timeout(table: Table, resuming: Path) -> None:
 
 
 def load_figures(source: str | os.PathLike[str]) -> tuple[Figure, ...]:
-    if not (figures := read_figure_file(_table(source))):
+    if not (figures := read_figure_file(_load_table(source))):
         raise InputError(f"{source}: it has no figure: begin each with the line [[figure]]")
     return figures
 
@@ -93,13 +98,14 @@ def built_in_sweeps() -> dict[str, Traversable]:
     return dict(sorted(found.items()))
 
 
-def _table(source: str | os.PathLike[str]) -> Table:
-    return Table(_parse(_find(source), str(source)), f"{source}: ")
+def _load_table(source: str | os.PathLike[str]) -> Table:
+    return Table(_parse_toml(_find_sweep_file(source), str(source)), f"{source}: ")
 
 
-def _find(source: str | os.PathLike[str]) -> Traversable:
+def _find_sweep_file(source: str | os.PathLike[str]) -> Traversable:
     path, built_in = Path(source), built_in_sweeps()
-    # A folder of that name is no rival: it is likely to hold the results of an earlier run.
+    # A file with a built-in sweep's name takes precedence. A folder does not, since it probably holds earlier
+    # results.
     if isinstance(source, str) and source.lower() in built_in and not os.path.isfile(path):  # noqa: PTH113
         return built_in[source.lower()]
     if not os.path.lexists(path):
@@ -112,23 +118,23 @@ def _find(source: str | os.PathLike[str]) -> Traversable:
     return path
 
 
-def _parse(file: Traversable, shown: str) -> dict[str, object]:
+def _parse_toml(file: Traversable, name: str) -> dict[str, object]:
     try:
         with file.open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
-            raise InputError(f"{shown}: larger than the 1 MiB that a sweep file may have")
+            raise InputError(f"{name}: larger than the 1 MiB that a sweep file may have")
         text = content.decode("utf-8-sig")
     except OSError as error:
-        raise InputError(f"{shown}: cannot read it: {error.strerror}") from None
+        raise InputError(f"{name}: cannot read it: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise InputError(f"{shown}: not UTF-8 text: save it as UTF-8") from None
-    if _ENDLESS_KEY.search(text):
-        raise InputError(f"{shown}: a key has over 50 parts: no key of a sweep has more than three")
+        raise InputError(f"{name}: not UTF-8 text: save it as UTF-8") from None
+    if _OVERLONG_KEY.search(text):
+        raise InputError(f"{name}: a key has over 50 parts: no key of a sweep has more than three")
     try:
-        return tomllib.loads(text, parse_float=_WrittenFloat)
+        return tomllib.loads(text, parse_float=_FloatWithText)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{shown}: not valid TOML: {error}{_syntax_hint(text, str(error))}") from None
+        raise InputError(f"{name}: not valid TOML: {error}{_syntax_hint(text, str(error))}") from None
 
 
 def _syntax_hint(text: str, error: str) -> str:

@@ -44,27 +44,27 @@ def _judge_budget(budget: Budget, row: Row, baseline: Row) -> Judgement:
         found = UNKNOWN
     if (
         budget.metric == "handshake_round_trips"
-        and found.value > budget.most
+        and found.value > budget.limit
         and not has_counted_round_trips(row)
     ):
         found = UNKNOWN
-    verdict = against(found, budget.most)
+    verdict = against(found, budget.limit)
     value, lo, hi = ("?" if isnan(number) else f"{round(number, 2):,.10g}" for number in vars(found).values())
     told = f"{budget.metric} is {value}" + ("" if lo == hi == value else f" ({lo} to {hi})")
     message, needed = "", None
     if verdict is Verdict.REGRESSION:
-        message = f"{told}, over its budget of {budget.most:,.10g}"
+        message = f"{told}, over its budget of {budget.limit:,.10g}"
     elif verdict is Verdict.UNSETTLED and isnan(found.value):
         message = f"{budget.metric} is not known: {_why_unknown(budget.metric, row, baseline)}"
     elif verdict is Verdict.UNSETTLED:
-        message = f"{told}, which may be over its budget of {budget.most:,.10g}"
-        needed = None if row["missing"] else samples_to_settle(row["n"], found, budget.most)
+        message = f"{told}, which may be over its budget of {budget.limit:,.10g}"
+        needed = None if row["missing"] else samples_to_settle(row["n"], found, budget.limit)
     return Judgement(
         budget.metric,
         verdict,
         message,
         candidate=found.value,
         judged=found,
-        limit=budget.most,
+        limit=budget.limit,
         samples_needed=needed,
     )

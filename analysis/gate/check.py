@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ...experiments.cells.cell import Cell
-from ...experiments.cells.selection import read_conditions
+from ...experiments.cells.selection import parse_conditions
 from ...experiments.errors import InputError
 from ...experiments.storage.columns import IDENTITY_COLUMNS, OPTIONAL_CELL_COUNTS, describe_cell
 from ...experiments.storage.results import read_results
@@ -143,7 +143,7 @@ def _paired(earlier: Comparison, later: Comparison) -> dict[str, PairedIncrease]
 
 def _chosen(rows: list[Row], comparison: Comparison, where: Mapping[str, object]) -> list[Row]:
     """Those of the baseline's rows that `where` asks for. Each of its values is that of some candidate."""
-    for condition in read_conditions(comparison.results.chain_info, where, "--where"):
+    for condition in parse_conditions(comparison.results.chain_info, where, "--where"):
         column = AXIS_BY_KEY[condition.key].column if condition.key in AXIS_BY_KEY else condition.key
         values = {describe_cell(cell, None)[column] for cell in condition.cells}
         rows = [row for row in rows if row[column] in values]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...experiments.cells.cell import Cell
-from ...experiments.cells.selection import matching_cells, read_conditions
+from ...experiments.cells.selection import matching_cells, parse_conditions
 from ...experiments.errors import InputError
 from ...experiments.storage.results import Results
 from ...experiments.values.axes import AXES, LINK_AXES, PROFILE_AXES, Axis
@@ -40,7 +40,7 @@ def find_baselines(
     if not given:
         defaults = results.sweep.default_baselines
         return {cell: defaults[cell] for cell in cells if cell in defaults}
-    conditions = read_conditions(results.chain_info, given, flag)
+    conditions = parse_conditions(results.chain_info, given, flag)
     if several := [condition.key for condition in conditions if condition.values > 1]:
         raise InputError(f"{flag} {several[0]} is ambiguous: give it one value")
     named = {condition.key for condition in conditions}

@@ -1,4 +1,4 @@
-"""x"""
+"""Defines the cell, and the keys by which cells are grouped and matched."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
@@ -23,22 +23,26 @@ from .variants import format_variant
 
 T = TypeVar("T")
 
-_POSITIONS = {axis: position for position, axis in enumerate(AXES)}
+_AXIS_INDEXES = {axis: position for position, axis in enumerate(AXES)}
 _ALWAYS_DESCRIBED: tuple[Axis[Any], ...] = (RTT, BANDWIDTH, INITCWND)
 
 
 @dataclass(frozen=True)
 class Cell:
+    """One link, one profile variant and one value of every other axis. `cell[AXIS]` gives the value of an
+    axis.
+    """
+
     profile: str
     varied: tuple[Axis[Any], ...]
-    """The axes of the profile that tell its variants apart."""
+    """The profile's axes that were given as lists, and therefore tell its variants apart."""
     link_name: str
-    """Empty for an unnamed link."""
+    """The name of the cell's `[link.NAME]` table. It is empty if the sweep names no links."""
     values: tuple[Any, ...]
-    """One for each of AXES."""
+    """The cell's value for every axis, in the order of AXES."""
 
     def __getitem__(self, axis: Axis[T]) -> T:
-        return self.values[_POSITIONS[axis]]
+        return self.values[_AXIS_INDEXES[axis]]
 
     @cached_property
     def id(self) -> str:
@@ -61,30 +65,41 @@ class Cell:
 
     @property
     def link_key(self) -> Hashable:
-        """What the cells of one link share."""
+        """A key that is equal for all cells on the same link. A round has one sample of each of those cells."""
         return self.link_name, *(self[axis] for axis in LINK_AXES)
 
     @property
     def comparison_key(self) -> Hashable:
-        """What the cells that differ only in their profile share."""
+        """A key that is equal for cells that differ only in their profile, and can therefore be compared."""
         return self.link_name, *(self[axis] for axis in TOP_LEVEL_AXES)
 
     @property
     def resume_key(self) -> Hashable:
-        """What stays when a profile's value becomes one of a list, and so the cell gets a variant."""
+        """A key that matches a cell with its stored samples when a run is resumed.
+
+        It leaves out the variant, which changes when a single value in a profile is extended to a list.
+        """
         return self.profile, self.link_name, self.values
 
     def server(self, folder: Path = Path()) -> ServerSpec:
+        """Returns the kind of server that the cell asks for. The sweep's `folder` matters only if the server
+        is to be started.
+        """
         return BUILT_IN if (command := self[SERVER_COMMAND]) is None else UserServerSpec(command.text, folder)
 
     def describe(self, axes: Iterable[Axis[Any]]) -> str:
-        """Leaves out what is at its default, but for the few that a reader always asks."""
+        """Describes the cell's values for these axes. Defaults are left out, except for RTT, bandwidth and
+        initcwnd.
+        """
         shown = (axis for axis in axes if axis in _ALWAYS_DESCRIBED or self[axis] != AXIS_DEFAULTS[axis])
         return " ".join(axis.describe(self[axis]) for axis in shown)
 
     @property
     def seed_key(self) -> str:
-        """What its samples' loss and jitter are seeded from. It leaves defaults out, as `id` does."""
+        """The text from which the loss and jitter of the cell's samples are seeded.
+
+        It leaves out axes at their defaults, so adding an axis to pqttlb changes no cell's losses.
+        """
         changed = [
             (axis.key, axis.value_type.format(self[axis]))
             for axis in TOP_LEVEL_AXES

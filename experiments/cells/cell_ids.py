@@ -1,7 +1,7 @@
-"""`cell_id`: what a stored sample, a row of a baseline and a cell are matched by.
+"""Computes `cell_id`, the column by which stored samples and the rows of a baseline are matched with cells.
 
-It follows from values alone, so that no rewording of a link's or a variant's text can part them.
-Stored results hold it, and so the way in which it is computed may never change.
+The id depends on values alone, so rewording the text that describes a link or a variant breaks no match.
+Stored results hold the id, so the way in which it is computed must never change.
 """
 
 import hashlib
@@ -10,15 +10,21 @@ from collections.abc import Mapping
 
 from ..values.axes import AXIS_DEFAULTS, TOP_LEVEL_AXES
 
-_DEFAULTS = {axis.column: axis.to_column(AXIS_DEFAULTS[axis]) for axis in TOP_LEVEL_AXES}
+_DEFAULTS_BY_COLUMN = {axis.column: axis.to_column(AXIS_DEFAULTS[axis]) for axis in TOP_LEVEL_AXES}
 
 
 def cell_id(profile: str, link_name: str, top: Mapping[str, object], variant: Mapping[str, object]) -> str:
-    """Both are by column. A top-level axis at its default is left out, so a new one changes no id."""
-    changed = {name: top[name] for name, default in _DEFAULTS.items() if top.get(name, default) != default}
+    """Hashes a cell's names and values. `top` and `variant` map column names to values.
+
+    A top-level axis at its default is left out, so adding an axis to pqttlb changes no id.
+    """
+    changed = {
+        name: top[name] for name, default in _DEFAULTS_BY_COLUMN.items() if top.get(name, default) != default
+    }
     values = [
-        {n: float(v) if isinstance(v, int) else v for n, v in own.items()} for own in (changed, variant)
+        {n: float(v) if isinstance(v, int) else v for n, v in columns.items()}
+        for columns in (changed, variant)
     ]
     digest = hashlib.sha256(json.dumps([profile, link_name, *values], sort_keys=True).encode())
-    # The letter keeps a spreadsheet from taking it for a number.
+    # The leading letter keeps a spreadsheet from reading the id as a number.
     return f"c{digest.hexdigest()[:15]}"

@@ -1,4 +1,6 @@
-"""What a cell's chains turned out to be, where its sweep leaves that open."""
+"""Describes the certificate chains that were really built for a cell, where the sweep gives only an algorithm
+or a file.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,18 +12,24 @@ from .cell import Cell
 
 T = TypeVar("T")
 
-_PROFILES_NAMED = 8
+_MAX_PROFILES_NAMED = 8
 
 
 @dataclass(frozen=True)
 class ChainInfo:
+    """The sizes and algorithms of a cell's chains. It holds no keys and no names, so it can be stored with
+    the results.
+    """
+
     chain_bytes: int
     signature: str
     issuers: tuple[str, ...]
     client_chain_bytes: int | None
     is_stand_in: bool
     flights: tuple[Flight, ...] = field(default=(), compare=False)
-    """From a handshake in memory, for the model. Empty if that failed."""
+    """The flights of a handshake with these chains, made in memory, which the model needs. It is empty if
+    that handshake failed.
+    """
 
     @classmethod
     def of(cls, chains: Chains, flights: tuple[Flight, ...] = ()) -> Self:
@@ -37,6 +45,9 @@ class ChainInfo:
         )
 
     def value(self, cell: Cell, axis: Axis[T]) -> T:
+        """Returns the cell's value for an axis, with a word such as "natural" replaced by what the chain
+        really has.
+        """
         return getattr(self, axis.column) if axis in CHAIN_INFO_AXES else cell[axis]
 
     def __str__(self) -> str:
@@ -48,26 +59,28 @@ CHAIN_INFO_AXES: tuple[Axis[Any], ...] = (CHAIN, SIGNATURE, ISSUERS, CLIENT_CHAI
 
 
 def chain_file_notes(chain_info: Mapping[Cell, ChainInfo]) -> list[str]:
-    """What is sent for each chain file."""
-    senders: dict[tuple[str, ChainInfo], dict[str, None]] = {}
-    for cell, own in chain_info.items():
+    """Returns a note for each chain file, which says what is sent for it."""
+    profiles_by_file: dict[tuple[str, ChainInfo], dict[str, None]] = {}
+    for cell, info in chain_info.items():
         if path := cell[CHAIN_FILE]:
-            senders.setdefault((path.public, own), {})[cell.profile] = None
-    notes = [f"From {path}, for {' and '.join(names)}: {own}." for (path, own), names in senders.items()]
-    if any(own.is_stand_in for _, own in senders):
+            profiles_by_file.setdefault((path.public, info), {})[cell.profile] = None
+    notes = [
+        f"From {path}, for {' and '.join(names)}: {info}." for (path, info), names in profiles_by_file.items()
+    ]
+    if any(info.is_stand_in for _, info in profiles_by_file):
         notes.append("A stand-in has the file's fields and new keys. The root is never sent.")
     return notes
 
 
 def chain_notes_for(chain_info: Mapping[Cell, ChainInfo]) -> list[str]:
-    """Where a chain is not simply the one that its algorithms give."""
+    """Returns notes on the chains that come from a user's file or are padded."""
     padded = dict.fromkeys(cell.profile for cell in chain_info if padded_keys(cell))
-    names = ", ".join(padded) if len(padded) <= _PROFILES_NAMED else f"{len(padded):,} profiles"
+    names = ", ".join(padded) if len(padded) <= _MAX_PROFILES_NAMED else f"{len(padded):,} profiles"
     return chain_file_notes(chain_info) + [
         f"Padded with random bytes to the size asked for: chains of {names}."
     ] * bool(padded)
 
 
 def padded_keys(cell: Cell) -> list[str]:
-    """Those whose chains have their size from padding, and not from their keys and signatures."""
+    """Returns the keys (`chain`, `client_chain`) whose chains are padded to a size that the cell asks for."""
     return [axis.key for axis in (CHAIN, CLIENT_CHAIN) if cell[axis] is not None]

@@ -1,4 +1,6 @@
-"""Reads the text of a variant, as `--where` takes it and as results of format 1 hold it."""
+"""Parses and formats a variant's text, such as `group=x25519 chain=8KiB`, which `--where` takes and format 1
+stores.
+"""
 
 import re
 from contextlib import suppress
@@ -7,16 +9,18 @@ from typing import Any
 from ..errors import InputError
 from ..values.axes import AXIS_BY_KEY, PROFILE_AXES, SERVER_COMMAND, Axis
 
-_KEY = re.compile(f"(?:^| )({'|'.join(axis.key for axis in PROFILE_AXES)})=")
+_KEY_PATTERN = re.compile(f"(?:^| )({'|'.join(axis.key for axis in PROFILE_AXES)})=")
 
 
 def parse_variant(text: str) -> dict[Axis[Any], Any]:
-    """As in `group=x25519 chain=8KiB`. A command comes last, and may hold anything."""
+    """Returns the values in a variant's text by axis. A `server_command` comes last, and may contain any
+    text.
+    """
     others, *command = re.split(f"(?:^| ){SERVER_COMMAND.key}=", text, maxsplit=1)
-    before, *parts = _KEY.split(others)
+    before, *parts = _KEY_PATTERN.split(others)
     if before:
         raise InputError("a variant is written as KEY=VALUE")
-    texts = [*zip(parts[::2], parts[1::2], strict=True), *((SERVER_COMMAND.key, own) for own in command)]
+    texts = [*zip(parts[::2], parts[1::2], strict=True), *((SERVER_COMMAND.key, text) for text in command)]
     return {AXIS_BY_KEY[key]: AXIS_BY_KEY[key].value_type.parse(value) for key, value in texts}
 
 
@@ -25,7 +29,9 @@ def format_variant(values: dict[Axis[Any], Any]) -> str:
 
 
 def public_variant(text: str) -> str:
-    """With public names for its commands and paths. Text that is no variant stays as it is."""
+    """Replaces the commands and paths in a variant's text by their public names. Any other text is returned
+    unchanged.
+    """
     with suppress(InputError):
         return format_variant(parse_variant(text))
     return text

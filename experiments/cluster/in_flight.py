@@ -1,4 +1,4 @@
-"""The rounds that one worker of a cluster has been dealt. A round counts only once all of it is back."""
+"""Tracks the rounds that one cluster worker has been given and has not yet completed."""
 
 import time
 from collections import deque
@@ -13,44 +13,55 @@ from .worker_tasks import JobId
 
 
 @dataclass(eq=False)
-class _Entry:
+class _RoundInFlight:
+    """A round that a worker is measuring, with the samples that have come back so far."""
+
     jobs: Round
     finished: list[tuple[Job, Measurement]] = field(default_factory=list[tuple[Job, Measurement]])
 
 
 class InFlightRounds:
+    """The unfinished rounds of one worker.
+
+    A round is stored only when all its samples are back. If the worker is lost, the whole round is repeated
+    on another, so the profiles that are compared always run on the same host.
+    """
+
     def __init__(self, sweep: Sweep) -> None:
-        self._places = {cell: place for place, cell in enumerate(sweep.cells)}
-        self._entries: dict[_Entry, None] = {}
-        self._awaited: dict[JobId, tuple[_Entry, Job]] = {}
+        self._cell_indexes = {cell: index for index, cell in enumerate(sweep.cells)}
+        self._rounds: dict[_RoundInFlight, None] = {}
+        self._unfinished_jobs: dict[JobId, tuple[_RoundInFlight, Job]] = {}
         self._waiting_cpu_s: deque[float] = deque()
 
-    def deal(self, round_queue: RoundQueue, waiting: int, cpu_s: float) -> list[list[JobId]]:
-        """Takes rounds until those that wait at the worker come to so much guessed CPU time."""
+    def assign_rounds(self, round_queue: RoundQueue, waiting: int, cpu_s: float) -> list[list[JobId]]:
+        """Takes rounds from the queue until the worker's backlog amounts to `cpu_s` of estimated CPU time.
+
+        `waiting` is the number of rounds that the worker has not yet begun.
+        """
         while len(self._waiting_cpu_s) > waiting:
             self._waiting_cpu_s.popleft()
         cpu_s -= sum(self._waiting_cpu_s)
-        dealt: list[list[JobId]] = []
+        assigned: list[list[JobId]] = []
         while cpu_s > 0 and (jobs := round_queue.take(time.monotonic())):
-            self._entries[entry := _Entry(jobs)] = None
-            tickets = {(self._places[job.cell], job.sample): (entry, job) for job in jobs}
-            self._awaited |= tickets
-            dealt.append(list(tickets))
+            self._rounds[round_ := _RoundInFlight(jobs)] = None
+            job_ids = {(self._cell_indexes[job.cell], job.sample): (round_, job) for job in jobs}
+            self._unfinished_jobs |= job_ids
+            assigned.append(list(job_ids))
             self._waiting_cpu_s.append(sum(cost_estimates.cpu_s(job.cell) for job in jobs))
             cpu_s -= self._waiting_cpu_s[-1]
-        return dealt
+        return assigned
 
-    def settle(self, finished: list[tuple[JobId, Measurement]]) -> list[tuple[Job, Measurement]]:
-        """Returns the samples of the rounds that these complete."""
-        whole: list[tuple[Job, Measurement]] = []
-        for ticket, measurement in finished:
-            entry, job = self._awaited.pop(ticket)
-            entry.finished.append((job, measurement))
-            if len(entry.finished) == len(entry.jobs):
-                del self._entries[entry]
-                whole += entry.finished
-        return whole
+    def complete(self, finished: list[tuple[JobId, Measurement]]) -> list[tuple[Job, Measurement]]:
+        """Records finished samples, and returns all samples of the rounds that are complete with them."""
+        completed: list[tuple[Job, Measurement]] = []
+        for job_id, measurement in finished:
+            round_, job = self._unfinished_jobs.pop(job_id)
+            round_.finished.append((job, measurement))
+            if len(round_.finished) == len(round_.jobs):
+                del self._rounds[round_]
+                completed += round_.finished
+        return completed
 
     def requeue(self, round_queue: RoundQueue) -> None:
-        for entry in self._entries:
-            round_queue.requeue(entry.jobs)
+        for round_ in self._rounds:
+            round_queue.requeue(round_.jobs)

@@ -1,7 +1,8 @@
-"""Deals a sweep's rounds out to the workers of a Dask cluster, and gathers what they measure.
+"""Hands a sweep's rounds out to the workers of a Dask cluster, and collects what they measure.
 
-A task for each round would hold a worker's thread while it waits. So each worker keeps a testbed going
-(see `outpost`), and its tasks are short visits to that.
+A Dask task for each round would occupy a worker's thread while its connections wait on the link. So each
+worker keeps one testbed running in a background thread (see `worker_tasks.py`), and the Dask tasks only poll
+that thread.
 """
 
 import logging
@@ -27,17 +28,19 @@ from .in_flight import InFlightRounds
 from .worker_proxy import WorkerLostError, WorkerProxy, WorkerUnusableError
 from .worker_tasks import WorkerConfig
 
-_CONNECT_S = 10
-_LOOK_EVERY_S = 0.1
-_CENSUS_EVERY_S = 1.0
-_NO_WORKER_S = 60.0
+_CONNECT_TIMEOUT_S = 10
+_POLL_INTERVAL_S = 0.1
+_REFRESH_INTERVAL_S = 1.0
+_NO_WORKER_TIMEOUT_S = 60.0
 
 
-class _Crew:
+class _WorkerPool:
+    """The Dask workers that take part in a run. Workers may join and leave at any time."""
+
     def __init__(self, client: Any, sweep: Sweep, config: TestbedConfig, warn: Callable[[str], None]) -> None:  # noqa: ANN401
         self._client, self._sweep, self._warn = client, sweep, warn
         chain_info = frozenset(map(ChainInfo.of, config.chains.values()))
-        self._order = WorkerConfig(
+        self._worker_config = WorkerConfig(
             write_sweep(sweep, is_public=False),
             sweep.folder,
             config.backend,
@@ -45,38 +48,44 @@ class _Crew:
             config.captures,
             chain_info,
         )
-        self._unfit: dict[str, str] = {}
-        self._manned_s = time.monotonic()
-        self.posts: dict[str, WorkerProxy] = {}
+        self._unusable: dict[str, str] = {}
+        self._last_had_worker_s = time.monotonic()
+        self.proxies: dict[str, WorkerProxy] = {}
 
-    def take_census(self, round_queue: RoundQueue) -> None:
+    def refresh_workers(self, round_queue: RoundQueue) -> None:
+        """Adds the workers that have joined the cluster, and requeues the rounds of those that have left it."""
         present: set[str] = set(self._client.nthreads())
-        for worker in self.posts.keys() - present:
-            self._dismiss(worker, "it has gone", round_queue)
-        for worker in present - self.posts.keys() - self._unfit.keys():
-            self.posts[worker] = WorkerProxy(self._client, worker, self._order, InFlightRounds(self._sweep))
-        if self.posts:
-            self._manned_s = time.monotonic()
+        for worker in self.proxies.keys() - present:
+            self._drop_worker(worker, "it has gone", round_queue)
+        for worker in present - self.proxies.keys() - self._unusable.keys():
+            self.proxies[worker] = WorkerProxy(
+                self._client, worker, self._worker_config, InFlightRounds(self._sweep)
+            )
+        if self.proxies:
+            self._last_had_worker_s = time.monotonic()
         elif present:
-            raise HostError(f"no worker can run the sweep. {min(present)}: {self._unfit[min(present)]}")
-        elif time.monotonic() - self._manned_s > _NO_WORKER_S:
+            raise HostError(f"no worker can run the sweep. {min(present)}: {self._unusable[min(present)]}")
+        elif time.monotonic() - self._last_had_worker_s > _NO_WORKER_TIMEOUT_S:
             raise HostError("the cluster has had no worker for a minute: start one with `dask worker`")
 
-    def advance(self, round_queue: RoundQueue, join: Callable[[Host], str]) -> list[CompletedSample]:
-        machines = Counter(post.machine for post in self.posts.values())
+    def poll(self, round_queue: RoundQueue, register_host: Callable[[Host], str]) -> list[CompletedSample]:
+        """Polls every worker once, and returns the samples of all rounds that have been completed since the
+        last poll.
+        """
+        machines = Counter(proxy.machine for proxy in self.proxies.values())
         finished: list[CompletedSample] = []
-        for worker, post in list(self.posts.items()):
+        for worker, proxy in list(self.proxies.items()):
             try:
-                finished += post.advance(round_queue, join, sharers=machines[post.machine])
+                finished += proxy.poll(round_queue, register_host, runs_on_machine=machines[proxy.machine])
             except (WorkerLostError, WorkerUnusableError) as error:
                 if isinstance(error, WorkerUnusableError):
-                    self._unfit[worker] = str(error)
-                self._dismiss(worker, str(error), round_queue)
+                    self._unusable[worker] = str(error)
+                self._drop_worker(worker, str(error), round_queue)
         return finished
 
-    def _dismiss(self, worker: str, why: str, round_queue: RoundQueue) -> None:
-        self._warn(f"going on without worker {worker}: {why}")
-        self.posts.pop(worker).in_flight.requeue(round_queue)
+    def _drop_worker(self, worker: str, reason: str, round_queue: RoundQueue) -> None:
+        self._warn(f"going on without worker {worker}: {reason}")
+        self.proxies.pop(worker).in_flight.requeue(round_queue)
 
 
 def run_on_cluster(
@@ -84,40 +93,42 @@ def run_on_cluster(
     sweep: Sweep,
     config: TestbedConfig,
     round_queue: RoundQueue,
-    join: Callable[[Host], str],
+    register_host: Callable[[Host], str],
     warn: Callable[[str], None],
 ) -> Generator[list[CompletedSample]]:
-    """Yields several times a second, from the first host until the caller has recorded the last sample."""
-    with _connected(address) as client:
-        crew, census_s, begun = _Crew(client, sweep, config, warn), 0.0, False
+    """Yields the newly completed samples several times a second, until the caller has recorded the last one
+    in the queue.
+    """
+    with _connect(address) as client:
+        pool, next_refresh_s, has_started = _WorkerPool(client, sweep, config, warn), 0.0, False
         try:
             while round_queue.left:
                 if client.status == "closed":
                     raise ConnectionError("it does not answer")
-                if time.monotonic() >= census_s:
-                    crew.take_census(round_queue)
-                    census_s = time.monotonic() + _CENSUS_EVERY_S
-                finished = crew.advance(round_queue, join)
-                if begun := begun or any(post.host_name for post in crew.posts.values()):
+                if time.monotonic() >= next_refresh_s:
+                    pool.refresh_workers(round_queue)
+                    next_refresh_s = time.monotonic() + _REFRESH_INTERVAL_S
+                finished = pool.poll(round_queue, register_host)
+                if has_started := has_started or any(proxy.host_name for proxy in pool.proxies.values()):
                     yield finished
-                time.sleep(_LOOK_EVERY_S)
+                time.sleep(_POLL_INTERVAL_S)
         except (OSError, RuntimeError) as error:
             raise HostError(
                 f"lost the scheduler at {address} ({error}): restart it, and add --resume"
             ) from None
         finally:
-            for post in crew.posts.values():
-                post.leave()
+            for proxy in pool.proxies.values():
+                proxy.stop()
 
 
 @contextmanager
-def _connected(address: str) -> Generator[Any]:
-    # It would log a traceback for each thing that is reported here in a line.
+def _connect(address: str) -> Generator[Any]:
+    # Dask would log a whole traceback for each failure that this module reports in one line.
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     if not address.strip():
         raise InputError("--cluster: give the scheduler's address, as in tcp://HOST:8786")
     try:
-        client: Any = Client(address, timeout=_CONNECT_S, set_as_default=False)
+        client: Any = Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
     except ValueError as error:
         raise InputError(f"--cluster: {error}: write the address like tcp://HOST:8786") from None
     except (OSError, TypeError):
@@ -128,6 +139,6 @@ def _connected(address: str) -> Generator[Any]:
 
 
 def _check_scheduler(client: Any) -> None:  # noqa: ANN401
-    """It unpickles every task, and so needs the package as a worker does."""
+    """The Dask scheduler unpickles every task, so it needs pqttlb installed, just as the workers do."""
     if client.run_on_scheduler(lambda: find_spec("pqttlb") is None):
         raise HostError("the Dask scheduler lacks pqttlb: install it there, and start it again")

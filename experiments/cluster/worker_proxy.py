@@ -1,4 +1,4 @@
-"""The client's side of one Dask worker's outpost: one task at a time, sent when the last has answered."""
+"""Represents one Dask worker on the client's side of a cluster run."""
 
 import time
 from collections.abc import Callable
@@ -17,84 +17,93 @@ from ..storage.writer import CompletedSample
 from . import worker_tasks
 from .in_flight import InFlightRounds
 
-_PATIENCE_S = 60.0
-_FETCH_S = 5
-# A worker is dealt enough to last until the visit after the next.
-_VISITS_AHEAD = 3
+_TASK_TIMEOUT_S = 60.0
+_RESULT_TIMEOUT_S = 5
+# A worker is given enough rounds to stay busy for this many polls, so that it never runs dry between two.
+_POLLS_AHEAD = 3
 
 
 class WorkerLostError(Exception):
-    """The worker has gone, or has forgotten the run."""
+    """The worker has left the cluster, or has restarted and forgotten the run."""
 
 
 class WorkerUnusableError(Exception):
-    """The worker cannot run the sweep."""
+    """The worker cannot run the sweep, so it is not tried again."""
 
 
 class WorkerProxy:
+    """The client's handle on one worker. It has one Dask task outstanding at a time, and never blocks on it.
+
+    The first task checks the worker's version of pqttlb, the second starts its testbed, and all later ones
+    poll.
+    """
+
     def __init__(
-        self, client: Any, worker: str, order: worker_tasks.WorkerConfig, in_flight: InFlightRounds
+        self, client: Any, worker: str, worker_config: worker_tasks.WorkerConfig, in_flight: InFlightRounds
     ) -> None:  # noqa: ANN401
-        self._client, self._worker, self._order = client, worker, order
+        self._client, self._worker, self._worker_config = client, worker, worker_config
         self._version: str | None = None
         self._key: str | None = None
         self.in_flight = in_flight
         self.host_name: str | None = None
         self.machine: str | None = None
-        # By a function that any Python has, so that a lack of pqttlb is an answer too.
-        self._ask(version, "pqttlb")
+        # The version is fetched by a function of the standard library, which also runs on a worker that lacks
+        # pqttlb.
+        self._submit(version, "pqttlb")
 
-    def advance(
-        self, round_queue: RoundQueue, join: Callable[[Host], str], sharers: int
+    def poll(
+        self, round_queue: RoundQueue, register_host: Callable[[Host], str], runs_on_machine: int
     ) -> list[CompletedSample]:
-        """If an answer has come, takes it and asks the next thing."""
+        """If the outstanding task has finished, takes its result and submits the next task. Returns any newly
+        completed samples.
+        """
         if not self._task.done():
-            if time.monotonic() - self._asked_s > _PATIENCE_S:
+            if time.monotonic() - self._submitted_s > _TASK_TIMEOUT_S:
                 raise WorkerLostError("it does not answer")
         elif self._version is None:
-            self._version = self._answer()
+            self._version = self._task_result()
             if self._version != version("pqttlb"):
                 raise WorkerUnusableError(f"it has pqttlb {self._version}: install {version('pqttlb')} there")
-            self._ask(worker_tasks.found, self._order)
+            self._submit(worker_tasks.start, self._worker_config)
         elif self._key is None:
-            self._key = self._answer()
-            self._ask(worker_tasks.visit, self._key, [], sharers)
+            self._key = self._task_result()
+            self._submit(worker_tasks.poll, self._key, [], runs_on_machine)
         else:
-            report: worker_tasks.Report = self._answer()
-            if report.host and not self.host_name:
-                self.host_name = join(report.host)
-            self.machine = report.machine
-            rounds = self.in_flight.deal(
-                round_queue, report.waiting, _VISITS_AHEAD * worker_tasks.VISIT_S * report.share
+            status: worker_tasks.WorkerStatus = self._task_result()
+            if status.host and not self.host_name:
+                self.host_name = register_host(status.host)
+            self.machine = status.machine
+            rounds = self.in_flight.assign_rounds(
+                round_queue, status.waiting, _POLLS_AHEAD * worker_tasks.POLL_DURATION_S * status.start_rate
             )
-            self._ask(worker_tasks.visit, self._key, rounds, sharers)
+            self._submit(worker_tasks.poll, self._key, rounds, runs_on_machine)
             return [
                 job.completed(measured, self.host_name or "")
-                for job, measured in self.in_flight.settle(report.finished)
+                for job, measured in self.in_flight.complete(status.finished)
             ]
         return []
 
-    def leave(self) -> None:
+    def stop(self) -> None:
         if self._key and self._client.status == "running":
-            self._ask(worker_tasks.leave, self._key)
+            self._submit(worker_tasks.stop, self._key)
             fire_and_forget(self._task)
 
-    def _ask(self, function: Callable[..., object], *arguments: object) -> None:
-        self._asked_s = time.monotonic()
-        # Inside a partial, Dask does not search the arguments for tasks of its own.
+    def _submit(self, function: Callable[..., object], *arguments: object) -> None:
+        self._submitted_s = time.monotonic()
+        # Dask searches a task's arguments for nested tasks, but not when they are wrapped in a `partial`.
         self._task: Any = self._client.submit(
             partial(function, *arguments), workers=[self._worker], pure=False
         )
 
-    def _answer(self) -> Any:  # noqa: ANN401
+    def _task_result(self) -> Any:  # noqa: ANN401
         try:
-            answer = self._task.result(timeout=_FETCH_S)
+            result = self._task.result(timeout=_RESULT_TIMEOUT_S)
         except PackageNotFoundError:
             raise WorkerUnusableError("it lacks pqttlb: install it there") from None
         except (HostError, InputError, InstrumentError) as error:
             raise WorkerUnusableError(str(error)) from None
         except (CancelledError, KilledWorker, OSError):
             raise WorkerLostError("it has gone") from None
-        if answer is None:
+        if result is None:
             raise WorkerLostError("it has forgotten the run")
-        return answer
+        return result

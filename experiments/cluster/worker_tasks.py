@@ -1,4 +1,6 @@
-"""A cluster run's part in a Dask worker: a testbed, kept at work between the client's visits."""
+"""These functions run inside a Dask worker. They start a testbed in a background thread, poll it, and stop
+it.
+"""
 
 import os
 import threading
@@ -20,108 +22,120 @@ from ..scheduling.testbed_config import config_for
 from ..sweeps.document import read_sweep
 from ..values.table import Table
 
-VISIT_S = 0.5
-# Without a visit for so long, the client has gone.
-_ABANDONED_S = 30.0
+POLL_DURATION_S = 0.5
+# A worker that has not been polled for this long assumes that the client has gone, and shuts its testbed
+# down.
+_CLIENT_TIMEOUT_S = 30.0
 
-# A job as it travels: its cell's place in the sweep, and its number.
+# A job travels between client and worker as its cell's index in the sweep and its sample number.
 JobId = tuple[int, int]
 
 
 @dataclass(frozen=True)
 class WorkerConfig:
+    """Everything that a worker needs to build its own testbed for the client's sweep."""
+
     sweep: dict[str, Any]
     folder: Path
     backend: str
     lanes: int
     capture: int
     chain_info: frozenset[ChainInfo]
-    """A worker reads its own chain files, which must give the same."""
+    """The chains that the client built. A worker reads its own copies of the chain files, which must give the
+    same chains.
+    """
 
 
 @dataclass(frozen=True)
-class Report:
+class WorkerStatus:
+    """A worker's answer to one poll."""
+
     host: Host | None
-    """None until the testbed stands."""
+    """The worker's host, or None while its testbed is still starting."""
     machine: str
-    """The same for workers that use the same CPUs."""
-    share: float
-    """Its pace."""
+    """An identifier that is the same for all workers that run on the same CPUs."""
+    start_rate: float
+    """The worker's current start rate, in estimated CPU seconds per second."""
     waiting: int
-    """Rounds that it has not begun."""
+    """The number of rounds that the worker has been given and has not yet begun."""
     finished: list[tuple[JobId, Measurement]]
 
 
 @dataclass
-class _Outpost:
+class _WorkerThread:
+    """The background thread that runs a worker's testbed, and the state that it shares with `poll`."""
+
     rounds: deque[list[JobId]] = field(default_factory=deque[list[JobId]])
     finished: deque[tuple[JobId, Measurement]] = field(default_factory=deque[tuple[JobId, Measurement]])
-    ends_s: float = field(default_factory=lambda: time.monotonic() + _ABANDONED_S)
-    sharers: int = 1
-    share: float = 0
+    deadline_s: float = field(default_factory=lambda: time.monotonic() + _CLIENT_TIMEOUT_S)
+    runs_on_machine: int = 1
+    start_rate: float = 0
     host: Host | None = None
     error: Exception | None = None
 
-    def work(self, key: str, order: WorkerConfig) -> None:
+    def run(self, key: str, worker_config: WorkerConfig) -> None:
         try:
-            self._work(order)
+            self._run_testbed(worker_config)
         except Exception as error:
-            # The client would take an OSError for the loss of this worker, and enlist it again.
+            # The client would mistake an OSError for a lost connection, and would try this worker again and
+            # again.
             is_ours = isinstance(error, HostError | InputError | InstrumentError)
             self.error = error if is_ours else HostError(f"{type(error).__name__}: {error}")
-            time.sleep(max(0, self.ends_s - time.monotonic()))
+            time.sleep(max(0, self.deadline_s - time.monotonic()))
         finally:
-            del _OUTPOSTS[key]
+            del _THREADS[key]
 
-    def _work(self, order: WorkerConfig) -> None:
-        sweep = read_sweep("", Table(order.sweep, ""), order.folder)
-        places = {cell: place for place, cell in enumerate(sweep.cells)}
+    def _run_testbed(self, worker_config: WorkerConfig) -> None:
+        sweep = read_sweep("", Table(worker_config.sweep, ""), worker_config.folder)
+        cell_indexes = {cell: index for index, cell in enumerate(sweep.cells)}
 
-        def take(_now_s: float) -> Round | None:
-            tickets = self.rounds.popleft() if self.rounds else []
-            return [Job(sweep.cells[place], number) for place, number in tickets]
+        def next_round(_now_s: float) -> Round | None:
+            job_ids = self.rounds.popleft() if self.rounds else []
+            return [Job(sweep.cells[index], number) for index, number in job_ids]
 
-        config = config_for(sweep, order.backend, order.lanes, order.capture)
-        if unlike := set(map(ChainInfo.of, config.chains.values())) - order.chain_info:
-            raise InputError(f"its chain_file gives {unlike.pop()}: copy the client's file to it")
+        config = config_for(sweep, worker_config.backend, worker_config.lanes, worker_config.capture)
+        if different := set(map(ChainInfo.of, config.chains.values())) - worker_config.chain_info:
+            raise InputError(f"its chain_file gives {different.pop()}: copy the client's file to it")
         with open_local_executor(sweep, config) as executor:
             self.host = executor.host
-            while time.monotonic() < self.ends_s:
-                executor.rate_controller.set_runs_on_machine(self.sharers)
-                self.share = executor.rate_controller.share
-                if finished := executor.step(take):
+            while time.monotonic() < self.deadline_s:
+                executor.rate_controller.set_runs_on_machine(self.runs_on_machine)
+                self.start_rate = executor.rate_controller.start_rate
+                if finished := executor.step(next_round):
                     job, measurement = finished
-                    self.finished.append(((places[job.cell], job.sample), measurement))
+                    self.finished.append(((cell_indexes[job.cell], job.sample), measurement))
 
 
-_OUTPOSTS: dict[str, _Outpost] = {}
+_THREADS: dict[str, _WorkerThread] = {}
 
 
-def found(order: WorkerConfig) -> str:
-    """Returns the key for later visits."""
-    outpost = _OUTPOSTS[key := uuid.uuid4().hex] = _Outpost()
-    threading.Thread(target=outpost.work, args=(key, order), daemon=True).start()
+def start(worker_config: WorkerConfig) -> str:
+    """Starts the background thread, and returns the key by which `poll` and `stop` find it."""
+    thread = _THREADS[key := uuid.uuid4().hex] = _WorkerThread()
+    threading.Thread(target=thread.run, args=(key, worker_config), daemon=True).start()
     return key
 
 
-def visit(key: str, rounds: list[list[JobId]], sharers: int) -> Report | None:
-    """Leaves more rounds, stays a moment, and takes what has finished. None if the outpost is gone."""
-    if (outpost := _OUTPOSTS.get(key)) is None:
+def poll(key: str, rounds: list[list[JobId]], runs_on_machine: int) -> WorkerStatus | None:
+    """Queues more rounds, waits briefly, and returns the samples that have finished. Returns None if the
+    thread no longer exists.
+    """
+    if (thread := _THREADS.get(key)) is None:
         return None
-    outpost.ends_s, outpost.sharers = time.monotonic() + _ABANDONED_S, sharers
-    outpost.rounds.extend(rounds)
-    time.sleep(VISIT_S)
-    if outpost.error:
-        raise outpost.error
-    return Report(
-        outpost.host,
+    thread.deadline_s, thread.runs_on_machine = time.monotonic() + _CLIENT_TIMEOUT_S, runs_on_machine
+    thread.rounds.extend(rounds)
+    time.sleep(POLL_DURATION_S)
+    if thread.error:
+        raise thread.error
+    return WorkerStatus(
+        thread.host,
         machine=f"{boot_id()} {sorted(os.sched_getaffinity(0))}",
-        share=outpost.share,
-        waiting=len(outpost.rounds),
-        finished=[outpost.finished.popleft() for _ in range(len(outpost.finished))],
+        start_rate=thread.start_rate,
+        waiting=len(thread.rounds),
+        finished=[thread.finished.popleft() for _ in range(len(thread.finished))],
     )
 
 
-def leave(key: str) -> None:
-    if outpost := _OUTPOSTS.get(key):
-        outpost.ends_s = 0
+def stop(key: str) -> None:
+    if thread := _THREADS.get(key):
+        thread.deadline_s = 0

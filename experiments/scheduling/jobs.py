@@ -1,4 +1,4 @@
-"""x"""
+"""Defines the units of scheduling: the job and the round."""
 
 from dataclasses import dataclass
 
@@ -9,13 +9,18 @@ from ..storage.writer import CompletedSample
 
 @dataclass(frozen=True)
 class Job:
+    """One sample that is to be measured, given by its cell and its number within that cell."""
+
     cell: Cell
     sample: int
     redone: bool = False
-    """Whether it was in flight when a run or a worker ended, as far as can be told."""
+    """Whether the sample was probably in flight when an earlier run or a worker ended, and is now being
+    measured again.
+    """
 
     def completed(self, measurement: Measurement, host: str) -> CompletedSample:
         return CompletedSample(self.cell, self.sample, self.redone, measurement, host)
 
 
+# A round is one sample of each cell of one link, in the order in which they are to start.
 Round = list[Job]

@@ -1,4 +1,4 @@
-"""When each job starts on one host, and on which lane. It is told the time, and reads no clock."""
+"""Decides when each job starts on one host, and on which lane. It is given the time, and reads no clock."""
 
 from collections import deque
 from math import inf
@@ -13,77 +13,94 @@ from .rate_controller import RateController
 
 
 class LaneScheduler:
-    """Starts are spaced by their CPU time, so bursts do not collide. Lanes are added as that needs them."""
+    """Starts the waiting jobs in order, each on a free lane.
+
+    Two starts are separated by the first job's estimated CPU time divided by the start rate, so that their
+    bursts of computation do not collide. A lane is added whenever a job is waiting and none is free.
+    """
 
     def __init__(self, rate_controller: RateController, max_lanes: int) -> None:
         self.rate_controller = rate_controller
         self.waiting: deque[Job] = deque()
-        self._most_lanes = max_lanes
+        self._max_lanes = max_lanes
         # A testbed starts with one lane.
         self._lanes = 1
-        self._free: dict[Tcp | None, deque[int]] = {None: deque([0])}
-        self._adding = False
+        self._free_lanes: dict[Tcp | None, deque[int]] = {None: deque([0])}
+        self._is_adding_lane = False
         self._running: dict[int, tuple[Job, float]] = {}
         self._next_start_s = -inf
-        self._held_back = False
-        self._further_cpu_s: dict[tuple[str, str], float] = {}
-        """By profile and variant: how far the ends' CPU time has lately exceeded the guess at it."""
+        self._was_rate_limited = False
+        self._extra_cpu_s: dict[tuple[str, str], float] = {}
+        """For each profile variant, a moving average of the CPU time that exceeded the estimate."""
 
     def add(self, jobs: Round) -> None:
         self.waiting.extend(jobs)
 
     def wait_s(self, now_s: float) -> float:
-        """How long until a job can start. Infinite if that takes a lane, or a job."""
-        if not self.waiting or not self._free:
+        """Returns the time until the next job can start, which is infinite if there is no job or no free
+        lane.
+        """
+        if not self.waiting or not self._free_lanes:
             return inf
         return max(0.0, self._next_start_s - now_s) if self._running else 0.0
 
     def start(self, now_s: float) -> tuple[int, Job] | None:
-        """The lane and the job to start now, if there is one."""
+        """Returns the lane and the job that are to start now, or None if nothing can start yet."""
         if (wait_s := self.wait_s(now_s)) > 0:
-            self._held_back |= wait_s < inf
+            self._was_rate_limited |= wait_s < inf
             return None
         job = self.waiting.popleft()
-        # Changing a lane's routes costs more than all else that Python does for a sample.
-        tcp = tcp if (tcp := tcp_of(job.cell)) in self._free else max(self._free, key=self._count_free)
-        lane = self._free[tcp].popleft()
-        if not self._free[tcp]:
-            del self._free[tcp]
+        # A lane that already has the job's TCP settings is preferred, because changing its routes costs more
+        # CPU time than everything else that Python does for a sample.
+        tcp = (
+            tcp
+            if (tcp := tcp_of(job.cell)) in self._free_lanes
+            else max(self._free_lanes, key=self._count_free)
+        )
+        lane = self._free_lanes[tcp].popleft()
+        if not self._free_lanes[tcp]:
+            del self._free_lanes[tcp]
         self._running[lane] = job, now_s
-        self._next_start_s = now_s + self._cpu_s(job.cell) / self.rate_controller.share
+        self._next_start_s = now_s + self._estimated_cpu_s(job.cell) / self.rate_controller.start_rate
         return lane, job
 
     def finish(self, lane: int, measurement: Measurement, now_s: float) -> Job:
         job, started_s = self._running.pop(lane)
         self.rate_controller.record_sample(measurement, started_s, now_s)
-        self._learn_cpu(job.cell, measurement)
-        self._free.setdefault(tcp_of(job.cell), deque()).append(lane)
+        self._update_cpu_estimate(job.cell, measurement)
+        self._free_lanes.setdefault(tcp_of(job.cell), deque()).append(lane)
         return job
 
     def lane_to_add(self) -> Tcp | None:
-        """The settings of a lane to add now, if one is needed. One is built at a time."""
-        if self._adding or self._free or not self.waiting or self._lanes >= self._most_lanes:
+        """Returns the TCP settings of a lane that should be added now, or None. Only one lane is built at a
+        time.
+        """
+        if self._is_adding_lane or self._free_lanes or not self.waiting or self._lanes >= self._max_lanes:
             return None
-        self._adding = True
+        self._is_adding_lane = True
         return tcp_of(self.waiting[0].cell)
 
     def lane_added(self, lane: int, tcp: Tcp) -> None:
-        self._adding = False
+        self._is_adding_lane = False
         self._lanes += 1
-        self._free.setdefault(tcp, deque()).append(lane)
+        self._free_lanes.setdefault(tcp, deque()).append(lane)
 
     def record_load(self, load: float, now_s: float) -> None:
-        self.rate_controller.record_load(load, self._held_back and bool(self._free), now_s)
-        self._held_back = False
+        self.rate_controller.record_load(load, self._was_rate_limited and bool(self._free_lanes), now_s)
+        self._was_rate_limited = False
 
-    def _cpu_s(self, cell: Cell) -> float:
-        return cost_estimates.cpu_s(cell) + self._further_cpu_s.get((cell.profile, cell.variant), 0)
+    def _estimated_cpu_s(self, cell: Cell) -> float:
+        return cost_estimates.cpu_s(cell) + self._extra_cpu_s.get((cell.profile, cell.variant), 0)
 
-    def _learn_cpu(self, cell: Cell, measurement: Measurement) -> None:
-        """A server that computes for long would otherwise wait for the CPU behind copies of itself."""
+    def _update_cpu_estimate(self, cell: Cell, measurement: Measurement) -> None:
+        """Learns how much CPU time a profile really takes.
+
+        Otherwise the samples of a slow server would start too close together, and wait for the CPU behind
+        each other.
+        """
         spent_s = (measurement.client_cpu_ns + (measurement.server_cpu_ns or 0)) / 1e9
-        further_s, key = max(0, spent_s - cost_estimates.cpu_s(cell)), (cell.profile, cell.variant)
-        self._further_cpu_s[key] = (self._further_cpu_s.get(key, further_s) + further_s) / 2
+        extra_s, key = max(0, spent_s - cost_estimates.cpu_s(cell)), (cell.profile, cell.variant)
+        self._extra_cpu_s[key] = (self._extra_cpu_s.get(key, extra_s) + extra_s) / 2
 
     def _count_free(self, tcp: Tcp | None) -> int:
-        return len(self._free[tcp])
+        return len(self._free_lanes[tcp])

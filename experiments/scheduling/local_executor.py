@@ -1,4 +1,4 @@
-"""A testbed at work on this host: rounds go in, and measurements come out."""
+"""Runs rounds on this host's testbed, by the real clock."""
 
 import time
 from collections.abc import Callable, Generator
@@ -19,11 +19,15 @@ from .lane_scheduler import LaneScheduler
 from .rate_controller import RateController
 from .round_queue import RoundQueue
 
-_TICK_S = 0.25
-_LOAD_EVERY_S = 1.0
+_MAX_WAIT_S = 0.25
+_LOAD_INTERVAL_S = 1.0
 
 
 class LocalExecutor:
+    """Connects a `LaneScheduler` to a running testbed. A local run has one, and so has each worker of a
+    cluster.
+    """
+
     def __init__(self, sweep: Sweep, testbed: Testbed, config: TestbedConfig) -> None:
         self.host = testbed.host
         self.rate_controller = RateController(usable_cpus())
@@ -31,23 +35,23 @@ class LocalExecutor:
         self._scheduler = LaneScheduler(self.rate_controller, testbed.host.lanes)
         self._captures = config.captures
         self._meter = LoadMeter(testbed.supervisor_pid)
-        self._next_load_s = time.monotonic() + _LOAD_EVERY_S
+        self._next_load_s = time.monotonic() + _LOAD_INTERVAL_S
 
-    def step(self, take: Callable[[float], Round | None]) -> tuple[Job, Measurement] | None:
-        """Starts what is due, and waits briefly for a sample to finish."""
+    def step(self, next_round: Callable[[float], Round | None]) -> tuple[Job, Measurement] | None:
+        """Starts a job if one is due, then waits briefly, and returns a sample if one has finished."""
         scheduler, now_s = self._scheduler, time.monotonic()
         if now_s >= self._next_load_s:
             scheduler.record_load(self._meter.read(), now_s)
-            self._next_load_s = now_s + _LOAD_EVERY_S
-        self._top_up(take, now_s)
+            self._next_load_s = now_s + _LOAD_INTERVAL_S
+        self._refill(next_round, now_s)
         if started := scheduler.start(now_s):
             lane, job = started
             self._testbed.start(lane, trial_of(self._sweep, job.cell, job.sample, self._captures))
-            self._top_up(take, now_s)
+            self._refill(next_round, now_s)
         if tcp := scheduler.lane_to_add():
             self._testbed.add_lane(tcp)
 
-        match self._testbed.collect(min(scheduler.wait_s(time.monotonic()), _TICK_S)):
+        match self._testbed.collect(min(scheduler.wait_s(time.monotonic()), _MAX_WAIT_S)):
             case AddLane(lane, tcp):
                 scheduler.lane_added(lane, tcp)
             case TrialResult(lane, measurement):
@@ -56,9 +60,9 @@ class LocalExecutor:
                 pass
         return None
 
-    def _top_up(self, take: Callable[[float], Round | None], now_s: float) -> None:
+    def _refill(self, next_round: Callable[[float], Round | None], now_s: float) -> None:
         if not self._scheduler.waiting:
-            self._scheduler.add(take(now_s) or [])
+            self._scheduler.add(next_round(now_s) or [])
 
 
 @contextmanager
@@ -71,11 +75,13 @@ def open_local_executor(sweep: Sweep, config: TestbedConfig) -> Generator[LocalE
 
 
 def run_locally(
-    sweep: Sweep, config: TestbedConfig, round_queue: RoundQueue, join: Callable[[Host], str]
+    sweep: Sweep, config: TestbedConfig, round_queue: RoundQueue, register_host: Callable[[Host], str]
 ) -> Generator[list[CompletedSample]]:
-    """Yields several times a second, until the caller has recorded the last sample in the agenda."""
+    """Yields the newly completed samples several times a second, until the caller has recorded the last one
+    in the queue.
+    """
     with open_local_executor(sweep, config) as executor:
-        host = join(executor.host)
+        host = register_host(executor.host)
         while round_queue.left:
-            finished = executor.step(round_queue.take)
+            finished = executor.step(round_queue.next_round)
             yield [finished[0].completed(finished[1], host)] if finished else []

@@ -1,69 +1,89 @@
-"""How fast samples may start. It rises while they come out clean and the CPUs have room, and falls if not."""
+"""Controls how fast samples may start, so that the testbed's own load does not distort them."""
 
 from collections import defaultdict
 from math import log2
 
 from ...testbed.measurement import Measurement
 
-# In guessed CPU seconds a second. A host that no pace makes clean must still finish.
-_LEAST = 0.05
-# Load alone, with no harm seen in the samples, takes the pace no lower than this.
-_LEAST_FOR_LOAD = 0.12
-_FIRST_A_CPU = 0.2
-_MOST_A_CPU = 1.0
-_MOST_LOAD = 0.8
-_RISE = 1.06
-_FALL = 0.85
+# The start rate never falls below this, so a run still finishes on a host that distorts samples at any rate.
+_MIN_RATE = 0.05
+# High CPU load alone, with no distortion seen in the samples, takes the start rate no lower than this.
+_MIN_RATE_UNDER_LOAD = 0.12
+_INITIAL_RATE_PER_CPU = 0.2
+_MAX_RATE_PER_CPU = 1.0
+_MAX_LOAD = 0.8
+_INCREASE_FACTOR = 1.06
+_DECREASE_FACTOR = 0.85
 
-# Distortion below either of these widens an interval too little to matter.
-_CLEAN_SHARE = 0.0075
-_CLEAN_NS = 750_000
-# A sample past that scores 1, and one past three times that scores 3. The score
-# drains as if one in 6 were past the first or one in 18 past the second, and brims over if more are.
-_DRAIN = 1 / 6
-_BRIM = 12
+# Distortion below this share of a sample's time, or below the next constant, widens an interval too little to
+# matter.
+_HARMLESS_DISTORTION_SHARE = 0.0075
+_HARMLESS_DISTORTION_NS = 750_000
+# Distorted samples fill a leaky bucket. A sample adds 1 if its distortion is above the harmless level, and 3
+# if it is above three times that level. Every sample also drains this much, so the bucket overflows if more
+# than one sample in 6 adds 1, or more than one in 18 adds 3.
+_BUCKET_LEAK = 1 / 6
+_BUCKET_LIMIT = 12
 
 
 class RateController:
+    """A multiplicative-increase, multiplicative-decrease controller of the start rate.
+
+    The start rate is the estimated CPU time of the samples that may start in one second. It rises once a
+    second while it is what limits the run. It falls when the CPUs are nearly saturated, or when too many
+    samples are distorted.
+    """
+
     def __init__(self, cpus: float) -> None:
         self._cpus = cpus
-        self._sharers = 1
-        self._whole = max(_LEAST, _FIRST_A_CPU * cpus)
-        self._scores: dict[int, float] = defaultdict(float)
-        self._fell_s = -float("inf")
-        self._fell = False
+        self._runs_on_machine = 1
+        self._machine_rate = max(_MIN_RATE, _INITIAL_RATE_PER_CPU * cpus)
+        self._buckets: dict[int, float] = defaultdict(float)
+        self._decreased_s = -float("inf")
+        self._has_decreased = False
 
     @property
-    def share(self) -> float:
-        """The guessed CPU time that may start in a second."""
-        return self._whole / self._sharers
+    def start_rate(self) -> float:
+        """This run's part of the machine's start rate, in estimated CPU seconds per second."""
+        return self._machine_rate / self._runs_on_machine
 
-    def set_runs_on_machine(self, sharers: int) -> None:
-        """So many runs, this one included, divide the machine among them."""
-        self._sharers = sharers
+    def set_runs_on_machine(self, runs: int) -> None:
+        """Divides the machine's start rate among this many runs, such as several Dask workers on the same
+        CPUs.
+        """
+        self._runs_on_machine = runs
 
     def record_sample(self, measurement: Measurement, started_s: float, now_s: float) -> None:
-        # One that started at an earlier pace says nothing of this one.
-        if measurement.ttlb_ns is None or measurement.distortion_ns is None or started_s < self._fell_s:
+        # A sample that started before the last decrease says nothing about the current start rate.
+        if measurement.ttlb_ns is None or measurement.distortion_ns is None or started_s < self._decreased_s:
             return
-        clean_ns = max(_CLEAN_NS, _CLEAN_SHARE * measurement.ttlb_ns)
-        score = (measurement.distortion_ns > clean_ns) + 2 * (measurement.distortion_ns > 3 * clean_ns)
-        # Samples of like length are scored together, or many long ones would hide a few short ones.
-        length = round(log2(clean_ns))
-        self._scores[length] = max(0, self._scores[length] + score - _DRAIN)
-        if self._scores[length] > _BRIM:
-            self._fall(_LEAST, now_s)
+        harmless_ns = max(_HARMLESS_DISTORTION_NS, _HARMLESS_DISTORTION_SHARE * measurement.ttlb_ns)
+        score = (measurement.distortion_ns > harmless_ns) + 2 * (measurement.distortion_ns > 3 * harmless_ns)
+        # Samples of similar duration share a bucket. With a single bucket, many long samples, which tolerate
+        # more distortion, would hide a few distorted short ones.
+        duration_class = round(log2(harmless_ns))
+        self._buckets[duration_class] = max(0, self._buckets[duration_class] + score - _BUCKET_LEAK)
+        if self._buckets[duration_class] > _BUCKET_LIMIT:
+            self._decrease(_MIN_RATE, now_s)
 
-    def record_load(self, load: float, held_back: bool, now_s: float) -> None:
-        """Once a second: the busy share of the CPUs, and whether the pace kept a start waiting."""
-        if load > _MOST_LOAD:
-            if self._whole > _LEAST_FOR_LOAD:
-                self._fall(_LEAST_FOR_LOAD, now_s)
-        elif held_back and not self._fell and max(self._scores.values(), default=0) < _BRIM / 2:
-            self._whole = min(self._whole * _RISE, max(_LEAST, _MOST_A_CPU * self._cpus))
-        self._fell = False
+    def record_load(self, load: float, was_rate_limited: bool, now_s: float) -> None:
+        """Is called once a second, with the busy share of the CPUs and with whether the start rate delayed
+        any sample.
+        """
+        if load > _MAX_LOAD:
+            if self._machine_rate > _MIN_RATE_UNDER_LOAD:
+                self._decrease(_MIN_RATE_UNDER_LOAD, now_s)
+        elif (
+            was_rate_limited
+            and not self._has_decreased
+            and max(self._buckets.values(), default=0) < _BUCKET_LIMIT / 2
+        ):
+            self._machine_rate = min(
+                self._machine_rate * _INCREASE_FACTOR, max(_MIN_RATE, _MAX_RATE_PER_CPU * self._cpus)
+            )
+        self._has_decreased = False
 
-    def _fall(self, least: float, now_s: float) -> None:
-        self._whole = max(least, self._whole * _FALL)
-        self._scores.clear()
-        self._fell_s, self._fell = now_s, True
+    def _decrease(self, floor: float, now_s: float) -> None:
+        self._machine_rate = max(floor, self._machine_rate * _DECREASE_FACTOR)
+        self._buckets.clear()
+        self._decreased_s, self._has_decreased = now_s, True

@@ -1,7 +1,7 @@
-"""Which samples are taken next, and when a link has had enough. It is told the time, and reads no clock.
+"""Decides which round is measured next, and when a link has had enough samples.
 
-The unit of work is a round: one sample of each cell of one link, in seeded random order. Whatever the host
-does over time then falls on all the cells of a link alike.
+The unit of work is a round: one sample of each cell of one link, in seeded random order. Any drift of the
+host therefore affects all cells of a link alike, and cancels out of their comparison.
 """
 
 import heapq
@@ -20,140 +20,176 @@ from ..trials import cost_estimates
 from ..trials.timeouts import timeout_ns
 from .jobs import Job, Round
 
-# With more than so many still to come, a cell is not yet worth judging.
-_MOST_AWAITED = 30
-# A later sample may be slower than the slowest so far, and the pace may rise.
-_LEAD = 1.5
+# A cell's precision is not evaluated while more than this many of its samples are still outstanding, because
+# the answer would rarely be certain.
+_MAX_OUTSTANDING_TO_DECIDE = 30
+# A link finishes its starts early by this multiple of its slowest sample so far, because a later sample may
+# be slower still, and the start rate may rise.
+_TAIL_MARGIN = 1.5
 
 
-class _Link:
+class _LinkRounds:
+    """The rounds of one link, and how many of them have been released for measuring.
+
+    Without a `precision`, all rounds are released at once. With one, they are released up to the next
+    checkpoint (80, 160, 320, ...), and further only if some cell of the link is then not precise enough.
+    """
+
     def __init__(self, sweep: Sweep, pending_by_cell: Mapping[Cell, PendingSamples]) -> None:
-        self._sweep, self._debts = sweep, pending_by_cell
+        self._sweep, self._pending = sweep, pending_by_cell
         self.cells = list(pending_by_cell)
-        self._reached = max(pending.reached for pending in pending_by_cell.values())
+        self._first_unstarted_round = max(pending.reached for pending in pending_by_cell.values())
         self._times = {cell: list(pending.times) for cell, pending in pending_by_cell.items()}
-        self._awaited = dict.fromkeys(pending_by_cell, 0)
-        self._next = min(min(pending.gaps, default=pending.reached) for pending in pending_by_cell.values())
-        self._allowed = 0
-        self.end = max(pending.rounds for pending in pending_by_cell.values())
-        self.owed = sum(pending.count_before(self.end) for pending in pending_by_cell.values())
-        """Samples not yet finished, should it go to its end."""
+        self._outstanding = dict.fromkeys(pending_by_cell, 0)
+        self._next_round = min(
+            min(pending.gaps, default=pending.reached) for pending in pending_by_cell.values()
+        )
+        self._released_rounds = 0
+        self.total_rounds = max(pending.rounds for pending in pending_by_cell.values())
+        self.samples_left = sum(
+            pending.count_before(self.total_rounds) for pending in pending_by_cell.values()
+        )
+        """The number of samples that have not finished, if the link does not stop early."""
         self.cpu_s = sum(
             cost_estimates.cpu_s(cell) for cell, pending in pending_by_cell.items() if pending.rounds
         )
         self.longest_s = max(cost_estimates.duration_s(sweep, cell) for cell in pending_by_cell)
         if not sweep.precision:
-            self._allow(self.end)
-        elif started := max(self._reached, *(len(pending.holes) for pending in pending_by_cell.values())):
-            self._allow(checkpoint_after(started - 1))
-        self._review(self.cells)
+            self._release_until(self.total_rounds)
+        elif started := max(
+            self._first_unstarted_round, *(len(pending.holes) for pending in pending_by_cell.values())
+        ):
+            self._release_until(checkpoint_after(started - 1))
+        self._pass_checkpoints(self.cells)
 
     @property
-    def ready(self) -> bool:
-        return self._next < self._allowed
+    def has_released_round(self) -> bool:
+        return self._next_round < self._released_rounds
 
     @property
     def rounds_left(self) -> int:
-        return self.end - self._next
+        return self.total_rounds - self._next_round
 
     @property
-    def settled(self) -> bool:
-        return not any(self._awaited.values())
+    def is_finished(self) -> bool:
+        return not any(self._outstanding.values())
 
     def take(self) -> Round:
-        """Empty if this round is stored already."""
-        now, self._next = self._next, self._next + 1
+        """Returns the jobs of the link's next round. The list is empty if an earlier run has stored them all."""
+        round_, self._next_round = self._next_round, self._next_round + 1
         jobs = [
-            Job(cell, pending.number(now), redone=now < max(self._reached, len(pending.holes)))
-            for cell, pending in self._debts.items()
-            if pending.is_pending(now)
+            Job(
+                cell,
+                pending.number(round_),
+                redone=round_ < max(self._first_unstarted_round, len(pending.holes)),
+            )
+            for cell, pending in self._pending.items()
+            if pending.is_pending(round_)
         ]
-        random.Random(repr((self._sweep.seed, self.cells[0].link, now))).shuffle(jobs)
+        random.Random(repr((self._sweep.seed, self.cells[0].link, round_))).shuffle(jobs)
         return jobs
 
     def record(self, cell: Cell, ttlb_ns: int | None) -> None:
-        self.owed -= 1
-        self._awaited[cell] -= 1
+        self.samples_left -= 1
+        self._outstanding[cell] -= 1
         self.longest_s = max(self.longest_s, (ttlb_ns or timeout_ns(self._sweep, cell)) / 1e9)
         if self._sweep.precision:
             self._times[cell].append(ttlb_ns / 1e6 if ttlb_ns else inf)
-            self._review([cell])
+            self._pass_checkpoints([cell])
 
-    def _allow(self, rounds: int) -> None:
-        for cell, pending in self._debts.items():
-            self._awaited[cell] += pending.count_before(rounds) - pending.count_before(self._allowed)
-        self._allowed = min(rounds, self.end)
+    def _release_until(self, rounds: int) -> None:
+        for cell, pending in self._pending.items():
+            self._outstanding[cell] += pending.count_before(rounds) - pending.count_before(
+                self._released_rounds
+            )
+        self._released_rounds = min(rounds, self.total_rounds)
 
-    def _review(self, cells: list[Cell]) -> None:
-        """Passes each checkpoint at which a cell is sure to fall short. To stop is to pass no more."""
-        while self._allowed < self.end and any(map(self._falls_short, cells)):
-            self._allow(checkpoint_after(self._allowed))
+    def _pass_checkpoints(self, cells: list[Cell]) -> None:
+        """Releases rounds up to the next checkpoint for as long as some cell is certain to miss the
+        precision.
+
+        A link stops early simply because no further rounds are released.
+        """
+        while self._released_rounds < self.total_rounds and any(map(self._cannot_be_precise, cells)):
+            self._release_until(checkpoint_after(self._released_rounds))
             cells = self.cells
 
-    def _falls_short(self, cell: Cell) -> bool:
-        awaited, precision = self._awaited[cell], self._sweep.precision or 0
-        return awaited <= _MOST_AWAITED and not may_be_precise(self._times[cell], awaited, precision)
+    def _cannot_be_precise(self, cell: Cell) -> bool:
+        outstanding, precision = self._outstanding[cell], self._sweep.precision or 0
+        return outstanding <= _MAX_OUTSTANDING_TO_DECIDE and not may_be_precise(
+            self._times[cell], outstanding, precision
+        )
 
 
 class RoundQueue:
-    """Spreads each link's rounds over the run, so that slow links mix with fast ones.
+    """Hands out the rounds of all links, each link's spread evenly over the whole run.
 
-    A link is through its starts sooner by the time of its slowest sample, so that none holds up the end.
+    Slow links need many lanes and little CPU, and fast links the opposite, so a mix of both makes the best
+    use of the host. To get that mix, the queue keeps a virtual clock: the estimated CPU time of all rounds
+    issued so far. Each link's next round falls due after an equal share of the CPU time that remains, and the
+    round that is due first is issued. A link aims to issue its last round early, by the duration of its
+    slowest sample, so that a slow link does not hold up the end of the run.
     """
 
     def __init__(self, sweep: Sweep, pending_by_cell: Mapping[Cell, PendingSamples]) -> None:
         by_link: dict[Hashable, dict[Cell, PendingSamples]] = {}
         for cell, pending in pending_by_cell.items():
             by_link.setdefault(cell.link_key, {})[cell] = pending
-        links = (_Link(sweep, own) for own in by_link.values())
-        self._links = [link for link in links if not link.settled]
-        self._numbers = {cell: n for n, link in enumerate(self._links) for cell in link.cells}
-        self._draws = random.Random(sweep.seed)
-        self._returned: deque[Round] = deque()
-        self._first_s: float | None = None
-        # The guessed CPU time that has been handed out is the clock by which rounds fall due.
-        self._given_s = 0.0
-        self._to_give_s = sum(link.cpu_s * link.rounds_left for link in self._links)
+        links = (_LinkRounds(sweep, link_pending) for link_pending in by_link.values())
+        self._links = [link for link in links if not link.is_finished]
+        self._link_indexes = {cell: n for n, link in enumerate(self._links) for cell in link.cells}
+        self._rng = random.Random(sweep.seed)
+        self._requeued: deque[Round] = deque()
+        self._started_s: float | None = None
+        # The estimated CPU time that has been issued is the virtual clock by which rounds fall due.
+        self._issued_cpu_s = 0.0
+        self._remaining_cpu_s = sum(link.cpu_s * link.rounds_left for link in self._links)
         self._due: list[tuple[float, int]] = []
         for number in range(len(self._links)):
-            self._queue(number, speed=1)
-        self.left = sum(link.owed for link in self._links)
-        """Samples still to finish. With a precision, at most."""
+            self._schedule_next_round(number, cpu_s_per_s=1)
+        self.left = sum(link.samples_left for link in self._links)
+        """The number of samples that have not finished. With a `precision`, it is an upper limit."""
 
     def take(self, now_s: float) -> Round | None:
-        """None if no round can start before another sample has finished."""
-        if self._returned:
-            return self._returned.popleft()
-        self._first_s = now_s if self._first_s is None else self._first_s
+        """Returns the round that is due next, or None if no round can start until another sample has
+        finished.
+        """
+        if self._requeued:
+            return self._requeued.popleft()
+        self._started_s = now_s if self._started_s is None else self._started_s
         while self._due:
             link = self._links[number := heapq.heappop(self._due)[1]]
-            self._to_give_s -= link.cpu_s
+            self._remaining_cpu_s -= link.cpu_s
             if jobs := link.take():
-                self._given_s += link.cpu_s
-            if link.ready:
-                self._queue(number, speed=self._given_s / max(now_s - self._first_s, 1))
+                self._issued_cpu_s += link.cpu_s
+            if link.has_released_round:
+                self._schedule_next_round(
+                    number, cpu_s_per_s=self._issued_cpu_s / max(now_s - self._started_s, 1)
+                )
             if jobs:
                 return jobs
         return None
 
     def requeue(self, jobs: Round) -> None:
-        """For a round that was taken, and of which nothing will come."""
-        self._returned.append([replace(job, redone=True) for job in jobs])
+        """Takes back a round whose worker was lost. Its jobs are issued again before all others, marked as
+        redone.
+        """
+        self._requeued.append([replace(job, redone=True) for job in jobs])
 
     def record(self, cell: Cell, measurement: Measurement) -> None:
-        link = self._links[number := self._numbers[cell]]
-        was_ready = link.ready
+        link = self._links[number := self._link_indexes[cell]]
+        was_ready = link.has_released_round
         link.record(cell, measurement.ttlb_ns)
         self.left -= 1
-        if link.ready and not was_ready:
-            heapq.heappush(self._due, (self._given_s, number))
-        elif link.settled:
-            self.left -= link.owed
-            self._to_give_s -= link.cpu_s * link.rounds_left
+        if link.has_released_round and not was_ready:
+            heapq.heappush(self._due, (self._issued_cpu_s, number))
+        elif link.is_finished:
+            self.left -= link.samples_left
+            self._remaining_cpu_s -= link.cpu_s * link.rounds_left
 
-    def _queue(self, number: int, speed: float) -> None:
+    def _schedule_next_round(self, number: int, cpu_s_per_s: float) -> None:
         link = self._links[number]
-        span_s = self._to_give_s - _LEAD * link.longest_s * speed
-        # At uneven steps, or a link would always follow the same other one.
-        step_s = max(span_s, 0) / (link.rounds_left + 1) * self._draws.uniform(0.5, 1.5)
-        heapq.heappush(self._due, (self._given_s + step_s, number))
+        span_s = self._remaining_cpu_s - _TAIL_MARGIN * link.longest_s * cpu_s_per_s
+        # The step is randomised, or a link's rounds would always follow those of the same other link.
+        step_s = max(span_s, 0) / (link.rounds_left + 1) * self._rng.uniform(0.5, 1.5)
+        heapq.heappush(self._due, (self._issued_cpu_s + step_s, number))

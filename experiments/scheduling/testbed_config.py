@@ -1,4 +1,4 @@
-"""Works out the testbed that a sweep needs, and refuses what none can give."""
+"""Works out the configuration of the testbed that a sweep needs, and refuses a sweep that no testbed can run."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ from ...testbed.binaries import installed_binaries
 from ...testbed.hosts.cpus import usable_cpus
 from ...testbed.lanes import jitter
 from ...testbed.messages import TestbedConfig
-from ...testbed.peers.builds import objection_to
+from ...testbed.peers.builds import endpoint_error
 from ..cells.cell import Cell
 from ..errors import InputError
 from ..sweeps.sweep import Sweep
@@ -17,10 +17,11 @@ from ..trials.timeouts import serialisation_s, timeout_ns
 from ..values.axes import ENDPOINT, JITTER, JITTER_DISTRIBUTION, MAX_TIMEOUT_NS, PAYLOAD, RTT
 
 MAX_LANES = 1000
-_MOST_CAPTURES = 1000
-# A relay does both ends' TCP too, which is about a third of all the work.
-_CPUS_A_RELAY = 3
-_MOST_RELAYS = 8
+_MAX_CAPTURES = 1000
+# The kernel runs both ends' TCP inside the relay's system calls, so a relay does about a third of all the
+# work.
+_CPUS_PER_RELAY = 3
+_MAX_RELAYS = 8
 
 
 def config_for(
@@ -52,12 +53,14 @@ def config_for(
         timeout_ns=max(timeout_ns(sweep, cell) for cell in sweep.cells),
         backend=backend,
         placement=sweep.placement,
-        relays=max(1, min(round(usable_cpus() / _CPUS_A_RELAY), _MOST_RELAYS, lanes)),
+        relays=max(1, min(round(usable_cpus() / _CPUS_PER_RELAY), _MAX_RELAYS, lanes)),
     )
 
 
 def _check_jitter(sweep: Sweep, cell: Cell) -> None:
-    """No delay can be negative, so a link with too much jitter would have a longer RTT than its cell says."""
+    """Refuses jitter that would often make a packet's delay negative. Such a delay is clipped at zero, which
+    raises the mean RTT.
+    """
     rtt_ns, distribution = cell[RTT], cell[JITTER_DISTRIBUTION]
     if not jitter.fits(rtt_ns, cell[JITTER], distribution):
         asked, rtt, largest = map(
@@ -81,8 +84,8 @@ def _check_duration(sweep: Sweep, cell: Cell) -> None:
 
 
 def _check_capture(sweep: Sweep, capture: int) -> None:
-    if not 0 <= capture <= _MOST_CAPTURES:
-        raise InputError(f"--capture: {capture} is out of range: use 0 to {_MOST_CAPTURES}")
+    if not 0 <= capture <= _MAX_CAPTURES:
+        raise InputError(f"--capture: {capture} is out of range: use 0 to {_MAX_CAPTURES}")
     if capture and sweep.placement == "sender":
         raise InputError(
             '--capture: with placement "sender" the kernel shows batches, not packets: use "router"'
@@ -94,10 +97,12 @@ def _check_capture(sweep: Sweep, capture: int) -> None:
 
 
 def check_programs(sweep: Sweep, show: Callable[[str], None]) -> None:
-    """Shows each program that the sweep names, before any runs. Then it tries the endpoints."""
+    """Shows every program that the sweep names before any of them runs, then checks that each `endpoint`
+    build starts.
+    """
     builds = {path: cell for cell in sweep.cells if (path := path_of(sweep, cell[ENDPOINT]))}
     for description in describe_programs(sweep):
         show(f"Running the sweep's {description}")
     for path, cell in builds.items():
-        if objection := objection_to(path):
-            raise InputError(f"{sweep.origin(cell, ENDPOINT)}: {objection}")
+        if error := endpoint_error(path):
+            raise InputError(f"{sweep.origin(cell, ENDPOINT)}: {error}")

@@ -1,7 +1,7 @@
-"""Percentiles, means, increases and CDFs with their 95% intervals. No distribution is assumed.
+"""Computes percentiles, means and increases, each with its 95% confidence interval.
 
-A failed sample is an infinite time. NaN means not known: it is what a rank among the failures gives,
-or an end of an interval that the samples cannot bound, and it passes to all that rests on it.
+A failed sample has an infinite time. NaN means that a value is not known: a percentile that falls among the
+failures, or an end of an interval that the samples cannot bound. Anything computed from a NaN is NaN too.
 """
 
 from collections.abc import Sequence
@@ -17,6 +17,8 @@ from .stage_times import StageTimes, Times
 
 @dataclass(frozen=True)
 class Estimate:
+    """A value with the lower and the upper end of its 95% confidence interval. Any of the three can be NaN."""
+
     value: float
     lo: float
     hi: float
@@ -34,26 +36,31 @@ UNKNOWN = Estimate(nan, nan, nan)
 
 
 def percentile(ordered: Times, percent: int) -> Estimate:
-    """By nearest rank, so always a time that was measured, between two order statistics."""
+    """Returns a percentile of sorted times by the nearest-rank method, so its value is always a time that was
+    measured.
+    """
 
-    def at(rank: int) -> float:
+    def time_at(rank: int) -> float:
         return float(ordered[rank - 1]) if 1 <= rank <= len(ordered) and isfinite(ordered[rank - 1]) else nan
 
-    return Estimate(*map(at, percentile_ranks(len(ordered), percent)))
+    return Estimate(*map(time_at, percentile_ranks(len(ordered), percent)))
 
 
 def time_percentile(times: StageTimes, percent: int) -> Estimate:
-    """The lower end also allows for distortion and missing samples. Too much distortion gives nothing."""
+    """Returns a percentile whose lower end also allows for distortion and missing samples. A badly distorted
+    one is unknown.
+    """
     if times.is_distorted(percent):
         return UNKNOWN
     measured = percentile(times.measured, percent)
-    return Estimate(measured.value, percentile(times.least, percent).lo or nan, measured.hi)
+    return Estimate(measured.value, percentile(times.lowest, percent).lo or nan, measured.hi)
 
 
 def mean(times: Sequence[float]) -> Estimate:
-    """With Student's interval, corrected for skewness after Willink (Metrologia 42, 2005).
+    """Returns the mean with Student's t interval, corrected for skewness after Willink (Metrologia 42, 2005).
 
-    Timeouts give a mean a long tail, and the plain interval would then end too low.
+    Retransmission timeouts give the times a long upper tail, and the uncorrected interval would then end too
+    low.
     """
     n, value = len(times), float(np.mean(times))
     if n < 3:
@@ -63,17 +70,19 @@ def mean(times: Sequence[float]) -> Estimate:
     skewness = n * float(np.sum(((np.array(times) - value) / deviation) ** 3)) / (n - 1) / (n - 2)
     shift, errors = skewness / (6 * sqrt(n)), float(stdtrit(n - 1, 1 - TAIL))
 
-    def end(errors: float) -> float:
+    def interval_end(errors: float) -> float:
         corrected = (
             (cbrt(1 + 6 * shift * (errors - shift)) - 1) / (2 * shift) if abs(shift) > 1e-9 else errors
         )
         return max(0, value - corrected * deviation / sqrt(n))
 
-    return Estimate(value, end(errors), end(-errors))
+    return Estimate(value, interval_end(errors), interval_end(-errors))
 
 
 def increase(new: Estimate, old: Estimate) -> Estimate:
-    """The difference of two independent estimates. Their margins add in squares, each on its own side."""
+    """Returns the difference of two independent estimates. On each side, their margins of error add in
+    quadrature.
+    """
     value = new.value - old.value
     return Estimate(
         value,
@@ -83,15 +92,17 @@ def increase(new: Estimate, old: Estimate) -> Estimate:
 
 
 def increase_percent(new: Estimate, old: Estimate) -> Estimate:
-    """A ratio is a difference of logarithms."""
+    """Returns the relative increase in percent. Its interval is that of the difference of the logarithms."""
     logs = increase(*(Estimate(log(e.value), log(e.lo), log(e.hi)) for e in (new, old)))
     return Estimate(*(100 * (exp(value) - 1) for value in (logs.value, logs.lo, logs.hi)))
 
 
 def samples_to_settle(n: int, estimate: Estimate, limit: float, fixed: float = 0) -> int | None:
-    """How many would put the whole interval on one side of the limit, if the value stays where it is.
+    """Estimates how many samples would put the whole interval on one side of `limit`, if the value stays
+    where it is.
 
-    `fixed` is the part of the margin that samples do not shrink. None if that alone reaches the limit.
+    `fixed` is the part of the margin of error that more samples do not shrink. The result is None if that
+    part alone reaches the limit.
     """
     margin = estimate.hi - estimate.value if estimate.value <= limit else estimate.value - estimate.lo
     if isnan(margin):
@@ -99,8 +110,9 @@ def samples_to_settle(n: int, estimate: Estimate, limit: float, fixed: float = 0
     distance = abs(estimate.value - limit)
     if distance <= fixed:
         return None
-    # A margin shrinks with the root of n. Half as many again, since the value will move too.
-    # The margin itself spans only about √n samples, so it is taken one standard error wider.
+    # A margin of error shrinks with the square root of n. The count is raised by half, because the value will
+    # move too. The margin is itself estimated from only about √n samples, so it is widened by one standard
+    # error.
     sampling_squared = max(margin**2 - fixed**2, 0) * (1 + n**-0.25) ** 2
     needed = max(1.5 * n * sampling_squared / (distance**2 - fixed**2), n + 1)
     step = 10 ** max(len(str(ceil(needed))) - 2, 0)

@@ -1,4 +1,4 @@
-"""x"""
+"""Computes percentiles and CDFs of several cells together, as a figure's `pool` asks for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,81 +12,103 @@ from .estimates import UNKNOWN, Estimate
 from .order_statistics import TAIL, percentile_ranks
 from .stage_times import StageTimes, Times, is_distorted
 
-# Sums of weights are exact to far better than this, and one sample weighs far more.
-_ROUNDING = 1e-10
+# Rounding errors in a sum of weights are far smaller than this, and the weight of one sample is far larger.
+_WEIGHT_TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True)
 class Cdf:
-    """The share of all attempts that had finished by each time. With failures it stops short of 1."""
+    """For each time, the share of all samples that had finished by then, with its 95% interval. Failures keep
+    it below 1.
+    """
 
     times: Times
     share: NDArray[np.float64]
     lo: NDArray[np.float64]
     hi: NDArray[np.float64]
     is_cut_short: bool
-    """Whether it ends early, at the first time that is too distorted to be given."""
+    """Whether the curve ends early, at the first time that is too distorted to be reported."""
 
 
 class _Mixture:
-    """Times in rising order, each with the share of the weight that lies at or below it."""
+    """The sorted times of several cells, each time with the cumulative share of the weight up to it."""
 
     def __init__(self, cells: Sequence[Times], weights: NDArray[np.float64]) -> None:
         times = np.concatenate([np.empty(0), *cells])
         order = np.argsort(times, kind="stable")
         self.times, self.shares = times[order], np.cumsum(weights[order])
 
-    def at(self, share: float) -> float:
+    def quantile(self, share: float) -> float:
         if not 0 < share <= 1:
             return nan
-        time = float(self.times[min(np.searchsorted(self.shares, share - _ROUNDING), len(self.times) - 1)])
+        time = float(
+            self.times[min(np.searchsorted(self.shares, share - _WEIGHT_TOLERANCE), len(self.times) - 1)]
+        )
         return time if isfinite(time) and time > 0 else nan
 
-    def shares_by(self, times: Times) -> NDArray[np.float64]:
+    def cdf_at(self, times: Times) -> NDArray[np.float64]:
         return np.minimum(self.shares[np.searchsorted(self.times, times, side="right") - 1], 1).round(9)
 
 
 class Pool:
-    """Cells that each weigh the same, whatever their numbers of samples. Of one cell, it is that cell.
+    """The samples of several cells as one distribution, in which each cell has the same weight whatever its
+    sample count.
 
-    Its intervals are those of `n` samples drawn from the mixture, where `n` is what the weights are worth
-    (Kish). A fixed number from each cell varies less than that, so they err on the wide side.
+    The intervals are those of `n` independent samples from the mixture, where `n` is Kish's effective sample
+    size. A fixed number of samples from each cell varies less than that, so the intervals err on the wide
+    side.
     """
 
     def __init__(self, cells: Sequence[tuple[StageTimes, int]]) -> None:
-        """Each cell's times, and how many times it counts. A cell with no sample leaves all unknown."""
+        """Takes each cell's times and the number of times that the cell counts. If a cell has no samples,
+        every result is unknown.
+        """
         total = sum(count for _, count in cells)
         cells = cells if all(len(times.measured) > times.missing for times, _ in cells) else []
         sizes = [(len(times.measured), count) for times, count in cells]
         weights = np.concatenate([np.empty(0), *(np.full(n, count / total / n) for n, count in sizes)])
         self._measured = _Mixture([times.measured for times, _ in cells], weights)
-        self._punctual = _Mixture([times.undistorted for times, _ in cells], weights)
-        self._least = _Mixture([times.least for times, _ in cells], weights)
+        self._undistorted = _Mixture([times.undistorted for times, _ in cells], weights)
+        self._lowest = _Mixture([times.lowest for times, _ in cells], weights)
         self.n = round(1 / np.square(weights).sum()) if cells else 0
 
     def is_distorted(self, share: float) -> bool:
-        return self.n > 0 and is_distorted(self._measured.at(share), np.nan_to_num(self._punctual.at(share)))
+        return self.n > 0 and is_distorted(
+            self._measured.quantile(share), np.nan_to_num(self._undistorted.quantile(share))
+        )
 
     def percentile(self, percent: int) -> Estimate:
         if not self.n or self.is_distorted(percent / 100):
             return UNKNOWN
         _, lo, hi = percentile_ranks(self.n, percent)
         measured = self._measured
-        return Estimate(measured.at(percent / 100), self._least.at(lo / self.n), measured.at(hi / self.n))
+        return Estimate(
+            measured.quantile(percent / 100),
+            self._lowest.quantile(lo / self.n),
+            measured.quantile(hi / self.n),
+        )
 
-    def cdf(self, most_steps: int) -> Cdf:
-        """With the Clopper–Pearson interval at each point. It keeps the first point and the last."""
+    def cdf(self, max_steps: int) -> Cdf:
+        """Returns the CDF with the Clopper–Pearson interval at each point. It is thinned to about
+        `max_steps`, and keeps both ends.
+        """
         times, shares = self._measured.times, self._measured.shares
         finished = np.flatnonzero(np.isfinite(times))
-        steps = np.floor(shares[finished] * most_steps + _ROUNDING * most_steps)
+        steps = np.floor(shares[finished] * max_steps + _WEIGHT_TOLERANCE * max_steps)
         kept = finished[(np.diff(steps, prepend=-1) > 0) | (finished == len(finished) - 1)]
         share = np.minimum(shares[kept], 1).round(9)
-        end = next((place for place, one in enumerate(share) if self.is_distorted(one)), len(kept))
-        share, most = share[:end], self._least.shares_by(times[kept[:end]])
+        end = next(
+            (index for index, step_share in enumerate(share) if self.is_distorted(step_share)), len(kept)
+        )
+        share, highest_share = share[:end], self._lowest.cdf_at(times[kept[:end]])
         lo = betaincinv(share * self.n, (1 - share) * self.n + 1, TAIL)
         hi = np.where(
-            most == 1,
+            highest_share == 1,
             1.0,
-            betaincinv(most * self.n + 1, np.where(most == 1, 1, (1 - most) * self.n), 1 - TAIL),
+            betaincinv(
+                highest_share * self.n + 1,
+                np.where(highest_share == 1, 1, (1 - highest_share) * self.n),
+                1 - TAIL,
+            ),
         )
         return Cdf(times[kept[:end]], share, np.asarray(lo, np.float64), hi, end < len(kept))

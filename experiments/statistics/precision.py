@@ -1,4 +1,4 @@
-"""When a cell has been sampled enough for the sweep's `precision`."""
+"""The stopping rule: decides when a cell has enough samples for the sweep's `precision`."""
 
 from math import inf
 
@@ -7,39 +7,47 @@ from numpy.typing import ArrayLike
 
 from .order_statistics import percentile_ranks
 
+# A sweep's `precision` applies to these percentiles of TTLB.
 _PERCENTILES = (50, 75, 90)
-# Each checkpoint is a chance to stop on a fluke, and at a step in the distribution such a stop misses the
-# truth. Judging by 99.9% intervals keeps the 95% ones true.
-_TAIL = 0.0005
-# Such an interval of p90 has both ends from 73 samples on.
+# Every checkpoint is a chance to stop on an interval that is narrow by luck, and near a step in the
+# distribution such an interval misses the true value. Deciding by 99.9% intervals keeps the reported 95%
+# intervals true.
+_STOPPING_TAIL = 0.0005
+# A 99.9% interval for p90 has both its ends only from 73 samples on.
 _FIRST_CHECKPOINT = 80
 
 
 def checkpoint_after(count: int) -> int:
-    """80, 160, 320 and so on."""
+    """Returns the first of the checkpoints 80, 160, 320 and so on that is above `count`."""
     return _FIRST_CHECKPOINT << (count // _FIRST_CHECKPOINT).bit_length()
 
 
-def may_be_precise(times: ArrayLike, awaited: int, precision: float, tail: float = _TAIL) -> bool:
-    """Whether some times of the awaited samples would make the cell precise. A failure is an infinite time.
+def may_be_precise(
+    times: ArrayLike, outstanding: int, precision: float, tail: float = _STOPPING_TAIL
+) -> bool:
+    """Tells whether the cell could still reach the precision, whatever times its `outstanding` samples turn
+    out to have.
 
-    With none awaited, that is whether it is. False is final, so a run can go on without its stragglers.
+    A failed sample has an infinite time. With no sample outstanding, this tells whether the cell is precise.
+    An answer of False is final, so a run can release more rounds without waiting for its slowest samples.
     """
     ordered = np.sort(times)
-    n = len(ordered) + awaited
+    n = len(ordered) + outstanding
 
     def bounds(rank: int) -> tuple[float, float]:
-        """The least and the most that this rank can turn out to be."""
-        least = float(ordered[rank - awaited - 1]) if rank > awaited else 0.0
-        return least, float(ordered[rank - 1]) if rank <= len(ordered) else inf
+        """Returns the lowest and the highest time that this rank can have once the outstanding samples are
+        in.
+        """
+        low = float(ordered[rank - outstanding - 1]) if rank > outstanding else 0.0
+        return low, float(ordered[rank - 1]) if rank <= len(ordered) else inf
 
     for percent in _PERCENTILES:
         middle, lower, upper = percentile_ranks(n, percent, tail)
         if lower < 1 or upper > n:
             return False
-        (least, most), least_upper = bounds(middle), bounds(upper)[0]
-        if least_upper == inf or least_upper > most * (1 + precision):
+        (low, high), lowest_upper = bounds(middle), bounds(upper)[0]
+        if lowest_upper == inf or lowest_upper > high * (1 + precision):
             return False
-        if bounds(lower)[1] < least * (1 - precision):
+        if bounds(lower)[1] < low * (1 - precision):
             return False
     return True

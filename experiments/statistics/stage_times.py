@@ -1,4 +1,6 @@
-"""The times that a cell's samples took to reach one stage, with what is uncertain about each of them."""
+"""Holds the times that a cell's samples took to reach one stage (handshake, TTFB or TTLB), with their
+uncertainty.
+"""
 
 from dataclasses import dataclass
 from math import inf
@@ -8,21 +10,24 @@ from numpy.typing import NDArray
 
 Times = NDArray[np.float64]
 
-# A time is given only if distortion makes up no more than this share of it, or no more than so many ms.
-_DISTORTED_SHARE, _DISTORTED_MS = 0.1, 1.0
+# A percentile is null if distortion makes up more than this share of it, and also more than this many
+# milliseconds.
+_MAX_DISTORTION_SHARE, _NEGLIGIBLE_DISTORTION_MS = 0.1, 1.0
 
 
 @dataclass(frozen=True)
 class StageTimes:
-    """Both arrays are in ms and in rising order. A sample that failed, or is missing, is infinite in both.
+    """The sorted times, in ms, of one cell's samples for one stage. A failed or missing sample has an
+    infinite time.
 
-    A sample's true time lies between its punctual and its measured one. That of a missing sample could be
-    anything: it was most likely in flight, and so slow, but it may only just have started.
+    A sample's true time lies between its undistorted and its measured time. A missing sample is one that an
+    unfinished run may have started. It was probably still in flight, and therefore slow, but its true time
+    could be anything.
     """
 
     measured: Times
     undistorted: Times
-    """Each less its distortion."""
+    """Each sample's measured time minus its distortion."""
     missing: int = 0
 
     @classmethod
@@ -32,8 +37,8 @@ class StageTimes:
         return cls(np.sort(np.append(measured, unknown)), np.sort(np.append(undistorted, unknown)), missing)
 
     @property
-    def least(self) -> Times:
-        """The least that each rank's true time can be."""
+    def lowest(self) -> Times:
+        """The lowest true time that each rank can have, with missing samples counted as zero."""
         return np.append(np.zeros(self.missing), self.undistorted[: len(self.undistorted) - self.missing])
 
     def is_distorted(self, percent: int) -> bool:
@@ -41,8 +46,10 @@ class StageTimes:
         return index >= 0 and is_distorted(float(self.measured[index]), float(self.undistorted[index]))
 
 
-def is_distorted(measured_ms: float, punctual_ms: float) -> bool:
-    """Whether the testbed's own lateness is too much of a time for that to be given."""
-    return measured_ms < inf and measured_ms - punctual_ms > max(
-        _DISTORTED_MS, _DISTORTED_SHARE * measured_ms
+def is_distorted(measured_ms: float, undistorted_ms: float) -> bool:
+    """Tells whether the testbed's own delay is too large a part of a measured time for that time to be
+    reported.
+    """
+    return measured_ms < inf and measured_ms - undistorted_ms > max(
+        _NEGLIGIBLE_DISTORTION_MS, _MAX_DISTORTION_SHARE * measured_ms
     )

@@ -1,1 +1,1 @@
-"""The results folder: reading it, writing it, and what it still lacks."""
+"""This package writes and reads the results folder, and works out which samples it still lacks."""

@@ -1,4 +1,6 @@
-"""What a reader must know before trusting a cell's samples. Each caveat names its remedy, if it has one."""
+"""Finds the warnings that a reader must see before trusting a cell's samples. Each names its remedy, if there
+is one.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -26,41 +28,45 @@ class Caveat:
     """One warning about one cell."""
 
     label: str
-    """A few words, for a figure."""
+    """A short form of the warning, which fits under a figure."""
     text: str
 
 
 def caveats_of(sweep: Sweep, samples: CellSamples, baseline: CellSamples | None = None) -> list[Caveat]:
-    """`baseline` holds the samples that the cell's are compared with."""
+    """Returns the warnings about one cell. `baseline` holds the samples that the cell is compared with."""
     found = {
-        "some connections failed": _failures(samples),
-        "the run is unfinished": _unfinished(samples, sweep),
-        "less precise than asked": _imprecise(samples, sweep),
-        DISTORTED: _distorted(samples),
+        "some connections failed": _failed_samples(samples),
+        "the run is unfinished": _unfinished_run(samples, sweep),
+        "less precise than asked": _missed_precision(samples, sweep),
+        DISTORTED: _distorted_times(samples),
         "distortion is unknown": _unknown_distortion(samples),
         "the server's CPU time is unknown": _unknown_server_cpu(samples),
         "the queue overflowed": _queue_drops(samples),
-        "some samples were redone": _redrawn(samples),
-        "the hosts differ": _unlike_hosts(samples, baseline),
-        "the baseline is from another batch": _apart(samples, baseline),
-        "jitter raised the RTT": _clipped(samples),
+        "some samples were redone": _redone_with_new_losses(samples),
+        "the hosts differ": _different_hosts(samples, baseline),
+        "the baseline is from another batch": _baseline_in_other_batch(samples, baseline),
+        "jitter raised the RTT": _clipped_jitter(samples),
     }
     return [Caveat(label, text) for label, text in found.items() if text]
 
 
 def distorted_percentiles(samples: CellSamples) -> list[str]:
-    """Those of a summary that are null for their distortion, as in `ttlb_p99`."""
+    """Returns the names, such as `ttlb_p99`, of the summary's percentiles that are null because of
+    distortion.
+    """
     return [f"{stage}_p{p}" for stage in STAGES for p in PERCENTILES if samples.times[stage].is_distorted(p)]
 
 
 def sample_warnings(results: Results, cells: Iterable[Cell]) -> list[str]:
-    """For output that has samples and no summary: each caveat once, with its number of cells."""
+    """Returns each warning once, with the number of cells that it applies to, for output that lists samples
+    and not cells.
+    """
     chosen = samples_by_cell(results, cells).values()
     counts = Counter(caveat.text for samples in chosen for caveat in caveats_of(results.sweep, samples))
     return [f"{text} [{count:,} of {len(chosen):,} cells]" for text, count in counts.items()]
 
 
-def _failures(samples: CellSamples) -> str | None:
+def _failed_samples(samples: CellSamples) -> str | None:
     if (succeeded := samples.reached("ttlb")).all():
         return None
     outcomes, errors = samples["outcome"][~succeeded], samples["error"][~succeeded]
@@ -70,7 +76,7 @@ def _failures(samples: CellSamples) -> str | None:
     return f"{len(outcomes)} of {len(samples)} samples failed ({by_kind}){first}"
 
 
-def _unfinished(samples: CellSamples, sweep: Sweep) -> str | None:
+def _unfinished_run(samples: CellSamples, sweep: Sweep) -> str | None:
     if not samples.owed:
         return None
     return (
@@ -79,7 +85,7 @@ def _unfinished(samples: CellSamples, sweep: Sweep) -> str | None:
     )
 
 
-def _imprecise(samples: CellSamples, sweep: Sweep) -> str | None:
+def _missed_precision(samples: CellSamples, sweep: Sweep) -> str | None:
     if not sweep.precision or samples.owed or len(samples) < sweep.samples:
         return None
     if may_be_precise(samples.times["ttlb"].measured, 0, sweep.precision, TAIL):
@@ -89,7 +95,7 @@ def _imprecise(samples: CellSamples, sweep: Sweep) -> str | None:
     )
 
 
-def _distorted(samples: CellSamples) -> str | None:
+def _distorted_times(samples: CellSamples) -> str | None:
     if not (names := distorted_percentiles(samples)):
         return None
     percents = sorted({int(name.rpartition("_p")[2]) for name in names})
@@ -123,7 +129,7 @@ def _queue_drops(samples: CellSamples) -> str | None:
     return f"the link's queue overflowed in {dropped} of {len(samples)} samples" if dropped else None
 
 
-def _redrawn(samples: CellSamples) -> str | None:
+def _redone_with_new_losses(samples: CellSamples) -> str | None:
     if not samples.redrawn.any():
         return None
     return (
@@ -132,7 +138,7 @@ def _redrawn(samples: CellSamples) -> str | None:
     )
 
 
-def _unlike_hosts(samples: CellSamples, baseline: CellSamples | None) -> str | None:
+def _different_hosts(samples: CellSamples, baseline: CellSamples | None) -> str | None:
     hosts = {host.name: host for host in (*samples.hosts, *(baseline.hosts if baseline else ()))}
     if not (traits := host_differences(list(hosts.values()))):
         return None
@@ -141,14 +147,16 @@ def _unlike_hosts(samples: CellSamples, baseline: CellSamples | None) -> str | N
     )
 
 
-def _apart(samples: CellSamples, baseline: CellSamples | None) -> str | None:
+def _baseline_in_other_batch(samples: CellSamples, baseline: CellSamples | None) -> str | None:
     if not samples or not baseline or samples.batches & baseline.batches:
         return None
     return "measured in another batch than its baseline, so the increase includes any drift of the host"
 
 
-def _clipped(samples: CellSamples) -> str | None:
-    """`run` refuses such a link, but stored results may have one."""
+def _clipped_jitter(samples: CellSamples) -> str | None:
+    """Warns of jitter that raised the mean RTT. `run` refuses such a link, but results of an earlier release
+    may have one.
+    """
     link = samples.cell[RTT], samples.cell[JITTER], samples.cell[JITTER_DISTRIBUTION]
     if jitter.fits(*link):
         return None

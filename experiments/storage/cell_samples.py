@@ -1,4 +1,4 @@
-"""One cell's stored samples, with the rules for which of them count towards what."""
+"""Gives access to one cell's stored samples, and holds the rules for which samples count towards which stage."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -20,26 +20,31 @@ from .results import Results
 
 Mask = NDArray[np.bool_]
 
-# With any other outcome, the time that the client noted is that of another handshake or another response
-# than the one that was asked for, or of one that the server then refused.
-_CUT_SHORT = ("timeout", "connection", "body_length")
+# A sample with one of these outcomes still counts for the stages that it reached. After any other failure,
+# the recorded time belongs to a different handshake or response than was asked for, or to one that the server
+# then refused.
+_INTERRUPTED_OUTCOMES = ("timeout", "connection", "body_length")
 _OUTCOMES_THAT_COUNT = {
-    "handshake": ("ok", *_CUT_SHORT, "http"),
-    "ttfb": ("ok", *_CUT_SHORT),
+    "handshake": ("ok", *_INTERRUPTED_OUTCOMES, "http"),
+    "ttfb": ("ok", *_INTERRUPTED_OUTCOMES),
     "ttlb": ("ok",),
 }
 
 
 @dataclass(frozen=True)
 class CellSamples:
-    """Indexing it by a column's name gives that column, in the order of the samples' numbers."""
+    """The stored samples of one cell. `samples["ttlb_ms"]` gives a column, in the order of the samples'
+    numbers.
+    """
 
     cell: Cell
     hosts: list[StoredHost]
     owed: int
-    """How many samples the run has still to take. With a precision, at most."""
+    """The number of samples that the run has still to take for this cell. If the sweep has a `precision`, it
+    is an upper limit.
+    """
     missing: int
-    """How many of those may have been started."""
+    """The number of samples that are not stored, but may have been started."""
     _column: Callable[[str], NDArray[Any]]
     _rows: slice | NDArray[np.int64]
 
@@ -53,22 +58,33 @@ class CellSamples:
         return self._column(f"reached {stage}")[self._rows]
 
     def times_by_number(self, stage: str) -> tuple[Times, Times]:
-        """Each sample's time, infinite if it did not reach the stage, and its distortion until then."""
-        # Where a stage's own is not stored, that of the whole connection takes its place.
-        own = self[DISTORTION_COLUMNS[stage]]
-        distortion = np.nan_to_num(np.where(np.isnan(own), self[DISTORTION_COLUMNS["ttlb"]], own))
+        """Returns each sample's time for a stage, infinite if it did not reach the stage, and its distortion
+        up to that stage.
+        """
+        # Format 1 has no distortion by stage, so that of the whole connection takes its place.
+        stage_distortion = self[DISTORTION_COLUMNS[stage]]
+        distortion = np.nan_to_num(
+            np.where(np.isnan(stage_distortion), self[DISTORTION_COLUMNS["ttlb"]], stage_distortion)
+        )
         return np.where(self.reached(stage), self[f"{stage}_ms"], inf), distortion
 
     @cached_property
     def times(self) -> Mapping[str, StageTimes]:
-        """By stage. A sample that was redrawn stands for a slower one, whose time is missing."""
+        """The times of each stage. A redrawn sample replaced one that was probably slower, so it counts as
+        missing.
+        """
         kept, missing = ~self.redrawn, self.missing + int(self.redrawn.sum())
         by_number = {stage: self.times_by_number(stage) for stage in STAGES}
-        return {s: StageTimes.of(times[kept], late[kept], missing) for s, (times, late) in by_number.items()}
+        return {
+            s: StageTimes.of(times[kept], distortion[kept], missing)
+            for s, (times, distortion) in by_number.items()
+        }
 
     @cached_property
     def redrawn(self) -> Mask:
-        """Those that were taken again after an interruption, and then met other loss and jitter."""
+        """A mask of the samples that were redone after an interruption and met different losses, because
+        netem took no seed.
+        """
         return self["redone"] & (not self.is_seeded and is_random(self.cell))
 
     @property
@@ -85,7 +101,11 @@ class CellSamples:
 
     @property
     def _first_batches(self) -> NDArray[np.float64]:
-        """A sample that filled a hole belongs to the batch that left it, which would else be too fast."""
+        """The batch in which each sample was first due.
+
+        A sample that fills a hole counts for the batch that left the hole, which would otherwise lack its
+        slowest samples.
+        """
         return np.minimum.accumulate(self["batch"][::-1])[::-1]
 
 
@@ -109,7 +129,8 @@ def samples_by_cell(results: Results, cells: Iterable[Cell]) -> dict[Cell, CellS
         holes = int(numbers.max(initial=-1)) + 1 - len(numbers)
         owed = holes if has_stopped and len(numbers) else pending.count_before(pending.rounds)
         hosts = [host for host in results.manifest.hosts if host.name in names]
-        # The highest number is that of a sample that finished. The next one did not, and may have been slow.
+        # The sample after the last stored one may have been in flight when the run ended, so it counts as
+        # missing too.
         return CellSamples(cell, hosts, owed, holes + (owed > holes), column, rows)
 
     return {cell: samples_of(cell) for cell in cells}

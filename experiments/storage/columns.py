@@ -1,4 +1,4 @@
-"""The columns of a stored sample: its cell's, and what was measured. Then those of a summary."""
+"""Declares the columns of a stored sample: those that describe its cell, and those that were measured."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,14 +14,14 @@ from ..values.metrics import HANDSHAKE_COUNTS
 
 CELL_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in AXES), "padded", "cell_id")
 IDENTITY_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in TOP_LEVEL_AXES))
-# Whole numbers that can be null, which pandas would turn into floats.
+# These integer columns can be null, so they need a nullable type, or pandas would turn them into floats.
 OPTIONAL_CELL_COUNTS = {
     axis.column: "Int64" for axis in AXES if axis.to_column(axis.default) is None and axis is not CHAIN
 }
 
 
 def describe_cell(cell: Cell, chain_info: ChainInfo | None) -> dict[str, object]:
-    """Without `minted`, what the sweep leaves open stays so."""
+    """Returns the columns that describe a cell. Without `chain_info`, a chain's natural size stays null."""
     return {
         "profile": cell.profile,
         "variant": cell.variant,
@@ -37,13 +37,15 @@ def describe_cell(cell: Cell, chain_info: ChainInfo | None) -> dict[str, object]
 
 @dataclass(frozen=True)
 class MeasuredColumn:
+    """A stored column, with the function that takes its value from a `Measurement`."""
+
     name: str
     type: pa.DataType
-    take: Callable[[Measurement], object]
+    value_of: Callable[[Measurement], object]
 
 
-def _milliseconds(name: str, take_ns: Callable[[Measurement], int | None]) -> MeasuredColumn:
-    return MeasuredColumn(name, pa.float64(), lambda m: None if (ns := take_ns(m)) is None else ns / 1e6)
+def _milliseconds(name: str, value_ns: Callable[[Measurement], int | None]) -> MeasuredColumn:
+    return MeasuredColumn(name, pa.float64(), lambda m: None if (ns := value_ns(m)) is None else ns / 1e6)
 
 
 MEASURED_COLUMNS = (
@@ -73,7 +75,7 @@ DEFAULT_CELL = describe_cell(Cell("", (), "", tuple(axis.default for axis in AXE
 
 
 def _schema() -> pa.Schema:
-    # An axis that can be null is a count. One of names spells its None out.
+    # An axis whose default is None holds integers. An axis of names stores a word, such as "none", instead.
     arrow_types: dict[type, pa.DataType] = {str: pa.string(), float: pa.float64(), bool: pa.bool_()}
     types = {name: arrow_types.get(type(value), pa.int64()) for name, value in DEFAULT_CELL.items()}
     types |= {"sample": pa.int64(), "batch": pa.int64(), "redone": pa.bool_()}

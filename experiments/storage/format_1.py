@@ -1,7 +1,7 @@
-"""The one migration: what results and baselines of format 1 are read as.
+"""Migrates results and JSON baselines of format 1 to the current format, as they are read.
 
-That format has no `cell_id` and no checksums. It holds whole commands and paths, machines' names, and in
-some errors the names of a certificate. None of those gets past this module.
+Format 1 has no `cell_id` and no checksums. It holds whole commands and paths, host names, and in some errors
+the names in a certificate. This module removes all of those.
 """
 
 import re
@@ -15,6 +15,8 @@ from ..cells.cell_ids import cell_id
 from ..cells.variants import format_variant, parse_variant, public_variant
 from ..values.axes import REFERENCE_AXES, TOP_LEVEL_AXES
 
+# Every stored sample has these columns. The list never grows, because a column that was added later may be
+# missing.
 FORMAT_1_COLUMNS = frozenset(
     """
     profile variant link group signature chain_bytes issuers chain_file key_file handshake fallback_group
@@ -27,55 +29,59 @@ FORMAT_1_COLUMNS = frozenset(
     capture
     """.split()  # noqa: SIM905
 )
-"""Those that every stored sample has. This list never grows: a later column may be missing."""
 
-_IDENTITY = (
+_IDENTITY_COLUMNS = (
     "profile",
     "variant",
     "link",
     *(a.column for a in TOP_LEVEL_AXES if a.column in FORMAT_1_COLUMNS),
 )
-# The column `link` holds a link's name, or else a text that begins with its RTT and has its bandwidth.
+# The `link` column holds a link's name. For an unnamed link it holds a description, which begins with the RTT
+# and includes the bandwidth.
 _UNNAMED_LINK = re.compile(r"[\d.]+m?s (.* )?[\d.]+[kMG]?bit( .*)?")
-_REFERENCES = {axis.key: axis for axis in REFERENCE_AXES}
+_REFERENCE_AXIS_BY_KEY = {axis.key: axis for axis in REFERENCE_AXES}
 
 
 def migrated_manifest(manifest: Mapping[str, Any], parts: Sequence[str]) -> dict[str, Any]:
-    """All but its hosts, which become anonymous as any other does."""
+    """Migrates a manifest, except for its hosts, which the caller makes anonymous just as it does new ones."""
     chains = [
-        own
+        item
         | {
             "variant": {
-                a.key: a.value_type.format(value) for a, value in parse_variant(own["variant"]).items()
+                a.key: a.value_type.format(value) for a, value in parse_variant(item["variant"]).items()
             }
         }
-        for own in manifest["chains"]
+        for item in manifest["chains"]
     ]
     return {
         **manifest,
-        "sweep": _public("", manifest["sweep"]),
-        "earlier_sweeps": _public("", manifest["earlier_sweeps"]),
+        "sweep": _with_public_names("", manifest["sweep"]),
+        "earlier_sweeps": _with_public_names("", manifest["earlier_sweeps"]),
         "chains": chains,
         "format_1_parts": list(parts),
     }
 
 
-def _public(key: str, value: Any) -> Any:  # noqa: ANN401
-    """Commands and paths stand in profiles and grids, and in the conditions of figures and budgets."""
+def _with_public_names(key: str, value: Any) -> Any:  # noqa: ANN401
+    """Replaces commands and paths by their public names, in profiles, grids, and the conditions of figures
+    and budgets.
+    """
     if isinstance(value, dict):
-        return {name: _public(name, own) for name, own in cast(dict[str, Any], value).items()}
+        return {name: _with_public_names(name, item) for name, item in cast(dict[str, Any], value).items()}
     if isinstance(value, list):
-        return [_public(key, item) for item in cast(list[Any], value)]
-    if axis := _REFERENCES.get(key):
+        return [_with_public_names(key, item) for item in cast(list[Any], value)]
+    if axis := _REFERENCE_AXIS_BY_KEY.get(key):
         return axis.value_type.format(axis.value_type.parse(value))
     return public_variant(value) if key == "variant" else value
 
 
 def migrated_part(table: pa.Table, link_names: Collection[str], label_of: Callable[[str], str]) -> pa.Table:
-    """With ids for its cells, labels for its hosts, and errors that name no certificate."""
-    identities = zip(*(table[name].to_pylist() for name in _IDENTITY), strict=True)
+    """Adds `cell_id` to a part's samples, replaces host names by labels, and removes certificate names from
+    errors.
+    """
+    identities = zip(*(table[name].to_pylist() for name in _IDENTITY_COLUMNS), strict=True)
     changed = {
-        "cell_id": [_id_of(identity, identity[2] in link_names) for identity in identities],
+        "cell_id": [_cell_id_of(identity, identity[2] in link_names) for identity in identities],
         "host": [name and label_of(name) for name in table["host"].to_pylist()],
         "error": [
             text and re.sub(r"(?<=not valid for name).*", "", text) for text in table["error"].to_pylist()
@@ -88,18 +94,18 @@ def migrated_part(table: pa.Table, link_names: Collection[str], label_of: Callab
 
 
 def migrated_row(row: Mapping[str, Any]) -> dict[str, Any]:
-    """Of a summary in JSON."""
+    """Migrates one row of a summary that was saved as JSON."""
     is_named = not _UNNAMED_LINK.fullmatch(row["link"])
     return {
         **row,
-        **{key: _public(key, row[key]) for key in _REFERENCES},
+        **{key: _with_public_names(key, row[key]) for key in _REFERENCE_AXIS_BY_KEY},
         "variant": format_variant(parse_variant(row["variant"])),
-        "cell_id": _id_of(tuple(row[name] for name in _IDENTITY), is_named),
+        "cell_id": _cell_id_of(tuple(row[name] for name in _IDENTITY_COLUMNS), is_named),
     }
 
 
 @lru_cache(maxsize=4096)
-def _id_of(identity: tuple[Any, ...], is_link_named: bool) -> str:
-    row = dict(zip(_IDENTITY, identity, strict=True))
+def _cell_id_of(identity: tuple[Any, ...], is_link_named: bool) -> str:
+    row = dict(zip(_IDENTITY_COLUMNS, identity, strict=True))
     variant = {axis.column: axis.to_column(value) for axis, value in parse_variant(row["variant"]).items()}
     return cell_id(row["profile"], row["link"] if is_link_named else "", row, variant)

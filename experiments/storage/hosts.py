@@ -1,4 +1,4 @@
-"""The hosts of a run: one entry and one anonymous label for each set-up, and what tells two of them apart."""
+"""Stores the hosts of a run under anonymous labels, and tells in what two hosts differ."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -7,8 +7,9 @@ from datetime import datetime
 
 from ..values.references import program_name
 
-# What can move a timing. Hashes are left out: two builds of one release differ in them.
-_TRAITS = {
+# These fields of a host can change a timing. The binaries' hashes are left out, because two builds of one
+# release differ in them.
+_TIMING_RELEVANT_FIELDS = {
     "backend": "backend",
     "kernel": "kernel",
     "cpu": "CPU",
@@ -20,6 +21,11 @@ _TRAITS = {
 
 @dataclass(frozen=True)
 class StoredHost:
+    """A host as `manifest.json` holds it. `testbed.hosts.host.Host` explains the fields.
+
+    The field names are part of the stored format, so none may be renamed, and a new one needs a default.
+    """
+
     name: str
     kernel: str
     cpu: str
@@ -40,11 +46,11 @@ class StoredHost:
 def add_stored_host(
     hosts: Sequence[StoredHost], host: StoredHost, started: datetime
 ) -> tuple[list[StoredHost], str]:
-    """The list with this host in it, made anonymous, and its label there.
+    """Returns the list with this host in it, made anonymous, and the host's label.
 
-    A machine that comes back with another set-up gets another label.
+    A machine that comes back with another kernel or other settings gets a new label.
     """
-    host = _anonymous(host, started)
+    host = _anonymise(host, started)
     for known in hosts:
         if replace(host, name=known.name, lanes=known.lanes, relay_top_bps=known.relay_top_bps) == known:
             top_bps = min(known.relay_top_bps or 0, host.relay_top_bps or 0) or None
@@ -55,12 +61,18 @@ def add_stored_host(
 
 
 def machine_digest(name: str, boot_id: str, started: datetime) -> str:
-    """With the boot's random id the name cannot be guessed, and with the start no two folders match."""
+    """Identifies a machine within one results folder.
+
+    The random boot id keeps the host name from being guessed, and the start time keeps two folders from being
+    linked.
+    """
     return hashlib.sha256(repr((name, boot_id, started.timestamp())).encode()).hexdigest()[:16]
 
 
-def _anonymous(host: StoredHost, started: datetime) -> StoredHost:
-    """Another build of the endpoint comes under its path, and is stored under its name and its hash."""
+def _anonymise(host: StoredHost, started: datetime) -> StoredHost:
+    """Replaces the host's identity by a digest, and the path of each `endpoint` build by its file name and
+    hash.
+    """
     names = {
         path: f"{program_name(path)}#{digest[:12]}"
         for path, digest in host.binaries_sha256.items()
@@ -80,20 +92,23 @@ def _anonymous(host: StoredHost, started: datetime) -> StoredHost:
 
 
 def host_differences(hosts: Sequence[StoredHost]) -> list[str]:
-    """In words, what these differ in."""
+    """Returns, in words, the timing-relevant properties in which the hosts differ."""
     return [
         words
-        for trait, words in _TRAITS.items()
-        if any(getattr(host, trait) != getattr(hosts[0], trait) for host in hosts)
+        for name, words in _TIMING_RELEVANT_FIELDS.items()
+        if any(getattr(host, name) != getattr(hosts[0], name) for host in hosts)
     ]
 
 
 def describe_hosts(hosts: Sequence[StoredHost], placement: str) -> str:
-    """What must be the same for times to compare. Libraries are left out: they may be what is compared."""
+    """Describes all that must be equal for the times of two runs to be comparable.
 
-    def described(host: StoredHost) -> str:
+    Library versions are left out, because they may be the very thing that is being compared.
+    """
+
+    def describe(host: StoredHost) -> str:
         tcp = hashlib.sha256(repr(sorted(host.tcp.items())).encode()).hexdigest()[:6]
         where = " on the senders" * (placement == "sender")
         return f"{host.cpu}, Linux {host.kernel}, {host.backend}{where}, TCP settings {tcp}"
 
-    return "; ".join(sorted({described(host) for host in hosts}))
+    return "; ".join(sorted({describe(host) for host in hosts}))

@@ -1,6 +1,7 @@
-"""`manifest.json`: what was asked for, and what measured it.
+"""Defines and reads `manifest.json`, which records what a run was asked to measure, and on which hosts.
 
-A new field here, or in `Host`, `Minted` or `Flight`, needs a default, or stored results would no longer open.
+The classes here are the stored format. No field may be renamed, and a new field needs a default, or stored
+results would no longer open.
 """
 
 import json
@@ -27,11 +28,17 @@ FORMAT_VERSION = 2
 
 
 class StoredFlight(BaseModel, frozen=True):
+    """The size and CPU time of one handshake flight, as the manifest holds it."""
+
     size_bytes: int = Field(ge=0, lt=2**24)
     cpu_ns: int = Field(ge=0, lt=2**34)
 
 
 class StoredChainInfo(BaseModel, frozen=True):
+    """A `ChainInfo` as the manifest holds it. The limits keep a damaged manifest from giving the model absurd
+    work.
+    """
+
     chain_bytes: int = Field(ge=0, lt=2**24)
     signature: str
     issuers: tuple[str, ...]
@@ -48,8 +55,11 @@ class StoredChainInfo(BaseModel, frozen=True):
 
 
 class ProfileChains(BaseModel, frozen=True):
+    """The manifest's entry for the chains of one variant of one profile."""
+
     profile: str
     variant: dict[str, str]
+    """The values, by key, that tell this variant from the profile's other variants."""
     stored: StoredChainInfo = Field(alias="minted")
 
     @classmethod
@@ -70,24 +80,28 @@ class ProfileChains(BaseModel, frozen=True):
 
 
 class _Versioned(BaseModel, frozen=True):
+    """The one field that the manifests of all format versions have in common."""
+
     format_version: int
 
 
 class Manifest(_Versioned, frozen=True):
+    """The whole of `manifest.json`."""
+
     name: str
     started: datetime
     finished: bool
     """Whether the last batch has all its samples."""
     sweep: dict[str, Any]
-    """As a sweep file would hold it, with the overrides and every default written out."""
+    """The sweep as a file would hold it, with the overrides applied and every default written out."""
     earlier_sweeps: list[dict[str, Any]]
-    """Those of the batches before the last."""
+    """The sweep of each batch before the last."""
     chains: list[ProfileChains]
     hosts: list[StoredHost]
     programs: dict[str, list[str]] = {}
-    """By the public name of each program that the sweep names, the hashes of its files."""
+    """The SHA-256 digests of the files of each program that the sweep names, by the program's public name."""
     format_1_parts: list[str] = []
-    """The names of the parts that were written in that format."""
+    """The file names of the parts that were written in format 1, and so have no checksum."""
 
     @property
     def batch(self) -> int:
@@ -95,11 +109,11 @@ class Manifest(_Versioned, frozen=True):
 
 
 def chains_key(cell: Cell) -> Hashable:
-    """Equal to the `key` of the cell's `ProfileChains`."""
+    """Returns the key under which a cell's `ProfileChains` entry is found."""
     return cell.profile, frozenset((axis.key, value) for axis, value in cell.variant_values.items())
 
 
-def _migrated(content: bytes, folder: Path) -> Manifest:
+def _migrate_format_1(content: bytes, folder: Path) -> Manifest:
     try:
         parts = [path.name for path in (folder / SAMPLES_FOLDER).glob("*.parquet")]
         manifest = Manifest.model_validate(migrated_manifest(json.loads(content), parts))
@@ -119,7 +133,7 @@ def read_manifest(folder: Path) -> Manifest:
             raise InputError(
                 f"{folder} has format version {version}, newer than {FORMAT_VERSION}: upgrade pqttlb"
             )
-        return _migrated(content, folder) if version == 1 else Manifest.model_validate_json(content)
+        return _migrate_format_1(content, folder) if version == 1 else Manifest.model_validate_json(content)
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(f"{folder} is not a results folder: name one that `pqttlb run` wrote") from None
     except OSError as error:

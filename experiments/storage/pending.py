@@ -1,4 +1,7 @@
-"""Which samples a batch still owes, from what is stored."""
+"""Works out, from the stored samples, which samples a batch still has to measure.
+
+A batch is one extension of a run: resuming with more samples or more cells begins a new one.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,62 +17,79 @@ from .results import Results
 
 @dataclass(frozen=True)
 class PendingSamples:
-    """One cell's part in a batch: a sample in each of the first so many rounds."""
+    """The samples that one cell still needs in the current batch. The cell has one sample in each of the
+    first `rounds` rounds.
+    """
 
     rounds: int
     holes: Sequence[int] = ()
-    """The numbers that earlier batches left out. The first rounds fill them."""
+    """The sample numbers that earlier batches left out. The first rounds of this batch fill them."""
     first_new: int = 0
+    """The number of the first sample after the holes have been filled."""
     reached: int = 0
-    """From this round on, none is stored."""
+    """The round after the last one whose sample is stored."""
     gaps: frozenset[int] = frozenset()
-    """The rounds before it that are not stored either."""
+    """The rounds before `reached` whose samples are not stored, because they were in flight when the run
+    ended.
+    """
     times: Sequence[float] = field(default=(), compare=False)
-    """The stored TTLBs of all batches, if the sweep has a precision. A failure is infinite."""
+    """The stored TTLBs of all batches, with infinity for a failure. It is filled only if the sweep has a
+    `precision`.
+    """
 
     def is_pending(self, round_: int) -> bool:
         return round_ in self.gaps or self.reached <= round_ < self.rounds
 
     def count_before(self, round_: int) -> int:
+        """Returns the number of pending samples in the rounds before this one."""
         return sum(gap < round_ for gap in self.gaps) + max(0, min(round_, self.rounds) - self.reached)
 
     def number(self, round_: int) -> int:
+        """Returns the number of the sample that the cell takes in this round."""
         return self.holes[round_] if round_ < len(self.holes) else self.first_new + round_ - len(self.holes)
 
 
 def find_pending(sweep: Sweep, batch: int, stored: Results | None) -> Mapping[Cell, PendingSamples]:
-    """A batch's rounds follow from the sweep and the earlier batches, so every resumption finds the same."""
+    """Returns each cell's pending samples. The rounds depend only on the sweep and on earlier batches, so
+    every resume finds the same.
+    """
     if stored is None:
         return dict.fromkeys(sweep.cells, PendingSamples(sweep.samples))
-    by_meaning = {cell.resume_key: rows for cell, rows in stored.rows.items()}
-    rows = {cell: by_meaning.get(cell.resume_key, slice(0)) for cell in sweep.cells}
+    stored_rows = {cell.resume_key: rows for cell, rows in stored.rows.items()}
+    rows = {cell: stored_rows.get(cell.resume_key, slice(0)) for cell in sweep.cells}
     numbers: NDArray[np.int64] = stored.measured["sample"].to_numpy()
     is_earlier = stored.measured["batch"].to_numpy() < batch
     times = stored.measured["ttlb_ms"].to_numpy(na_value=inf)
-    rounds = _rounds(sweep, {cell: int(is_earlier[rows[cell]].sum()) for cell in sweep.cells})
+    rounds = _rounds_by_cell(sweep, {cell: int(is_earlier[rows[cell]].sum()) for cell in sweep.cells})
 
     def pending(cell: Cell) -> PendingSamples:
-        own, earlier = numbers[rows[cell]], is_earlier[rows[cell]]
-        first_new = int(own[earlier].max(initial=-1)) + 1
-        holes: NDArray[np.int64] = np.setdiff1d(np.arange(first_new), own[earlier])
-        now = own[~earlier]
-        # The round in which each was taken: the inverse of `Debt.number`.
-        done: NDArray[np.int64] = holes.searchsorted(now) + np.maximum(now - first_new, 0)
-        reached = int(done.max(initial=-1)) + 1
+        cell_numbers, earlier = numbers[rows[cell]], is_earlier[rows[cell]]
+        first_new = int(cell_numbers[earlier].max(initial=-1)) + 1
+        holes: NDArray[np.int64] = np.setdiff1d(np.arange(first_new), cell_numbers[earlier])
+        in_this_batch = cell_numbers[~earlier]
+        # This is the inverse of `PendingSamples.number`: the round in which each stored sample was taken.
+        stored_rounds: NDArray[np.int64] = holes.searchsorted(in_this_batch) + np.maximum(
+            in_this_batch - first_new, 0
+        )
+        reached = int(stored_rounds.max(initial=-1)) + 1
         return PendingSamples(
             rounds=max(rounds[cell], len(holes)),
             holes=holes.tolist(),
             first_new=first_new,
             reached=reached,
-            gaps=frozenset(np.setdiff1d(np.arange(reached), done).tolist()),
+            gaps=frozenset(np.setdiff1d(np.arange(reached), stored_rounds).tolist()),
             times=times[rows[cell]].tolist() if sweep.precision else (),
         )
 
     return {cell: pending(cell) for cell in sweep.cells}
 
 
-def _rounds(sweep: Sweep, earlier: Mapping[Cell, int]) -> dict[Cell, int]:
-    """What each cell lacks, and enough more that it and its baseline are sampled side by side."""
+def _rounds_by_cell(sweep: Sweep, earlier: Mapping[Cell, int]) -> dict[Cell, int]:
+    """Returns each cell's number of rounds: the samples that it lacks, and for a baseline as many as any cell
+    that is compared with it.
+
+    A cell and its baseline are then always measured side by side.
+    """
     baselines = {cell: sweep.default_baselines.get(cell, cell) for cell in sweep.cells}
     rounds = {
         cell: max(0, sweep.samples - earlier[cell]) if earlier[baseline] else sweep.samples

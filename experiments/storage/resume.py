@@ -1,4 +1,6 @@
-"""Where a run begins: in a new folder, in the middle of a batch, or with a batch that extends the last."""
+"""Works out where a run begins: in a new folder, in the middle of an interrupted batch, or with a new batch
+that extends the last.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,15 +22,19 @@ from .results import Results, read_results
 
 @dataclass(frozen=True)
 class ResumeState:
+    """The starting point of a run: its manifest, and the samples that each cell still needs."""
+
     manifest: Manifest
-    """As it is to be written."""
+    """The manifest that the run is going to write."""
     pending_by_cell: Mapping[Cell, PendingSamples]
 
 
 def find_resume_state(
     folder: Path, sweep: Sweep, chain_info: Mapping[Cell, ChainInfo], *, resume: bool
 ) -> ResumeState:
-    """Writes nothing."""
+    """Compares the sweep with the results in `folder`, and refuses a change that would mix unlike samples. It
+    writes nothing.
+    """
     by_variant = {chains_key(cell): cell for cell in chain_info}
     manifest = Manifest(
         format_version=FORMAT_VERSION,
@@ -47,24 +53,26 @@ def find_resume_state(
     stored = read_results(folder)
     old = stored.manifest
     if difference := (
-        _difference(stored.sweep, sweep)
+        _sweep_difference(stored.sweep, sweep)
         or _chain_difference(stored, chain_info)
         or _program_difference(old, manifest)
     ):
         raise InputError(f"--resume: {difference}, or choose another --out")
-    ended = [] if _asked(stored.sweep) == _asked(sweep) else [old.sweep]
-    kept = {"started": old.started, "hosts": old.hosts, "earlier_sweeps": old.earlier_sweeps + ended}
+    ended_batches = [] if _sampling_plan(stored.sweep) == _sampling_plan(sweep) else [old.sweep]
+    kept = {"started": old.started, "hosts": old.hosts, "earlier_sweeps": old.earlier_sweeps + ended_batches}
     kept |= {"programs": manifest.programs | old.programs, "format_1_parts": old.format_1_parts}
     manifest = manifest.model_copy(update=kept)
     return ResumeState(manifest, find_pending(sweep, manifest.batch, stored))
 
 
-def _asked(sweep: Sweep) -> object:
-    """What decides a batch's samples. Labels and the order of values do not."""
+def _sampling_plan(sweep: Sweep) -> object:
+    """Returns all that decides which samples a batch takes. A change in it begins a new batch, and a change
+    of labels does not.
+    """
     return sweep.samples, sweep.precision, set(sweep.cells), sweep.default_baselines
 
 
-def _difference(old: Sweep, new: Sweep) -> str | None:
+def _sweep_difference(old: Sweep, new: Sweep) -> str | None:
     was, now = write_sweep(old), write_sweep(new)
     for key in (SEED.key, TIMEOUT.key, PLACEMENT.key):
         if was[key] != now[key]:
@@ -72,17 +80,19 @@ def _difference(old: Sweep, new: Sweep) -> str | None:
     if new.samples < old.samples:
         return f"{SAMPLES.key} was {old.samples} and is now {new.samples}: ask for no fewer"
     kept = {cell.resume_key for cell in new.cells}
-    if (lost := next((cell for cell in old.cells if cell.resume_key not in kept), None)) is None:
+    if (dropped := next((cell for cell in old.cells if cell.resume_key not in kept), None)) is None:
         return None
-    name = f"profile {lost.profile}" + (f" on link {lost.link_name}" if lost.link_name else "")
-    namesakes = [c for c in new.cells if (c.profile, c.link_name) == (lost.profile, lost.link_name)]
-    if not namesakes:
+    name = f"profile {dropped.profile}" + (f" on link {dropped.link_name}" if dropped.link_name else "")
+    same_name_cells = [
+        c for c in new.cells if (c.profile, c.link_name) == (dropped.profile, dropped.link_name)
+    ]
+    if not same_name_cells:
         return f"the results have {name}, and the sweep does not: put it back"
-    nearest = min(namesakes, key=lambda cell: sum(cell[axis] != lost[axis] for axis in AXES))
+    nearest = min(same_name_cells, key=lambda cell: sum(cell[axis] != dropped[axis] for axis in AXES))
     changes = [
-        f"{axis.key} was {axis.value_type.format(lost[axis])} and is now {axis.value_type.format(nearest[axis])}"
+        f"{axis.key} was {axis.value_type.format(dropped[axis])} and is now {axis.value_type.format(nearest[axis])}"
         for axis in AXES
-        if nearest[axis] != lost[axis]
+        if nearest[axis] != dropped[axis]
     ]
     return f"for {name}, {', '.join(changes)}: list the old value beside the new one"
 
@@ -95,7 +105,7 @@ def _program_difference(old: Manifest, new: Manifest) -> str | None:
 
 
 def _chain_difference(stored: Results, chain_info: Mapping[Cell, ChainInfo]) -> str | None:
-    now = {cell.resume_key: own for cell, own in chain_info.items()}
+    now = {cell.resume_key: info for cell, info in chain_info.items()}
     for cell, was in stored.chain_info.items():
         if now[cell.resume_key] != was:
             remedy = "the chain_file" if cell[CHAIN_FILE] else "the version of pqttlb"

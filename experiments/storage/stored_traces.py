@@ -1,4 +1,6 @@
-"""The traces of a results folder. A file has the name of the part whose samples it belongs to."""
+"""Stores packet traces in the folder `traces/`. Each file has the name of the part whose samples it belongs
+to.
+"""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -11,7 +13,9 @@ from ...testbed.traces import MessageSize, Trace
 from .stored_file import CORRUPTION_ERRORS, damaged, encode_table, read_table
 
 TRACES_FOLDER = "traces"
-_PACKETS: dict[str, pa.DataType] = {
+# These column names are the stored format. They are in the order of the fields of `Packet` and of
+# `MessageSize`.
+_PACKET_COLUMNS: dict[str, pa.DataType] = {
     "is_up": pa.bool_(),
     "sent_ns": pa.int64(),
     "arrived_ns": pa.int64(),
@@ -19,26 +23,33 @@ _PACKETS: dict[str, pa.DataType] = {
     "data_bytes": pa.int32(),
     "frame_bytes": pa.int32(),
 }
-_WEIGHTS = {"weight_is_up": pa.bool_(), "weight_part": pa.string(), "weight_bytes": pa.int32()}
-_NEVER_NULL = (_PACKETS | _WEIGHTS).keys() - {"arrived_ns"}
-_SCHEMA = pa.schema({"row": pa.int64()} | {name: pa.list_(of) for name, of in (_PACKETS | _WEIGHTS).items()})
+_MESSAGE_SIZE_COLUMNS = {"weight_is_up": pa.bool_(), "weight_part": pa.string(), "weight_bytes": pa.int32()}
+_NEVER_NULL = (_PACKET_COLUMNS | _MESSAGE_SIZE_COLUMNS).keys() - {"arrived_ns"}
+_SCHEMA = pa.schema(
+    {"row": pa.int64()}
+    | {name: pa.list_(of) for name, of in (_PACKET_COLUMNS | _MESSAGE_SIZE_COLUMNS).items()}
+)
 
 
 def encode_traces(traces: Mapping[int, Trace]) -> bytes:
-    """By their samples' rows in the part."""
+    """Encodes traces, which are given by the rows that their samples have in the part."""
 
     def columns(names: Iterable[str], rows: Iterable[Iterable[Any]]) -> dict[str, Any]:
         return dict(zip(names, zip(*rows, strict=True), strict=False))
 
     rows = [
-        {"row": row, **columns(_PACKETS, trace.packets), **columns(_WEIGHTS, trace.message_sizes)}
+        {
+            "row": row,
+            **columns(_PACKET_COLUMNS, trace.packets),
+            **columns(_MESSAGE_SIZE_COLUMNS, trace.message_sizes),
+        }
         for row, trace in traces.items()
     ]
     return encode_table(pa.Table.from_pylist(rows, _SCHEMA), compression="zstd")
 
 
 def read_traces(part: Path, rows: Iterable[int], *, has_checksum: bool) -> dict[int, Trace]:
-    """Those of these rows of a part that have one."""
+    """Returns the traces of these rows of a part. A row that has no trace is left out."""
     path = part.parent.with_name(TRACES_FOLDER) / part.name
     if not os.path.lexists(path):
         return {}
@@ -48,17 +59,17 @@ def read_traces(part: Path, rows: Iterable[int], *, has_checksum: bool) -> dict[
         found: list[dict[str, Any]] = table.filter(
             pa.array([row in wanted for row in table["row"].to_pylist()], pa.bool_())
         ).to_pylist()
-        if any(None in own[name] for own in found for name in _NEVER_NULL if own[name]):
+        if any(None in trace[name] for trace in found for name in _NEVER_NULL if trace[name]):
             raise ValueError("it has gaps")
         return {
-            own["row"]: Trace(
-                list(zip(*(own[name] or () for name in _PACKETS), strict=True)),
+            trace["row"]: Trace(
+                list(zip(*(trace[name] or () for name in _PACKET_COLUMNS), strict=True)),
                 [
-                    MessageSize(*weight)
-                    for weight in zip(*(own[name] or () for name in _WEIGHTS), strict=True)
+                    MessageSize(*size)
+                    for size in zip(*(trace[name] or () for name in _MESSAGE_SIZE_COLUMNS), strict=True)
                 ],
             )
-            for own in found
+            for trace in found
         }
     except CORRUPTION_ERRORS as error:
         raise damaged(path, error) from None

@@ -1,4 +1,4 @@
-"""Writes a results folder as a run goes, or goes on with one."""
+"""Writes the samples of a run to its results folder, a few seconds' worth in each Parquet file."""
 
 import hashlib
 import re
@@ -25,11 +25,13 @@ from .stored_file import encode_table
 from .stored_traces import TRACES_FOLDER, encode_traces
 
 CAPTURES_FOLDER = "captures"
-# The most finished work that `kill -9` can lose.
-_PART_EVERY_S = 3.0
+# Finished samples are written at this interval, so `kill -9` loses no more than this much work.
+_PART_INTERVAL_S = 3.0
 
 
 class CompletedSample(NamedTuple):
+    """A measured sample with its cell, its number and the label of its host. It becomes one stored row."""
+
     cell: Cell
     number: int
     redone: bool
@@ -39,88 +41,97 @@ class CompletedSample(NamedTuple):
 
 @dataclass(frozen=True)
 class _Part:
+    """The samples that are waiting to be written as the next numbered Parquet file."""
+
     number: int
     opened_s: float = field(default_factory=time.monotonic)
     rows: list[CompletedSample] = field(default_factory=list[CompletedSample])
 
 
 class ResultsWriter:
-    """It writes nothing before its first host, so a testbed that does not start leaves no folder."""
+    """Appends samples to a results folder. It writes nothing until a host is added, so a testbed that fails
+    to start leaves no folder.
+    """
 
     def __init__(
         self,
         folder: Path,
         state: ResumeState,
         chain_info: Mapping[Cell, ChainInfo],
-        at_end: ExitStack,
+        exit_stack: ExitStack,
         is_locked: bool,
     ) -> None:
         self.pending_by_cell = state.pending_by_cell
-        self._folder, self._at_end, self._is_locked = folder, at_end, is_locked
+        self._folder, self._exit_stack, self._is_locked = folder, exit_stack, is_locked
         self._manifest = state.manifest
         self._minted = chain_info
-        # A part of format 1 keeps its name even if it has been moved away.
+        # The name of a format 1 part is never reused, even if the part was moved away, because the manifest
+        # lists it as format 1.
         taken = (*(path.name for path in folder.glob(f"{SAMPLES_FOLDER}/*")), *state.manifest.format_1_parts)
         names = (re.fullmatch(r"part-(\d+)\.parquet", name) for name in taken)
         self._part = _Part(max((int(name[1]) for name in names if name), default=-1) + 1)
 
     def add_host(self, host: Host) -> str:
-        """Returns the label that its samples carry."""
+        """Records a host in the manifest, and returns the anonymous label that its samples carry."""
         if not self._is_locked:
-            self._at_end.enter_context(locked(self._folder))
+            self._exit_stack.enter_context(locked(self._folder))
             self._is_locked = True
             check_unused(self._folder)
         hosts, name = add_stored_host(self._manifest.hosts, StoredHost(**vars(host)), self._manifest.started)
-        self._publish(self._manifest.model_copy(update={"hosts": hosts}))
+        self._write_manifest(self._manifest.model_copy(update={"hosts": hosts}))
         return name
 
     def add(self, sample: CompletedSample) -> None:
         self._part.rows.append(sample)
 
     def store_if_due(self) -> None:
-        if time.monotonic() - self._part.opened_s >= _PART_EVERY_S:
+        if time.monotonic() - self._part.opened_s >= _PART_INTERVAL_S:
             self.store()
 
     def store(self) -> None:
-        """Safe to call again after an interruption at any point: the rows keep their part's name."""
+        """Writes the waiting samples. After an interruption it can safely be called again, because they keep
+        their file name.
+        """
         if (part := self._part).rows:
             name = f"part-{part.number:06}.parquet"
-            # First, so that a stored sample has all that belongs to it.
+            # The traces are written first, so a sample that is stored never lacks its trace.
             self._store_traces(part, self._folder / TRACES_FOLDER / name)
-            write_atomically(self._folder / SAMPLES_FOLDER / name, self._encode(part))
+            write_atomically(self._folder / SAMPLES_FOLDER / name, self._encode_part(part))
             self._part = _Part(part.number + 1)
 
     def finish(self) -> None:
         self.store()
-        self._publish(self._manifest.model_copy(update={"finished": True}))
+        self._write_manifest(self._manifest.model_copy(update={"finished": True}))
 
     def _store_traces(self, part: _Part, path: Path) -> None:
         traces = {row: trace for row, sample in enumerate(part.rows) if (trace := sample.measurement.trace)}
-        # One that is there already is from a run that was killed before it stored this part.
+        # A traces file that exists already was left by a run that was killed before it wrote the part, and
+        # must be replaced.
         if traces or path.exists():
             write_atomically(path, encode_traces(traces))
         for row, trace in traces.items():
             if trace.capture:
-                # It holds the connection's secrets, and the names of its certificates.
+                # Only its owner may read a capture, because it holds the TLS secrets and the names in the
+                # certificates.
                 write_atomically(
                     self._folder / _capture_name(part.rows[row].cell, part.rows[row].number),
                     trace.capture,
                     mode=0o600,
                 )
 
-    def _publish(self, manifest: Manifest) -> None:
+    def _write_manifest(self, manifest: Manifest) -> None:
         write_atomically(
             self._folder / FILE_NAME, manifest.model_dump_json(indent=2, by_alias=True).encode() + b"\n"
         )
         self._manifest = manifest
 
-    def _encode(self, part: _Part) -> bytes:
+    def _encode_part(self, part: _Part) -> bytes:
         cells = {sample.cell for sample in part.rows}
         described = {cell: describe_cell(cell, self._minted[cell]) for cell in cells}
         rows = [
             {
                 **described[cell],
-                **{column.name: column.take(measurement) for column in MEASURED_COLUMNS},
+                **{column.name: column.value_of(measurement) for column in MEASURED_COLUMNS},
                 **{"sample": number, "batch": self._manifest.batch, "redone": redone, "host": host},
                 "capture": _capture_name(cell, number)
                 if measurement.trace and measurement.trace.capture
@@ -128,7 +139,8 @@ class ResultsWriter:
             }
             for cell, number, redone, measurement, host in part.rows
         ]
-        # Parts are small and many. Without these, they take half the room and half the time to open.
+        # Parts are small and many. Without the Arrow schema and dictionaries, they take half the space and
+        # half the time to open.
         return encode_table(pa.Table.from_pylist(rows, SCHEMA), store_schema=False, use_dictionary=False)
 
 
@@ -142,16 +154,16 @@ def _capture_name(cell: Cell, number: int) -> str:
 def write_results(
     folder: Path, sweep: Sweep, chain_info: Mapping[Cell, ChainInfo], *, resume: bool = False
 ) -> Generator[ResultsWriter]:
-    """However the block ends, the samples added in it are stored."""
-    with ExitStack() as at_end:
+    """Yields a writer for the folder. The samples that were added are stored however the block ends."""
+    with ExitStack() as exit_stack:
         if resuming := resume and holds_results(folder):
-            at_end.enter_context(locked(folder))
+            exit_stack.enter_context(locked(folder))
         writer = ResultsWriter(
             folder,
             find_resume_state(folder, sweep, chain_info, resume=resuming),
             chain_info,
-            at_end,
+            exit_stack,
             resuming,
         )
-        at_end.callback(writer.store)
+        exit_stack.callback(writer.store)
         yield writer

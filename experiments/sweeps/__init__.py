@@ -1,1 +1,1 @@
-"""What is asked for: the keys of a sweep, its cells, and what each asks of the testbed."""
+"""This package reads and writes the sweep file, applies flags to it, and expands it to cells."""

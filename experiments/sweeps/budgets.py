@@ -1,10 +1,10 @@
-"""`[[budget]]`: the most that a column of the summary may be, in some cells."""
+"""Reads and writes a sweep's `[[budget]]` tables."""
 
 from dataclasses import dataclass, field
 from math import isfinite
 
 from ..cells.cell import Cell
-from ..cells.selection import ChainInfoByCell, Conditions, read_where, select
+from ..cells.selection import ChainInfoByCell, Conditions, parse_where, select
 from ..errors import InputError, suggestion
 from ..values.metrics import COLUMNS_WITH_INTERVALS, MEDIANS
 from ..values.quantities import DURATION, PERCENT, SIZE, ValueType, quoted
@@ -22,14 +22,18 @@ BUDGET_METRICS = (
 
 @dataclass(frozen=True)
 class Budget:
+    """An upper limit on one column of the summary, for the cells that `where` selects. `pqttlb check`
+    enforces it.
+    """
+
     metric: str
-    most: float
-    """In the metric's unit."""
+    limit: float
+    """The limit, in the unit that the metric's name ends with."""
     where: Conditions
     origin: str = field(compare=False)
 
     def cells_in(self, all_cells: ChainInfoByCell) -> list[Cell]:
-        """To match none is an error."""
+        """Returns the cells that the budget applies to. A budget that matches no cell is an error."""
         return select(all_cells, self.where, f"{self.origin}where")
 
 
@@ -40,13 +44,13 @@ def read_budgets(top: Table) -> tuple[Budget, ...]:
 def write_budget(budget: Budget) -> dict[str, object]:
     return {
         "metric": budget.metric,
-        "max": budget.most,
+        "max": budget.limit,
         **({"where": dict(budget.where)} if budget.where else {}),
     }
 
 
 def _read_budget(table: Table) -> Budget:
-    table.allow_only(KEYS, {})
+    table.refuse_unknown_keys(KEYS, {})
     for key in ("metric", "max"):
         if key not in table.entries:
             example = 'metric = "ttlb_p90_increase_pct" and max = 10'
@@ -55,12 +59,12 @@ def _read_budget(table: Table) -> Budget:
         raise table.entries["metric"].error(
             f"{quoted(metric)} is no number in the summary: {suggestion(metric, BUDGET_METRICS)}"
         )
-    most = table.entries["max"].one(ValueType(lambda given: _read_most(given, metric), str))
-    return Budget(metric, most, read_where(table, "where"), table.prefix)
+    limit = table.entries["max"].one(ValueType(lambda given: _parse_limit(given, metric), str))
+    return Budget(metric, limit, parse_where(table, "where"), table.prefix)
 
 
-def _read_most(given: object, metric: str) -> float:
-    """A bare number is in the unit that the metric's name has."""
+def _parse_limit(given: object, metric: str) -> float:
+    """Parses a budget's `max`. A number without a unit is in the unit that the metric's name ends with."""
     try:
         if isfinite(number := float(str(given))):
             return number

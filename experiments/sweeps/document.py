@@ -1,4 +1,6 @@
-"""The layout of a sweep file: from its tables to a Sweep, and back to tables with every default filled in."""
+"""Converts the tables of a sweep file to a `Sweep`, and a `Sweep` back to tables with every default written
+out.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -30,7 +32,7 @@ from .budgets import read_budgets, write_budget
 from .figures import Figure, read_figures, write_figure
 from .sweep import Grid, NamedTable, Sweep
 
-_HOMES = {
+_WHERE_KEYS_BELONG = {
     **{
         setting.key: "at the top of the file, above the first [table]"
         for setting in (*SETTINGS, *TOP_LEVEL_AXES)
@@ -43,7 +45,7 @@ _HOMES = {
 
 
 def read_sweep(name: str, top: Table, folder: Path) -> Sweep:
-    _check_top(top)
+    _check_top_level_keys(top)
     profiles, links = top.named_tables("tls"), top.named_tables("link")
     sweep = Sweep(
         name=name,
@@ -60,11 +62,15 @@ def read_sweep(name: str, top: Table, folder: Path) -> Sweep:
         budgets=read_budgets(top),
         folder=folder,
     )
-    return _with_a_request(sweep)
+    return _default_payload_for_mutual_tls(sweep)
 
 
-def _with_a_request(sweep: Sweep) -> Sweep:
-    """A client's chain leaves after the client's handshake has ended, so only a request waits for it."""
+def _default_payload_for_mutual_tls(sweep: Sweep) -> Sweep:
+    """Makes the default payload one byte if any cell has a client certificate.
+
+    The client sends its chain after its own handshake has ended, so only a request shows what that chain
+    costs.
+    """
     payload = sweep.choices[PAYLOAD]
     if payload.is_default and any(cell[CLIENT_SIGNATURE] for cell in sweep.cells):
         return replace(sweep, choices={**sweep.choices, PAYLOAD: replace(payload, values=(1,))})
@@ -72,29 +78,30 @@ def _with_a_request(sweep: Sweep) -> Sweep:
 
 
 def read_figure_file(top: Table) -> tuple[Figure, ...]:
-    """Of a file that holds figures, and perhaps a sweep around them."""
-    _check_top(top)
+    """Reads the figures of a file, and ignores any sweep around them."""
+    _check_top_level_keys(top)
     return read_figures(top)
 
 
-def _check_top(top: Table) -> None:
-    top.allow_only(
-        [*_keys(SETTINGS), *_keys(TOP_LEVEL_AXES), "tls", "link", "grid", "figure", "budget"], _HOMES
+def _check_top_level_keys(top: Table) -> None:
+    top.refuse_unknown_keys(
+        [*_keys(SETTINGS), *_keys(TOP_LEVEL_AXES), "tls", "link", "grid", "figure", "budget"],
+        _WHERE_KEYS_BELONG,
     )
 
 
 def _read_profile(name: str, table: Table) -> NamedTable:
-    table.allow_only(["label", *_keys(PROFILE_AXES)], _HOMES)
+    table.refuse_unknown_keys(["label", *_keys(PROFILE_AXES)], _WHERE_KEYS_BELONG)
     return NamedTable(name, table.text("label", name), table.choices(PROFILE_AXES, with_defaults=True))
 
 
 def _read_link(name: str, table: Table) -> NamedTable:
-    table.allow_only(["label", *_keys(LINK_AXES)], _HOMES)
+    table.refuse_unknown_keys(["label", *_keys(LINK_AXES)], _WHERE_KEYS_BELONG)
     return NamedTable(name, table.text("label", name), table.choices(LINK_AXES, with_defaults=False))
 
 
 def _read_grid(table: Table, profiles: Iterable[str], links: Iterable[str]) -> Grid:
-    table.allow_only(["profiles", "links", *_keys(AXES)], _HOMES)
+    table.refuse_unknown_keys(["profiles", "links", *_keys(AXES)], _WHERE_KEYS_BELONG)
     return Grid(
         table.choices(AXES, with_defaults=False),
         table.names("profiles", profiles),
@@ -107,9 +114,10 @@ def _keys(settings: Iterable[Setting[Any]]) -> list[str]:
 
 
 def write_sweep(sweep: Sweep, *, is_public: bool = True) -> dict[str, object]:
-    """`read_sweep` makes the same cells from this, whatever the defaults are by then.
+    """Returns tables from which `read_sweep` makes the same cells, even if a later release has other
+    defaults.
 
-    A public one has only the public names of its commands and paths.
+    With `is_public`, commands and paths are replaced by their public names.
     """
     document: dict[str, object] = {
         SAMPLES.key: sweep.samples,
@@ -117,16 +125,16 @@ def write_sweep(sweep: Sweep, *, is_public: bool = True) -> dict[str, object]:
         SEED.key: sweep.seed,
         TIMEOUT.key: TIMEOUT.value_type.format(sweep.timeout_ns),
         PLACEMENT.key: sweep.placement,
-        **_write_choices(sweep.choices),
-        "tls": _write_named(sweep, sweep.profiles),
-        "link": _write_named(sweep, sweep.links),
+        **_write_axis_values(sweep.choices),
+        "tls": _write_named_tables(sweep, sweep.profiles),
+        "link": _write_named_tables(sweep, sweep.links),
     }
     if sweep.grids:
         document["grid"] = [
             {
                 "profiles": list(grid.profiles),
                 **({"links": list(grid.links)} if grid.links else {}),
-                **_write_choices(grid.choices),
+                **_write_axis_values(grid.choices),
             }
             for grid in sweep.grids
         ]
@@ -134,58 +142,64 @@ def write_sweep(sweep: Sweep, *, is_public: bool = True) -> dict[str, object]:
         document["figure"] = [write_figure(figure) for figure in sweep.figures]
     if sweep.budgets:
         document["budget"] = [write_budget(budget) for budget in sweep.budgets]
-    return _with_references(document, lambda axis, value: str(value)) if is_public else document
+    return _map_references(document, lambda axis, value: str(value)) if is_public else document
 
 
 def without_programs(document: Mapping[str, object]) -> dict[str, object]:
-    """A stored sweep, in which nothing can be run or opened any more, whatever a stranger has put there."""
+    """Returns a stored sweep with only public names for its commands and paths.
 
-    def withheld(axis: Axis[Reference | None], value: object) -> object:
+    Results may come from a stranger, so nothing that they name may be run or opened.
+    """
+
+    def public_only(axis: Axis[Reference | None], value: object) -> object:
         with suppress(InputError):
-            return Reference(own.public) if (own := axis.value_type.parse(value)) else value
-        # `read_sweep` will refuse it, and say where it stands.
+            return Reference(reference.public) if (reference := axis.value_type.parse(value)) else value
+        # The value is invalid, and `read_sweep` will refuse it with a message that names its key.
         return value
 
-    return _with_references(document, withheld)
+    return _map_references(document, public_only)
 
 
-def _with_references(
+def _map_references(
     document: Mapping[str, object], change: Callable[[Axis[Reference | None], object], object]
 ) -> dict[str, object]:
-    """Changes each value of a key that holds a command or a path, in every profile and grid."""
+    """Applies `change` to every command and path in the profiles and grids of a sweep's tables."""
     axes = {axis.key: axis for axis in REFERENCE_AXES}
 
-    def changed(key: str, value: object, depth: int) -> object:
+    def visit(key: str, value: object, depth: int) -> object:
         if isinstance(value, list) and depth:
-            return [changed(key, item, depth - 1) for item in cast(list[object], value)]
+            return [visit(key, item, depth - 1) for item in cast(list[object], value)]
         if isinstance(value, dict) and depth:
-            return {k: changed(k, v, depth - 1) for k, v in cast(dict[str, object], value).items()}
+            return {k: visit(k, v, depth - 1) for k, v in cast(dict[str, object], value).items()}
         axis = axes.get(normalise_key(key))
         return change(axis, cast(object, value)) if axis else cast(object, value)
 
-    # No value that `read_sweep` takes lies deeper than a list in a profile in `tls`.
+    # The deepest value that `read_sweep` accepts is an item of a list in a profile in `tls`, at depth 3.
     return {
-        key: changed(key, value, depth=3) if normalise_key(key) in ("tls", "grid") else value
+        key: visit(key, value, depth=3) if normalise_key(key) in ("tls", "grid") else value
         for key, value in document.items()
     }
 
 
-def _write_named(sweep: Sweep, tables: Iterable[NamedTable]) -> dict[str, object]:
-    def written(choices: ValuesByAxis) -> ValuesByAxis:
-        """A default that depends on another key would no longer do so once it was written."""
+def _write_named_tables(sweep: Sweep, tables: Iterable[NamedTable]) -> dict[str, object]:
+    def explicit_values(choices: ValuesByAxis) -> ValuesByAxis:
+        """Leaves out a default that depends on another key, because writing it would fix it for every cell."""
         return {
             a: c for a, c in choices.items() if not (c.is_default and a in sweep.axes_with_other_defaults)
         }
 
-    return {named.name: {"label": named.label, **_write_choices(written(named.choices))} for named in tables}
+    return {
+        named.name: {"label": named.label, **_write_axis_values(explicit_values(named.choices))}
+        for named in tables
+    }
 
 
-def _write_choices(choices: ValuesByAxis) -> dict[str, object]:
-    spelt = {
+def _write_axis_values(choices: ValuesByAxis) -> dict[str, object]:
+    formatted = {
         axis: [
             value if isinstance(value, Reference) else axis.value_type.format(value)
             for value in choice.values
         ]
         for axis, choice in choices.items()
     }
-    return {axis.key: texts if choices[axis].listed else texts[0] for axis, texts in spelt.items()}
+    return {axis.key: texts if choices[axis].listed else texts[0] for axis, texts in formatted.items()}

@@ -1,10 +1,10 @@
-"""`[[figure]]`: what a figure is to show, as it was declared."""
+"""Reads and writes a sweep's `[[figure]]` tables."""
 
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ..cells.selection import CELL_KEYS, ChainInfoByCell, Conditions, read_where, select
+from ..cells.selection import CELL_KEYS, ChainInfoByCell, Conditions, parse_where, select
 from ..errors import InputError, suggestion
 from ..values.quantities import COUNT, names, quoted
 from ..values.table import Entry, Table, normalise_key
@@ -12,25 +12,30 @@ from ..values.table import Entry, Table, normalise_key
 PERCENTILE = "percentile"
 NAME = re.compile(r"\w([\w .+-]{0,58}\w)?")
 
-# This cannot grow, since a stored sweep may use any other name.
-_OUR_NAMES = ("explained", "model", "packets")
+# pqttlb draws figures of its own under these names. The list must not grow, because a stored sweep may use
+# any other name.
+_RESERVED_NAMES = ("explained", "model", "packets")
 _KINDS = names({"line": ("lines",), "bar": ("bars",), "cdf": (), "heatmap": ()})
 _WIDTHS = names({"column": (), "page": ()})
 _METRIC = re.compile(r"(handshake|ttfb|ttlb)(?:_p(\d\d?))?(?:_ms|_increase_(ms|pct))?")
 _PERCENT = COUNT.within(1, 99)
-_PLACES = ("x", "y", "color", "panel", "pool")
-KEYS = ("name", "kind", "metric", "percentiles", *_PLACES, "where", "baseline", "title", "width")
+_DIMENSIONS = ("x", "y", "color", "panel", "pool")
+KEYS = ("name", "kind", "metric", "percentiles", *_DIMENSIONS, "where", "baseline", "title", "width")
 
 
 @dataclass(frozen=True)
 class Figure:
+    """The declaration of one figure: its kind, its metric, its cells, and which axes go on x, y, colour and
+    panels.
+    """
+
     name: str
     kind: str
     time: str = "ttlb"
     increase: str = ""
-    """Its unit, `ms` or `pct`. Empty for the time itself."""
+    """The unit of the increase that is plotted, `ms` or `pct`. It is empty if the time itself is plotted."""
     percentiles: tuple[int, ...] = ()
-    """Empty for the usual ones."""
+    """The percentiles to plot. It is empty for the default ones."""
     x: tuple[str, ...] = ()
     y: tuple[str, ...] = ()
     color: tuple[str, ...] = ()
@@ -41,7 +46,7 @@ class Figure:
     title: str | None = None
     width: str | None = None
     origin: str = field(default="", compare=False)
-    """Leads up to a key in a message."""
+    """The file and table of the declaration, which an error message puts before a key."""
 
     @property
     def metric(self) -> str:
@@ -56,28 +61,28 @@ def read_figures(top: Table) -> tuple[Figure, ...]:
     figures: dict[str, Figure] = {}
     for number, table in top.numbered_tables("figure").items():
         figure = read_figure(table, f"figure-{number}")
-        # Some file systems do not tell the cases apart.
+        # A figure's name becomes a file name, and some file systems ignore letter case.
         if figures.setdefault(figure.name.casefold(), figure) is not figure:
             raise InputError(f"{table.prefix}name: two figures are named {figure.name}: rename one")
     return tuple(figures.values())
 
 
-def read_figure(table: Table, usual_name: str) -> Figure:
-    table.allow_only(KEYS, {})
+def read_figure(table: Table, default_name: str) -> Figure:
+    table.refuse_unknown_keys(KEYS, {})
     kind = table.value("kind", _KINDS) or "line"
-    time, percentiles, increase = _metric(table, kind)
-    places = {key: _keys(table, key) for key in _PLACES}
-    _check_places(table, kind, places)
+    time, percentiles, increase = _parse_metric(table, kind)
+    dimensions = {key: _parse_dimension(table, key) for key in _DIMENSIONS}
+    _check_dimensions(table, kind, dimensions)
     title = table.entries.get("title")
     return Figure(
-        _name(table, usual_name),
+        _parse_name(table, default_name),
         kind,
         time,
         increase,
         percentiles,
-        **places,
-        where=read_where(table, "where"),
-        baseline=read_where(table, "baseline"),
+        **dimensions,
+        where=parse_where(table, "where"),
+        baseline=parse_where(table, "baseline"),
         title=title and ("" if title.value == "" else table.text("title", "")),
         width=table.value("width", _WIDTHS),
         origin=table.prefix,
@@ -85,7 +90,7 @@ def read_figure(table: Table, usual_name: str) -> Figure:
 
 
 def write_figure(figure: Figure) -> dict[str, object]:
-    optional = {key: list(getattr(figure, key)) for key in ("percentiles", *_PLACES)}
+    optional = {key: list(getattr(figure, key)) for key in ("percentiles", *_DIMENSIONS)}
     optional |= {"where": dict(figure.where), "baseline": dict(figure.baseline), "width": figure.width}
     return {
         "name": figure.name,
@@ -96,19 +101,21 @@ def write_figure(figure: Figure) -> dict[str, object]:
     }
 
 
-def _name(table: Table, usual: str) -> str:
-    if not NAME.fullmatch(name := table.text("name", usual)):
+def _parse_name(table: Table, default: str) -> str:
+    if not NAME.fullmatch(name := table.text("name", default)):
         raise table.entries["name"].error(
             f"{quoted(name)} cannot name a file: use up to 60 letters and digits, with - _ + . or spaces "
             "between them"
         )
-    if name.casefold() in _OUR_NAMES:
+    if name.casefold() in _RESERVED_NAMES:
         raise table.entries["name"].error(f"pqttlb draws a figure of its own as {name}: choose another name")
     return name
 
 
-def _metric(table: Table, kind: str) -> tuple[str, tuple[int, ...], str]:
-    """A summary's column, such as `ttlb_p90_increase_pct`, names the percentile too."""
+def _parse_metric(table: Table, kind: str) -> tuple[str, tuple[int, ...], str]:
+    """Parses `metric` and `percentiles`. A summary's column name, such as `ttlb_p90_increase_pct`, gives
+    both.
+    """
     text = table.text("metric", "ttlb_ms").lower()
     if not (found := _METRIC.fullmatch(re.sub(r"[ -]", "_", text))):
         raise table.entries["metric"].error(
@@ -124,37 +131,41 @@ def _metric(table: Table, kind: str) -> tuple[str, tuple[int, ...], str]:
         raise (entry or table.entries["metric"]).error(
             "a CDF shows all of a time, and takes no percentile or increase: use another kind"
         )
-    return found[1], _percentiles(entry) if entry else (), found[3] or ""
+    return found[1], _parse_percentiles(entry) if entry else (), found[3] or ""
 
 
-def _percentiles(entry: Entry) -> tuple[int, ...]:
+def _parse_percentiles(entry: Entry) -> tuple[int, ...]:
     texts = (re.sub(r"^p|%$", "", text.lower()) for text in entry.texts())
     return tuple(sorted({entry.parse(_PERCENT, text) for text in texts}))
 
 
-def _keys(table: Table, place: str) -> tuple[str, ...]:
-    if (entry := table.entries.get(place)) is None:
+def _parse_dimension(table: Table, dimension: str) -> tuple[str, ...]:
+    if (entry := table.entries.get(dimension)) is None:
         return ()
-    return tuple(dict.fromkeys(_key(entry, text, [*CELL_KEYS, PERCENTILE]) for text in entry.texts()))
+    return tuple(
+        dict.fromkeys(_parse_axis_key(entry, text, [*CELL_KEYS, PERCENTILE]) for text in entry.texts())
+    )
 
 
-def _key(entry: Entry, text: str, known: Iterable[str]) -> str:
+def _parse_axis_key(entry: Entry, text: str, known: Iterable[str]) -> str:
     if (key := normalise_key(text)) not in known:
         raise entry.error(f"unknown axis {quoted(text)}: {suggestion(key, known)}")
     return key
 
 
-def _check_places(table: Table, kind: str, places: Mapping[str, tuple[str, ...]]) -> None:
-    for place in {"cdf": (), "heatmap": ("x", "y")}.get(kind, ("x",)):
-        if not places[place]:
-            raise InputError(f'{table.prefix}{place}: a {kind} figure needs one, as in {place} = "payload"')
-    for place in {"cdf": ("x", "y"), "heatmap": ("color",)}.get(kind, ("y",)):
-        if places[place]:
-            raise table.entries[place].error(f"in a {kind} figure, the metric decides that: leave it out")
+def _check_dimensions(table: Table, kind: str, dimensions: Mapping[str, tuple[str, ...]]) -> None:
+    for dimension in {"cdf": (), "heatmap": ("x", "y")}.get(kind, ("x",)):
+        if not dimensions[dimension]:
+            raise InputError(
+                f'{table.prefix}{dimension}: a {kind} figure needs one, as in {dimension} = "payload"'
+            )
+    for dimension in {"cdf": ("x", "y"), "heatmap": ("color",)}.get(kind, ("y",)):
+        if dimensions[dimension]:
+            raise table.entries[dimension].error(f"in a {kind} figure, the metric decides that: leave it out")
     taken: dict[str, str] = {}
-    for place, keys in places.items():
+    for dimension, keys in dimensions.items():
         for key in keys:
-            if taken.setdefault(key, place) != place:
-                raise table.entries[place].error(f"{key} is already in {taken[key]}: keep one of the two")
-            if key == PERCENTILE and (kind == "cdf" or place == "pool"):
-                raise table.entries[place].error("percentiles cannot stand here: leave it out")
+            if taken.setdefault(key, dimension) != dimension:
+                raise table.entries[dimension].error(f"{key} is already in {taken[key]}: keep one of the two")
+            if key == PERCENTILE and (kind == "cdf" or dimension == "pool"):
+                raise table.entries[dimension].error("percentiles cannot stand here: leave it out")

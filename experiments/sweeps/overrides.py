@@ -1,4 +1,4 @@
-"""Writes flags and `--set` into a sweep's tables, before those are read."""
+"""Writes the values of flags and `--set` into a sweep's tables, before the tables are parsed."""
 
 import os
 import re
@@ -13,75 +13,84 @@ from ..values.quantities import quoted
 from ..values.table import Entry, Table, find_name, normalise_key
 from .sweep import Sweep
 
-_FLAGS = {setting.key: setting.flag for setting in (*SETTINGS, *AXES)}
+_FLAG_BY_KEY = {setting.key: setting.flag for setting in (*SETTINGS, *AXES)}
 _PROFILE_KEYS = {axis.key for axis in PROFILE_AXES}
-# As in 1,5KiB and 1,000. A bare 0 before a comma is a value of its own, and so is each of 10,20.
+# This matches a decimal or thousands comma, as in 1,5KiB and 1,000, but not the lists 10,20 and 0,5KiB.
 _COMMA_IN_NUMBER = re.compile(
     r"(?<![\w.])([1-9]\d{0,2},\d{1,3} ?[^\d\s.,]+|\d+,0\d[^,]*)"
-)  # As in 0,5%. A payload of 0,50KiB is a usual list, and one of 1,500 is not.
+)
+# These match text such as 0,5% that could be one value or two. Payloads of 0,50KiB are a common list, and are
+# accepted.
 _ZERO_COMMA = re.compile(r"(?<![\w.])0,([1-9]\d* ?[^\d\s.,]+)")
 _ZERO_COMMA_IN_PAYLOAD = re.compile(r"(?<![\w.])0,([1-9] ?[^\d\s.,]+)")
 _THOUSANDS = re.compile(r"([1-9]\d?),([1-9]\d\d)")
 
-_USUAL_PROFILES: dict[str, object] = {
+_DEFAULT_PROFILES: dict[str, object] = {
     "classical": {},
     "pq": {"group": "X25519MLKEM768", "signature": "ML-DSA-44"},
 }
 
 
 def apply_overrides(top: Table, overrides: Mapping[str, object]) -> None:
-    """A plain key replaces that key everywhere. A dotted one, as `tls.pq.chain`, then replaces one."""
+    """Applies the overrides. A plain key is replaced everywhere, and then a dotted key such as `tls.pq.chain`
+    in its one table.
+    """
     plain = {normalise_key(key): value for key, value in overrides.items() if "." not in key}
     if not top.entries.get("tls", Entry({}, "")).value:
-        # Where flags say what the profile is, a second one would only repeat it.
-        top.entries["tls"] = Entry({"tls": {}} if _PROFILE_KEYS & plain.keys() else _USUAL_PROFILES, "tls")
+        # If flags set a profile's keys, the two default profiles would differ less or not at all, so there is
+        # only one.
+        top.entries["tls"] = Entry({"tls": {}} if _PROFILE_KEYS & plain.keys() else _DEFAULT_PROFILES, "tls")
     for key, value in plain.items():
-        _set_everywhere(top, key, Entry(_given(key, value), _FLAGS.get(key, f"--set {key}")))
+        _set_everywhere(top, key, Entry(_as_file_value(key, value), _FLAG_BY_KEY.get(key, f"--set {key}")))
     for path, value in overrides.items():
         if "." in path:
-            _set_one(top, path, value)
+            _set_dotted_key(top, path, value)
 
 
 def check_overrides_applied(sweep: Sweep, overrides: Mapping[str, object]) -> None:
     for path in overrides:
         key = normalise_key(path.rpartition(".")[2])
-        if "." in path and key in _FLAGS and f"--set {path}" not in sweep.origins_in_effect():
+        if "." in path and key in _FLAG_BY_KEY and f"--set {path}" not in sweep.origins_in_effect():
             raise InputError(
                 f"--set {path}: no cell would have this value, because of the sweep's grids: "
-                f"use {_FLAGS[key]}, or --set grid.NUMBER.{key}"
+                f"use {_FLAG_BY_KEY[key]}, or --set grid.NUMBER.{key}"
             )
 
 
-def _given(key: str, value: object) -> object:
-    """A path in a file starts at the file, and one in a flag at the working directory."""
+def _as_file_value(key: str, value: object) -> object:
+    """Converts a flag's value to what a sweep file would hold.
+
+    A path is made absolute, because one in a flag starts at the working directory and one in a file at that
+    file.
+    """
     axis = AXIS_BY_KEY.get(key)
-    if isinstance(value, str) and (axis.unit if axis else key in _FLAGS):
-        _check_commas(key, value)
+    if isinstance(value, str) and (axis.unit if axis else key in _FLAG_BY_KEY):
+        _refuse_ambiguous_commas(key, value)
     if not (axis and axis.is_path):
         return split_commas(key, value)
 
-    def placed(path: object) -> object:
+    def made_absolute(path: object) -> object:
         is_path = isinstance(path, str | Path) and str(path).strip().lower() not in ("", axis.default_text)
         return absolute_path(str(path)) if is_path else path
 
     if isinstance(value, Iterable) and not isinstance(value, str):
-        return [placed(path) for item in cast(Iterable[object], value) for path in _paths_in(item)]
-    paths = list(map(placed, _paths_in(value)))
+        return [made_absolute(path) for item in cast(Iterable[object], value) for path in _split_paths(item)]
+    paths = list(map(made_absolute, _split_paths(value)))
     return paths if len(paths) > 1 else paths[0]
 
 
-def _paths_in(item: object) -> Sequence[object]:
-    """A comma parts two paths, unless it is in the name of a file or folder that exists."""
+def _split_paths(item: object) -> Sequence[object]:
+    """Splits a list of paths at its commas, unless the whole text names a file or folder that exists."""
     if isinstance(item, str) and not os.path.lexists(absolute_path(item)):
         return item.split(",")
     return [item]
 
 
-def _check_commas(key: str, text: str) -> None:
-    """A comma parts two values, but much of the world writes decimals or thousands with one."""
+def _refuse_ambiguous_commas(key: str, text: str) -> None:
+    """Refuses a comma that could be a decimal or thousands separator as well as a separator of two values."""
     if found := _COMMA_IN_NUMBER.search(text):
         raise InputError(
-            f"{_FLAGS[key]}: {quoted(found[0])} has a comma in a number: write decimals with a point and "
+            f"{_FLAG_BY_KEY[key]}: {quoted(found[0])} has a comma in a number: write decimals with a point and "
             "thousands with no separator, or give each of two values its unit"
         )
     if found := (_ZERO_COMMA_IN_PAYLOAD if key == PAYLOAD.key else _ZERO_COMMA).search(text):
@@ -91,7 +100,7 @@ def _check_commas(key: str, text: str) -> None:
     else:
         return
     raise InputError(
-        f"{_FLAGS[key]}: {quoted(found[0])} is ambiguous: write {one} for one value, or {two} for two"
+        f"{_FLAG_BY_KEY[key]}: {quoted(found[0])} is ambiguous: write {one} for one value, or {two} for two"
     )
 
 
@@ -108,7 +117,7 @@ def _set_everywhere(top: Table, key: str, entry: Entry) -> None:
         table.entries[key] = entry
 
 
-def _set_one(top: Table, path: str, value: object) -> None:
+def _set_dotted_key(top: Table, path: str, value: object) -> None:
     origin = f"--set {path}"
     section, _, rest = path.partition(".")
     name, _, key = rest.rpartition(".")
@@ -116,4 +125,4 @@ def _set_one(top: Table, path: str, value: object) -> None:
     if not name or section not in ("tls", "link", "grid"):
         raise InputError(f"{origin}: write tls.NAME.KEY, link.NAME.KEY or grid.NUMBER.KEY")
     tables = top.numbered_tables(section) if section == "grid" else top.named_tables(section)
-    tables[find_name(name, tables, origin)].entries[key] = Entry(_given(key, value), origin)
+    tables[find_name(name, tables, origin)].entries[key] = Entry(_as_file_value(key, value), origin)

@@ -1,4 +1,4 @@
-"""A sweep that has been read and checked, and the cells that it makes."""
+"""Defines the parsed sweep, and expands it to its cells."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -26,14 +26,17 @@ from .budgets import Budget
 from .figures import Figure
 
 MAX_CELLS = 100_000
-# The later an axis stands here, the faster it changes from one cell to the next.
-_NESTING = (*TOP_LEVEL_AXES, *PROFILE_AXES)
-_DEPENDENT = {a: (beside[0], a.value_type.parse(beside[1])) for a in AXES if (beside := a.dependent_default)}
+# Cells are ordered like nested loops over these axes, so a later axis changes faster from one cell to the
+# next.
+_NESTING_ORDER = (*TOP_LEVEL_AXES, *PROFILE_AXES)
+_DEPENDENT_DEFAULTS = {
+    a: (dependency[0], a.value_type.parse(dependency[1])) for a in AXES if (dependency := a.dependent_default)
+}
 
 
 @dataclass(frozen=True)
 class NamedTable:
-    """A profile or a named link."""
+    """A `[tls.NAME]` profile or a `[link.NAME]` link of a sweep file."""
 
     name: str
     label: str
@@ -42,22 +45,28 @@ class NamedTable:
 
 @dataclass(frozen=True)
 class Grid:
+    """A `[[grid]]` table: values that override the sweep's for some of its profiles and links."""
+
     choices: ValuesByAxis
     profiles: tuple[str, ...]
     links: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class _Block:
-    """One profile on one link in one grid, with every axis decided."""
+class _CellGroup:
+    """One profile on one link in one grid, with the list of values for every axis. The product of the lists
+    gives its cells.
+    """
 
     link_name: str
     profile: NamedTable
     choices: ValuesByAxis
 
-    def settle(self, values: dict[Axis[Any], Any]) -> None:
-        """Gives the axes that depend on another their values, so that like cells are equal."""
-        for axis, (other, default) in _DEPENDENT.items():
+    def apply_dependent_defaults(self, values: dict[Axis[Any], Any]) -> None:
+        """Fills in the values that depend on another axis, so that cells that measure the same thing are
+        equal.
+        """
+        for axis, (other, default) in _DEPENDENT_DEFAULTS.items():
             if values[other] is not None and self.choices[axis].is_default:
                 values[axis] = default
         if values[CHAIN_FILE] is None and values[SIGNATURE] is None:
@@ -68,40 +77,53 @@ class _Block:
 
 @dataclass(frozen=True)
 class Sweep:
+    """A sweep file after parsing and validation, with the user's flags applied."""
+
     name: str
     samples: int
     precision: float | None
     seed: int
     timeout_ns: int | None
-    """None leaves it to each cell, as timeouts.py says."""
+    """The time that one connection may take. With None, each cell gets a timeout that suits it."""
     placement: str
     choices: ValuesByAxis
-    """Those of the top level."""
+    """The values that the top level of the file gives for each axis."""
     profiles: tuple[NamedTable, ...]
     links: tuple[NamedTable, ...]
     grids: tuple[Grid, ...]
     figures: tuple[Figure, ...]
     budgets: tuple[Budget, ...]
     folder: Path
-    """Where its relative paths start."""
+    """The folder at which the sweep's relative paths start."""
 
     @cached_property
     def cells(self) -> tuple[Cell, ...]:
-        """Grouped by link, then by the other top-level axes, so that cells to compare stand together."""
-        blocks = self._counted_blocks()
-        varied = {profile.name: self._varied(profile) for profile in self.profiles}
-        groups: dict[tuple[object, ...], dict[Cell, None]] = {}
-        for block in blocks:
-            for combination in itertools.product(*(block.choices[axis].values for axis in _NESTING)):
-                values = dict(zip(_NESTING, combination, strict=True))
-                block.settle(values)
-                name = block.profile.name
-                cell = Cell(name, varied[name], block.link_name, tuple(values[axis] for axis in AXES))
-                groups.setdefault((block.link_name, *combination[: len(TOP_LEVEL_AXES)]), {})[cell] = None
-        return tuple(cell for group in groups.values() for cell in group)
+        """All cells, grouped by link and then by the other top-level axes, so that cells to be compared are
+        adjacent.
+        """
+        cell_groups = self._checked_cell_groups()
+        varied = {profile.name: self._variant_axes(profile) for profile in self.profiles}
+        by_top_level: dict[tuple[object, ...], dict[Cell, None]] = {}
+        for cell_group in cell_groups:
+            for combination in itertools.product(
+                *(cell_group.choices[axis].values for axis in _NESTING_ORDER)
+            ):
+                values = dict(zip(_NESTING_ORDER, combination, strict=True))
+                cell_group.apply_dependent_defaults(values)
+                name = cell_group.profile.name
+                cell = Cell(name, varied[name], cell_group.link_name, tuple(values[axis] for axis in AXES))
+                by_top_level.setdefault((cell_group.link_name, *combination[: len(TOP_LEVEL_AXES)]), {})[
+                    cell
+                ] = None
+        return tuple(cell for group in by_top_level.values() for cell in group)
 
     @cached_property
     def default_baselines(self) -> dict[Cell, Cell]:
+        """Maps each cell to its default baseline: the first variant of the first profile, under the same
+        conditions.
+
+        A cell that has no such counterpart is left out. A baseline is its own baseline.
+        """
         first = next(cell for profile in self.profiles for cell in self.cells if cell.profile == profile.name)
         found = {
             cell.comparison_key: cell
@@ -111,18 +133,24 @@ class Sweep:
         return {cell: found[cell.comparison_key] for cell in self.cells if cell.comparison_key in found}
 
     def origin(self, cell: Cell, axis: Axis[Any]) -> str:
-        """Where the cell's value was asked for."""
-        own = (cell.link_name, cell.profile)
-        choices = [b.choices[axis] for b in self._blocks() if (b.link_name, b.profile.name) == own]
+        """Returns the file and key, or the flag, that gave the cell its value for this axis."""
+        names = (cell.link_name, cell.profile)
+        choices = [b.choices[axis] for b in self._cell_groups() if (b.link_name, b.profile.name) == names]
         return next((choice for choice in choices if cell[axis] in choice.values), choices[0]).origin
 
     @cached_property
     def axes_with_other_defaults(self) -> set[Axis[Any]]:
-        """Those whose default, in some cell, is not the usual one."""
-        return {a for a, (other, _) in _DEPENDENT.items() if any(c[other] is not None for c in self.cells)}
+        """The axes whose default, in at least one cell, is changed by the value of another axis."""
+        return {
+            a
+            for a, (other, _) in _DEPENDENT_DEFAULTS.items()
+            if any(c[other] is not None for c in self.cells)
+        }
 
-    def check_grids_name_all(self) -> None:
-        """A profile that was left out in silence would change the baseline."""
+    def check_grids_use_all_tables(self) -> None:
+        """Refuses a profile or link that no grid names, since silently leaving a profile out could change the
+        baseline.
+        """
         for key, word, tables in (("profiles", "tls", self.profiles), ("links", "link", self.links)):
             named = {name for grid in self._grids() for name in getattr(grid, key)}
             if unnamed := next((table.name for table in tables if table.name not in named), None):
@@ -131,9 +159,13 @@ class Sweep:
                 )
 
     def origins_in_effect(self) -> set[str]:
-        return {choice.origin for block in self._counted_blocks() for choice in block.choices.values()}
+        return {
+            choice.origin
+            for cell_group in self._checked_cell_groups()
+            for choice in cell_group.choices.values()
+        }
 
-    def _varied(self, profile: NamedTable) -> tuple[Axis[Any], ...]:
+    def _variant_axes(self, profile: NamedTable) -> tuple[Axis[Any], ...]:
         listed = {axis for axis, choice in profile.choices.items() if choice.listed}
         listed.update(axis for grid in self.grids if profile.name in grid.profiles for axis in grid.choices)
         return tuple(axis for axis in PROFILE_AXES if axis in listed)
@@ -142,29 +174,33 @@ class Sweep:
         everything = Grid({}, tuple(p.name for p in self.profiles), tuple(link.name for link in self.links))
         return self.grids or (everything,)
 
-    def _blocks(self) -> Iterator[_Block]:
+    def _cell_groups(self) -> Iterator[_CellGroup]:
         for grid in self._grids():
             links, profiles = (
-                _among(self.links, grid.links) or [NamedTable("", "", {})],
-                _among(self.profiles, grid.profiles),
+                _tables_named(self.links, grid.links) or [NamedTable("", "", {})],
+                _tables_named(self.profiles, grid.profiles),
             )
             for link, profile in itertools.product(links, profiles):
-                yield _Block(
+                yield _CellGroup(
                     link.name, profile, {**self.choices, **profile.choices, **link.choices, **grid.choices}
                 )
 
-    def _counted_blocks(self) -> list[_Block]:
-        """Refuses a sweep that is too large before any product is built."""
-        sizes = (prod(len(choice.values) for choice in block.choices.values()) for block in self._blocks())
-        # Each profile on each link is at least one cell.
-        least = sum(len(set(grid.profiles)) * max(1, len(set(grid.links))) for grid in self._grids())
-        if least > MAX_CELLS or any(count > MAX_CELLS for count in itertools.accumulate(sizes)):
+    def _checked_cell_groups(self) -> list[_CellGroup]:
+        """Returns the groups of cells, and refuses a sweep with too many cells before any of them is built."""
+        sizes = (
+            prod(len(choice.values) for choice in cell_group.choices.values())
+            for cell_group in self._cell_groups()
+        )
+        # Each profile on each link makes at least one cell, which bounds the count without a walk over the
+        # groups.
+        min_cells = sum(len(set(grid.profiles)) * max(1, len(set(grid.links))) for grid in self._grids())
+        if min_cells > MAX_CELLS or any(count > MAX_CELLS for count in itertools.accumulate(sizes)):
             raise InputError(
                 f"{self.name} has more than {MAX_CELLS:,} cells: shorten a list, or use [[grid]]"
             )
-        return list(self._blocks())
+        return list(self._cell_groups())
 
 
-def _among(tables: Iterable[NamedTable], names: Iterable[str]) -> list[NamedTable]:
+def _tables_named(tables: Iterable[NamedTable], names: Iterable[str]) -> list[NamedTable]:
     wanted = set(names)
     return [table for table in tables if table.name in wanted]

@@ -1,1 +1,1 @@
-"""x"""
+"""This package translates cells to what the testbed takes: trials, certificate chains, timeouts and programs."""

@@ -1,4 +1,4 @@
-"""Where the axes take effect: what the testbed is asked to do for one sample of a cell."""
+"""Builds the `Trial` that the testbed runs for one sample of a cell. This is where every axis takes effect."""
 
 import hashlib
 import os
@@ -16,9 +16,10 @@ from . import cost_estimates
 from .timeouts import timeout_ns
 
 MAX_TRACED_PAYLOAD_BYTES = 16 * 2**20
-MAX_TRACED_SAMPLES, _FEW_TRACED = 100, 5
-# In a whole sweep. With their ACKs, they take about 20 MB.
-_TRACED_SEGMENTS = 10**6
+MAX_TRACED_SAMPLES, _TRACED_SAMPLES_WITHOUT_RANDOMNESS = 100, 5
+# A whole sweep keeps the headers of about this many data segments. With their ACKs, they take about 20 MB on
+# disk.
+_MAX_TRACED_SEGMENTS = 10**6
 
 
 def link_of(cell: Cell) -> Link:
@@ -76,10 +77,15 @@ def is_random(cell: Cell) -> bool:
 
 
 def _capture_level(sweep: Sweep, cell: Cell, sample: int, captures: int) -> CaptureLevel:
+    """Decides how much the tap keeps of a sample. A cell's first samples keep their packet headers, for
+    `explain`.
+    """
     if sample < captures:
         return CaptureLevel.FRAMES
-    affordable = int(_TRACED_SEGMENTS / len(sweep.cells) / cost_estimates.segments(cell))
-    traced = max(1, min(MAX_TRACED_SAMPLES if is_random(cell) else _FEW_TRACED, affordable))
+    affordable = int(_MAX_TRACED_SEGMENTS / len(sweep.cells) / cost_estimates.segments(cell))
+    traced = max(
+        1, min(MAX_TRACED_SAMPLES if is_random(cell) else _TRACED_SAMPLES_WITHOUT_RANDOMNESS, affordable)
+    )
     return (
         CaptureLevel.HEADERS
         if sample < traced and cell[axes.PAYLOAD] <= MAX_TRACED_PAYLOAD_BYTES
@@ -88,7 +94,8 @@ def _capture_level(sweep: Sweep, cell: Cell, sample: int, captures: int) -> Capt
 
 
 def trial_of(sweep: Sweep, cell: Cell, sample: int, captures: int = 0) -> Trial:
-    # From what the sample is, not from when or where it runs: it meets the same losses every time.
+    # The seed depends on the cell and the sample's number, not on when or where the sample runs, so a
+    # repeated sample meets the same losses.
     digest = hashlib.sha256(repr((sweep.seed, cell.seed_key, sample)).encode()).digest()
     return Trial(
         link=link_of(cell),

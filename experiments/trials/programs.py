@@ -1,4 +1,6 @@
-"""The programs and files that a sweep names: that they have been given, and what they hold."""
+"""Handles the programs and files that a sweep names: checks that the user has given them, lists them, and
+hashes them.
+"""
 
 import hashlib
 import os
@@ -18,15 +20,17 @@ from .from_cells import path_of
 def missing_reference_flags(
     sweep: Sweep, axes: Iterable[Axis[Reference | None]] = REFERENCE_AXES
 ) -> list[str]:
-    """For a sweep from stored results, the flags that would supply its commands and paths."""
+    """Returns the flags that would supply the commands and paths that a sweep from stored results lacks."""
     flags: list[str] = []
     for axis in axes:
-        lacking = {cell.profile: None for cell in sweep.cells if (own := cell[axis]) and not own.text}
+        profiles = {
+            cell.profile: None for cell in sweep.cells if (reference := cell[axis]) and not reference.text
+        }
         placeholder = "PATH" if axis.is_path else "COMMAND"
-        if lacking and len({cell[axis] for cell in sweep.cells}) == 1:
+        if profiles and len({cell[axis] for cell in sweep.cells}) == 1:
             flags.append(f"{axis.flag} {placeholder}")
         else:
-            flags += (f"--set {shlex.quote(f'tls.{name}.{axis.key}')}={placeholder}" for name in lacking)
+            flags += (f"--set {shlex.quote(f'tls.{name}.{axis.key}')}={placeholder}" for name in profiles)
     return flags
 
 
@@ -39,35 +43,40 @@ def check_references_given(sweep: Sweep, axes: Iterable[Axis[Reference | None]] 
 
 
 def describe_programs(sweep: Sweep) -> list[str]:
-    """A line for each program that a run of the sweep starts."""
+    """Returns one line for each program that a run of the sweep would start."""
     servers = (cell.server(sweep.folder).description for cell in sweep.cells)
     builds = (f"endpoint: {path}" for cell in sweep.cells if (path := path_of(sweep, cell[ENDPOINT])))
     return list(dict.fromkeys(filter(None, (*servers, *builds))))
 
 
 def describe_public_names(sweep: Sweep) -> list[str]:
-    """A line for each command or path that the results know by another name."""
+    """Returns one line for each command or path that the results store under another name."""
     references = dict.fromkeys((axis, cell[axis]) for cell in sweep.cells for axis in REFERENCE_AXES)
     return [
-        f"The results know the {axis.key} {own.text} as {own.public}."
-        for axis, own in references
-        if own and own.public != own.text
+        f"The results know the {axis.key} {reference.text} as {reference.public}."
+        for axis, reference in references
+        if reference and reference.public != reference.text
     ]
 
 
 def program_digests(sweep: Sweep) -> dict[str, list[str]]:
-    """By a program's public name, the digests of its files. The same name may hide other contents."""
+    """Returns the SHA-256 digests of each program's files, by its public name, so that a resumed run notices
+    a changed program.
+    """
     files: dict[str, Iterable[Path]] = {}
     for cell in sweep.cells:
         if command := cell[SERVER_COMMAND]:
-            files[command.public] = _files_in(command.text, sweep.folder)
+            files[command.public] = _files_run_by(command.text, sweep.folder)
         if path := path_of(sweep, cell[ENDPOINT]):
             files[str(cell[ENDPOINT])] = [path]
-    return {name: sorted(set(_digests(paths))) for name, paths in files.items()}
+    return {name: sorted(set(_file_digests(paths))) for name, paths in files.items()}
 
 
-def _files_in(command: str, folder: Path) -> Iterator[Path]:
-    """Its executable files, and the first operand of each, such as a script. Others may be logs."""
+def _files_run_by(command: str, folder: Path) -> Iterator[Path]:
+    """Yields the executables in a command, and the first operand of each, which may be a script.
+
+    Later operands are left out, because they may be files that change, such as logs.
+    """
     awaits_operand = False
     for word in shell_words(command):
         path = folder / os.path.expanduser(word)  # noqa: PTH111
@@ -79,7 +88,7 @@ def _files_in(command: str, folder: Path) -> Iterator[Path]:
             awaits_operand = False
 
 
-def _digests(paths: Iterable[Path]) -> Iterator[str]:
+def _file_digests(paths: Iterable[Path]) -> Iterator[str]:
     for path in paths:
         with suppress(OSError):
             if path.is_file():

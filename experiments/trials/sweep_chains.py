@@ -1,4 +1,6 @@
-"""Mints a sweep's chains and tries its handshakes in memory. What cannot work is refused here."""
+"""Builds a sweep's certificate chains, and tries each handshake in memory, so that what cannot work is
+refused before the run.
+"""
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
@@ -21,22 +23,27 @@ from ..values.axes import AXIS_BY_KEY, CHAIN_FILE, KEY_FILE
 from .from_cells import profile_of
 from .programs import check_references_given
 
-# An ECDSA signature varies by so much. A further record would add 22 bytes.
-_SIGNATURE_BYTES = 3
+# The length of an ECDSA signature varies by up to this much. An additional TLS record would add 22 bytes, so
+# the two cannot be confused.
+_SIGNATURE_VARIATION_BYTES = 3
 
 
 class SweepChains:
+    """The certificate chains of all profiles of one sweep. Each is built on first use."""
+
     def __init__(self, sweep: Sweep) -> None:
         check_references_given(sweep, (CHAIN_FILE, KEY_FILE))
-        self._sweep, self._mint = sweep, ChainFactory()
+        self._sweep, self._factory = sweep, ChainFactory()
         self.profiles = {cell: profile_of(sweep, cell) for cell in sweep.cells}
         self._cells = {profile: cell for cell, profile in reversed(self.profiles.items())}
-        self.chains = cache(self._new_chains)
+        self.chains = cache(self._build_chains)
 
-    def _new_chains(self, profile: Profile) -> Chains:
-        """Raises ProfileError only for one that is not the sweep's."""
+    def _build_chains(self, profile: Profile) -> Chains:
+        """Builds a profile's chains. A failure is an InputError for a profile of the sweep, and a
+        ProfileError for any other.
+        """
         try:
-            check_stack(profile, chains := self._mint.chains(profile.certificates))
+            check_stack(profile, chains := self._factory.chains(profile.certificates))
         except ProfileError as error:
             if profile not in self._cells:
                 raise
@@ -46,7 +53,9 @@ class SweepChains:
         return chains
 
     def notes(self) -> list[str]:
-        """What was taken from each chain file. They name its certificates, and so are never stored."""
+        """Returns notes on how each chain file was interpreted. They name the user's certificates, so they
+        are never stored.
+        """
         notes = (
             f"{profile.certificates.chain_file}: {note}."
             for profile in self._cells
@@ -55,6 +64,7 @@ class SweepChains:
         return list(dict.fromkeys(notes))
 
     def chain_info(self) -> dict[Cell, ChainInfo]:
+        """Returns the sizes, algorithms and handshake flights of every cell's chains."""
         families: dict[Profile, list[Profile]] = {}
         for profile in dict.fromkeys(self.profiles.values()):
             is_padded = profile.certificates.chain_bytes and not profile.certificates.chain_file
@@ -64,22 +74,25 @@ class SweepChains:
         found: dict[Profile, ChainInfo] = {}
         with self.open_handshaker() as handshake_info:
             for family in families.values():
-                found |= _sparingly(
+                found |= _interpolate_padded_chains(
                     sorted(family, key=lambda profile: profile.certificates.chain_bytes or 0), handshake_info
                 )
         return {cell: found[profile] for cell, profile in self.profiles.items()}
 
     @contextmanager
     def open_handshaker(self) -> Generator[Callable[[Profile], ChainInfo]]:
-        with open_in_memory_handshake(installed_binaries().endpoint) as rehearse:
-            yield cache(partial(self._rehearsed, rehearse=rehearse))
+        """Yields a function that runs a profile's handshake in memory, and returns what it learnt about the
+        chains.
+        """
+        with open_in_memory_handshake(installed_binaries().endpoint) as handshake:
+            yield cache(partial(self._handshake, handshake=handshake))
 
-    def _rehearsed(self, profile: Profile, rehearse: InMemoryHandshake) -> ChainInfo:
+    def _handshake(self, profile: Profile, handshake: InMemoryHandshake) -> ChainInfo:
         chains = self.chains(profile)
-        if not isinstance(flights := rehearse(profile, chains), str):
+        if not isinstance(flights := handshake(profile, chains), str):
             return ChainInfo.of(chains, flights)
         if not profile.certificates.chain_file or profile not in self._cells:
-            # Its samples will fail, and tell why.
+            # The run goes ahead, and each sample of this profile will record why its handshake failed.
             return ChainInfo.of(chains)
         if not chains.server.is_stand_in:
             can_copy = set(chains.server.algorithms) <= KEY_GENERATORS.keys()
@@ -95,12 +108,15 @@ class SweepChains:
         )
 
 
-def _sparingly(
+def _interpolate_padded_chains(
     family: Sequence[Profile], handshake_info: Callable[[Profile], ChainInfo]
 ) -> dict[Profile, ChainInfo]:
-    """Of chains that differ only in their padding, in rising order. Most need not be minted.
+    """Returns the chain info of profiles that differ only in their padding, sorted by size, with few real
+    handshakes.
 
-    Where the flights of two differ by just that padding, or not at all, so do those of all between.
+    If each flight of the largest differs from that of the smallest by exactly the padding, or not at all, the
+    sizes in between are interpolated. Otherwise a TLS record boundary lies between them, and the list is
+    bisected.
     """
     small, large = handshake_info(family[0]), handshake_info(family[-1])
     if len(family) <= 2:
@@ -108,17 +124,23 @@ def _sparingly(
     padding_bytes = large.chain_bytes - small.chain_bytes
     growths = [b.size_bytes - a.size_bytes for a, b in zip(small.flights, large.flights, strict=False)]
     has_chain = [abs(growth - padding_bytes) < abs(growth) for growth in growths]
-    is_even = all(
-        abs(g - padding_bytes * has) <= _SIGNATURE_BYTES for g, has in zip(growths, has_chain, strict=True)
+    is_linear = all(
+        abs(g - padding_bytes * carries_chain) <= _SIGNATURE_VARIATION_BYTES
+        for g, carries_chain in zip(growths, has_chain, strict=True)
     )
-    if not (small.flights and large.flights and is_even):
+    if not (small.flights and large.flights and is_linear):
         middle = len(family) // 2
-        return _sparingly(family[: middle + 1], handshake_info) | _sparingly(family[middle:], handshake_info)
+        return _interpolate_padded_chains(family[: middle + 1], handshake_info) | _interpolate_padded_chains(
+            family[middle:], handshake_info
+        )
 
     def padded(size_bytes: int) -> ChainInfo:
         more_bytes = size_bytes - small.chain_bytes
         flights = zip(small.flights, has_chain, strict=True)
-        grown = tuple(Flight(flight.size_bytes + more_bytes * has, flight.cpu_ns) for flight, has in flights)
+        grown = tuple(
+            Flight(flight.size_bytes + more_bytes * carries_chain, flight.cpu_ns)
+            for flight, carries_chain in flights
+        )
         return replace(small, chain_bytes=size_bytes, flights=grown)
 
     return {profile: padded(profile.certificates.chain_bytes or 0) for profile in family}

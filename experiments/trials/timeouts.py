@@ -1,4 +1,4 @@
-"""How long a connection of a cell may take."""
+"""Computes how long one connection of a cell may take before it counts as a timeout."""
 
 from math import ceil, log2, sqrt
 
@@ -8,31 +8,35 @@ from ..sweeps.sweep import Sweep
 from ..values import axes
 
 DEFAULT_TIMEOUT_NS = 60 * 10**9
-# No natural chain with its flight is much larger.
-_FLIGHT_BYTES = 2**15
-_LEAST_RTO_S = 0.2
-_MARGIN = 4
+# No handshake flight with an unpadded chain is much larger than this.
+_LARGE_FLIGHT_BYTES = 2**15
+_MIN_RTO_S = 0.2
+_SAFETY_FACTOR = 4
 
 
 def timeout_ns(sweep: Sweep, cell: Cell) -> int:
-    """The sweep's, or else four times a pessimistic estimate of the cell's time, in whole minutes.
+    """Returns the sweep's timeout, or else four times a pessimistic estimate of the cell's TTLB, in whole
+    minutes.
 
-    A resumed run applies this again, so a change to it changes what stored cells mean.
+    A resumed run computes the timeout again, so changing this formula changes the meaning of stored cells.
     """
     if sweep.timeout_ns is not None:
         return sweep.timeout_ns
-    up_bytes = (cell[axes.CLIENT_CHAIN] or _FLIGHT_BYTES) if cell[axes.CLIENT_SIGNATURE] else 0
-    down_bytes = (cell[axes.CHAIN] or _FLIGHT_BYTES) + cell[axes.PAYLOAD]
+    up_bytes = (cell[axes.CLIENT_CHAIN] or _LARGE_FLIGHT_BYTES) if cell[axes.CLIENT_SIGNATURE] else 0
+    down_bytes = (cell[axes.CHAIN] or _LARGE_FLIGHT_BYTES) + cell[axes.PAYLOAD]
     segments, loss = (up_bytes + down_bytes) / cell[axes.MTU], cell[axes.LOSS]
-    # Under loss a window is about 1.2 / √loss segments (Mathis et al.), and each may wait for an RTO.
+    # Under loss, the congestion window is about 1.2 / √loss segments (Mathis et al.), and each window may
+    # wait for an RTO.
     round_trips = 4 + log2(1 + segments / cell[axes.INITCWND]) + segments * sqrt(loss) / 1.2
-    waiting_s = round_trips * (cell[axes.RTT] / 1e9 + _LEAST_RTO_S * bool(loss))
-    minutes = ceil(_MARGIN * (waiting_s + serialisation_s(cell, up_bytes, down_bytes)) / 60)
+    waiting_s = round_trips * (cell[axes.RTT] / 1e9 + _MIN_RTO_S * bool(loss))
+    minutes = ceil(_SAFETY_FACTOR * (waiting_s + serialisation_s(cell, up_bytes, down_bytes)) / 60)
     return min(max(1, minutes) * DEFAULT_TIMEOUT_NS, axes.MAX_TIMEOUT_NS)
 
 
 def serialisation_s(cell: Cell, up_bytes: int, down_bytes: int) -> float:
-    """How long the wire takes for so much data. A narrow uplink may take longer for the ACKs."""
+    """Returns the serialisation delay of this much data. On a narrow uplink, the ACKs may take longer than
+    the data.
+    """
     tcp, down_bps = Tcp(mtu=cell[axes.MTU]), cell[axes.BANDWIDTH]
     frame_bytes, up_bps = tcp.segment_bytes + tcp.header_bytes, cell[axes.UPLINK] or down_bps
     segment_down_s = 8 * max(frame_bytes / down_bps, tcp.header_bytes / 2 / up_bps)

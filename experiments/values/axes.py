@@ -1,4 +1,6 @@
-"""Every key that a sweep can set to a value, declared once. Its flag, column and label follow from here."""
+"""Declares every key that a sweep can set, once. The key's flag, column, label and help text follow from its
+declaration.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -28,23 +30,23 @@ T = TypeVar("T")
 
 
 class Scope(Enum):
-    """Where an axis may stand, besides in a grid."""
+    """Where an axis may be set in a sweep file. Any axis may also be set in a grid."""
 
     LINK = auto()
-    """At the top level, or in a named link."""
+    """The axis is set at the top level of the file, or in a named link."""
     CONNECTION = auto()
-    """At the top level."""
+    """The axis is set at the top level of the file."""
     PROFILE = auto()
 
 
 @dataclass(frozen=True, eq=False)
 class Setting(Generic[T]):
-    """A key that takes one value."""
+    """A key of a sweep that takes exactly one value, such as `samples`."""
 
     key: str
     value_type: ValueType[T]
     default_text: str
-    meaning: str
+    help_text: str
 
     @property
     def default(self) -> T:
@@ -57,28 +59,32 @@ class Setting(Generic[T]):
 
 @dataclass(frozen=True, eq=False)
 class Axis(Setting[T]):
-    """A key that takes one value or a list, and so makes cells."""
+    """A key of a sweep that takes one value or a list, such as `rtt`. Each combination of the axes' values is
+    a cell.
+    """
 
     scope: Scope
     column: str
     title: str
-    """For an axis of a figure, with the unit if it has one."""
+    """The label for a figure's axis, with the unit if there is one."""
     phrase: str = "{}"
-    """Names a value where the key is not shown."""
+    """A format string that names a value in running text, as in "3% loss"."""
     to_column: Callable[[T], object] = lambda value: value
     unit: float | None = None
-    """The value of the title's unit. None if the values are names."""
+    """The size of the title's unit, in the axis's internal unit. It is None if the values are names."""
     is_path: bool = False
     dependent_default: "tuple[Axis[Any], str] | None" = None
-    """Another axis, and this one's default in the cells where that one is set."""
+    """Another axis, and the default that this axis takes instead in the cells where the other is set."""
     examples: tuple[str, ...] = field(kw_only=True)
-    """Two or three values, the mildest first. The pairwise test runs each with each of every other axis."""
+    """Two or three values, the least demanding first. The pairwise test combines each with every example of
+    every other axis.
+    """
 
     def describe(self, value: T) -> str:
         return self.phrase.format(self.value_type.format(value))
 
 
-def _ms(ns: int) -> float:
+def _to_ms(ns: int) -> float:
     return ns / 1e6
 
 
@@ -116,7 +122,7 @@ RTT = Axis(
     Scope.LINK,
     "rtt_ms",
     "RTT (ms)",
-    to_column=_ms,
+    to_column=_to_ms,
     unit=10**6,
     examples=("60ms", "20ms", "0ms"),
 )
@@ -129,7 +135,7 @@ JITTER = Axis(
     "jitter_ms",
     "Jitter (ms)",
     "{} jitter",
-    _ms,
+    _to_ms,
     unit=10**6,
     examples=("0ms", "2ms"),
 )
@@ -273,6 +279,7 @@ PAYLOAD = Axis(
     examples=("0B", "1B", "100KiB"),
 )
 
+# These are the key exchange groups by their IANA names, each with its accepted aliases.
 GROUPS: dict[str, tuple[str, ...]] = {
     "x25519": ("curve25519",),
     "secp256r1": ("P-256", "prime256v1", "CurveP256"),
@@ -284,7 +291,6 @@ GROUPS: dict[str, tuple[str, ...]] = {
     "MLKEM768": (),
     "MLKEM1024": (),
 }
-"""With their aliases."""
 SIGNATURES: dict[str, tuple[str, ...]] = {
     "RSA-2048": (),
     "RSA-3072": (),
@@ -302,15 +308,15 @@ _CHAIN = SIZE.within(1, MAX_CHAIN_BYTES).or_none("natural")
 
 
 def _profile_axis(
-    key: str, value_type: ValueType[T], default_text: str, meaning: str, phrase: str, *examples: str
+    key: str, value_type: ValueType[T], default_text: str, help_text: str, phrase: str, *examples: str
 ) -> Axis[T]:
-    """Its column has its key's name, and holds its spelling. Its default is its first example."""
+    """Declares a profile's axis whose column has the key's name and holds the value as text."""
     title = key.replace("_", " ").capitalize()
     return Axis(
         key,
         value_type,
         default_text,
-        meaning,
+        help_text,
         Scope.PROFILE,
         key,
         title,
@@ -321,21 +327,21 @@ def _profile_axis(
 
 
 def _path_axis(
-    key: str, default_text: str, meaning: str, example: str, value_type: ValueType[Reference] = FILE
+    key: str, default_text: str, help_text: str, example: str, value_type: ValueType[Reference] = FILE
 ) -> Axis[Reference | None]:
     axis = _profile_axis(
-        key, value_type.or_none(default_text), default_text, meaning, key.replace("_", " ") + " {}", example
+        key, value_type.or_none(default_text), default_text, help_text, key.replace("_", " ") + " {}", example
     )
     return replace(axis, is_path=True)
 
 
-def _chain_axis(key: str, whose: str, phrase: str, title: str) -> Axis[int | None]:
-    meaning = f"DER bytes of the certificates that the {whose} sends, padded to the byte"
+def _chain_axis(key: str, sender: str, phrase: str, title: str) -> Axis[int | None]:
+    help_text = f"DER bytes of the certificates that the {sender} sends, padded to the byte"
     return Axis(
         key,
         _CHAIN,
         "natural",
-        meaning,
+        help_text,
         Scope.PROFILE,
         f"{key}_bytes",
         title,
@@ -479,5 +485,5 @@ AXIS_DEFAULTS: dict[Axis[Any], Any] = {axis: axis.default for axis in AXES}
 LINK_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is Scope.LINK)
 PROFILE_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is Scope.PROFILE)
 TOP_LEVEL_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is not Scope.PROFILE)
+# The values of these axes are commands or paths, which results must not reveal.
 REFERENCE_AXES: tuple[Axis[Reference | None], ...] = (CHAIN_FILE, KEY_FILE, ENDPOINT, SERVER_COMMAND)
-"""Those whose values are commands or paths."""

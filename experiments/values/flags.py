@@ -1,4 +1,4 @@
-"""x"""
+"""Converts the text of a command-line flag to the value that a sweep file would hold."""
 
 import os
 from collections.abc import Iterable
@@ -6,12 +6,12 @@ from typing import cast
 
 from .axes import SERVER_COMMAND
 
+# In the values of these keys, a comma is ordinary text and does not separate list items.
 UNSPLIT_KEYS = ("label", SERVER_COMMAND.key)
-"""The keys in whose values a comma parts nothing."""
 
 
 def split_commas(key: str, value: object) -> object:
-    """What a file would hold: text with commas is a list, and so is any other collection."""
+    """Turns text with commas, or any other collection, into a list. A single value is returned as it is."""
     if isinstance(value, str):
         return value.split(",") if "," in value and key not in UNSPLIT_KEYS else value
     return list(cast(Iterable[object], value)) if isinstance(value, Iterable) else value

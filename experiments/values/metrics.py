@@ -1,4 +1,4 @@
-"""x"""
+"""Names the measured quantities, as the columns of a summary, budgets and figures refer to them."""
 
 HANDSHAKE_COUNTS = (
     "handshake_bytes_up",
@@ -9,15 +9,16 @@ HANDSHAKE_COUNTS = (
 )
 HANDSHAKE_CPU = ("client_handshake_cpu_ms", "server_handshake_cpu_ms")
 
-# What a summary makes of them.
 CONNECTION_CPU = ("client_cpu_ms", "server_cpu_ms")
 CPU_TIMES = (*CONNECTION_CPU, *HANDSHAKE_CPU)
+# A sample is timed to the end of each of these stages.
 STAGES = ("handshake", "ttfb", "ttlb")
 DISTORTION_COLUMNS: dict[str, str] = dict(
     zip(STAGES, ("handshake_distortion_ms", "ttfb_distortion_ms", "distortion_ms"), strict=True)
 )
+# A summary gives the medians of these columns with a confidence interval.
 MEDIANS_WITH_INTERVALS = (*CPU_TIMES, "retransmits")
-"""Those that have an interval, unlike the next."""
+# A summary gives the medians of these columns without an interval.
 MEDIANS = (*HANDSHAKE_COUNTS, "queue_drops", "yardstick_ms", *DISTORTION_COLUMNS.values())
 PERCENTILES = (50, 75, 90, 95, 99)
 TIME_SUFFIXES = ("ms", "increase_ms", "increase_pct")

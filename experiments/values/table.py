@@ -1,4 +1,6 @@
-"""A TOML table that remembers where each entry came from, so that an error can say so."""
+"""Wraps TOML tables so that each entry remembers where it came from, and an error can name the file and the
+key.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -16,15 +18,15 @@ MAX_TABLES = 1000
 
 @dataclass(frozen=True)
 class AxisValues:
-    """The values given for one axis in one place."""
+    """The values that one table or flag gives for one axis."""
 
     values: tuple[Any, ...]
     listed: bool
-    """Whether they were written as a list, even a list of one."""
+    """Whether the values were written as a list, even a list of one."""
     origin: str
-    """The file and key, or the flag, for messages."""
+    """The file and key, or the flag, that gave the values. Error messages begin with it."""
     is_default: bool = False
-    """Whether the key was left out."""
+    """Whether the key was left out, so that the value is the axis's default."""
 
 
 ValuesByAxis = Mapping[Axis[Any], AxisValues]
@@ -32,6 +34,8 @@ ValuesByAxis = Mapping[Axis[Any], AxisValues]
 
 @dataclass(frozen=True)
 class Entry:
+    """A value in a TOML table, not yet parsed, with the file and key or the flag that gave it."""
+
     value: object
     origin: str
 
@@ -39,7 +43,7 @@ class Entry:
         return InputError(f"{self.origin}: {message}")
 
     def items(self) -> list[object]:
-        """The values of a list. A single value is a list of one."""
+        """Returns the items of a list. A single value counts as a list of one."""
         value = self.value
         items = cast(list[object], value) if isinstance(value, list) else [value]
         if not items:
@@ -49,7 +53,7 @@ class Entry:
         return items
 
     def texts(self) -> list[str]:
-        """The same as text, parted at commas too."""
+        """Returns the items as text, and splits each at its commas too."""
         return [part.strip() for item in self.items() for part in str(item).split(",")]
 
     def parse(self, value_type: ValueType[T], given: object) -> T:
@@ -69,45 +73,47 @@ def normalise_key(key: str) -> str:
 
 
 class Table:
+    """One table of a sweep file, such as the top level or `[tls.pq]`. Its keys may be in any letter case."""
+
     def __init__(self, content: Mapping[str, object], prefix: str) -> None:
-        """The prefix leads up to a key in a message: `sweep.toml: tls.pq.`"""
+        """An error message puts `prefix`, such as `sweep.toml: tls.pq.`, before the key that it is about."""
         self.prefix = prefix
         self.entries: dict[str, Entry] = {}
-        self._opened: dict[str, dict[str, Table]] = {}
+        self._subtables: dict[str, dict[str, Table]] = {}
         for key, value in content.items():
-            entry = Entry(value, prefix + _printable(key))
+            entry = Entry(value, prefix + _printable_key(key))
             if self.entries.setdefault(normalise_key(key), entry) is not entry:
                 raise entry.error("given twice, in different spellings: keep one")
 
     def named_tables(self, key: str) -> dict[str, "Table"]:
-        """The tables `[key.NAME]`, by name."""
-        if key not in self._opened:
+        """Returns the tables `[key.NAME]` by their names."""
+        if key not in self._subtables:
             entry = self.entries.get(key, Entry({}, ""))
             misuse = f"each needs a name and a table of its own: write [{key}.NAME], and its keys below"
             tables = {
-                name: _content(value, entry, misuse)
-                for name, value in _content(entry.value, entry, misuse).items()
+                name: _as_table(value, entry, misuse)
+                for name, value in _as_table(entry.value, entry, misuse).items()
             }
-            _check_count(entry, len(tables))
+            _check_table_count(entry, len(tables))
             if bad := [name for name in tables if not name.strip() or not name.isprintable()]:
                 raise entry.error(f"{quoted(bad[0])} cannot be a name: use printable text")
-            self._opened[key] = {
+            self._subtables[key] = {
                 name: Table(table, f"{entry.origin}.{name}.") for name, table in tables.items()
             }
-        return self._opened[key]
+        return self._subtables[key]
 
     def numbered_tables(self, key: str) -> dict[str, "Table"]:
-        """The tables `[[key]]`, by their number from 1."""
-        if key not in self._opened:
-            self._opened[key] = {}
+        """Returns the tables `[[key]]` by their numbers, which start at 1."""
+        if key not in self._subtables:
+            self._subtables[key] = {}
             if entry := self.entries.get(key):
-                _check_count(entry, len(entry.items()))
+                _check_table_count(entry, len(entry.items()))
                 for number, item in enumerate(entry.items(), start=1):
-                    content = _content(item, entry, f"write each as [[{key}]], and its keys below")
-                    self._opened[key][str(number)] = Table(content, f"{entry.origin}.{number}.")
-        return self._opened[key]
+                    content = _as_table(item, entry, f"write each as [[{key}]], and its keys below")
+                    self._subtables[key][str(number)] = Table(content, f"{entry.origin}.{number}.")
+        return self._subtables[key]
 
-    def allow_only(self, keys: Iterable[str], belonging_elsewhere: Mapping[str, str]) -> None:
+    def refuse_unknown_keys(self, keys: Iterable[str], belonging_elsewhere: Mapping[str, str]) -> None:
         allowed = list(keys)
         for key, entry in self.entries.items():
             if key in allowed:
@@ -142,7 +148,7 @@ class Table:
         return " ".join(entry.value.split())
 
     def names(self, key: str, known: Iterable[str]) -> tuple[str, ...]:
-        """Some of the known names, or all of them if the key is absent."""
+        """Returns the known names that the key lists, or all known names if the key is absent."""
         known = tuple(known)
         if (entry := self.entries.get(key)) is None:
             return known
@@ -153,29 +159,31 @@ def find_name(given: str, known: Iterable[str], origin: str) -> str:
     return next(find_names([given], known, origin))
 
 
-def find_names(givens: Iterable[str], known: Iterable[str], origin: str) -> Iterator[str]:
-    """For each, the same text, or else the only known name that differs in letter case alone."""
+def find_names(given_names: Iterable[str], known: Iterable[str], origin: str) -> Iterator[str]:
+    """Looks up each given name among the known ones. Letter case is ignored where that leaves exactly one
+    match.
+    """
     names = dict.fromkeys(known)
     by_lower_case: dict[str, list[str]] = {}
     for name in names:
         by_lower_case.setdefault(name.lower(), []).append(name)
-    for given in givens:
-        alike = [given] if given in names else by_lower_case.get(given.strip().lower(), [])
-        if len(alike) != 1:
+    for given in given_names:
+        matches = [given] if given in names else by_lower_case.get(given.strip().lower(), [])
+        if len(matches) != 1:
             raise InputError(f"{origin}: unknown name {quoted(given)}: {suggestion(given, names)}")
-        yield alike[0]
+        yield matches[0]
 
 
-def _check_count(entry: Entry, tables: int) -> None:
+def _check_table_count(entry: Entry, tables: int) -> None:
     if tables > MAX_TABLES:
         raise entry.error(f"there are {tables:,} such tables: use at most {MAX_TABLES:,}")
 
 
-def _content(value: object, entry: Entry, misuse: str) -> Mapping[str, object]:
+def _as_table(value: object, entry: Entry, misuse: str) -> Mapping[str, object]:
     if not isinstance(value, dict):
         raise entry.error(misuse)
     return cast(Mapping[str, object], value)
 
 
-def _printable(key: str) -> str:
+def _printable_key(key: str) -> str:
     return key if key.isprintable() and len(key) <= 60 else quoted(key)

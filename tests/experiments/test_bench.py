@@ -6,7 +6,7 @@ from loopback import GROUPS
 
 from pqttlb.analysis.summaries.formats import formatted
 from pqttlb.analysis.summaries.rates import rates_digest
-from pqttlb.experiments.benchmark import interleave, summarise
+from pqttlb.experiments.benchmark import measure_interleaved, summarise
 from pqttlb.testbed.peers.crypto_benchmark import Case
 
 SPEEDS = {
@@ -27,7 +27,7 @@ def made_up_frame():
         speed = SPEEDS[case.algorithm, case.operation] if case.implementation == "fast" else 1
         return speed * 2 ** (next(bursts) // 2 % 7)
 
-    return summarise(interleave(cases, 11, rate))
+    return summarise(measure_interleaved(cases, 11, rate))
 
 
 def test_the_machines_drift_cancels_out_of_the_ratios():

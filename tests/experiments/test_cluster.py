@@ -115,8 +115,8 @@ def test_no_scheduler_is_status_3(tmp_path):
 def test_a_round_counts_only_when_all_its_profiles_are_back_from_one_worker(tmp_path):
     sweep = sweep_of(tmp_path, "samples = 2")
     round_queue, in_flight = RoundQueue(sweep, find_pending(sweep, 0, None)), InFlightRounds(sweep)
-    first, second = in_flight.deal(round_queue, waiting=0, cpu_s=1)
-    settled = in_flight.settle([(ticket, measurement(10)) for ticket in (*second, first[0])])
+    first, second = in_flight.assign_rounds(round_queue, waiting=0, cpu_s=1)
+    settled = in_flight.complete([(ticket, measurement(10)) for ticket in (*second, first[0])])
     assert [job.sample for job, _ in settled] == [1, 1]
     in_flight.requeue(round_queue)
     assert [(job.sample, job.redone) for job in round_queue.take(0)] == [(0, True)] * 2

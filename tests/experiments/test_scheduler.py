@@ -26,7 +26,7 @@ class Use:
     job: Job
     start_s: float
     end_s: float
-    share: float
+    start_rate: float
 
 
 def sweep(**overrides):
@@ -57,12 +57,12 @@ def simulate(
             scheduler.lane_added(made, tcp)
             made += 1
         if started := scheduler.start(now_s):
-            history.append(Use(*started, now_s, now_s + takes_s(started[1]), rate_controller.share))
+            history.append(Use(*started, now_s, now_s + takes_s(started[1]), rate_controller.start_rate))
             heapq.heappush(ends, (history[-1].end_s, len(history) - 1))
             continue
         now_s = min(ends[0][0], next_load_s, now_s + scheduler.wait_s(now_s) + 1e-9)
         if now_s == next_load_s:
-            scheduler.record_load(load(rate_controller.share, now_s), now_s)
+            scheduler.record_load(load(rate_controller.start_rate, now_s), now_s)
             next_load_s += 1
         if now_s == ends[0][0]:
             use = history[heapq.heappop(ends)[1]]
@@ -140,9 +140,9 @@ def test_slow_and_fast_links_mix_and_the_slow_one_leaves_no_tail():
 def test_the_pace_settles_where_the_short_samples_begin_to_suffer():
     """Those of the slow link are half of all, and 2 ms are nothing to them."""
     history = simulate(
-        sweep(samples=1500), takes_s=by_link(2), distortion_ms=lambda use: 2 if use.share > 0.8 else 0.1
+        sweep(samples=1500), takes_s=by_link(2), distortion_ms=lambda use: 2 if use.start_rate > 0.8 else 0.1
     )
-    assert 0.65 < median(use.share for use in history[len(history) // 2 :]) < 0.8
+    assert 0.65 < median(use.start_rate for use in history[len(history) // 2 :]) < 0.8
 
 
 def test_rare_lateness_does_not_slow_a_run():
@@ -150,12 +150,12 @@ def test_rare_lateness_does_not_slow_a_run():
     history = simulate(
         sweep(samples=1500), takes_s=by_link(2), distortion_ms=lambda use: 5 * (draws.random() < 0.02)
     )
-    assert history[-1].share > 3 * history[0].share
+    assert history[-1].start_rate > 3 * history[0].start_rate
 
 
 def test_the_pace_backs_off_while_the_host_is_busy_and_recovers():
     history = simulate(sweep(samples=1500), load=lambda share, now_s: 1 if 10 < now_s < 30 else share / 2)
-    before, during, after = (next(use.share for use in history if use.start_s > s) for s in (10, 29, 60))
+    before, during, after = (next(use.start_rate for use in history if use.start_s > s) for s in (10, 29, 60))
     assert during < before / 4
     assert after > before
 
@@ -167,13 +167,13 @@ def test_a_host_that_no_pace_makes_clean_still_finishes():
 
 def test_the_pace_does_not_wind_up_while_lanes_are_the_limit():
     history = simulate(sweep(samples=50), lanes=1)
-    assert history[-1].share == history[0].share
+    assert history[-1].start_rate == history[0].start_rate
 
 
 def test_runs_that_share_a_machine_share_its_pace():
     alone, sharing = RateController(cpus=8), RateController(cpus=8)
     sharing.set_runs_on_machine(4)
-    assert sharing.share == alone.share / 4
+    assert sharing.start_rate == alone.start_rate / 4
 
 
 def test_the_time_left_follows_the_rate_since_the_first_sample():
