@@ -55,15 +55,27 @@ def descendants(pid):
     return found
 
 
-def namespaces_held(pids):
-    """The network namespaces that these processes are in, or have open, each with a path that opens it."""
-    held = {}
+def _namespace_links(pids):
+    """Yields the path and the name of each network namespace that these processes are in, or have open."""
     for pid in pids:
         with suppress(OSError):
             for path in [Path(f"/proc/{pid}/ns/net"), *Path(f"/proc/{pid}/fd").iterdir()]:
                 with suppress(OSError):
-                    held[str(path.readlink())] = path
-    return {name: path for name, path in held.items() if name.startswith("net:")}
+                    if (name := str(path.readlink())).startswith("net:"):
+                        yield path, name
+
+
+def namespaces_held(pids):
+    return {name for _, name in _namespace_links(pids)}
+
+
+def hold_namespaces(pids):
+    """Opens these processes' namespaces, so that the kernel cannot give their names to another test's."""
+    descriptors = []
+    for path, _ in _namespace_links(pids):
+        with suppress(OSError):
+            descriptors.append(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+    return descriptors
 
 
 @contextmanager
@@ -89,16 +101,15 @@ def watched_run(program, home, samples, **options):
                 lambda: (found := descendants(process.pid)).keys() == PARTS and found, "all have started"
             )
             made = namespaces_held(children.values())
-            assert not made.keys() & namespaces_held(["self"]).keys()
-            # While they are open, the kernel cannot give their names to the namespaces of another test.
-            held = [os.open(path, os.O_RDONLY) for path in made.values()]
+            assert not made & namespaces_held(["self"])
+            held = hold_namespaces(children.values())
             wait_until(lambda: list(home.glob("out/samples/part-*")), "a part is stored")
             assert len(made) == 4
             yield process, children
         finally:
             process.kill()
     wait_until(lambda: not _living().keys() & children.values(), "the run's processes have ended")
-    assert not made.keys() & namespaces_held(_living().keys() - {os.getpid()}).keys()
+    assert not made & namespaces_held(_living().keys() - {os.getpid()})
     assert not any(name in Path("/proc/self/mountinfo").read_text() for name in made)
     for descriptor in held:
         os.close(descriptor)
