@@ -1,6 +1,8 @@
-"""Namespaces, lanes, the link and the endpoint processes. Knows nothing of sweeps or statistics.
+"""This package builds the network namespaces and lanes, shapes the link, and runs the TLS client and server
+for one sample.
 
-Nothing here is public, and importing it needs no privilege and starts nothing.
+It knows nothing of sweeps or statistics. Nothing in it is public, and importing it needs no privilege and
+starts nothing.
 """
 
 __all__: list[str] = []

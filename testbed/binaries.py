@@ -1,4 +1,4 @@
-"""Where the Rust programs are."""
+"""Finds the installed Rust programs."""
 
 import hashlib
 from collections.abc import Iterable
@@ -12,6 +12,8 @@ from .errors import HostError
 
 @dataclass(frozen=True)
 class Binaries:
+    """The paths of the three Rust programs that are installed with pqttlb."""
+
     endpoint: Path
     relay: Path
     model: Path
@@ -23,11 +25,13 @@ class Binaries:
 
 @cache
 def installed_binaries() -> Binaries:
-    return Binaries(*(_installed(f"pqttlb-{name}") for name in ("endpoint", "relay", "model")))
+    return Binaries(*(_find_installed(f"pqttlb-{name}") for name in ("endpoint", "relay", "model")))
 
 
-def _installed(name: str) -> Path:
-    """Asks the installation's own record: its scripts need not be on PATH, nor beside the interpreter."""
+def _find_installed(name: str) -> Path:
+    """Looks a program up in the package's list of installed files, because it need not be on PATH or beside
+    the interpreter.
+    """
     for distribution in distributions(name="pqttlb"):
         for file in distribution.files or ():
             if file.name == name and (path := Path(file.locate())).is_file():

@@ -1,4 +1,4 @@
-"""What this host can do, found by trying it."""
+"""Implements `pqttlb doctor`: finds out what this host can do by starting a testbed on it."""
 
 from dataclasses import dataclass, replace
 from statistics import quantiles
@@ -15,45 +15,47 @@ from .trial import Link, Tcp, Trial
 
 _PROFILE = Profile(TlsSettings("x25519"))
 _HANDSHAKES = 100
-_QUIET_MS = 1.0
+_ACCEPTABLE_NOISE_MS = 1.0
 _GIGABIT = 10**9
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of the doctor's output: a capability of the host, and what was found."""
+
     subject: str
     found: str
     remedy: str | None = None
-    """Present where something is lacking."""
+    """What the user can do about it. It is None if nothing is lacking."""
 
 
 def diagnose() -> tuple[list[Finding], bool]:
-    """The findings, and whether a sweep can run at all."""
+    """Returns the findings, and whether this host can run a sweep at all."""
     binaries, controls = installed_binaries(), congestion_controls()
-    # Reno is part of every kernel, so a lack of cubic hides no other finding.
+    # Every kernel has Reno, so a kernel without CUBIC still gets all the other checks.
     tcp = Tcp(congestion_control="reno")
     config = TestbedConfig(
         binaries, lanes=1, chains={_PROFILE: ChainFactory().chains(_PROFILE.certificates)}, tcps=(tcp,)
     )
     try:
         with open_testbed(replace(config, backend="relay")) as testbed:
-            relay, noise = testbed.host, _timer_noise(testbed, tcp)
+            relay, noise = testbed.host, _check_timer_noise(testbed, tcp)
     except HostError as error:
-        return [Finding("namespaces", "no", str(error)), _congestion(controls)], False
-    realtime_lack = f"optional, but steadier on a busy host: {realtime_remedy()}"
+        return [Finding("namespaces", "no", str(error)), _check_congestion_controls(controls)], False
+    realtime_advice = f"optional, but steadier on a busy host: {realtime_remedy()}"
     return [
         Finding("namespaces", "yes"),
-        _netem(config),
+        _check_netem(config),
         Finding("real-time priority", "yes")
         if relay.realtime
-        else Finding("real-time priority", "no", realtime_lack),
-        _congestion(controls),
+        else Finding("real-time priority", "no", realtime_advice),
+        _check_congestion_controls(controls),
         noise,
-        _top_rate(relay),
+        _check_relay_rate(relay),
     ], True
 
 
-def _netem(config: TestbedConfig) -> Finding:
+def _check_netem(config: TestbedConfig) -> Finding:
     try:
         with open_testbed(config) as testbed:
             host = testbed.host
@@ -68,26 +70,26 @@ def _netem(config: TestbedConfig) -> Finding:
     return Finding("netem", "yes, and runs use it")
 
 
-def _congestion(controls: list[str]) -> Finding:
+def _check_congestion_controls(controls: list[str]) -> Finding:
     missing = [f"tcp_{name}" for name in ("cubic", "bbr") if name not in controls]
     remedy = f"for more, run `sudo modprobe -a {' '.join(missing)}`" if missing else None
     return Finding("congestion controls", ", ".join(controls), remedy)
 
 
-def _timer_noise(testbed: Testbed, tcp: Tcp) -> Finding:
+def _check_timer_noise(testbed: Testbed, tcp: Tcp) -> Finding:
     trial = Trial(Link(4 * 10**6, _GIGABIT, 0), tcp, _PROFILE, payload_bytes=0, timeout_ns=10**10, seed=0)
-    late_ms: list[float] = []
+    distortions_ms: list[float] = []
     for _ in range(_HANDSHAKES):
         if (distortion_ns := testbed.measure(trial).distortion_ns) is None:
             return Finding("timer noise", "not known", "use a kernel with CONFIG_SCHED_INFO")
-        late_ms.append(distortion_ns / 1e6)
-    deciles = quantiles(late_ms, n=10)
+        distortions_ms.append(distortion_ns / 1e6)
+    deciles = quantiles(distortions_ms, n=10)
     found = f"adds {deciles[4]:.2f} ms to a handshake at p50, and {deciles[8]:.2f} ms at p90"
     remedy = "stop other work on this host, or trust only links with a long RTT"
-    return Finding("timer noise", found, remedy if deciles[8] > _QUIET_MS else None)
+    return Finding("timer noise", found, remedy if deciles[8] > _ACCEPTABLE_NOISE_MS else None)
 
 
-def _top_rate(relay: Host) -> Finding:
+def _check_relay_rate(relay: Host) -> Finding:
     bps = relay.relay_top_bps or 0
     remedy = "for faster links, use netem or a faster processor"
     return Finding("relay's top rate", f"{bps / 1e6:,.0f} Mbit/s", remedy if bps < _GIGABIT else None)

@@ -1,7 +1,10 @@
-"""The ways in which the testbed can fail. A connection that fails is a result instead."""
+"""Defines the ways in which the testbed can fail. A connection that fails is not an error, but a sample with
+that outcome.
+"""
 
 import errno
 
+# An OSError with one of these numbers means that the host ran out of a resource, and is not a bug in pqttlb.
 RESOURCE_ERRNOS = (
     errno.ENOSPC,
     errno.EDQUOT,
@@ -11,7 +14,6 @@ RESOURCE_ERRNOS = (
     errno.ENOBUFS,
     errno.EAGAIN,
 )
-"""An OSError with one of these is the host's, and no fault of ours."""
 
 
 class HostError(Exception):
@@ -19,15 +21,15 @@ class HostError(Exception):
 
 
 class InstrumentError(Exception):
-    """A part of the testbed died or misbehaved, so no further sample could be trusted."""
+    """A process of the testbed died or misbehaved, so no further sample could be trusted."""
 
 
 class ServerError(Exception):
-    """A user's server died, or never listened. The message has its output."""
+    """A user's server died or never listened. The message includes the end of its output."""
 
 
 class ProfileError(Exception):
-    """A profile asks for what cannot be, under the key that this names."""
+    """A profile asks for something impossible. `key` names the profile's key that is at fault."""
 
     def __init__(self, key: str, message: str) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""x"""
+"""Defines what the testbed reports for one sample."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,7 +7,10 @@ from .traces import Trace
 
 
 class Distortion(NamedTuple):
-    """What a part of the testbed had added to a connection by each of its stages."""
+    """The delay that a part of the testbed itself added to a connection, up to the end of each stage.
+
+    Its sources are a relay that forwards a packet late, and a client or server that waits for a CPU.
+    """
 
     handshake_ns: int
     ttfb_ns: int
@@ -16,7 +19,9 @@ class Distortion(NamedTuple):
 
 @dataclass(frozen=True)
 class Measurement:
-    """A time or a count that the connection did not get as far as is None."""
+    """The outcome, times and counts of one connection. A time or count that the connection did not get as far
+    as is None.
+    """
 
     outcome: str
     error: str | None
@@ -32,14 +37,16 @@ class Measurement:
     server_cpu_ns: int | None
     distortion_ns: int | None
     x25519_backend: str | None = None
-    """The back end of the project's core, if that computed anything."""
+    """The back end on which our own 25519 core ran, or None if the handshake did not use that core."""
     handshake_segments_up: int | None = None
     handshake_segments_down: int | None = None
     handshake_round_trips: int | None = None
     client_handshake_cpu_ns: int | None = None
     server_handshake_cpu_ns: int | None = None
     yardstick_ns: int | None = None
-    """The CPU time of a fixed piece of work, at both ends together, just after the connection."""
+    """The CPU time of a fixed computation at both ends, just after the connection. It shows how fast the CPU
+    was then.
+    """
     handshake_distortion_ns: int | None = None
     ttfb_distortion_ns: int | None = None
     cipher_suite: str | None = None

@@ -1,4 +1,4 @@
-"""x"""
+"""Defines the messages on the pipe between `Testbed`, in the main process, and the supervisor process."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,40 +14,51 @@ from .trial import MAX_UNTIMED_NS, Link, Tcp, Trial
 
 @dataclass(frozen=True)
 class TestbedConfig:
-    """All that is fixed when a testbed starts."""
+    """Everything that is fixed when a testbed starts. It is the first message, and the supervisor answers it
+    with a `Host`.
+    """
 
     binaries: Binaries
     lanes: int
-    """The most that it will be asked for. It starts with one, and the host's `lanes` may be fewer."""
+    """The largest number of lanes that will be asked for. A testbed starts with one, and the host's limits
+    may allow fewer.
+    """
     chains: Mapping[Profile, Chains]
+    """Every profile that a trial will use, with its certificate chains."""
     tcps: tuple[Tcp, ...]
-    """Every setting that a trial will have."""
+    """Every combination of TCP settings that a trial will use."""
     payloads: tuple[int, ...] = ()
-    """Every size that a user's server will be asked for."""
+    """Every payload size that a user's server will be asked for."""
     timeout_ns: int = MAX_UNTIMED_NS
-    """The longest that a trial has. A user's server is waited for no longer while it warms up."""
+    """The longest timeout of any trial. A user's server gets no longer than this for a warm-up connection."""
     backend: str = "auto"
     placement: str = "router"
     has_tap: bool = True
     captures: int = 0
-    """So many samples of each cell will keep their frames."""
+    """The number of samples of each cell whose whole frames are captured."""
     relays: int = 1
-    """The lanes are dealt out among so many, each with a thread of its own."""
+    """The number of relay processes, among which the lanes are divided."""
 
 
 class StartTrial(NamedTuple):
+    """Asks the supervisor to measure one trial on a free lane. The answer is a `TrialResult`."""
+
     lane: int
     trial: Trial
 
 
 class TrialResult(NamedTuple):
+    """Reports the measurement of a trial, and that its lane is free again."""
+
     lane: int
     measurement: Measurement
 
 
 @dataclass(frozen=True)
 class AddLane:
-    """Asks for a lane, and tells that it stands."""
+    """Asks the supervisor for another lane. The supervisor sends the same message back when the lane is
+    ready.
+    """
 
     index: int
     tcp: Tcp
@@ -55,7 +66,9 @@ class AddLane:
 
 @dataclass(frozen=True)
 class HoldLane:
-    """Asks for the first lane to be kept open for other programs."""
+    """Asks the supervisor to keep the first lane open for the programs of `pqttlb exec`. The answer is a
+    `LaneAccess`.
+    """
 
     link: Link
     tcp: Tcp
@@ -64,12 +77,14 @@ class HoldLane:
 
 @dataclass(frozen=True)
 class ReleaseLane:
-    """Asks for the held lane to be closed."""
+    """Asks the supervisor to close the held lane. The answer is the number of packets that its queues
+    dropped.
+    """
 
 
 @dataclass(frozen=True)
 class LaneAccess:
-    """The way into a held lane."""
+    """The namespaces that a program must join to use the held lane, and the server's address on it."""
 
     user_namespace: Path
     client_namespace: Path

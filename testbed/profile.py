@@ -1,4 +1,6 @@
-"""x"""
+"""Defines a profile as the testbed takes it: TLS settings, certificates, and the programs that play client
+and server.
+"""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +11,8 @@ from .server_specs import BUILT_IN, ServerSpec
 
 @dataclass(frozen=True)
 class TlsSettings:
+    """The TLS library, the key exchange and the kind of handshake that both client and server use."""
+
     group: str
     handshake: str = "full"
     fallback_group: str | None = None
@@ -18,32 +22,46 @@ class TlsSettings:
 
     @property
     def other_group(self) -> str | None:
+        """The group of the client's second key share. For a HelloRetryRequest, it is the group that the
+        server declines.
+        """
         guesses = ("x25519", "secp256r1") if self.handshake == "retry" else ()
         return next(
             (group for group in (self.fallback_group, *guesses) if group not in (None, self.group)), None
         )
 
     @property
-    def runs_core(self) -> bool:
+    def uses_core_x25519(self) -> bool:
         return self.x25519 == "core" and has_x25519(self.group)
 
 
 @dataclass(frozen=True)
 class CertificateSpec:
+    """The certificate chains that a profile asks for. `ChainFactory` builds them from this."""
+
     signature: str | None = "ECDSA-P256"
+    """The algorithm of the leaf's key, or None to keep the one in `chain_file`."""
     chain_bytes: int | None = None
+    """The size to which the server's chain is padded, or None for its natural size."""
     issuers: tuple[str, ...] | None = None
+    """The algorithms above the leaf, up to the root. With None, they are the leaf's, or those in
+    `chain_file`.
+    """
     chain_file: Path | None = None
     key_file: Path | None = None
     client_signature: str | None = None
+    """The algorithm of the client's chain, or None without mutual TLS."""
     client_chain_bytes: int | None = None
 
 
 @dataclass(frozen=True)
 class Profile:
+    """One TLS set-up that a sweep measures."""
+
     tls: TlsSettings
     certificates: CertificateSpec = CertificateSpec()
     endpoint: Path | None = None
+    """The path of another build of pqttlb-endpoint to use at both ends, or None for the installed one."""
     server: ServerSpec = BUILT_IN
 
     def with_built_in_server(self) -> Self:

@@ -1,6 +1,7 @@
-"""The kinds of server that a profile can ask for, with all that must be known of one before it runs.
+"""Describes each kind of server that a profile can ask for, with all that must be known about it before it
+runs.
 
-`ends/server.py` has the interface of a server that is running.
+The interface of a running server is in `peers/server.py`.
 """
 
 from dataclasses import dataclass
@@ -9,27 +10,27 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class BuiltInServerSpec:
-    """The endpoint's own server, which has a thread for each lane."""
+    """The server that is built into pqttlb-endpoint. One process serves all lanes, with a thread for each."""
 
     default_lanes = 1000
     connections_per_sample = 1
-    """How many connections' worth of CPU time the testbed spends on one that is measured."""
+    """The testbed's CPU cost of one sample with this server, counted in connections."""
     description = ""
-    """What a run shows of such a server before it starts one."""
+    """The line that a run prints before it starts such a server. It is empty if nothing needs showing."""
     outside_model = ""
-    """Why the model cannot say what such a server does."""
+    """The reason why `predict` declines such a server. It is empty if the model covers it."""
 
 
 @dataclass(frozen=True)
 class UserServerSpec:
-    """A user's server, which is a process for each connection in flight."""
+    """A user's own server, given as `server_command`. It needs one process for each connection in flight."""
 
     text: str
-    """For the shell."""
+    """The shell command that starts the server."""
     folder: Path
 
     default_lanes = 32
-    # Resetting what is left of a connection costs about as much as making it.
+    # Resetting the server's socket after a connection costs about as much CPU time as the connection did.
     connections_per_sample = 2
     outside_model = "it has a server_command"
 

@@ -1,4 +1,4 @@
-"""Builds a rig from a plan, warms it up, and describes the host that it found."""
+"""Starts all parts of a testbed inside the supervisor, warms them up, and describes the host."""
 
 import itertools
 import os
@@ -26,7 +26,7 @@ from .server_specs import BuiltInServerSpec, UserServerSpec
 from .trial import DEFAULT_MTU, ETHERNET_HEADER_BYTES, INSTANT_LINK, MAX_UNTIMED_NS, Tcp, Trial
 from .trial_runner import TrialRunner
 
-_WARMING_BYTES = 20_000
+_WARM_UP_BYTES = 20_000
 _BULK_BYTES = 2**20
 
 
@@ -39,7 +39,7 @@ async def open_trial_runner(config: TestbedConfig) -> AsyncGenerator[tuple[Trial
         if kept_awake := should_keep_awake():
             await enter(keep_awake(config.binaries.relay, network.router.namespace))
         backend = await _start_backend(stack, config, network)
-        payloads = {0, _WARMING_BYTES, *config.payloads}
+        payloads = {0, _WARM_UP_BYTES, *config.payloads}
         launcher = stack.enter_context(open_launcher(network.server.namespace, backend, payloads))
         endpoints = await enter(start_endpoints(config.binaries.endpoint, network, config.chains))
         tap = None
@@ -56,7 +56,7 @@ async def open_trial_runner(config: TestbedConfig) -> AsyncGenerator[tuple[Trial
             backend="relay" if relay else "netem",
             seeded=isinstance(backend, RelayBackend) or backend.seeded,
             realtime=bool(relay and relay.realtime),
-            relay_top_bps=await _top_rate_bps(runner, relay, config) if relay else None,
+            relay_top_bps=await _measure_relay_rate_bps(runner, relay, config) if relay else None,
             kept_awake=kept_awake,
             lanes=config.lanes,
             tcp={name: network.client.namespace.read_sysctl(f"net.ipv4.{name}") for name in TCP_SETTINGS}
@@ -88,7 +88,9 @@ async def _start_backend(
 def _server_pools(
     config: TestbedConfig, endpoints: Endpoints, launcher: UserServerLauncher
 ) -> dict[Profile, ServerPool]:
-    """The one place that knows which kinds of server there are."""
+    """Creates the pool of servers for each profile. This is the only function that tells the kinds of server
+    apart.
+    """
 
     def pool(profile: Profile) -> ServerPool:
         match profile.server:
@@ -102,39 +104,48 @@ def _server_pools(
     }
 
 
-def _untimed(profile: Profile, tcp: Tcp) -> Trial:
-    """A connection to our own server, which can stand in for any."""
-    return Trial(INSTANT_LINK, tcp, profile.with_built_in_server(), _WARMING_BYTES, MAX_UNTIMED_NS, seed=0)
+def _warm_up_trial(profile: Profile, tcp: Tcp) -> Trial:
+    """Returns an untimed trial with the built-in server, which can take the place of a user's server to
+    exercise a lane.
+    """
+    return Trial(INSTANT_LINK, tcp, profile.with_built_in_server(), _WARM_UP_BYTES, MAX_UNTIMED_NS, seed=0)
 
 
 async def add_lane(runner: TrialRunner, config: TestbedConfig, tcp: Tcp) -> Lane:
-    """Each build starts a thread for the lane, in which each stack has things to set up."""
+    """Adds a lane, and makes an untimed connection on it with each build and TLS library.
+
+    Each build starts a thread for the lane, and each library initialises itself on its first use in a thread.
+    """
     lane = await runner.backend.add_lane()
     for profile in {
         (profile.endpoint, profile.tls.stack): profile for profile in reversed(list(config.chains))
     }.values():
-        measurement = await runner.measure(lane, _untimed(profile, tcp))
+        measurement = await runner.measure(lane, _warm_up_trial(profile, tcp))
         if measurement.connect_ns is None:
             raise HostError(f"a lane carries no traffic ({measurement.error}): try another --backend")
     return lane
 
 
 async def _warm_up(runner: TrialRunner, config: TestbedConfig) -> None:
-    """Uses every profile and TCP setting once: what cannot be comes out now, and no sample is a first use."""
+    """Uses every profile and every TCP setting once, so that an impossible one fails now, and no sample pays
+    for a first use.
+    """
     lane = await add_lane(runner, config, config.tcps[0])
-    turns = zip(itertools.cycle(config.chains), itertools.cycle(config.tcps))
-    for profile, tcp in itertools.islice(turns, max(len(config.chains), len(config.tcps))):
-        await runner.measure(lane, trial := _untimed(profile, tcp))
+    combinations = zip(itertools.cycle(config.chains), itertools.cycle(config.tcps))
+    for profile, tcp in itertools.islice(combinations, max(len(config.chains), len(config.tcps))):
+        await runner.measure(lane, trial := _warm_up_trial(profile, tcp))
         await runner.prepare_server(lane, replace(trial, profile=profile, timeout_ns=config.timeout_ns))
 
 
-async def _top_rate_bps(runner: TrialRunner, relay: RelayBackend, config: TestbedConfig) -> int:
-    """The rate at which one TCP transfer would take all of the relay's time: the best of three tries.
+async def _measure_relay_rate_bps(runner: TrialRunner, relay: RelayBackend, config: TestbedConfig) -> int:
+    """Returns the rate at which one TCP transfer would take all of the relay's CPU time, as the best of three
+    tries.
 
-    That time includes the ACKs, and both ends' TCP, which runs within the relay's sends.
+    That time includes the ACKs, and the TCP processing of both ends, which the kernel does inside the relay's
+    system calls.
     """
     tcp = Tcp(initcwnd=40, congestion_control=config.tcps[0].congestion_control)
-    trial = _untimed(next(iter(config.chains)), tcp)
+    trial = _warm_up_trial(next(iter(config.chains)), tcp)
     bulk = replace(trial, link=replace(INSTANT_LINK, rtt_ns=2 * 10**6), payload_bytes=_BULK_BYTES)
     costs_ns: list[int] = []
     for _ in range(3):

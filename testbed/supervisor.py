@@ -1,7 +1,8 @@
-"""The process that owns the namespaces and the programs in them. `Testbed` starts it and is its peer.
+"""The supervisor is the process that owns the network namespaces and all programs in them. `Testbed` starts
+and controls it.
 
-It is a process of its own because one with threads, which numpy starts, cannot enter a user namespace.
-It ends when its channel does, however the peer went.
+It is a separate process because only a single-threaded process can enter a user namespace, and numpy starts
+threads in the main one. It exits when its pipe closes, however the main process ended.
 """
 
 import asyncio
@@ -29,7 +30,8 @@ from .processes.namespaces import leave_host_network
 from .startup import add_lane, open_trial_runner
 from .trial_runner import TrialRunner
 
-# Nothing here is timed, so it yields to the programs that are.
+# Nothing that the supervisor does is timed, so it runs at a lower priority than the client, the server and
+# the relay.
 _NICENESS = 10
 
 
@@ -38,48 +40,51 @@ def main() -> None:
         try:
             config: TestbedConfig = channel.recv()
             leave_host_network()
-            # A core dump of this process, or of one that it starts, would hold the keys.
+            # A core dump of this process, or of one that it starts, would write the private keys to a disk.
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-            _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-            resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-            asyncio.run(_keep(channel, config))
+            _, max_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max_files, max_files))
+            asyncio.run(_supervise(channel, config))
         except* (EOFError, ConnectionError):
             pass
         except* (HostError, InstrumentError, ServerError) as errors:
             with suppress(ConnectionError):
-                channel.send(_first(errors))
+                channel.send(_first_error(errors))
         except* OSError as errors:
-            if (error := cast(OSError, _first(errors))).errno not in RESOURCE_ERRNOS:
+            if (error := cast(OSError, _first_error(errors))).errno not in RESOURCE_ERRNOS:
                 raise
             with suppress(ConnectionError):
                 channel.send(HostError(f"this host ran short ({error.strerror}): use fewer --lanes"))
 
 
-def _first(error: BaseException) -> BaseException:
-    """When something breaks, every busy lane may have the same to say."""
+def _first_error(error: BaseException) -> BaseException:
+    """Returns the first exception of a group. When a process dies, every busy lane raises the same error."""
     if isinstance(error, BaseExceptionGroup):
-        return _first(cast(BaseExceptionGroup[BaseException], error).exceptions[0])
+        return _first_error(cast(BaseExceptionGroup[BaseException], error).exceptions[0])
     return error
 
 
-async def _keep(channel: Connection, config: TestbedConfig) -> None:
-    with ExitStack() as at_end:
+async def _supervise(channel: Connection, config: TestbedConfig) -> None:
+    with ExitStack() as exit_stack:
         async with open_trial_runner(config) as (runner, host):
             os.nice(_NICENESS)
             channel.send(host)
-            await _serve(channel, config, runner, at_end)
+            await _serve(channel, config, runner, exit_stack)
 
 
-async def _serve(channel: Connection, config: TestbedConfig, runner: TrialRunner, at_end: ExitStack) -> None:
+async def _serve(
+    channel: Connection, config: TestbedConfig, runner: TrialRunner, exit_stack: ExitStack
+) -> None:
     async def answer(request: Request) -> None:
         network = runner.network
         match request:
             case HoldLane(link, tcp, seed):
                 ends = network.client.namespace.path, network.server.namespace.path
-                # Held open until then, or the kernel could give the same name to a stranger's namespace.
+                # Each namespace stays open until its programs have been killed. Otherwise the kernel could
+                # give its inode number, by which they are found, to someone else's namespace.
                 for end in ends:
-                    at_end.enter_context(end.open("rb"))
-                at_end.callback(kill_processes_in, [str(end.readlink()) for end in ends])
+                    exit_stack.enter_context(end.open("rb"))
+                exit_stack.callback(kill_processes_in, [str(end.readlink()) for end in ends])
                 await runner.open(network.lanes[0], link, tcp, seed)
                 user = Path(f"/proc/{os.getpid()}/ns/user")
                 channel.send(LaneAccess(user, *ends, str(network.lanes[0].server.address)))
@@ -94,8 +99,8 @@ async def _serve(channel: Connection, config: TestbedConfig, runner: TrialRunner
     loop, is_readable = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(channel.fileno(), is_readable.set)
     try:
-        # Only the group's own task adds to it, since a group that is shutting down takes no more.
-        # The end of the channel raises, which breaks off the samples that are in flight.
+        # Tasks are created here and not in the reader's callback, because a TaskGroup that is shutting down
+        # accepts no more. When the pipe closes, `recv` raises EOFError, which cancels the samples in flight.
         async with asyncio.TaskGroup() as answers:
             while await is_readable.wait():
                 is_readable.clear()

@@ -1,4 +1,4 @@
-"""The orchestrator's handle on a running testbed: start a trial on a lane, collect what it measured."""
+"""Starts the supervisor process, and controls it from the main process."""
 
 import subprocess
 import sys
@@ -29,11 +29,15 @@ from .trial import Tcp, Trial
 
 T = TypeVar("T")
 
-_GOODBYE_S = 5.0
-_KEEPER = "process that keeps the namespaces"
+_EXIT_TIMEOUT_S = 5.0
+_SUPERVISOR_NAME = "process that keeps the namespaces"
 
 
 class Testbed:
+    """The main process's handle on a running testbed. It starts trials on lanes, and collects their
+    measurements.
+    """
+
     def __init__(self, channel: Connection, config: TestbedConfig, supervisor_pid: int) -> None:
         self.supervisor_pid = supervisor_pid
         self._channel = channel
@@ -42,20 +46,24 @@ class Testbed:
         self.host = self._receive(Host)
 
     def start(self, lane: int, trial: Trial) -> None:
-        """The lane must be free, and is busy until `collect` returns it."""
+        """Starts a trial on a free lane. The lane is busy until `collect` returns its result."""
         self._send(StartTrial(lane, trial))
 
     def add_lane(self, tcp: Tcp) -> None:
-        """It can be used, and the next can be added, once `collect` has returned it."""
+        """Asks for another lane. Neither that lane nor this method may be used again until `collect` has
+        reported it ready.
+        """
         self._send(AddLane(self._lanes, tcp))
         self._lanes += 1
 
     def collect(self, wait_s: float) -> TrialResult | AddLane | None:
-        """A lane that has finished with its measurement, a new lane, or None if neither comes in time."""
+        """Returns a trial's result or the report that a new lane is ready, or None if neither arrives within
+        `wait_s`.
+        """
         return self._receive(TrialResult, AddLane) if self._has_message(wait_s) else None
 
     def measure(self, trial: Trial) -> Measurement:
-        """One trial, while no other is running."""
+        """Runs one trial to its end. No other trial may be running."""
         self.start(0, trial)
         return self._receive(TrialResult).measurement
 
@@ -64,18 +72,19 @@ class Testbed:
         return self._receive(LaneAccess)
 
     def release(self) -> int:
-        """Returns how many packets the held lane's queues dropped."""
+        """Closes the held lane, and returns how many packets its queues dropped."""
         self._send(ReleaseLane())
         return self._receive(int)
 
     def _send(self, message: TestbedConfig | Request) -> None:
-        # If the keeper has gone, its last message or its silence will be received next.
+        # If the supervisor has died, the next `_receive` reports its last error, or its death.
         with suppress(ConnectionError):
             self._channel.send(message)
 
     def _has_message(self, wait_s: float) -> bool:
-        check_never_stopped(_KEEPER, self.supervisor_pid)
-        # The channel's own `poll` rounds up to a millisecond, which is much of the gap between two starts.
+        check_never_stopped(_SUPERVISOR_NAME, self.supervisor_pid)
+        # `Connection.poll` rounds its timeout up to a millisecond, which is a large part of the gap between
+        # two starts.
         return bool(select([self._channel], [], [], wait_s)[0])
 
     def _receive(self, *expected: type[T]) -> T:
@@ -84,7 +93,7 @@ class Testbed:
         try:
             message = self._channel.recv()
         except (EOFError, ConnectionError):
-            raise InstrumentError(f"the {_KEEPER} died") from None
+            raise InstrumentError(f"the {_SUPERVISOR_NAME} died") from None
         if isinstance(message, Exception):
             raise message
         assert isinstance(message, expected)
@@ -97,7 +106,7 @@ def open_testbed(config: TestbedConfig) -> Generator[Testbed]:
     config = replace(config, lanes=min(config.lanes, max_lanes(len(builds))))
     ours, theirs = Pipe()
     with theirs:
-        # In a process group of its own, so that Ctrl-C and Ctrl-Z reach only the orchestrator.
+        # The supervisor gets its own process group, so that Ctrl-C and Ctrl-Z reach only the main process.
         supervisor = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.supervisor", str(theirs.fileno())],
             stdin=subprocess.DEVNULL,
@@ -110,7 +119,7 @@ def open_testbed(config: TestbedConfig) -> Generator[Testbed]:
             yield Testbed(ours, config, supervisor.pid)
     finally:
         try:
-            supervisor.wait(_GOODBYE_S)
+            supervisor.wait(_EXIT_TIMEOUT_S)
         except subprocess.TimeoutExpired:
             supervisor.kill()
             supervisor.wait()

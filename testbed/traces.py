@@ -1,4 +1,4 @@
-"""What a traced sample keeps of its connection."""
+"""Defines the packet trace of a sample, from which `explain` works."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,27 +7,33 @@ from typing import Any, NamedTuple
 
 
 class CaptureLevel(StrEnum):
+    """How much the tap keeps of a sample's packets."""
+
     COUNTS = auto()
+    """The tap only counts round trips, segments and retransmissions."""
     HEADERS = auto()
-    """And the weights of the handshake's messages."""
+    """The tap also keeps each packet's times and sizes, and the sizes of the handshake messages are recorded.
+    """
     FRAMES = auto()
-    """And the secrets."""
+    """The tap also keeps the whole frames and the TLS secrets, as a pcapng capture."""
 
 
 class Packet(NamedTuple):
-    """Its times are on the sample's clock."""
+    """One TCP segment of a sample. Its times count from just before the client's `connect()`."""
 
     is_up: bool
     sent_ns: int
     arrived_ns: int | None
-    """None if it was lost, or was still on its way at the end."""
+    """When the packet arrived, or None if it was lost or was still on the link when the sample ended."""
     offset: int
-    """In its direction's stream, in which the SYN is byte 0."""
+    """The relative sequence number of the packet, in which the SYN is 0."""
     data_bytes: int
     frame_bytes: int
 
 
 class MessageSize(NamedTuple):
+    """The bytes that one part of the handshake, such as the certificates, took in one direction."""
+
     is_up: bool
     part: str
     size_bytes: int
@@ -35,9 +41,13 @@ class MessageSize(NamedTuple):
 
 @dataclass(frozen=True)
 class Trace:
+    """The packets of one sample, and the sizes of its handshake messages."""
+
     packets: Sequence[Sequence[Any]]
-    """In the order sent, each with the fields of a `Packet`. Plain lists are quicker to pass on."""
+    """The packets in the order sent. Each is a plain list of `Packet`'s fields, which is faster to pickle
+    than a named tuple.
+    """
     message_sizes: Sequence[MessageSize]
-    """They add up to the handshake's bytes. Empty if the sample failed."""
+    """These add up to the handshake's bytes. The list is empty if the sample failed."""
     capture: bytes | None = None
-    """In pcapng."""
+    """The whole frames in pcapng format, if they were asked for."""

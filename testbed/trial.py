@@ -1,4 +1,4 @@
-"""What the testbed is asked to do for one sample, and what it answers."""
+"""Defines the trial, which is everything that the testbed needs to know to measure one sample."""
 
 from dataclasses import dataclass, replace
 
@@ -7,26 +7,29 @@ from .traces import CaptureLevel
 
 DEFAULT_MTU = 1500
 ETHERNET_HEADER_BYTES = 14
-# More than TCP has in flight on any but the longest and fastest of links, so it drops nothing.
+# This is more than TCP has in flight on all but the longest and fastest links, so the default queue drops
+# nothing.
 DEFAULT_QUEUE_PACKETS = 100_000
-# It gives a window scale of 7, as Linux's usual limit of 6 MiB does.
+# This limit gives a TCP window scale of 7, as Linux's default receive buffer limit of 6 MiB does.
 DEFAULT_WINDOW_LIMIT_BYTES = 2**23 - 1
 MAX_UNTIMED_NS = 10**10
-_SHORTEST_UNTIMED_NS = 10**9
+_MIN_UNTIMED_NS = 10**9
 _SMALL_HANDSHAKE_BYTES = 4000
 
 
 @dataclass(frozen=True)
 class Link:
+    """The emulated network path between client and server."""
+
     rtt_ns: int
     bandwidth_bps: int
     loss: float
     loss_burst: float = 1
-    """The mean run of losses. Runs are never shorter than independent losses make them."""
+    """The mean number of consecutive losses. A value below what independent losses give has no effect."""
     jitter_ns: int = 0
     jitter_distribution: str = "normal"
     uplink_bps: int | None = None
-    """From client to server, if that is not `bandwidth_bps`."""
+    """The rate from client to server, or None if it is the same as `bandwidth_bps`."""
     queue_packets: int = DEFAULT_QUEUE_PACKETS
 
     @property
@@ -42,14 +45,18 @@ INSTANT_LINK = Link(rtt_ns=0, bandwidth_bps=10**11, loss=0)
 
 @dataclass(frozen=True)
 class Tcp:
+    """The TCP settings of a connection. They are applied as metrics of the lane's routes."""
+
     initcwnd: int = 10
     client_initcwnd: int = 10
     client_initrwnd: int | None = None
-    """None for Linux's own, the segments that fit in 64 KiB."""
+    """The client's initial receive window in segments, or None for Linux's default, which is as many as fit
+    in 64 KiB.
+    """
     congestion_control: str = "cubic"
     mtu: int = DEFAULT_MTU
     window_limit_bytes: int = DEFAULT_WINDOW_LIMIT_BYTES
-    """How far a receive window can grow. It is one less than a power of two, and decides the window scale."""
+    """The largest receive window. It is one less than a power of two, and it decides the window scale."""
 
     @property
     def window_scale(self) -> int:
@@ -57,17 +64,17 @@ class Tcp:
 
     @property
     def mss_bytes(self) -> int:
-        """What the IP and TCP headers leave. The kernel counts `initrwnd` in these."""
+        """The MTU minus the IP and TCP headers without options. The kernel counts `initrwnd` in this unit."""
         return self.mtu - 40
 
     @property
     def segment_bytes(self) -> int:
-        """What the timestamp option leaves of that."""
+        """The data in a full segment, which is the MSS minus the timestamp option."""
         return self.mss_bytes - 12
 
     @property
     def header_bytes(self) -> int:
-        """Of a frame with data."""
+        """The Ethernet, IP and TCP headers of a data segment together."""
         return ETHERNET_HEADER_BYTES + self.mtu - self.segment_bytes
 
     @property
@@ -84,9 +91,11 @@ class Tcp:
 
 
 def window_limit_bytes(link: Link, payload_bytes: int) -> int:
-    """A limit that holds the whole payload, or twice the bandwidth-delay product, as loss recovery needs.
+    """Returns a receive window limit that holds the whole payload, or twice the bandwidth-delay product, as
+    loss recovery needs.
 
-    It is no wider than that, since a larger window scale would round the first receive window up further.
+    The limit is no larger than necessary, because a larger window scale would round the initial receive
+    window up further.
     """
     rate_bps = max(link.bandwidth_bps, link.uplink_bps or 0)
     needed = min(2 * rate_bps * (link.rtt_ns + 4 * link.jitter_ns) // (8 * 10**9), payload_bytes, 2**30 - 1)
@@ -95,24 +104,31 @@ def window_limit_bytes(link: Link, payload_bytes: int) -> int:
 
 @dataclass(frozen=True)
 class Trial:
+    """One connection to be measured: its link, TCP settings, TLS profile and payload."""
+
     link: Link
     tcp: Tcp
     profile: Profile
     payload_bytes: int
     timeout_ns: int
     seed: int
-    """Decides which packets are lost, and each one's jitter."""
+    """The seed that decides which packets are lost, and each packet's jitter."""
     capture_level: CaptureLevel = CaptureLevel.COUNTS
 
     @property
     def expected_duration_ns(self) -> int:
-        """About how long it takes. The profile has no part in it, so that none gets a CPU sooner."""
+        """A rough duration of the connection. The endpoints give shorter connections a CPU first.
+
+        It does not depend on the profile, so that no profile is favoured.
+        """
         bits = 8 * (_SMALL_HANDSHAKE_BYTES + self.payload_bytes)
         return 2 * self.link.rtt_ns + bits * 10**9 // self.link.bandwidth_bps + 1
 
     def untimed(self, payload_bytes: int) -> "Trial":
-        """The same profile and TCP settings, at once and without loss."""
-        timeout_ns = min(max(self.timeout_ns, _SHORTEST_UNTIMED_NS), MAX_UNTIMED_NS)
+        """Returns a trial with the same profile and TCP settings on a link with no delay and no loss, for
+        warming up or getting a ticket.
+        """
+        timeout_ns = min(max(self.timeout_ns, _MIN_UNTIMED_NS), MAX_UNTIMED_NS)
         return replace(
             self,
             link=INSTANT_LINK,

@@ -1,4 +1,4 @@
-"""Network, backend and endpoints put together: the steps of one sample."""
+"""Carries out the steps of one sample, inside the supervisor. `TrialRunner._connect` has them in order."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -18,13 +18,13 @@ from .trial import Link, Tcp, Trial
 
 
 @dataclass(frozen=True)
-class _Connection:
-    """What each part of the testbed reports of one connection."""
+class _ConnectionReports:
+    """What the client, the server, the backend and the tap each report about one connection."""
 
     client: ClientReport
     server: ServerReport
     link: LinkCounters
-    seen: TapResult | None
+    tapped: TapResult | None
 
     @property
     def failure(self) -> Failure | None:
@@ -37,6 +37,10 @@ class _Connection:
 
 @dataclass(frozen=True)
 class TrialRunner:
+    """Measures trials on the lanes of one testbed, and checks that each connection was the one that was asked
+    for.
+    """
+
     network: Network
     backend: Backend
     endpoints: Endpoints
@@ -48,31 +52,37 @@ class TrialRunner:
         await self.backend.open(lane, *shaping_params(link, seed))
 
     async def prepare_server(self, lane: Lane, trial: Trial) -> None:
-        """Has the profile's server come up, so that one that cannot is known before the first sample."""
+        """Starts the profile's server, so that one that cannot start is noticed before the first sample."""
         async with self.servers[trial.profile].acquire(lane, trial, self._connector(lane)):
             pass
 
     async def measure(self, lane: Lane, trial: Trial) -> Measurement:
         async with self.servers[trial.profile].acquire(lane, trial, self._connector(lane)) as server:
-            refusal = None
+            ticket_failure = None
             if trial.profile.tls.handshake == "resumed":
-                refusal = (await self._connect(lane, trial.untimed(0), server, for_ticket=True)).failure
+                ticket_failure = (
+                    await self._connect(lane, trial.untimed(0), server, for_ticket=True)
+                ).failure
             connection = await self._connect(lane, trial, server)
-        if refusal:
-            # Whatever that connection reached, it was not by a resumed handshake.
-            failure = Failure(refusal.kind, f"getting a ticket: {refusal.message}")
+        if ticket_failure:
+            # Without a ticket the handshake was not a resumed one, so none of the connection's times is kept.
+            failure = Failure(ticket_failure.kind, f"getting a ticket: {ticket_failure.message}")
             client = replace(connection.client, failure=failure, progress=Progress())
-            connection = _Connection(client, replace(connection.server, failure=None), connection.link, None)
-        # Only a connected socket has taken its route's settings, and both are once TLS has finished.
+            connection = _ConnectionReports(
+                client, replace(connection.server, failure=None), connection.link, None
+            )
+        # A socket takes its route's settings when it connects, so they can be checked only after a success.
         if not connection.failure:
             controls = {usage.congestion_control for usage in connection.usages}
-            _check(trial.tcp, controls, connection.client.usage.first_window_bytes)
-            _check_core(trial.profile.tls, *connection.usages)
-        return _measurement(trial, connection, self.endpoints.pair_of(trial.profile).libraries["core25519"])
+            _check_tcp_settings(trial.tcp, controls, connection.client.usage.first_window_bytes)
+            _check_x25519_code(trial.profile.tls, *connection.usages)
+        return _combine_reports(
+            trial, connection, self.endpoints.pair_of(trial.profile).libraries["core25519"]
+        )
 
     def _connector(self, lane: Lane) -> Connect:
         async def connect(trial: Trial, server: Server) -> ClientReport:
-            # A server that is to resume has no ticket to do that with yet.
+            # A warm-up connection has no ticket to resume with, so it makes a full handshake and gets one.
             return (
                 await self._connect(lane, trial, server, for_ticket=trial.profile.tls.handshake == "resumed")
             ).client
@@ -81,7 +91,7 @@ class TrialRunner:
 
     async def _connect(
         self, lane: Lane, trial: Trial, server: Server, *, for_ticket: bool = False
-    ) -> _Connection:
+    ) -> _ConnectionReports:
         if self.tap:
             await self.tap.open(lane, trial.capture_level)
         await self.open(lane, trial.link, trial.tcp, trial.seed)
@@ -93,58 +103,59 @@ class TrialRunner:
         await server.stop(lane)
         link = await self.backend.close(lane, client.stages_ns)
         secrets = client.transcript.secrets if client.transcript else ""
-        seen = self.tap and await self.tap.close(
+        tapped = self.tap and await self.tap.close(
             lane, trial.tcp, client.start_ns, secrets, client.progress.handshake_bytes_down
         )
-        return _Connection(client, await server.finish(lane, trial, client), link, seen)
+        return _ConnectionReports(client, await server.finish(lane, trial, client), link, tapped)
 
 
-def _measurement(trial: Trial, connection: _Connection, core_backend: str) -> Measurement:
-    client, server, seen = connection.client, connection.server, connection.seen
+def _combine_reports(trial: Trial, connection: _ConnectionReports, core_backend: str) -> Measurement:
+    client, server, tapped = connection.client, connection.server, connection.tapped
     failure, usages, progress = connection.failure, connection.usages, client.progress
-    counted = seen and seen.handshake
-    if counted:
-        # The kernel's own count includes retransmissions, and whatever came just after the handshake.
-        progress = replace(progress, handshake_segments_down=counted.segments_down)
-    by_server = server.usage.retransmits if server.usage else seen and seen.server_retransmits
-    late = _total([connection.link.lateness, client.usage.lateness, server.lateness])
+    handshake_counts = tapped and tapped.handshake
+    if handshake_counts:
+        # The tap's count replaces the kernel's, which includes retransmissions and segments that came just
+        # after the handshake.
+        progress = replace(progress, handshake_segments_down=handshake_counts.segments_down)
+    server_retransmits = server.usage.retransmits if server.usage else tapped and tapped.server_retransmits
+    distortion = _total_distortion([connection.link.lateness, client.usage.lateness, server.lateness])
     return Measurement(
         outcome=failure.kind if failure else "ok",
         error=failure and failure.message,
         **vars(replace(progress, ttlb_ns=None) if failure else progress),
-        retransmits=None if by_server is None else client.usage.retransmits + by_server,
+        retransmits=None if server_retransmits is None else client.usage.retransmits + server_retransmits,
         queue_drops=connection.link.queue_drops,
         client_cpu_ns=client.usage.cpu_ns,
         server_cpu_ns=server.cpu_ns,
-        distortion_ns=late and late.ttlb_ns,
-        handshake_distortion_ns=late and late.handshake_ns,
-        ttfb_distortion_ns=late and late.ttfb_ns,
-        handshake_round_trips=counted and counted.round_trips,
+        distortion_ns=distortion and distortion.ttlb_ns,
+        handshake_distortion_ns=distortion and distortion.handshake_ns,
+        ttfb_distortion_ns=distortion and distortion.ttfb_ns,
+        handshake_round_trips=handshake_counts and handshake_counts.round_trips,
         client_handshake_cpu_ns=client.usage.handshake_cpu_ns,
         server_handshake_cpu_ns=server.usage and server.usage.handshake_cpu_ns,
         yardstick_ns=2 * sum(usage.yardstick_ns for usage in usages) // len(usages),
         x25519_backend=core_backend if any(usage.core_public_keys for usage in usages) else None,
-        trace=_trace(connection),
+        trace=_trace_of(connection),
     )
 
 
-def _total(parts: list[Distortion | None]) -> Distortion | None:
+def _total_distortion(parts: list[Distortion | None]) -> Distortion | None:
     known = [part for part in parts if part]
     return Distortion(*map(sum, zip(*known, strict=True))) if len(known) == len(parts) else None
 
 
-def _trace(connection: _Connection) -> Trace | None:
-    seen, transcript = connection.seen, connection.client.transcript
-    if not seen or not seen.packets:
+def _trace_of(connection: _ConnectionReports) -> Trace | None:
+    tapped, transcript = connection.tapped, connection.client.transcript
+    if not tapped or not tapped.packets:
         return None
     return Trace(
-        seen.packets,
+        tapped.packets,
         transcript.message_sizes() if transcript and not connection.failure else [],
-        seen.capture,
+        tapped.capture,
     )
 
 
-def _check(tcp: Tcp, congestion_controls: set[str], window_bytes: int) -> None:
+def _check_tcp_settings(tcp: Tcp, congestion_controls: set[str], window_bytes: int) -> None:
     if congestion_controls != {tcp.congestion_control}:
         used = " and ".join(sorted(congestion_controls))
         raise HostError(f"asked for {tcp.congestion_control}, but the kernel used {used}")
@@ -155,7 +166,11 @@ def _check(tcp: Tcp, congestion_controls: set[str], window_bytes: int) -> None:
         )
 
 
-def _check_core(tls: TlsSettings, *ends: Usage) -> None:
-    """The core comes in by way of the linker, which a new AWS-LC could bypass without a word."""
-    if any((min(end.core_public_keys, end.core_shared_secrets) > 0) != tls.runs_core for end in ends):
+def _check_x25519_code(tls: TlsSettings, *ends: Usage) -> None:
+    """Checks that x25519 ran on the code that was asked for.
+
+    The linker substitutes our core for AWS-LC's functions, and a new AWS-LC could bypass that without any
+    error.
+    """
+    if any((min(end.core_public_keys, end.core_shared_secrets) > 0) != tls.uses_core_x25519 for end in ends):
         raise InstrumentError(f"asked for x25519 by {tls.x25519}, but {tls.group} ran on other code")

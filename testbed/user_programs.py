@@ -1,4 +1,6 @@
-"""Runs a user's own client and server across a lane that the keeper holds open."""
+"""Runs the client and server programs of `pqttlb exec` in the namespaces of a lane that the supervisor holds
+open.
+"""
 
 import subprocess
 import sys
@@ -12,8 +14,8 @@ from .messages import LaneAccess
 from .processes.namespaces import join
 from .testbed import Testbed
 
-_LOOK_EVERY_S = 0.02
-_TIMED_OUT = 124
+_POLL_INTERVAL_S = 0.02
+_TIMEOUT_STATUS = 124
 
 
 def run_user_programs(
@@ -25,32 +27,34 @@ def run_user_programs(
     timeout_s: float | None,
     warn: Callable[[str], None],
 ) -> int:
-    """Returns the client's exit status. The keeper ends whatever is left in the namespaces, when it ends.
+    """Returns the client's exit status. When the supervisor exits, it kills whatever is left in the
+    namespaces.
 
-    They are our children and not the keeper's, so that the client has the terminal and its Ctrl-C.
+    The programs are children of this process and not of the supervisor, so that the client has the terminal
+    and gets Ctrl-C.
     """
     start = partial(subprocess.Popen[bytes], env={**environ, "PQTTLB_SERVER": access.server_address})
-    serving = None
+    server_process = None
     if server:
         enter = partial(join, access.user_namespace, access.server_namespace)
-        serving = start(
+        server_process = start(
             server, shell=True, stdin=subprocess.DEVNULL, stdout=sys.stderr, process_group=0, preexec_fn=enter
         )
-    process = start(client, preexec_fn=partial(join, access.user_namespace, access.client_namespace))
+    client_process = start(client, preexec_fn=partial(join, access.user_namespace, access.client_namespace))
     deadline_s = time.monotonic() + (timeout_s or float("inf"))
     try:
-        while process.poll() is None:
-            # Raises if a part of the testbed has died.
-            testbed.collect(_LOOK_EVERY_S)
-            if serving and serving.poll():
-                warn(f"the server ended with status {serving.returncode}")
-                serving = None
+        while client_process.poll() is None:
+            # `collect` is only a wait here, but it raises an error if a process of the testbed has died.
+            testbed.collect(_POLL_INTERVAL_S)
+            if server_process and server_process.poll():
+                warn(f"the server ended with status {server_process.returncode}")
+                server_process = None
             if time.monotonic() > deadline_s:
                 warn("the client has passed its timeout")
-                return _TIMED_OUT
+                return _TIMEOUT_STATUS
     except KeyboardInterrupt:
-        # It has had the same Ctrl-C, and may have figures to print, as ping has.
+        # The client got the same Ctrl-C, and may need a moment to print its statistics, as ping does.
         with suppress(subprocess.TimeoutExpired):
-            process.wait(1)
+            client_process.wait(1)
         raise
-    return process.returncode if process.returncode >= 0 else 128 - process.returncode
+    return client_process.returncode if client_process.returncode >= 0 else 128 - client_process.returncode

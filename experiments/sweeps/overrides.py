@@ -16,9 +16,7 @@ from .sweep import Sweep
 _FLAG_BY_KEY = {setting.key: setting.flag for setting in (*SETTINGS, *AXES)}
 _PROFILE_KEYS = {axis.key for axis in PROFILE_AXES}
 # This matches a decimal or thousands comma, as in 1,5KiB and 1,000, but not the lists 10,20 and 0,5KiB.
-_COMMA_IN_NUMBER = re.compile(
-    r"(?<![\w.])([1-9]\d{0,2},\d{1,3} ?[^\d\s.,]+|\d+,0\d[^,]*)"
-)
+_COMMA_IN_NUMBER = re.compile(r"(?<![\w.])([1-9]\d{0,2},\d{1,3} ?[^\d\s.,]+|\d+,0\d[^,]*)")
 # These match text such as 0,5% that could be one value or two. Payloads of 0,50KiB are a common list, and are
 # accepted.
 _ZERO_COMMA = re.compile(r"(?<![\w.])0,([1-9]\d* ?[^\d\s.,]+)")

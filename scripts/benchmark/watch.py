@@ -36,7 +36,7 @@ class Watch:
     files: list[int] = field(default_factory=list[int])
     """Open in all of them."""
 
-    def look(self, pid: int) -> None:
+    def refresh(self, pid: int) -> None:
         cpu_s: dict[str, float] = {}
         resident_pages = packets = files = 0
         for process in _family(pid):
@@ -77,7 +77,7 @@ def watched_run(sweep: str | Path, out: Path, *flags: str) -> Watch:
             except subprocess.TimeoutExpired:
                 # A process may end under the look.
                 with suppress(OSError):
-                    watch.look(run.pid)
+                    watch.refresh(run.pid)
     watch.wall_s = time.monotonic() - started_s
     if run.returncode:
         raise SystemExit(run.returncode)

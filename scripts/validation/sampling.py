@@ -13,13 +13,13 @@ from pqttlb.experiments.sweeps.sweep import Sweep
 from pqttlb.experiments.trials.from_cells import trial_of
 from pqttlb.experiments.values.axes import BANDWIDTH, JITTER, LOSS, PAYLOAD, TOP_LEVEL_AXES
 from pqttlb.testbed.hosts.host import Host
-from pqttlb.testbed.lanes.shaping import Loss
+from pqttlb.testbed.lanes.shaping import LossModel
 from pqttlb.testbed.testbed import open_testbed
 
 # Relays that are wrong on purpose, as edits to the commands that the real one gets.
 FAULTS = {
     "slow-relay": r's/"rate_bps": 1000000,/"rate_bps": 970000,/g',
-    "one-way-relay": r's/"loss": \{[^}]*\}/"loss": ' + json.dumps(vars(Loss(0, 0, False))) + "/",
+    "one-way-relay": r's/"loss": \{[^}]*\}/"loss": ' + json.dumps(vars(LossModel(0, 0, False))) + "/",
 }
 
 

@@ -1,1 +1,3 @@
-"""Makes the chains that a profile asks for, from nothing or from a user's files."""
+"""This package builds the certificate chains that a profile asks for: generated test chains, or chains from a
+user's files.
+"""

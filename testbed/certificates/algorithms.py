@@ -1,4 +1,6 @@
-"""The signature algorithms by their names in a sweep: how to make a key, and how to know one."""
+"""Generates keys for the signature algorithms that a sweep can name, and recognises those algorithms in
+certificates.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -21,10 +23,11 @@ KEY_GENERATORS: dict[str, Callable[[], PrivateKey]] = {
     "ML-DSA-65": mldsa.MLDSA65PrivateKey.generate,
     "ML-DSA-87": mldsa.MLDSA87PrivateKey.generate,
 }
-# ECDSA's DER encoding varies by a byte or two. Half of its signatures have this length.
+# The DER encoding of an ECDSA signature varies by a byte or two. About half of all signatures have this
+# length.
 COMMON_SIGNATURE_BYTES = {"ECDSA-P256": 71, "ECDSA-P384": 103, "ECDSA-P521": 138}
-# The same for a key and for its signatures (RFC 8410, RFC 9881).
-_BY_OID = {
+# For these algorithms, one OID identifies both the key and its signatures (RFC 8410, RFC 9881).
+_NAME_BY_OID = {
     "1.3.101.112": "Ed25519",
     "1.3.101.113": "Ed448",
     "2.16.840.1.101.3.4.3.17": "ML-DSA-44",
@@ -37,15 +40,15 @@ Hash = hashes.SHA256 | hashes.SHA384 | hashes.SHA512
 
 
 def hash_for(algorithm: str, preferred: hashes.HashAlgorithm | None = None) -> Hash | None:
-    if algorithm in _BY_OID.values():
+    if algorithm in _NAME_BY_OID.values():
         return None
     if isinstance(preferred, Hash):
         return preferred
     return {"ECDSA-P384": hashes.SHA384(), "ECDSA-P521": hashes.SHA512()}.get(algorithm, hashes.SHA256())
 
 
-def of_key(certificate: x509.Certificate) -> str:
-    """It need not be one of `GENERATORS`."""
+def key_algorithm(certificate: x509.Certificate) -> str:
+    """Returns the name of the algorithm of a certificate's key, which may be one that pqttlb cannot generate."""
     try:
         key = certificate.public_key()
     except UnsupportedAlgorithm:
@@ -54,19 +57,21 @@ def of_key(certificate: x509.Certificate) -> str:
         return f"RSA-{key.key_size}"
     if isinstance(key, ec.EllipticCurvePublicKey):
         return next((name for name, curve in _CURVES.items() if curve.name == key.curve.name), key.curve.name)
-    return by_oid(certificate.public_key_algorithm_oid)
+    return algorithm_name(certificate.public_key_algorithm_oid)
 
 
-def of_signer(certificate: x509.Certificate) -> str:
-    """From the size of the signature, since a file need not hold the root."""
+def signer_algorithm(certificate: x509.Certificate) -> str:
+    """Infers the algorithm of the issuer's key from the size of the signature, because a user's file need not
+    hold the root.
+    """
     oid = certificate.signature_algorithm_oid
     if oid.dotted_string.startswith(_RSA_ARC):
         return f"RSA-{8 * len(certificate.signature)}"
     if oid.dotted_string.startswith(_ECDSA_ARC):
         bits = max(decode_dss_signature(certificate.signature)).bit_length()
         return next((name for name, curve in _CURVES.items() if bits <= curve.key_size), f"ECDSA-{bits}")
-    return by_oid(oid)
+    return algorithm_name(oid)
 
 
-def by_oid(oid: x509.ObjectIdentifier) -> str:
-    return _BY_OID.get(oid.dotted_string, f"the algorithm {oid.dotted_string}")
+def algorithm_name(oid: x509.ObjectIdentifier) -> str:
+    return _NAME_BY_OID.get(oid.dotted_string, f"the algorithm {oid.dotted_string}")

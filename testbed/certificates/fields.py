@@ -1,4 +1,4 @@
-"""What a user's certificate says of itself."""
+"""Reads the names and extensions of a user's certificate."""
 
 import re
 from typing import Any, TypeVar
@@ -9,55 +9,69 @@ from cryptography.x509.oid import NameOID
 
 T = TypeVar("T", bound=x509.ExtensionType)
 
-_HOST = re.compile(r"(\*\.)?[\w-]+(\.[\w-]+)*", re.ASCII)
-# Basic constraints that spell out `cA FALSE`. DER forbids that, and `cryptography` refuses it, but TLS
-# libraries take it. The group is the last byte of the extension's OID.
-_EXPLICIT_FALSE = re.compile(rb"(?<=\x06\x03\x55\x1d)(\x13)(?=(?:\x01\x01\xff)?\x04\x05\x30\x03\x01\x01\x00)")
-_UNASSIGNED = x509.ObjectIdentifier("2.5.29.127")
+_HOST_NAME_PATTERN = re.compile(r"(\*\.)?[\w-]+(\.[\w-]+)*", re.ASCII)
+# This matches basic constraints that encode `cA FALSE` explicitly. DER forbids that and `cryptography`
+# refuses it, but TLS libraries accept it. The regex's group is the last byte of the extension's OID.
+_EXPLICIT_CA_FALSE = re.compile(
+    rb"(?<=\x06\x03\x55\x1d)(\x13)(?=(?:\x01\x01\xff)?\x04\x05\x30\x03\x01\x01\x00)"
+)
+_UNASSIGNED_OID = x509.ObjectIdentifier("2.5.29.127")
 
 
 def extensions_of(certificate: x509.Certificate) -> tuple[x509.Extension[Any], ...]:
-    """Basic constraints that cannot be parsed are read under another OID, and kept as their bytes."""
-    der, count = _EXPLICIT_FALSE.subn(b"\x7f", certificate.public_bytes(Encoding.DER))
+    """Returns a certificate's extensions.
+
+    Basic constraints that `cryptography` refuses are parsed under an unassigned OID, and returned as raw
+    bytes.
+    """
+    der, count = _EXPLICIT_CA_FALSE.subn(b"\x7f", certificate.public_bytes(Encoding.DER))
     if not count:
         return tuple(certificate.extensions)
     oid = x509.BasicConstraints.oid
     return tuple(
-        x509.Extension(oid, own.critical, x509.UnrecognizedExtension(oid, own.value.public_bytes()))
-        if own.oid == _UNASSIGNED
-        else own
-        for own in x509.load_der_x509_certificate(der).extensions
+        x509.Extension(oid, item.critical, x509.UnrecognizedExtension(oid, item.value.public_bytes()))
+        if item.oid == _UNASSIGNED_OID
+        else item
+        for item in x509.load_der_x509_certificate(der).extensions
     )
 
 
-def _extension(certificate: x509.Certificate, kind: type[T]) -> T | None:
-    return next((own.value for own in extensions_of(certificate) if isinstance(own.value, kind)), None)
+def _find_extension(certificate: x509.Certificate, kind: type[T]) -> T | None:
+    return next((item.value for item in extensions_of(certificate) if isinstance(item.value, kind)), None)
 
 
 def _common_names(name: x509.Name) -> list[str]:
-    return [str(own.value) for own in name.get_attributes_for_oid(NameOID.COMMON_NAME)]
+    return [str(item.value) for item in name.get_attributes_for_oid(NameOID.COMMON_NAME)]
 
 
-def listed_host(leaf: x509.Certificate) -> str | None:
-    """A name or an address in its subjectAltName that a client can verify."""
-    listed = list(_extension(leaf, x509.SubjectAlternativeName) or ())
-    names = [own.value for own in listed if isinstance(own, x509.DNSName) and _HOST.fullmatch(own.value)]
-    # No verifier takes a wildcard with a single label after it, such as *.local.
+def host_in_subject_alt_name(leaf: x509.Certificate) -> str | None:
+    """Returns a host name or IP address from the leaf's subjectAltName that a client can verify, or None."""
+    listed = list(_find_extension(leaf, x509.SubjectAlternativeName) or ())
+    names = [
+        item.value
+        for item in listed
+        if isinstance(item, x509.DNSName) and _HOST_NAME_PATTERN.fullmatch(item.value)
+    ]
+    # No verifier accepts a wildcard that has only one label after it, such as *.local.
     hosts = [name.replace("*", "www") for name in names if "*" not in name or name.count(".") > 1]
-    hosts += [str(own.value) for own in listed if isinstance(own, x509.IPAddress)]
+    hosts += [str(item.value) for item in listed if isinstance(item, x509.IPAddress)]
     return next(iter(hosts), None)
 
 
-def common_host(leaf: x509.Certificate) -> str | None:
-    """Its common name, if that is plainly a host's. An authority's may be one word, such as R11."""
+def host_in_common_name(leaf: x509.Certificate) -> str | None:
+    """Returns the common name if it is clearly a host name. A single word, such as R11, is more likely to
+    name a CA.
+    """
     names = (name for name in _common_names(leaf.subject) if "." in name or name == "localhost")
-    return next((name.replace("*", "www") for name in names if _HOST.fullmatch(name)), None)
+    return next((name.replace("*", "www") for name in names if _HOST_NAME_PATTERN.fullmatch(name)), None)
 
 
-def is_only_an_authority(certificate: x509.Certificate) -> bool:
-    """`openssl req -x509` makes every certificate an authority, so one that names a host may be a leaf."""
-    constraints = _extension(certificate, x509.BasicConstraints)
-    is_named = _extension(certificate, x509.SubjectAlternativeName) or common_host(certificate)
+def is_ca_only(certificate: x509.Certificate) -> bool:
+    """Tells whether a certificate is a CA's and names no host. `openssl req -x509` marks even a server's
+    certificate as a CA.
+    """
+    constraints = _find_extension(certificate, x509.BasicConstraints)
+    is_named = _find_extension(certificate, x509.SubjectAlternativeName) or host_in_common_name(certificate)
     return bool(constraints and constraints.ca and not is_named)
 
 

@@ -1,4 +1,4 @@
-"""Reads the certificates or the key in a user's file, be that PEM, DER, PKCS#7 or PKCS#12."""
+"""Reads the certificates or the private key in a user's file, which may be PEM, DER, PKCS#7 or PKCS#12."""
 
 import base64
 import re
@@ -21,22 +21,23 @@ from cryptography.hazmat.primitives.serialization import (
 from ..errors import ProfileError
 from . import ml_dsa_key
 
-_MOST_BYTES = 2**20
-_UNREADABLE = (ValueError, UnsupportedAlgorithm, x509.InvalidVersion)
+_MAX_FILE_BYTES = 2**20
+_PARSE_ERRORS = (ValueError, UnsupportedAlgorithm, x509.InvalidVersion)
 _PEM_CERTIFICATE = re.compile(rb"-----BEGIN (TRUSTED |X509 |)CERTIFICATE-----([^-]*)")
-# A PKCS#12 file is a sequence that begins with its version, 3.
+# A PKCS#12 file is an ASN.1 sequence that begins with the version number 3.
 _PKCS12 = re.compile(rb"\x30(\x80|\x81.|\x82..|\x83...)\x02\x01\x03", re.DOTALL)
-_WITHOUT_KEY = "leave key_file out, to measure a stand-in"
+_STAND_IN_REMEDY = "leave key_file out, to measure a stand-in"
 
 
 def read_certificates(path: Path) -> list[x509.Certificate]:
-    content = _read(path, "chain_file")
+    content = _read_file(path, "chain_file")
     if blocks := _PEM_CERTIFICATE.findall(content):
         try:
             return [
-                _from_block(base64.b64decode(text), is_trusted=kind == b"TRUSTED ") for kind, text in blocks
+                _parse_pem_block(base64.b64decode(text), is_trusted=kind == b"TRUSTED ")
+                for kind, text in blocks
             ]
-        except _UNREADABLE:
+        except _PARSE_ERRORS:
             raise ProfileError(
                 "chain_file", f"{path} has a damaged certificate: copy it again, with its lines as they were"
             ) from None
@@ -47,14 +48,16 @@ def read_certificates(path: Path) -> list[x509.Certificate]:
         _certificates_in_pkcs12,
     )
     for load in loaders:
-        with suppress(*_UNREADABLE):
+        with suppress(*_PARSE_ERRORS):
             if certificates := load(content):
                 return certificates
     raise ProfileError("chain_file", f"{path} {_why_no_certificate(path, content)}")
 
 
-def _from_block(der: bytes, *, is_trusted: bool) -> x509.Certificate:
-    """In a trusted certificate, OpenSSL's settings follow the certificate's own sequence."""
+def _parse_pem_block(der: bytes, *, is_trusted: bool) -> x509.Certificate:
+    """Parses one certificate. In a TRUSTED CERTIFICATE block, OpenSSL's trust settings follow the certificate
+    and are cut off.
+    """
     if is_trusted and len(der) > 1:
         header_bytes = 2 + der[1] % 128
         der = der[: header_bytes + int.from_bytes(der[2:header_bytes])]
@@ -62,8 +65,8 @@ def _from_block(der: bytes, *, is_trusted: bool) -> x509.Certificate:
 
 
 def _certificates_in_pkcs12(content: bytes) -> list[x509.Certificate]:
-    _, own, others = pkcs12.load_key_and_certificates(content, None)
-    return [own, *others] if own else others
+    _, leaf, others = pkcs12.load_key_and_certificates(content, None)
+    return [leaf, *others] if leaf else others
 
 
 def _why_no_certificate(path: Path, content: bytes) -> str:
@@ -78,9 +81,10 @@ def _why_no_certificate(path: Path, content: bytes) -> str:
 
 
 def read_private_key(path: Path) -> PrivateKeyTypes:
-    # A crash of this process, or of one that it starts, would write the key to a disk.
+    # Core dumps are turned off, because one of this process, or of one that it starts, would write the key to
+    # a disk.
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
-    content = _read(path, "key_file")
+    content = _read_file(path, "key_file")
     loaders: tuple[Callable[[], PrivateKeyTypes | None], ...] = (
         lambda: load_pem_private_key(content, None),
         lambda: load_der_private_key(content, None),
@@ -89,30 +93,30 @@ def read_private_key(path: Path) -> PrivateKeyTypes:
     )
     try:
         for load in loaders:
-            with suppress(*_UNREADABLE):
+            with suppress(*_PARSE_ERRORS):
                 if key := load():
                     return key
     except TypeError:
-        raise ProfileError("key_file", f"{path} is encrypted: {_WITHOUT_KEY}") from None
+        raise ProfileError("key_file", f"{path} is encrypted: {_STAND_IN_REMEDY}") from None
     raise ProfileError("key_file", f"{path} {_why_no_key(content)}")
 
 
 def _why_no_key(content: bytes) -> str:
     if _PKCS12.match(content):
-        return f"has a password, or no key that can be read: {_WITHOUT_KEY}"
+        return f"has a password, or no key that can be read: {_STAND_IN_REMEDY}"
     if ml_dsa_key.lacks_its_seed(content):
-        return f"holds an ML-DSA key in the expanded form alone, without the seed: {_WITHOUT_KEY}"
+        return f"holds an ML-DSA key in the expanded form alone, without the seed: {_STAND_IN_REMEDY}"
     if _PEM_CERTIFICATE.search(content) and b"PRIVATE KEY-----" not in content:
         return "holds certificates and no key: give the key, such as certbot's privkey.pem"
-    return f"holds no private key that can be read: {_WITHOUT_KEY}"
+    return f"holds no private key that can be read: {_STAND_IN_REMEDY}"
 
 
-def _read(path: Path, key: str) -> bytes:
+def _read_file(path: Path, key: str) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(_MOST_BYTES + 1)
+            content = file.read(_MAX_FILE_BYTES + 1)
     except OSError as error:
         raise ProfileError(key, f"cannot read {path}: {error.strerror}") from None
-    if len(content) > _MOST_BYTES:
+    if len(content) > _MAX_FILE_BYTES:
         raise ProfileError(key, f"{path} is larger than the 1 MiB that it may have")
     return content

@@ -1,1 +1,3 @@
-"""What this machine has and allows."""
+"""This package finds out what this machine has and allows: its CPUs, its limits, its kernel, and the remedy
+for what it lacks.
+"""

@@ -1,10 +1,10 @@
-"""Whether to keep the CPUs from halting during a run.
+"""Decides whether to keep the CPUs from halting during a run.
 
-A virtual CPU that halts goes back to the hypervisor, which under load may take milliseconds to run it
-again, and every packet of a sample is such a wake-up. Busy threads at idle priority prevent that.
+A virtual CPU that halts goes back to the hypervisor, which under load may take milliseconds to run it again.
+Every packet of a sample can cause such a wake-up. Busy threads at idle priority prevent the halts.
 
-Idle priority counts only within a cgroup. Against another cgroup's work, those threads would get half of
-a CPU, so they are stopped while there is such work.
+Idle priority counts only within a cgroup. Against the work of another cgroup, those threads would get half
+of a CPU, so they are stopped while there is such work.
 """
 
 import os
@@ -12,24 +12,22 @@ import time
 from math import inf
 from pathlib import Path
 
-from .cpus import own_cpu_s, quota_cpus
+import psutil
 
-_SWITCH = "PQTTLB_KEEP_AWAKE"
-_MOST_CPUS = 4
-# In CPUs. The kernel's own threads stay below it, and a busy process gets twice as much.
-_OTHERS_BUSY = 0.25
+from .cpus import cgroup_cpu_s, quota_cpus
+
+_ENVIRONMENT_SWITCH = "PQTTLB_KEEP_AWAKE"
+_MAX_CPUS = 4
+# Other cgroups count as busy when they use more than this share of one CPU. The kernel's own threads use
+# less, and a busy process gets twice as much.
+_OTHERS_BUSY_CPUS = 0.25
 
 
 def should_keep_awake() -> bool:
-    if switch := os.environ.get(_SWITCH):
+    if switch := os.environ.get(_ENVIRONMENT_SWITCH):
         return switch != "0"
-    # Busy threads would use a quota up.
-    return _hypervisor_steals_time() and len(os.sched_getaffinity(0)) <= _MOST_CPUS and quota_cpus() == inf
-
-
-def _hypervisor_steals_time() -> bool:
-    """The eighth number of the first line (proc_stat(5))."""
-    return Path("/proc/stat").read_text().split()[8] != "0"
+    # Under a CPU quota, the busy threads would use the quota up.
+    return psutil.cpu_times().steal > 0 and len(os.sched_getaffinity(0)) <= _MAX_CPUS and quota_cpus() == inf
 
 
 class OtherCgroupsMeter:
@@ -40,14 +38,15 @@ class OtherCgroupsMeter:
         self._last = self._counters()
 
     def have_been_busy(self) -> bool:
-        """Since the last call."""
+        """Tells whether other cgroups have been busy since the last call."""
         (then_s, before_s), self._last = self._last, self._counters()
-        return self._last[1] - before_s > _OTHERS_BUSY * (self._last[0] - then_s)
+        return self._last[1] - before_s > _OTHERS_BUSY_CPUS * (self._last[0] - then_s)
 
     def _counters(self) -> tuple[float, float]:
-        """The time, and the CPU time of all others. Where the kernel does not tell ours, there are none."""
-        fields = (self._root / "proc/stat").read_text().split()
-        # User, niced, system and soft interrupts (proc_stat(5)).
-        all_s = sum(int(fields[field]) for field in (1, 2, 3, 7)) / os.sysconf("SC_CLK_TCK")
-        own_s = own_cpu_s(self._root)
+        """Returns the clock, and the CPU time of all other cgroups, which counts as zero if our own is
+        unknown.
+        """
+        times = psutil.cpu_times()
+        all_s = times.user + times.nice + times.system + times.softirq
+        own_s = cgroup_cpu_s(self._root)
         return time.monotonic(), 0 if own_s is None else all_s - own_s

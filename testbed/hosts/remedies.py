@@ -1,10 +1,10 @@
-"""What to do on this kind of host when it lacks something."""
+"""Words the remedy for a missing capability to suit the kind of host: a container, a pod, WSL or plain Linux."""
 
 import os
 from pathlib import Path
 
-# Each setting, the value at which it denies namespaces, and one at which it allows them.
-_SWITCHES = (
+# Each entry has a sysctl, the value at which it forbids namespaces, and a value at which it allows them.
+_NAMESPACE_SYSCTLS = (
     ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
     ("kernel.unprivileged_userns_clone", "0", "1"),
     ("user.max_user_namespaces", "0", "1000"),
@@ -13,11 +13,16 @@ _SWITCHES = (
 
 
 def namespace_remedy(root: Path = Path("/")) -> str:
-    """For every obstacle that can be seen. Ask before entering a user namespace, which has other limits."""
-    if _release(root).endswith("-Microsoft"):
+    """Returns a remedy for every visible obstacle to making namespaces.
+
+    It must be called before entering a user namespace, inside which the limits read differently.
+    """
+    if _kernel_release(root).endswith("-Microsoft"):
         return "WSL 1 has no Linux kernel: convert with `wsl --set-version NAME 2`"
     settings = [
-        f"{name}={allowing}" for name, denying, allowing in _SWITCHES if _sysctl(root, name) == denying
+        f"{name}={allowing}"
+        for name, denying, allowing in _NAMESPACE_SYSCTLS
+        if _read_sysctl(root, name) == denying
     ]
     where = " on the host" * _in_container(root)
     remedies = [f"allow namespaces with `sudo sysctl {' '.join(settings)}`{where}"] * bool(settings)
@@ -29,7 +34,7 @@ def namespace_remedy(root: Path = Path("/")) -> str:
 
 
 def netem_remedy(root: Path = Path("/")) -> str:
-    if "microsoft" in _release(root).lower():
+    if "microsoft" in _kernel_release(root).lower():
         return "try `wsl --update` and `sudo modprobe sch_netem`, or a WSL kernel with CONFIG_NET_SCH_NETEM"
     if _in_container(root):
         return "run `sudo modprobe sch_netem` outside the container; Docker Desktop's kernel may lack it"
@@ -47,15 +52,17 @@ def _in_container(root: Path) -> bool:
 
 
 def _in_pod(root: Path) -> bool:
-    """containerd leaves no file of its own, but the kubelet gives every container these."""
+    """Tells whether this is a Kubernetes pod. containerd leaves no marker file, but the kubelet sets this
+    variable and mounts this path.
+    """
     return "KUBERNETES_SERVICE_HOST" in os.environ or (root / "run/secrets/kubernetes.io").exists()
 
 
-def _release(root: Path) -> str:
-    return _sysctl(root, "kernel.osrelease")
+def _kernel_release(root: Path) -> str:
+    return _read_sysctl(root, "kernel.osrelease")
 
 
-def _sysctl(root: Path, name: str) -> str:
+def _read_sysctl(root: Path, name: str) -> str:
     try:
         return root.joinpath("proc/sys", *name.split(".")).read_text().strip()
     except OSError:

@@ -1,4 +1,4 @@
-"""How many lanes this host's limits on descriptors and threads allow."""
+"""Works out how many lanes this host's limits on open files and on threads allow."""
 
 import os
 import resource
@@ -7,33 +7,36 @@ from pathlib import Path
 from ..errors import HostError
 from .cpus import own_cgroups
 
-# The keeper's, and those of a relay for each of many CPUs.
+# This many files and threads are reserved for the supervisor and for up to eight relays.
 _OTHER_FILES, _OTHER_TASKS = 60, 60
-# The server has three a lane. With a user's server, the keeper has about as many.
-_FILES_A_LANE = 4
-_V1_PIDS = Path("/sys/fs/cgroup/pids")
+# The built-in server has three open files for each lane. With a user's server, the supervisor has about as
+# many.
+_FILES_PER_LANE = 4
+_CGROUP_V1_PIDS = Path("/sys/fs/cgroup/pids")
 
 
 def max_lanes(builds: int) -> int:
-    """Each build of the endpoint has a thread for a lane at both ends."""
+    """Returns the most lanes that fit. Each of the `builds` of the endpoint needs a client thread and a
+    server thread for every lane.
+    """
     _, files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if files < _OTHER_FILES + _FILES_A_LANE:
+    if files < _OTHER_FILES + _FILES_PER_LANE:
         raise HostError(
             f"a process may have only {files} files open here: raise the hard limit (`ulimit -Hn`) to 4096"
         )
-    by_files = (files - _OTHER_FILES) // _FILES_A_LANE
+    by_files = (files - _OTHER_FILES) // _FILES_PER_LANE
     return min([by_files, *(max(1, (free - _OTHER_TASKS) // (2 * builds)) for free in _free_tasks())])
 
 
 def _free_tasks() -> list[int]:
     free: list[int] = []
-    for group in (*own_cgroups(), _V1_PIDS):
+    for group in (*own_cgroups(), _CGROUP_V1_PIDS):
         if (
             os.access(group / "pids.max", os.R_OK)
-            and (most := (group / "pids.max").read_text().strip()).isdigit()
+            and (limit := (group / "pids.max").read_text().strip()).isdigit()
         ):
-            free.append(int(most) - int((group / "pids.current").read_text()))
-    # This one counts all the user's threads, so half are left to the others.
+            free.append(int(limit) - int((group / "pids.current").read_text()))
+    # RLIMIT_NPROC counts all of the user's threads, so half of it is left for the user's other programs.
     if (tasks := resource.getrlimit(resource.RLIMIT_NPROC)[0]) != resource.RLIM_INFINITY:
         free.append(tasks // 2)
     return free

@@ -1,1 +1,3 @@
-"""The namespaces and the links between them, on either backend."""
+"""This package builds lanes from veth pairs, shapes their links with netem or the relay, and observes their
+packets.
+"""

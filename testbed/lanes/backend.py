@@ -1,4 +1,4 @@
-"""What a backend does: it joins a lane's two ends with a shaped link, for one connection."""
+"""Defines the interface of a backend, which shapes the link of a lane."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,21 +11,31 @@ from .shaping import ShapingParams
 
 @dataclass(frozen=True)
 class LinkCounters:
-    """What a backend did to one connection, beyond what it was asked to."""
+    """The side effects that a backend had on one connection: how late it forwarded packets, and how many its
+    queues dropped.
+    """
 
     lateness: Distortion
     queue_drops: int
 
 
 class Backend(Protocol):
+    """Joins a lane's two ends with a shaped link, for one connection at a time. netem and the relay are the
+    two backends.
+    """
+
     async def add_lane(self) -> Lane:
-        """Builds the network's next lane, closed."""
+        """Builds the network's next lane. It carries no packets until it is opened."""
         ...
 
     async def open(self, lane: Lane, up: ShapingParams, down: ShapingParams) -> None:
-        """Starts an empty link."""
+        """Starts forwarding packets on the lane, with empty queues and fresh loss state."""
         ...
 
     async def close(self, lane: Lane, stages_ns: Sequence[int] = (0, 0, 0)) -> LinkCounters:
-        """Discards all that is still on the link. The stages' ends are on the wall clock."""
+        """Stops forwarding, and discards the packets that are still on the link.
+
+        `stages_ns` gives the wall-clock end of the handshake, TTFB and TTLB, up to each of which the
+        distortion is reported.
+        """
         ...

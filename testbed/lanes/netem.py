@@ -1,7 +1,7 @@
-"""netem's settings as the kernel takes and returns them (linux/pkt_sched.h).
+"""Packs and unpacks netem's options as the kernel takes and returns them over netlink (linux/pkt_sched.h).
 
-They are packed here because pyroute2 0.9 encodes the rate wrongly, and has no distribution, burst loss
-or seed.
+pyroute2 0.9 cannot be used for this: it encodes the rate wrongly, and lacks distributions, burst loss and the
+seed.
 """
 
 import struct
@@ -11,7 +11,7 @@ from typing import Self
 
 from . import jitter
 
-ALWAYS = 2**32 - 1
+PROBABILITY_ONE = 2**32 - 1
 
 _QOPT = struct.Struct("6I")
 _HEADER = struct.Struct("HH")
@@ -22,7 +22,10 @@ _NESTED = 0x8000
 
 @dataclass(frozen=True)
 class Netem:
-    """Chances are out of ALWAYS. Two are equal if all that every kernel reports back is."""
+    """The options of one netem qdisc. Probabilities are fractions of PROBABILITY_ONE.
+
+    Equality ignores the distribution and the seed, because not every kernel reports them back.
+    """
 
     limit_packets: int
     rate_bytes_per_s: int
@@ -30,37 +33,41 @@ class Netem:
     jitter_ns: int = 0
     loss: int = 0
     gilbert_elliott: tuple[int, ...] = ()
-    """Chances to leave the first state and the second, to deliver in the second, and to lose in the first."""
+    """The probabilities of leaving the first state, of leaving the second, of delivery in the second, and of
+    loss in the first.
+    """
     distribution: str = field(default="normal", compare=False)
     seed: int | None = field(default=None, compare=False)
 
     def pack(self) -> bytes:
         parts = [
             _QOPT.pack(0, self.limit_packets, self.loss, 0, 0, 0),
-            _attribute(_LATENCY64, struct.pack("q", self.delay_ns)),
-            _attribute(_JITTER64, struct.pack("q", self.jitter_ns)),
-            _attribute(_RATE, struct.pack("IiIi", min(self.rate_bytes_per_s, ALWAYS), 0, 0, 0)),
-            _attribute(_RATE64, struct.pack("Q", self.rate_bytes_per_s)),
+            _pack_attribute(_LATENCY64, struct.pack("q", self.delay_ns)),
+            _pack_attribute(_JITTER64, struct.pack("q", self.jitter_ns)),
+            _pack_attribute(_RATE, struct.pack("IiIi", min(self.rate_bytes_per_s, PROBABILITY_ONE), 0, 0, 0)),
+            _pack_attribute(_RATE64, struct.pack("Q", self.rate_bytes_per_s)),
         ]
         if self.jitter_ns:
-            parts.append(_table_attribute(self.distribution))
+            parts.append(_pack_jitter_table(self.distribution))
         if self.gilbert_elliott:
             parts.append(
-                _attribute(_LOSS | _NESTED, _attribute(_LOSS_GE, struct.pack("4I", *self.gilbert_elliott)))
+                _pack_attribute(
+                    _LOSS | _NESTED, _pack_attribute(_LOSS_GE, struct.pack("4I", *self.gilbert_elliott))
+                )
             )
         if self.seed is not None:
-            parts.append(_attribute(_PRNG_SEED, struct.pack("Q", self.seed)))
+            parts.append(_pack_attribute(_PRNG_SEED, struct.pack("Q", self.seed)))
         return b"".join(parts)
 
     @classmethod
     def unpack(cls, options: bytes) -> Self:
         _, limit_packets, loss, *_ = _QOPT.unpack_from(options)
-        found = _attributes(options[_QOPT.size :])
+        found = _parse_attributes(options[_QOPT.size :])
 
         def number(kind: int, layout: str) -> int:
             return struct.unpack_from(layout, found[kind])[0] if kind in found else 0
 
-        model = _attributes(found.get(_LOSS, b"")).get(_LOSS_GE)
+        model = _parse_attributes(found.get(_LOSS, b"")).get(_LOSS_GE)
         return cls(
             limit_packets=limit_packets,
             rate_bytes_per_s=number(_RATE64, "Q") or number(_RATE, "I"),
@@ -73,17 +80,17 @@ class Netem:
 
 
 @cache
-def _table_attribute(distribution: str) -> bytes:
+def _pack_jitter_table(distribution: str) -> bytes:
     entries = jitter.table(distribution)
-    return _attribute(_DELAY_DIST, struct.pack(f"{len(entries)}h", *entries))
+    return _pack_attribute(_DELAY_DIST, struct.pack(f"{len(entries)}h", *entries))
 
 
-def _attribute(kind: int, content: bytes) -> bytes:
-    """All of netem's are whole 32-bit words, so none needs padding."""
+def _pack_attribute(kind: int, content: bytes) -> bytes:
+    """Packs a netlink attribute. All of netem's attributes are whole 32-bit words, so none needs padding."""
     return _HEADER.pack(_HEADER.size + len(content), kind) + content
 
 
-def _attributes(content: bytes) -> dict[int, bytes]:
+def _parse_attributes(content: bytes) -> dict[int, bytes]:
     found: dict[int, bytes] = {}
     while content:
         length, kind = _HEADER.unpack_from(content)

@@ -1,4 +1,4 @@
-"""The backend that shapes lanes with the kernel's netem."""
+"""Implements the backend that shapes lanes with the kernel's netem."""
 
 import errno
 from collections.abc import AsyncGenerator, Sequence
@@ -11,24 +11,29 @@ from ..errors import HostError
 from ..measurement import Distortion
 from ..trial import DEFAULT_QUEUE_PACKETS
 from .backend import LinkCounters
-from .netem import ALWAYS, Netem
+from .netem import PROBABILITY_ONE, Netem
 from .network import LOOPBACK, Lane, Network
 from .qdiscs import BELOW_ROOT, ROOT, Qdiscs, open_qdiscs
-from .shaping import Loss, ShapingParams
+from .shaping import LossModel, ShapingParams
 
-# Any rate keeps jitter from reordering packets. At this one they take no time.
+# netem with any rate set never reorders jittered packets. This rate is so high that it adds no serialisation
+# delay.
 _INSTANT_BYTES_PER_S = 2**60
 _SMALLEST_FRAME_BITS = 8 * 54
 
 
 @dataclass(frozen=True)
 class _Egress:
+    """An interface whose outgoing packets netem shapes."""
+
     qdiscs: Qdiscs
     interface: int
 
 
 class NetemBackend:
-    """New qdiscs for each connection: a changed one would keep its packets and its loss state."""
+    """Shapes each lane with netem. Every connection gets new qdiscs, because a changed qdisc keeps its
+    packets and its loss state.
+    """
 
     def __init__(self, network: Network, placement: str, qdiscs: list[Qdiscs], seeded: bool) -> None:
         self._network, self._placement = network, placement
@@ -42,7 +47,9 @@ class NetemBackend:
         return lane
 
     def _egresses(self, lane: Lane) -> tuple[_Egress, _Egress]:
-        """Up, and down."""
+        """Returns the interfaces that shape the client-to-server and the server-to-client direction, in that
+        order.
+        """
         client, server = lane.client, lane.server
         if self._placement == "sender":
             return _Egress(self._client, client.interface), _Egress(self._server, server.interface)
@@ -50,8 +57,8 @@ class NetemBackend:
 
     async def open(self, lane: Lane, up: ShapingParams, down: ShapingParams) -> None:
         self._queues[lane.index] = []
-        for egress, shape in zip(self._egresses(lane), (up, down), strict=True):
-            root, queue = _netems(shape)
+        for egress, params in zip(self._egresses(lane), (up, down), strict=True):
+            root, queue = _netem_qdiscs(params)
             try:
                 await egress.qdiscs.add(egress.interface, ROOT, root)
                 if queue:
@@ -68,57 +75,60 @@ class NetemBackend:
         ]
         for egress in self._egresses(lane):
             await egress.qdiscs.remove(egress.interface)
-        # netem does not tell how late its timers fired.
+        # netem does not report how late its timers fired, so its distortion counts as zero.
         return LinkCounters(Distortion(0, 0, 0), queue_drops=sum(drops))
 
 
-def _netems(shape: ShapingParams) -> tuple[Netem, Netem | None]:
-    """netem's limit also counts the packets that it only delays.
+def _netem_qdiscs(params: ShapingParams) -> tuple[Netem, Netem | None]:
+    """Returns the root qdisc of one direction, and a child qdisc if the link has a queue of an exact size.
 
-    So a queue of an exact size is a second netem, which has the rate, below one that has all else.
+    netem's limit also counts the packets that it is only delaying. So the root does delay, jitter and loss,
+    and the child does the rate and the queue.
     """
-    in_flight = shape.rate_bps * (shape.delay_ns + 4 * shape.jitter_ns) // 10**9 // _SMALLEST_FRAME_BITS
+    in_flight = params.rate_bps * (params.delay_ns + 4 * params.jitter_ns) // 10**9 // _SMALLEST_FRAME_BITS
     root = Netem(
-        limit_packets=min(max(DEFAULT_QUEUE_PACKETS, shape.queue_packets) + in_flight, ALWAYS),
-        rate_bytes_per_s=round(shape.rate_bps / 8),
-        delay_ns=shape.delay_ns,
-        jitter_ns=shape.jitter_ns,
-        loss=round(ALWAYS * shape.loss.after_delivery) if shape.loss.independent else 0,
-        gilbert_elliott=() if shape.loss.independent else _gilbert_elliott(shape.loss),
-        distribution=shape.jitter_distribution,
-        seed=shape.seed,
+        limit_packets=min(max(DEFAULT_QUEUE_PACKETS, params.queue_packets) + in_flight, PROBABILITY_ONE),
+        rate_bytes_per_s=round(params.rate_bps / 8),
+        delay_ns=params.delay_ns,
+        jitter_ns=params.jitter_ns,
+        loss=round(PROBABILITY_ONE * params.loss.after_delivery) if params.loss.independent else 0,
+        gilbert_elliott=() if params.loss.independent else _gilbert_elliott(params.loss),
+        distribution=params.jitter_distribution,
+        seed=params.seed,
     )
-    if shape.queue_packets == DEFAULT_QUEUE_PACKETS:
+    if params.queue_packets == DEFAULT_QUEUE_PACKETS:
         return root, None
     return replace(root, rate_bytes_per_s=_INSTANT_BYTES_PER_S), Netem(
-        shape.queue_packets, root.rate_bytes_per_s
+        params.queue_packets, root.rate_bytes_per_s
     )
 
 
-def _gilbert_elliott(loss: Loss) -> tuple[int, ...]:
-    """netem always starts in its first state. To start with a loss, that state is made the losing one."""
-    begin, end = round(ALWAYS * loss.after_delivery), round(ALWAYS * (1 - loss.after_loss))
-    return (end, begin, ALWAYS, ALWAYS) if loss.starts_with_loss else (begin, end, 0, 0)
+def _gilbert_elliott(loss: LossModel) -> tuple[int, ...]:
+    """Returns netem's parameters for burst loss. netem always starts in its first state, so to start with a
+    loss the states are swapped.
+    """
+    begin, end = round(PROBABILITY_ONE * loss.after_delivery), round(PROBABILITY_ONE * (1 - loss.after_loss))
+    return (end, begin, PROBABILITY_ONE, PROBABILITY_ONE) if loss.starts_with_loss else (begin, end, 0, 0)
 
 
 @asynccontextmanager
 async def start_netem(network: Network, placement: str) -> AsyncGenerator[NetemBackend | None]:
-    """None if the kernel has no netem."""
+    """Yields the netem backend, or None if the kernel has no netem."""
     async with AsyncExitStack() as stack:
         qdiscs = [
             await stack.enter_async_context(open_qdiscs(node.namespace))
             for node in (network.client, network.router, network.server)
         ]
-        tried = await _try(_Egress(qdiscs[1], LOOPBACK))
-        yield tried and NetemBackend(network, placement, qdiscs, seeded=tried.seed is not None)
+        probed = await _probe_netem(_Egress(qdiscs[1], LOOPBACK))
+        yield probed and NetemBackend(network, placement, qdiscs, seeded=probed.seed is not None)
 
 
-async def _try(egress: _Egress) -> Netem | None:
+async def _probe_netem(egress: _Egress) -> Netem | None:
     try:
-        tried = await egress.qdiscs.add(egress.interface, ROOT, Netem(1, 1, seed=1))
+        probed = await egress.qdiscs.add(egress.interface, ROOT, Netem(1, 1, seed=1))
     except NetlinkError as error:
         if error.code in (errno.ENOENT, errno.EOPNOTSUPP):  # pyright: ignore[reportUnknownMemberType]
             return None
         raise HostError(f"the kernel refused netem ({error}): use --backend relay") from None
     await egress.qdiscs.remove(egress.interface)
-    return tried
+    return probed

@@ -1,8 +1,8 @@
-"""The namespaces, and each lane's two veth pairs between them.
+"""Builds the client, router and server namespaces, and two veth pairs between them for each lane.
 
     client [c0]──[c0] router [s0]──[s0] server
 
-The router's ends have no address and it forwards nothing: until a backend joins them, a lane is dead.
+The router's interfaces have no address, and it forwards nothing until a backend joins them.
 """
 
 import errno
@@ -22,24 +22,29 @@ from ..processes.namespaces import Namespace
 from ..trial import Tcp
 
 LOOPBACK = 1
-# Since Linux 5.0, such entries do not count towards the limit that all namespaces share.
+# Since Linux 5.0, permanent neighbour entries do not count towards the table limit that all namespaces share.
 _NUD_PERMANENT = 0x80
 _SCOPE_LINK = 253
-# A limit, not an allocation. It is wider than any window.
-_BUFFER_BYTES = 2**30
-_LINUX_RECEIVE_BYTES = 128 * 2**10
-_UNSENT_BYTES = 2**20
+# This is a limit and not an allocation. It is larger than any window, so a socket buffer never holds TCP
+# back.
+_SOCKET_BUFFER_BYTES = 2**30
+_LINUX_DEFAULT_RMEM_BYTES = 128 * 2**10
+_NOTSENT_LOWAT_BYTES = 2**20
 
 
 @dataclass(frozen=True)
 class Node:
+    """The network namespace of the client, of a router or of the server, with a netlink socket to configure
+    it.
+    """
+
     namespace: Namespace
     netlink: Any
-    """A pyroute2 AsyncIPRoute, which has no type annotations."""
+    """A pyroute2 AsyncIPRoute. Its type is Any because pyroute2 has no type annotations."""
 
     async def add_neighbour(self, interface: int, address: IPv4Address) -> None:
         await self.netlink.neigh(
-            "add", ifindex=interface, dst=str(address), lladdr=_mac(address), state=_NUD_PERMANENT
+            "add", ifindex=interface, dst=str(address), lladdr=_mac_address(address), state=_NUD_PERMANENT
         )
 
     async def set_route(self, interface: int, address: IPv4Address, **options: object) -> None:
@@ -47,8 +52,8 @@ class Node:
 
 
 @dataclass
-class End:
-    """The client's or the server's end of one lane."""
+class LaneEnd:
+    """The client's or the server's end of one lane: its interface and its address."""
 
     node: Node
     address: IPv4Address
@@ -58,11 +63,13 @@ class End:
     metrics: Mapping[str, int | str] | None = None
 
     async def set_metrics(self, **metrics: int | str) -> None:
-        """On the route to the peer, so that they hold for any program."""
+        """Sets TCP's route metrics, such as initcwnd, on the route to the peer, so that they apply to any
+        program's sockets.
+        """
         if metrics == self.metrics:
             return
         await self.node.set_route(self.interface, self.peer, prefsrc=str(self.address), metrics=dict(metrics))
-        # pyroute2 ignores in silence what it does not know.
+        # pyroute2 silently ignores a metric that it does not know, so the route is read back.
         (route,) = await self.node.netlink.route("get", dst=str(self.peer))
         if (found := {name: route.get(("metrics", name)) for name in metrics}) != metrics:
             raise HostError(f"asked the kernel for a route with {metrics}, and got {found}")
@@ -71,9 +78,11 @@ class End:
 
 @dataclass(frozen=True)
 class Lane:
+    """One private path from the client through a router to the server. It carries one connection at a time."""
+
     index: int
-    client: End
-    server: End
+    client: LaneEnd
+    server: LaneEnd
 
     async def set_tcp(self, tcp: Tcp) -> None:
         both = {"mtu": tcp.mtu, "cc_algo": tcp.congestion_control, "window": tcp.window_limit_bytes}
@@ -93,22 +102,26 @@ class Lane:
 
 @dataclass(frozen=True)
 class Network:
+    """The three namespaces of a testbed, and the lanes between them."""
+
     client: Node
     router: Node
-    """The first. A backend may open more."""
+    """The first router namespace. The relay backend opens another for each further relay process."""
     server: Node
     mtu: int
-    """Of the interfaces. A route sets a connection's own."""
+    """The MTU of the interfaces. A connection's own MTU is a metric of its route."""
     single_packets: bool
-    """Without it, senders hand down batches, as they do on a real interface."""
+    """Whether GSO is turned off, so that loss and the rate apply to single packets and not to batches of
+    them.
+    """
     lanes: list[Lane]
 
     async def add_lane(self, router: Node) -> Lane:
         index = len(self.lanes)
         # 198.18.0.0/15 is set aside for benchmarks (RFC 2544).
         client, server = IPv4Address("198.18.0.1") + index, IPv4Address("198.19.0.1") + index
-        ends: list[End] = []
-        with _building():
+        ends: list[LaneEnd] = []
+        with _as_host_error():
             for name, node, address, peer in (
                 (f"c{index}", self.client, client, server),
                 (f"s{index}", self.server, server, client),
@@ -116,23 +129,26 @@ class Network:
                 interface, router_interface = await _add_veth(self, node, router, name, address)
                 await node.netlink.addr("add", index=interface, address=str(address), prefixlen=32)
                 await node.add_neighbour(interface, peer)
-                ends.append(End(node, address, peer, interface, router_interface))
+                ends.append(LaneEnd(node, address, peer, interface, router_interface))
         self.lanes.append(lane := Lane(index, *ends))
         return lane
 
     async def forward(self, lane: Lane) -> None:
-        """Lets the first router's kernel carry a lane's packets."""
+        """Makes the first router's kernel forward a lane's packets, as the netem backend needs."""
         self.router.namespace.write_sysctl("net.ipv4.ip_forward", "1")
-        with _building():
+        with _as_host_error():
             for end in (lane.client, lane.server):
-                # The frames are addressed to the far end. With its address, the router takes them in.
-                await self.router.netlink.link("set", index=end.router_interface, address=_mac(end.peer))
+                # Each end addresses its frames to the far end's MAC address, so the router's interface must
+                # have that address to accept them.
+                await self.router.netlink.link(
+                    "set", index=end.router_interface, address=_mac_address(end.peer)
+                )
                 await self.router.add_neighbour(end.router_interface, end.address)
                 await self.router.set_route(end.router_interface, end.address)
 
 
 @contextmanager
-def _building() -> Generator[None]:
+def _as_host_error() -> Generator[None]:
     try:
         yield
     except (OSError, NetlinkError) as error:
@@ -149,25 +165,27 @@ def _building() -> Generator[None]:
 
 @asynccontextmanager
 async def open_network(mtu: int, *, single_packets: bool) -> AsyncGenerator[Network]:
-    """With no lane yet."""
+    """Creates the three namespaces, with no lane between them yet."""
     async with AsyncExitStack() as stack:
-        with _building():
+        with _as_host_error():
             client, router, server = [await stack.enter_async_context(open_node()) for _ in range(3)]
-            _set_buffers(client.namespace, first_receive_bytes=_BUFFER_BYTES)
-            _set_buffers(server.namespace, first_receive_bytes=_LINUX_RECEIVE_BYTES)
+            _set_buffers(client.namespace, first_receive_bytes=_SOCKET_BUFFER_BYTES)
+            _set_buffers(server.namespace, first_receive_bytes=_LINUX_DEFAULT_RMEM_BYTES)
         yield Network(client, router, server, mtu, single_packets, lanes=[])
 
 
 @asynccontextmanager
 async def open_node() -> AsyncGenerator[Node]:
     with closing(Namespace()) as namespace:
-        # Or a connection would start from what the last one learnt about the path.
+        # Otherwise a connection would start with the RTT and ssthresh that the kernel cached from the last
+        # one.
         namespace.write_sysctl("net.ipv4.tcp_no_metrics_save", "1")
         if namespace.read_sysctl(no_ipv6 := "net.ipv6.conf.default.disable_ipv6") is not None:
             namespace.write_sysctl(no_ipv6, "1")
         with namespace.entered():
             netlink: Any = AsyncIPRoute(groups=0)
-            # pyroute2 opens its socket on first use, in whatever namespace it then finds itself.
+            # pyroute2 opens its socket on first use, in the calling thread's namespace, so the first use must
+            # be here.
             _ = netlink.socket
         with closing(netlink):
             await netlink.link("set", index=LOOPBACK, state="up")
@@ -182,25 +200,28 @@ def _set_buffers(namespace: Namespace, first_receive_bytes: int) -> None:
     start at their limits. The route's `initrwnd` keeps the first window as it was, and its `window` bounds
     the later ones. What a socket holds beyond the data in flight is bounded too, to spare the host's memory.
     """
-    namespace.write_sysctl("net.ipv4.tcp_rmem", f"4096 {first_receive_bytes} {_BUFFER_BYTES}")
-    namespace.write_sysctl("net.ipv4.tcp_wmem", f"4096 {_BUFFER_BYTES} {_BUFFER_BYTES}")
-    namespace.write_sysctl("net.ipv4.tcp_notsent_lowat", str(_UNSENT_BYTES))
+    namespace.write_sysctl("net.ipv4.tcp_rmem", f"4096 {first_receive_bytes} {_SOCKET_BUFFER_BYTES}")
+    namespace.write_sysctl("net.ipv4.tcp_wmem", f"4096 {_SOCKET_BUFFER_BYTES} {_SOCKET_BUFFER_BYTES}")
+    namespace.write_sysctl("net.ipv4.tcp_notsent_lowat", str(_NOTSENT_LOWAT_BYTES))
 
 
 async def _add_veth(network: Network, node: Node, router: Node, name: str, address: IPv4Address) -> list[int]:
-    """Returns the indexes of the node's end and of the router's."""
-    # TCP then hands down single packets, so that loss strikes packets and not batches of them.
+    """Creates a veth pair between a node and a router, and returns the interface index at the node and at the
+    router.
+    """
+    # With one segment for each GSO batch, the link loses single packets and not whole batches.
     batching = {"gso_max_segs": 1} if network.single_packets else {}
     peer = {"ifname": name, "mtu": network.mtu, "net_ns_fd": router.namespace.fd}
     await node.netlink.link(
-        "add", kind="veth", ifname=name, address=_mac(address), mtu=network.mtu, peer=peer, **batching
+        "add", kind="veth", ifname=name, address=_mac_address(address), mtu=network.mtu, peer=peer, **batching
     )
     (link,) = await node.netlink.link("get", ifname=name)
     if network.single_packets:
         if link.get("gso_max_segs") != 1:
             raise HostError("this kernel ignores gso_max_segs on a new veth: use a newer one")
         with node.namespace.entered(), closing(IoctlEthtool(name)) as ethtool:
-            # veth leaves checksums unfinished, so the relay's copy of a frame would count as damaged.
+            # With checksum offload, veth leaves checksums unfinished, and the receiver would drop the relay's
+            # copy of a frame as corrupt.
             ethtool.set_offload_flag("tx-checksumming", 0)  # pyright: ignore[reportUnknownMemberType]
     indexes = [link["index"], link.get("link")]
     for owner, index in zip((node, router), indexes, strict=True):
@@ -208,5 +229,5 @@ async def _add_veth(network: Network, node: Node, router: Node, name: str, addre
     return indexes
 
 
-def _mac(address: IPv4Address) -> str:
+def _mac_address(address: IPv4Address) -> str:
     return "02:00:" + address.packed.hex(":")

@@ -1,4 +1,4 @@
-"""Adds, reads and removes netem qdiscs in one namespace, over a pyroute2 socket."""
+"""Adds, reads and removes netem qdiscs over netlink."""
 
 import struct
 from collections.abc import AsyncGenerator
@@ -16,12 +16,12 @@ from .netem import Netem
 ROOT = 0xFFFF_FFFF
 BELOW_ROOT = 0x1_0001
 _HANDLES = {ROOT: 0x1_0000, BELOW_ROOT: 0x2_0000}
-# struct tc_stats: bytes, packets, drops.
-_STATS = struct.Struct("QII")
+# This is the start of `struct tc_stats`: bytes, packets and drops.
+_TC_STATS = struct.Struct("QII")
 
 
-class _Message(nl.nlmsg):
-    """A `tcmsg` whose options stay bytes. pyroute2's own would pack and parse them its way."""
+class _TcMessage(nl.nlmsg):
+    """A `tcmsg` whose options stay raw bytes. pyroute2's own class would encode netem's options, and wrongly."""
 
     fields = (("family", "I"), ("index", "i"), ("handle", "I"), ("parent", "I"), ("info", "I"))
     nla_map = (
@@ -33,31 +33,35 @@ class _Message(nl.nlmsg):
 
 
 class Qdiscs:
+    """A netlink socket that manages the qdiscs of one namespace."""
+
     def __init__(self, socket: Any) -> None:  # noqa: ANN401
         self._socket = socket
 
     async def add(self, interface: int, parent: int, netem: Netem) -> Netem:
-        """Returns what the kernel says that it set, having checked it."""
+        """Adds a netem qdisc, checks that the kernel set what was asked for, and returns the options that the
+        kernel reports.
+        """
         attributes = [("TCA_KIND", "netem"), ("TCA_OPTIONS", netem.pack())]
         flags = nl.NLM_F_CREATE | nl.NLM_F_EXCL | nl.NLM_F_ECHO
-        replies = await self._ask(rtnl.RTM_NEWQDISC, flags, interface, parent, attributes)
-        # The echo tells first of the qdisc that this one replaced.
+        replies = await self._request(rtnl.RTM_NEWQDISC, flags, interface, parent, attributes)
+        # The kernel echoes the replaced qdisc first, and the new one last.
         found = Netem.unpack(replies[-1].get_attr("TCA_OPTIONS"))
         if found != netem:
             raise HostError(f"asked the kernel for {netem} and got {found}: use --backend relay")
         return found
 
     async def drops(self, interface: int, parent: int) -> int:
-        replies = await self._ask(rtnl.RTM_GETQDISC, nl.NLM_F_ECHO, interface, parent, [])
-        return _STATS.unpack_from(replies[0].get_attr("TCA_STATS"))[2]
+        replies = await self._request(rtnl.RTM_GETQDISC, nl.NLM_F_ECHO, interface, parent, [])
+        return _TC_STATS.unpack_from(replies[0].get_attr("TCA_STATS"))[2]
 
     async def remove(self, interface: int) -> None:
-        await self._ask(rtnl.RTM_DELQDISC, 0, interface, ROOT, [])
+        await self._request(rtnl.RTM_DELQDISC, 0, interface, ROOT, [])
 
-    async def _ask(
+    async def _request(
         self, kind: int, flags: int, interface: int, parent: int, attributes: list[Any]
     ) -> list[Any]:
-        message: Any = _Message()
+        message: Any = _TcMessage()
         message.update(index=interface, parent=parent, handle=_HANDLES[parent], attrs=attributes)
         replies = await self._socket.nlm_request(message, kind, nl.NLM_F_REQUEST | nl.NLM_F_ACK | flags)
         return [reply async for reply in replies]
@@ -67,9 +71,10 @@ class Qdiscs:
 async def open_qdiscs(namespace: Namespace) -> AsyncGenerator[Qdiscs]:
     with namespace.entered():
         socket: Any = AsyncNetlinkSocket(family=nl.NETLINK_ROUTE)
-        # pyroute2 opens its socket on first use, in whatever namespace it then finds itself.
+        # pyroute2 opens its socket on first use, in the calling thread's namespace, so the first use must be
+        # here.
         _ = socket.socket
     await socket.setup_endpoint()
-    socket.marshal.msg_map = {rtnl.RTM_NEWQDISC: _Message}
+    socket.marshal.msg_map = {rtnl.RTM_NEWQDISC: _TcMessage}
     with closing(socket):
         yield Qdiscs(socket)

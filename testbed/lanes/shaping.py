@@ -1,4 +1,4 @@
-"""One direction of a link, in the terms that both backends take."""
+"""Converts a link to the shaping parameters of its two directions, which both backends take."""
 
 import random
 from dataclasses import dataclass
@@ -7,13 +7,17 @@ from ..trial import Link
 
 
 @dataclass(frozen=True)
-class Loss:
-    """Gilbert–Elliott: a packet's chance of being lost depends on the fate of the one before."""
+class LossModel:
+    """A Gilbert–Elliott loss model: the probability of losing a packet depends on whether the previous one
+    was lost.
+    """
 
     after_delivery: float
     after_loss: float
     starts_with_loss: bool
-    """The first packet's fate. It is drawn at the long-run rate, or short connections would lose less."""
+    """Whether the first packet is lost. It is drawn at the long-run loss rate, or short connections would
+    lose too few packets.
+    """
 
     @property
     def independent(self) -> bool:
@@ -22,36 +26,40 @@ class Loss:
 
 @dataclass(frozen=True)
 class ShapingParams:
+    """The delay, jitter, rate, loss and queue of one direction of a link."""
+
     delay_ns: int
     jitter_ns: int
     jitter_distribution: str
     rate_bps: int
-    loss: Loss
+    loss: LossModel
     queue_packets: int
     seed: int
 
 
 def shaping_params(link: Link, seed: int) -> tuple[ShapingParams, ShapingParams]:
-    """From the client and from the server, with draws that have nothing in common."""
-    draws = random.Random(seed)
+    """Returns the parameters of the client-to-server and of the server-to-client direction, with independent
+    seeds.
+    """
+    rng = random.Random(seed)
 
-    def shape(rate_bps: int) -> ShapingParams:
+    def direction(rate_bps: int) -> ShapingParams:
         return ShapingParams(
             delay_ns=link.rtt_ns // 2,
             jitter_ns=link.jitter_ns,
             jitter_distribution=link.jitter_distribution,
             rate_bps=rate_bps,
-            loss=_loss(link, starts_with_loss=draws.random() < link.loss),
+            loss=_loss_model(link, starts_with_loss=rng.random() < link.loss),
             queue_packets=link.queue_packets,
-            seed=draws.getrandbits(64),
+            seed=rng.getrandbits(64),
         )
 
-    return shape(link.rate_bps(is_up=True)), shape(link.rate_bps(is_up=False))
+    return direction(link.rate_bps(is_up=True)), direction(link.rate_bps(is_up=False))
 
 
-def _loss(link: Link, *, starts_with_loss: bool) -> Loss:
+def _loss_model(link: Link, *, starts_with_loss: bool) -> LossModel:
     after_loss = 1 - 1 / link.loss_burst
     if after_loss <= link.loss or link.loss == 0:
-        return Loss(link.loss, link.loss, starts_with_loss)
-    # In the long run, as many runs of losses start as end.
-    return Loss(link.loss / link.loss_burst / (1 - link.loss), after_loss, starts_with_loss)
+        return LossModel(link.loss, link.loss, starts_with_loss)
+    # In the steady state, as many bursts of loss begin as end, which gives the probability of beginning one.
+    return LossModel(link.loss / link.loss_burst / (1 - link.loss), after_loss, starts_with_loss)

@@ -1,1 +1,3 @@
-"""The clients and servers: the endpoint's, and users' own."""
+"""This package starts and controls the TLS clients and servers: those built into pqttlb-endpoint, and users'
+own servers.
+"""

@@ -1,21 +1,21 @@
-"""Other builds of the endpoint, which a profile can name."""
+"""Checks another build of pqttlb-endpoint, which a profile names with `endpoint`."""
 
 import json
 import subprocess
 from pathlib import Path
 
-# As in the endpoint's control.rs.
-_PROTOCOL = 4
-_PATIENCE_S = 10
+# This must equal the protocol version in testbed/endpoint/src/control.rs.
+_PROTOCOL_VERSION = 4
+_TIMEOUT_S = 10
 
 
-def objection_to(endpoint: Path) -> str | None:
-    """Starts it, with nothing to do, and tells why it cannot serve."""
+def endpoint_error(endpoint: Path) -> str | None:
+    """Starts the build with no profiles, and returns the reason why it cannot be used, or None if it can."""
     try:
         done = subprocess.run(
-            [endpoint, "client"], input=b'{"profiles": []}\n', capture_output=True, timeout=_PATIENCE_S
+            [endpoint, "client"], input=b'{"profiles": []}\n', capture_output=True, timeout=_TIMEOUT_S
         )
-        if json.loads(done.stdout)["protocol"] == _PROTOCOL:
+        if json.loads(done.stdout)["protocol"] == _PROTOCOL_VERSION:
             return None
     except OSError as error:
         return f"cannot run {endpoint}: {error.strerror}"

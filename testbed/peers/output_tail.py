@@ -1,4 +1,4 @@
-"""Keeps the end of what a user's server prints, however much that is."""
+"""Keeps the last few lines that a user's server prints, for the error message if it fails."""
 
 import asyncio
 import fcntl
@@ -6,12 +6,13 @@ import os
 from contextlib import suppress
 
 _KEPT_BYTES = 2000
-# So that a server's log lines need not wait for us. Without root, all pipes together may have 64 MiB.
+# A large pipe keeps the server from blocking on its log lines. Without root, all of a user's pipes together
+# may have 64 MiB.
 _PIPE_BYTES = 2**18
 
 
 class OutputTail:
-    """A pipe that is emptied as it fills."""
+    """A pipe that the event loop drains as it fills, keeping only the end of the output."""
 
     def __init__(self) -> None:
         self._reader, self.writer = os.pipe()

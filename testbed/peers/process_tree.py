@@ -1,4 +1,8 @@
-"""Watches a user's server from outside, through /proc: what it spends, and whether it is busy."""
+"""Measures a user's server from outside, through /proc: its CPU time, its waits for a CPU, and whether it is
+busy.
+
+psutil is no help here, because it has neither nanosecond CPU clocks, nor schedstat, nor wchan.
+"""
 
 import os
 import signal
@@ -7,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-# The fields of proc_pid_stat(5), counted from the one after the name.
+# These are indexes into /proc/PID/stat, counted from the field after the command name (proc_pid_stat(5)).
 _STATE, _PARENT, _GROUP, _REAPED_FAULTS, _IGNORED_SIGNALS = 0, 1, 2, 8, 30
 
 
@@ -17,30 +21,30 @@ class Activity:
 
     is_running: bool
     is_accepting: bool
-    """Whether one was blocked in accept(2)."""
+    """Whether any of the threads was blocked in accept(2)."""
 
 
 class ProcessTree:
-    """A process and its descendants. What one of them has spent is remembered after it has ended."""
+    """A process and its descendants. A member's CPU time still counts after that member has exited."""
 
     def __init__(self, pid: int, group: int, proc: Path = Path("/proc")) -> None:
         self._group, self._proc = group, proc
-        self._members, self._strangers = {pid}, set[int]()
+        self._members, self._non_members = {pid}, set[int]()
         self._cpu_ns: dict[int, int] = {}
-        self._waited_ns: dict[int, int] = {}
-        """By thread. It stays empty where the kernel does not tell."""
+        self._cpu_wait_ns: dict[int, int] = {}
+        """Each thread's time on the run queue. It stays empty if the kernel does not report that."""
         self._reaped_faults: dict[int, int] = {}
         self._at_start: tuple[dict[int, int], dict[int, int]] = {}, {}
-        self._may_have_lost_a_child = False
+        self._may_have_missed_a_child = False
 
     def start_counting(self) -> None:
-        self._cpu_ns, self._waited_ns, self._reaped_faults = {}, {}, {}
-        self._may_have_lost_a_child = False
-        self.look()
-        self._at_start = dict(self._cpu_ns), dict(self._waited_ns)
+        self._cpu_ns, self._cpu_wait_ns, self._reaped_faults = {}, {}, {}
+        self._may_have_missed_a_child = False
+        self.refresh()
+        self._at_start = dict(self._cpu_ns), dict(self._cpu_wait_ns)
 
-    def look(self) -> Activity:
-        """Brings the counts up to date. A child is counted only if it is there at some look."""
+    def refresh(self) -> Activity:
+        """Updates the counters. A child process is counted only if it exists during at least one refresh."""
         self._find_members()
         is_running = is_accepting = False
         for pid in self._members:
@@ -48,8 +52,8 @@ class ProcessTree:
                 self._read_process(pid)
                 for thread in (self._proc / f"{pid}/task").iterdir():
                     with suppress(OSError):
-                        is_running |= _stat(thread)[_STATE] == b"R"
-                        self._read_waits(thread)
+                        is_running |= _read_stat(thread)[_STATE] == b"R"
+                        self._read_cpu_waits(thread)
                         is_accepting |= (thread / "wchan").read_bytes() == b"inet_csk_accept"
         return Activity(is_running, is_accepting)
 
@@ -58,45 +62,49 @@ class ProcessTree:
         return self._since_start(self._cpu_ns, self._at_start[0])
 
     @property
-    def waited_ns(self) -> int | None:
-        """How long its threads have waited for a CPU."""
-        return self._since_start(self._waited_ns, self._at_start[1])
+    def cpu_wait_ns(self) -> int | None:
+        """How long the tree's threads have been runnable but waiting for a CPU, since `start_counting`."""
+        return self._since_start(self._cpu_wait_ns, self._at_start[1])
 
     def _since_start(self, now: dict[int, int], before: dict[int, int]) -> int | None:
-        """None if the work may have been a child's that came and went between two looks.
+        """Returns a counter's growth, or None if a child that started and exited between two refreshes may
+        have done the work.
 
         The kernel adds such a child's time to its parent's only in ticks of 10 ms, or not at all.
         """
-        if not now or (self._may_have_lost_a_child and self._cpu_ns.keys() <= self._at_start[0].keys()):
+        if not now or (self._may_have_missed_a_child and self._cpu_ns.keys() <= self._at_start[0].keys()):
             return None
         return sum(value - before.get(key, 0) for key, value in now.items())
 
     def _find_members(self) -> None:
         pids = {int(name) for name in os.listdir(self._proc) if name.isdigit()}  # noqa: PTH208
         self._members &= pids
-        self._strangers &= pids
-        for pid in sorted(pids - self._members - self._strangers):
+        self._non_members &= pids
+        for pid in sorted(pids - self._members - self._non_members):
             with suppress(OSError):
-                stat = _stat(self._proc / str(pid))
+                stat = _read_stat(self._proc / str(pid))
                 is_ours = int(stat[_PARENT]) in self._members or int(stat[_GROUP]) == self._group != pid
-                (self._members if is_ours else self._strangers).add(pid)
+                (self._members if is_ours else self._non_members).add(pid)
 
     def _read_process(self, pid: int) -> None:
-        # As clock_getcpuclockid(3) makes it. This clock also counts the threads that have ended.
+        # This is the clock id that clock_getcpuclockid(3) computes. Its clock also counts the threads that
+        # have exited.
         self._cpu_ns[pid] = time.clock_gettime_ns(~pid << 3 | 2)
-        stat = _stat(self._proc / str(pid))
+        stat = _read_stat(self._proc / str(pid))
         faults = int(stat[_REAPED_FAULTS])
         has_reaped = self._reaped_faults.setdefault(pid, faults) != faults
         ignores_children = int(stat[_IGNORED_SIGNALS]) >> (signal.SIGCHLD - 1) & 1
-        self._may_have_lost_a_child |= has_reaped or bool(ignores_children)
+        self._may_have_missed_a_child |= has_reaped or bool(ignores_children)
 
-    def _read_waits(self, thread: Path) -> None:
-        """A kernel without the accounting has no such file, or prints only zeros (sched-stats.rst)."""
+    def _read_cpu_waits(self, thread: Path) -> None:
+        """Reads a thread's time on the run queue. A kernel without that accounting lacks the file, or prints
+        zeros (sched-stats.rst).
+        """
         with suppress(FileNotFoundError):
             fields = [int(field) for field in (thread / "schedstat").read_bytes().split()]
             if any(fields):
-                self._waited_ns[int(thread.name)] = fields[1]
+                self._cpu_wait_ns[int(thread.name)] = fields[1]
 
 
-def _stat(folder: Path) -> list[bytes]:
+def _read_stat(folder: Path) -> list[bytes]:
     return (folder / "stat").read_bytes().rpartition(b")")[2].split()

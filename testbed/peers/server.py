@@ -1,4 +1,6 @@
-"""What the steps of a sample need of a server, be that the endpoint's own or a user's."""
+"""Defines the interface between `TrialRunner` and a server, which the built-in server and users' servers both
+implement.
+"""
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
@@ -10,33 +12,37 @@ from .reports import ClientReport, ServerReport
 
 
 class Server(Protocol):
-    """Serves one connection at a time. For each, its three methods are called in their order."""
+    """A TLS server that handles one connection at a time. For each connection, `listen`, `stop` and `finish`
+    are called in that order.
+    """
 
     @property
     def needs_transcript(self) -> bool:
-        """Whether `finish` reads the handshake's bytes."""
+        """Whether `finish` needs the client's report to include the bytes of the handshake."""
         ...
 
     async def listen(self, lane: Lane, trial: Trial) -> int:
-        """Returns the port at which it awaits the client."""
+        """Prepares for a connection, and returns the port that the client is to connect to."""
         ...
 
     async def stop(self, lane: Lane) -> None:
-        """The client has gone, and the lane is still open."""
+        """Is called when the client has closed its socket, while the lane is still open."""
         ...
 
     async def finish(self, lane: Lane, trial: Trial, client: ClientReport) -> ServerReport:
-        """The lane has closed. When this returns, the server has nothing left to do for the connection."""
+        """Is called when the lane has closed. It returns once the server has nothing left to do for the
+        connection.
+        """
         ...
 
 
+# A `Connect` makes one connection to a server, on the lane for which that server was acquired.
 Connect = Callable[[Trial, Server], Awaitable[ClientReport]]
-"""Makes one connection to a server, on the lane that it was borrowed for."""
 
 
 class ServerPool(Protocol):
-    """The servers of one profile."""
+    """The servers of one profile, from which each sample borrows one."""
 
     def acquire(self, lane: Lane, trial: Trial, connect: Connect) -> AbstractAsyncContextManager[Server]:
-        """Gives a server that is idle and has been used before. It may `connect` to warm a new one up."""
+        """Lends out a server that is idle and warmed up. The pool may call `connect` to warm up a new one."""
         ...

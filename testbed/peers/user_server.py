@@ -1,11 +1,11 @@
-"""Users' own servers. Each process carries one connection at a time, so a profile has as many as it needs.
+"""Runs users' own servers. A process serves one connection at a time, so a profile gets as many as it needs.
 
-A server may still be busy when its client has gone: it may log, clean up or sleep. The next sample would
-then wait for it. So a connection is finished only when all of these hold:
+A server may still be busy after its client has gone, because it logs, cleans up or sleeps. The next sample
+would then wait for it. So a process is reused only when all of these hold:
 
-- The server has rested for longer than a connection took that followed another at once.
+- A cooldown has passed, which is longer than the server was seen to stay busy during its warm-up.
 - None of its threads is running.
-- If it is one that blocks in accept(2), it is back there. One that does not come back is replaced.
+- If the server normally blocks in accept(2), it is back there. A process that never returns is replaced.
 """
 
 import asyncio
@@ -32,77 +32,86 @@ from .reports import ClientReport, Failure, ServerReport
 from .server import Connect, Server
 from .user_server_process import UserServerProcess
 
-_FIRST_PORT, _PORTS = 10_000, 20_000
-_LISTEN_WITHIN_S = 15
-_LOOK_EVERY_S = 0.01
-_REST_MARGIN = 1.5
-# How long a server is waited for after its rest.
-_IDLE_WITHIN_S = 0.25
+_FIRST_PORT, _PORT_COUNT = 10_000, 20_000
+_LISTEN_TIMEOUT_S = 15
+_POLL_INTERVAL_S = 0.01
+_COOLDOWN_FACTOR = 1.5
+# After its cooldown, a server gets this much longer to become idle.
+_IDLE_TIMEOUT_S = 0.25
 
 
 @dataclass
-class _Habits:
-    """What the processes of one profile have been seen to do."""
+class _ObservedBehaviour:
+    """What the processes of one profile's server have been seen to do after a connection."""
 
-    rest_s: float = 0
+    cooldown_s: float = 0
     blocks_in_accept: bool = False
 
 
 class UserServer:
-    """One process of a user's server, as a `Server`."""
+    """One process of a user's server, behind the `Server` interface."""
 
     needs_transcript = True
 
-    def __init__(self, process: UserServerProcess, chains: Chains, backend: Backend, habits: _Habits) -> None:
+    def __init__(
+        self, process: UserServerProcess, chains: Chains, backend: Backend, observed: _ObservedBehaviour
+    ) -> None:
         self.process = process
         self.is_stuck = False
-        self._chains, self._backend, self._habits = chains, backend, habits
-        self._rests = True
-        self._waited_ns: int | None = None
+        self._chains, self._backend, self._observed = chains, backend, observed
+        self._waits_for_idle = True
+        self._cpu_wait_ns: int | None = None
 
     async def warm_up(self, trial: Trial, connect: Connect) -> None:
-        """The first connection pays for first uses. The second follows at once, and shows any lingering."""
+        """Makes two untimed connections. The first pays for any lazy initialisation.
+
+        The second follows at once, so its TTFB shows how long the server stays busy after a connection.
+        """
         untimed = trial.untimed(trial.payload_bytes)
-        self._rests = False
+        self._waits_for_idle = False
         if (await connect(untimed, self)).progress.ttlb_ns:
             took_s = ((await connect(untimed, self)).progress.ttfb_ns or untimed.timeout_ns) / 1e9
-            self._habits.rest_s = max(self._habits.rest_s, _REST_MARGIN * took_s)
+            self._observed.cooldown_s = max(self._observed.cooldown_s, _COOLDOWN_FACTOR * took_s)
             await self._wait_until_idle(untimed.timeout_ns / 1e9)
-        self._rests = True
+        self._waits_for_idle = True
 
     async def listen(self, lane: Lane, trial: Trial) -> int:
         self.process.tree.start_counting()
         return self.process.port
 
     async def stop(self, lane: Lane) -> None:
-        # A child or a thread that serves this connection alone will end when that is reset.
-        self.process.tree.look()
-        self._waited_ns = self.process.tree.waited_ns
+        # The counters are read now, because a child or thread that serves only this connection exits when the
+        # socket is reset.
+        self.process.tree.refresh()
+        self._cpu_wait_ns = self.process.tree.cpu_wait_ns
 
     async def finish(self, lane: Lane, trial: Trial, client: ClientReport) -> ServerReport:
         await self._backend.open(lane, *shaping_params(INSTANT_LINK, seed=0))
         await reset_server_socket(lane.client, client.port, self.process.port)
         await self._backend.close(lane)
-        if self._rests:
-            await self._wait_until_idle(_IDLE_WITHIN_S)
+        if self._waits_for_idle:
+            await self._wait_until_idle(_IDLE_TIMEOUT_S)
         self.process.check_alive()
-        # From outside, it cannot be told in which stage the server waited for a CPU.
-        lateness = None if self._waited_ns is None else Distortion(*[self._waited_ns] * 3)
+        # From outside, it is unknown in which stage the server waited for a CPU, so the whole wait counts for
+        # every stage.
+        lateness = None if self._cpu_wait_ns is None else Distortion(*[self._cpu_wait_ns] * 3)
         return ServerReport(self.process.tree.cpu_ns, lateness, self._check_chain(client))
 
     async def _wait_until_idle(self, within_s: float) -> None:
-        await asyncio.sleep(self._habits.rest_s)
+        await asyncio.sleep(self._observed.cooldown_s)
         deadline_s = time.monotonic() + within_s
         while True:
-            activity = self.process.tree.look()
-            self._habits.blocks_in_accept |= activity.is_accepting
-            self.is_stuck = self._habits.blocks_in_accept and not activity.is_accepting
+            activity = self.process.tree.refresh()
+            self._observed.blocks_in_accept |= activity.is_accepting
+            self.is_stuck = self._observed.blocks_in_accept and not activity.is_accepting
             if not (self.is_stuck or activity.is_running) or time.monotonic() > deadline_s:
                 return
-            await asyncio.sleep(_LOOK_EVERY_S)
+            await asyncio.sleep(_POLL_INTERVAL_S)
 
     def _check_chain(self, client: ClientReport) -> Failure | None:
-        """s2n-tls passes over certificates that it does not need, and does not tell of them."""
+        """Checks the size of the chain that the server really sent. s2n-tls silently ignores certificates
+        that it does not need.
+        """
         is_refused = client.failure and client.failure.kind == "negotiation"
         if is_refused or client.progress.handshake_ns is None or not client.transcript:
             return None
@@ -113,15 +122,16 @@ class UserServer:
 
 
 class UserServerPool:
-    """The processes of one profile. A new one is started only when none is idle."""
+    """The server processes of one profile. A new process is started only when none is idle."""
 
     def __init__(
         self, start: Callable[[Lane], Awaitable[UserServerProcess]], chains: Chains, backend: Backend
     ) -> None:
         self._start, self._chains, self._backend = start, chains, backend
         self._idle = deque[UserServer]()
-        self._habits = _Habits()
-        # Many processes that started at once would keep each other, and the samples, from the CPUs.
+        self._observed = _ObservedBehaviour()
+        # Processes start one at a time, because many starting at once would take the CPUs from running
+        # samples.
         self._starting = asyncio.Lock()
 
     @asynccontextmanager
@@ -137,33 +147,42 @@ class UserServerPool:
         async with self._starting:
             if self._idle:
                 return self._idle.popleft()
-            server = UserServer(await self._start(lane), self._chains, self._backend, self._habits)
+            server = UserServer(await self._start(lane), self._chains, self._backend, self._observed)
         await server.warm_up(trial, connect)
         return server
 
 
 class UserServerLauncher:
-    """Makes the pools of users' servers, and starts their processes. They all end when it does."""
+    """Creates the pools of users' servers, and starts their processes. All of those are killed when the
+    launcher closes.
+    """
 
     def __init__(
-        self, namespace: Namespace, backend: Backend, payloads: Collection[int], at_end: ExitStack
+        self, namespace: Namespace, backend: Backend, payloads: Collection[int], exit_stack: ExitStack
     ) -> None:
         self._namespace, self._backend, self._payloads = namespace, backend, payloads
-        self._ports = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + _PORTS))
-        self._taken: dict[int, UserServerProcess] = {}
-        # For daemons, which leave their process group.
-        at_end.callback(lambda: self._taken and kill_processes_in([str(namespace.path.readlink())]))
-        at_end.callback(lambda: [process.close() for process in self._taken.values()])
-        # A thread keeps the niceness that it began with, and a process that of the thread that starts it.
-        self._thread = at_end.enter_context(ThreadPoolExecutor(1))
+        self._ports = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + _PORT_COUNT))
+        self._processes_by_port: dict[int, UserServerProcess] = {}
+        # A daemon leaves its process group, so the whole namespace is searched for leftover processes.
+        exit_stack.callback(
+            lambda: self._processes_by_port and kill_processes_in([str(namespace.path.readlink())])
+        )
+        exit_stack.callback(lambda: [process.close() for process in self._processes_by_port.values()])
+        # Servers are started from this thread because it keeps normal priority when the supervisor lowers its
+        # own, and a process inherits the priority of the thread that starts it.
+        self._thread = exit_stack.enter_context(ThreadPoolExecutor(1))
 
     def pool(self, command: UserServerSpec, group: str, chains: Chains) -> UserServerPool:
         def spawn() -> UserServerProcess:
-            port = next(p for p in self._ports if p not in self._taken or self._taken[p].has_ended)
-            self._taken[port] = UserServerProcess(
+            port = next(
+                p
+                for p in self._ports
+                if p not in self._processes_by_port or self._processes_by_port[p].has_ended
+            )
+            self._processes_by_port[port] = UserServerProcess(
                 command, self._namespace, port, group, chains, self._payloads
             )
-            return self._taken[port]
+            return self._processes_by_port[port]
 
         async def start(lane: Lane) -> UserServerProcess:
             process = await asyncio.wrap_future(self._thread.submit(spawn))
@@ -175,15 +194,15 @@ class UserServerLauncher:
         return UserServerPool(start, chains, self._backend)
 
     async def _wait_until_it_listens(self, process: UserServerProcess, lane: Lane) -> None:
-        deadline_s = time.monotonic() + _LISTEN_WITHIN_S
+        deadline_s = time.monotonic() + _LISTEN_TIMEOUT_S
         while time.monotonic() < deadline_s:
             process.check_alive()
             with self._namespace.entered(), suppress(OSError):
                 socket.create_connection((str(lane.server.address), process.port), timeout=1).close()
                 return
-            await asyncio.sleep(_LOOK_EVERY_S)
+            await asyncio.sleep(_POLL_INTERVAL_S)
         raise process.error(
-            f"has not listened on $PQTTLB_SERVER and $PQTTLB_PORT within {_LISTEN_WITHIN_S} s"
+            f"has not listened on $PQTTLB_SERVER and $PQTTLB_PORT within {_LISTEN_TIMEOUT_S} s"
         )
 
 
@@ -191,5 +210,5 @@ class UserServerLauncher:
 def open_launcher(
     namespace: Namespace, backend: Backend, payloads: Collection[int]
 ) -> Generator[UserServerLauncher]:
-    with ExitStack() as at_end:
-        yield UserServerLauncher(namespace, backend, payloads, at_end)
+    with ExitStack() as exit_stack:
+        yield UserServerLauncher(namespace, backend, payloads, exit_stack)

@@ -1,4 +1,6 @@
-"""Starts the process of a `server_command`, with the files that it is to serve, and ends it."""
+"""Starts and stops one process of a user's `server_command`, and writes the chain and payload files that it
+is to serve.
+"""
 
 import os
 import shutil
@@ -16,8 +18,9 @@ from .output_tail import OutputTail
 from .process_tree import ProcessTree
 
 _NICENESS = -10
-# It leads the server's process group, and its input ends when ours does, however we end.
-_WATCHDOG = 'trap "" HUP INT QUIT TERM; read -r _; rm -rf -- "$0"; kill -s KILL 0'
+# The watchdog leads the server's process group. Its input closes when the supervisor exits, even by `kill
+# -9`, and it then removes the server's folder and kills the group.
+_WATCHDOG_SCRIPT = 'trap "" HUP INT QUIT TERM; read -r _; rm -rf -- "$0"; kill -s KILL 0'
 
 
 class UserServerProcess:
@@ -34,18 +37,19 @@ class UserServerProcess:
     ) -> None:
         self._command, self.port = command, port
         try:
-            with ExitStack() as at_end:
+            with ExitStack() as exit_stack:
                 folder = Path(tempfile.mkdtemp(prefix="pqttlb-"))
-                at_end.callback(shutil.rmtree, folder, ignore_errors=True)
-                self._output = at_end.enter_context(closing(OutputTail()))
-                key = at_end.enter_context(_in_memory(chains.server.key_pem))
-                watch = ["/bin/sh", "-c", _WATCHDOG, folder]
-                self._watchdog = at_end.enter_context(
+                exit_stack.callback(shutil.rmtree, folder, ignore_errors=True)
+                self._output = exit_stack.enter_context(closing(OutputTail()))
+                key = exit_stack.enter_context(_memory_file(chains.server.key_pem))
+                watch = ["/bin/sh", "-c", _WATCHDOG_SCRIPT, folder]
+                self._watchdog = exit_stack.enter_context(
                     subprocess.Popen(watch, stdin=subprocess.PIPE, process_group=0)
                 )
-                # Every lane has an address of its own, and the namespace has no others.
+                # The server listens on all addresses, because each lane has its own and the namespace has no
+                # others.
                 given = {"SERVER": "0.0.0.0", "PORT": port, "GROUP": group}
-                given |= _lay_out(folder, chains, key, payloads)
+                given |= _write_server_files(folder, chains, key, payloads)
                 variables = {f"PQTTLB_{name}": str(value) for name, value in given.items()}
                 with namespace.entered():
                     self._process = subprocess.Popen(
@@ -58,13 +62,13 @@ class UserServerProcess:
                         stderr=self._output.writer,
                         process_group=self._watchdog.pid,
                     )
-                self._at_end = at_end.pop_all()
+                self._exit_stack = exit_stack.pop_all()
         except OSError as error:
             raise HostError(f"cannot start the server_command: {error}") from None
         self.tree = ProcessTree(self._process.pid, self._watchdog.pid)
 
     def read_output(self) -> None:
-        """From now on, in the running event loop."""
+        """Starts draining the server's output in the running event loop."""
         self._output.follow()
 
     @property
@@ -72,12 +76,14 @@ class UserServerProcess:
         return self._process.returncode is not None
 
     def close(self) -> None:
-        self._at_end.close()
+        self._exit_stack.close()
         self._process.kill()
         self._process.wait()
 
     def raise_priority(self) -> None:
-        """Where that is allowed, it then runs ahead of the host's other work and of servers that start."""
+        """Lets the server run ahead of other work on the host, and of servers that are still starting, if
+        this user may do that.
+        """
         with suppress(PermissionError):
             os.setpriority(os.PRIO_PGRP, self._watchdog.pid, _NICENESS)
 
@@ -88,13 +94,15 @@ class UserServerProcess:
 
     def error(self, what: str) -> ServerError:
         output = self._output.text()
-        told = f"Its output ends with:\n{output}" if output else "It printed nothing."
-        return ServerError(f"server_command `{self._command.text}` {what}. {told}")
+        tail = f"Its output ends with:\n{output}" if output else "It printed nothing."
+        return ServerError(f"server_command `{self._command.text}` {what}. {tail}")
 
 
 @contextmanager
-def _in_memory(text: str) -> Generator[Path]:
-    """A file that lies on no disk, that only this user can open, and that ends with this process."""
+def _memory_file(text: str) -> Generator[Path]:
+    """Yields the path of a file that is on no disk, that only this user can open, and that disappears with
+    this process.
+    """
     with open(os.memfd_create("key"), "w") as file:  # noqa: PTH123
         os.fchmod(file.fileno(), 0o600)
         file.write(text)
@@ -102,9 +110,14 @@ def _in_memory(text: str) -> Generator[Path]:
         yield Path(f"/proc/{os.getpid()}/fd/{file.fileno()}")
 
 
-def _lay_out(folder: Path, chains: Chains, key: Path, payloads: Collection[int]) -> dict[str, Path | str]:
-    """Only the key is private: a server that starts as root may serve as another user."""
-    # Some servers tell a file's format from its name.
+def _write_server_files(
+    folder: Path, chains: Chains, key: Path, payloads: Collection[int]
+) -> dict[str, Path | str]:
+    """Writes the chain and the payloads, and returns their paths by variable name.
+
+    All but the key are world-readable, because a server that starts as root may serve files as another user.
+    """
+    # The key gets a name that ends in .pem, because some servers infer a file's format from its name.
     (key_link := folder / "key.pem").symlink_to(key)
     texts = {"CHAIN": chains.server.chain_pem}
     if chains.client:

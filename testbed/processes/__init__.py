@@ -1,1 +1,3 @@
-"""x"""
+"""This package creates anonymous network namespaces, and starts, watches and kills the programs that run in
+them.
+"""

@@ -1,4 +1,6 @@
-"""Ends the programs that a user started in our namespaces, and all that they started, daemons included."""
+"""Kills the programs that a user's command started in our namespaces, including daemons that left their
+process group.
+"""
 
 import os
 import signal
@@ -8,23 +10,27 @@ from contextlib import suppress
 from pathlib import Path
 
 _GRACE_S = 1.0
-_LOOK_EVERY_S = 0.01
+_POLL_INTERVAL_S = 0.01
 
 
 def kill_processes_in(namespaces: Iterable[str]) -> None:
-    """Takes the namespaces' names, as in `net:[4026532281]`. They are anonymous, so all in them is ours."""
-    names, asked = set(namespaces), set[int]()
+    """Sends SIGTERM, and after a second SIGKILL, to every process in the namespaces, which are named like
+    `net:[4026532281]`.
+
+    The namespaces are anonymous, so every process in them was started by this run.
+    """
+    names, signalled = set(namespaces), set[int]()
     grace_ends_s = time.monotonic() + _GRACE_S
-    while (inside := _inside(names)) and time.monotonic() < grace_ends_s + _GRACE_S:
-        impatient = time.monotonic() > grace_ends_s
-        for pid in inside if impatient else inside - asked:
+    while (inside := _pids_in(names)) and time.monotonic() < grace_ends_s + _GRACE_S:
+        is_past_grace = time.monotonic() > grace_ends_s
+        for pid in inside if is_past_grace else inside - signalled:
             with suppress(ProcessLookupError, PermissionError):
-                os.kill(pid, signal.SIGKILL if impatient else signal.SIGTERM)
-        asked |= inside
-        time.sleep(_LOOK_EVERY_S)
+                os.kill(pid, signal.SIGKILL if is_past_grace else signal.SIGTERM)
+        signalled |= inside
+        time.sleep(_POLL_INTERVAL_S)
 
 
-def _inside(names: set[str]) -> set[int]:
+def _pids_in(names: set[str]) -> set[int]:
     inside: set[int] = set()
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):

@@ -14,9 +14,9 @@ from .stop_detection import STOP_CHECK_INTERVAL_S, check_never_stopped
 
 Message = Mapping[str, Any]
 
-_PATIENCE_S = 30.0
+_REPLY_TIMEOUT_S = 30.0
 # A capture is one line.
-_LONGEST_LINE_BYTES = 2**28
+_MAX_LINE_BYTES = 2**28
 
 
 class JsonLinesProcess:
@@ -32,9 +32,9 @@ class JsonLinesProcess:
         reply = self._waiting[request.get("lane")] = asyncio.get_running_loop().create_future()
         if not self._process.stdin.is_closing():
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
-        await asyncio.wait([reply], timeout=takes_s + _PATIENCE_S)
+        await asyncio.wait([reply], timeout=takes_s + _REPLY_TIMEOUT_S)
         if not reply.done():
-            raise InstrumentError(f"the {self._name} has not answered for {_PATIENCE_S:.0f} s")
+            raise InstrumentError(f"the {self._name} has not answered for {_REPLY_TIMEOUT_S:.0f} s")
         return reply.result()
 
     async def listen(self) -> NoReturn:
@@ -66,7 +66,7 @@ async def start_json_lines_process(
     """
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
-        *command, stdin=pipe, stdout=pipe, limit=_LONGEST_LINE_BYTES, preexec_fn=namespace.enter
+        *command, stdin=pipe, stdout=pipe, limit=_MAX_LINE_BYTES, preexec_fn=namespace.enter
     )
     program = JsonLinesProcess(name, process)
     try:

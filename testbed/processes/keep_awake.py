@@ -1,4 +1,7 @@
-"""Runs the process that keeps the CPUs from halting, while no other cgroup wants them."""
+"""Runs the idle-priority threads that keep the CPUs from halting, whenever no other cgroup needs those CPUs.
+
+`hosts/awake.py` explains why, and decides on which hosts.
+"""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -10,24 +13,24 @@ from ..hosts.awake import OtherCgroupsMeter
 from .json_lines import start_json_lines_process
 from .namespaces import Namespace
 
-_LOOK_EVERY_S = 0.5
+_POLL_INTERVAL_S = 0.5
 
 
 @asynccontextmanager
 async def keep_awake(relay: Path, namespace: Namespace) -> AsyncGenerator[None]:
     async with asyncio.TaskGroup() as tasks:
-        task = tasks.create_task(_by_turns(relay, namespace))
+        task = tasks.create_task(_run_while_others_idle(relay, namespace))
         yield
         task.cancel()
 
 
-async def _by_turns(relay: Path, namespace: Namespace) -> NoReturn:
+async def _run_while_others_idle(relay: Path, namespace: Namespace) -> NoReturn:
     others = OtherCgroupsMeter()
 
     async def wait_until(*, are_busy: bool) -> None:
-        await asyncio.sleep(_LOOK_EVERY_S)
+        await asyncio.sleep(_POLL_INTERVAL_S)
         while others.have_been_busy() != are_busy:
-            await asyncio.sleep(_LOOK_EVERY_S)
+            await asyncio.sleep(_POLL_INTERVAL_S)
 
     while True:
         async with start_json_lines_process("keep-awake process", [relay, "keep-awake"], namespace):

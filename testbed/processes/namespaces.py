@@ -1,4 +1,6 @@
-"""Anonymous network namespaces. One lives while a process is in it or holds it, so none outlasts a run."""
+"""Creates and enters anonymous network namespaces. One exists only while a process is in it or has it open,
+so none outlasts a run.
+"""
 
 import ctypes
 import os
@@ -15,58 +17,61 @@ _CLONE_NEWUSER = 0x1000_0000
 _CLONE_NEWNET = 0x4000_0000
 
 
-def _check(result: int) -> None:
+def _check_errno(result: int) -> None:
     if result != 0:
         number = ctypes.get_errno()
         raise OSError(number, os.strerror(number))
 
 
 def leave_host_network() -> None:
-    """Moves this process into an empty network for good, with the right to make more.
+    """Moves this process permanently into an empty network namespace, from which it may create more.
 
-    Without root that takes a user namespace, which only a process with a single thread may enter.
+    Without root, that needs a user namespace, which only a single-threaded process may enter.
     """
     remedy = namespace_remedy()
     try:
         try:
-            _check(_LIBC.unshare(_CLONE_NEWNET))
+            _check_errno(_LIBC.unshare(_CLONE_NEWNET))
         except PermissionError:
             _become_root_of_new_user_namespace()
-            _check(_LIBC.unshare(_CLONE_NEWNET))
+            _check_errno(_LIBC.unshare(_CLONE_NEWNET))
     except OSError as error:
         raise HostError(f"cannot make a network namespace ({error.strerror}): {remedy}") from None
 
 
 def _become_root_of_new_user_namespace() -> None:
     user, group = os.geteuid(), os.getegid()
-    _check(_LIBC.unshare(_CLONE_NEWUSER))
-    # As user 0 of the namespace, our children keep its capabilities when they exec.
+    _check_errno(_LIBC.unshare(_CLONE_NEWUSER))
+    # This process becomes user 0 of the namespace, so that its children keep their capabilities when they
+    # exec.
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"0 {user} 1")
     Path("/proc/self/gid_map").write_text(f"0 {group} 1")
 
 
 def join(user: Path, network: Path) -> None:
-    """Moves this process, which must have a single thread, into another's namespaces."""
+    """Moves this process, which must be single-threaded, into the given user namespace and network namespace."""
     with user.open("rb") as user_file, network.open("rb") as network_file:
         if not user.samefile("/proc/self/ns/user"):
-            _check(_LIBC.setns(user_file.fileno(), _CLONE_NEWUSER))
-        _check(_LIBC.setns(network_file.fileno(), _CLONE_NEWNET))
+            _check_errno(_LIBC.setns(user_file.fileno(), _CLONE_NEWUSER))
+        _check_errno(_LIBC.setns(network_file.fileno(), _CLONE_NEWNET))
 
 
 @contextmanager
-def _returning() -> Generator[None]:
+def _restoring_namespace() -> Generator[None]:
     with Path("/proc/thread-self/ns/net").open("rb") as here:
         try:
             yield
         finally:
-            _check(_LIBC.setns(here.fileno(), _CLONE_NEWNET))
+            _check_errno(_LIBC.setns(here.fileno(), _CLONE_NEWNET))
 
 
 class Namespace:
+    """A new anonymous network namespace, which this process holds open by a file descriptor."""
+
     def __init__(self) -> None:
-        with _returning():
-            _check(_LIBC.unshare(_CLONE_NEWNET))
+        with _restoring_namespace():
+            _check_errno(_LIBC.unshare(_CLONE_NEWNET))
             self.fd = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
 
     def close(self) -> None:
@@ -74,12 +79,12 @@ class Namespace:
 
     @property
     def path(self) -> Path:
-        """By which other processes of this user can join it."""
+        """The path in /proc by which other processes of this user can join the namespace."""
         return Path(f"/proc/{os.getpid()}/fd/{self.fd}")
 
     def enter(self) -> None:
         """Moves the calling thread into the namespace."""
-        _check(_LIBC.setns(self.fd, _CLONE_NEWNET))
+        _check_errno(_LIBC.setns(self.fd, _CLONE_NEWNET))
 
     @contextmanager
     def entered(self) -> Generator[None]:
@@ -87,12 +92,12 @@ class Namespace:
 
         The block must not await anything, because every other task of the thread would run in the namespace.
         """
-        with _returning():
+        with _restoring_namespace():
             self.enter()
             yield
 
     def read_sysctl(self, name: str) -> str | None:
-        """None if this kernel has no such setting."""
+        """Returns a sysctl's value in the namespace, or None if this kernel lacks the sysctl."""
         with self.entered():
             path = _sysctl_path(name)
             return " ".join(path.read_text().split()) if path.exists() else None

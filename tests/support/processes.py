@@ -7,6 +7,8 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 PARTS = {"supervisor", "keep-awake", "pqttlb-relay", "client", "server", "tap"}
 
 
@@ -19,39 +21,24 @@ def wait_until(condition, what):
 
 
 def _living():
-    """Each process's parent. A zombie holds nothing, and only waits to be reaped."""
-    parents = {}
-    for path in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            state, parent = (path / "stat").read_text().rpartition(")")[2].split()[:2]
-            if state != "Z":
-                parents[int(path.name)] = int(parent)
-    return parents
+    """Returns the ids of all processes but zombies, which hold nothing and only wait to be reaped."""
+    return {process.pid for process in psutil.process_iter(["status"]) if process.info["status"] != "zombie"}
 
 
 def is_stopped(pid):
-    """Or gone, which a stop may lead to at once."""
-    with suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] in "TZ"
+    """Tells whether a process is stopped or gone. Being stopped can make a run end the process at once."""
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() in ("stopped", "zombie")
     return True
 
 
-def children_of(pid):
-    return [child for child, parent in _living().items() if parent == pid]
-
-
-def command_of(pid):
-    return Path(f"/proc/{pid}/cmdline").read_text().split("\0")[:-1]
-
-
 def descendants(pid):
-    """By the last word of their command line."""
+    """Returns the id of each descendant by the last word of its command line."""
     found = {}
-    for child in children_of(pid):
-        with suppress(OSError, IndexError):
-            words = command_of(child)
-            found["supervisor" if "-m" in words else Path(words[-1]).name] = child
-        found |= descendants(child)
+    for child in psutil.Process(pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess, IndexError):
+            words = child.cmdline()
+            found["supervisor" if "-m" in words else Path(words[-1]).name] = child.pid
     return found
 
 
@@ -108,8 +95,8 @@ def watched_run(program, home, samples, **options):
             yield process, children
         finally:
             process.kill()
-    wait_until(lambda: not _living().keys() & children.values(), "the run's processes have ended")
-    assert not made & namespaces_held(_living().keys() - {os.getpid()})
+    wait_until(lambda: not _living() & {*children.values()}, "the run's processes have ended")
+    assert not made & namespaces_held(_living() - {os.getpid()})
     assert not any(name in Path("/proc/self/mountinfo").read_text() for name in made)
     for descriptor in held:
         os.close(descriptor)

@@ -11,6 +11,7 @@ import subprocess
 from multiprocessing import Pipe
 from types import SimpleNamespace
 
+import psutil
 import pytest
 from command import PQTTLB, ROOT, pqttlb
 from made_up import HOST, results_of
@@ -156,10 +157,10 @@ def test_a_congestion_controls_parameters_make_a_host_unlike(tmp_path):
         ("2:cpu,cpuacct:/a", "cpu,cpuacct/a/cpuacct.usage", "{}000000000"),
     ],
 )
-def test_work_in_another_cgroup_is_told_from_our_own(tmp_path, line, path, counter):
+def test_work_in_another_cgroup_is_told_from_our_own(tmp_path, monkeypatch, line, path, counter):
     def spend(all_s, own_s):
         files = {
-            "proc/stat": f"cpu {all_s * os.sysconf('SC_CLK_TCK')} 0 0 0 0 0 0 0",
+            "proc/stat": f"cpu {all_s * os.sysconf('SC_CLK_TCK')} 0 0 0 0 0 0 0 0 0",
             "proc/self/cgroup": line,
             f"sys/fs/cgroup/{path}": counter.format(own_s),
         }
@@ -167,6 +168,7 @@ def test_work_in_another_cgroup_is_told_from_our_own(tmp_path, line, path, count
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(content)
 
+    monkeypatch.setattr(psutil, "PROCFS_PATH", str(tmp_path / "proc"))
     spend(100, 10)
     others = OtherCgroupsMeter(tmp_path)
     spend(200, 110)
@@ -175,7 +177,7 @@ def test_work_in_another_cgroup_is_told_from_our_own(tmp_path, line, path, count
     assert others.have_been_busy()
 
 
-def test_the_keeper_ends_cleanly_when_requests_come_while_its_answers_fail():
+def test_the_supervisor_ends_cleanly_when_requests_come_while_its_answers_fail():
     """As when the orchestrator is interrupted: its end of the channel closes with requests still unread."""
 
     async def measure(lane, trial):

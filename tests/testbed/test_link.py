@@ -4,9 +4,9 @@ import dataclasses
 import itertools
 from pathlib import Path
 
+import psutil
 import pytest
 from loopback import GROUPS, SIGNATURES
-from processes import children_of, command_of
 
 from pqttlb.experiments import run
 from pqttlb.testbed import messages, testbed
@@ -173,7 +173,11 @@ def test_lanes_are_dealt_out_among_several_relays():
         for lane in (1, 2, 3):
             bed.add_lane(Tcp())
             assert bed.collect(60).index == lane
-        relays = [pid for pid in children_of(bed.supervisor_pid) if command_of(pid) == [str(binaries.relay)]]
+        relays = [
+            p.pid
+            for p in psutil.Process(bed.supervisor_pid).children()
+            if p.cmdline() == [str(binaries.relay)]
+        ]
         # A line for each of two lanes' two interfaces, after two of headings and the loopback's.
         assert [len(Path(f"/proc/{pid}/net/dev").read_text().splitlines()) for pid in relays] == [7, 7]
         for lane in range(4):

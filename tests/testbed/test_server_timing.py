@@ -81,7 +81,7 @@ def test_a_reply_that_never_ends_is_waited_for_no_longer_while_warming_up(tmp_pa
 
 
 @pytest.mark.parametrize(("schedstat", "waited_ns"), [(None, None), ("0 0 0", None), ("9 0 1", 0)])
-def test_a_kernel_that_does_not_tell_of_waits_gives_null_and_not_zero(tmp_path, schedstat, waited_ns):
+def test_a_kernel_that_does_not_tell_of_waits_gives_null_and_not_zero(tmp_path, schedstat, cpu_wait_ns):
     pid = os.getpid()
     (thread := tmp_path / f"{pid}/task/{pid}").mkdir(parents=True)
     for place in (thread, thread.parent.parent):
@@ -90,5 +90,5 @@ def test_a_kernel_that_does_not_tell_of_waits_gives_null_and_not_zero(tmp_path, 
         (thread / "schedstat").write_text(schedstat)
     tree = ProcessTree(pid, pid, tmp_path)
     tree.start_counting()
-    tree.look()
-    assert (tree.waited_ns, tree.cpu_ns > 0) == (waited_ns, True)
+    tree.refresh()
+    assert (tree.cpu_wait_ns, tree.cpu_ns > 0) == (cpu_wait_ns, True)
