@@ -1,4 +1,6 @@
-//! Writes what the crate includes: the tables of the base point's multiples, and the AVX2 routines.
+//! This build script generates the tables of the base point's multiples and the AVX2 assembly routines, which
+//! the crate then includes.
+#![allow(dead_code, reason = "the tables need only part of the modules that are shared with the crate")]
 
 use std::path::PathBuf;
 use std::{env, fs};
@@ -6,35 +8,33 @@ use std::{env, fs};
 mod avx2;
 mod tables;
 
-// The tables come from the crate's own arithmetic.
-#[allow(dead_code)]
+// The build script compiles some of the crate's source files too, so that the crate's own arithmetic computes
+// the tables.
 #[path = "../src/field"]
 mod field {
     pub mod element;
     pub mod inverse;
     pub mod portable;
-    pub mod ring;
-    pub mod root;
+    pub mod sqrt;
+    pub mod traits;
 }
-#[allow(dead_code)]
 #[path = "../src/group"]
 mod group {
     pub mod edwards;
     pub mod encoding;
 }
-#[allow(dead_code)]
-#[path = "../src/multiply/windows.rs"]
+#[path = "../src/u256.rs"]
+mod u256;
+#[path = "../src/scalar_mul/windows.rs"]
 mod windows;
-#[allow(dead_code)]
-#[path = "../src/words.rs"]
-mod words;
 
 fn main() -> std::io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    fs::write(out.join("avx2.s"), avx2::routines())?;
-    fs::write(out.join("comb.rs"), format!("{:?}", tables::comb()))?;
-    fs::write(out.join("odd.rs"), format!("{:?}", tables::odd_multiples()))?;
-    // Cargo also runs this again whenever it has to recompile it.
+    fs::write(out.join("avx2.s"), avx2::generate_assembly())?;
+    fs::write(out.join("base_table.rs"), format!("{:?}", tables::base_table()))?;
+    fs::write(out.join("base_odd_multiples.rs"), format!("{:?}", tables::base_odd_multiples()))?;
+    // The shared files in `src/` need not be listed, because Cargo also reruns a build script whenever it has
+    // to recompile the script.
     println!("cargo::rerun-if-changed=build");
     Ok(())
 }

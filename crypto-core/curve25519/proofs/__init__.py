@@ -1,1 +1,1 @@
-"""Proofs about the core's assembled routines and its formulas. docs/crypto-core.md says what they cover."""
+"""This package proves the core's assembly routines and curve formulas correct. See docs/proofs.md."""

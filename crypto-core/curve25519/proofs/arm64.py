@@ -1,97 +1,92 @@
-"""What the Arm64 instructions in the routines do. Of the flags, the model has only the carry."""
+"""This module models the Arm64 instructions that the assembly routines use, and only the carry flag."""
 
-from collections.abc import Callable
+from functools import partial
 
-from .code import Operand
-from .integers import Integer, constant
-from .machine import Machine, Semantics, require
+from .disassembly import Operand
+from .machine import InstructionModels, Machine, require_modelled
+from .symbolic import SymbolicInt, constant
 
-_ONES = constant(2**64 - 1)
-_ZERO = constant(0)
+_ALL_ONES = constant(2**64 - 1)
 
 
-def _read(m: Machine, operand: str | int) -> Integer:
+def _read_value(cpu: Machine, operand: str | int) -> SymbolicInt:
     if isinstance(operand, int):
         return constant(operand)
-    return _ZERO if operand == "xzr" else m.read(operand)
+    return constant(0) if operand == "xzr" else cpu.read(operand)
 
 
-def _if(m: Machine, condition: str, holds: Integer, otherwise: Integer) -> Integer:
-    require(condition in ("hs", "lo"), "the conditions on the carry")
-    return m.facts.choose(m.flag("C"), *((holds, otherwise) if condition == "hs" else (otherwise, holds)))
+def _select(cpu: Machine, condition: str, if_true: SymbolicInt, if_false: SymbolicInt) -> SymbolicInt:
+    require_modelled(condition in ("hs", "lo"), "the conditions on the carry")
+    if_set, if_clear = (if_true, if_false) if condition == "hs" else (if_false, if_true)
+    return cpu.constraints.select(cpu.read_flag("C"), if_set, if_clear)
 
 
-def _sum(*, subtracts: bool, takes_carry: bool, sets_carry: bool) -> Callable[..., None]:
-    """A subtraction adds the complement, and its carry is set unless it borrowed."""
+def _add_or_subtract(mnemonic: str, cpu: Machine, target: str, first: str, second: str | int) -> None:
+    """Models Arm64's additions and subtractions.
 
-    def instruction(m: Machine, target: str, first: str, second: str | int) -> None:
-        addend = _ONES - _read(m, second) if subtracts else _read(m, second)
-        low, carry = m.facts.split(_read(m, first) + addend + (m.flag("C") if takes_carry else subtracts), 64)
-        m.write(target, low)
-        if sets_carry:
-            m.flags["C"] = carry
-
-    return instruction
-
-
-def _half_of_product(half: int) -> Callable[..., None]:
-    def instruction(m: Machine, target: str, first: str, second: str) -> None:
-        m.write(target, m.facts.split(m.facts.multiply(_read(m, first), _read(m, second)), 64)[half])
-
-    return instruction
+    A mnemonic whose third letter is c takes in the carry flag, and a mnemonic that ends in s sets that flag.
+    A subtraction adds the inverted operand, and its carry is set unless the subtraction borrowed.
+    """
+    subtracts = mnemonic.startswith("s")
+    addend = _ALL_ONES - _read_value(cpu, second) if subtracts else _read_value(cpu, second)
+    carry_in = cpu.read_flag("C") if mnemonic[2] == "c" else subtracts
+    low, carry_out = cpu.constraints.split_at_bit(_read_value(cpu, first) + addend + carry_in, 64)
+    cpu.write(target, low)
+    if mnemonic.endswith("s"):
+        cpu.flags["C"] = carry_out
 
 
-def _mov(m: Machine, target: str, source: str | int) -> None:
-    m.write(target, _read(m, source))
+def _multiply(cpu: Machine, target: str, first: str, second: str, high_half: bool) -> None:
+    product = cpu.constraints.multiply(_read_value(cpu, first), _read_value(cpu, second))
+    cpu.write(target, cpu.constraints.split_at_bit(product, 64)[high_half])
 
 
-def _movk(m: Machine, target: str, value: int, shift: Operand) -> None:
-    require(shift == "lsl #16", "movk into the second quarter")
-    low, rest = m.facts.split(m.read(target), 16)
-    m.write(target, low + (value << 16) + m.facts.split(rest, 16)[1] * 2**32)
+def _move(cpu: Machine, target: str, source: str | int) -> None:
+    cpu.write(target, _read_value(cpu, source))
 
 
-def _and(m: Machine, target: str, source: str, mask: int) -> None:
-    require(mask & (mask + 1) == 0, "a mask of low bits")
-    m.write(target, m.facts.split(_read(m, source), mask.bit_length())[0])
+def _move_keeping_other_bits(cpu: Machine, target: str, value: int, shift: Operand) -> None:
+    require_modelled(shift == "lsl #16", "movk into bits 16 to 31")
+    low, rest = cpu.constraints.split_at_bit(cpu.read(target), 16)
+    cpu.write(target, low + (value << 16) + cpu.constraints.split_at_bit(rest, 16)[1] * 2**32)
 
 
-def _extr(m: Machine, target: str, high: str, low: str, bits: int) -> None:
-    kept = m.facts.split(_read(m, high), bits)[0]
-    m.write(target, m.facts.split(_read(m, low), bits)[1] + kept * 2 ** (64 - bits))
+def _and_with_mask(cpu: Machine, target: str, source: str, mask: int) -> None:
+    require_modelled(mask & (mask + 1) == 0, "a mask of low bits")
+    cpu.write(target, cpu.constraints.split_at_bit(_read_value(cpu, source), mask.bit_length())[0])
 
 
-def _cmn(m: Machine, first: str, second: str | int) -> None:
-    m.flags["C"] = m.facts.split(_read(m, first) + _read(m, second), 64)[1]
+def _extract_from_pair(cpu: Machine, target: str, high: str, low: str, bits: int) -> None:
+    kept = cpu.constraints.split_at_bit(_read_value(cpu, high), bits)[0]
+    cpu.write(target, cpu.constraints.split_at_bit(_read_value(cpu, low), bits)[1] + kept * 2 ** (64 - bits))
 
 
-def _csel(m: Machine, target: str, first: str, second: str, condition: str) -> None:
-    m.write(target, _if(m, condition, _read(m, first), _read(m, second)))
+def _compare_negative(cpu: Machine, first: str, second: str | int) -> None:
+    cpu.flags["C"] = cpu.constraints.split_at_bit(_read_value(cpu, first) + _read_value(cpu, second), 64)[1]
 
 
-def _csetm(m: Machine, target: str, condition: str) -> None:
-    m.write(target, _if(m, condition, _ONES, _ZERO))
+def _conditional_select(cpu: Machine, target: str, first: str, second: str, condition: str) -> None:
+    cpu.write(target, _select(cpu, condition, _read_value(cpu, first), _read_value(cpu, second)))
 
 
-def _cinv(m: Machine, target: str, source: str, condition: str) -> None:
-    m.write(target, _if(m, condition, _ONES - _read(m, source), _read(m, source)))
+def _conditional_set_mask(cpu: Machine, target: str, condition: str) -> None:
+    cpu.write(target, _select(cpu, condition, _ALL_ONES, constant(0)))
 
 
-SEMANTICS: Semantics = {
-    "adds": _sum(subtracts=False, takes_carry=False, sets_carry=True),
-    "adcs": _sum(subtracts=False, takes_carry=True, sets_carry=True),
-    "adc": _sum(subtracts=False, takes_carry=True, sets_carry=False),
-    "subs": _sum(subtracts=True, takes_carry=False, sets_carry=True),
-    "sbcs": _sum(subtracts=True, takes_carry=True, sets_carry=True),
-    "sbc": _sum(subtracts=True, takes_carry=True, sets_carry=False),
-    "mul": _half_of_product(0),
-    "umulh": _half_of_product(1),
-    "mov": _mov,
-    "movk": _movk,
-    "and": _and,
-    "extr": _extr,
-    "cmn": _cmn,
-    "csel": _csel,
-    "csetm": _csetm,
-    "cinv": _cinv,
+def _conditional_invert(cpu: Machine, target: str, source: str, condition: str) -> None:
+    cpu.write(target, _select(cpu, condition, _ALL_ONES - _read_value(cpu, source), _read_value(cpu, source)))
+
+
+INSTRUCTION_MODELS: InstructionModels = {
+    **{name: partial(_add_or_subtract, name) for name in ("adds", "adcs", "adc", "subs", "sbcs", "sbc")},
+    "mul": partial(_multiply, high_half=False),
+    "umulh": partial(_multiply, high_half=True),
+    "mov": _move,
+    "movk": _move_keeping_other_bits,
+    "and": _and_with_mask,
+    "extr": _extract_from_pair,
+    "cmn": _compare_negative,
+    "csel": _conditional_select,
+    "csetm": _conditional_set_mask,
+    "cinv": _conditional_invert,
 }

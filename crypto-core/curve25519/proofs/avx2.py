@@ -1,109 +1,111 @@
-"""What the AVX2 instructions in the routines do. A vector is four words, and a word is two halves."""
+"""This module models the AVX2 instructions that the assembly routines use.
+
+A vector is modelled as four 64-bit words, and each word can be split into two 32-bit halves.
+"""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
-from .code import Address, Literal
-from .integers import Integer, constant
-from .machine import Machine, Semantics, require
+from .disassembly import Address, CodeConstant, Location
+from .machine import InstructionModels, Machine, get_or_fail, require_modelled
+from .symbolic import Constraints, SymbolicInt, constant
 
-Place = str | Address
-
-
-def _words(address: Address) -> list[Address]:
-    require(address.offset % 32 == 0, "aligned vectors")
-    return [Address(address.base, address.offset + 8 * lane) for lane in range(4)]
+_BinaryOperation = Callable[[Constraints, SymbolicInt, SymbolicInt], SymbolicInt]
 
 
-def _read(m: Machine, source: Place) -> list[Integer]:
-    return [m.read(word) for word in _words(source)] if isinstance(source, Address) else m.vector(source)
+def _word_addresses(vector: Address) -> list[Address]:
+    require_modelled(vector.offset % 32 == 0, "aligned vectors")
+    return [Address(vector.base_register, vector.offset + 8 * i) for i in range(4)]
 
 
-def _write(m: Machine, target: Place, words: Iterable[Integer]) -> None:
+def _read_words(cpu: Machine, source: Location) -> list[SymbolicInt]:
+    if isinstance(source, Address):
+        return [cpu.read(address) for address in _word_addresses(source)]
+    return get_or_fail(cpu.vector_registers, source)
+
+
+def _write_words(cpu: Machine, target: Location, words: Iterable[SymbolicInt]) -> None:
     if isinstance(target, Address):
-        for address, word in zip(_words(target), words, strict=True):
-            m.write(address, word)
+        for address, word in zip(_word_addresses(target), words, strict=True):
+            cpu.write(address, word)
     else:
-        require(target.startswith("ymm"), "whole vectors")
-        m.vectors[target] = list(words)
-        m.changed.add(target)
+        require_modelled(target.startswith("ymm"), "whole vectors")
+        cpu.vector_registers[target] = list(words)
+        cpu.written_locations.add(target)
 
 
-def _halves(m: Machine, source: Place) -> list[Integer]:
-    return [half for word in _read(m, source) for half in m.facts.split(word, 32)]
+def _read_half_words(cpu: Machine, source: Location) -> list[SymbolicInt]:
+    return [half for word in _read_words(cpu, source) for half in cpu.constraints.split_at_bit(word, 32)]
 
 
-def _write_halves(m: Machine, target: str, halves: list[Integer]) -> None:
-    _write(
-        m, target, (m.facts.join(low, high, 32) for low, high in zip(halves[::2], halves[1::2], strict=True))
-    )
+def _write_half_words(cpu: Machine, target: str, parts: list[SymbolicInt]) -> None:
+    _write_words(cpu, target, (cpu.constraints.join_at_bit(parts[i], parts[i + 1], 32) for i in (0, 2, 4, 6)))
 
 
-def _by_words(combine: Callable[[Machine, Integer, Integer], Integer]) -> Callable[..., None]:
-    def instruction(m: Machine, target: str, first: str, second: Place) -> None:
-        _write(m, target, (combine(m, a, b) for a, b in zip(_read(m, first), _read(m, second), strict=True)))
-
-    return instruction
+def _apply_to_words(operation: _BinaryOperation, cpu: Machine, target: str, a: str, b: Location) -> None:
+    pairs = zip(_read_words(cpu, a), _read_words(cpu, b), strict=True)
+    _write_words(cpu, target, (operation(cpu.constraints, *pair) for pair in pairs))
 
 
-def _by_halves(combine: Callable[[Machine, Integer, Integer], Integer]) -> Callable[..., None]:
-    def instruction(m: Machine, target: str, first: str, second: Place) -> None:
-        pairs = zip(_halves(m, first), _halves(m, second), strict=True)
-        _write_halves(m, target, [combine(m, a, b) for a, b in pairs])
-
-    return instruction
+def _apply_to_half_words(operation: _BinaryOperation, cpu: Machine, target: str, a: str, b: Location) -> None:
+    pairs = zip(_read_half_words(cpu, a), _read_half_words(cpu, b), strict=True)
+    _write_half_words(cpu, target, [operation(cpu.constraints, *pair) for pair in pairs])
 
 
-def _and(m: Machine, a: Integer, b: Integer) -> Integer:
-    # The assembler exchanges the two where that is shorter.
-    value, mask = (b, a) if b.known is None else (a, b)
-    bits = mask.most.bit_length()
-    require(mask.known == 2**bits - 1, "a known mask of low bits")
-    return m.facts.low_bits(value, bits)
+def _and_with_mask(constraints: Constraints, a: SymbolicInt, b: SymbolicInt) -> SymbolicInt:
+    # Either operand of VPAND may be the mask, because the assembler swaps them if that shortens the encoding.
+    value, mask = (b, a) if b.constant_value is None else (a, b)
+    bits = mask.maximum.bit_length()
+    require_modelled(mask.constant_value == 2**bits - 1, "a known mask of low bits")
+    return constraints.low_bits(value, bits)
 
 
-def _move(m: Machine, target: Place, source: Place) -> None:
-    _write(m, target, _read(m, source))
+def _multiply_low_halves(constraints: Constraints, a: SymbolicInt, b: SymbolicInt) -> SymbolicInt:
+    return constraints.multiply(constraints.split_at_bit(a, 32)[0], constraints.split_at_bit(b, 32)[0])
 
 
-def _duplicate_high(m: Machine, target: str, source: Place) -> None:
-    halves = _halves(m, source)
-    _write_halves(m, target, [halves[i | 1] for i in range(8)])
+def _move(cpu: Machine, target: Location, source: Location) -> None:
+    _write_words(cpu, target, _read_words(cpu, source))
 
 
-def _broadcast(m: Machine, target: str, source: Literal) -> None:
-    _write(m, target, [constant(source.value)] * 4)
+def _duplicate_high_halves(cpu: Machine, target: str, source: Location) -> None:
+    halves = _read_half_words(cpu, source)
+    _write_half_words(cpu, target, [halves[i | 1] for i in range(8)])
 
 
-def _blend(m: Machine, target: str, first: str, second: Place, which: int) -> None:
-    sources = _halves(m, first), _halves(m, second)
-    _write_halves(m, target, [sources[which >> i & 1][i] for i in range(8)])
+def _broadcast(cpu: Machine, target: str, source: CodeConstant) -> None:
+    _write_words(cpu, target, [constant(source.value)] * 4)
 
 
-def _shift_right(m: Machine, target: str, source: str, bits: int) -> None:
-    _write(m, target, (m.facts.split(word, bits)[1] for word in _read(m, source)))
+def _blend(cpu: Machine, target: str, first: str, second: Location, mask: int) -> None:
+    sources = _read_half_words(cpu, first), _read_half_words(cpu, second)
+    _write_half_words(cpu, target, [sources[mask >> i & 1][i] for i in range(8)])
 
 
-def _shift_left(m: Machine, target: str, source: str, bits: int) -> None:
-    _write(
-        m, target, (m.facts.join(constant(0), m.facts.split(w, 64 - bits)[0], bits) for w in _read(m, source))
-    )
+def _shift_right(cpu: Machine, target: str, source: str, bits: int) -> None:
+    _write_words(cpu, target, (cpu.constraints.split_at_bit(w, bits)[1] for w in _read_words(cpu, source)))
 
 
-def _xor(m: Machine, target: str, first: str, second: Place) -> None:
-    require(first == second, "vpxor of a vector with itself")
-    _write(m, target, [constant(0)] * 4)
+def _shift_left(cpu: Machine, target: str, source: str, bits: int) -> None:
+    kept = (cpu.constraints.split_at_bit(word, 64 - bits)[0] for word in _read_words(cpu, source))
+    _write_words(cpu, target, (cpu.constraints.join_at_bit(constant(0), part, bits) for part in kept))
 
 
-SEMANTICS: Semantics = {
+def _xor_with_itself(cpu: Machine, target: str, first: str, second: Location) -> None:
+    require_modelled(first == second, "vpxor of a vector with itself")
+    _write_words(cpu, target, [constant(0)] * 4)
+
+
+INSTRUCTION_MODELS: InstructionModels = {
     "vmovdqa": _move,
-    "vmovshdup": _duplicate_high,
+    "vmovshdup": _duplicate_high_halves,
     "vpbroadcastq": _broadcast,
     "vpblendd": _blend,
     "vpsrlq": _shift_right,
     "vpsllq": _shift_left,
-    "vpxor": _xor,
-    "vpand": _by_halves(_and),
-    "vpaddd": _by_halves(lambda m, a, b: m.facts.split(a + b, 32)[0]),
-    "vpaddq": _by_words(lambda m, a, b: m.facts.split(a + b, 64)[0]),
-    "vpmuludq": _by_words(lambda m, a, b: m.facts.multiply(m.facts.split(a, 32)[0], m.facts.split(b, 32)[0])),
+    "vpxor": _xor_with_itself,
+    "vpand": partial(_apply_to_half_words, _and_with_mask),
+    "vpaddd": partial(_apply_to_half_words, lambda constraints, a, b: constraints.split_at_bit(a + b, 32)[0]),
+    "vpaddq": partial(_apply_to_words, lambda constraints, a, b: constraints.split_at_bit(a + b, 64)[0]),
+    "vpmuludq": partial(_apply_to_words, _multiply_low_halves),
 }

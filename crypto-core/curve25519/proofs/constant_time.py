@@ -1,18 +1,18 @@
-"""The instructions that a routine may hold: those whose time is taken not to depend on their data.
+"""This module lists the instructions that an assembly routine may contain, so that timing reveals no secret.
 
-They move, add, shift by a fixed count, mask, select or multiply. None branches or divides. That a
-processor runs them so is an assumption.
+The listed instructions move, add, shift by a fixed count, mask, select or multiply. None of them branches or
+divides. The proofs assume, and cannot show, that a CPU runs them in the same time whatever their data.
 """
 
 from collections.abc import Iterable
 
-from .code import Instruction
+from .disassembly import Instruction
 
-_X86_64 = "mov xor test add adc sub sbb adcx adox mul mulx imul btr cmovb cmovne"
-_AVX2 = "vmovdqa vmovshdup vpbroadcastq vpblendd vpsrlq vpsllq vpxor vpand vpaddd vpaddq vpmuludq"
-_ARM64 = "mov movk and extr adds adc adcs subs sbc sbcs cmn csel csetm cinv mul umulh"
-_ALLOWED = frozenset(f"{_X86_64} {_AVX2} {_ARM64} ret".split())
+_X86_64_MNEMONICS = "mov xor test add adc sub sbb adcx adox mul mulx imul btr cmovb cmovne"
+_AVX2_MNEMONICS = "vmovdqa vmovshdup vpbroadcastq vpblendd vpsrlq vpsllq vpxor vpand vpaddd vpaddq vpmuludq"
+_ARM64_MNEMONICS = "mov movk and extr adds adc adcs subs sbc sbcs cmn csel csetm cinv mul umulh"
+_ALLOWED_MNEMONICS = frozenset(f"{_X86_64_MNEMONICS} {_AVX2_MNEMONICS} {_ARM64_MNEMONICS} ret".split())
 
 
-def variable_time(code: Iterable[Instruction]) -> set[str]:
-    return {instruction.mnemonic for instruction in code} - _ALLOWED
+def find_variable_time_mnemonics(code: Iterable[Instruction]) -> set[str]:
+    return {instruction.mnemonic for instruction in code} - _ALLOWED_MNEMONICS

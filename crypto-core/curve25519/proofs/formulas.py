@@ -1,142 +1,170 @@
-"""Proves the group's formulas, as the crate's own code computes them on symbols (probe/src/formulas.rs).
+"""This module proves that the crate's formulas for adding and doubling points are the curve's published laws.
 
-Each is an identity of polynomials with integer coefficients, so it holds modulo p as well. The laws that
-they are held to are those of the curves: Montgomery's for x alone, and the twisted Edwards addition law.
+probe/src/formulas.rs runs the crate's own code on symbolic variables, and prints what it computes. Each proof
+is an identity of polynomials with integer coefficients, so it also holds modulo the field's prime. The laws
+are Montgomery's formulas for x25519, and the twisted Edwards addition law for Ed25519.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast
 
 import z3  # pyright: ignore[reportMissingTypeStubs]
 
 from . import ladder_step
-from .bounds import LOOSE
-from .integers import UnprovenError
+from .bounds import MAX_OPERAND_GROWTH
+from .symbolic import UnprovenError
 
 Expression = int | str | list[Any]
-"""A number, a name, or an operation and its operands."""
-Term = Any
+"""An `Expression` is a computation as the probe program prints it: a number, a variable's name, or a list of
+an operation and its operands."""
+Polynomial = Any
+"""A `Polynomial` is an arithmetic term of the solver z3, which has no type annotations."""
 
-_z3 = cast(Any, z3)
-_A = 486662
-_X1, _X2, _Z2, _X3, _Z3, _D, _F, _G, _X, _Y, _Z, _P, _Q, _W = _z3.Reals("x1 x2 z2 x3 z3 d f g x y z p q w")
-
-
-def _doubled(x: Term, z: Term) -> list[Term]:
-    return [(x * x - z * z) * (x * x - z * z), 4 * x * z * (x * x + _A * x * z + z * z)]
-
-
-def _rung(swap: bool) -> list[Term]:
-    top, bottom = _X2 * _X3 - _Z2 * _Z3, _X2 * _Z3 - _Z2 * _X3
-    return [*(_doubled(_X3, _Z3) if swap else _doubled(_X2, _Z2)), 4 * top * top, 4 * _X1 * bottom * bottom]
-
-
-def _sum(x2: Term, y2: Term, scale: Term, dxxyy: Term = None) -> list[Term]:
-    """(E, F, G, H) of (x, y) + (x2, y2), where x = E / G and y = H / F."""
-    dxxyy = _D * _X * x2 * _Y * y2 if dxxyy is None else dxxyy
-    return [scale * term for term in (_X * y2 + _Y * x2, 1 - dxxyy, 1 + dxxyy, _Y * y2 + _X * x2)]
-
-
-def _twice(scale: Term) -> list[Term]:
-    """The curve's equation gives d x² y² without d. The formula negates both E and G."""
-    e, f, g, h = _sum(_X, _Y, scale, _Y * _Y - _X * _X - 1)
-    return [-e, f, -g, h]
-
-
-def _extended(pending: Sequence[Term]) -> list[Term]:
-    e, f, g, h = pending
-    return [e * f, g * h, f * g, e * h]
-
-
-def _coordinates(suffix: str, x: Term, y: Term, z: Term) -> dict[str, Term]:
-    return {f"X{suffix}": x * z, f"Y{suffix}": y * z, f"Z{suffix}": z, f"T{suffix}": x * y * z}
-
-
-# The first point is (x, y), and the second (2p, 2q): the twos keep the halves of a table's entry whole.
-_INPUTS: dict[str, Term] = {
-    **{"x1": _X1, "x2": _X2, "z2": _Z2, "x3": _X3, "z3": _Z3, "d": _D},
-    **{"e": _X * _G, "f": _F, "g": _G, "h": _Y * _F},
-    **{"minus": _Q - _P, "plus": _Q + _P, "dxy": 4 * _D * _P * _Q},
-    **_coordinates("1", _X, _Y, _Z),
-    **_coordinates("2", 2 * _P, 2 * _Q, _W),
-}
-_PENDING = ("e", "f", "g", "h")
+_untyped_z3 = cast(Any, z3)
+_CURVE_COEFFICIENT_A = 486662
+_LADDER_INPUTS = {name: _untyped_z3.Real(name) for name in ("x1", "x2", "z2", "x3", "z3")}
+_COMPLETED_POINT_INPUTS = ("e", "f", "g", "h")
+"""The probe program gives these names to the four values of a `CompletedPoint` that is a formula's input."""
 
 
 @dataclass(frozen=True)
-class Law:
-    results: Sequence[Term]
-    in_lanes: bool = False
-    """Whether it runs on AVX2, whose limbs must stay within bounds."""
-    largest: int | None = 1
-    """How many times a product its results may be, for the formula that takes them next."""
+class CurveLaw:
+    """A `CurveLaw` states what one of the crate's point formulas must compute, and how large that may be."""
+
+    inputs: Mapping[str, Polynomial]
+    results: Sequence[Polynomial]
+    runs_on_avx2: bool = False
+    """If this is true, the proof also checks that no limb (piece of a field element) outgrows what the AVX2
+    routines accept."""
+    max_result_growth: int | None = 1
+    """The formula's results may be this many times as large as the result of a field multiplication, so that
+    the next formula can accept them. `None` sets no limit."""
 
 
-LAWS = {
-    "step": Law(_rung(False)),
-    "swapped step": Law(_rung(True)),
-    "x-only double": Law(_doubled(_X2, _Z2)),
-    "double": Law(_twice(_F * _F * _G * _G), largest=None),
-    "add": Law(_sum(2 * _P, 2 * _Q, 2 * _F * _G * _W), largest=None),
-    "subtract": Law(_sum(-2 * _P, 2 * _Q, 2 * _F * _G * _W), largest=None),
-    "add entry": Law(_sum(2 * _P, 2 * _Q, _F * _G), in_lanes=True, largest=LOOSE),
-    "entry": Law([2 * _P, 1, 1, 2 * _Q], in_lanes=True, largest=LOOSE),
-    "pending": Law([2 * _P * _W, _W, _W, 2 * _Q * _W]),
-    "point": Law(list(_coordinates("", _X, _Y, _F * _G).values()), in_lanes=True),
-    "negative": Law(list(_coordinates("", -2 * _P, 2 * _Q, _W).values()), largest=None),
-    "lanes double": Law(_extended(_twice(_Z * _Z)), in_lanes=True),
-    "lanes add": Law(_extended(_sum(2 * _P, 2 * _Q, 2 * _Z * _W)), in_lanes=True),
-    "lanes subtract": Law(_extended(_sum(-2 * _P, 2 * _Q, 2 * _Z * _W)), in_lanes=True),
+def _montgomery_double(x: Polynomial, z: Polynomial) -> list[Polynomial]:
+    return [(x * x - z * z) * (x * x - z * z), 4 * x * z * (x * x + _CURVE_COEFFICIENT_A * x * z + z * z)]
+
+
+def _expected_ladder_step(swap: bool) -> list[Polynomial]:
+    x1, x2, z2, x3, z3 = _LADDER_INPUTS.values()
+    doubled = _montgomery_double(x3, z3) if swap else _montgomery_double(x2, z2)
+    top, bottom = x2 * x3 - z2 * z3, x2 * z3 - z2 * x3
+    return [*doubled, 4 * top * top, 4 * x1 * bottom * bottom]
+
+
+def _completed_to_extended(completed: Sequence[Polynomial]) -> list[Polynomial]:
+    e, f, g, h = completed
+    return [e * f, g * h, f * g, e * h]
+
+
+def _extended_coordinates(x: Polynomial, y: Polynomial, z: Polynomial) -> list[Polynomial]:
+    return [x * z, y * z, z, x * y * z]
+
+
+def _edwards_laws() -> dict[str, CurveLaw]:
+    # The formulas' two input points are (x, y) and (2p, 2q). A precomputed point stores halves of its
+    # coordinates, and the factors of two keep those halves whole. The curve's coefficient is d, and the
+    # variables f, g, z and w are arbitrary denominators.
+    d, f, g, x, y, z, p, q, w = _untyped_z3.Reals("d f g x y z p q w")
+    inputs = {"d": d, "e": x * g, "f": f, "g": g, "h": y * f}
+    inputs |= {"y-x": q - p, "y+x": q + p, "dxy": 4 * d * p * q}
+    inputs |= zip(("X1", "Y1", "Z1", "T1"), _extended_coordinates(x, y, z), strict=True)
+    inputs |= zip(("X2", "Y2", "Z2", "T2"), _extended_coordinates(2 * p, 2 * q, w), strict=True)
+
+    def expected_sum(sign: int, scale: Polynomial) -> list[Polynomial]:
+        """Returns the first input point plus `sign` times the second, by the Edwards addition law. The result
+        is x's numerator, y's denominator, x's denominator and y's numerator, each times `scale`."""
+        x2, y2 = sign * 2 * p, 2 * q
+        dxxyy = d * x * x2 * y * y2
+        return [scale * term for term in (x * y2 + y * x2, 1 - dxxyy, 1 + dxxyy, y * y2 + x * x2)]
+
+    def expected_double(scale: Polynomial) -> list[Polynomial]:
+        """Returns the first input point added to itself, in the form that `expected_sum` returns.
+
+        The curve's equation gives the addition law's term d·x²·y² as y² - x² - 1. The crate's doubling
+        negates both the numerator and the denominator of x, which leaves x as it is.
+        """
+        dxxyy = y * y - x * x - 1
+        return [scale * term for term in (-2 * x * y, 1 - dxxyy, -(1 + dxxyy), y * y + x * x)]
+
+    law, avx2_law = partial(CurveLaw, inputs), partial(CurveLaw, inputs, runs_on_avx2=True)
+    return {
+        "double": law(expected_double(f * f * g * g), max_result_growth=None),
+        "add": law(expected_sum(1, 2 * f * g * w), max_result_growth=None),
+        "subtract": law(expected_sum(-1, 2 * f * g * w), max_result_growth=None),
+        "add precomputed": avx2_law(expected_sum(1, f * g), max_result_growth=MAX_OPERAND_GROWTH),
+        "from precomputed": avx2_law([2 * p, 1, 1, 2 * q], max_result_growth=MAX_OPERAND_GROWTH),
+        "from extended": law([2 * p * w, w, w, 2 * q * w]),
+        "to extended": avx2_law(_extended_coordinates(x, y, f * g)),
+        "negate": law(_extended_coordinates(-2 * p, 2 * q, w), max_result_growth=None),
+        "simd double": avx2_law(_completed_to_extended(expected_double(z * z))),
+        "simd add": avx2_law(_completed_to_extended(expected_sum(1, 2 * z * w))),
+        "simd subtract": avx2_law(_completed_to_extended(expected_sum(-1, 2 * z * w))),
+    }
+
+
+CURVE_LAWS = {
+    "ladder step": CurveLaw(_LADDER_INPUTS, _expected_ladder_step(swap=False)),
+    "swapped ladder step": CurveLaw(_LADDER_INPUTS, _expected_ladder_step(swap=True)),
+    "montgomery double": CurveLaw(_LADDER_INPUTS, _expected_ladder_step(swap=False)[:2]),
+    **_edwards_laws(),
 }
 
 
 def prove_formula(name: str, results: Sequence[Expression]) -> None:
-    law = LAWS[name]
-    _prove_equal([_polynomial(result) for result in results], law.results)
-    largest = max(_size(result, law.in_lanes) for result in results)
-    if law.largest and largest > law.largest:
+    law = CURVE_LAWS[name]
+    _prove_equal([_to_polynomial(result, law.inputs) for result in results], law.results)
+    growth = max(_limb_growth(result, law.runs_on_avx2) for result in results)
+    if law.max_result_growth and growth > law.max_result_growth:
         raise UnprovenError("a result can be too large")
 
 
-def prove_assembly_step(swap: bool) -> None:
-    """From the contracts of its pieces."""
+def prove_assembly_ladder_step(swap: bool) -> None:
+    """Proves that the contracts of the assembly routine's stages add up to one Montgomery ladder step."""
+    x1, *points = _LADDER_INPUTS.values()
 
-    def frame(x2: Term, z2: Term, x3: Term, z3: Term) -> dict[str, Term]:
-        return {"A": x2 + z2, "B": x2 - z2, "C": x3 + z3, "D": x3 - z3, "X1": _X1}
+    def make_frame(x2: Polynomial, z2: Polynomial, x3: Polynomial, z3: Polynomial) -> dict[str, Polynomial]:
+        return {"A": x2 + z2, "B": x2 - z2, "C": x3 + z3, "D": x3 - z3, "X1": x1}
 
-    after, wanted = ladder_step.effect(frame(_X2, _Z2, _X3, _Z3), swap), frame(*_rung(swap))
-    _prove_equal([after[slot] for slot in wanted], list(wanted.values()))
+    actual = ladder_step.apply_stages(make_frame(*points), swap)
+    expected = make_frame(*_expected_ladder_step(swap))
+    _prove_equal([actual[slot] for slot in expected], list(expected.values()))
 
 
-def _prove_equal(found: Sequence[Term], wanted: Sequence[Term]) -> None:
-    solver = _z3.SolverFor("QF_NRA")
-    solver.add(_z3.Or([_z3.simplify(a - b, som=True) != 0 for a, b in zip(found, wanted, strict=True)]))
+def _prove_equal(actual: Sequence[Polynomial], expected: Sequence[Polynomial]) -> None:
+    mismatches = [_untyped_z3.simplify(a - b, som=True) != 0 for a, b in zip(actual, expected, strict=True)]
+    solver = _untyped_z3.SolverFor("QF_NRA")
+    solver.add(_untyped_z3.Or(mismatches))
     if str(solver.check()) != "unsat":
-        raise UnprovenError("it is not the curve's law")
+        raise UnprovenError("the formula is not the curve's law")
 
 
-def _polynomial(expression: Expression) -> Term:
+def _to_polynomial(expression: Expression, inputs: Mapping[str, Polynomial]) -> Polynomial:
     if not isinstance(expression, list):
-        return _INPUTS[expression] if isinstance(expression, str) else _z3.RealVal(expression)
-    operation, a, b = expression[0], _polynomial(expression[1]), _polynomial(expression[-1])
-    return {"add": a + b, "sub": a - b, "mul": a * b, "tight": a, "carry": a}[operation]
+        return inputs[expression] if isinstance(expression, str) else _untyped_z3.RealVal(expression)
+    a, b = (_to_polynomial(operand, inputs) for operand in (expression[1], expression[-1]))
+    return {"add": a + b, "sub": a - b, "mul": a * b, "tight": a, "carry": a}[expression[0]]
 
 
-def _size(expression: Expression, in_lanes: bool) -> int:
-    """How many times a product's limbs it is at most. It fails on an operand that is too large."""
+def _limb_growth(expression: Expression, runs_on_avx2: bool) -> int:
+    """Returns how many times as large as the result of a field multiplication the expression's limbs (pieces)
+    can be. Raises `UnprovenError` if any operation in the expression can get an operand that is too large."""
     if not isinstance(expression, list):
-        return LOOSE if expression in _PENDING else int(expression != 0)
+        return MAX_OPERAND_GROWTH if expression in _COMPLETED_POINT_INPUTS else int(expression != 0)
     operation = expression[0]
-    a, b = (_size(operand, in_lanes) for operand in (expression[1], expression[-1]))
-    # A difference adds 2p, which covers only a product. A carry takes what fits in 32 bits.
-    size, fits = {
+    a, b = (_limb_growth(operand, runs_on_avx2) for operand in (expression[1], expression[-1]))
+    # An AVX2 subtraction first adds twice the field's prime, which is only enough to subtract a value as
+    # small as a product. Propagating carries needs limbs that fit in 32 bits. "tight" marks an operand of
+    # `sum_and_diff`, which must be as small as a product on every back end.
+    growth, operands_fit = {
         "add": (a + b, True),
         "sub": (a + 2, b <= 1),
-        "mul": (1, max(a, b) <= LOOSE),
+        "mul": (1, max(a, b) <= MAX_OPERAND_GROWTH),
         "carry": (1, a < 64),
         "tight": (a, a <= 1),
     }[operation]
-    if not fits and (in_lanes or operation == "tight"):
+    if not operands_fit and (runs_on_avx2 or operation == "tight"):
         raise UnprovenError(f"an operand of {operation} can be too large")
-    return size
+    return growth

@@ -1,83 +1,89 @@
-"""The ladder's step in assembly, as a row of pieces, each with a contract on the frame in memory.
+"""This module cuts the assembly routine for one step of x25519's Montgomery ladder into stages to be proven.
 
-A piece knows nothing of the one before it but what that one has promised about the frame.
+The routine works on a frame of eight field elements in memory, whose slots are named as in RFC 7748. Each
+stage is one field operation, with a contract of its own. The proof of a stage knows nothing of the earlier
+stages, except the bounds that they have promised for the slots.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from . import x86_64
-from .bounds import ANY, TIGHT
-from .code import Address, Instruction
-from .contracts import A24, X86_SCRATCH, Contract, Formula, Place
-from .places import Words, in_memory, in_registers
+from .bounds import MAX_PRODUCT, MAX_U256
+from .contracts import CURVE_A24, X86_CLOBBERED, Contract, Layout, ProofObligation, ResultFormula
+from .disassembly import Address, Instruction
+from .layouts import WordLayout, words_in_memory, words_in_registers
+from .x86_64 import INSTRUCTION_MODELS
 
-NAME = "core25519_adx_ladder_step"
-_FRAME = ("A", "B", "C", "D", "X1", "AA", "BB", "E")
-_REGISTERS = "R"
-"""r8 to r11, which one piece hands on to the next."""
-_ALMOST_TIGHT = 2**255 + 2**200
+ROUTINE_NAME = "core25519_adx_ladder_step"
+_FRAME_SLOTS = ("A", "B", "C", "D", "X1", "AA", "BB", "E")
+_REGISTER_SLOT = "R"
+"""This slot name stands for the registers r8 to r11, in which one stage of the routine passes a value to the
+next stage."""
+_MAX_LOOSELY_REDUCED_SQUARE = 2**255 + 2**200
 
-Piece = Mapping[str, tuple[Formula, int]]
-"""For each slot that it writes, the new value and its bound."""
-
-
-def _product(out: str, a: str, b: str, most: int = TIGHT) -> Piece:
-    return {out: (lambda v: v[a] * v[b], most)}
+Stage = Mapping[str, tuple[ResultFormula, int]]
+"""A `Stage` describes one field operation of the ladder step. It maps each slot that the operation writes to
+the formula for the new value and to that value's maximum."""
 
 
-def _butterfly(a: str, b: str, plus: str, minus: str) -> Piece:
-    return {plus: (lambda v: v[a] + v[b], ANY), minus: (lambda v: v[a] - v[b], ANY)}
+def _product_stage(target: str, a: str, b: str, maximum: int = MAX_PRODUCT) -> Stage:
+    return {target: (lambda v: v[a] * v[b], maximum)}
 
 
-def _pieces(swap: bool) -> list[Piece]:
+def _sum_and_diff_stage(a: str, b: str, sum_slot: str, diff_slot: str) -> Stage:
+    return {sum_slot: (lambda v: v[a] + v[b], MAX_U256), diff_slot: (lambda v: v[a] - v[b], MAX_U256)}
+
+
+def _list_stages(swap: bool) -> list[Stage]:
+    selected_sum, selected_diff = ("C", "D") if swap else ("A", "B")
     return [
-        {"AA": (lambda v: v["C" if swap else "A"], ANY), "BB": (lambda v: v["D" if swap else "B"], ANY)},
-        _product("C", "C", "B"),
-        _product("BB", "BB", "BB", _ALMOST_TIGHT),
-        {**_product("AA", "AA", "AA"), **_product(_REGISTERS, "AA", "AA")},
-        {"E": (lambda v: v[_REGISTERS] - v["BB"], ANY)},
-        _product("D", "D", "A"),
-        {"A": (lambda v: v["E"] * A24 + v["AA"], ANY)},
-        _product("AA", "AA", "BB"),
-        _butterfly("C", "D", "C", "D"),
-        _product("E", "E", "A"),
-        _product("D", "D", "D", ANY),
-        _butterfly("AA", "E", "A", "B"),
-        _product("C", "C", "C"),
-        _product("D", "X1", "D"),
-        _butterfly("C", "D", "C", "D"),
+        {"AA": (lambda v: v[selected_sum], MAX_U256), "BB": (lambda v: v[selected_diff], MAX_U256)},
+        _product_stage("C", "C", "B"),
+        _product_stage("BB", "BB", "BB", _MAX_LOOSELY_REDUCED_SQUARE),
+        {**_product_stage("AA", "AA", "AA"), **_product_stage(_REGISTER_SLOT, "AA", "AA")},
+        {"E": (lambda v: v[_REGISTER_SLOT] - v["BB"], MAX_U256)},
+        _product_stage("D", "D", "A"),
+        {"A": (lambda v: v["E"] * CURVE_A24 + v["AA"], MAX_U256)},
+        _product_stage("AA", "AA", "BB"),
+        _sum_and_diff_stage("C", "D", "C", "D"),
+        _product_stage("E", "E", "A"),
+        _product_stage("D", "D", "D", MAX_U256),
+        _sum_and_diff_stage("AA", "E", "A", "B"),
+        _product_stage("C", "C", "C"),
+        _product_stage("D", "X1", "D"),
+        _sum_and_diff_stage("C", "D", "C", "D"),
     ]
 
 
-def _slot(name: str, most: int) -> Words:
-    if name == _REGISTERS:
-        return in_registers("r", 8, most)
-    return in_memory("rdi", most, 32 * _FRAME.index(name) - 128)
+def _slot_layout(slot: str, maximum: int) -> WordLayout:
+    if slot == _REGISTER_SLOT:
+        return words_in_registers("r", 8, maximum)
+    return words_in_memory("rdi", maximum, 32 * _FRAME_SLOTS.index(slot) - 128)
 
 
-def parts(code: Sequence[Instruction], swap: bool) -> Iterator[tuple[Contract, Sequence[Instruction]]]:
-    """Each piece's contract and instructions. It ends with its last store; the last, with the code."""
+def split_into_stages(code: Sequence[Instruction], swap: bool) -> Iterator[ProofObligation]:
+    """Yields the contract and the instructions of each stage of the ladder step.
+
+    A stage ends at its last store to memory. The final stage takes all the instructions that remain.
+    """
     stores = [i + 1 for i, instruction in enumerate(code) if isinstance(instruction.operands[0], Address)]
-    bounds: dict[str, int] = dict.fromkeys(_FRAME[:5], ANY)
-    pieces, start = _pieces(swap), 0
-    for piece in pieces:
-        words = 4 * len(piece.keys() - {_REGISTERS})
-        end = len(code) if piece is pieces[-1] else stores[words - 1]
-        inputs = {name: _slot(name, most) for name, most in bounds.items()}
-        results: dict[Place, Formula] = {
-            _slot(name, most): formula for name, (formula, most) in piece.items()
-        }
-        given = {} if start else {"rsi": 2**64 - 1 if swap else 0}
-        yield Contract(x86_64.SEMANTICS, inputs, results, X86_SCRATCH | {"rsi"}, given), code[start:end]
-        bounds.pop(_REGISTERS, None)
-        bounds |= {name: most for name, (_, most) in piece.items()}
+    bounds: dict[str, int] = dict.fromkeys(_FRAME_SLOTS[:5], MAX_U256)
+    stages, start = _list_stages(swap), 0
+    for stage in stages:
+        words = 4 * len(stage.keys() - {_REGISTER_SLOT})
+        end = len(code) if stage is stages[-1] else stores[words - 1]
+        inputs = {slot: _slot_layout(slot, maximum) for slot, maximum in bounds.items()}
+        results: dict[Layout, ResultFormula] = {_slot_layout(s, bound): f for s, (f, bound) in stage.items()}
+        preset = {} if start else {"rsi": 2**64 - 1 if swap else 0}
+        yield Contract(INSTRUCTION_MODELS, inputs, results, X86_CLOBBERED | {"rsi"}, preset), code[start:end]
+        bounds.pop(_REGISTER_SLOT, None)
+        bounds |= {slot: maximum for slot, (_, maximum) in stage.items()}
         start, stores = end, stores[words:]
 
 
-def effect(frame: Mapping[str, Any], swap: bool) -> dict[str, Any]:
-    """What the contracts say of the whole step."""
+def apply_stages(frame: Mapping[str, Any], swap: bool) -> dict[str, Any]:
+    """Returns the values in the frame after a whole ladder step, according to the stages' contracts."""
     values = dict(frame)
-    for piece in _pieces(swap):
-        values |= {name: formula(values) for name, (formula, _) in piece.items()}
+    for stage in _list_stages(swap):
+        values |= {slot: formula(values) for slot, (formula, _) in stage.items()}
     return values

@@ -1,67 +1,65 @@
-"""A processor's state, over symbolic integers. Reading whatever has not been set ends the proof."""
+"""This module models a CPU whose registers, flags and memory hold symbolic integers in place of numbers."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from .code import Address, Instruction
-from .integers import Facts, Integer, UnprovenError
+from .disassembly import Address, Instruction, Location
+from .symbolic import Constraints, SymbolicInt, UnprovenError
 
-K = TypeVar("K")
-V = TypeVar("V")
+Value = TypeVar("Value")
 
-Semantics = Mapping[str, Callable[..., None]]
-"""What each mnemonic does, given the machine and its operands."""
+InstructionModels = Mapping[str, Callable[..., None]]
+"""`InstructionModels` maps each mnemonic to a function that applies the instruction's effect. The function
+takes the `Machine` and then the instruction's operands."""
 
 
-def _get(state: Mapping[K, V], key: K) -> V:
+def get_or_fail(state: Mapping[Any, Value], key: Location) -> Value:
     if key not in state:
-        raise UnprovenError(f"it uses {key}, which holds nothing that the proof knows")
+        raise UnprovenError(f"the routine uses {key}, which is undefined in the proof")
     return state[key]
 
 
-@dataclass
 class Machine:
-    facts: Facts
-    pointers: set[str] = field(default_factory=set[str])
-    """The registers that still point where the caller set them. No two point to the same memory."""
-    registers: dict[str, Integer] = field(default_factory=dict[str, Integer])
-    vectors: dict[str, list[Integer]] = field(default_factory=dict[str, list[Integer]])
-    flags: dict[str, Integer] = field(default_factory=dict[str, Integer])
-    memory: dict[Address, Integer] = field(default_factory=dict[Address, Integer])
-    changed: set[str | Address] = field(default_factory=set[str | Address])
+    """A `Machine` is a CPU's state during a proof. Reading anything that was never set fails the proof."""
 
-    def execute(self, semantics: Semantics, instruction: Instruction) -> None:
-        _get(semantics, instruction.mnemonic)(self, *instruction.operands)
+    def __init__(self, constraints: Constraints, pointer_registers: set[str]) -> None:
+        self.constraints = constraints
+        self.pointer_registers = pointer_registers
+        """These registers still hold the pointers that the routine's caller put in them. The proof assumes
+        that no two of those pointers lead to the same memory."""
+        self.registers: dict[str, SymbolicInt] = {}
+        self.vector_registers: dict[str, list[SymbolicInt]] = {}
+        self.flags: dict[str, SymbolicInt] = {}
+        self.memory: dict[Address, SymbolicInt] = {}
+        self.written_locations: set[Location] = set()
 
-    def read(self, place: str | Address) -> Integer:
-        return (
-            _get(self.memory, self._word(place))
-            if isinstance(place, Address)
-            else _get(self.registers, place)
-        )
+    def execute(self, models: InstructionModels, instruction: Instruction) -> None:
+        get_or_fail(models, instruction.mnemonic)(self, *instruction.operands)
 
-    def write(self, place: str | Address, value: Integer) -> None:
-        assert 0 <= value.least <= value.most < 2**64
-        self.changed.add(place)
-        if isinstance(place, Address):
-            self.memory[self._word(place)] = value
+    def read(self, location: Location) -> SymbolicInt:
+        if isinstance(location, Address):
+            return get_or_fail(self.memory, self._validate_address(location))
+        return get_or_fail(self.registers, location)
+
+    def write(self, location: Location, value: SymbolicInt) -> None:
+        assert 0 <= value.minimum <= value.maximum < 2**64
+        self.written_locations.add(location)
+        if isinstance(location, Address):
+            self.memory[self._validate_address(location)] = value
         else:
-            self.registers[place] = value
-            self.pointers.discard(place)
+            self.registers[location] = value
+            self.pointer_registers.discard(location)
 
-    def vector(self, name: str) -> list[Integer]:
-        return _get(self.vectors, name)
+    def read_flag(self, name: str) -> SymbolicInt:
+        return get_or_fail(self.flags, name)
 
-    def flag(self, name: str) -> Integer:
-        return _get(self.flags, name)
-
-    def _word(self, address: Address) -> Address:
-        if address.base not in self.pointers or address.offset % 8:
-            raise UnprovenError(f"{address} is no word of the caller's")
+    def _validate_address(self, address: Address) -> Address:
+        if address.base_register not in self.pointer_registers or address.offset % 8:
+            raise UnprovenError(f"{address} is not an aligned word of the caller's memory")
         return address
 
 
-def require(condition: Any, form: str) -> None:  # noqa: ANN401
+def require_modelled(condition: bool, modelled_form: str) -> None:
+    """Fails the proof unless an instruction is used in the one form that its model covers."""
     if not condition:
-        raise UnprovenError(f"the model has only {form}")
+        raise UnprovenError(f"the model has only {modelled_form}")

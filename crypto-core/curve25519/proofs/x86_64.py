@@ -1,103 +1,102 @@
-"""What the x86-64 instructions in the routines do. A flag that the model does not compute is forgotten."""
+"""This module models the x86-64 instructions that the assembly routines use.
+
+An instruction's model forgets each flag that it does not compute, so a proof cannot rely on a stale flag.
+"""
 
 import re
-from collections.abc import Callable
+from functools import partial
 
-from .code import Address, Literal, Operand
-from .integers import Integer, constant
-from .machine import Machine, Semantics, require
-
-Place = str | Address
+from .disassembly import CodeConstant, Location, Operand
+from .machine import InstructionModels, Machine, require_modelled
+from .symbolic import SymbolicInt, constant
 
 
-def whole(register: str) -> str:
-    """The 64-bit register that a 32-bit one is the low half of."""
+def _full_register(register: str) -> str:
+    """Returns the name of the 64-bit register that contains a 32-bit one, such as rax for eax."""
     return re.sub(r"^e(\w\w)$|^r(\d+)d$", r"r\1\2", register)
 
 
-def _read(m: Machine, operand: Operand) -> Integer:
+def _read_operand(cpu: Machine, operand: Operand) -> SymbolicInt:
     if isinstance(operand, int):
         return constant(operand)
-    return constant(operand.value) if isinstance(operand, Literal) else m.read(operand)
+    return constant(operand.value) if isinstance(operand, CodeConstant) else cpu.read(operand)
 
 
-def _mov(m: Machine, target: Place, source: Operand) -> None:
-    # Writing an immediate to the low half clears the high half.
-    place = whole(target) if isinstance(target, str) and isinstance(source, int) else target
-    m.write(place, _read(m, source))
+def _move(cpu: Machine, target: Location, source: Operand) -> None:
+    # Writing an immediate value to a 32-bit register also clears the upper half of the 64-bit register.
+    location = _full_register(target) if isinstance(target, str) and isinstance(source, int) else target
+    cpu.write(location, _read_operand(cpu, source))
 
 
-def _xor(m: Machine, target: str, source: Operand) -> None:
-    require(target == source, "xor of a register with itself")
-    m.write(whole(target), constant(0))
-    m.flags = {"CF": constant(0), "OF": constant(0)}
+def _xor_with_itself(cpu: Machine, target: str, source: Operand) -> None:
+    require_modelled(target == source, "xor of a register with itself")
+    cpu.write(_full_register(target), constant(0))
+    cpu.flags = {"CF": constant(0), "OF": constant(0)}
 
 
-def _test(m: Machine, first: str, second: Operand) -> None:
-    require(first == second != whole(first), "test of a 32-bit register with itself")
-    value = m.facts.low_bits(m.read(whole(first)), 32)
-    m.flags = {"ZF": constant(1) - m.facts.split(value + (2**32 - 1), 32)[1]}
+def _test_for_zero(cpu: Machine, first: str, second: Operand) -> None:
+    require_modelled(first == second != _full_register(first), "test of a 32-bit register with itself")
+    value = cpu.constraints.low_bits(cpu.read(_full_register(first)), 32)
+    cpu.flags = {"ZF": constant(1) - cpu.constraints.split_at_bit(value + (2**32 - 1), 32)[1]}
 
 
-def _sum(sign: int, takes: str | None, gives: str, *, alone: bool = False) -> Callable[..., None]:
-    """Adds or subtracts, taking in one flag and giving one. If `alone`, the other flags stay."""
-
-    def instruction(m: Machine, target: str, source: Operand) -> None:
-        operand = _read(m, source) + (m.flag(takes) if takes else 0)
-        low, high = m.facts.split(m.read(target) + operand * sign, 64)
-        m.write(target, low)
-        m.flags = (m.flags if alone else {}) | {gives: high * sign}
-
-    return instruction
+def _add_with_flag(cpu: Machine, target: str, source: Operand, flag: str, sign: int = 1) -> None:
+    """Adds the source and a carry flag to the target, or subtracts both if `sign` is -1. The same flag
+    receives the new carry or borrow, and the other flags are left alone."""
+    operand = _read_operand(cpu, source) + cpu.read_flag(flag)
+    low, high = cpu.constraints.split_at_bit(cpu.read(target) + operand * sign, 64)
+    cpu.write(target, low)
+    cpu.flags[flag] = high * sign
 
 
-def _mulx(m: Machine, high_half: str, low_half: str, source: Operand) -> None:
-    low, high = m.facts.split(m.facts.multiply(m.read("rdx"), _read(m, source)), 64)
-    m.write(low_half, low)
-    m.write(high_half, high)
+def _add_or_subtract(cpu: Machine, target: str, source: Operand, sign: int, uses_carry: bool) -> None:
+    cpu.flags = {"CF": cpu.read_flag("CF") if uses_carry else constant(0)}
+    _add_with_flag(cpu, target, source, "CF", sign)
 
 
-def _mul(m: Machine, source: Operand) -> None:
-    low, high = m.facts.split(m.facts.multiply(m.read("rax"), _read(m, source)), 64)
-    m.write("rax", low)
-    m.write("rdx", high)
-    m.flags = {}
+def _multiply_wide(cpu: Machine, high: str, low: str, source: Operand, factor: str = "rdx") -> None:
+    product = cpu.constraints.multiply(cpu.read(factor), _read_operand(cpu, source))
+    for target, half in zip((low, high), cpu.constraints.split_at_bit(product, 64), strict=True):
+        cpu.write(target, half)
 
 
-def _imul(m: Machine, target: str, source: str, factor: int) -> None:
-    m.write(target, m.facts.split(m.read(source) * factor, 64)[0])
-    m.flags = {}
+def _multiply_rax(cpu: Machine, source: Operand) -> None:
+    _multiply_wide(cpu, "rdx", "rax", source, factor="rax")
+    cpu.flags = {}
 
 
-def _btr(m: Machine, target: str, bit: Operand) -> None:
-    require(bit == 63, "btr of the top bit")
-    low, high = m.facts.split(m.read(target), 63)
-    m.write(target, low)
-    m.flags = {"CF": high}
+def _multiply_by_immediate(cpu: Machine, target: str, source: str, factor: int) -> None:
+    cpu.write(target, cpu.constraints.split_at_bit(cpu.read(source) * factor, 64)[0])
+    cpu.flags = {}
 
 
-def _cmovb(m: Machine, target: str, source: Operand) -> None:
-    m.write(target, m.facts.choose(m.flag("CF"), _read(m, source), m.read(target)))
+def _bit_test_and_reset(cpu: Machine, target: str, bit: Operand) -> None:
+    require_modelled(bit == 63, "btr of the top bit")
+    low, high = cpu.constraints.split_at_bit(cpu.read(target), 63)
+    cpu.write(target, low)
+    cpu.flags = {"CF": high}
 
 
-def _cmovne(m: Machine, target: str, source: Operand) -> None:
-    m.write(target, m.facts.choose(m.flag("ZF"), m.read(target), _read(m, source)))
+def _conditional_move(cpu: Machine, target: str, source: Operand, flag: str, moves_if_set: bool) -> None:
+    new, old = _read_operand(cpu, source), cpu.read(target)
+    if_set, if_clear = (new, old) if moves_if_set else (old, new)
+    cpu.write(target, cpu.constraints.select(cpu.read_flag(flag), if_set, if_clear))
 
 
-SEMANTICS: Semantics = {
-    "mov": _mov,
-    "xor": _xor,
-    "test": _test,
-    "add": _sum(1, None, "CF"),
-    "adc": _sum(1, "CF", "CF"),
-    "sub": _sum(-1, None, "CF"),
-    "sbb": _sum(-1, "CF", "CF"),
-    "adcx": _sum(1, "CF", "CF", alone=True),
-    "adox": _sum(1, "OF", "OF", alone=True),
-    "mulx": _mulx,
-    "mul": _mul,
-    "imul": _imul,
-    "btr": _btr,
-    "cmovb": _cmovb,
-    "cmovne": _cmovne,
+INSTRUCTION_MODELS: InstructionModels = {
+    "mov": _move,
+    "xor": _xor_with_itself,
+    "test": _test_for_zero,
+    "add": partial(_add_or_subtract, sign=1, uses_carry=False),
+    "adc": partial(_add_or_subtract, sign=1, uses_carry=True),
+    "sub": partial(_add_or_subtract, sign=-1, uses_carry=False),
+    "sbb": partial(_add_or_subtract, sign=-1, uses_carry=True),
+    "adcx": partial(_add_with_flag, flag="CF"),
+    "adox": partial(_add_with_flag, flag="OF"),
+    "mulx": _multiply_wide,
+    "mul": _multiply_rax,
+    "imul": _multiply_by_immediate,
+    "btr": _bit_test_and_reset,
+    "cmovb": partial(_conditional_move, flag="CF", moves_if_set=True),
+    "cmovne": partial(_conditional_move, flag="ZF", moves_if_set=False),
 }

@@ -1,33 +1,38 @@
-//! The operations, and the choice of the back end that runs them.
+//! This module holds the crate's public operations, and chooses the back end that runs them on this CPU.
 
 use core::ffi::CStr;
-use core::sync::atomic::{AtomicUsize, Ordering};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::field::portable::Portable;
-use crate::multiply::Multiplier;
-use crate::multiply::serial::Serial;
-use crate::wipe::{self, DEEP, SHALLOW};
-use crate::{ed25519, x25519};
+use crate::scalar_mul::{ScalarMul, serial::Serial};
+use crate::wipe::{LARGE_WIPE_BYTES, SMALL_WIPE_BYTES, run_and_wipe};
 #[cfg(target_arch = "aarch64")]
 use crate::{
+    cpu_features::has_slow_multiplier,
     field::arm64::{Karatsuba, Schoolbook},
-    processor::multiplies_slowly,
 };
 #[cfg(target_arch = "x86_64")]
 use crate::{
-    field::x86_64::OneChain,
-    multiply::{avx2::Avx2, x86_64::Adx},
-    processor::{has_adx_and_avx2, is_zen_3_or_later},
+    cpu_features::{has_adx_and_avx2, is_zen_3_or_later},
+    field::x86_64::OneCarryChain,
+    scalar_mul::{adx::Adx, avx2::Avx2},
 };
+use crate::{ed25519, x25519};
 
-/// One implementation of the five operations. All of them give the same answers.
+/// A `CpuCheck` is a function that says whether a back end suits the CPU on which the program runs.
+type CpuCheck = fn() -> bool;
+
+/// A `Backend` is one implementation of x25519 and Ed25519, written for one kind of CPU. All back ends give
+/// the same results.
 ///
-/// The operations on secrets take constant time, and wipe the stack and the registers that they used.
+/// An operation on a secret takes the same time whatever the secret is, and afterwards wipes the stack and
+/// the registers that it used.
 pub struct Backend {
-    name: &'static CStr,
-    runs_here: fn() -> bool,
-    /// Whether it is faster here than all that follow it in `ALL`.
-    suits: fn() -> bool,
+    pub(crate) c_name: &'static CStr,
+    /// Returns whether this CPU has all the instructions that the back end uses.
+    is_supported: CpuCheck,
+    /// Returns whether, on this CPU, the back end is faster than those listed after it in `BACKENDS`.
+    is_preferred: CpuCheck,
     x25519_public_key: fn(&[u8; 32]) -> [u8; 32],
     x25519: fn(&[u8; 32], &[u8; 32]) -> [u8; 32],
     ed25519_public_key: fn(&[u8; 32]) -> [u8; 32],
@@ -35,30 +40,30 @@ pub struct Backend {
     verify: fn(&[u8; 32], &[u8], &[u8; 64]) -> bool,
 }
 
-static ALL: &[Backend] = &[
+static BACKENDS: &[Backend] = &[
     #[cfg(target_arch = "x86_64")]
-    Backend { runs_here: has_adx_and_avx2, suits: is_zen_3_or_later, ..Backend::of::<Avx2>(c"x86-64-avx2") },
+    Backend::new::<Avx2>(c"x86-64-avx2", has_adx_and_avx2, is_zen_3_or_later),
     #[cfg(target_arch = "x86_64")]
-    Backend { runs_here: has_adx_and_avx2, ..Backend::of::<Adx>(c"x86-64-adx") },
+    Backend::new::<Adx>(c"x86-64-adx", has_adx_and_avx2, || true),
     #[cfg(target_arch = "x86_64")]
-    Backend::of::<Serial<OneChain>>(c"x86-64"),
+    Backend::new::<Serial<OneCarryChain>>(c"x86-64", || true, || true),
     #[cfg(target_arch = "aarch64")]
-    Backend { suits: multiplies_slowly, ..Backend::of::<Serial<Karatsuba>>(c"arm64-karatsuba") },
+    Backend::new::<Serial<Karatsuba>>(c"arm64-karatsuba", || true, has_slow_multiplier),
     #[cfg(target_arch = "aarch64")]
-    Backend::of::<Serial<Schoolbook>>(c"arm64-schoolbook"),
-    Backend::of::<Serial<Portable>>(c"portable"),
+    Backend::new::<Serial<Schoolbook>>(c"arm64-schoolbook", || true, || true),
+    Backend::new::<Serial<Portable>>(c"portable", || true, || true),
 ];
 
-/// An index into `ALL`, or none yet.
-static CHOSEN: AtomicUsize = AtomicUsize::new(usize::MAX);
+/// This is the index in `BACKENDS` of the back end in use, or `usize::MAX` until one has been chosen.
+static CHOSEN_INDEX: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 impl Backend {
     #[doc(hidden)]
-    pub const fn of<M: Multiplier>(name: &'static CStr) -> Self {
+    pub const fn new<M: ScalarMul>(name: &'static CStr, supported: CpuCheck, preferred: CpuCheck) -> Self {
         Self {
-            name,
-            runs_here: || true,
-            suits: || true,
+            c_name: name,
+            is_supported: supported,
+            is_preferred: preferred,
             x25519_public_key: x25519::public_key::<M>,
             x25519: x25519::shared_secret::<M>,
             ed25519_public_key: ed25519::public_key::<M>,
@@ -67,69 +72,69 @@ impl Backend {
         }
     }
 
-    /// Those that this processor can run.
+    /// Returns the back ends that this CPU can run.
     pub fn available() -> impl Iterator<Item = &'static Self> {
-        ALL.iter().filter(|backend| (backend.runs_here)())
+        BACKENDS.iter().filter(|backend| (backend.is_supported)())
     }
 
-    /// A back end, whatever the processor says of itself: valgrind runs ADX, but denies having it.
+    /// Finds a back end by name without asking the CPU whether it can run it. The tests need this because
+    /// valgrind runs the ADX instructions but hides them from CPUID.
     ///
     /// # Safety
-    /// The processor has the back end's instructions.
+    /// The CPU must have the instructions that the back end uses.
     #[doc(hidden)]
     #[allow(unsafe_code, reason = "skips the check that makes the back ends safe")]
-    pub unsafe fn unchecked(name: &str) -> Option<&'static Self> {
-        ALL.iter().find(|backend| backend.name() == name)
+    pub unsafe fn find_unchecked(name: &str) -> Option<&'static Self> {
+        BACKENDS.iter().find(|backend| backend.name() == name)
     }
 
-    /// The best for this processor, found on first use, or the one that was forced.
+    /// Returns the back end in use: the one set by `force`, or else the fastest for this CPU, which the
+    /// first call detects.
     pub fn chosen() -> &'static Self {
-        ALL.get(CHOSEN.load(Ordering::Relaxed)).unwrap_or_else(|| {
-            let best = Self::available().find(|backend| (backend.suits)()).expect("one is portable");
-            // A back end that another thread has forced in the meantime stays.
-            let _ = CHOSEN.compare_exchange(usize::MAX, best.index(), Ordering::Relaxed, Ordering::Relaxed);
+        BACKENDS.get(CHOSEN_INDEX.load(Relaxed)).unwrap_or_else(|| {
+            let best = Self::available().find(|backend| (backend.is_preferred)()).expect("one is portable");
+            // If another thread has forced a back end in the meantime, that thread's choice is kept.
+            let _ = CHOSEN_INDEX.compare_exchange(usize::MAX, best.index(), Relaxed, Relaxed);
             Self::chosen()
         })
     }
 
-    /// Makes this the one that `chosen` gives, and that the C functions use.
+    /// Overrides the automatic choice, so that `chosen` and the C functions use this back end from now on.
     pub fn force(&'static self) {
-        CHOSEN.store(self.index(), Ordering::Relaxed);
+        CHOSEN_INDEX.store(self.index(), Relaxed);
     }
 
     pub fn name(&self) -> &'static str {
-        self.name.to_str().expect("names are ASCII")
-    }
-
-    pub(crate) fn c_name(&self) -> &'static CStr {
-        self.name
+        self.c_name.to_str().expect("names are ASCII")
     }
 
     fn index(&self) -> usize {
-        ALL.iter().position(|backend| core::ptr::eq(backend, self)).expect("it is one of the crate's")
+        BACKENDS.iter().position(|backend| core::ptr::eq(backend, self)).expect("it is one of the crate's")
     }
 
     pub fn x25519_public_key(&self, private_key: &[u8; 32]) -> [u8; 32] {
-        wipe::after::<DEEP, _>(|| (self.x25519_public_key)(private_key))
+        run_and_wipe::<LARGE_WIPE_BYTES, _>(|| (self.x25519_public_key)(private_key))
     }
 
-    /// The shared secret. It is all zeros if the peer's key has a small order, which TLS must refuse.
+    /// Returns the shared secret. The secret is all zeros if the peer's public key is one of the few points
+    /// of small order, which give the same secret for every private key. TLS must refuse that result.
     pub fn x25519(&self, private_key: &[u8; 32], public_key: &[u8; 32]) -> [u8; 32] {
-        wipe::after::<SHALLOW, _>(|| (self.x25519)(private_key, public_key))
+        run_and_wipe::<SMALL_WIPE_BYTES, _>(|| (self.x25519)(private_key, public_key))
     }
 
-    /// The seed, then its public key.
+    /// Returns the key pair that `sign` takes: the 32-byte secret seed followed by its 32-byte public key.
     pub fn ed25519_key_pair(&self, seed: &[u8; 32]) -> [u8; 64] {
-        wipe::after::<DEEP, _>(|| {
+        run_and_wipe::<LARGE_WIPE_BYTES, _>(|| {
             let mut pair = [0; 64];
             pair.copy_from_slice([*seed, (self.ed25519_public_key)(seed)].as_flattened());
             pair
         })
     }
 
-    /// `key_pair` must come from `ed25519_key_pair`: signing with a wrong public half gives the key away.
+    /// Returns an Ed25519 signature. `key_pair` must come from `ed25519_key_pair`, because signing with a
+    /// public key that does not match the seed reveals the private key.
     pub fn sign(&self, key_pair: &[u8; 64], message: &[u8]) -> [u8; 64] {
-        wipe::after::<DEEP, _>(|| (self.sign)(key_pair, message))
+        run_and_wipe::<LARGE_WIPE_BYTES, _>(|| (self.sign)(key_pair, message))
     }
 
     pub fn verify(&self, public_key: &[u8; 32], message: &[u8], signature: &[u8; 64]) -> bool {

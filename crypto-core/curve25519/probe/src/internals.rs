@@ -1,35 +1,36 @@
-//! Arithmetic in Rust whose edges no choice of keys can reach, since a hash or a ladder lies in between.
+//! This module lets the tests call the crate's Rust arithmetic directly. No choice of keys could reach that
+//! arithmetic's edge cases through the public functions, because a hash or a Montgomery ladder lies between.
 
-use core25519::field::element::{Arithmetic, Element};
+use core25519::field::element::{FieldArithmetic, FieldElement};
 use core25519::field::portable::Portable;
-use core25519::multiply::Multiplier;
-use core25519::multiply::serial::Serial;
-use core25519::{scalar, words};
+use core25519::scalar_mul::{ScalarMul, serial::Serial};
+use core25519::{scalar, u256};
 
-use crate::array;
+use crate::to_array;
 
-pub fn answer(operation: &str, arguments: &[Vec<u8>]) -> Option<Vec<u8>> {
-    let number = |i: usize| words::from_bytes(&array(&arguments[i]));
-    let element = |i| Element::<Portable>::new(number(i));
+pub fn run_operation(operation: &str, arguments: &[Vec<u8>]) -> Option<Vec<u8>> {
+    let number = |i: usize| u256::from_bytes(&to_array(&arguments[i]));
+    let element = |i| FieldElement::<Portable>::new(number(i));
+    let point = |i| Serial::<Portable>::mul_base_point(&number(i));
     let numbers = match operation {
         "add" => vec![Portable::add(&number(0), &number(1))],
         "sub" => vec![Portable::sub(&number(0), &number(1))],
         "mul" => vec![Portable::mul(&number(0), &number(1))],
-        "times_a24_plus" => vec![Portable::times_a24_plus(&number(0), &number(1))],
-        "canonical" => vec![element(0).canonical()],
-        "inverse" => vec![element(0).inverse().canonical()],
-        "from_digest" => vec![scalar::from_digest(&array(&arguments.concat()))],
+        "mul_a24_add" => vec![Portable::mul_a24_add(&number(0), &number(1))],
+        "fully_reduced" => vec![element(0).fully_reduced()],
+        "inverse" => vec![element(0).inverse().fully_reduced()],
+        "from_digest" => vec![scalar::from_digest(&to_array(&arguments.concat()))],
         "mul_add" => vec![scalar::mul_add(&number(0), &number(1), &number(2))],
-        "as_fraction" => {
-            let fraction = scalar::as_fraction(&number(0));
-            vec![fraction.numerator, fraction.denominator, [fraction.negative.into(), 0, 0, 0]]
+        "to_fraction" => {
+            let fraction = scalar::vartime_to_fraction(&number(0));
+            vec![fraction.numerator, fraction.denominator, [fraction.is_negative.into(), 0, 0, 0]]
         }
-        "base" => return Some(Serial::<Portable>::base(&number(0)).encode().into()),
-        "base_less" => {
-            let points = [3, 4].map(|i| Serial::<Portable>::base(&number(i)));
-            return Some(Serial::base_less(&number(0), &[number(1), number(2)], &points).encode().into());
+        "mul_base_point" => return Some(point(0).encode().into()),
+        "multiscalar_mul" => {
+            let sum = Serial::vartime_multiscalar_mul(&number(0), &[1, 2].map(number), &[3, 4].map(point));
+            return Some(sum.encode().into());
         }
         _ => return None,
     };
-    Some(numbers.iter().flat_map(words::to_bytes).collect())
+    Some(numbers.iter().flat_map(u256::to_bytes).collect())
 }

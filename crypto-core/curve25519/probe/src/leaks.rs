@@ -1,34 +1,38 @@
-//! Looks for secrets that show: in branches and addresses, with valgrind, and on the stack afterwards.
+//! This module helps the tests look for leaks of a secret. Under valgrind it exposes branches and memory
+//! addresses that depend on the secret, and it dumps what an operation leaves on the stack and in the
+//! registers.
 #![allow(unsafe_code, reason = "valgrind's requests, and reading the stack below this frame")]
 
 use std::hint::black_box;
 
 use core25519::Backend;
-use core25519::field::element::{Arithmetic, Element};
+use core25519::field::element::{FieldArithmetic, FieldElement};
 use core25519::field::portable::Portable;
-use core25519::multiply::Multiplier;
-use core25519::multiply::serial::Serial;
-use core25519::words::{self, Words};
+use core25519::scalar_mul::{ScalarMul, serial::Serial};
+use core25519::u256::{self, U256};
 
-use crate::array;
-use crate::interface::Functions;
+use crate::c_api::CApi;
+use crate::to_array;
 
-/// Memcheck then reports any branch or address that depends on these bytes.
-pub fn secret(bytes: &[u8]) -> *const u8 {
-    tell_memcheck(1, bytes);
+/// Marks the bytes as undefined for valgrind's Memcheck, which then reports every branch and every memory
+/// address that depends on them. Returns a pointer to the bytes.
+pub fn mark_secret(bytes: &[u8]) -> *const u8 {
+    memcheck_request(1, bytes);
     bytes.as_ptr()
 }
 
-pub fn public(bytes: &[u8]) {
-    tell_memcheck(2, bytes);
+pub fn mark_public(bytes: &[u8]) {
+    memcheck_request(2, bytes);
 }
 
-/// A client request, as valgrind.h and memcheck.h lay it out: 1 makes memory undefined, 2 defined.
-fn tell_memcheck(request: usize, bytes: &[u8]) {
-    let block =
-        [usize::from_be_bytes(*b"\0\0\0\0MC\0\0") + request, bytes.as_ptr() as usize, bytes.len(), 0, 0, 0];
+/// Sends a client request to valgrind's Memcheck, in the layout of valgrind.h and memcheck.h. Request 1 marks
+/// the bytes as undefined, and request 2 marks them as defined.
+fn memcheck_request(request: usize, bytes: &[u8]) {
+    let request_code = usize::from_be_bytes(*b"\0\0\0\0MC\0\0") + request;
+    let block = [request_code, bytes.as_ptr() as usize, bytes.len(), 0, 0, 0];
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: without valgrind, it turns rdi round twice and exchanges rbx with itself.
+    // SAFETY: valgrind recognises this instruction sequence as a request. Without valgrind the sequence does
+    // nothing: it rotates rdi by 128 bits in all, and exchanges rbx with itself.
     unsafe {
         std::arch::asm!(
             "rol rdi, 3", "rol rdi, 13", "rol rdi, 61", "rol rdi, 51", "xchg rbx, rbx",
@@ -38,21 +42,23 @@ fn tell_memcheck(request: usize, bytes: &[u8]) {
     black_box(&block);
 }
 
-/// The portable arithmetic with a fault planted in it: a branch on a secret, or else an address.
+/// `LeakyArithmetic` is the portable field arithmetic with a deliberate leak, which shows that the valgrind
+/// test can fail. The leak is a branch on a secret if `LEAKS_BY_BRANCH` is true, and otherwise a memory
+/// address that depends on a secret.
 #[derive(Clone, Copy)]
-struct Planted<const BRANCH: bool>;
+struct LeakyArithmetic<const LEAKS_BY_BRANCH: bool>;
 
-impl<const BRANCH: bool> Arithmetic for Planted<BRANCH> {
-    fn add(a: &Words, b: &Words) -> Words {
+impl<const LEAKS_BY_BRANCH: bool> FieldArithmetic for LeakyArithmetic<LEAKS_BY_BRANCH> {
+    fn add(a: &U256, b: &U256) -> U256 {
         Portable::add(a, b)
     }
 
-    fn sub(a: &Words, b: &Words) -> Words {
+    fn sub(a: &U256, b: &U256) -> U256 {
         Portable::sub(a, b)
     }
 
-    fn mul(a: &Words, b: &Words) -> Words {
-        if !BRANCH {
+    fn mul(a: &U256, b: &U256) -> U256 {
+        if !LEAKS_BY_BRANCH {
             black_box(black_box(&[0u8; 16])[a[0] as usize % 16]);
         } else if a[0] % 2 == 1 {
             black_box(());
@@ -60,76 +66,77 @@ impl<const BRANCH: bool> Arithmetic for Planted<BRANCH> {
         Portable::mul(a, b)
     }
 
-    fn square(a: &Words) -> Words {
+    fn square(a: &U256) -> U256 {
         Portable::square(a)
     }
 
-    fn times_a24_plus(a: &Words, b: &Words) -> Words {
-        Portable::times_a24_plus(a, b)
+    fn mul_a24_add(a: &U256, b: &U256) -> U256 {
+        Portable::mul_a24_add(a, b)
     }
 }
 
-pub fn answer(functions: &Functions, operation: &str, arguments: &[Vec<u8>]) -> Option<Vec<u8>> {
-    let planted = match operation {
-        "planted_branch" => Backend::of::<Serial<Planted<true>>>(c"planted"),
-        "planted_address" => Backend::of::<Serial<Planted<false>>>(c"planted"),
-        _ => return Some(stack_after(functions, operation.strip_prefix("stack_after_")?, &arguments[0])),
+pub fn run_operation(api: &CApi, operation: &str, arguments: &[Vec<u8>]) -> Option<Vec<u8>> {
+    let leaky = match operation {
+        "planted_branch" => Backend::new::<Serial<LeakyArithmetic<true>>>(c"leaky", || true, || true),
+        "planted_address" => Backend::new::<Serial<LeakyArithmetic<false>>>(c"leaky", || true, || true),
+        _ => return Some(dump_state_after(api, operation.strip_prefix("dump_after_")?, &arguments[0])),
     };
-    let key = array(&arguments[0]);
-    secret(&key);
-    let answer = [planted.x25519(&key, &[9; 32]), planted.x25519_public_key(&key)].concat();
-    public(&answer);
-    Some(answer)
+    let key = to_array(&arguments[0]);
+    mark_secret(&key);
+    let reply = [leaky.x25519(&key, &[9; 32]), leaky.x25519_public_key(&key)].concat();
+    mark_public(&reply);
+    Some(reply)
 }
 
-const WINDOW_BYTES: usize = 32 * 1024;
+const STACK_DUMP_BYTES: usize = 32 * 1024;
 
+/// An `XsaveArea` is the aligned buffer into which the XSAVE instruction writes the vector registers.
 #[repr(align(64))]
-struct Vectors([u8; 4096]);
+struct XsaveArea([u8; 4096]);
 
-/// The operation's public output, in 64 bytes, then what the stack below this frame holds after it, and on
-/// x86-64 what the vector registers do.
-fn stack_after(functions: &Functions, operation: &str, key: &[u8]) -> Vec<u8> {
-    let (mut answer, mut private) = (vec![0; 64 + WINDOW_BYTES], vec![0; 64]);
-    let (out, hidden, peer) = (answer.as_mut_ptr(), private.as_mut_ptr(), [9; 32]);
-    let key = array::<64>(key);
-    // SAFETY: each buffer is at least as large as the function takes.
+/// Runs an operation on a secret key and returns what it leaves behind. The result is the operation's public
+/// output in 64 bytes, then the stack below this function's frame, and then, on x86-64, the vector registers.
+fn dump_state_after(api: &CApi, operation: &str, key: &[u8]) -> Vec<u8> {
+    let (mut reply, mut private) = (vec![0; 64 + STACK_DUMP_BYTES], vec![0; 64]);
+    let (out, secret_out, peer) = (reply.as_mut_ptr(), private.as_mut_ptr(), [9; 32]);
+    let key = to_array::<64>(key);
+    // SAFETY: Each buffer is at least as large as the C function that receives it requires.
     let call = || unsafe {
         match operation {
-            "x25519" => drop((functions.x25519)(hidden, key.as_ptr(), peer.as_ptr())),
-            "public_key" => (functions.public_key)(out, key.as_ptr()),
-            "key_pair" => (functions.key_pair)(out, hidden, key.as_ptr()),
-            "sign" => drop((functions.sign)(out, peer.as_ptr(), peer.len(), key.as_ptr())),
-            // To show that this finds what is not wiped.
-            "bare_ladder" => {
-                black_box(Serial::<Portable>::ladder(
-                    &words::from_bytes(&array(&key[..32])),
-                    &Element::new([9; 4]),
-                ));
+            "x25519" => drop((api.x25519)(secret_out, key.as_ptr(), peer.as_ptr())),
+            "public_key" => (api.public_key)(out, key.as_ptr()),
+            "key_pair" => (api.key_pair)(out, secret_out, key.as_ptr()),
+            "sign" => drop((api.sign)(out, peer.as_ptr(), peer.len(), key.as_ptr())),
+            // This operation skips the wiping on purpose, to show that the test finds secrets that are left
+            // behind.
+            "unwiped_ladder" => {
+                let scalar = u256::from_bytes(&to_array(&key[..32]));
+                black_box(Serial::<Portable>::montgomery_ladder(&scalar, &FieldElement::new([9; 4])));
             }
             _ => panic!("no operation {operation}"),
         }
     };
-    let mut vectors = Box::new(Vectors([0; 4096]));
+    let mut saved = Box::new(XsaveArea([0; 4096]));
     #[cfg(target_arch = "x86_64")]
-    let can_save = is_x86_feature_detected!("xsave");
-    let window = clear_stack();
+    let has_xsave = is_x86_feature_detected!("xsave");
+    let stack = clear_stack();
     black_box(&call as &dyn Fn())();
     #[cfg(target_arch = "x86_64")]
-    if can_save {
-        // SAFETY: the state up to AVX-512's takes 2,688 bytes.
-        unsafe { std::arch::asm!("xsave [{}]", in(reg) vectors.0.as_mut_ptr(), in("eax") 0xe7, in("edx") 0) };
+    if has_xsave {
+        // SAFETY: The buffer has 4,096 bytes, and the registers up to and including AVX-512's take 2,688.
+        unsafe { std::arch::asm!("xsave [{}]", in(reg) saved.0.as_mut_ptr(), in("eax") 0xe7, in("edx") 0) };
     }
-    for i in 0..WINDOW_BYTES {
-        // SAFETY: the pages are this thread's, and have just been written. Nothing is called meanwhile.
-        unsafe { *out.add(64 + i) = window.add(i).read_volatile() };
+    for i in 0..STACK_DUMP_BYTES {
+        // SAFETY: The memory is part of this thread's stack, and `clear_stack` has just written it, so it is
+        // mapped. The loop calls no function that could overwrite it.
+        unsafe { *out.add(64 + i) = stack.add(i).read_volatile() };
     }
-    answer.extend(black_box(&mut vectors).0);
-    answer
+    reply.extend(black_box(&mut saved).0);
+    reply
 }
 
 #[inline(never)]
 fn clear_stack() -> *const u8 {
-    let mut window = [0u8; WINDOW_BYTES];
-    black_box(black_box(&mut window).as_ptr())
+    let mut stack = [0u8; STACK_DUMP_BYTES];
+    black_box(black_box(&mut stack).as_ptr())
 }

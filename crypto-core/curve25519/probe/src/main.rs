@@ -1,10 +1,12 @@
-//! `core25519-probe backends | formulas | answer IMPLEMENTATION`
+//! This program runs the core's functions for the Python tests and proofs. It has three commands:
 //!
-//! `answer` reads a question a line, as an operation and its arguments in hex with a colon before each.
-//! It answers each with a line of hex.
+//! - `backends` prints the chosen back end, and then every back end that this CPU can run.
+//! - `formulas` prints the formulas for adding and doubling points, as JSON.
+//! - `serve IMPLEMENTATION` reads one request a line, and prints one line of hex in reply to each. A request
+//!   is the name of an operation followed by its arguments, each in hex with a colon before it.
 
+mod c_api;
 mod formulas;
-mod interface;
 mod internals;
 mod leaks;
 
@@ -19,24 +21,24 @@ fn main() {
             println!("{}", Backend::chosen().name());
             Backend::available().for_each(|backend| println!("{}", backend.name()));
         }
-        ["formulas"] => formulas::print(),
-        ["answer", implementation] => answer(&interface::Functions::of(implementation)),
-        _ => panic!("usage: core25519-probe backends | formulas | answer IMPLEMENTATION"),
+        ["formulas"] => formulas::print_formulas(),
+        ["serve", implementation] => serve_requests(&c_api::CApi::select(implementation)),
+        _ => panic!("usage: core25519-probe backends | formulas | serve IMPLEMENTATION"),
     }
 }
 
-fn answer(functions: &interface::Functions) {
+fn serve_requests(api: &c_api::CApi) {
     for line in io::stdin().lines().map(Result::unwrap) {
         let mut parts = line.split(':');
         let operation = parts.next().unwrap();
         let arguments: Vec<_> = parts.map(|part| hex::decode(part).unwrap()).collect();
-        let answer = (functions.answer(operation, &arguments))
-            .or_else(|| internals::answer(operation, &arguments))
-            .or_else(|| leaks::answer(functions, operation, &arguments));
-        println!("{}", hex::encode(answer.expect("a known operation")));
+        let reply = (api.run_operation(operation, &arguments))
+            .or_else(|| internals::run_operation(operation, &arguments))
+            .or_else(|| leaks::run_operation(api, operation, &arguments));
+        println!("{}", hex::encode(reply.expect("a known operation")));
     }
 }
 
-fn array<const N: usize>(bytes: &[u8]) -> [u8; N] {
+fn to_array<const N: usize>(bytes: &[u8]) -> [u8; N] {
     bytes.try_into().expect("an argument of the right size")
 }

@@ -1,23 +1,24 @@
-//! Calls the routines of `arm64.s`, whose operands and results stay in registers.
+//! This module calls the Arm64 assembly routines of `arm64.s`, whose operands and results stay in registers.
 //!
-//! The call lists the registers that they change, and `proofs/contracts.py` holds them to the same list.
+//! The call lists the registers that the routines change, and `proofs/contracts.py` holds the routines to the
+//! same list.
 #![allow(unsafe_code, reason = "calls assembly")]
 
 use core::arch::{asm, global_asm};
 
-use super::element::Arithmetic;
-use crate::words::Words;
+use super::element::FieldArithmetic;
+use crate::u256::U256;
 
 global_asm!(include_str!("routine.s"), include_str!("arm64.s"), options(raw));
 
-macro_rules! call {
+macro_rules! call_routine {
     ($routine:literal, $a:expr $(, $b:expr)?) => {{
-        let mut r = *$a;
-        // SAFETY: the routine touches no memory, and changes only these registers.
+        let mut result = *$a;
+        // SAFETY: The assembly routine touches no memory, and changes only the registers listed in the call.
         unsafe {
             asm!(
                 concat!("bl ", $routine),
-                inout("x0") r[0], inout("x1") r[1], inout("x2") r[2], inout("x3") r[3],
+                inout("x0") result[0], inout("x1") result[1], inout("x2") result[2], inout("x3") result[3],
                 $(in("x4") $b[0], in("x5") $b[1], in("x6") $b[2], in("x7") $b[3],)?
                 lateout("x4") _, lateout("x5") _, lateout("x6") _, lateout("x7") _,
                 out("x8") _, out("x9") _, out("x10") _, out("x11") _, out("x12") _, out("x13") _,
@@ -25,43 +26,49 @@ macro_rules! call {
                 options(pure, nomem, nostack),
             );
         }
-        r
+        result
     }};
 }
 
-macro_rules! arithmetic {
+macro_rules! impl_field_arithmetic {
     ($name:ident, $mul:literal) => {
-        #[derive(Clone, Copy)]
-        pub struct $name;
-
-        impl Arithmetic for $name {
+        impl FieldArithmetic for $name {
             #[inline(always)]
-            fn add(a: &Words, b: &Words) -> Words {
-                call!("core25519_arm_add", a, b)
+            fn add(a: &U256, b: &U256) -> U256 {
+                call_routine!("core25519_arm_add", a, b)
             }
 
             #[inline(always)]
-            fn sub(a: &Words, b: &Words) -> Words {
-                call!("core25519_arm_sub", a, b)
+            fn sub(a: &U256, b: &U256) -> U256 {
+                call_routine!("core25519_arm_sub", a, b)
             }
 
             #[inline(always)]
-            fn mul(a: &Words, b: &Words) -> Words {
-                call!($mul, a, b)
+            fn mul(a: &U256, b: &U256) -> U256 {
+                call_routine!($mul, a, b)
             }
 
             #[inline(always)]
-            fn square(a: &Words) -> Words {
-                call!("core25519_arm_square", a)
+            fn square(a: &U256) -> U256 {
+                call_routine!("core25519_arm_square", a)
             }
 
             #[inline(always)]
-            fn times_a24_plus(a: &Words, b: &Words) -> Words {
-                call!("core25519_arm_times_a24_plus", a, b)
+            fn mul_a24_add(a: &U256, b: &U256) -> U256 {
+                call_routine!("core25519_arm_mul_a24_add", a, b)
             }
         }
     };
 }
 
-arithmetic!(Schoolbook, "core25519_arm_schoolbook_mul");
-arithmetic!(Karatsuba, "core25519_arm_karatsuba_mul");
+/// `Schoolbook` is the Arm64 field arithmetic that multiplies each of one operand's four words by each
+/// of the other's, which makes sixteen 64-bit multiplications.
+#[derive(Clone, Copy)]
+pub struct Schoolbook;
+impl_field_arithmetic!(Schoolbook, "core25519_arm_schoolbook_mul");
+
+/// `Karatsuba` is the Arm64 field arithmetic for CPUs with a slow multiplier. Karatsuba's method needs
+/// twelve 64-bit multiplications in place of sixteen, at the price of more additions.
+#[derive(Clone, Copy)]
+pub struct Karatsuba;
+impl_field_arithmetic!(Karatsuba, "core25519_arm_karatsuba_mul");

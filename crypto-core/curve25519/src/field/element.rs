@@ -1,81 +1,89 @@
-//! A field element in four 64-bit words, over any back end's arithmetic.
+//! This module defines the field element, an integer modulo the prime p = 2^255 − 19, and the arithmetic that
+//! each back end must supply for it.
 
 use core::marker::PhantomData;
 
 use super::inverse;
-use super::ring::{Ring, Select};
-use crate::words::{self, Words};
+use super::traits::{ConditionalSelect, FieldOps};
+use crate::u256::{self, U256};
 
-pub const P: Words = [u64::MAX - 18, u64::MAX, u64::MAX, u64::MAX >> 1];
-const D: Words = [0x75eb4dca135978a3, 0x00700a4d4141d8ab, 0x8cc740797779e898, 0x52036cee2b6ffe73];
+pub const FIELD_PRIME: U256 = [u64::MAX - 18, u64::MAX, u64::MAX, u64::MAX >> 1];
+const EDWARDS_D: U256 = [0x75eb4dca135978a3, 0x00700a4d4141d8ab, 0x8cc740797779e898, 0x52036cee2b6ffe73];
 
-/// A product is *tight*: below 2^255 + 2^62.
-fn is_tight(words: &Words) -> bool {
-    words::sub(words, &[1 << 62, 0, 0, 1 << 63]).1
+/// Returns whether a value is below 2^255 + 2^62. The crate calls that the *tight* bound, and the result of
+/// every field multiplication is within it.
+fn is_within_tight_bound(value: &U256) -> bool {
+    u256::sub(value, &[1 << 62, 0, 0, 1 << 63]).1
 }
 
-/// Each routine takes any 256-bit values, unless it says otherwise, and gives one that is right modulo p.
-pub trait Arithmetic: Copy {
-    fn add(a: &Words, b: &Words) -> Words;
-    fn sub(a: &Words, b: &Words) -> Words;
-    /// The result is tight.
-    fn mul(a: &Words, b: &Words) -> Words;
-    /// The result is tight.
-    fn square(a: &Words) -> Words;
-    /// a · 121665 + b
-    fn times_a24_plus(a: &Words, b: &Words) -> Words;
+/// `FieldArithmetic` is one back end's arithmetic modulo the prime p = 2^255 − 19.
+///
+/// Each function accepts any 256-bit operands, unless it says otherwise. A result is correct modulo p and
+/// fits in 256 bits, but need not be below p.
+pub trait FieldArithmetic: Copy {
+    fn add(a: &U256, b: &U256) -> U256;
+    fn sub(a: &U256, b: &U256) -> U256;
+    /// Returns a · b modulo the field's prime, as a value below 2^255 + 2^62.
+    fn mul(a: &U256, b: &U256) -> U256;
+    /// Returns a · a modulo the field's prime, as a value below 2^255 + 2^62.
+    fn square(a: &U256) -> U256;
+    /// Returns a · 121665 + b modulo the field's prime. RFC 7748 calls that constant a24.
+    fn mul_a24_add(a: &U256, b: &U256) -> U256;
 
-    /// The sum and the difference of two tight values.
+    /// Returns a + b and a − b. Both operands must be below 2^255 + 2^62, as the result of `mul` is, which
+    /// lets a back end leave out some handling of carries.
     #[inline(always)]
-    fn butterfly(a: &Words, b: &Words) -> (Words, Words) {
+    fn sum_and_diff(a: &U256, b: &U256) -> (U256, U256) {
         (Self::add(a, b), Self::sub(a, b))
     }
 }
 
+/// A `FieldElement` is an integer modulo the prime 2^255 − 19, on which the arithmetic `A` operates. The
+/// stored value may be any 256-bit number with the right remainder.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Element<A>(Words, PhantomData<A>);
+pub struct FieldElement<A>(U256, PhantomData<A>);
 
-impl<A: Arithmetic> Element<A> {
+impl<A: FieldArithmetic> FieldElement<A> {
     #[inline(always)]
-    pub fn new(words: Words) -> Self {
-        Self(words, PhantomData)
+    pub fn new(value: U256) -> Self {
+        Self(value, PhantomData)
     }
 
-    /// Ignores the top bit.
+    /// Parses a little-endian number and ignores its top bit, as RFC 7748 requires.
     pub fn from_bytes(bytes: &[u8; 32]) -> Self {
-        let mut words = words::from_bytes(bytes);
-        words[3] &= P[3];
+        let mut words = u256::from_bytes(bytes);
+        words[3] &= FIELD_PRIME[3];
         Self::new(words)
     }
 
-    /// The one value below p.
-    pub fn canonical(&self) -> Words {
-        let [a, b, c, d] = self.0;
-        let below_2p = words::add(&[a, b, c, d & P[3]], &[19 & words::mask(d > P[3]), 0, 0, 0]).0;
-        let (less_p, borrow) = words::sub(&below_2p, &P);
-        words::select(words::mask(borrow), &below_2p, &less_p)
+    /// Returns the element's unique value below `FIELD_PRIME`. Only that form can be compared or encoded.
+    pub fn fully_reduced(&self) -> U256 {
+        let ([a, b, c, d], low_63) = (self.0, FIELD_PRIME[3]);
+        let below_2p = u256::add(&[a, b, c, d & low_63], &[19 & u256::bool_to_mask(d > low_63), 0, 0, 0]).0;
+        let (minus_p, borrow) = u256::sub(&below_2p, &FIELD_PRIME);
+        u256::select(u256::bool_to_mask(borrow), &below_2p, &minus_p)
     }
 
     pub fn to_bytes(self) -> [u8; 32] {
-        words::to_bytes(&self.canonical())
+        u256::to_bytes(&self.fully_reduced())
     }
 
-    /// Zero for zero.
+    /// Returns 1 / self modulo the field's prime. Zero has no inverse, and gives zero.
     pub fn inverse(&self) -> Self {
-        Self::new(inverse::invert(&self.canonical()))
+        Self::new(inverse::invert(&self.fully_reduced()))
     }
 }
 
-impl<A: Arithmetic> Ring for Element<A> {
+impl<A: FieldArithmetic> FieldOps for FieldElement<A> {
     #[inline(always)]
-    fn small(value: u32) -> Self {
+    fn from_u32(value: u32) -> Self {
         Self::new([value.into(), 0, 0, 0])
     }
 
     #[inline(always)]
-    fn d() -> Self {
-        Self::new(D)
+    fn edwards_d() -> Self {
+        Self::new(EDWARDS_D)
     }
 
     #[inline(always)]
@@ -99,21 +107,21 @@ impl<A: Arithmetic> Ring for Element<A> {
     }
 
     #[inline(always)]
-    fn times_a24_plus(&self, other: &Self) -> Self {
-        Self::new(A::times_a24_plus(&self.0, &other.0))
+    fn mul_a24_add(&self, other: &Self) -> Self {
+        Self::new(A::mul_a24_add(&self.0, &other.0))
     }
 
     #[inline(always)]
-    fn butterfly(&self, other: &Self) -> (Self, Self) {
-        debug_assert!(is_tight(&self.0) && is_tight(&other.0));
-        let (sum, difference) = A::butterfly(&self.0, &other.0);
+    fn sum_and_diff(&self, other: &Self) -> (Self, Self) {
+        debug_assert!(is_within_tight_bound(&self.0) && is_within_tight_bound(&other.0));
+        let (sum, difference) = A::sum_and_diff(&self.0, &other.0);
         (Self::new(sum), Self::new(difference))
     }
 }
 
-impl<A: Arithmetic> Select for Element<A> {
+impl<A: FieldArithmetic> ConditionalSelect for FieldElement<A> {
     #[inline(always)]
-    fn select(mask: u64, set: &Self, clear: &Self) -> Self {
-        Self::new(words::select(mask, &set.0, &clear.0))
+    fn select(mask: u64, if_set: &Self, if_clear: &Self) -> Self {
+        Self::new(u256::select(mask, &if_set.0, &if_clear.0))
     }
 }

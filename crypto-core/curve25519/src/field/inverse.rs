@@ -1,88 +1,101 @@
-//! Inversion in constant time, by the divsteps of Bernstein and Yang ("Fast constant-time gcd computation
-//! and modular inversion", 2019), with δ starting at 1/2.
+//! This module computes 1/x modulo the prime p = 2^255 − 19, in a time that does not depend on x.
 //!
-//! A divstep takes (δ, f, g) to (1 − δ, g, (g − f) / 2) if δ > 0 and g is odd, and otherwise to
-//! (1 + δ, f, (g + (g mod 2) f) / 2). From f = p and g = x, it ends at g = 0 and f = ±1. The same linear
-//! steps take (0, 1) to a pair whose first is ±1/x.
+//! The method is that of Bernstein and Yang ("Fast constant-time gcd computation and modular inversion",
+//! 2019), with δ starting at 1/2. It finds the greatest common divisor of p and x by a fixed number of
+//! *divsteps*. A divstep takes (δ, f, g) to (1 − δ, g, (g − f) / 2) if δ > 0 and g is odd, and otherwise to
+//! (1 + δ, f, (g + (g mod 2) f) / 2). Starting from f = p and g = x, the steps end at g = 0 and f = ±1. The
+//! same linear steps take the *Bézout coefficients* (d, e) from (0, 1) to a pair in which d is ±1/x.
 
 use core::array::from_fn;
 use core::hint::black_box;
 
-use super::element::P;
-use crate::words::{self, Words, opaque};
+use super::element::FIELD_PRIME;
+use crate::u256::{self, U256, value_barrier};
 
-/// 590 steps are enough for any 0 ≤ g ≤ f < 2^256 (Wuille, github.com/sipa/safegcd-bounds).
-const ROUNDS: usize = 10;
-/// A round has three batches. The low 20 bits of f and g decide all of a batch's steps.
-const BATCH: u32 = 20;
-const ROUND: u32 = 3 * BATCH;
-/// The companions of f and g are never halved. They start from 2^−600 modulo p instead.
-const HALF_TO_THE_600: Words =
+/// Ten rounds make 600 divsteps (steps of the greatest-common-divisor algorithm), and 590 are enough for any
+/// inputs 0 ≤ g ≤ f < 2^256 (Wuille, github.com/sipa/safegcd-bounds).
+const DIVSTEP_ROUNDS: usize = 10;
+/// The next 20 steps of the inversion depend only on the low 20 bits of its two large numbers, so a batch of
+/// that many steps runs on single 64-bit words.
+const STEPS_PER_BATCH: u32 = 20;
+const STEPS_PER_ROUND: u32 = 3 * STEPS_PER_BATCH;
+/// Each of the inversion's 600 steps should halve the coefficients that end up as the inverse. The code never
+/// halves them, and instead starts them from this constant, 2^−600 modulo the field's prime.
+const INVERSE_OF_2_POW_600: U256 =
     [0x65683e6788dd407e, 0x90aa31a3cfc744c9, 0x855b1b224e016b14, 0x4469d9422c905dc1];
 
-/// Takes (f, g) to 2^n times their values n steps later. A row's magnitudes add up to 2^n at most.
-type Matrix = [[i64; 2]; 2];
-/// An integer in 60-bit limbs. The last one has the sign.
-type Exact = [i64; 5];
-/// A residue in 51-bit limbs. The second may be over or under by up to 2^16.
-type Residue = [i64; 5];
+/// A `TransitionMatrix` sums up n steps of the inversion: it takes the pair of numbers (f, g) to 2^n times
+/// their values n steps later. The magnitudes in one row add up to at most 2^n.
+type TransitionMatrix = [[i64; 2]; 2];
+/// `IntegerLimbs` holds a signed integer in five 60-bit limbs (pieces). The last limb carries the sign.
+type IntegerLimbs = [i64; 5];
+/// `ResidueLimbs` holds a value modulo the field's prime in five 51-bit limbs (pieces). The second limb may
+/// lie outside the 51-bit range by up to 2^16, on either side.
+type ResidueLimbs = [i64; 5];
 
-/// `x` is below p.
-pub fn invert(x: &Words) -> Words {
-    let (mut f, mut g): (Exact, Exact) = (split(&P, 60), split(x, 60));
-    let (mut d, mut e): (Residue, Residue) = ([0; 5], split(&HALF_TO_THE_600, 51));
-    // −(δ + 1/2): an integer, whose sign bit tells whether δ > 0.
+/// Returns 1/x modulo `FIELD_PRIME`, or zero if x is zero. `x` must be below `FIELD_PRIME`.
+pub fn invert(x: &U256) -> U256 {
+    let (mut f, mut g): (IntegerLimbs, IntegerLimbs) = (to_limbs(&FIELD_PRIME, 60), to_limbs(x, 60));
+    let (mut d, mut e): (ResidueLimbs, ResidueLimbs) = ([0; 5], to_limbs(&INVERSE_OF_2_POW_600, 51));
+    // Bernstein and Yang's counter δ is stored as zeta = −(δ + 1/2), because zeta is an integer and its sign
+    // bit tells whether δ > 0.
     let mut zeta = -1;
     let mut matrix = [[1, 0], [0, 1]];
-    for _ in 0..ROUNDS {
-        // Each step waits for the last. The companions lag a round behind, to fill those waits.
-        let mut round = Round { f: f[0], g: g[0], matrix: [[1, 0], [0, 1]] };
-        round.advance(&mut zeta);
+    for _ in 0..DIVSTEP_ROUNDS {
+        // Each step of the inversion waits for the one before, which leaves the CPU partly idle. The
+        // coefficients d and e are updated one round late, between the batches, to use that idle time.
+        let mut round = DivstepRound { f_low_bits: f[0], g_low_bits: g[0], matrix: [[1, 0], [0, 1]] };
+        round.run_batch(&mut zeta);
         let next_d = black_box(combine_residues(matrix[0], &d, &e));
-        round.advance(&mut zeta);
+        round.run_batch(&mut zeta);
         (d, e) = (next_d, black_box(combine_residues(matrix[1], &d, &e)));
-        round.advance(&mut zeta);
+        round.run_batch(&mut zeta);
         matrix = round.matrix;
-        (f, g) = (combine_exact(matrix[0], &f, &g), combine_exact(matrix[1], &f, &g));
+        (f, g) = (combine_integers(matrix[0], &f, &g), combine_integers(matrix[1], &f, &g));
     }
-    // With x = 0, f is still p, and d is 0.
-    join(&combine_residues(matrix[0], &d, &e), f[4] >> 63 | 1)
+    // The greatest common divisor f is now ±1, and the inverse is the coefficient d with f's sign. If the
+    // input was zero, f is still the field's prime and d is zero.
+    signed_residue_to_u256(&combine_residues(matrix[0], &d, &e), f[4] >> 63 | 1)
 }
 
-/// The low bits of f and g, and the steps so far.
-struct Round {
-    f: i64,
-    g: i64,
-    matrix: Matrix,
+/// A `DivstepRound` is the state within 60 steps of the inversion: the low bits of the two numbers f and g
+/// whose greatest common divisor is sought, and the matrix that sums up the round's steps so far.
+struct DivstepRound {
+    f_low_bits: i64,
+    g_low_bits: i64,
+    matrix: TransitionMatrix,
 }
 
-impl Round {
+impl DivstepRound {
     #[inline(always)]
-    fn advance(&mut self, zeta: &mut i64) {
-        let Self { f, g, matrix } = *self;
-        let steps = batch(zeta, f, g);
-        [self.f, self.g] = steps.map(|[u, v]| u.wrapping_mul(f).wrapping_add(v.wrapping_mul(g)) >> BATCH);
+    fn run_batch(&mut self, zeta: &mut i64) {
+        let Self { f_low_bits: f, g_low_bits: g, matrix } = *self;
+        let steps = batch_transition_matrix(zeta, f, g);
+        [self.f_low_bits, self.g_low_bits] =
+            steps.map(|[u, v]| u.wrapping_mul(f).wrapping_add(v.wrapping_mul(g)) >> STEPS_PER_BATCH);
         self.matrix = steps.map(|[u, v]| from_fn(|column| u * matrix[0][column] + v * matrix[1][column]));
     }
 }
 
-/// Each of f and g shares a word with its row of the matrix, so that one operation serves all three.
+/// Runs 20 steps of the inversion on the low bits of the numbers f and g, and returns the matrix that has the
+/// same effect on the whole numbers.
 ///
-/// Bits 0 to 19 hold the value, in [−2^19, 2^19). The row's entries stand at bits 20 and 42. They start
-/// at 2^20 and are halved along with g, exactly.
+/// Each of f and g shares one 64-bit word with its row of the matrix, so one instruction updates all three
+/// values. Bits 0 to 19 hold the number, in [−2^19, 2^19). The row's two entries stand at bits 20 and 42.
+/// The entries start at 2^20, and are halved exactly whenever g is halved.
 ///
-/// With f = 2F + 1 and an odd g = 2G + 1, (g − f) / 2 is G − F, and (g + f) / 2 is G − !F. So this holds
-/// !F in place of f, and a step has no negation in it.
+/// With f = 2F + 1 and an odd g = 2G + 1, (g − f) / 2 is G − F, and (g + f) / 2 is G − !F, where ! inverts
+/// all bits. The code therefore stores !F in place of f, so that a step needs no negation.
 #[inline(always)]
-fn batch(zeta: &mut i64, f: i64, g: i64) -> Matrix {
-    let low = |value: i64| value << (64 - BATCH) >> (64 - BATCH);
+fn batch_transition_matrix(zeta: &mut i64, f: i64, g: i64) -> TransitionMatrix {
+    let low = |value: i64| value << (64 - STEPS_PER_BATCH) >> (64 - STEPS_PER_BATCH);
     let (mut not_half_f, mut g) = (!((low(f) + (1 << 40)) >> 1), low(g) + (1 << 62));
-    for _ in 0..BATCH / 5 {
-        // The compiler unrolls five, but would not unroll twenty.
+    for _ in 0..STEPS_PER_BATCH / 5 {
+        // The loop is split in two because the compiler unrolls five iterations but would not unroll twenty.
         for _ in 0..5 {
-            let (odd, positive) = (opaque((g & 1).wrapping_neg() as u64) as i64, *zeta >> 63);
+            let (odd, positive) = (value_barrier((g & 1).wrapping_neg() as u64) as i64, *zeta >> 63);
             let swap = positive & odd;
-            g = (g >> 1) - (opaque((not_half_f ^ positive) as u64) as i64 & odd);
+            g = (g >> 1) - (value_barrier((not_half_f ^ positive) as u64) as i64 & odd);
             not_half_f -= g & swap;
             *zeta = (*zeta ^ swap) - 1;
         }
@@ -93,26 +106,28 @@ fn batch(zeta: &mut i64, f: i64, g: i64) -> Matrix {
     })
 }
 
-/// (u · a + v · b) / 2^60, which is whole.
+/// Returns (u · a + v · b) / 2^60, where `row` is [u, v]. The division leaves no remainder.
 #[inline(always)]
-fn combine_exact(row: [i64; 2], a: &Exact, b: &Exact) -> Exact {
-    let ([_, one, two, three, four], top) = combine(row, a, b, ROUND);
-    [one, two, three, four, top]
+fn combine_integers(row: [i64; 2], a: &IntegerLimbs, b: &IntegerLimbs) -> IntegerLimbs {
+    let ([_, l1, l2, l3, l4], top) = linear_combination(row, a, b, STEPS_PER_ROUND);
+    [l1, l2, l3, l4, top]
 }
 
+/// Returns u · a + v · b modulo the field's prime, where `row` is [u, v].
 #[inline(always)]
-fn combine_residues(row: [i64; 2], a: &Residue, b: &Residue) -> Residue {
-    // The top is below 2^61 in magnitude, and 19 times that needs two limbs.
-    let (mut limbs, top) = combine(row, a, b, 51);
+fn combine_residues(row: [i64; 2], a: &ResidueLimbs, b: &ResidueLimbs) -> ResidueLimbs {
+    // The part of the sum above bit 255 is added back times 19, since 2^255 is 19 modulo the field's prime.
+    // That part is below 2^61 in magnitude, so 19 times it has to be spread over two 51-bit limbs.
+    let (mut limbs, top) = linear_combination(row, a, b, 51);
     limbs[0] += 19 * (top & ((1 << 51) - 1));
     limbs[1] += 19 * (top >> 51) + (limbs[0] >> 51);
     limbs[0] &= (1 << 51) - 1;
     limbs
 }
 
-/// The five limbs of u · a + v · b, and what is above them.
+/// Returns u · a + v · b as five limbs (pieces) of `bits` bits each, and the signed part above those limbs.
 #[inline(always)]
-fn combine([u, v]: [i64; 2], a: &[i64; 5], b: &[i64; 5], bits: u32) -> ([i64; 5], i64) {
+fn linear_combination([u, v]: [i64; 2], a: &[i64; 5], b: &[i64; 5], bits: u32) -> ([i64; 5], i64) {
     let (mut limbs, mut sum) = ([0; 5], 0);
     for i in 0..5 {
         sum += i128::from(u) * i128::from(a[i]) + i128::from(v) * i128::from(b[i]);
@@ -123,15 +138,15 @@ fn combine([u, v]: [i64; 2], a: &[i64; 5], b: &[i64; 5], bits: u32) -> ([i64; 5]
 }
 
 #[inline(always)]
-fn split(words: &Words, bits: usize) -> [i64; 5] {
-    from_fn(|i| words::bits(words, i * bits, bits) as i64)
+fn to_limbs(value: &U256, bits: usize) -> [i64; 5] {
+    from_fn(|i| u256::extract_bits(value, i * bits, bits) as i64)
 }
 
-/// `sign · residue`.
-fn join(residue: &Residue, sign: i64) -> Words {
-    // Adding 4p makes each limb positive.
-    let ([a, b, c, d, e], top) = combine([sign, 4], residue, &split(&P, 51), 51);
+/// Returns `sign · residue` modulo the field's prime, as a 256-bit integer. `sign` is 1 or −1.
+fn signed_residue_to_u256(residue: &ResidueLimbs, sign: i64) -> U256 {
+    // Adding four times the field's prime makes every limb positive, and does not change the remainder.
+    let ([a, b, c, d, e], top) = linear_combination([sign, 4], residue, &to_limbs(&FIELD_PRIME, 51), 51);
     let [a, b, c, d, e] = [a, b, c, d, e].map(|limb| limb as u64);
     let low = [a | b << 51, b >> 13 | c << 38, c >> 26 | d << 25, d >> 39 | e << 12];
-    words::add(&low, &[19 * top as u64, 0, 0, 0]).0
+    u256::add(&low, &[19 * top as u64, 0, 0, 0]).0
 }

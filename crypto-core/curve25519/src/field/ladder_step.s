@@ -1,45 +1,49 @@
-// One step of the Montgomery ladder with two carry chains, on the macros of x86_64.s.
+// This file implements one step of the Montgomery ladder, the inner loop of x25519, for x86-64 CPUs with ADX.
+// It uses the macros of x86_64.s.
 //
-// Calls and the compiler's spills would cost an eighth of it. The order of the operations is the fastest
-// that a search on Skylake found: it keeps each one apart from the product that it waits for.
+// The step is one routine because calls and the compiler's register spills would cost an eighth of its time.
+// The operations are in the fastest order that a search on a Skylake CPU found, which keeps each operation
+// apart from the multiplication that it waits for.
 //
-// rdi points to the middle of eight values, so that each offset fits a byte. esi is not zero to swap.
-// A and B are x2 + z2 and x2 - z2, before the step and after it. C and D are the same of x3 and z3.
+// On entry, rdi points to the middle of a `LadderFrame` of eight 32-byte slots, so that every offset fits in
+// one byte. A non-zero esi swaps the roles of the ladder's two points. In the names of RFC 7748, the slots A
+// and B hold x2 + z2 and x2 - z2 before and after the step, and the slots C and D hold x3 + z3 and x3 - z3.
 
-.set .LA, -128
-.set .LB, -96
-.set .LC, -64
-.set .LD, -32
-.set .LX1, 0
-.set .LAA, 32
-.set .LBB, 64
-.set .LE, 96
+.set .Lslot_A, -128
+.set .Lslot_B, -96
+.set .Lslot_C, -64
+.set .Lslot_D, -32
+.set .Lslot_X1, 0
+.set .Lslot_AA, 32
+.set .Lslot_BB, 64
+.set .Lslot_E, 96
 
-.macro store at, w0=r8, w1=r9, w2=r10, w3=r11
+.macro store_words at, w0=r8, w1=r9, w2=r10, w3=r11
     mov [rdi + \at], \w0
     mov [rdi + \at + 8], \w1
     mov [rdi + \at + 16], \w2
     mov [rdi + \at + 24], \w3
 .endm
 
-.macro choose out, clear, set
-    each_word mov, mov, rdi+\clear
-    each_word cmovne, cmovne, rdi+\set
-    store \out
+.macro select_if_swapped out, clear, set
+    for_each_word mov, mov, rdi+\clear
+    for_each_word cmovne, cmovne, rdi+\set
+    store_words \out
 .endm
 
-.macro butterfly a, b, sum, difference
-    each_word mov, mov, rdi+\a
-    tight_sum rdi+\b
-    store \sum, r12, r13, r14, r15
-    wrapping sub, sbb, rdi+\b
-    store \difference
+.macro store_sum_and_diff a, b, sum, difference
+    for_each_word mov, mov, rdi+\a
+    add_tight_operands rdi+\b
+    store_words \sum, r12, r13, r14, r15
+    add_or_sub_wrapping sub, sbb, rdi+\b
+    store_words \difference
 .endm
 
-// In place. It folds the top word before the last carries reach it, and so ends sooner. In exchange the
-// result is only below 2^255 + 2^200: not tight, but small enough to be subtracted.
-.macro early_square at
-    open_square rdi+\at, rsi
+// Squares a field element in place. The macro reduces the top word before the last carries have reached it,
+// and so finishes sooner than `field_square`. In exchange, the result is only below 2^255 + 2^200. That
+// exceeds the usual bound of 2^255 + 2^62, but is small enough for the result to be subtracted.
+.macro square_loosely_reduced at
+    square_before_last_carries rdi+\at, rsi
     adox rax, rax
     adc rax, 0
     imul rsi, rax, 38
@@ -52,53 +56,59 @@
     imul r15, r15, 19
     xor eax, eax
     adox r8, r15
-    chains r12, r8, r9
-    chains r13, r9, r10
-    chains r14, r10, r11
+    mul_add_two_chains r12, r8, r9
+    mul_add_two_chains r13, r9, r10
+    mul_add_two_chains r14, r10, r11
     adcx r11, rsi
-    store \at
+    store_words \at
 .endm
 
-.macro product out, a, b
-    multiply rdi+\a, rdi+\b, rsi
-    store \out
+.macro store_product out, a, b
+    field_mul rdi+\a, rdi+\b, rsi
+    store_words \out
 .endm
 
-core25519_routine core25519_adx_ladder_step
+// This routine doubles one of the ladder's two points and adds the two together, by the formulas of RFC 7748,
+// section 5. In that RFC's names, the routine computes CB, BB, AA, E = AA - BB, DA, AA + a24 * E, the new x2,
+// CB + DA and CB - DA, the new z2, (CB - DA)^2, the new x3 and the new z3, in that order. A slot of the frame
+// is reused as soon as its old value is no longer needed.
+core25519_begin_routine core25519_adx_ladder_step
     test esi, esi
-    choose .LAA, .LA, .LC
-    choose .LBB, .LB, .LD
-    product .LC, .LC, .LB                   // CB
-    early_square .LBB
+    select_if_swapped .Lslot_AA, .Lslot_A, .Lslot_C
+    select_if_swapped .Lslot_BB, .Lslot_B, .Lslot_D
+    store_product .Lslot_C, .Lslot_C, .Lslot_B
+    square_loosely_reduced .Lslot_BB
 
-    square rdi+.LAA, rsi
-    store .LAA
-    wrapping sub, sbb, rdi+.LBB
-    store .LE
+    field_square rdi+.Lslot_AA, rsi
+    store_words .Lslot_AA
+    add_or_sub_wrapping sub, sbb, rdi+.Lslot_BB
+    store_words .Lslot_E
 
-    product .LD, .LD, .LA                   // DA
+    store_product .Lslot_D, .Lslot_D, .Lslot_A
 
-    each_word mov, mov, rdi+.LAA
+    for_each_word mov, mov, rdi+.Lslot_AA
     mov edx, 121665
     xor eax, eax
-    chains [rdi+.LE], r8, r9
-    chains [rdi+.LE+8], r9, r10
-    chains [rdi+.LE+16], r10, r11           // AA is tight, so this leaves no overflow.
-    mulx rsi, rax, [rdi+.LE+24]
+    mul_add_two_chains [rdi+.Lslot_E], r8, r9
+    mul_add_two_chains [rdi+.Lslot_E+8], r9, r10
+    // The value AA to which this product is added is below 2^255 + 2^62, so this addition into the top word
+    // leaves the overflow flag clear.
+    mul_add_two_chains [rdi+.Lslot_E+16], r10, r11
+    mulx rsi, rax, [rdi+.Lslot_E+24]
     adcx r11, rax
     adc rsi, 0
-    fold rsi
-    store .LA                               // AA + a24 E
+    reduce_top_word rsi
+    store_words .Lslot_A
 
-    product .LAA, .LAA, .LBB                // x2
-    butterfly .LC, .LD, .LC, .LD            // CB + DA, CB - DA
-    product .LE, .LE, .LA                   // z2
-    early_square .LD
-    butterfly .LAA, .LE, .LA, .LB
+    store_product .Lslot_AA, .Lslot_AA, .Lslot_BB
+    store_sum_and_diff .Lslot_C, .Lslot_D, .Lslot_C, .Lslot_D
+    store_product .Lslot_E, .Lslot_E, .Lslot_A
+    square_loosely_reduced .Lslot_D
+    store_sum_and_diff .Lslot_AA, .Lslot_E, .Lslot_A, .Lslot_B
 
-    square rdi+.LC, rsi
-    store .LC                               // x3
+    field_square rdi+.Lslot_C, rsi
+    store_words .Lslot_C
 
-    product .LD, .LX1, .LD                  // z3
-    butterfly .LC, .LD, .LC, .LD
-core25519_end core25519_adx_ladder_step
+    store_product .Lslot_D, .Lslot_X1, .Lslot_D
+    store_sum_and_diff .Lslot_C, .Lslot_D, .Lslot_C, .Lslot_D
+core25519_end_routine core25519_adx_ladder_step

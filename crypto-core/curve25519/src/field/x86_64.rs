@@ -1,14 +1,14 @@
-//! Calls the routines of `x86_64.s` and `ladder_step.s`.
+//! This module calls the x86-64 assembly routines of `x86_64.s` and `ladder_step.s`.
 //!
-//! They have a convention of their own, which saves no register. Each call lists the registers that its
-//! routine changes, and `proofs/contracts.py` holds the routine to the same list.
+//! The routines have a calling convention of their own, which saves no register. Each call lists the
+//! registers that its routine changes, and `proofs/contracts.py` holds the routine to the same list.
 #![allow(unsafe_code, reason = "calls assembly")]
 
 use core::arch::{asm, global_asm};
 use core::ptr::from_ref;
 
-use super::element::{Arithmetic, Element};
-use crate::words::Words;
+use super::element::{FieldArithmetic, FieldElement};
+use crate::u256::U256;
 
 global_asm!(
     include_str!("routine.s"),
@@ -18,12 +18,14 @@ global_asm!(
     options(raw)
 );
 
-/// Gives r8 to r11, and r12 to r15.
-macro_rules! call {
+/// Calls an assembly routine on two 256-bit operands. The macro returns the two 256-bit values that the
+/// routine leaves in the registers r8 to r11 and r12 to r15.
+macro_rules! call_routine {
     ($routine:literal, $a:expr, $b:expr) => {{
         let (mut low, mut high) = ([0u64; 4], [0u64; 4]);
-        // SAFETY: the routine reads four words at rsi and at rdi, and changes only the registers named.
-        // `Backend` lets it run only on a processor that has its instructions.
+        // SAFETY: The assembly routine reads 32 bytes at each of its two operands, and changes only the
+        // registers listed in the call. `Backend` lets the routine run only on a CPU that has its
+        // instructions.
         unsafe {
             asm!(
                 concat!("call ", $routine),
@@ -37,58 +39,66 @@ macro_rules! call {
     }};
 }
 
-macro_rules! arithmetic {
+macro_rules! impl_field_arithmetic {
     ($name:ident, $mul:literal, $square:literal) => {
-        #[derive(Clone, Copy)]
-        pub struct $name;
-
-        impl Arithmetic for $name {
+        impl FieldArithmetic for $name {
             #[inline(always)]
-            fn add(a: &Words, b: &Words) -> Words {
-                call!("core25519_x86_add", a, b).0
+            fn add(a: &U256, b: &U256) -> U256 {
+                call_routine!("core25519_x86_add", a, b).0
             }
 
             #[inline(always)]
-            fn sub(a: &Words, b: &Words) -> Words {
-                call!("core25519_x86_sub", a, b).0
+            fn sub(a: &U256, b: &U256) -> U256 {
+                call_routine!("core25519_x86_sub", a, b).0
             }
 
             #[inline(always)]
-            fn butterfly(a: &Words, b: &Words) -> (Words, Words) {
-                let (difference, sum) = call!("core25519_x86_butterfly", a, b);
+            fn sum_and_diff(a: &U256, b: &U256) -> (U256, U256) {
+                let (difference, sum) = call_routine!("core25519_x86_sum_and_diff", a, b);
                 (sum, difference)
             }
 
             #[inline(always)]
-            fn mul(a: &Words, b: &Words) -> Words {
-                call!($mul, a, b).0
+            fn mul(a: &U256, b: &U256) -> U256 {
+                call_routine!($mul, a, b).0
             }
 
             #[inline(always)]
-            fn square(a: &Words) -> Words {
-                call!($square, a, a).0
+            fn square(a: &U256) -> U256 {
+                call_routine!($square, a, a).0
             }
 
             #[inline(always)]
-            fn times_a24_plus(a: &Words, b: &Words) -> Words {
-                call!("core25519_x86_times_a24_plus", a, b).0
+            fn mul_a24_add(a: &U256, b: &U256) -> U256 {
+                call_routine!("core25519_x86_mul_a24_add", a, b).0
             }
         }
     };
 }
 
-arithmetic!(OneChain, "core25519_x86_mul", "core25519_x86_square");
-arithmetic!(TwoChains, "core25519_adx_mul", "core25519_adx_square");
+/// `OneCarryChain` is the field arithmetic that runs on any x86-64 CPU. It multiplies with MUL, and
+/// passes every carry through the one carry flag.
+#[derive(Clone, Copy)]
+pub struct OneCarryChain;
+impl_field_arithmetic!(OneCarryChain, "core25519_x86_mul", "core25519_x86_square");
 
-/// What the ladder's step works on: A, B, C, D, x1, and three values of its own.
+/// `TwoCarryChains` is the field arithmetic for x86-64 CPUs with ADX. It multiplies with MULX, and runs
+/// two sequences of additions at once, with their carries in two different flags.
+#[derive(Clone, Copy)]
+pub struct TwoCarryChains;
+impl_field_arithmetic!(TwoCarryChains, "core25519_adx_mul", "core25519_adx_square");
+
+/// A `LadderFrame` is the memory on which the assembly version of the Montgomery ladder's step works. In the
+/// names of RFC 7748 it holds x2 + z2, x2 − z2, x3 + z3, x3 − z3, the input point's coordinate x1, and three
+/// temporary values.
 #[repr(align(64))]
-pub struct Frame(pub [Element<TwoChains>; 8]);
+pub struct LadderFrame(pub [FieldElement<TwoCarryChains>; 8]);
 
-impl Frame {
+impl LadderFrame {
     #[inline(always)]
     pub fn step(&mut self, swap: u64) {
-        // SAFETY: the routine changes only the frame and the registers named. `Backend` lets it run only
-        // on a processor that has its instructions.
+        // SAFETY: The assembly routine changes only the `LadderFrame` and the registers listed in the call.
+        // `Backend` lets the routine run only on a CPU that has its instructions.
         unsafe {
             asm!(
                 "call core25519_adx_ladder_step",

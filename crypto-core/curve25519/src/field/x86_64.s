@@ -1,69 +1,82 @@
-// Arithmetic modulo p = 2^255 - 19 on x86-64, with the contracts of `Arithmetic` in element.rs.
+// This file implements arithmetic modulo the prime p = 2^255 - 19 on x86-64. The routines keep the contracts
+// of `FieldArithmetic` in element.rs.
 //
-// In:  a at [rsi], b at [rdi].
-// Out: r8 to r11. The butterfly's sum is in r12 to r15.
-// A product of eight words is built in r8 to r15. The macros take the addresses of their operands.
+// On entry, rsi points to the operand a and rdi to the operand b. Each is four 64-bit words, with the least
+// significant first. The result is returned in r8..r11, and the routine that returns both a difference and a
+// sum puts the sum in r12..r15. A 512-bit product is built in r8..r15. The macros' arguments a and b are the
+// addresses of the operands.
 
 .p2align 3
 .Lthirty_eight: .quad 38
 
-// Sets the register, which holds zero, to what a carry out of the fourth word is worth.
-.macro worth register
+// Sets a register that holds zero to 38 if the carry flag is set. A carry out of the fourth word stands for
+// 2^256, which is 38 modulo the field's prime.
+.macro set_38_if_carry register
     cmovb \register, [rip + .Lthirty_eight]
 .endm
 
-.macro each_word first, next, at, w0=r8, w1=r9, w2=r10, w3=r11
+// Combines four registers with the four 64-bit words in memory at `at`. The instruction `first` is applied to
+// the lowest word, and the instruction `next` to the other three.
+.macro for_each_word first, next, at, w0=r8, w1=r9, w2=r10, w3=r11
     \first \w0, [\at]
     \next \w1, [\at + 8]
     \next \w2, [\at + 16]
     \next \w3, [\at + 24]
 .endm
 
-// r8..r11 += b, or -= b. It is complete if b is tight. If not, it may carry once more.
-.macro wrapping first, next, b
+// Adds the number at address b to r8..r11, or subtracts it, and wraps a carry or borrow round modulo the
+// field's prime. The result is final if that number is below 2^255 + 2^62. A larger number may leave one more
+// carry in the flag.
+.macro add_or_sub_wrapping first, next, b
     xor eax, eax
-    each_word \first, \next, \b
-    worth rax
+    for_each_word \first, \next, \b
+    set_38_if_carry rax
     \first r8, rax
     \next r9, 0
     \next r10, 0
     \next r11, 0
 .endm
 
-// A second carry leaves less than 38 in the first word, so the next 38 fits there. Borrows mirror this.
-.macro add_or_sub name, first, next
-core25519_routine \name
+// Defines the routine for field addition or subtraction, in which each carry out of the top word is added
+// back as 38. A second such carry leaves less than 38 in the lowest word, so the next 38 fits there. Borrows
+// work in the same way.
+.macro define_add_or_sub name, first, next
+core25519_begin_routine \name
     xor edx, edx
-    each_word mov, mov, rsi
-    wrapping \first, \next, rdi
-    worth rdx
+    for_each_word mov, mov, rsi
+    add_or_sub_wrapping \first, \next, rdi
+    set_38_if_carry rdx
     \first r8, rdx
-core25519_end \name
+core25519_end_routine \name
 .endm
 
-add_or_sub core25519_x86_add, add, adc
-add_or_sub core25519_x86_sub, sub, sbb
+define_add_or_sub core25519_x86_add, add, adc
+define_add_or_sub core25519_x86_sub, sub, sbb
 
-// r12..r15 = r8..r11 + b, both tight. If that carries, it leaves less than 2^63.
-.macro tight_sum b
+// Puts the sum of r8..r11 and the number at address b into r12..r15. Both operands must be below 2^255 +
+// 2^62. If their sum overflows 256 bits, less than 2^63 is left, so the 38 that replaces the carry fits in
+// the lowest word.
+.macro add_tight_operands b
     xor edx, edx
-    each_word mov, mov, \b, r12, r13, r14, r15
+    for_each_word mov, mov, \b, r12, r13, r14, r15
     add r12, r8
     adc r13, r9
     adc r14, r10
     adc r15, r11
-    worth rdx
+    set_38_if_carry rdx
     add r12, rdx
 .endm
 
-core25519_routine core25519_x86_butterfly
-    each_word mov, mov, rsi
-    tight_sum rdi
-    wrapping sub, sbb, rdi
-core25519_end core25519_x86_butterfly
+core25519_begin_routine core25519_x86_sum_and_diff
+    for_each_word mov, mov, rsi
+    add_tight_operands rdi
+    add_or_sub_wrapping sub, sbb, rdi
+core25519_end_routine core25519_x86_sum_and_diff
 
-// r8..r11 += 2^256 * top, by 2^255 = 19. The result is tight.
-.macro fold top
+// Reduces the five-word number r8..r11 + 2^256 * top into r8..r11. The bits from bit 255 upwards are
+// multiplied by 19 and added back, since 2^255 is 19 modulo the field's prime. The result is below 2^255 +
+// 2^62.
+.macro reduce_top_word top
     btr r11, 63
     adc \top, \top
     imul \top, \top, 19
@@ -73,10 +86,10 @@ core25519_end core25519_x86_butterfly
     adc r11, 0
 .endm
 
-// ---- One carry chain, with MUL: any x86-64 ----
+// The multiplications from here on use MUL and one carry flag, so they run on any x86-64 CPU.
 
-// rcx:word = word + factor * high + carry
-.macro scale_word word, factor, high, carry
+// Computes word + factor * high + carry, and leaves the low 64 bits in `word` and the high 64 bits in rcx.
+.macro mul_add_word word, factor, high, carry
     mov eax, \factor
     mul \high
     .irp addend, rax, \carry
@@ -88,23 +101,24 @@ core25519_end core25519_x86_butterfly
     mov rcx, rdx
 .endm
 
-// r8..r11 += factor * r12..r15
-.macro scale_one_chain factor
-    scale_word r8, \factor, r12
-    scale_word r9, \factor, r13, rcx
-    scale_word r10, \factor, r14, rcx
-    scale_word r11, \factor, r15, rcx
-    fold rcx
+// Adds `factor` times the four-word number r12..r15 to r8..r11, modulo the field's prime.
+.macro mul_add_and_reduce factor
+    mul_add_word r8, \factor, r12
+    mul_add_word r9, \factor, r13, rcx
+    mul_add_word r10, \factor, r14, rcx
+    mul_add_word r11, \factor, r15, rcx
+    reduce_top_word rcx
 .endm
 
-core25519_routine core25519_x86_times_a24_plus
-    each_word mov, mov, rsi, r12, r13, r14, r15
-    each_word mov, mov, rdi
-    scale_one_chain 121665
-core25519_end core25519_x86_times_a24_plus
+core25519_begin_routine core25519_x86_mul_a24_add
+    for_each_word mov, mov, rsi, r12, r13, r14, r15
+    for_each_word mov, mov, rdi
+    mul_add_and_reduce 121665
+core25519_end_routine core25519_x86_mul_a24_add
 
-// high:middle:low += rdx:rax. A sum that cannot reach `high` leaves it out.
-.macro accumulate low, middle, high
+// Adds the 128-bit product in rdx:rax to the three-word sum in high:middle:low. The argument `high` is left
+// out where the sum cannot carry that far.
+.macro accumulate_product low, middle, high
     add \low, rax
     adc \middle, rdx
     .ifnb \high
@@ -112,18 +126,18 @@ core25519_end core25519_x86_times_a24_plus
     .endif
 .endm
 
-.macro term b, i, j, low, middle, high
+.macro add_partial_product b, i, j, low, middle, high
     mov rax, [rsi + 8 * \i]
     mul qword ptr [\b + 8 * \j]
-    accumulate \low, \middle, \high
+    accumulate_product \low, \middle, \high
 .endm
 
-.macro twice i, j, low, middle, high
-    term rsi, \i, \j, \low, \middle, \high
-    accumulate \low, \middle, \high
+.macro add_partial_product_twice i, j, low, middle, high
+    add_partial_product rsi, \i, \j, \low, \middle, \high
+    accumulate_product \low, \middle, \high
 .endm
 
-.macro first_column b
+.macro begin_product b
     mov rax, [rsi]
     mul qword ptr [\b]
     mov r8, rax
@@ -133,72 +147,77 @@ core25519_end core25519_x86_times_a24_plus
     .endr
 .endm
 
-core25519_routine core25519_x86_mul
-    first_column rdi
-    term rdi, 0, 1, r9, r10
-    term rdi, 1, 0, r9, r10, r11
-    term rdi, 0, 2, r10, r11
-    term rdi, 1, 1, r10, r11, r12
-    term rdi, 2, 0, r10, r11, r12
-    term rdi, 0, 3, r11, r12, r13
-    term rdi, 1, 2, r11, r12, r13
-    term rdi, 2, 1, r11, r12, r13
-    term rdi, 3, 0, r11, r12, r13
-    term rdi, 1, 3, r12, r13, r14
-    term rdi, 2, 2, r12, r13, r14
-    term rdi, 3, 1, r12, r13, r14
-    term rdi, 2, 3, r13, r14, r15
-    term rdi, 3, 2, r13, r14, r15
-    term rdi, 3, 3, r14, r15
-    scale_one_chain 38
-core25519_end core25519_x86_mul
+core25519_begin_routine core25519_x86_mul
+    begin_product rdi
+    add_partial_product rdi, 0, 1, r9, r10
+    add_partial_product rdi, 1, 0, r9, r10, r11
+    add_partial_product rdi, 0, 2, r10, r11
+    add_partial_product rdi, 1, 1, r10, r11, r12
+    add_partial_product rdi, 2, 0, r10, r11, r12
+    add_partial_product rdi, 0, 3, r11, r12, r13
+    add_partial_product rdi, 1, 2, r11, r12, r13
+    add_partial_product rdi, 2, 1, r11, r12, r13
+    add_partial_product rdi, 3, 0, r11, r12, r13
+    add_partial_product rdi, 1, 3, r12, r13, r14
+    add_partial_product rdi, 2, 2, r12, r13, r14
+    add_partial_product rdi, 3, 1, r12, r13, r14
+    add_partial_product rdi, 2, 3, r13, r14, r15
+    add_partial_product rdi, 3, 2, r13, r14, r15
+    add_partial_product rdi, 3, 3, r14, r15
+    mul_add_and_reduce 38
+core25519_end_routine core25519_x86_mul
 
-core25519_routine core25519_x86_square
-    first_column rsi
-    term rsi, 0, 1, r9, r10
-    accumulate r9, r10, r11
-    term rsi, 0, 2, r10, r11
-    accumulate r10, r11, r12
-    term rsi, 1, 1, r10, r11, r12
-    twice 0, 3, r11, r12, r13
-    twice 1, 2, r11, r12, r13
-    twice 1, 3, r12, r13, r14
-    term rsi, 2, 2, r12, r13, r14
-    twice 2, 3, r13, r14, r15
-    term rsi, 3, 3, r14, r15
-    scale_one_chain 38
-core25519_end core25519_x86_square
+core25519_begin_routine core25519_x86_square
+    begin_product rsi
+    add_partial_product rsi, 0, 1, r9, r10
+    accumulate_product r9, r10, r11
+    add_partial_product rsi, 0, 2, r10, r11
+    accumulate_product r10, r11, r12
+    add_partial_product rsi, 1, 1, r10, r11, r12
+    add_partial_product_twice 0, 3, r11, r12, r13
+    add_partial_product_twice 1, 2, r11, r12, r13
+    add_partial_product_twice 1, 3, r12, r13, r14
+    add_partial_product rsi, 2, 2, r12, r13, r14
+    add_partial_product_twice 2, 3, r13, r14, r15
+    add_partial_product rsi, 3, 3, r14, r15
+    mul_add_and_reduce 38
+core25519_end_routine core25519_x86_square
 
-// ---- Two carry chains, with MULX, ADCX and ADOX ----
+// The multiplications from here on need a CPU with the instructions MULX, ADCX and ADOX.
 
-// The low halves of products ride on the carry flag, and the high halves on the overflow flag.
-.macro chains factor, low, high
+// Multiplies rdx by `factor`, and adds the product's low half to `low` and its high half to `high`. The low
+// halves pass their carries on in the carry flag and the high halves in the overflow flag, so the two
+// sequences of additions do not wait for each other.
+.macro mul_add_two_chains factor, low, high
     mulx rcx, rax, \factor
     adcx \low, rax
     adox \high, rcx
 .endm
 
-// t0..t4 = t0..t3 + a0..a3 * rdx
-.macro row a0, a1, a2, a3, t0, t1, t2, t3, t4
+// Multiplies the four-word number a0..a3 by rdx, adds the four-word number t0..t3, and leaves the five-word
+// result in t0..t4.
+.macro mul_add_row a0, a1, a2, a3, t0, t1, t2, t3, t4
     xor \t4, \t4
-    chains \a0, \t0, \t1
-    chains \a1, \t1, \t2
-    chains \a2, \t2, \t3
-    chains \a3, \t3, \t4
+    mul_add_two_chains \a0, \t0, \t1
+    mul_add_two_chains \a1, \t1, \t2
+    mul_add_two_chains \a2, \t2, \t3
+    mul_add_two_chains \a3, \t3, \t4
     adc \t4, 0
 .endm
 
-.macro row_at a, words:vararg
-    row [\a], [\a+8], [\a+16], [\a+24], \words
+.macro mul_add_row_from_memory a, factor, words:vararg
+    mov rdx, [\factor]
+    mul_add_row [\a], [\a+8], [\a+16], [\a+24], \words
 .endm
 
-.macro reduce spare
+// Reduces the 512-bit product in r8..r15 modulo the field's prime, into r8..r11.
+.macro reduce_product spare
     mov edx, 38
-    row r12, r13, r14, r15, r8, r9, r10, r11, \spare
-    fold \spare
+    mul_add_row r12, r13, r14, r15, r8, r9, r10, r11, \spare
+    reduce_top_word \spare
 .endm
 
-.macro multiply a, b, spare
+.macro field_mul a, b, spare
     mov rdx, [\b]
     mulx r9, r8, [\a]
     mulx r10, rax, [\a + 8]
@@ -208,24 +227,23 @@ core25519_end core25519_x86_square
     mulx r12, rax, [\a + 24]
     adc r11, rax
     adc r12, 0
-    mov rdx, [\b + 8]
-    row_at \a, r9, r10, r11, r12, r13
-    mov rdx, [\b + 16]
-    row_at \a, r10, r11, r12, r13, r14
-    mov rdx, [\b + 24]
-    row_at \a, r11, r12, r13, r14, r15
-    reduce \spare
+    mul_add_row_from_memory \a, \b+8, r9, r10, r11, r12, r13
+    mul_add_row_from_memory \a, \b+16, r10, r11, r12, r13, r14
+    mul_add_row_from_memory \a, \b+24, r11, r12, r13, r14, r15
+    reduce_product \spare
 .endm
 
-// One chain doubles the word, and the other adds half of a word's square to it.
+// Doubles `word` and adds `half` to it, which is half of the square of one word of the operand. The doubling
+// carries through the carry flag, and the addition through the overflow flag.
 .macro double_and_add word, half
     adcx \word, \word
     adox \word, \half
 .endm
 
-// r8..r15 = a * a, but for a carry into r15 in each flag. It leaves zero in rax.
-// r9..r14 first get the six products of different words. A word is squared while it is in rdx.
-.macro open_square a, spare
+// Puts the 512-bit square of the number at address a into r8..r15, except that the carry flag and the
+// overflow flag each still hold a carry for r15. The macro leaves zero in rax. The registers r9..r14 first
+// get the six products of two different words, and each word is squared while it is in rdx.
+.macro square_before_last_carries a, spare
     mov rdx, [\a]
     mulx \spare, r8, rdx
     mulx r10, r9, [\a + 8]
@@ -257,17 +275,17 @@ core25519_end core25519_x86_square
     double_and_add r14, \spare
 .endm
 
-.macro square a, spare
-    open_square \a, \spare
+.macro field_square a, spare
+    square_before_last_carries \a, \spare
     adox r15, rax
     adc r15, 0
-    reduce \spare
+    reduce_product \spare
 .endm
 
-core25519_routine core25519_adx_mul
-    multiply rsi, rdi, rdi
-core25519_end core25519_adx_mul
+core25519_begin_routine core25519_adx_mul
+    field_mul rsi, rdi, rdi
+core25519_end_routine core25519_adx_mul
 
-core25519_routine core25519_adx_square
-    square rsi, rdi
-core25519_end core25519_adx_square
+core25519_begin_routine core25519_adx_square
+    field_square rsi, rdi
+core25519_end_routine core25519_adx_square

@@ -1,15 +1,15 @@
-"""The test vectors of RFC 7748 (sections 5.2 and 6.1) and of RFC 8032 (section 7.1)."""
+"""These tests run the test vectors of RFC 7748 (sections 5.2 and 6.1) and of RFC 8032 (section 7.1)."""
 
 import hashlib
 import os
 
 import pytest
-from probes import ARM_BACKENDS, BACKENDS, ask
+from probes import ARM_BACKENDS, BACKENDS, run_requests
 
-hexed = bytes.fromhex
+from_hex = bytes.fromhex
 pytestmark = pytest.mark.parametrize("backend", BACKENDS)
 
-PRODUCTS = [
+X25519_VECTORS = [
     (
         "a546e36bf0527c9d3b16154b82465edd62144c0ac1fc5a18506a2244ba449ac4",
         "e6db6867583030db3594c1a424b15f7c726624ec26b3353b10a903a6d0ab1c4c",
@@ -21,12 +21,12 @@ PRODUCTS = [
         "95cbde9476e8907d7aade45cb4b873f88b595a68799fa152e6f8f7647aac7957",
     ),
 ]
-ITERATED = {
+X25519_RESULTS_BY_ITERATION_COUNT = {
     1: "422c8e7a6227d7bca1350b3e2bb7279f7897b87bb6854b783c60e80311ae3079",
     1000: "684cf59ba83309552800ef566f2f4d3c1c3887c49360e3875f2eb94d99532c51",
     1_000_000: "7c3911e0ab2586fd864497297e575e6f3bc601c0883c30df5f4dd2d24f665424",
 }
-KEYS = [
+X25519_KEY_PAIRS = [
     (
         "77076d0a7318a57d3c16c17251b26645df4c2f87ebc0992ab177fba51db92c2a",
         "8520f0098930a754748b7ddcb43ef75a0dbf3a0d26381af4eba4a98eaa9b4e6a",
@@ -36,8 +36,8 @@ KEYS = [
         "de9edb7d7b7dc1b4d35b61c2ece435373f8343c85b78674dadfc7e146f882b4f",
     ),
 ]
-SHARED = "4a5d9d5ba4ce2de1728e3bf480350f25e07e21c947d19e3376f09b3c1e161742"
-LONG_MESSAGE = """
+X25519_SHARED_SECRET = "4a5d9d5ba4ce2de1728e3bf480350f25e07e21c947d19e3376f09b3c1e161742"
+LONG_MESSAGE_HEX = """
 08b8b2b733424243760fe426a4b54908632110a66c2f6591eabd3345e3e4eb98fa6e264bf09efe12ee50f8f54e9f77b1e355f6c50544
 e23fb1433ddf73be84d879de7c0046dc4996d9e773f4bc9efe5738829adb26c81b37c93a1b270b20329d658675fc6ea534e0810a4432
 826bf58c941efb65d57a338bbd2e26640f89ffbc1a858efcb8550ee3a5e1998bd177e93a7363c344fe6b199ee5d02e82d522c4feba15
@@ -58,7 +58,7 @@ b93246f6b1116398a346f1a641f3b041e989f7914f90cc2c7fff357876e506b50d334ba77c225bc3
 d9d90d11faa933a15ef1369546868a7f3a45a96768d40fd9d03412c091c6315cf4fde7cb68606937380db2eaaa707b4c4185c32eddcd
 d306705e4dc1ffc872eeee475a64dfac86aba41c0618983f8741c5ef68d3a101e8a3b8cac60c905c15fc910840b94c00a0b9d0
 """
-SIGNATURES = [
+ED25519_VECTORS = [
     (
         "9d61b19deffd5a60ba844af492ec2cc44449c5697b326919703bac031cae7f60",
         "d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a",
@@ -83,7 +83,7 @@ SIGNATURES = [
     (
         "f5e5767cf153319517630f226876b86c8160cc583bc013744c6bf255f5cc0ee5",
         "278117fc144c72340f67d0f2316e8386ceffbf2b2428c9c51fef7c597f1d426e",
-        LONG_MESSAGE,
+        LONG_MESSAGE_HEX,
         "0aab4c900501b3e24d7cdf4663326a3a87df5e4843b2cbdb67cbf6e460fec350"
         "aa5371b1508f9f4528ecea23c436d94b5e8fcd4f681e30a6ac00a9704a188a03",
     ),
@@ -97,32 +97,37 @@ SIGNATURES = [
 ]
 
 
-def test_x25519_gives_the_rfcs_products(backend):
-    answers = ask(backend, [("x25519", hexed(k), hexed(u)) for k, u, _ in PRODUCTS])
-    assert answers == [hexed(product) + b"\1" for _, _, product in PRODUCTS]
+def test_x25519_gives_the_rfcs_results(backend):
+    replies = run_requests(backend, [("x25519", from_hex(k), from_hex(u)) for k, u, _ in X25519_VECTORS])
+    assert replies == [from_hex(product) + b"\1" for _, _, product in X25519_VECTORS]
 
 
 def test_x25519_iterates_to_the_rfcs_values(backend):
-    """A million take a minute or two natively, and half an hour under qemu."""
-    most = 1_000_000 if os.environ.get("CORE25519_MILLION") and backend not in ARM_BACKENDS else 1000
-    counts = [count for count in ITERATED if count <= most]
-    answers = ask(backend, [("iterate", 9, count.to_bytes(4, "little")) for count in counts])
-    assert answers == [hexed(ITERATED[count]) for count in counts]
+    """The vector with a million iterations runs only if CORE25519_MILLION is set, and never for Arm64. That
+    vector takes a minute or two natively, and half an hour under qemu."""
+    max_count = 1_000_000 if os.environ.get("CORE25519_MILLION") and backend not in ARM_BACKENDS else 1000
+    counts = [count for count in X25519_RESULTS_BY_ITERATION_COUNT if count <= max_count]
+    replies = run_requests(backend, [("iterate", 9, count.to_bytes(4, "little")) for count in counts])
+    assert replies == [from_hex(X25519_RESULTS_BY_ITERATION_COUNT[count]) for count in counts]
 
 
 def test_both_sides_of_the_rfcs_exchange_get_its_secret(backend):
-    for (private, public), (_, peer) in zip(KEYS, reversed(KEYS), strict=True):
-        answers = ask(backend, [("public_key", hexed(private)), ("x25519", hexed(private), hexed(peer))])
-        assert answers == [hexed(public), hexed(SHARED) + b"\1"]
+    for (private, public), (_, peer) in zip(X25519_KEY_PAIRS, reversed(X25519_KEY_PAIRS), strict=True):
+        replies = run_requests(
+            backend, [("public_key", from_hex(private)), ("x25519", from_hex(private), from_hex(peer))]
+        )
+        assert replies == [from_hex(public), from_hex(X25519_SHARED_SECRET) + b"\1"]
 
 
 def test_ed25519_gives_the_rfcs_keys_and_signatures(backend):
-    for vector in SIGNATURES:
-        seed, public, message, signature = map(hexed, vector)
-        questions = [
+    requests, expected = [], []
+    for vector in ED25519_VECTORS:
+        seed, public, message, signature = map(from_hex, vector)
+        requests += [
             ("key_pair", seed),
             ("sign", seed + public, message),
             ("verify", public, message, signature),
             ("verify", public, message + b"\0", signature),
         ]
-        assert ask(backend, questions) == [public + seed + public, signature + b"\1", b"\1", b"\0"]
+        expected += [public + seed + public, signature + b"\1", b"\1", b"\0"]
+    assert run_requests(backend, requests) == expected

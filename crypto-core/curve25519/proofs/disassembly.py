@@ -1,0 +1,85 @@
+"""This module decodes the assembly routines from the bytes of a compiled library or program."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, cast
+
+import capstone  # pyright: ignore[reportMissingTypeStubs]
+from elftools.elf.elffile import ELFFile
+
+_ROUTINE_SYMBOL = re.compile(r"core25519_(x86|adx|avx2|arm)_\w+")
+_MEMORY_OPERAND = re.compile(r"(qword|ymmword) ptr \[(\w+)(?: ([-+]) (\w+))?\]")
+_CAPSTONE_MODES = {
+    "EM_X86_64": (capstone.CS_ARCH_X86, capstone.CS_MODE_64),
+    "EM_AARCH64": (capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM),
+}
+
+
+@dataclass(frozen=True)
+class Address:
+    """An `Address` is a memory operand that consists of a base register and a fixed offset.
+
+    The proofs understand no other addressing mode, so a proven routine has no address that depends on data.
+    """
+
+    base_register: str
+    offset: int
+
+
+@dataclass(frozen=True)
+class CodeConstant:
+    """A `CodeConstant` is a 64-bit word that an instruction reads from the read-only code section."""
+
+    value: int
+
+
+Location = str | Address
+"""A `Location` is where a value is stored: the name of a register, or an address in memory."""
+Operand = Location | int | CodeConstant
+"""An `Operand` is an instruction's argument. A string names a register or a condition, and an integer is an
+immediate value."""
+
+
+@dataclass(frozen=True)
+class Instruction:
+    """An `Instruction` is one decoded machine instruction."""
+
+    mnemonic: str
+    operands: tuple[Operand, ...]
+    encoding: bytes = field(default=b"", compare=False)
+
+
+def disassemble_routines(binary: Path) -> dict[str, list[Instruction]]:
+    """Returns the instructions of each of the core's assembly routines in an ELF file, by symbol name."""
+    with binary.open("rb") as file:
+        elf = cast(Any, ELFFile(file))
+        text = elf.get_section_by_name(".text")
+        code, start = text.data(), text["sh_addr"]
+        decoder = capstone.Cs(*_CAPSTONE_MODES[elf["e_machine"]])
+        return {
+            symbol.name: _disassemble(decoder, code, symbol["st_value"] - start, symbol["st_size"])
+            for symbol in elf.get_section_by_name(".symtab").iter_symbols()
+            if _ROUTINE_SYMBOL.fullmatch(symbol.name)
+        }
+
+
+def _disassemble(decoder: Any, code: bytes, start: int, size: int) -> list[Instruction]:  # noqa: ANN401
+    routine: list[Instruction] = []
+    for offset, length, mnemonic, texts in decoder.disasm_lite(code[start : start + size], start):
+        operands = tuple(_parse_operand(text, code, offset + length) for text in texts.split(", ") if text)
+        routine.append(Instruction(mnemonic, operands, code[offset : offset + length]))
+    assert sum(len(instruction.encoding) for instruction in routine) == size, "some bytes did not decode"
+    return routine
+
+
+def _parse_operand(text: str, code: bytes, next_instruction: int) -> Operand:
+    if match := _MEMORY_OPERAND.fullmatch(text):
+        width, base, sign, digits = match.groups()
+        offset = int(sign + digits, 0) if sign else 0
+        # Only a word inside the code section counts as a constant. A word elsewhere could change at run time,
+        # so that operand stays an `Address`, and a proof that reads it fails.
+        if (base, width) == ("rip", "qword") and 0 <= next_instruction + offset <= len(code) - 8:
+            return CodeConstant(int.from_bytes(code[next_instruction + offset :][:8], "little"))
+        return Address(base, offset)
+    return int(text.lstrip("#"), 0) if re.fullmatch(r"#?\d\w*", text) else text

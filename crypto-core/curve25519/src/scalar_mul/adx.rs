@@ -1,0 +1,39 @@
+//! This module holds the scalar multiplications of the back end `x86-64-adx`.
+#![allow(unsafe_code, reason = "enters code that is compiled for AVX2")]
+
+use core::arch::x86_64::__m256i;
+
+use super::serial::{self, Serial};
+use super::{FieldOf, PointOf, ScalarMul, ladder_loop};
+use crate::field::traits::FieldOps;
+use crate::field::x86_64::{LadderFrame, TwoCarryChains};
+use crate::u256::U256;
+
+/// `Adx` multiplies curve points with the x86-64 instructions MULX, ADCX and ADOX. It uses AVX2 only to
+/// search the table of precomputed points, and never to multiply.
+pub struct Adx;
+
+impl ScalarMul for Adx {
+    type Arithmetic = TwoCarryChains;
+
+    fn montgomery_ladder(scalar: &U256, u: &FieldOf<Self>) -> (FieldOf<Self>, FieldOf<Self>) {
+        let one = FieldOps::from_u32(1);
+        let mut frame = LadderFrame([one, one, u.add(&one), u.sub(&one), *u, one, one, one]);
+        ladder_loop(scalar, |swap| frame.step(swap));
+        let [a, b, ..] = &frame.0;
+        (a.add(b), a.sub(b))
+    }
+
+    fn mul_base_point(scalar: &U256) -> PointOf<Self> {
+        #[target_feature(enable = "avx2")]
+        fn mul_base_point_with_avx2(scalar: &U256) -> PointOf<Adx> {
+            serial::sum_table_entries::<TwoCarryChains, __m256i>(scalar)
+        }
+        // SAFETY: `Backend` selects this back end only on a CPU that has AVX2.
+        unsafe { mul_base_point_with_avx2(scalar) }
+    }
+
+    fn vartime_multiscalar_mul(s: &U256, scalars: &[U256; 2], points: &[PointOf<Self>; 2]) -> PointOf<Self> {
+        Serial::vartime_multiscalar_mul(s, scalars, points)
+    }
+}

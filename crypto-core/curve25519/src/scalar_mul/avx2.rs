@@ -1,0 +1,101 @@
+//! This module holds the scalar multiplications of the back end `x86-64-avx2`.
+#![allow(unsafe_code, reason = "enters code that is compiled for AVX2")]
+
+use core::arch::x86_64::__m256i;
+
+use super::adx::Adx;
+use super::straus::{self, PointAccumulator};
+use super::windows::BASE_TABLE_ROWS;
+use super::{FieldOf, PointOf, ScalarMul, tables};
+use crate::field::avx2::FieldElementX4;
+use crate::field::x86_64::TwoCarryChains;
+use crate::group::edwards::{ExtendedPoint, PrecomputedPoint};
+use crate::group::edwards_simd::{SimdCachedPoint, SimdPoint};
+use crate::u256::U256;
+
+/// `Avx2` multiplies Ed25519 points with AVX2 vectors, which make four field multiplications at once.
+pub struct Avx2;
+
+impl ScalarMul for Avx2 {
+    type Arithmetic = TwoCarryChains;
+
+    /// Uses the Montgomery ladder of the ADX back end. A ladder step in AVX2 would need three four-way
+    /// multiplications in sequence, which is slower than nine single multiplications with MULX.
+    fn montgomery_ladder(scalar: &U256, u: &FieldOf<Self>) -> (FieldOf<Self>, FieldOf<Self>) {
+        Adx::montgomery_ladder(scalar, u)
+    }
+
+    fn mul_base_point(scalar: &U256) -> PointOf<Self> {
+        // SAFETY: `Backend` selects this back end only on a CPU that has AVX2.
+        let [first, others @ ..] = &unsafe { base_point_partial_sums(scalar) };
+        let mut sum = first.as_completed();
+        for other in others {
+            sum.add_cached(&other.as_cached());
+        }
+        sum.as_extended()
+    }
+
+    fn vartime_multiscalar_mul(s: &U256, scalars: &[U256; 2], points: &[PointOf<Self>; 2]) -> PointOf<Self> {
+        // SAFETY: `Backend` selects this back end only on a CPU that has AVX2.
+        unsafe { vartime_multiscalar_mul(s, scalars, points) }
+    }
+}
+
+/// Returns four points that add up to `scalar` times the base point. Each digit of the scalar selects one
+/// precomputed point, and each of the four SIMD lanes sums a quarter of those points.
+#[target_feature(enable = "avx2")]
+fn base_point_partial_sums(scalar: &U256) -> [PointOf<Avx2>; 4] {
+    let mut sum = select_four_points(scalar, 0).as_completed();
+    for row in 1..BASE_TABLE_ROWS {
+        sum.add_precomputed(&select_four_points(scalar, row));
+    }
+    let ExtendedPoint { x, y, z, t } = sum.as_extended();
+    core::array::from_fn(|i| ExtendedPoint { x: x.get(i), y: y.get(i), z: z.get(i), t: t.get(i) })
+}
+
+#[inline(always)]
+fn select_four_points(scalar: &U256, row: usize) -> PrecomputedPoint<FieldElementX4> {
+    let [y_minus_x, y_plus_x, dxy] = &tables::select_from_row::<__m256i>(scalar, row);
+    PrecomputedPoint {
+        y_minus_x: FieldElementX4::from_interleaved(y_minus_x),
+        y_plus_x: FieldElementX4::from_interleaved(y_plus_x),
+        dxy: FieldElementX4::from_interleaved(dxy),
+    }
+}
+
+#[target_feature(enable = "avx2")]
+fn vartime_multiscalar_mul(s: &U256, scalars: &[U256; 2], points: &[PointOf<Avx2>; 2]) -> PointOf<Avx2> {
+    let points =
+        points.map(|p| SimdPoint(FieldElementX4::new([p.x, p.y, p.z, p.t].map(|c| c.fully_reduced()))));
+    let SimdPoint(sum) = straus::vartime_multiscalar_mul(s, scalars, &points);
+    ExtendedPoint { x: sum.get(0), y: sum.get(1), z: sum.get(2), t: sum.get(3) }
+}
+
+impl PointAccumulator for SimdPoint<FieldElementX4> {
+    type Cached = SimdCachedPoint<FieldElementX4>;
+
+    #[inline(always)]
+    fn identity() -> Self {
+        Self::identity()
+    }
+
+    #[inline(always)]
+    fn double(&mut self) {
+        *self = self.doubled();
+    }
+
+    #[inline(always)]
+    fn as_cached(&self) -> Self::Cached {
+        self.as_cached()
+    }
+
+    #[inline(always)]
+    fn add(&mut self, other: &Self::Cached, subtract: bool) {
+        *self = self.plus(&if subtract { other.negate() } else { *other });
+    }
+
+    #[inline(always)]
+    fn add_table_entry(&mut self, &[y_minus_x, y_plus_x, dxy]: &[U256; 3], subtract: bool) {
+        self.add(&SimdCachedPoint(FieldElementX4::new([y_plus_x, y_minus_x, [1, 0, 0, 0], dxy])), subtract);
+    }
+}
