@@ -83,5 +83,5 @@ def run_locally(
     with open_local_executor(sweep, config) as executor:
         host = register_host(executor.host)
         while round_queue.left:
-            finished = executor.step(round_queue.next_round)
+            finished = executor.step(round_queue.take)
             yield [finished[0].completed(finished[1], host)] if finished else []

@@ -18,7 +18,7 @@ from ..errors import ProfileError
 from ..profile import CertificateSpec
 from . import templates
 from .algorithms import KEY_GENERATORS
-from .issuer import ChainIssuer, der_bytes
+from .issuer import ChainIssuer, SigningKey, der_bytes
 from .user_chain import UserChain, read_chain, read_key
 
 
@@ -53,10 +53,10 @@ class ChainFactory:
             server, self._test_chain(CLIENT_NAME, (spec.client_signature,) * 3, spec.client_chain_bytes)
         )
 
-    def _new_key(self, host: str, level: int, algorithm: str) -> Key:
-        return Key(algorithm, KEY_GENERATORS[algorithm]())
+    def _new_key(self, host: str, level: int, algorithm: str) -> SigningKey:
+        return SigningKey(algorithm, KEY_GENERATORS[algorithm]())
 
-    def _keys(self, host: str, algorithms: Sequence[str]) -> list[Key]:
+    def _keys(self, host: str, algorithms: Sequence[str]) -> list[SigningKey]:
         return [self._key(host, level, algorithm) for level, algorithm in enumerate(algorithms)]
 
     def _new_test_issuer(self, host: str, algorithms: tuple[str, ...]) -> ChainIssuer:

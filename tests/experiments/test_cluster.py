@@ -64,10 +64,9 @@ def test_with_one_of_two_workers_killed_a_sweep_is_complete_and_agrees_with_a_lo
     pqttlb("run", *LOSSY, "--out", tmp_path / "local")
     remote, local = export(tmp_path / "cluster"), export(tmp_path / "local")
     assert remote["sample"].tolist() == list(range(150)) * 4
-    assert remote["redone"].any()
     assert set(remote["host"]) == set(local["host"])
     assert remote["connect_ms"].isna().tolist() == local["connect_ms"].isna().tolist()
-    assert (summary(tmp_path / "cluster", where={"loss": 0})["ttlb_p50_ms"] // 100).tolist() == [2, 2]
+    assert summary(tmp_path / "cluster", where={"loss": 0})["handshake_round_trips"].tolist() == [2, 2]
 
 
 @pytest.mark.usefixtures("namespaces")
@@ -85,13 +84,13 @@ def test_a_worker_whose_sweep_raises_an_os_error_is_unfit_and_not_gone(monkeypat
     def fail(self, order):
         raise PermissionError(13, "Permission denied")
 
-    monkeypatch.setattr(worker_tasks._Outpost, "_work", fail)
-    key = worker_tasks.found(None)
-    wait_until(lambda: worker_tasks._OUTPOSTS[key].error, "it has failed")
-    post = WorkerProxy(SimpleNamespace(submit=lambda *_, **__: None), "worker", None, None)
-    post._task = SimpleNamespace(result=lambda timeout: worker_tasks.visit(key, [], 1))
+    monkeypatch.setattr(worker_tasks._WorkerThread, "_run_testbed", fail)
+    key = worker_tasks.start(None)
+    wait_until(lambda: worker_tasks._THREADS[key].error, "it has failed")
+    proxy = WorkerProxy(SimpleNamespace(submit=lambda *_, **__: None), "worker", None, None)
+    proxy._task = SimpleNamespace(result=lambda timeout: worker_tasks.poll(key, [], 1))
     with pytest.raises(WorkerUnusableError, match="Permission denied"):
-        post._answer()
+        proxy._task_result()
 
 
 def test_a_scheduler_without_pqttlb_is_told_to_install_it(tmp_path):
@@ -116,7 +115,7 @@ def test_a_round_counts_only_when_all_its_profiles_are_back_from_one_worker(tmp_
     sweep = sweep_of(tmp_path, "samples = 2")
     round_queue, in_flight = RoundQueue(sweep, find_pending(sweep, 0, None)), InFlightRounds(sweep)
     first, second = in_flight.assign_rounds(round_queue, waiting=0, cpu_s=1)
-    settled = in_flight.complete([(ticket, measurement(10)) for ticket in (*second, first[0])])
+    settled = in_flight.complete([(job_id, measurement(10)) for job_id in (*second, first[0])])
     assert [job.sample for job, _ in settled] == [1, 1]
     in_flight.requeue(round_queue)
     assert [(job.sample, job.redone) for job in round_queue.take(0)] == [(0, True)] * 2

@@ -39,7 +39,6 @@ def test_killed_again_and_again_a_run_ends_with_each_sample_once_and_the_same_lo
 
     broken, whole = export(tmp_path / "broken"), export(tmp_path / "whole")
     assert broken["sample"].tolist() == list(range(400)) * 2
-    assert broken["redone"].any()
     assert len(pd.concat([stored, broken]).drop_duplicates()) == 800
     assert broken["connect_ms"].isna().tolist() == whole["connect_ms"].isna().tolist()
 

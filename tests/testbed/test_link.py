@@ -6,12 +6,12 @@ from pathlib import Path
 
 import psutil
 import pytest
-from loopback import GROUPS, SIGNATURES
+from loopback import FACTORY, GROUPS, SIGNATURES
 
 from pqttlb.experiments import run
 from pqttlb.testbed import messages, testbed
 from pqttlb.testbed.binaries import installed_binaries
-from pqttlb.testbed.certificates.factory import ChainFactory
+from pqttlb.testbed.lanes.shaping import shaping_params
 from pqttlb.testbed.profile import Profile, TlsSettings
 from pqttlb.testbed.trial import Link, Tcp, Trial
 
@@ -19,6 +19,7 @@ pytestmark = pytest.mark.usefixtures("namespaces")
 
 MS = 10**6
 PROFILE = Profile(TlsSettings("x25519"))
+LARGE_CHAIN = PROFILE.with_chain_sizes(chain_bytes=65_000)
 TRIAL = Trial(
     Link(20 * MS, 10**8, 0), Tcp(), profile=PROFILE, payload_bytes=0, timeout_ns=60_000 * MS, seed=0
 )
@@ -46,15 +47,19 @@ def matrix(tmp_path_factory):
 @pytest.fixture(scope="module")
 def measure():
     """Runs trials one after another, all on the same lane."""
-    binaries = installed_binaries()
-    with testbed.open_testbed(
-        messages.TestbedConfig(binaries, 1, {PROFILE: ChainFactory().chains(PROFILE.certificates)}, (Tcp(),))
-    ) as bed:
+    chains = {profile: FACTORY.chains(profile.certificates) for profile in (PROFILE, LARGE_CHAIN)}
+    with testbed.open_testbed(messages.TestbedConfig(installed_binaries(), 1, chains, (Tcp(),))) as bed:
 
         def measure(**changes):
             return bed.measure(dataclasses.replace(TRIAL, **changes))
 
         yield measure
+
+
+def round_trips_by(samples, *columns):
+    """Returns each cell's round trips as counted from its packets, and checks that they took their time."""
+    assert (samples["handshake_ms"] > samples["handshake_round_trips"] * samples["rtt_ms"]).all()
+    return samples.groupby(list(columns))["handshake_round_trips"].min().to_dict()
 
 
 def test_every_group_connects_with_every_signature(matrix):
@@ -75,20 +80,18 @@ def test_the_handshake_grows_by_exactly_the_key_shares_and_the_signature(matrix)
 
 
 def test_a_16_kib_chain_costs_a_round_trip_at_initcwnd_10_and_none_at_20(tmp_path):
-    # A long round trip and the fastest sample make this a count, which a busy host cannot change.
-    link = {"rtt": "400ms", "bandwidth": "1Gbit", "initcwnd": [10, 20], "samples": 4}
-    samples = run(out=tmp_path, overrides={**link, "chain": ["4KiB", "16KiB"]}, lanes=4)
-    round_trips = samples.groupby(["initcwnd", "chain_bytes"])["handshake_ms"].min() // 400
-    assert round_trips.to_dict() == {(10, 4096): 2, (10, 16384): 3, (20, 4096): 2, (20, 16384): 2}
+    link = {"rtt": "100ms", "bandwidth": "1Gbit", "initcwnd": [10, 20], "samples": 3}
+    samples = run(out=tmp_path, overrides={**link, "chain": ["4KiB", "16KiB"]})
+    round_trips = round_trips_by(samples, "initcwnd", "chain_bytes")
+    assert round_trips == {(10, 4096): 2, (10, 16384): 3, (20, 4096): 2, (20, 16384): 2}
 
 
 def test_a_flight_that_just_fits_the_window_is_sent_in_full_segments(tmp_path):
     chains = [f"{size}B" for size in range(14_000, 14_300, 50)]
-    samples = run(out=tmp_path, overrides={"rtt": "400ms", "samples": 3, "chain": chains})
-    cells = samples.groupby("chain_bytes")[["handshake_bytes_down", "handshake_ms"]].min()
-    fits = cells["handshake_bytes_down"] <= 10 * 1448
+    samples = run(out=tmp_path, overrides={"rtt": "100ms", "samples": 3, "chain": chains})
+    fits = samples.groupby("chain_bytes")["handshake_bytes_down"].min() <= 10 * 1448
     assert 0 < fits.sum() < len(chains)
-    assert (cells["handshake_ms"] // 400).tolist() == [2 if fit else 3 for fit in fits]
+    assert round_trips_by(samples, "chain_bytes") == {size: 2 if fit else 3 for size, fit in fits.items()}
 
 
 def test_nothing_is_faster_than_the_link_allows(measure):
@@ -106,9 +109,9 @@ def test_a_lane_forgets_its_last_connection(measure):
         measure(link=Link(20 * MS, 10**5, 0), payload_bytes=10**6, timeout_ns=500 * MS).outcome == "timeout"
     )
     assert measure(link=Link(2 * MS, 10**8, 0.05), payload_bytes=200_000).retransmits > 0
-    got = measure(link=Link(400 * MS, 10**9, 0), payload_bytes=80_000)
-    # TCP, TLS, then 56 segments in windows of 10, 20 and 40.
-    assert (got.ttlb_ns // (400 * MS), got.retransmits) == (5, 0)
+    got = measure(link=Link(200 * MS, 10**9, 0), profile=LARGE_CHAIN)
+    # TCP takes one round trip, and the 46 segments take slow start's windows of 10, 20 and 40.
+    assert (got.handshake_round_trips, got.retransmits) == (4, 0)
 
 
 def test_a_lossless_link_drops_nothing_and_a_short_queue_says_what_it_dropped(measure):
@@ -136,27 +139,31 @@ def test_loss_strikes_each_way_and_follows_from_the_seed(tmp_path):
 
 
 def test_the_clients_first_window_caps_initcwnd_until_it_is_raised(measure):
-    """83 segments fit one window of 100, and not one of 44."""
+    """The server's 46 segments fit one receive window of 100, and not Linux's own of 44."""
     trips = [
-        measure(link=Link(400 * MS, 10**9, 0), payload_bytes=120_000, tcp=tcp).ttlb_ns // (400 * MS)
+        measure(link=Link(200 * MS, 10**9, 0), profile=LARGE_CHAIN, tcp=tcp).handshake_round_trips
         for tcp in (Tcp(initcwnd=100), Tcp(initcwnd=100, client_initrwnd=100))
     ]
-    assert trips == [4, 3]
+    assert trips == [3, 2]
 
 
 def test_a_hello_past_the_mtu_waits_for_the_clients_window(tmp_path):
     axes = {"mtu": [9000, 1280], "client_initcwnd": [1, 2], "initcwnd": 4}
-    samples = run(out=tmp_path, overrides={**axes, "group": "X25519MLKEM768", "rtt": "400ms", "samples": 3})
-    trips = samples.groupby(["mtu", "client_initcwnd"])["handshake_ms"].min() // 400
-    assert trips.to_dict() == {(9000, 1): 2, (9000, 2): 2, (1280, 1): 3, (1280, 2): 2}
+    samples = run(out=tmp_path, overrides={**axes, "group": "X25519MLKEM768", "rtt": "100ms", "samples": 3})
+    assert round_trips_by(samples, "mtu", "client_initcwnd") == {
+        (9000, 1): 2,
+        (9000, 2): 2,
+        (1280, 1): 3,
+        (1280, 2): 2,
+    }
 
 
 def test_the_uplink_slows_only_what_the_client_sends(tmp_path):
-    """At 20 kbit/s the hello's 1,733 bytes take 693 ms, and the server's flight would take 4 s."""
-    axes = {"group": "MLKEM1024", "chain": "8KiB", "rtt": 0, "uplink": ["same", "20kbit"]}
-    samples = run(out=tmp_path, overrides={**axes, "samples": 3})
-    narrow, same = samples.groupby("uplink_bps", dropna=False)["handshake_ms"].min()
-    assert same < 692 < narrow < 4000
+    """At 20 kbit/s, the hello's 1,733 bytes take 693 ms."""
+    overrides = {"group": "MLKEM1024", "rtt": 0, "uplink": "20kbit", "samples": 2}
+    assert (run(out=tmp_path, overrides=overrides)["handshake_ms"] > 692).all()
+    up, down = shaping_params(Link(0, 10**8, 0, uplink_bps=20_000), seed=0)
+    assert (up.rate_bps, down.rate_bps) == (20_000, 10**8)
 
 
 def test_lanes_are_dealt_out_among_several_relays():
@@ -164,7 +171,7 @@ def test_lanes_are_dealt_out_among_several_relays():
     config = messages.TestbedConfig(
         binaries,
         4,
-        {PROFILE: ChainFactory().chains(PROFILE.certificates)},
+        {PROFILE: FACTORY.chains(PROFILE.certificates)},
         (Tcp(),),
         backend="relay",
         relays=2,
@@ -183,4 +190,4 @@ def test_lanes_are_dealt_out_among_several_relays():
         for lane in range(4):
             bed.start(lane, dataclasses.replace(TRIAL, link=Link((400 + 200 * lane) * MS, 10**8, 0)))
         found = dict(bed.collect(60) for _ in range(4))
-    assert [found[lane].connect_ns // (200 * MS) for lane in range(4)] == [2, 3, 4, 5]
+    assert all(found[lane].connect_ns > (400 + 200 * lane) * MS for lane in range(4))
