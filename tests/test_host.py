@@ -197,7 +197,7 @@ def test_the_keeper_ends_cleanly_when_requests_come_while_its_answers_fail():
 
 
 def test_the_yardstick_runs_no_code_that_a_build_under_test_would_change():
-    source = (ROOT / "crypto-core/endpoint/src/yardstick.rs").read_text()
+    source = (ROOT / "testbed/endpoint/src/yardstick.rs").read_text()
     assert set(re.findall(r"^use (\w+::\w+)", source, re.MULTILINE)) == {"std::hint", "crate::meter"}
     assert not re.search("25519|aws_lc", re.sub("//.*", "", source))
 
