@@ -64,7 +64,7 @@ class Rig:
         # Only a connected socket has taken its route's settings, and both are once TLS has finished.
         if not connection.failure:
             controls = {usage.congestion_control for usage in connection.usages}
-            _check(trial.tcp, controls, connection.client.usage.first_window_bytes)
+            _check(trial.tcp, controls, connection.client.usage.initial_rwnd_bytes)
             _check_core(trial.tls, *connection.usages)
         return _measurement(trial, connection, self.endpoints.pair_of(trial.tls).libraries["core25519"])
 

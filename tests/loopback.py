@@ -92,7 +92,7 @@ def server_of(profile):
 
     @contextmanager
     def listening(usage=None):
-        yield ask(op="listen", profile=0, address="127.0.0.1:0", span_ns=10**9)["address"]
+        yield ask(op="listen", profile_index=0, address="127.0.0.1:0", expected_duration_ns=10**9)["address"]
         stopped = ask(op="stop")
         if usage is not None:
             usage.update(stopped["usage"], failure=stopped["failure"])
@@ -113,13 +113,13 @@ def client_of(profile):
 
     def connect(address, payload_bytes=0, timeout_s=30, for_ticket=False):
         report = ask(
-            profile=0,
+            profile_index=0,
             address=address,
-            span_ns=10**9,
+            expected_duration_ns=10**9,
             payload_bytes=payload_bytes,
             timeout_ns=int(timeout_s * 1e9),
-            for_ticket=for_ticket,
-            tells_all=False,
+            fetch_ticket=for_ticket,
+            with_transcript=False,
         )
         failure = report["failure"] or {"kind": "ok", "message": None}
         return failure["kind"], {"error": failure["message"], **report["progress"], **report["usage"]}

@@ -133,13 +133,13 @@ def _in_records(size_bytes: int) -> int:
 
 
 def _read(reply: dict[str, Any], case: Case) -> Prediction:
-    is_held, turns = reply["is_held_by_client"], len(case.flights) // 2
-    if reply["outside"]:
-        return Prediction(outside_model=reply["outside"], is_held_by_client=is_held)
-    times_ms = [round(ns / 1e6, 2) for ns in reply["times"]]
+    is_held, turns = reply["is_limited_by_client_window"], len(case.flights) // 2
+    if reply["outside_model"]:
+        return Prediction(outside_model=reply["outside_model"], is_held_by_client=is_held)
+    times_ms = [round(ns / 1e6, 2) for ns in reply["client_write_times_ns"]]
     handshake_ms = times_ms[turns - 1]
     ttfb_ms, ttlb_ms = times_ms[-2:] if case.payload_bytes else [handshake_ms] * 2
-    client_rooms, server_rooms = reply["rooms"]
+    client_rooms, server_rooms = reply["sendable_bytes"]
     return Prediction(
         handshake_ms, ttfb_ms, ttlb_ms, "", server_rooms[turns - 2], client_rooms[turns - 1], is_held
     )

@@ -29,9 +29,9 @@ class _Endpoint:
         """The part of a command that the client's and the server's have in common."""
         return {
             "lane": lane.index,
-            "profile": self.profiles[trial.tls],
+            "profile_index": self.profiles[trial.tls],
             "address": f"{lane.server.address}:{port}",
-            "span_ns": trial.span_ns,
+            "expected_duration_ns": trial.span_ns,
         }
 
 
@@ -45,16 +45,16 @@ class Client(_Endpoint):
         request = self.meeting(lane, trial, port) | {
             "payload_bytes": trial.payload_bytes,
             "timeout_ns": trial.timeout_ns,
-            "for_ticket": for_ticket,
-            "tells_all": with_transcript,
+            "fetch_ticket": for_ticket,
+            "with_transcript": with_transcript,
         }
         # It may wait as long again for the verdict on its certificate.
         reply = await self.program.ask(request, takes_s=2 * trial.timeout_ns / 1e9)
         return ClientReport(
             failure=_failure(reply),
             progress=Progress(**reply["progress"]),
-            port=reply["port"],
-            start_ns=reply["start_ns"],
+            port=reply["local_port"],
+            start_ns=reply["start_unix_ns"],
             transcript=_transcript(reply),
             usage=_usage(reply),
         )
@@ -93,15 +93,16 @@ def _failure(reply: Message) -> Failure | None:
 
 
 def _usage(reply: Message) -> Usage:
-    fields = reply["usage"]
-    return Usage(**fields | {"lateness": fields["lateness"] and Lateness(**fields["lateness"])})
+    fields = dict(reply["usage"])
+    distortion = fields.pop("distortion")
+    return Usage(**fields, lateness=distortion and Lateness(**distortion))
 
 
 def _transcript(reply: Message) -> Transcript | None:
     if not reply["transcript"]:
         return None
     up, down = map(base64.b64decode, reply["transcript"])
-    return Transcript(up, down, reply["secrets"])
+    return Transcript(up, down, reply["key_log"])
 
 
 @dataclass(frozen=True)

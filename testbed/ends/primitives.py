@@ -35,7 +35,7 @@ class Primitives:
 
     def rate(self, case: Case, duration_ns: int) -> float:
         """Operations for each second of CPU time."""
-        timing = self._ask({"case": self.cases.index(case), "duration_ns": duration_ns})
+        timing = self._ask({"case_index": self.cases.index(case), "duration_ns": duration_ns})
         return timing["operations"] * 1e9 / timing["cpu_ns"]
 
 

@@ -16,18 +16,18 @@ def ends_of(tls: Tls, chains: Chains) -> dict[str, dict[str, Any]]:
         "x25519": tls.x25519,
     }
     return {
-        "client": {**both, "other_group": tls.other_group, **_parties(chains.client, chains.server)},
+        "client": {**both, "second_group": tls.other_group, **_parties(chains.client, chains.server)},
         "server": {**both, **_parties(chains.server, chains.client)},
     }
 
 
 def _parties(own: Chain | None, peer: Chain | None) -> dict[str, object]:
     return {
-        "own": own and {"chain_pem": own.chain_pem, "key_pem": own.key_pem},
+        "identity": own and {"chain_pem": own.chain_pem, "key_pem": own.key_pem},
         "peer": peer
         and {
             "host": peer.host,
-            "lists_host": peer.lists_host,
+            "verify_host_name": peer.lists_host,
             "root_pem": peer.root_pem,
             "chain_pem": peer.chain_pem,
         },

@@ -19,5 +19,5 @@ def open_rehearsal(endpoint: Path) -> Generator[Rehearse]:
         reply = ask(ends_of(tls, chains))
         return reply.get("error") or tuple(Flight(**flight) for flight in reply["flights"])
 
-    with open_dialogue("rehearsal", [endpoint, "rehearse"]) as ask:
+    with open_dialogue("rehearsal", [endpoint, "in-memory-handshake"]) as ask:
         yield rehearse

@@ -25,7 +25,7 @@ class Usage:
     yardstick_ns: int
     retransmits: int
     congestion_control: str
-    first_window_bytes: int
+    initial_rwnd_bytes: int
     core_public_keys: int
     core_shared_secrets: int
 

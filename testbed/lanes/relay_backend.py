@@ -37,14 +37,14 @@ class Relay:
         await self._ask("open", lane, up=_message(up), down=_message(down))
 
     async def close(self, lane: Lane, stages_ns: Sequence[int] = (0, 0, 0)) -> LinkTally:
-        reply = await self._ask("close", lane, stages_ns=stages_ns)
+        reply = await self._ask("close", lane, stage_ends_unix_ns=stages_ns)
         if reply["overruns"]:
             raise InstrumentError(
                 f"the relay fell so far behind that it lost {reply['overruns']} packets: "
                 "run again with less traffic at a time, or on a quieter host"
             )
         self.last_cpu_ns = reply["cpu_ns"]
-        return LinkTally(Lateness(*reply["late_ns"]), reply["queue_drops"])
+        return LinkTally(Lateness(*reply["distortion_ns"]), reply["queue_drops"])
 
 
 @asynccontextmanager
@@ -55,7 +55,7 @@ async def start_relay(binary: Path, network: Network, count: int) -> AsyncGenera
         routers = [network.router, *[await enter(open_node()) for _ in range(count - 1)]]
         relays = [(node, await enter(start_program("relay", [binary], node.namespace))) for node in routers]
         readies = [await program.ask(setup) for _, program in relays]
-        yield Relay(network, relays, all(ready["realtime"] for ready in readies))
+        yield Relay(network, relays, all(ready["has_realtime_priority"] for ready in readies))
 
 
 def _message(shape: Shape) -> Message:

@@ -38,7 +38,9 @@ class Tap:
     async def open(self, lane: Lane, keep: Keep) -> None:
         interfaces = lane.client.interface, lane.server.interface
         keep = keep if self._sees_every_packet else Keep.COUNTS
-        await self._program.ask({"op": "open", "lane": lane.index, "interfaces": interfaces, "keep": keep})
+        await self._program.ask(
+            {"op": "open", "lane": lane.index, "interfaces": interfaces, "capture_level": keep}
+        )
 
     async def close(
         self, lane: Lane, tcp: Tcp, start_ns: int, secrets: str, handshake_bytes_down: int | None
@@ -48,20 +50,20 @@ class Tap:
             {
                 "op": "close",
                 "lane": lane.index,
-                "start_ns": start_ns,
-                "secrets": secrets,
+                "start_unix_ns": start_ns,
+                "key_log": secrets,
                 "handshake_bytes_down": handshake_bytes_down,
                 "initcwnd": (tcp.client_initcwnd, tcp.initcwnd),
                 "segment_bytes": tcp.segment_bytes,
             }
         )
-        if not reply["is_whole"]:
+        if not reply["is_complete"]:
             return None
         return Seen(
             reply["server_retransmits"] if self._sees_every_packet else None,
-            HandshakeCounts(**reply["handshake"]) if reply["handshake"] else None,
+            HandshakeCounts(**reply["handshake_counts"]) if reply["handshake_counts"] else None,
             reply["packets"],
-            base64.b64decode(reply["capture"]) if reply["capture"] else None,
+            base64.b64decode(reply["pcapng"]) if reply["pcapng"] else None,
         )
 
 

@@ -46,13 +46,13 @@ struct Write(u64, Ns, u64);
 #[derive(Serialize)]
 pub struct Outcome {
     /// Why the connection could not be played to its end.
-    outside: Option<&'static str>,
+    outside_model: Option<&'static str>,
     /// When the client made each of its writes.
-    times: Vec<Ns>,
+    client_write_times_ns: Vec<Ns>,
     /// At each write of each end, how many bytes could have left at once.
-    rooms: [Vec<u64>; 2],
+    sendable_bytes: [Vec<u64>; 2],
     /// Whether the client's receive window ever stopped the server while its congestion window had room.
-    is_held_by_client: bool,
+    is_limited_by_client_window: bool,
 }
 
 struct Packet {
@@ -147,10 +147,11 @@ pub fn play(case: &Case) -> Outcome {
     let phases = [[early, late], [late, early]];
     let differs = |other: Outcome| {
         let is_apart = |(&time, &other): (&Ns, &Ns)| time.abs_diff(other) > (time / 50).max(2 * MS);
-        other.outside.is_some() || outcome.times.iter().zip(&other.times).any(is_apart)
+        other.outside_model.is_some()
+            || outcome.client_write_times_ns.iter().zip(&other.client_write_times_ns).any(is_apart)
     };
-    if outcome.outside.is_none() && phases.into_iter().any(|own| differs(play_with(case, own))) {
-        outcome.outside = Some("its time depends on when the kernel's timers tick");
+    if outcome.outside_model.is_none() && phases.into_iter().any(|own| differs(play_with(case, own))) {
+        outcome.outside_model = Some("its time depends on when the kernel's timers tick");
     }
     outcome
 }
@@ -160,8 +161,13 @@ fn play_with(case: &Case, timers: [Timers; 2]) -> Outcome {
     let (mut ends, connected) = connect(case, timers);
     let outside = run(case, &mut ends, connected).err();
     let [client, server] = ends;
-    let is_held_by_client = server.sender.is_held_by_peer;
-    Outcome { outside, times: client.wrote_at, rooms: [client.rooms, server.rooms], is_held_by_client }
+    let is_limited_by_client_window = server.sender.is_held_by_peer;
+    Outcome {
+        outside_model: outside,
+        client_write_times_ns: client.wrote_at,
+        sendable_bytes: [client.rooms, server.rooms],
+        is_limited_by_client_window,
+    }
 }
 
 fn run(case: &Case, ends: &mut [End; 2], connected: Ns) -> Result<(), &'static str> {

@@ -17,16 +17,16 @@ use crate::{control, http, secrets, tcp};
 #[serde(deny_unknown_fields)]
 struct Connect {
     lane: usize,
-    profile: usize,
+    profile_index: usize,
     address: SocketAddr,
     payload_bytes: u64,
     timeout_ns: u64,
     /// About how long the connection takes, which sets its priority.
-    span_ns: u64,
+    expected_duration_ns: u64,
     /// Makes a full handshake, and keeps the server's ticket for the lane's next connection.
-    for_ticket: bool,
+    fetch_ticket: bool,
     /// Whether the report is to have the transcript and the secrets.
-    tells_all: bool,
+    with_transcript: bool,
 }
 
 /// How far a connection got. Times count from just before `connect()`.
@@ -49,12 +49,12 @@ struct Report {
     failure: Option<Failure>,
     progress: Progress,
     usage: Usage,
-    port: u16,
+    local_port: u16,
     /// The clock's start, on the wall clock, by which the kernel stamps packets.
-    start_ns: u64,
+    start_unix_ns: u64,
     /// The handshake's bytes up and down, in Base64.
     transcript: Option<[String; 2]>,
-    secrets: Option<String>,
+    key_log: Option<String>,
 }
 
 pub fn run() -> Result<()> {
@@ -73,16 +73,16 @@ pub fn run() -> Result<()> {
 fn work(configs: &[Config], commands: Receiver<Connect>) -> Result<()> {
     let mut buffers = Buffers::new();
     for command in commands {
-        let config = configs.get(command.profile).context("no such profile")?;
+        let config = configs.get(command.profile_index).context("no such profile")?;
         let host = &config.profile.peer.as_ref().context("a client needs a peer")?.host;
-        if command.for_ticket {
+        if command.fetch_ticket {
             tls::forget_ticket();
         }
         let socket = tcp::socket(command.address)?;
         let mut session = config.open(Wire::new(socket, Limit::Deadline(Instant::now()), &mut buffers))?;
-        let (mut progress, mut start_ns) = (Progress::default(), 0);
-        pqttlb_priority::hurry(command.span_ns);
-        let fetched = fetch(&mut *session, host, &command, &mut progress, &mut start_ns);
+        let (mut progress, mut start_unix_ns) = (Progress::default(), 0);
+        pqttlb_priority::hurry(command.expected_duration_ns);
+        let fetched = fetch(&mut *session, host, &command, &mut progress, &mut start_unix_ns);
         pqttlb_priority::relax();
         let failure = check_handshake(&mut *session, config, &command, &mut progress)
             .and(fetched)
@@ -91,20 +91,20 @@ fn work(configs: &[Config], commands: Receiver<Connect>) -> Result<()> {
         if failure.is_some() {
             progress.ttlb_ns = None;
         }
-        let (usage, port) = (session.stream().usage()?, tcp::port(&session.stream().socket)?);
+        let (usage, local_port) = (session.stream().usage()?, tcp::port(&session.stream().socket)?);
         // Before the report: the orchestrator takes it to mean that this end sends no more.
         drop(session);
         let encoded = || buffers.transcript.each_ref().map(|bytes| BASE64_STANDARD.encode(bytes));
-        let (transcript, secrets) = command.tells_all.then(|| (encoded(), secrets::lines())).unzip();
+        let (transcript, key_log) = command.with_transcript.then(|| (encoded(), secrets::lines())).unzip();
         control::send(&Report {
             lane: command.lane,
             failure,
             progress,
             usage,
-            port,
-            start_ns,
+            local_port,
+            start_unix_ns,
             transcript,
-            secrets,
+            key_log,
         })?;
     }
     Ok(())
@@ -115,11 +115,11 @@ fn fetch(
     host: &str,
     command: &Connect,
     progress: &mut Progress,
-    start_ns: &mut u64,
+    start_unix_ns: &mut u64,
 ) -> Result<(), Failure> {
     session.stream().meter.idle();
     session.stream().is_transcribing = true;
-    *start_ns = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+    *start_unix_ns = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
     let start = Instant::now();
     let now_ns = || Some(start.elapsed().as_nanos() as u64);
     session.stream().limit = Limit::Deadline(start + Duration::from_nanos(command.timeout_ns));
@@ -165,7 +165,7 @@ fn check_handshake(
     }
     let negotiated = session.negotiated();
     progress.cipher_suite = Some(negotiated.cipher_suite.clone());
-    config.check(&negotiated, if command.for_ticket { Handshake::Full } else { config.profile.handshake })
+    config.check(&negotiated, if command.fetch_ticket { Handshake::Full } else { config.profile.handshake })
 }
 
 /// A ticket, and the verdict on a client's certificate, come only after the client's handshake has ended.
@@ -176,7 +176,7 @@ fn await_verdict(
     host: &str,
     command: &Connect,
 ) -> Result<(), Failure> {
-    if command.payload_bytes == 0 && (command.for_ticket || config.profile.own.is_some()) {
+    if command.payload_bytes == 0 && (command.fetch_ticket || config.profile.identity.is_some()) {
         let wire = session.stream();
         wire.limit = Limit::Deadline(Instant::now() + Duration::from_nanos(command.timeout_ns));
         wire.meter.stop();

@@ -24,11 +24,13 @@ use anyhow::anyhow;
 
 fn main() {
     let ended = match std::env::args().nth(1).as_deref() {
-        Some("rehearse") => rehearsal::run(),
+        Some("in-memory-handshake") => rehearsal::run(),
         Some("client") => client::run(),
         Some("server") => server::run(),
         Some("bench") => bench::run(),
-        _ => Err(anyhow!("pqttlb starts this program, as `pqttlb-endpoint rehearse|client|server|bench`")),
+        _ => Err(anyhow!(
+            "pqttlb starts this program, as `pqttlb-endpoint in-memory-handshake|client|server|bench`"
+        )),
     };
     control::exit(ended)
 }

@@ -20,10 +20,10 @@ use crate::{control, http, tcp};
 #[serde(deny_unknown_fields)]
 struct Listen {
     lane: usize,
-    profile: usize,
+    profile_index: usize,
     address: SocketAddr,
     /// About how long the connection takes, which sets its priority.
-    span_ns: u64,
+    expected_duration_ns: u64,
 }
 
 #[derive(Deserialize)]
@@ -61,12 +61,12 @@ pub fn run() -> Result<()> {
 
 fn work(configs: &[Config], commands: Receiver<Listen>, stop: Arc<EventFd>) -> Result<()> {
     let mut buffers = Buffers::new();
-    for Listen { lane, profile, address, span_ns } in commands {
+    for Listen { lane, profile_index, address, expected_duration_ns } in commands {
         let listener = tcp::listen(address).with_context(|| format!("cannot listen on {address}"))?;
         let address = listener.local_addr()?.as_socket().context("not an IP address")?;
         let wire = Wire::new(listener, Limit::Signal(stop.clone()), &mut buffers);
-        let mut session = configs.get(profile).context("no such profile")?.open(wire)?;
-        pqttlb_priority::hurry(span_ns);
+        let mut session = configs.get(profile_index).context("no such profile")?.open(wire)?;
+        pqttlb_priority::hurry(expected_duration_ns);
         control::send(&Reply::Listening { lane, address })?;
         let failure = serve(&mut *session).err();
         pqttlb_priority::relax();

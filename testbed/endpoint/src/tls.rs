@@ -55,23 +55,23 @@ pub struct Identity {
 pub struct Peer {
     pub host: String,
     /// Whether its leaf's subjectAltName has the host. If not, no name is verified.
-    pub lists_host: bool,
+    pub verify_host_name: bool,
     pub root_pem: String,
     pub chain_pem: String,
 }
 
-/// One end's part. Without mutual TLS, a client has no `own` and a server no `peer`.
+/// One end's part. Without mutual TLS, a client has no `identity` and a server no `peer`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Profile {
     pub stack: Stack,
     pub group: String,
     /// A client sends a key share of this group too, or for a retry, at first of this alone.
-    pub other_group: Option<String>,
+    pub second_group: Option<String>,
     pub handshake: Handshake,
     pub compression: Option<Compression>,
     pub x25519: Provider,
-    pub own: Option<Identity>,
+    pub identity: Option<Identity>,
     pub peer: Option<Peer>,
 }
 
@@ -155,7 +155,7 @@ impl Config {
             "sent another chain than the profile's".to_owned()
         } else if has_certificates && asked.compression.is_some() && !got.was_compressed {
             "did not compress its chain".to_owned()
-        } else if has_certificates && asked.own.is_some() && !got.sent_certificate {
+        } else if has_certificates && asked.identity.is_some() && !got.sent_certificate {
             "did not ask for the client's certificate".to_owned()
         } else {
             return Ok(());

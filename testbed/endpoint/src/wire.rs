@@ -33,10 +33,10 @@ pub struct Usage {
     cpu_ns: u64,
     handshake_cpu_ns: Option<u64>,
     yardstick_ns: u64,
-    lateness: Option<Lateness>,
+    distortion: Option<Lateness>,
     retransmits: u32,
     congestion_control: String,
-    first_window_bytes: u32,
+    initial_rwnd_bytes: u32,
     #[serde(flatten)]
     core_calls: x25519::Calls,
 }
@@ -68,7 +68,7 @@ pub struct Wire<'a> {
     pub bytes_out: u64,
     pub bytes_in: u64,
     pub is_transcribing: bool,
-    first_window_bytes: u32,
+    initial_rwnd_bytes: u32,
     buffers: &'a mut Buffers,
     unread: Range<usize>,
 }
@@ -84,7 +84,7 @@ impl<'a> Wire<'a> {
             bytes_out: 0,
             bytes_in: 0,
             is_transcribing: false,
-            first_window_bytes: 0,
+            initial_rwnd_bytes: 0,
             buffers,
             unread: 0..0,
         }
@@ -95,7 +95,7 @@ impl<'a> Wire<'a> {
             Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
             _ => self.meter.acted(),
         }
-        self.first_window_bytes = tcp::first_window_bytes(&self.socket)?;
+        self.initial_rwnd_bytes = tcp::first_window_bytes(&self.socket)?;
         self.wait(PollFlags::POLLOUT)?;
         match self.socket.take_error()? {
             Some(error) => Err(error),
@@ -115,10 +115,10 @@ impl<'a> Wire<'a> {
             cpu_ns: self.meter.cpu_ns(),
             handshake_cpu_ns: self.meter.handshake_cpu_ns,
             yardstick_ns: yardstick::measure_ns(),
-            lateness: self.meter.lateness(),
+            distortion: self.meter.lateness(),
             retransmits: tcp::retransmits(&self.socket)?,
             congestion_control: tcp::congestion_control(&self.socket)?,
-            first_window_bytes: self.first_window_bytes,
+            initial_rwnd_bytes: self.initial_rwnd_bytes,
             core_calls: x25519::core_calls(),
         })
     }

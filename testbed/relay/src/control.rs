@@ -27,15 +27,15 @@ pub enum Command {
     /// Starts to carry a lane's frames, on an empty link.
     Open { lane: usize, up: Shape, down: Shape },
     /// Discards what the lane holds, and all that comes until it opens again. The reply tells
-    /// how late the relay had been by each of the `stages_ns`, which are on the wall clock.
-    Close { lane: usize, stages_ns: Vec<u64> },
+    /// how late the relay had been by each of the `stage_ends_unix_ns`, which are on the wall clock.
+    Close { lane: usize, stage_ends_unix_ns: Vec<u64> },
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Reply {
     Ready {
-        realtime: bool,
+        has_realtime_priority: bool,
     },
     Done {
         lane: usize,
@@ -46,7 +46,7 @@ pub enum Reply {
         overruns: u64,
         /// What the relay spent on all lanes in that time.
         cpu_ns: u64,
-        late_ns: Vec<u64>,
+        distortion_ns: Vec<u64>,
         queue_drops: u64,
     },
 }

@@ -39,7 +39,7 @@ pub fn run() -> Result<()> {
     let Some(setup) = control.receive()? else { return Ok(()) };
     let mut relay = Relay::new(setup)?;
     let mut alarm = Alarm::new()?;
-    control.send(&Reply::Ready { realtime: pqttlb_priority::hurry(0) })?;
+    control.send(&Reply::Ready { has_realtime_priority: pqttlb_priority::hurry(0) })?;
     loop {
         alarm.set(relay.next_departure_ns())?;
         let commanded = control.has_buffered() || wait(&control, &relay.ring, &alarm)?;
@@ -129,14 +129,17 @@ impl Relay {
                 (slot.overruns_at_open, slot.cpu_at_open_ns) = (overruns, clock::cpu_ns());
                 Reply::Done { lane }
             }
-            Command::Close { lane, stages_ns } => {
+            Command::Close { lane, stage_ends_unix_ns } => {
                 let slot = self.slots.get_mut(lane).context("no such lane")?;
                 let closed = slot.lane.take().context("the lane is not open")?;
                 Reply::Closed {
                     lane,
                     overruns: overruns - slot.overruns_at_open,
                     cpu_ns: clock::cpu_ns() - slot.cpu_at_open_ns,
-                    late_ns: stages_ns.iter().map(|&ns| closed.late_ns(clock::from_wall_ns(ns))).collect(),
+                    distortion_ns: stage_ends_unix_ns
+                        .iter()
+                        .map(|&ns| closed.late_ns(clock::from_wall_ns(ns)))
+                        .collect(),
                     queue_drops: closed.queue_drops,
                 }
             }

@@ -47,7 +47,7 @@ struct Setup {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Burst {
-    case: usize,
+    case_index: usize,
     duration_ns: u64,
 }
 
@@ -66,7 +66,7 @@ pub fn run() -> Result<()> {
     }
     control::send(&cases)?;
     while let Some(burst) = control::receive::<Burst>()? {
-        let case = cases.get_mut(burst.case).context("no such case")?;
+        let case = cases.get_mut(burst.case_index).context("no such case")?;
         control::send(&time(case, Duration::from_nanos(burst.duration_ns))?)?;
     }
     Ok(())

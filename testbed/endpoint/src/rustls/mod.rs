@@ -31,7 +31,7 @@ pub enum Config {
 
 impl Config {
     pub fn new(role: Role, profile: &Profile) -> Result<Self> {
-        let groups = [Some(&profile.group), profile.other_group.as_ref()];
+        let groups = [Some(&profile.group), profile.second_group.as_ref()];
         let provider = Arc::new(CryptoProvider {
             cipher_suites: vec![
                 cipher_suite::TLS13_AES_128_GCM_SHA256,
@@ -61,12 +61,12 @@ impl Config {
 
 fn client(profile: &Profile, provider: Arc<CryptoProvider>) -> Result<Config> {
     let peer = profile.peer.as_ref().context("a client needs a peer")?;
-    let own = profile.own.as_ref().map(|own| certified(own, &provider)).transpose()?;
+    let own = profile.identity.as_ref().map(|own| certified(own, &provider)).transpose()?;
     let mut config = ClientConfig::builder_with_provider(provider.clone())
         .with_protocol_versions(&[&rustls::version::TLS13])?
         .with_root_certificates(roots(peer)?)
         .with_client_cert_resolver(Arc::new(hooks::ClientCertificate(own.map(Arc::new))));
-    if !peer.lists_host {
+    if !peer.verify_host_name {
         let verifier = WebPkiServerVerifier::builder_with_provider(roots(peer)?.into(), provider).build()?;
         config.dangerous().set_certificate_verifier(Arc::new(any_name::AnyName(verifier)));
     }
@@ -86,7 +86,7 @@ fn client(profile: &Profile, provider: Arc<CryptoProvider>) -> Result<Config> {
 }
 
 fn server(profile: &Profile, provider: Arc<CryptoProvider>) -> Result<Config> {
-    let own = certified(profile.own.as_ref().context("a server needs a chain")?, &provider)?;
+    let own = certified(profile.identity.as_ref().context("a server needs a chain")?, &provider)?;
     let verifier = match &profile.peer {
         // s2n-tls names no authorities in its request either.
         Some(peer) => WebPkiClientVerifier::builder_with_provider(roots(peer)?.into(), provider.clone())

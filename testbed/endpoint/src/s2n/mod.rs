@@ -70,7 +70,7 @@ impl Config {
         builder.with_system_certs(false)?.set_max_fragment_length(RECORD_BYTES)?;
         // Blinding would sleep for up to 30 s after a failed handshake.
         builder.set_max_blinding_delay(0)?;
-        if let Some(own) = &profile.own {
+        if let Some(own) = &profile.identity {
             builder.load_pem(own.chain_pem.as_bytes(), own.key_pem.as_bytes()).context("bad chain or key")?;
         }
         if let Some(peer) = &profile.peer {
@@ -79,10 +79,10 @@ impl Config {
         // RFC 6066 allows no address as a server name.
         let named =
             profile.peer.as_ref().filter(|peer| role == Role::Client && peer.host.parse::<IpAddr>().is_err());
-        if let Some(peer) = profile.peer.as_ref().filter(|peer| named.is_none() || !peer.lists_host) {
-            builder.set_verify_host_callback(PeerName(peer.lists_host.then(|| peer.host.clone())))?;
+        if let Some(peer) = profile.peer.as_ref().filter(|peer| named.is_none() || !peer.verify_host_name) {
+            builder.set_verify_host_callback(PeerName(peer.verify_host_name.then(|| peer.host.clone())))?;
         }
-        match (role, &profile.own, &profile.peer) {
+        match (role, &profile.identity, &profile.peer) {
             (Role::Client, Some(_), _) => drop(builder.set_client_auth_type(ClientAuthType::Optional)?),
             (Role::Server, _, Some(_)) => drop(builder.set_client_auth_type(ClientAuthType::Required)?),
             _ => (),
@@ -119,7 +119,7 @@ impl Config {
 
 /// As policy.c reads it.
 fn policy_name(profile: &Profile) -> String {
-    match (&profile.other_group, profile.handshake) {
+    match (&profile.second_group, profile.handshake) {
         (None, _) => profile.group.clone(),
         (Some(other), Handshake::Retry) => format!("{} after {other}", profile.group),
         (Some(other), _) => format!("{} beside {other}", profile.group),

@@ -44,13 +44,13 @@ struct Setup {
 #[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
 enum Command {
     /// The interfaces are the client's and the server's.
-    Open { lane: usize, interfaces: [i32; 2], keep: Keep },
-    /// Times will count from `start_ns`, on the wall clock. The secrets go into a capture. The rest is
+    Open { lane: usize, interfaces: [i32; 2], capture_level: Keep },
+    /// Times will count from `start_unix_ns`, on the wall clock. The secrets go into a capture. The rest is
     /// for counting the round trips of a handshake that finished.
     Close {
         lane: usize,
-        start_ns: u64,
-        secrets: String,
+        start_unix_ns: u64,
+        key_log: String,
         handshake_bytes_down: Option<u32>,
         initcwnd: [usize; 2],
         segment_bytes: NonZeroU32,
@@ -98,24 +98,31 @@ impl Tap {
     fn obey(&mut self, command: Command) -> Result<Value> {
         let overruns = self.rings[0].overruns()? + self.rings[1].overruns()?;
         Ok(match command {
-            Command::Open { lane, interfaces, keep } => {
+            Command::Open { lane, interfaces, capture_level } => {
                 self.lanes.extend(Side::BOTH.map(|side| ((side, interfaces[side as usize]), lane)));
-                self.recordings.insert(lane, (Recording::new(keep), overruns));
+                self.recordings.insert(lane, (Recording::new(capture_level), overruns));
                 json!({ "lane": lane })
             }
-            Command::Close { lane, start_ns, secrets, handshake_bytes_down, initcwnd, segment_bytes } => {
+            Command::Close {
+                lane,
+                start_unix_ns,
+                key_log,
+                handshake_bytes_down,
+                initcwnd,
+                segment_bytes,
+            } => {
                 let (recording, before) = self.recordings.remove(&lane).context("the lane is not open")?;
                 let capture =
-                    recording.frames().map(|frames| pcapng::encode(frames, &secrets)).transpose()?;
+                    recording.frames().map(|frames| pcapng::encode(frames, &key_log)).transpose()?;
                 let handshake = handshake_bytes_down
                     .and_then(|bytes| recording.handshake(bytes, initcwnd, segment_bytes.get()));
                 json!({
                     "lane": lane,
-                    "is_whole": overruns == before,
+                    "is_complete": overruns == before,
                     "server_retransmits": recording.server_retransmits(),
-                    "handshake": handshake,
-                    "packets": recording.packets(start_ns),
-                    "capture": capture.map(|bytes| BASE64_STANDARD.encode(bytes)),
+                    "handshake_counts": handshake,
+                    "packets": recording.packets(start_unix_ns),
+                    "pcapng": capture.map(|bytes| BASE64_STANDARD.encode(bytes)),
                 })
             }
         })
