@@ -1,5 +1,7 @@
-//! Compiles `policy.c` against the private headers of the s2n-tls that is being linked, and has the
-//! linker divert the calls that `policy.c` and `x25519.rs` stand in for.
+//! This build script compiles `policy.c` against the private headers of the s2n-tls that is being linked.
+//!
+//! The script also has the linker divert two functions of s2n-tls to `policy.c`, and AWS-LC's three x25519
+//! functions to `x25519.rs`.
 
 use std::path::Path;
 use std::process::Command;
@@ -7,8 +9,8 @@ use std::{env, fs};
 
 use serde_json::Value;
 
-/// Cargo's record of every package in this build.
-fn packages() -> Vec<Value> {
+/// Returns the entries of `cargo metadata` for every package in this build.
+fn cargo_packages() -> Vec<Value> {
     let output = Command::new(env::var("CARGO").unwrap())
         .args(["metadata", "--format-version=1", "--filter-platform", &env::var("TARGET").unwrap()])
         .output()
@@ -18,17 +20,17 @@ fn packages() -> Vec<Value> {
     metadata["packages"].as_array().unwrap().clone()
 }
 
-/// What aws-lc-sys puts before each of AWS-LC's symbols.
-fn aws_lc_prefix(headers: &Path) -> String {
+/// Returns the prefix that aws-lc-sys puts before each of AWS-LC's symbols.
+fn aws_lc_symbol_prefix(headers: &Path) -> String {
     let header = fs::read_to_string(headers.join("openssl/boringssl_prefix_symbols.h")).unwrap();
     let prefix = header.lines().find_map(|line| line.strip_prefix("#define BORINGSSL_PREFIX "));
     prefix.expect("the header defines it").trim().to_owned()
 }
 
 fn main() {
-    let packages = packages();
+    let packages = cargo_packages();
     let package = |name| packages.iter().find(|package| package["name"] == name).expect("it is a dependency");
-    // It exports only its public header itself.
+    // s2n-tls-sys exports only its public header, so the private headers are taken from that crate's sources.
     let s2n = package("s2n-tls-sys");
     let source = Path::new(s2n["manifest_path"].as_str().unwrap()).with_file_name("lib");
     let (_, aws_lc_headers) = env::vars()
@@ -41,13 +43,14 @@ fn main() {
         .extra_warnings(false)
         .flag("-include")
         .flag(source.join("utils/s2n_prelude.h"))
-        // Only a library further down the link line refers to it, which GNU ld would not look back for.
+        // The whole archive is linked, because only s2n-tls refers to policy.c's functions. s2n-tls comes
+        // later on the link line, and GNU ld does not go back to an earlier archive.
         .link_lib_modifier("+whole-archive")
         .compile("policy");
 
     println!("cargo::rustc-link-arg=-Wl,--wrap=s2n_config_set_cipher_preferences");
     println!("cargo::rustc-link-arg=-Wl,--wrap=s2n_extension_send");
-    let prefix = aws_lc_prefix(Path::new(&aws_lc_headers));
+    let prefix = aws_lc_symbol_prefix(Path::new(&aws_lc_headers));
     for name in ["X25519", "X25519_keypair", "X25519_public_from_private"] {
         println!("cargo::rustc-link-arg=-Wl,--wrap={prefix}_{name}");
     }

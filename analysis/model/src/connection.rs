@@ -1,34 +1,37 @@
-//! Two ends that take turns to write, and the link between them.
+//! This module simulates one TCP connection: a client and a server that write in turns, and the
+//! link between them.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::congestion::CongestionControl;
 use crate::receiver::Receiver;
 use crate::sender::Sender;
-use crate::timer::Timers;
-use crate::window::Window;
-use crate::{MS, Ns};
+use crate::timer::TickPhase;
+use crate::{MILLISECOND, Nanoseconds};
 
-/// Ethernet's, IP's and TCP's, with timestamps. A SYN has more options.
-const HEADER_BYTES: u64 = 66;
-const SYN_BYTES: u64 = 74;
-/// `TCP_TIMEOUT_INIT`.
-const SYN_TIMEOUT: Ns = 1000 * MS;
-/// The model has been held to measurements only up to about this.
-const MOST_BYTES_IN_FLIGHT: u64 = 1 << 20;
-/// A SYN's window is not scaled.
-const LARGEST_SYN_WINDOW: u64 = 65535;
+/// Each frame has this many bytes of Ethernet, IP and TCP headers, with the TCP timestamp option.
+const FRAME_HEADER_BYTES: u64 = 66;
+/// The frame of a SYN or a SYN-ACK is longer than other headers, because it carries more TCP options.
+const SYN_FRAME_BYTES: u64 = 74;
+/// Linux retransmits a SYN after this time, which it calls `TCP_TIMEOUT_INIT`.
+const SYN_RTO: Nanoseconds = 1000 * MILLISECOND;
+/// The model has been checked against measurements only up to about this many bytes in flight.
+const MAX_BYTES_IN_FLIGHT: u64 = 1 << 20;
+/// The receive window in a SYN is never scaled, so it must fit into 16 bits.
+const MAX_SYN_WINDOW_BYTES: u64 = 65535;
 const CLIENT: usize = 0;
 const SERVER: usize = 1;
 
-/// Each pair has the client's, and then the server's.
+/// A `Scenario` describes one connection to predict: its link, its TCP settings and what each end writes.
+/// Each array of two holds the client's value and then the server's.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Case {
-    rtt_ns: Ns,
-    /// Of what that end sends.
+pub struct Scenario {
+    rtt_ns: Nanoseconds,
+    /// The first rate is that of the uplink, on which the client sends, and the second that of the downlink.
     rate_bps: [u64; 2],
     queue_packets: usize,
     segment_bytes: u64,
@@ -36,215 +39,232 @@ pub struct Case {
     receive_window_bytes: [u64; 2],
     window_scale: u32,
     has_hystart: bool,
-    writes: [Vec<Write>; 2],
+    writes: [Vec<SocketWrite>; 2],
 }
 
-/// Once it has read so many bytes in all, an end computes for so long, and then writes so many.
+/// A `SocketWrite` is one step of a host's application: once it has read `after_read_bytes` in all, it
+/// computes for `cpu_ns` and then writes `size_bytes`. In JSON it is an array of those three numbers.
 #[derive(Clone, Copy, Deserialize)]
-struct Write(u64, Ns, u64);
+struct SocketWrite {
+    after_read_bytes: u64,
+    cpu_ns: Nanoseconds,
+    size_bytes: u64,
+}
 
+/// A `Reason` tells the user why the model gives no times for a scenario.
+type Reason = &'static str;
+
+/// A `Prediction` is the model's reply to one scenario.
 #[derive(Serialize)]
-pub struct Outcome {
-    /// Why the connection could not be played to its end.
-    outside_model: Option<&'static str>,
-    /// When the client made each of its writes.
-    client_write_times_ns: Vec<Ns>,
-    /// At each write of each end, how many bytes could have left at once.
+pub struct Prediction {
+    /// If the model declines the scenario, this text says why, and the times must not be used.
+    outside_model: Option<Reason>,
+    client_write_times_ns: Vec<Nanoseconds>,
+    /// These lists give, for each write of the client and of the server, how many bytes its
+    /// windows let out at once.
     sendable_bytes: [Vec<u64>; 2],
-    /// Whether the client's receive window ever stopped the server while its congestion window had room.
+    /// This flag is set if the client's receive window ever held the server back while its cwnd had room.
     is_limited_by_client_window: bool,
 }
 
+/// A `Packet` is a simulated TCP packet that is crossing the link. A pure ACK has an empty `sequence_range`.
 struct Packet {
-    arrives: Ns,
-    bytes: Range<u64>,
-    acked: u64,
-    allowed: u64,
+    arrives_at: Nanoseconds,
+    sequence_range: Range<u64>,
+    ack_number: u64,
+    rwnd_end: u64,
 }
 
-/// One direction of the link: a delay, and then a queue for a wire.
-struct Path {
-    delay: Ns,
+/// A `OneWayLink` is one direction of the link: a propagation delay, then a queue, then the
+/// serialisation delay.
+#[derive(Default)]
+struct OneWayLink {
+    delay: Nanoseconds,
     rate_bps: u64,
     packets: VecDeque<Packet>,
-    most_queued: usize,
+    peak_queue_packets: usize,
 }
 
-impl Path {
-    fn wire(&self, frame_bytes: u64) -> Ns {
+impl OneWayLink {
+    fn serialisation_delay(&self, frame_bytes: u64) -> Nanoseconds {
         frame_bytes * 8_000_000_000 / self.rate_bps
     }
 
-    fn carry(&mut self, now: Ns, bytes: Range<u64>, (acked, allowed): (u64, u64)) {
-        let queued = now + self.delay;
-        let ahead = self.packets.len() - self.packets.partition_point(|packet| packet.arrives <= queued);
-        self.most_queued = self.most_queued.max(ahead + 1);
-        let start = self.packets.back().map_or(queued, |last| queued.max(last.arrives));
-        let arrives = start + self.wire(HEADER_BYTES + bytes.end - bytes.start);
-        self.packets.push_back(Packet { arrives, bytes, acked, allowed });
+    fn transmit(&mut self, now: Nanoseconds, sequence_range: Range<u64>, (ack_number, rwnd_end): (u64, u64)) {
+        let queued_at = now + self.delay;
+        let departed = self.packets.partition_point(|packet| packet.arrives_at <= queued_at);
+        self.peak_queue_packets = self.peak_queue_packets.max(self.packets.len() - departed + 1);
+        let frame_bytes = FRAME_HEADER_BYTES + sequence_range.end - sequence_range.start;
+        let starts_at = self.packets.back().map_or(queued_at, |previous| queued_at.max(previous.arrives_at));
+        let arrives_at = starts_at + self.serialisation_delay(frame_bytes);
+        self.packets.push_back(Packet { arrives_at, sequence_range, ack_number, rwnd_end });
     }
 }
 
+/// An `Event` is something that happens at one host. Simultaneous events are handled in the order listed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Event {
-    Arrival,
-    Write,
-    AckTimer,
-    SendTimer,
+    PacketArrival,
+    ApplicationWrite,
+    DelayedAckTimer,
+    RetransmissionTimer,
 }
 
-struct End {
+/// A `Host` is the simulated client or server: its TCP socket, its outgoing link and its
+/// application's writes.
+#[derive(Default)]
+struct Host {
     sender: Sender,
     receiver: Receiver,
-    /// Of what it sends.
-    path: Path,
-    writes: VecDeque<Write>,
-    write_at: Option<Ns>,
-    wrote_at: Vec<Ns>,
-    rooms: Vec<u64>,
+    outgoing_link: OneWayLink,
+    pending_writes: VecDeque<SocketWrite>,
+    next_write_at: Option<Nanoseconds>,
+    write_times: Vec<Nanoseconds>,
+    sendable_bytes_at_writes: Vec<u64>,
 }
 
-impl End {
-    fn read(&mut self, now: Ns) {
-        let due = self.writes.front().filter(|Write(read_bytes, ..)| self.receiver.received >= *read_bytes);
-        self.write_at = self.write_at.or(due.map(|Write(_, computing, _)| now + computing));
+impl Host {
+    /// Starts the computation before the application's next write, if the host has read enough
+    /// for that write.
+    fn schedule_next_write(&mut self, now: Nanoseconds) {
+        let read_bytes = self.receiver.rcv_nxt;
+        let ready = self.pending_writes.front().filter(|write| read_bytes >= write.after_read_bytes);
+        self.next_write_at = self.next_write_at.or(ready.map(|write| now + write.cpu_ns));
     }
 
-    /// Sends what it may. If that is nothing and an ACK is due, it sends that.
-    fn send(&mut self, now: Ns, mut owes_ack: bool) {
-        self.sender.send(now, |segment| {
-            self.receiver.see_own_data(now);
-            self.path.carry(now, segment, self.receiver.acknowledge());
-            owes_ack = false;
+    /// Sends the data that the windows allow. If there is none and `must_ack` is set, the host
+    /// sends a pure ACK.
+    fn send_packets(&mut self, now: Nanoseconds, mut must_ack: bool) {
+        self.sender.send_segments(now, |segment| {
+            self.receiver.on_data_sent(now);
+            self.outgoing_link.transmit(now, segment, self.receiver.acknowledge());
+            must_ack = false;
         });
-        if owes_ack {
-            self.path.carry(now, 0..0, self.receiver.acknowledge());
+        if must_ack {
+            self.outgoing_link.transmit(now, 0..0, self.receiver.acknowledge());
         }
     }
 
-    fn take(&mut self, now: Ns, packet: Packet) {
-        self.sender.see_ack(now, packet.acked, packet.allowed);
-        let owes_ack = !packet.bytes.is_empty() && self.receiver.see_data(now, packet.bytes);
-        self.send(now, owes_ack);
-        self.read(now);
+    fn receive_packet(&mut self, now: Nanoseconds, link: &mut OneWayLink) {
+        let Packet { sequence_range, ack_number, rwnd_end, .. } =
+            link.packets.pop_front().expect("one is due");
+        self.sender.on_ack(now, ack_number, rwnd_end);
+        let must_ack = !sequence_range.is_empty() && self.receiver.on_data_received(now, sequence_range);
+        self.send_packets(now, must_ack);
+        self.schedule_next_write(now);
     }
 
-    fn write(&mut self, now: Ns) {
-        let Write(_, _, bytes) = self.writes.pop_front().expect("it was due");
-        self.write_at = None;
-        self.wrote_at.push(now);
-        self.sender.write(now, bytes);
-        self.rooms.push(self.sender.room_bytes());
-        self.send(now, false);
-        self.read(now);
+    fn perform_next_write(&mut self, now: Nanoseconds) {
+        self.next_write_at = None;
+        self.write_times.push(now);
+        self.sender.write(now, self.pending_writes.pop_front().expect("a write was due").size_bytes);
+        self.sendable_bytes_at_writes.push(self.sender.sendable_bytes());
+        self.send_packets(now, false);
+        self.schedule_next_write(now);
     }
 }
 
-/// It declines where the kernel's tick decides between two times, since a cell then has both.
-pub fn play(case: &Case) -> Outcome {
-    let mut outcome = play_with(case, [Timers::USUAL; 2]);
-    let [early, late] = Timers::QUARTILES;
-    let phases = [[early, late], [late, early]];
-    let differs = |other: Outcome| {
-        let is_apart = |(&time, &other): (&Ns, &Ns)| time.abs_diff(other) > (time / 50).max(2 * MS);
+/// Simulates a scenario with kernel timers that are late by half a tick, and twice more with other phases.
+/// If a time then moves by over 2% and 2 ms, real samples would have two modes, so the model declines.
+pub fn predict(scenario: &Scenario) -> Prediction {
+    let mut prediction = simulate(scenario, [TickPhase::MEDIAN; 2]);
+    let [early, late] = TickPhase::QUARTILES;
+    let differs = |phases| {
+        let other = simulate(scenario, phases);
+        let mut times = prediction.client_write_times_ns.iter().zip(other.client_write_times_ns);
         other.outside_model.is_some()
-            || outcome.client_write_times_ns.iter().zip(&other.client_write_times_ns).any(is_apart)
+            || times.any(|(time, other_time)| time.abs_diff(other_time) > (time / 50).max(2 * MILLISECOND))
     };
-    if outcome.outside_model.is_none() && phases.into_iter().any(|own| differs(play_with(case, own))) {
-        outcome.outside_model = Some("its time depends on when the kernel's timers tick");
+    if prediction.outside_model.is_none() && [[early, late], [late, early]].into_iter().any(differs) {
+        prediction.outside_model = Some("its time depends on when the kernel's timers tick");
     }
-    outcome
+    prediction
 }
 
-/// `timers` has those for sending, and then those for ACKs.
-fn play_with(case: &Case, timers: [Timers; 2]) -> Outcome {
-    let (mut ends, connected) = connect(case, timers);
-    let outside = run(case, &mut ends, connected).err();
-    let [client, server] = ends;
-    let is_limited_by_client_window = server.sender.is_held_by_peer;
-    Outcome {
-        outside_model: outside,
-        client_write_times_ns: client.wrote_at,
-        sendable_bytes: [client.rooms, server.rooms],
-        is_limited_by_client_window,
+/// Simulates a scenario once. The first tick phase is that of the TLP and RTO timers, the
+/// second that of delayed ACKs.
+fn simulate(scenario: &Scenario, tick_phases: [TickPhase; 2]) -> Prediction {
+    let (mut hosts, connected_at) = connect_hosts(scenario, tick_phases);
+    let outside_model = run_event_loop(scenario, &mut hosts, connected_at).err();
+    let [client, server] = hosts;
+    Prediction {
+        outside_model,
+        client_write_times_ns: client.write_times,
+        sendable_bytes: [client.sendable_bytes_at_writes, server.sendable_bytes_at_writes],
+        is_limited_by_client_window: server.sender.was_rwnd_limited,
     }
 }
 
-fn run(case: &Case, ends: &mut [End; 2], connected: Ns) -> Result<(), &'static str> {
-    if connected >= SYN_TIMEOUT {
+/// Handles events until the client has made its last write. An error says why the model
+/// declines the scenario.
+fn run_event_loop(scenario: &Scenario, hosts: &mut [Host; 2], start: Nanoseconds) -> Result<(), Reason> {
+    if start >= SYN_RTO {
         return Err("TCP would send its SYN again");
     }
-    ends[CLIENT].send(connected, true);
-    ends[CLIENT].read(connected);
-    while !ends[CLIENT].writes.is_empty() {
-        let Some((now, event, side)) = next_event(ends) else { return Err("it would stall") };
+    hosts[CLIENT].send_packets(start, true);
+    hosts[CLIENT].schedule_next_write(start);
+    while !hosts[CLIENT].pending_writes.is_empty() {
+        let (now, event, side) = next_event(hosts).ok_or("it would stall")?;
+        let [host, peer] = hosts.get_disjoint_mut([side, 1 - side]).expect("there are two hosts");
         match event {
-            Event::Arrival => {
-                let packet = ends[1 - side].path.packets.pop_front().expect("it was due");
-                ends[side].take(now, packet);
+            Event::PacketArrival => host.receive_packet(now, &mut peer.outgoing_link),
+            Event::ApplicationWrite => host.perform_next_write(now),
+            Event::DelayedAckTimer => {
+                host.receiver.on_delayed_ack_timer();
+                host.send_packets(now, true);
             }
-            Event::Write => ends[side].write(now),
-            Event::AckTimer => {
-                ends[side].receiver.see_timer();
-                ends[side].send(now, true);
+            Event::RetransmissionTimer => {
+                let probe = host.sender.on_timer(now).ok_or("the link is so slow that TCP would time out")?;
+                host.outgoing_link.transmit(now, probe, host.receiver.acknowledge());
             }
-            Event::SendTimer => match ends[side].sender.see_timer(now) {
-                Some(probe) => ends[side].path.carry(now, probe, ends[side].receiver.acknowledge()),
-                None => return Err("the link is so slow that TCP would time out"),
-            },
         }
-        if ends[side].path.most_queued > case.queue_packets {
+        if host.outgoing_link.peak_queue_packets > scenario.queue_packets {
             return Err("the queue would overflow");
         }
-        if ends[side].sender.bytes_in_flight() > MOST_BYTES_IN_FLIGHT {
+        if host.sender.bytes_in_flight() > MAX_BYTES_IN_FLIGHT {
             return Err("over 1 MiB would be in flight");
         }
-        // How far that window has grown depends on the server's buffer, which starts at Linux's default.
-        if side != SERVER && ends[side].sender.is_held_by_peer {
+        // The growth of the server's receive window depends on its receive buffer, which starts at Linux's
+        // default size and is not modelled.
+        if side != SERVER && host.sender.was_rwnd_limited {
             return Err("the server's receive window would hold the client back");
         }
     }
     Ok(())
 }
 
-/// The ends as they are when the SYN-ACK reaches the client, and that time.
-fn connect(case: &Case, [send_timers, ack_timers]: [Timers; 2]) -> ([End; 2], Ns) {
-    let path = |rate_bps| Path { delay: case.rtt_ns / 2, rate_bps, packets: VecDeque::new(), most_queued: 0 };
-    let rtt = case.rate_bps.map(path).iter().map(|path| path.delay + path.wire(SYN_BYTES)).sum();
-    let end = |side: usize| End {
-        sender: Sender::new(
-            case.segment_bytes,
-            Window::new(case.initcwnd[side], case.has_hystart),
-            case.receive_window_bytes[1 - side].min(LARGEST_SYN_WINDOW),
-            rtt,
-            send_timers,
-        ),
-        receiver: Receiver::new(
-            case.receive_window_bytes[side],
-            case.window_scale,
-            case.segment_bytes,
-            rtt,
-            ack_timers,
-        ),
-        path: path(case.rate_bps[side]),
-        writes: case.writes[side].iter().copied().collect(),
-        write_at: None,
-        wrote_at: Vec::new(),
-        rooms: Vec::new(),
-    };
-    ([end(0), end(1)], rtt)
+/// Returns the client and the server as they are when the SYN-ACK reaches the client, and the time of that.
+fn connect_hosts(scenario: &Scenario, [send_phase, ack_phase]: [TickPhase; 2]) -> ([Host; 2], Nanoseconds) {
+    let &Scenario { segment_bytes, receive_window_bytes: rwnd_bytes, window_scale, .. } = scenario;
+    let delay = scenario.rtt_ns / 2;
+    let new_link = |rate_bps| OneWayLink { delay, rate_bps, ..OneWayLink::default() };
+    let syn_delay = |rate_bps| delay + new_link(rate_bps).serialisation_delay(SYN_FRAME_BYTES);
+    let rtt = scenario.rate_bps.map(syn_delay).iter().sum();
+    let hosts = [CLIENT, SERVER].map(|side| {
+        let congestion = CongestionControl::new(scenario.initcwnd[side], scenario.has_hystart);
+        let peer_rwnd_bytes = rwnd_bytes[1 - side].min(MAX_SYN_WINDOW_BYTES);
+        Host {
+            sender: Sender::new(segment_bytes, congestion, peer_rwnd_bytes, rtt, send_phase),
+            receiver: Receiver::new(rwnd_bytes[side], window_scale, segment_bytes, rtt, ack_phase),
+            outgoing_link: new_link(scenario.rate_bps[side]),
+            pending_writes: scenario.writes[side].iter().copied().collect(),
+            ..Host::default()
+        }
+    });
+    (hosts, rtt)
 }
 
-fn next_event(ends: &[End; 2]) -> Option<(Ns, Event, usize)> {
-    let events_of = |side: usize| {
-        let (end, arriving) = (&ends[side], ends[1 - side].path.packets.front());
-        let times = [
-            (arriving.map(|packet| packet.arrives), Event::Arrival),
-            (end.write_at, Event::Write),
-            (end.receiver.timer_at, Event::AckTimer),
-            (end.sender.timer_at(), Event::SendTimer),
+/// Returns the time and kind of the earliest pending event, and the index of the host at which it happens.
+fn next_event(hosts: &[Host; 2]) -> Option<(Nanoseconds, Event, usize)> {
+    let pending_events = |side: usize| {
+        let (host, incoming) = (&hosts[side], hosts[1 - side].outgoing_link.packets.front());
+        let events = [
+            (incoming.map(|packet| packet.arrives_at), Event::PacketArrival),
+            (host.next_write_at, Event::ApplicationWrite),
+            (host.receiver.delayed_ack_at, Event::DelayedAckTimer),
+            (host.sender.next_timer_at(), Event::RetransmissionTimer),
         ];
-        times.into_iter().filter_map(move |(at, event)| Some((at?, event, side)))
+        events.into_iter().filter_map(move |(time, event)| Some((time?, event, side)))
     };
-    events_of(0).chain(events_of(1)).min()
+    pending_events(CLIENT).chain(pending_events(SERVER)).min()
 }

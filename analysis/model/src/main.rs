@@ -1,27 +1,39 @@
-//! Plays connections through, packet by packet, on a simulated clock. Each line of input gets one of output.
+//! `pqttlb-model` predicts how long a TLS connection takes over Linux's TCP on a lossless link.
 //!
-//! Its constants are those of the protocols and of Linux, each named after its source. None is fitted.
+//! Each line of standard input is a JSON `Scenario`, and gets a JSON `Prediction` on standard output. The
+//! model is a discrete-event simulation of single packets. It knows nothing of TLS: each end is a list of
+//! writes, and a write happens once that end has read enough bytes and has computed for a given time.
+//!
+//! - `connection.rs` has the event loop, the link, and the two hosts. Each host has a sender and a receiver.
+//! - `sender.rs` sends what the congestion window and the receive window allow, and runs the
+//!   TLP and RTO timers.
+//! - `congestion.rs` grows the congestion window, by slow start, HyStart and CUBIC.
+//! - `rtt.rs` estimates the RTT and the RTO.
+//! - `receiver.rs` decides when to acknowledge, and grows the receive window.
+//! - `timer.rs` rounds timeouts to the kernel's tick.
+//!
+//! Loss recovery is not modelled. Where a scenario would need it, or is otherwise outside what the model has
+//! been checked for, the prediction gives a reason in `outside_model`. Every constant comes from a protocol
+//! or from Linux, and names its source. None is fitted to measurements.
 
+mod congestion;
 mod connection;
 mod receiver;
 mod rtt;
 mod sender;
 mod timer;
-mod window;
 
 use std::io::{self, BufRead, BufWriter, Write};
 
-use anyhow::Result;
+/// `Nanoseconds` is a duration, or a simulated time that counts from just before the client's `connect()`.
+type Nanoseconds = u64;
+const MILLISECOND: Nanoseconds = 1_000_000;
 
-/// Nanoseconds since just before `connect()`, or between two such times.
-type Ns = u64;
-const MS: Ns = 1_000_000;
-
-fn main() -> Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
+fn main() -> anyhow::Result<()> {
+    let mut output = BufWriter::new(io::stdout().lock());
     for line in io::stdin().lock().lines() {
-        let outcome = connection::play(&serde_json::from_str(&line?)?);
-        writeln!(out, "{}", serde_json::to_string(&outcome)?)?;
+        let prediction = connection::predict(&serde_json::from_str(&line?)?);
+        writeln!(output, "{}", serde_json::to_string(&prediction)?)?;
     }
-    Ok(out.flush()?)
+    Ok(output.flush()?)
 }

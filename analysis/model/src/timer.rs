@@ -1,23 +1,23 @@
-//! The kernel's timers, which count whole ticks.
+//! This module models the kernel's TCP timers, which count whole ticks (jiffies).
 
-use crate::{MS, Ns};
+use crate::{MILLISECOND, Nanoseconds};
 
-/// That of the usual `CONFIG_HZ`, 250.
-const TICK: Ns = 4 * MS;
+/// A kernel tick lasts 4 ms with the usual `CONFIG_HZ` of 250.
+const KERNEL_TICK: Nanoseconds = 4 * MILLISECOND;
 
-/// A timer fires up to a tick late, depending on when within a tick it was set.
-#[derive(Clone, Copy)]
-pub struct Timers {
-    late: Ns,
-}
+/// A `TickPhase` is the part of a tick by which kernel timers fire late. A real timer is late by up to a
+/// whole tick, depending on the moment within a tick at which it was set.
+#[derive(Clone, Copy, Default)]
+pub struct TickPhase(Nanoseconds);
 
-impl Timers {
-    pub const USUAL: Self = Self { late: TICK / 2 };
-    /// A quarter of all timers fire sooner than the first, and a quarter later than the second.
-    pub const QUARTILES: [Self; 2] = [Self { late: TICK / 4 }, Self { late: 3 * TICK / 4 }];
+impl TickPhase {
+    pub const MEDIAN: Self = Self(KERNEL_TICK / 2);
+    /// A quarter of all timers fire sooner than at the first of these phases, and a quarter
+    /// later than the second.
+    pub const QUARTILES: [Self; 2] = [Self(KERNEL_TICK / 4), Self(3 * KERNEL_TICK / 4)];
 
-    /// When one fires that is set now.
-    pub fn after(self, now: Ns, delay: Ns) -> Ns {
-        now + delay.next_multiple_of(TICK) + self.late
+    /// Returns the time at which a kernel timer fires if it is set at `now` with the given timeout.
+    pub fn expiry(self, now: Nanoseconds, timeout: Nanoseconds) -> Nanoseconds {
+        now + timeout.next_multiple_of(KERNEL_TICK) + self.0
     }
 }

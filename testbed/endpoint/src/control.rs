@@ -1,81 +1,73 @@
-//! The orchestrator's pipe, and the lanes' threads that it steers.
+//! This module has what the client and the server share: their set-up exchange, and one thread for each lane.
 
-use std::io::{self, Write};
+use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::{process, thread};
 
-use anyhow::{Context, Result, anyhow};
-use serde::de::DeserializeOwned;
+use anyhow::{Result, anyhow};
+use pqttlb_json_lines::{CommandReader, send_reply};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::tls::{Config, Profile, Role};
+use crate::tls::{Profile, Role, TlsConfig};
 
-/// Changes with the commands and replies, here and in testbed/ends/builds.py. A sweep can name any build.
+/// Raise this number, here and in the Python package, whenever a command or a reply changes. A sweep can name
+/// any build of the endpoint, and Python refuses a build that reports another number.
 const PROTOCOL: u32 = 4;
 
-/// The first line for a client or a server. Commands name a profile by its place in the list.
+/// `EndpointSetup` is the first message to a client or a server. Later commands name a profile
+/// by its index here.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Setup {
+struct EndpointSetup {
     profiles: Vec<Profile>,
 }
 
-/// The next line, or `None` once the orchestrator has gone.
-pub fn receive<T: DeserializeOwned>() -> Result<Option<T>> {
-    let mut line = String::new();
-    if io::stdin().read_line(&mut line)? == 0 {
-        return Ok(None);
-    }
-    serde_json::from_str(&line).context("bad command")
+/// A `SetupReply` tells Python which protocol this build of the endpoint speaks, and what it is built on.
+#[derive(Serialize)]
+struct SetupReply {
+    protocol: u32,
+    /// Each library's name maps to its version, except `core25519`, which maps to the back end
+    /// chosen for this CPU.
+    libraries: BTreeMap<&'static str, &'static str>,
 }
 
-pub fn send(reply: &impl Serialize) -> Result<()> {
-    let line = serde_json::to_string(reply)? + "\n";
-    match io::stdout().write_all(line.as_bytes()) {
-        // The orchestrator has gone, which the next read will tell.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => Ok(written?),
-    }
-}
-
-/// Takes the set-up line, and answers it with the libraries' versions and the core's back end.
-pub fn set_up(role: Role) -> Result<Arc<[Config]>> {
-    let profiles = receive::<Setup>()?.map_or(Vec::new(), |setup| setup.profiles);
-    let configs = profiles.into_iter().map(|profile| Config::new(role, profile)).collect::<Result<_>>()?;
-    let libraries = json!({
-        "s2n-tls": env!("S2N_TLS_VERSION"),
-        "rustls": env!("RUSTLS_VERSION"),
-        "aws-lc": aws_lc_rs::awslc_version(),
-        "core25519": core25519::Backend::chosen().name(),
-    });
-    send(&json!({ "protocol": PROTOCOL, "libraries": libraries }))?;
+/// Reads the set-up message, replies to it, and returns one TLS configuration for each of its profiles.
+pub fn receive_setup(commands: &mut CommandReader, role: Role) -> Result<Arc<[TlsConfig]>> {
+    let profiles = commands.receive::<EndpointSetup>()?.map_or(Vec::new(), |setup| setup.profiles);
+    let configs = profiles.into_iter().map(|profile| TlsConfig::new(role, profile)).collect::<Result<_>>()?;
+    let libraries = BTreeMap::from([
+        ("s2n-tls", env!("S2N_TLS_VERSION")),
+        ("rustls", env!("RUSTLS_VERSION")),
+        ("aws-lc", aws_lc_rs::awslc_version()),
+        ("core25519", core25519::Backend::chosen().name()),
+    ]);
+    send_reply(&SetupReply { protocol: PROTOCOL, libraries })?;
     Ok(configs)
 }
 
-/// Starts a lane's thread, on its first command, and returns the way to command it. It lasts as long as
-/// the process.
+/// Starts the thread that serves one lane for the rest of the process's life, and returns its
+/// command channel.
 ///
-/// A connection that fails is a result. An error here is a fault of the instrument, and ends it.
-pub fn spawn_lane<Command: Send + 'static>(
-    work: impl FnOnce(Receiver<Command>) -> Result<()> + Send + 'static,
+/// A connection that fails is a result, which the thread reports. An error or a panic in the thread is a
+/// fault of the testbed, and ends the whole process.
+pub fn spawn_lane_thread<Command: Send + 'static>(
+    run_lane: impl FnOnce(Receiver<Command>) -> Result<()> + Send + 'static,
 ) -> Result<Sender<Command>> {
     let (sender, commands) = mpsc::channel();
-    thread::Builder::new().spawn(|| {
-        let ended = panic::catch_unwind(AssertUnwindSafe(|| work(commands)));
-        if let Err(error) = ended.unwrap_or_else(|_| Err(anyhow!("a lane's thread panicked"))) {
-            exit(Err(error));
+    std::thread::Builder::new().spawn(|| {
+        let result = panic::catch_unwind(AssertUnwindSafe(|| run_lane(commands)));
+        if let Err(error) = result.unwrap_or_else(|_| Err(anyhow!("a lane's thread panicked"))) {
+            exit_process(Err(error));
         }
     })?;
     Ok(sender)
 }
 
-/// Ends the process at once, whatever its lanes are doing.
-pub fn exit(ended: Result<()>) -> ! {
-    if let Err(error) = &ended {
+/// Ends the process at once, without waiting for the lanes' threads. An error is printed, and gives status 1.
+pub fn exit_process(result: Result<()>) -> ! {
+    if let Err(error) = &result {
         eprintln!("pqttlb-endpoint: {error:#}");
     }
-    process::exit(ended.is_err().into())
+    std::process::exit(result.is_err().into())
 }

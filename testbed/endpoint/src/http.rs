@@ -1,4 +1,7 @@
-//! The HTTP/1.1 that lets any server or client take a side: `GET /N` returns N bytes.
+//! This module speaks the minimal HTTP/1.1 of a sample: `GET /N` returns a body of N bytes.
+//!
+//! Because it is real HTTP, any other web server or client can take one side of the connection. "Head" means
+//! the start line and the headers of a message.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -8,203 +11,203 @@ use ureq_proto::BodyMode;
 use ureq_proto::client::state::{RecvBody, RecvResponse};
 use ureq_proto::client::{Call, RecvResponseResult, SendRequestResult};
 
-use crate::failure::{Failure, Kind};
-use crate::tls::{RECORD_BYTES, Session};
+use crate::failure::{Failure, FailureKind};
+use crate::tls::{MAX_RECORD_BYTES, TlsSession};
 
-/// Holds the largest TLS record.
-const BUFFER_BYTES: usize = 16 * 1024;
-/// The limit that Chromium has too.
-const MOST_HEAD_BYTES: usize = 256 * 1024;
-/// The headers that say where a body ends.
-const FRAMING: [&str; 3] = ["content-length", "transfer-encoding", "connection"];
+/// Every error of this module is a `Failure` of the connection, and becomes the sample's outcome.
+type Result<T> = std::result::Result<T, Failure>;
 
-/// Decrypted bytes that have not been parsed yet.
-struct Inbox {
-    bytes: Vec<u8>,
-    filled: usize,
+/// A plaintext buffer starts large enough for the largest record that TLS allows.
+const PLAINTEXT_BUFFER_BYTES: usize = 16 * 1024;
+/// The start line and headers of an HTTP message may be this long, as in Chromium.
+const MAX_HEAD_BYTES: usize = 256 * 1024;
+/// These HTTP headers are the ones that determine where a body ends.
+const FRAMING_HEADERS: [&str; 3] = ["content-length", "transfer-encoding", "connection"];
+
+/// A `MessageReader` parses HTTP messages from a TLS session, and buffers the plaintext that is
+/// not parsed yet.
+struct MessageReader<'a, S> {
+    session: &'a mut dyn TlsSession<S>,
+    buffer: Vec<u8>,
+    buffered_bytes: usize,
 }
 
-impl Inbox {
-    fn new() -> Self {
-        Self { bytes: vec![0; BUFFER_BYTES], filled: 0 }
+impl<'a, S> MessageReader<'a, S> {
+    fn new(session: &'a mut dyn TlsSession<S>) -> Self {
+        Self { session, buffer: vec![0; PLAINTEXT_BUFFER_BYTES], buffered_bytes: 0 }
     }
 
-    fn waiting(&self) -> &[u8] {
-        &self.bytes[..self.filled]
+    fn unparsed(&self) -> &[u8] {
+        &self.buffer[..self.buffered_bytes]
     }
 
-    /// Room for every header of a head that is waiting, which ends at the first empty line.
-    fn room_for_headers(&self) -> Vec<Header<'_>> {
-        let lines = self.waiting().split(|&byte| byte == b'\n');
+    /// Returns enough empty slots for `httparse` to parse every header that precedes the first empty line.
+    fn allocate_header_slots(&self) -> Vec<Header<'_>> {
+        let lines = self.unparsed().split(|&byte| byte == b'\n');
         vec![EMPTY_HEADER; lines.take_while(|line| line.len() > 1).count() + 1]
     }
 
-    fn take(&mut self, used: usize) {
-        self.bytes.copy_within(used..self.filled, 0);
-        self.filled -= used;
+    fn consume(&mut self, length: usize) {
+        self.buffer.copy_within(length..self.buffered_bytes, 0);
+        self.buffered_bytes -= length;
     }
 
-    /// Returns false once the peer has closed.
-    fn fill<S>(&mut self, session: &mut dyn Session<S>) -> Result<bool, Failure> {
-        if self.filled == MOST_HEAD_BYTES {
-            return Err(bad("the HTTP head is longer than 256 KiB"));
+    /// Appends at most one decrypted TLS record to the buffer. Returns false once the peer has closed.
+    fn receive_more(&mut self) -> Result<bool> {
+        if self.buffered_bytes == MAX_HEAD_BYTES {
+            return Err(http_failure("the HTTP head is longer than 256 KiB"));
         }
-        if self.filled == self.bytes.len() {
-            self.bytes.resize(2 * self.filled, 0);
+        if self.buffered_bytes == self.buffer.len() {
+            self.buffer.resize(2 * self.buffered_bytes, 0);
         }
-        let bytes = session.receive(&mut self.bytes[self.filled..])?;
-        self.filled += bytes;
-        Ok(bytes > 0)
+        let length = self.session.receive(&mut self.buffer[self.buffered_bytes..])?;
+        self.buffered_bytes += length;
+        Ok(length > 0)
     }
 
-    fn fill_head<S>(&mut self, session: &mut dyn Session<S>) -> Result<(), Failure> {
-        let closed = || Failure::new(Kind::Connection, "closed before the end of the HTTP head");
-        self.fill(session)?.then_some(()).ok_or_else(closed)
+    /// Appends more of an HTTP message's head to the buffer, and fails if the peer has closed instead.
+    fn receive_more_of_head(&mut self) -> Result<()> {
+        let closed = || Failure::new(FailureKind::Connection, "closed before the end of the HTTP head");
+        self.receive_more()?.then_some(()).ok_or_else(closed)
+    }
+
+    /// Reads the response's head, skipping interim responses such as 103 Early Hints. Returns the parser for
+    /// the body, or `None` if the response has no body.
+    fn read_response_head(&mut self, mut call: Call<RecvResponse>) -> Result<Option<Call<RecvBody>>> {
+        let status = loop {
+            let head = self.read_framing_head()?;
+            if let (_, Some(response)) = call.try_response(&head, false).map_err(http_failure)? {
+                break response.status().as_u16();
+            }
+        };
+        match call.proceed() {
+            _ if status != 200 => Err(http_failure(format!("status {status}"))),
+            Some(RecvResponseResult::RecvBody(body)) => Ok(Some(body)),
+            _ => Ok(None),
+        }
+    }
+
+    /// Reads one response head, and returns a copy with only the status and the headers that say where the
+    /// body ends. The other headers are left out because `ureq_proto` takes at most 128.
+    fn read_framing_head(&mut self) -> Result<Vec<u8>> {
+        loop {
+            let mut headers = self.allocate_header_slots();
+            let mut response = Response::new(&mut headers);
+            if let Status::Complete(length) = response.parse(self.unparsed()).map_err(http_failure)? {
+                let (version, code) = (response.version.unwrap_or(1), response.code.unwrap_or(0));
+                let mut head = format!("HTTP/1.{version} {code:03} -\r\n").into_bytes();
+                for header in response.headers.iter() {
+                    if FRAMING_HEADERS.iter().any(|name| name.eq_ignore_ascii_case(header.name)) {
+                        head.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
+                    }
+                }
+                head.extend(b"\r\n");
+                self.consume(length);
+                return Ok(head);
+            }
+            self.receive_more_of_head()?;
+        }
+    }
+
+    /// Reads and discards a body of `size` bytes. Reading goes on after the expected last byte, until the
+    /// final chunk or the close of the connection shows that the body is not longer.
+    fn read_body(&mut self, mut body: Call<RecvBody>, size: u64, on_end: impl FnOnce(&mut S)) -> Result<()> {
+        if let BodyMode::LengthDelimited(declared) = body.body_mode() {
+            check_body_length(size, declared)?;
+        }
+        let ends_with_close = matches!(body.body_mode(), BodyMode::CloseDelimited);
+        let (mut received, mut on_end, mut decoded) = (0, Some(on_end), [0; PLAINTEXT_BUFFER_BYTES]);
+        while received <= size && (ends_with_close || !body.can_proceed()) {
+            let (consumed, length) = body.read(self.unparsed(), &mut decoded).map_err(http_failure)?;
+            self.consume(consumed);
+            received += length as u64;
+            if let Some(callback) = on_end.take_if(|_| received == size) {
+                callback(self.session.stream());
+            }
+            if consumed == 0 && !self.receive_more()? {
+                check_body_length(size, received)?;
+                let truncated = || http_failure("closed before the last chunk");
+                return ends_with_close.then_some(()).ok_or_else(truncated);
+            }
+        }
+        check_body_length(size, received)
     }
 }
 
-fn bad(error: impl Display) -> Failure {
-    Failure::new(Kind::Http, error)
+fn http_failure(error: impl Display) -> Failure {
+    Failure::new(FailureKind::Http, error)
 }
 
-/// Returns the size of the body that the client asks for.
-pub fn receive_request<S>(session: &mut dyn Session<S>) -> Result<u64, Failure> {
-    let mut inbox = Inbox::new();
+/// Reads a client's `GET /N`, and returns N, the size of the body that the client asks for.
+pub fn receive_request<S>(session: &mut dyn TlsSession<S>) -> Result<u64> {
+    let mut reader = MessageReader::new(session);
     loop {
-        inbox.fill_head(session)?;
-        let mut headers = inbox.room_for_headers();
+        reader.receive_more_of_head()?;
+        let mut headers = reader.allocate_header_slots();
         let mut request = Request::new(&mut headers);
-        if request.parse(inbox.waiting()).map_err(bad)?.is_complete() {
+        if request.parse(reader.unparsed()).map_err(http_failure)?.is_complete() {
             let size = request.path.and_then(|path| path.strip_prefix('/')?.parse().ok());
-            return size.ok_or_else(|| bad("the path is not a number of bytes"));
+            return size.ok_or_else(|| http_failure("the path is not a number of bytes"));
         }
     }
 }
 
-/// Sends full records from the first byte on: the head shares one with the start of the body.
-pub fn send_response<S: Write>(session: &mut dyn Session<S>, payload_bytes: u64) -> Result<(), Failure> {
+/// Sends a 200 response in full-sized TLS records. The headers share the first record with the
+/// start of the body.
+pub fn send_response<S: Write>(session: &mut dyn TlsSession<S>, payload_bytes: u64) -> Result<()> {
     let head = format!("HTTP/1.1 200 OK\r\nContent-Length: {payload_bytes}\r\n\r\n");
-    let mut record = [b'x'; RECORD_BYTES as usize];
+    let mut record = [b'x'; MAX_RECORD_BYTES as usize];
     record[..head.len()].copy_from_slice(head.as_bytes());
-    let mut left = payload_bytes.saturating_add(head.len() as u64);
-    while left > 0 {
-        let bytes = left.min(RECORD_BYTES.into());
+    let mut remaining = payload_bytes.saturating_add(head.len() as u64);
+    while remaining > 0 {
+        let bytes = remaining.min(MAX_RECORD_BYTES.into());
         session.send(&record[..bytes as usize])?;
         record[..head.len()].fill(b'x');
-        left -= bytes;
+        remaining -= bytes;
     }
     Ok(session.stream().flush()?)
 }
 
-/// Asks for a body that must have `payload_bytes`, and calls back at the first byte and at the body's last.
+/// Fetches a body of `payload_bytes`, and fails if it has another length. The callbacks run when the
+/// response's first byte and the body's last byte have been decrypted.
 pub fn get<S: Write>(
-    session: &mut dyn Session<S>,
+    session: &mut dyn TlsSession<S>,
     host: &str,
     payload_bytes: u64,
-    at_first_byte: impl FnOnce(&mut S),
-    at_last_byte: impl FnOnce(&mut S),
-) -> Result<(), Failure> {
+    on_first_byte: impl FnOnce(&mut S),
+    on_last_byte: impl FnOnce(&mut S),
+) -> Result<()> {
     let call = send_request(session, host, payload_bytes)?;
-    let mut inbox = Inbox::new();
-    inbox.fill_head(session)?;
-    at_first_byte(session.stream());
-    match receive_head(session, &mut inbox, call)? {
-        Some(body) => receive_body(session, &mut inbox, body, payload_bytes, at_last_byte),
-        None => check_length(payload_bytes, 0),
+    let mut reader = MessageReader::new(session);
+    reader.receive_more_of_head()?;
+    on_first_byte(reader.session.stream());
+    match reader.read_response_head(call)? {
+        Some(body) => reader.read_body(body, payload_bytes, on_last_byte),
+        None => check_body_length(payload_bytes, 0),
     }
 }
 
 fn send_request<S: Write>(
-    session: &mut dyn Session<S>,
+    session: &mut dyn TlsSession<S>,
     host: &str,
     payload_bytes: u64,
-) -> Result<Call<RecvResponse>, Failure> {
+) -> Result<Call<RecvResponse>> {
     let host = if host.contains(':') { &format!("[{host}]") } else { host };
     let request = ureq_proto::http::Request::get(format!("https://{host}/{payload_bytes}")).body(());
-    let mut call = Call::new(request.map_err(bad)?).map_err(bad)?.proceed();
+    let mut call = Call::new(request.map_err(http_failure)?).map_err(http_failure)?.proceed();
     let mut head = [0; 512];
-    let bytes = call.write(&mut head).map_err(bad)?;
+    let bytes = call.write(&mut head).map_err(http_failure)?;
     session.send(&head[..bytes])?;
     session.stream().flush()?;
-    match call.proceed().map_err(bad)? {
+    match call.proceed().map_err(http_failure)? {
         Some(SendRequestResult::RecvResponse(call)) => Ok(call),
-        _ => Err(bad("the request is too long")),
+        _ => Err(http_failure("the request is too long")),
     }
 }
 
-/// Passes over interim responses, such as 103 Early Hints. Returns nothing if there is no body.
-fn receive_head<S>(
-    session: &mut dyn Session<S>,
-    inbox: &mut Inbox,
-    mut call: Call<RecvResponse>,
-) -> Result<Option<Call<RecvBody>>, Failure> {
-    let status = loop {
-        let Some((used, head)) = framing_of_head(inbox)? else {
-            inbox.fill_head(session)?;
-            continue;
-        };
-        inbox.take(used);
-        if let (_, Some(response)) = call.try_response(&head, false).map_err(bad)? {
-            break response.status().as_u16();
-        }
-    };
-    match call.proceed() {
-        _ if status != 200 => Err(bad(format!("status {status}"))),
-        Some(RecvResponseResult::RecvBody(body)) => Ok(Some(body)),
-        _ => Ok(None),
-    }
-}
-
-/// The length of a whole head, and that head with only its framing: `ureq_proto` takes at most 128 headers.
-fn framing_of_head(inbox: &Inbox) -> Result<Option<(usize, Vec<u8>)>, Failure> {
-    let mut headers = inbox.room_for_headers();
-    let mut response = Response::new(&mut headers);
-    let Status::Complete(used) = response.parse(inbox.waiting()).map_err(bad)? else { return Ok(None) };
-    let (version, code) = (response.version.unwrap_or(1), response.code.unwrap_or(0));
-    let mut head = format!("HTTP/1.{version} {code:03} -\r\n").into_bytes();
-    for header in response.headers.iter() {
-        if FRAMING.iter().any(|name| name.eq_ignore_ascii_case(header.name)) {
-            head.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
-        }
-    }
-    head.extend(b"\r\n");
-    Ok(Some((used, head)))
-}
-
-/// Reads on after the last byte, until the last chunk or the close shows that it was the last.
-fn receive_body<S>(
-    session: &mut dyn Session<S>,
-    inbox: &mut Inbox,
-    mut body: Call<RecvBody>,
-    payload_bytes: u64,
-    at_last_byte: impl FnOnce(&mut S),
-) -> Result<(), Failure> {
-    let mode = body.body_mode();
-    if let BodyMode::LengthDelimited(declared) = mode {
-        check_length(payload_bytes, declared)?;
-    }
-    let ends_with_close = matches!(mode, BodyMode::CloseDelimited);
-    let (mut received, mut at_last_byte, mut decoded) = (0, Some(at_last_byte), [0; BUFFER_BYTES]);
-    while received <= payload_bytes && (ends_with_close || !body.can_proceed()) {
-        let (used, bytes) = body.read(inbox.waiting(), &mut decoded).map_err(bad)?;
-        inbox.take(used);
-        received += bytes as u64;
-        if let Some(call) = at_last_byte.take_if(|_| received == payload_bytes) {
-            call(session.stream());
-        }
-        if used == 0 && !inbox.fill(session)? {
-            check_length(payload_bytes, received)?;
-            return if ends_with_close { Ok(()) } else { Err(bad("closed before the last chunk")) };
-        }
-    }
-    check_length(payload_bytes, received)
-}
-
-fn check_length(asked_bytes: u64, got_bytes: u64) -> Result<(), Failure> {
-    if asked_bytes == got_bytes {
-        return Ok(());
-    }
-    Err(Failure::new(Kind::BodyLength, format!("asked for {asked_bytes} bytes of body, got {got_bytes}")))
+fn check_body_length(expected: u64, actual: u64) -> Result<()> {
+    let message = || format!("asked for {expected} bytes of body, got {actual}");
+    if expected == actual { Ok(()) } else { Err(Failure::new(FailureKind::BodyLength, message())) }
 }
 
 #[cfg(test)]

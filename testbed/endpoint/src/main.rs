@@ -1,36 +1,47 @@
-//! The TLS client and server that pqttlb measures, their handshake with no network, and the benchmark.
+//! `pqttlb-endpoint` is the TLS 1.3 client and server that pqttlb measures. It has four subcommands.
 //!
-//! Each job reads JSON lines on standard input, answers each with one line, and ends when its input
-//! does. Keys travel through those pipes.
+//! - `client` makes connections and times them.
+//! - `server` serves those connections.
+//! - `in-memory-handshake` runs a client against a server without a network, to size their flights.
+//! - `bench` times cryptographic operations.
+//!
+//! Each subcommand answers JSON commands from pqttlb's Python process, and exits when its standard input
+//! ends. Private keys reach it through that pipe, and never through a file.
+//!
+//! A connection has these layers, from the top: `http`, then `tls` on either `s2n` or `rustls`, then
+//! `stream`, which buffers bytes and drives the socket, and `tcp`, which sets the socket's options.
 
 mod bench;
 mod client;
 mod control;
 mod failure;
 mod http;
+mod in_memory_handshake;
+mod key_log;
 mod meter;
-mod rehearsal;
 mod rustls;
 mod s2n;
-mod secrets;
 mod server;
+mod stream;
 mod tcp;
 mod tls;
-mod wire;
+mod usage;
 mod x25519;
 mod yardstick;
 
-use anyhow::anyhow;
+const USAGE: &str = "pqttlb-endpoint in-memory-handshake|client|server|bench";
 
 fn main() {
-    let ended = match std::env::args().nth(1).as_deref() {
-        Some("in-memory-handshake") => rehearsal::run(),
-        Some("client") => client::run(),
-        Some("server") => server::run(),
-        Some("bench") => bench::run(),
-        _ => Err(anyhow!(
-            "pqttlb starts this program, as `pqttlb-endpoint in-memory-handshake|client|server|bench`"
-        )),
-    };
-    control::exit(ended)
+    control::exit_process(run_subcommand())
+}
+
+fn run_subcommand() -> anyhow::Result<()> {
+    let commands = pqttlb_json_lines::CommandReader::from_stdin()?;
+    match std::env::args().nth(1).as_deref() {
+        Some("in-memory-handshake") => in_memory_handshake::run(commands),
+        Some("client") => client::run(commands),
+        Some("server") => server::run(commands),
+        Some("bench") => bench::run(commands),
+        _ => anyhow::bail!("pqttlb starts this program, as `{USAGE}`"),
+    }
 }

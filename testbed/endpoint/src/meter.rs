@@ -1,30 +1,45 @@
-//! What a lane's thread spent: CPU time, and time waiting for a CPU when the connection needed it.
+//! This module measures a connection's CPU time, and the distortion from its thread's waits for a CPU.
+//!
+//! One thread serves one connection at a time, so the connection's CPU time is the growth of that thread's
+//! CPU clock. Linux also keeps the total time for which a thread has been runnable but not running, in
+//! `/proc/thread-self/schedstat`. Such a wait is distortion only if it delayed something that is timed. So
+//! the meter reads that total at two kinds of moment, and judges the waiting since the previous reading:
+//!
+//! - The thread is about to send, or has just taken a time. The waiting has delayed that, so
+//!   `count_cpu_wait` adds it to the distortion.
+//! - The thread has caught up and is about to sleep. The waiting has delayed nothing, so `skip_cpu_wait`
+//!   leaves it out.
+//!
+//! The distortion so far is noted at the end of the handshake and at the response's first byte, so that each
+//! time of a sample has a distortion of its own.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
 use nix::time::ClockId;
-use serde::Serialize;
 
-/// How long a thread had waited for a CPU by each stage of its connection.
-#[derive(Clone, Copy, Serialize)]
-pub struct Lateness {
+/// `StageDistortion` holds the time that a thread's waits for a CPU had added by each stage of
+/// its connection.
+#[derive(Clone, Copy, serde::Serialize)]
+pub struct StageDistortion {
     handshake_ns: u64,
     ttfb_ns: u64,
     ttlb_ns: u64,
 }
 
-/// Belongs to the thread that made it.
-pub struct Meter {
-    /// Absent on a kernel without `CONFIG_SCHED_INFO`.
+/// A `CpuMeter` measures the CPU time and the run-queue waits of one connection. It must stay on the thread
+/// that started it.
+#[derive(Default)]
+pub struct CpuMeter {
+    /// A kernel without `CONFIG_SCHED_INFO` has no `schedstat` file, and then the distortion is unknown.
     schedstat: Option<File>,
     cpu_at_start_ns: u64,
-    waited_at_mark_ns: Option<u64>,
-    late_ns: Option<u64>,
-    late_at_handshake_ns: Option<u64>,
-    late_at_first_byte_ns: Option<u64>,
-    is_stopped: bool,
+    last_run_queue_total_ns: Option<u64>,
+    distortion_ns: Option<u64>,
+    handshake_distortion_ns: Option<u64>,
+    first_byte_distortion_ns: Option<u64>,
+    has_stopped_counting: bool,
     pub handshake_cpu_ns: Option<u64>,
 }
 
@@ -32,82 +47,84 @@ pub fn thread_cpu_ns() -> u64 {
     Duration::from(ClockId::CLOCK_THREAD_CPUTIME_ID.now().expect("Linux has this clock")).as_nanos() as u64
 }
 
-impl Meter {
+impl CpuMeter {
     pub fn start() -> Self {
         let schedstat = File::open("/proc/thread-self/schedstat").ok();
-        let mut meter = Self {
-            schedstat,
-            cpu_at_start_ns: thread_cpu_ns(),
-            waited_at_mark_ns: None,
-            late_ns: None,
-            late_at_handshake_ns: None,
-            late_at_first_byte_ns: None,
-            is_stopped: false,
-            handshake_cpu_ns: None,
-        };
-        meter.idle();
-        meter.late_ns = meter.waited_at_mark_ns.map(|_| 0);
+        let mut meter = Self { schedstat, cpu_at_start_ns: thread_cpu_ns(), ..Self::default() };
+        meter.skip_cpu_wait();
+        meter.distortion_ns = meter.last_run_queue_total_ns.map(|_| 0);
         meter
     }
 
-    /// The thread has caught up and is about to sleep. What it waited since its last act cost nothing.
-    pub fn idle(&mut self) {
-        self.waited_at_mark_ns = self.waited_ns();
+    /// Leaves the thread's run-queue time since the previous reading out of the distortion. Call this when
+    /// the thread has caught up and is about to sleep, because that waiting has then delayed nothing.
+    pub fn skip_cpu_wait(&mut self) {
+        self.last_run_queue_total_ns = self.read_run_queue_total_ns();
     }
 
-    /// The thread has sent something or stopped a clock, later by all that it waited since it slept.
-    pub fn acted(&mut self) {
-        if self.is_stopped {
-            return;
+    /// Adds the thread's run-queue time since the previous reading to the distortion. Call this when the
+    /// thread sends data or takes a time, because that waiting has made it later.
+    pub fn count_cpu_wait(&mut self) {
+        if !self.has_stopped_counting {
+            let previous_ns = self.last_run_queue_total_ns;
+            self.skip_cpu_wait();
+            self.distortion_ns =
+                (|| Some(self.distortion_ns? + self.last_run_queue_total_ns? - previous_ns?))();
         }
-        let before_ns = self.waited_at_mark_ns;
-        self.idle();
-        self.late_ns = (|| Some(self.late_ns? + self.waited_at_mark_ns? - before_ns?))();
     }
 
-    /// No later wait can change a time.
-    pub fn stop(&mut self) {
-        self.is_stopped = true;
+    /// Freezes the distortion. Call this once all of a sample's times are taken, when no wait
+    /// can change them.
+    pub fn stop_counting_waits(&mut self) {
+        self.has_stopped_counting = true;
     }
 
-    pub fn handshake_ended(&mut self) {
+    /// Records the CPU time and the distortion so far as those of the handshake.
+    pub fn mark_handshake_end(&mut self) {
         self.handshake_cpu_ns = Some(self.cpu_ns());
-        self.late_at_handshake_ns = self.late_ns;
+        self.handshake_distortion_ns = self.distortion_ns;
     }
 
-    /// The server is about to send its response, or the client has decrypted the first record of that.
-    pub fn response_began(&mut self) {
-        self.acted();
-        self.late_at_first_byte_ns = self.late_ns;
+    /// Records the distortion so far as that of the time to first byte. The server calls this just before it
+    /// sends its response, and the client when it has decrypted the response's first record.
+    pub fn mark_first_byte(&mut self) {
+        self.count_cpu_wait();
+        self.first_byte_distortion_ns = self.distortion_ns;
     }
 
     pub fn cpu_ns(&self) -> u64 {
         thread_cpu_ns() - self.cpu_at_start_ns
     }
 
-    /// `None` where the kernel does not tell. A stage that was not reached has all the waiting there was.
-    pub fn lateness(&self) -> Option<Lateness> {
-        self.late_ns.map(|ttlb_ns| Lateness {
-            handshake_ns: self.late_at_handshake_ns.unwrap_or(ttlb_ns),
-            ttfb_ns: self.late_at_first_byte_ns.unwrap_or(ttlb_ns),
+    /// Returns the distortion at each stage, or `None` if the kernel does not account for run-queue time.
+    /// A stage that the connection did not reach gets the connection's whole distortion.
+    pub fn stage_distortion(&self) -> Option<StageDistortion> {
+        self.distortion_ns.map(|ttlb_ns| StageDistortion {
+            handshake_ns: self.handshake_distortion_ns.unwrap_or(ttlb_ns),
+            ttfb_ns: self.first_byte_distortion_ns.unwrap_or(ttlb_ns),
             ttlb_ns,
         })
     }
 
-    fn waited_ns(&self) -> Option<u64> {
+    fn read_run_queue_total_ns(&self) -> Option<u64> {
         let mut line = [0; 64];
         let length = self.schedstat.as_ref()?.read_at(&mut line, 0).ok()?;
-        run_queue_ns(str::from_utf8(&line[..length]).ok()?)
+        parse_run_queue_ns(str::from_utf8(&line[..length]).ok()?)
     }
 }
 
-/// A thread's time on a run queue so far is the second field of its `schedstat` (Linux, sched-stats.rst).
-/// A kernel that has the accounting turned off prints three zeros, even for a thread that is running.
-fn run_queue_ns(line: &str) -> Option<u64> {
-    if line.trim() == "0 0 0" { None } else { line.split(' ').nth(1)?.parse().ok() }
+/// Returns a thread's total time on a run queue, the second field of its `schedstat` (Linux,
+/// sched-stats.rst). A kernel that has this accounting turned off prints three zeros, even for
+/// a thread that is running.
+fn parse_run_queue_ns(schedstat: &str) -> Option<u64> {
+    if schedstat.trim() == "0 0 0" { None } else { schedstat.split(' ').nth(1)?.parse().ok() }
 }
 
-#[test]
-fn a_kernel_that_does_not_account_for_waits_gives_no_number() {
-    assert_eq!(["857080 74981 3\n", "0 0 1\n", "0 0 0\n"].map(run_queue_ns), [Some(74981), Some(0), None]);
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_kernel_that_does_not_account_for_run_queue_time_gives_no_number() {
+        let parsed = ["857080 74981 3\n", "0 0 1\n", "0 0 0\n"].map(super::parse_run_queue_ns);
+        assert_eq!(parsed, [Some(74981), Some(0), None]);
+    }
 }

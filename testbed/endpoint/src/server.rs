@@ -1,7 +1,8 @@
-//! The server: between a `listen` and a `stop`, a lane serves one connection.
+//! The `server` subcommand serves one TLS connection on a lane between each `listen` command
+//! and the next `stop`.
 //!
-//! Each sample has a listener of its own. Closing it also ends any half-open connection, whose
-//! SYN-ACKs would otherwise turn up in the lane's next sample.
+//! Each sample gets a new listening socket. Closing that socket also ends any half-open connection, whose
+//! retransmitted SYN-ACKs would otherwise turn up in the lane's next sample.
 
 use std::net::{Shutdown, SocketAddr};
 use std::sync::Arc;
@@ -9,90 +10,103 @@ use std::sync::mpsc::Receiver;
 
 use anyhow::{Context, Result};
 use nix::sys::eventfd::{EfdFlags, EventFd};
+use pqttlb_json_lines::{CommandReader, send_reply};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
-use crate::tls::{Config, Role, Session};
-use crate::wire::{Buffers, Limit, Usage, Wire};
+use crate::stream::{BufferedStream, StreamBuffers, WaitLimit};
+use crate::tls::{Role, TlsConfig, TlsSession};
+use crate::usage::ConnectionUsage;
 use crate::{control, http, tcp};
 
+/// A `ListenCommand` asks the server to listen on an address, and to serve one connection with
+/// a given profile.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Listen {
+struct ListenCommand {
     lane: usize,
     profile_index: usize,
     address: SocketAddr,
-    /// About how long the connection takes, which sets its priority.
+    /// A rough estimate of the connection's duration sets the thread's priority: shorter
+    /// connections run first.
     expected_duration_ns: u64,
 }
 
+/// A `ServerCommand` starts or ends the server's part in one sample.
 #[derive(Deserialize)]
 #[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
-enum Command {
-    Listen(Listen),
+enum ServerCommand {
+    Listen(ListenCommand),
     Stop { lane: usize },
 }
 
+/// A `ServerReply` answers `listen` once the socket is listening, or `stop` once the socket is closed.
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Reply {
+enum ServerReply {
     Listening { lane: usize, address: SocketAddr },
-    Stopped { lane: usize, failure: Option<Failure>, usage: Usage },
+    Stopped { lane: usize, failure: Option<Failure>, usage: ConnectionUsage },
 }
 
-pub fn run() -> Result<()> {
-    let configs = control::set_up(Role::Server)?;
+pub fn run(mut commands: CommandReader) -> Result<()> {
+    let configs = control::receive_setup(&mut commands, Role::Server)?;
     let mut lanes = Vec::new();
-    while let Some(command) = control::receive()? {
-        let (Command::Listen(Listen { lane, .. }) | Command::Stop { lane }) = command;
+    while let Some(command) = commands.receive()? {
+        let (ServerCommand::Listen(ListenCommand { lane, .. }) | ServerCommand::Stop { lane }) = command;
         if lane == lanes.len() {
-            let stop = Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC)?);
-            let (configs, signal) = (configs.clone(), stop.clone());
-            lanes.push((control::spawn_lane(move |commands| work(&configs, commands, signal))?, stop));
+            let stop_event = Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC)?);
+            let (configs, event) = (configs.clone(), stop_event.clone());
+            let thread = control::spawn_lane_thread(move |commands| run_lane(&configs, commands, event))?;
+            lanes.push((thread, stop_event));
         }
-        let (thread, stop) = lanes.get(lane).context("no such lane")?;
+        let (thread, stop_event) = lanes.get(lane).context("no such lane")?;
         match command {
-            Command::Listen(listen) => thread.send(listen)?,
-            Command::Stop { .. } => drop(stop.write(1)?),
+            ServerCommand::Listen(listen) => thread.send(listen)?,
+            ServerCommand::Stop { .. } => drop(stop_event.write(1)?),
         }
     }
     Ok(())
 }
 
-fn work(configs: &[Config], commands: Receiver<Listen>, stop: Arc<EventFd>) -> Result<()> {
-    let mut buffers = Buffers::new();
-    for Listen { lane, profile_index, address, expected_duration_ns } in commands {
+/// Serves the connections of one lane, one after another, and reports each when the `stop`
+/// eventfd is signalled.
+fn run_lane(configs: &[TlsConfig], commands: Receiver<ListenCommand>, stop: Arc<EventFd>) -> Result<()> {
+    let mut buffers = StreamBuffers::new();
+    for ListenCommand { lane, profile_index, address, expected_duration_ns } in commands {
         let listener = tcp::listen(address).with_context(|| format!("cannot listen on {address}"))?;
-        let address = listener.local_addr()?.as_socket().context("not an IP address")?;
-        let wire = Wire::new(listener, Limit::Signal(stop.clone()), &mut buffers);
-        let mut session = configs.get(profile_index).context("no such profile")?.open(wire)?;
-        pqttlb_priority::hurry(expected_duration_ns);
-        control::send(&Reply::Listening { lane, address })?;
-        let failure = serve(&mut *session).err();
-        pqttlb_priority::relax();
+        let address = tcp::local_address(&listener)?;
+        let stream = BufferedStream::new(listener, WaitLimit::StopEvent(stop.clone()), &mut buffers);
+        let mut session = configs.get(profile_index).context("no such profile")?.new_session(stream)?;
+        pqttlb_priority::raise_priority(expected_duration_ns);
+        send_reply(&ServerReply::Listening { lane, address })?;
+        let failure = serve_connection(&mut *session).err();
+        pqttlb_priority::restore_priority();
 
-        // The client judges the outcome. It only has to hear of a failure, and not wait for its timeout.
+        // The client decides the sample's outcome. The server only has to signal a failure, so that the
+        // client does not wait for its timeout.
         if failure.is_some() {
-            session.send_alert();
-            let _ = session.stream().socket.shutdown(Shutdown::Write);
+            session.send_pending_alert();
+            let _ = session.stream().socket.tcp.shutdown(Shutdown::Write);
         }
-        // The kernel may still be sending the body.
+        // The socket stays open until the `stop` command, because the kernel may still be sending the body.
         stop.read()?;
-        let usage = session.stream().usage()?;
-        // Before the report: the orchestrator takes it to mean that this end sends no more.
+        let usage = ConnectionUsage::collect(&session.stream().socket)?;
+        // The socket closes before the reply goes out, because Python takes the reply to mean that the server
+        // sends no more packets.
         drop(session);
-        control::send(&Reply::Stopped { lane, failure, usage })?;
+        send_reply(&ServerReply::Stopped { lane, failure, usage })?;
     }
     Ok(())
 }
 
-fn serve(session: &mut dyn Session<Wire>) -> Result<(), Failure> {
-    session.stream().accept()?;
-    let shaken = session.handshake();
-    // With no payload, the client is done and the server is stopped before the last flight arrives.
-    session.stream().meter.handshake_ended();
-    shaken?;
+fn serve_connection(session: &mut dyn TlsSession<BufferedStream>) -> Result<(), Failure> {
+    session.stream().socket.accept()?;
+    let handshake_result = session.handshake();
+    // The handshake's CPU time is recorded even after a failure. A sample without a payload usually ends in
+    // one, because the server is stopped before the client's Finished arrives.
+    session.stream().socket.meter.mark_handshake_end();
+    handshake_result?;
     let payload_bytes = http::receive_request(session)?;
-    session.stream().meter.response_began();
+    session.stream().socket.meter.mark_first_byte();
     http::send_response(session, payload_bytes)
 }

@@ -1,4 +1,6 @@
-//! A profile, and the TLS that either stack makes of it. All else in the endpoint sees only this.
+//! This module defines a TLS profile, and one interface to the two TLS stacks, s2n-tls and rustls.
+//!
+//! The rest of the endpoint uses TLS only through `TlsConfig` and `TlsSession`.
 
 use std::io::{Read, Write};
 
@@ -7,41 +9,48 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
 
-use crate::failure::{Failure, Kind};
-use crate::x25519::{self, Provider};
+use crate::failure::{Failure, FailureKind};
+use crate::x25519::{self, X25519Provider};
 
-/// The default of the s2n-tls C library. Its Rust bindings and rustls would take 16 KB.
-pub const RECORD_BYTES: u16 = 8087;
+/// A TLS record holds at most this much plaintext, which is the default of the s2n-tls C library. Its Rust
+/// bindings and rustls would both default to 16 KB.
+pub const MAX_RECORD_BYTES: u16 = 8087;
 
-#[derive(Clone, Copy, Deserialize)]
-pub enum Stack {
+/// A `TlsStack` is one of the two TLS libraries that the endpoint can run on.
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+pub enum TlsStack {
     #[serde(rename = "s2n-tls")]
     S2n,
     #[serde(rename = "rustls")]
     Rustls,
 }
 
+/// A `HandshakeKind` says whether a handshake is full, resumed with a ticket, or full with a
+/// HelloRetryRequest.
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
-pub enum Handshake {
+pub enum HandshakeKind {
     Full,
     Resumed,
     Retry,
 }
 
+/// `CertificateCompression` is an algorithm for compressing a certificate chain in the handshake (RFC 8879).
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Compression {
+pub enum CertificateCompression {
     Zlib,
     Brotli,
 }
 
+/// A `Role` says whether this end of a TLS connection is the client or the server.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Client,
     Server,
 }
 
+/// An `Identity` is the certificate chain and the private key with which one end authenticates itself.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Identity {
@@ -49,132 +58,139 @@ pub struct Identity {
     pub key_pem: String,
 }
 
-/// Who the other end must prove to be.
+/// An `ExpectedPeer` says who the other end must prove to be: its host name, its root and its exact chain.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Peer {
+pub struct ExpectedPeer {
     pub host: String,
-    /// Whether its leaf's subjectAltName has the host. If not, no name is verified.
+    /// The host name is verified only if the subjectAltName of the peer's leaf certificate lists it.
     pub verify_host_name: bool,
     pub root_pem: String,
     pub chain_pem: String,
 }
 
-/// One end's part. Without mutual TLS, a client has no `identity` and a server no `peer`.
+/// A `Profile` holds one end's TLS settings. Without mutual TLS, a client has no `identity` and
+/// a server no `peer`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Profile {
-    pub stack: Stack,
+    pub stack: TlsStack,
+    /// The key exchange group is given by its IANA name, such as `X25519MLKEM768`.
     pub group: String,
-    /// A client sends a key share of this group too, or for a retry, at first of this alone.
+    /// A client also sends a key share for this second group. To provoke a HelloRetryRequest, its first
+    /// ClientHello has a key share for the second group alone.
     pub second_group: Option<String>,
-    pub handshake: Handshake,
-    pub compression: Option<Compression>,
-    pub x25519: Provider,
+    pub handshake: HandshakeKind,
+    pub compression: Option<CertificateCompression>,
+    pub x25519: X25519Provider,
     pub identity: Option<Identity>,
-    pub peer: Option<Peer>,
+    pub peer: Option<ExpectedPeer>,
 }
 
-/// What a client's handshake turned out to be.
-pub struct Negotiated {
+/// `NegotiatedParams` describes the handshake that a client really got, to be compared with its profile.
+pub struct NegotiatedParams {
     pub is_tls13: bool,
     pub group: String,
-    /// By its IANA name. The server chooses among the three that the client offers.
+    /// The cipher suite is given by its IANA name. The server chooses among the three that the client offers.
     pub cipher_suite: String,
-    pub handshake: Handshake,
-    /// The server's, from the leaf up. s2n-tls tells only of those that it used.
-    pub chain: Vec<Vec<u8>>,
-    pub was_compressed: bool,
-    pub sent_certificate: bool,
+    pub handshake: HandshakeKind,
+    /// The server's certificates are in DER, leaf first. s2n-tls reports only those that it
+    /// used to verify the leaf.
+    pub server_chain: Vec<Vec<u8>>,
+    pub chain_was_compressed: bool,
+    pub sent_client_certificate: bool,
 }
 
-/// One connection over a stream. A call that fails as `Blocked` can be made again.
-pub trait Session<Stream> {
+/// A `TlsSession` is one TLS connection over a byte stream, on either stack. A call that fails with
+/// `FailureKind::WouldBlock` can be repeated once the stream has more to read.
+pub trait TlsSession<Stream> {
     fn stream(&mut self) -> &mut Stream;
-    /// Returns once this end has sent its last flight and may send data.
+    /// Performs the handshake, and returns once this end has sent its last flight and may send
+    /// application data.
     fn handshake(&mut self) -> Result<(), Failure>;
-    fn negotiated(&mut self) -> Negotiated;
+    /// Returns what the handshake agreed on. The handshake must have finished.
+    fn negotiated(&mut self) -> NegotiatedParams;
     /// Encrypts all of `bytes` into the stream, and does not flush it.
     fn send(&mut self, bytes: &[u8]) -> Result<(), Failure>;
-    /// Decrypts at most one record of data. Returns 0 once the peer has closed, with or without saying so.
+    /// Decrypts at most one record of data. Returns 0 once the peer has closed, with or without
+    /// a close_notify.
     fn receive(&mut self, out: &mut [u8]) -> Result<usize, Failure>;
-    /// Sends the alert that a failure left pending, if the connection still allows it.
-    fn send_alert(&mut self);
+    /// Sends the TLS alert that a failed call left pending, if the connection still allows that.
+    fn send_pending_alert(&mut self);
 }
 
-enum Library {
-    S2n(crate::s2n::Config),
-    Rustls(crate::rustls::Config),
+/// A `StackConfig` is a profile in the form that its TLS library takes.
+enum StackConfig {
+    S2n(crate::s2n::S2nConfig),
+    Rustls(crate::rustls::RustlsConfig),
 }
 
-pub struct Config {
+/// A `TlsConfig` is a profile that is ready for use, with its keys loaded. All of the profile's
+/// connections share it.
+pub struct TlsConfig {
     pub profile: Profile,
-    library: Library,
-    peer_chain: Vec<CertificateDer<'static>>,
+    stack_config: StackConfig,
+    expected_peer_chain: Vec<CertificateDer<'static>>,
 }
 
-impl Config {
+impl TlsConfig {
     pub fn new(role: Role, profile: Profile) -> Result<Self> {
-        let library = match profile.stack {
-            Stack::S2n => Library::S2n(crate::s2n::Config::new(role, &profile)?),
-            Stack::Rustls => Library::Rustls(crate::rustls::Config::new(role, &profile)?),
+        let stack_config = match profile.stack {
+            TlsStack::S2n => StackConfig::S2n(crate::s2n::S2nConfig::new(role, &profile)?),
+            TlsStack::Rustls => StackConfig::Rustls(crate::rustls::RustlsConfig::new(role, &profile)?),
         };
-        let peer_chain = certificates(profile.peer.as_ref().map_or("", |peer| &peer.chain_pem))?;
-        Ok(Self { profile, library, peer_chain })
+        let peer_chain_pem = profile.peer.as_ref().map_or("", |peer| &peer.chain_pem);
+        Ok(Self { expected_peer_chain: parse_certificates(peer_chain_pem)?, profile, stack_config })
     }
 
-    /// A client that is to resume uses up the last ticket that this thread was given.
-    pub fn open<'a, S: Read + Write + 'a>(&self, stream: S) -> Result<Box<dyn Session<S> + 'a>> {
-        x25519::choose(self.profile.x25519);
-        crate::secrets::forget();
-        Ok(match &self.library {
-            Library::S2n(config) => Box::new(config.open(stream)?),
-            Library::Rustls(config) => Box::new(config.open(stream)),
+    /// Creates a TLS session over a stream. A client that is to resume uses up the last ticket
+    /// that its thread received.
+    pub fn new_session<'a, S: Read + Write + 'a>(&self, stream: S) -> Result<Box<dyn TlsSession<S> + 'a>> {
+        x25519::select_provider(self.profile.x25519);
+        crate::key_log::clear();
+        Ok(match &self.stack_config {
+            StackConfig::S2n(config) => Box::new(config.new_session(stream)?),
+            StackConfig::Rustls(config) => Box::new(config.new_session(stream)),
         })
     }
 
-    /// Fails unless a client got exactly what its profile asks for, in this kind of handshake.
-    pub fn check(&self, got: &Negotiated, handshake: Handshake) -> Result<(), Failure> {
-        let asked = &self.profile;
-        let has_certificates = got.handshake != Handshake::Resumed;
-        // What s2n-tls used goes on to the root.
-        let most = if matches!(asked.stack, Stack::S2n) { self.peer_chain.len() } else { usize::MAX };
-        let sent_chain = got.chain.iter().take(most).map(Vec::as_slice);
-        let fault = if !got.is_tls13 {
+    /// Fails unless a client negotiated exactly what its profile asks for, in a handshake of the given kind.
+    pub fn verify_negotiated(&self, actual: &NegotiatedParams, kind: HandshakeKind) -> Result<(), Failure> {
+        let (profile, expected_chain) = (&self.profile, &self.expected_peer_chain);
+        let has_certificates = actual.handshake != HandshakeKind::Resumed;
+        // The chain that s2n-tls reports goes on to the trusted root, so it is cut to the expected length.
+        let max_certificates = if profile.stack == TlsStack::S2n { expected_chain.len() } else { usize::MAX };
+        let sent_chain = actual.server_chain.iter().take(max_certificates).map(Vec::as_slice);
+        let mismatch = if !actual.is_tls13 {
             "did not speak TLS 1.3".to_owned()
-        } else if !got.group.eq_ignore_ascii_case(&asked.group) {
-            format!("chose {}, not {}", got.group, asked.group)
-        } else if got.handshake != handshake {
-            match handshake {
-                Handshake::Resumed => "did not resume",
-                Handshake::Retry => "asked for no other key share",
-                Handshake::Full => "asked for another hello",
+        } else if !actual.group.eq_ignore_ascii_case(&profile.group) {
+            format!("chose {}, not {}", actual.group, profile.group)
+        } else if actual.handshake != kind {
+            match kind {
+                HandshakeKind::Resumed => "did not resume",
+                HandshakeKind::Retry => "asked for no other key share",
+                HandshakeKind::Full => "asked for another hello",
             }
             .to_owned()
-        } else if has_certificates && !sent_chain.eq(self.peer_chain.iter().map(AsRef::as_ref)) {
+        } else if has_certificates && !sent_chain.eq(expected_chain.iter().map(AsRef::as_ref)) {
             "sent another chain than the profile's".to_owned()
-        } else if has_certificates && asked.compression.is_some() && !got.was_compressed {
+        } else if has_certificates && profile.compression.is_some() && !actual.chain_was_compressed {
             "did not compress its chain".to_owned()
-        } else if has_certificates && asked.identity.is_some() && !got.sent_certificate {
+        } else if has_certificates && profile.identity.is_some() && !actual.sent_client_certificate {
             "did not ask for the client's certificate".to_owned()
         } else {
             return Ok(());
         };
-        Err(Failure::new(Kind::Negotiation, format!("the server {fault}")))
+        Err(Failure::new(FailureKind::Negotiation, format!("the server {mismatch}")))
     }
 }
 
-/// This thread's next connection makes a full handshake.
+/// Discards the calling thread's session ticket, so that its next connection makes a full handshake.
 pub fn forget_ticket() {
     crate::s2n::forget_ticket();
     crate::rustls::forget_ticket();
 }
 
-pub fn certificates(pem: &str) -> Result<Vec<CertificateDer<'static>>> {
+pub fn parse_certificates(pem: &str) -> Result<Vec<CertificateDer<'static>>> {
     Ok(CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<_, _>>()?)
-}
-
-/// The alerts by which a peer refuses our certificate (RFC 8446, section 6.2).
-pub fn refuses_certificate(alert: u8) -> bool {
-    matches!(alert, 42..=46 | 48 | 49 | 116)
 }

@@ -1,28 +1,31 @@
-//! A fixed piece of work, whose CPU time tells how fast the host is just now.
+//! The yardstick is a fixed computation, whose CPU time shows how fast the host is at the moment.
 //!
-//! It shares no code with any TLS library or with the project's core, so a change to those cannot pass
-//! for a change of the host. Like a handshake, it multiplies long integers and reads tables that are no
-//! longer in the nearest cache. If it ever changes, raise `INSTRUMENT_VERSION` in testbed/hosts/host.py.
+//! The yardstick shares no code with any TLS library or with `core25519`, so a change to those
+//! cannot pass for a change of the host. Like a handshake, it multiplies long integers and
+//! reads tables that are no longer in the L1 cache. Whoever changes the computation must raise
+//! `INSTRUMENT_VERSION` in the Python package.
 
 use std::hint::black_box;
 
 use crate::meter::thread_cpu_ns;
 
-const ROWS: usize = 1024;
-const PASSES: usize = 2;
-type Number = [u64; 4];
+const TABLE_ROWS: usize = 1024;
+const TABLE_PASSES: usize = 2;
+/// A `U256` is an unsigned 256-bit integer, as four 64-bit limbs with the least significant first.
+type U256 = [u64; 4];
 
-static TABLE: [Number; ROWS] = {
-    let (mut table, mut index) = ([[0; 4]; ROWS], 0);
-    while index < 4 * ROWS {
+static FACTOR_TABLE: [U256; TABLE_ROWS] = {
+    let (mut table, mut index) = ([[0; 4]; TABLE_ROWS], 0);
+    while index < 4 * TABLE_ROWS {
         table[index / 4][index % 4] = (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         index += 1;
     }
     table
 };
 
-/// The schoolbook product, with its upper half folded onto its lower half.
-fn multiply(left: &Number, right: &Number) -> Number {
+/// Multiplies two integers by the schoolbook method, and XORs the upper half of the product
+/// onto its lower half.
+fn multiply_and_fold(left: &U256, right: &U256) -> U256 {
     let mut product = [0; 8];
     for (row, &factor) in left.iter().enumerate() {
         let mut carry = 0;
@@ -34,19 +37,20 @@ fn multiply(left: &Number, right: &Number) -> Number {
     std::array::from_fn(|limb| product[limb] ^ product[limb + 4])
 }
 
-fn work() -> [Number; 2] {
-    // Two products that do not wait for each other keep the multiplier busy, as a curve's formulas do.
-    let mut pair = [[1; 4], [2; 4]];
-    for _ in 0..PASSES {
-        for rows in black_box(&TABLE).as_chunks::<2>().0 {
-            pair = [multiply(&pair[0], &rows[0]), multiply(&pair[1], &rows[1])];
+fn run_workload() -> [U256; 2] {
+    // Two independent chains of products keep the CPU's multiplier busy, as an elliptic curve's formulas do.
+    let mut products = [[1; 4], [2; 4]];
+    for _ in 0..TABLE_PASSES {
+        for rows in black_box(&FACTOR_TABLE).as_chunks::<2>().0 {
+            products = [multiply_and_fold(&products[0], &rows[0]), multiply_and_fold(&products[1], &rows[1])];
         }
     }
-    pair
+    products
 }
 
-pub fn measure_ns() -> u64 {
+/// Runs the yardstick's computation once, and returns the CPU time that it took.
+pub fn measure_cpu_ns() -> u64 {
     let start_ns = thread_cpu_ns();
-    black_box(work());
+    black_box(run_workload());
     thread_cpu_ns() - start_ns
 }

@@ -1,12 +1,18 @@
-//! Both directions of one connection's link, and the account of what the relay's lateness cost it.
+//! This module joins the two directions of a lane's link, and measures the distortion that the relay causes.
 //!
-//! Summing every frame's lateness would count a late burst many times, and taking the largest would
-//! miss that each round trip starts from the lateness of the last. So each side carries a lag: how far
-//! behind a punctual relay's schedule its latest frame reached it. What that side sends next inherits
-//! the lag, and loses it again where it would have waited for the wire anyway.
+//! The relay is a process, so it sends each frame a little after the frame is due. Distortion is the time
+//! that those delays add to the connection. Their sum would count a late burst once for each of its frames.
+//! Their maximum would miss that each round trip starts as late as the previous one ended.
+//!
+//! So the shaper gives every frame a second, ideal departure time: the one that it would have if the relay
+//! had never been late. Each side of the lane has a *lag*, which is how long after its ideal time the latest
+//! frame reached that side. The next frames from that side are taken to be answers, which a punctual relay
+//! would have received earlier by the lag. Lag therefore adds up over round trips, and vanishes where a frame
+//! would have queued behind others anyway. The distortion at any moment is the client's lag at that moment.
 
-use crate::path::{Fate, Path};
+use crate::shaper::{Admission, Shaper};
 
+/// A `Side` is one end of a lane. Arrays of two are indexed by it, so they hold the client's value first.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Side {
     Client,
@@ -16,59 +22,56 @@ pub enum Side {
 impl Side {
     pub const BOTH: [Self; 2] = [Self::Client, Self::Server];
 
-    pub fn other(self) -> Self {
-        match self {
-            Self::Client => Self::Server,
-            Self::Server => Self::Client,
-        }
+    pub fn peer(self) -> Self {
+        if self == Self::Client { Self::Server } else { Self::Client }
     }
 }
 
-/// The client's lag is remembered for so many frames, which is more than precede any first byte.
-const REMEMBERED_FRAMES: usize = 1024;
+/// A lane records the client's lag for this many frames, more than ever precede a response's first byte.
+/// The distortion at any later time is taken to be the client's final lag.
+const MAX_LAG_HISTORY_FRAMES: usize = 1024;
 
-pub struct Lane {
-    /// By the side that sends into them.
-    paths: [Path; 2],
-    lag_ns: [u64; 2],
-    /// When the first frames reached the client, and with what lag.
-    client_lags_ns: Vec<(u64, u64)>,
+/// A `LaneLink` is the emulated link of one lane, in both directions, for the length of one connection.
+pub struct LaneLink {
+    shaper_by_sender: [Shaper; 2],
+    lag_ns_by_side: [u64; 2],
+    /// Each entry holds the time at which a frame reached the client, and the client's lag after that frame.
+    client_lag_history: Vec<(u64, u64)>,
     pub queue_drops: u64,
 }
 
-impl Lane {
-    pub fn new(up: Path, down: Path) -> Self {
-        Self { paths: [up, down], lag_ns: [0; 2], client_lags_ns: Vec::new(), queue_drops: 0 }
+impl LaneLink {
+    pub fn new(shaper_by_sender: [Shaper; 2]) -> Self {
+        Self { shaper_by_sender, lag_ns_by_side: [0; 2], client_lag_history: Vec::new(), queue_drops: 0 }
     }
 
-    /// Takes a frame, and tells when it is due at the other side unless it was dropped.
-    pub fn accept(&mut self, from: Side, bytes: &[u8], arrival_ns: u64) -> Option<u64> {
-        match self.paths[from as usize].offer(bytes, arrival_ns, self.lag_ns[from as usize]) {
-            Fate::Due(due_ns) => Some(due_ns),
-            Fate::Lost => None,
-            Fate::QueueFull => {
-                self.queue_drops += 1;
-                None
-            }
-        }
+    /// Puts a frame on the link. Returns when it is due at the other side, or `None` if the link dropped it.
+    pub fn enqueue(&mut self, sender: Side, bytes: &[u8], arrival_ns: u64) -> Option<u64> {
+        let lag_ns = self.lag_ns_by_side[sender as usize];
+        let admission = self.shaper_by_sender[sender as usize].enqueue(bytes, arrival_ns, lag_ns);
+        self.queue_drops += u64::from(admission == Admission::QueueFull);
+        if let Admission::DueAt(due_ns) = admission { Some(due_ns) } else { None }
     }
 
-    /// Gives the next frame from that side, if it is due. The caller sends it at once.
-    pub fn release(&mut self, from: Side, now_ns: u64) -> Option<Vec<u8>> {
-        let frame = self.paths[from as usize].take_due(now_ns)?;
-        self.lag_ns[from.other() as usize] = now_ns - frame.ideal_ns;
-        if from == Side::Server && self.client_lags_ns.len() < REMEMBERED_FRAMES {
-            self.client_lags_ns.push((now_ns, now_ns - frame.ideal_ns));
+    /// Returns the next frame from `sender` if it is due. The frame counts as delivered at `now_ns`, so the
+    /// caller must send it at once.
+    pub fn dequeue(&mut self, sender: Side, now_ns: u64) -> Option<Vec<u8>> {
+        let frame = self.shaper_by_sender[sender as usize].dequeue(now_ns)?;
+        let lag_ns = now_ns - frame.ideal_due_ns;
+        self.lag_ns_by_side[sender.peer() as usize] = lag_ns;
+        if sender == Side::Server && self.client_lag_history.len() < MAX_LAG_HISTORY_FRAMES {
+            self.client_lag_history.push((now_ns, lag_ns));
         }
         Some(frame.bytes)
     }
 
-    /// What the relay had added to the connection by then: the lag of the last frame to reach the client.
-    pub fn late_ns(&self, at_ns: u64) -> u64 {
-        match self.client_lags_ns.partition_point(|&(reached_ns, _)| reached_ns <= at_ns) {
+    /// Returns the time that the relay's delays had added to the connection by `at_ns`, on the
+    /// monotonic clock.
+    pub fn distortion_ns(&self, at_ns: u64) -> u64 {
+        match self.client_lag_history.partition_point(|&(delivered_ns, _)| delivered_ns <= at_ns) {
             0 => 0,
-            REMEMBERED_FRAMES => self.lag_ns[Side::Client as usize],
-            count => self.client_lags_ns[count - 1].1,
+            MAX_LAG_HISTORY_FRAMES => self.lag_ns_by_side[Side::Client as usize],
+            count => self.client_lag_history[count - 1].1,
         }
     }
 }
@@ -76,56 +79,66 @@ impl Lane {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::path::tests::{FRAME, MS, independent, path};
+    use crate::shaper::tests::{MILLISECOND_FRAME, MS, independent_loss, shaper_with};
 
-    /// Carries one frame, releases it `late_ns` after it was due, and returns that time.
-    fn hop(lane: &mut Lane, from: Side, at_ns: u64, late_ns: u64) -> u64 {
-        let released_ns = lane.accept(from, &FRAME, at_ns).unwrap() + late_ns;
-        lane.release(from, released_ns).unwrap();
-        released_ns
+    fn lossless_link() -> LaneLink {
+        LaneLink::new([shaper_with(|_| ()), shaper_with(|_| ())])
+    }
+
+    /// Sends one frame across the link, delivers it `late_ns` after it is due, and returns the delivery time.
+    fn deliver_late(link: &mut LaneLink, sender: Side, sent_ns: u64, late_ns: u64) -> u64 {
+        let delivered_ns = link.enqueue(sender, &MILLISECOND_FRAME, sent_ns).unwrap() + late_ns;
+        link.dequeue(sender, delivered_ns).unwrap();
+        delivered_ns
+    }
+
+    /// Enqueues frames from the server at time 0, and returns when each is due.
+    fn enqueue_burst(link: &mut LaneLink, frames: usize) -> Vec<u64> {
+        (0..frames).map(|_| link.enqueue(Side::Server, &MILLISECOND_FRAME, 0).unwrap()).collect()
     }
 
     #[test]
-    fn lateness_adds_up_over_round_trips() {
-        let mut lane = Lane::new(path(|_| ()), path(|_| ()));
+    fn distortion_adds_up_over_round_trips() {
+        let mut link = lossless_link();
         let mut now_ns = 0;
-        for (from, late_ms) in [(Side::Client, 1), (Side::Server, 2), (Side::Client, 0), (Side::Server, 4)] {
-            now_ns = hop(&mut lane, from, now_ns, late_ms * MS);
+        for (sender, late_ms) in [(Side::Client, 1), (Side::Server, 2), (Side::Client, 0), (Side::Server, 4)]
+        {
+            now_ns = deliver_late(&mut link, sender, now_ns, late_ms * MS);
         }
-        assert_eq!(lane.late_ns(now_ns), now_ns - 4 * 11 * MS);
-        assert_eq!([0, now_ns - 1, now_ns].map(|at_ns| lane.late_ns(at_ns)), [0, 3 * MS, 7 * MS]);
+        assert_eq!(link.distortion_ns(now_ns), now_ns - 4 * 11 * MS);
+        assert_eq!([0, now_ns - 1, now_ns].map(|at_ns| link.distortion_ns(at_ns)), [0, 3 * MS, 7 * MS]);
     }
 
     #[test]
-    fn a_late_burst_counts_once() {
-        let mut lane = Lane::new(path(|_| ()), path(|_| ()));
-        let dues: Vec<_> = (0..20).map(|_| lane.accept(Side::Server, &FRAME, 0).unwrap()).collect();
-        for due_ns in dues {
-            lane.release(Side::Server, due_ns + 3 * MS).unwrap();
+    fn a_late_burst_counts_once_in_the_distortion() {
+        let mut link = lossless_link();
+        for due_ns in enqueue_burst(&mut link, 20) {
+            link.dequeue(Side::Server, due_ns + 3 * MS).unwrap();
         }
-        assert_eq!(lane.late_ns(u64::MAX), 3 * MS);
+        assert_eq!(link.distortion_ns(u64::MAX), 3 * MS);
     }
 
     #[test]
-    fn a_late_acknowledgement_costs_nothing_while_the_wire_is_busy() {
-        let mut lane = Lane::new(path(|_| ()), path(|_| ()));
-        let mut dues: Vec<_> = (0..50).map(|_| lane.accept(Side::Server, &FRAME, 0).unwrap()).collect();
-        let acknowledged_ns = hop(&mut lane, Side::Client, 0, 5 * MS);
-        dues.extend(lane.accept(Side::Server, &FRAME, acknowledged_ns));
-        for due_ns in dues {
-            lane.release(Side::Server, due_ns).unwrap();
+    fn a_late_ack_adds_no_distortion_while_the_wire_is_busy() {
+        let mut link = lossless_link();
+        let mut due_times_ns = enqueue_burst(&mut link, 50);
+        let acked_ns = deliver_late(&mut link, Side::Client, 0, 5 * MS);
+        due_times_ns.extend(link.enqueue(Side::Server, &MILLISECOND_FRAME, acked_ns));
+        for due_ns in due_times_ns {
+            link.dequeue(Side::Server, due_ns).unwrap();
         }
-        assert_eq!(lane.late_ns(u64::MAX), 0);
+        assert_eq!(link.distortion_ns(u64::MAX), 0);
     }
 
     #[test]
     fn queue_drops_are_counted_and_random_losses_are_not() {
-        let mut lane = Lane::new(path(|s| s.loss = independent(1.0)), path(|s| s.queue_packets = 3));
-        for from in Side::BOTH {
+        let lossy = shaper_with(|shape| shape.loss = independent_loss(1.0));
+        let mut link = LaneLink::new([lossy, shaper_with(|shape| shape.queue_packets = 3)]);
+        for sender in Side::BOTH {
             for _ in 0..5 {
-                lane.accept(from, &FRAME, 0);
+                link.enqueue(sender, &MILLISECOND_FRAME, 0);
             }
         }
-        assert_eq!(lane.queue_drops, 2);
+        assert_eq!(link.queue_drops, 2);
     }
 }

@@ -1,31 +1,37 @@
-//! The userspace link. It runs in the router's namespace and carries frames between the two
-//! interfaces of each lane, as late as that lane's link would. It ends when its input does.
+//! `pqttlb-relay` is the program that handles packets in userspace. Its subcommand chooses one of three jobs.
+//!
+//! - With no subcommand it is the link emulator for kernels that lack netem (`relay.rs`).
+//! - `tap` observes the packets at both ends of every lane (`tap/`).
+//! - `keep-awake` stops idle CPUs from halting (`keep_awake.rs`).
+//!
+//! Each job ends when its standard input does.
 
-mod awake;
 mod clock;
-mod control;
+mod keep_awake;
 mod lane;
-mod path;
+mod packet_ring;
+mod protocol;
 mod relay;
-mod ring;
+mod shaper;
 mod tap;
 
 use std::process::ExitCode;
 
-use anyhow::anyhow;
+use anyhow::{Result, bail};
+use pqttlb_json_lines::CommandReader;
 
 fn main() -> ExitCode {
-    let ended = match std::env::args().nth(1).as_deref() {
-        None => relay::run(),
-        Some("keep-awake") => awake::run(),
-        Some("tap") => tap::run(),
-        Some(_) => Err(anyhow!("pqttlb starts this program, as `pqttlb-relay [keep-awake|tap]`")),
-    };
-    match ended {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("pqttlb-relay: {error:#}");
-            ExitCode::FAILURE
-        }
+    let Err(error) = run_subcommand() else { return ExitCode::SUCCESS };
+    eprintln!("pqttlb-relay: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run_subcommand() -> Result<()> {
+    let commands = CommandReader::from_stdin()?;
+    match std::env::args().nth(1).as_deref() {
+        None => relay::run(commands),
+        Some("keep-awake") => keep_awake::run(commands),
+        Some("tap") => tap::run(commands),
+        Some(_) => bail!("pqttlb starts this program, as `pqttlb-relay [keep-awake|tap]`"),
     }
 }

@@ -1,92 +1,104 @@
-//! Times the primitives and whole handshakes, a burst at a time. The orchestrator interleaves the bursts.
+//! The `bench` subcommand times cryptographic operations and whole in-memory handshakes.
+//!
+//! Each command times one operation for a short burst. Python interleaves the bursts of different operations,
+//! so that a change in the host's speed affects all of them alike.
 
+mod aws_lc;
 mod curve25519;
-mod others;
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use core25519::Backend;
+
+use pqttlb_json_lines::{CommandReader, send_reply};
 use serde::{Deserialize, Serialize};
 
-use crate::control;
+use crate::in_memory_handshake::{ConfigPair, ProfilePair};
 use crate::meter::thread_cpu_ns;
-use crate::rehearsal::{Ends, Pair};
-use crate::x25519::Provider;
+use crate::x25519::X25519Provider;
 
+/// The benchmark's results give this name as the implementation of the cases that run on AWS-LC.
 const AWS_LC: &str = "aws-lc";
-/// As long as what a TLS 1.3 server signs.
-const MESSAGE: &[u8] = &[b' '; 130];
+/// The benchmark signs a message as long as the one that a TLS 1.3 server signs in its CertificateVerify.
+const TEST_MESSAGE: &[u8] = &[b' '; 130];
 
+/// A `BenchmarkCase` is one operation of one algorithm in one implementation, such as
+/// ML-KEM-768's encapsulation.
 #[derive(Serialize)]
-struct Case {
+struct BenchmarkCase {
     algorithm: String,
     operation: &'static str,
-    /// AWS-LC, or one of the core's back ends.
+    /// The implementation is `aws-lc`, or the name of one of the back ends of `core25519`.
     implementation: &'static str,
-    /// Performs the operation once. It fails if the operation does.
+    /// This closure performs the benchmarked operation once, and fails if the operation does.
     #[serde(skip)]
-    once: Box<dyn FnMut() -> Result<()>>,
+    run_once: Box<dyn FnMut() -> Result<()>>,
 }
 
-fn case(
+fn new_case(
     algorithm: &str,
     operation: &'static str,
     implementation: &'static str,
-    once: impl FnMut() -> Result<()> + 'static,
-) -> Case {
-    Case { algorithm: algorithm.to_owned(), operation, implementation, once: Box::new(once) }
+    run_once: impl FnMut() -> Result<()> + 'static,
+) -> BenchmarkCase {
+    BenchmarkCase { algorithm: algorithm.to_owned(), operation, implementation, run_once: Box::new(run_once) }
 }
 
+/// `BenchmarkSetup` is the first message to the benchmark, and names the handshakes to time.
+/// The reply lists all cases.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Setup {
-    handshakes: Vec<Ends>,
+struct BenchmarkSetup {
+    handshakes: Vec<ProfilePair>,
 }
 
+/// A `BurstCommand` asks the benchmark to repeat one case for about `duration_ns`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Burst {
+struct BurstCommand {
     case_index: usize,
     duration_ns: u64,
 }
 
+/// A `BurstTiming` says how many operations a burst completed, and how much CPU time they took.
 #[derive(Serialize)]
-struct Timing {
+struct BurstTiming {
     operations: u64,
     cpu_ns: u64,
 }
 
-pub fn run() -> Result<()> {
-    let Some(setup) = control::receive::<Setup>()? else { return Ok(()) };
-    let mut cases = curve25519::cases();
-    cases.extend(others::cases()?);
-    for ends in setup.handshakes {
-        cases.push(handshake(Pair::new(ends)?));
+pub fn run(mut commands: CommandReader) -> Result<()> {
+    let Some(setup) = commands.receive::<BenchmarkSetup>()? else { return Ok(()) };
+    let mut cases = curve25519::build_cases();
+    cases.extend(aws_lc::build_cases()?);
+    for profiles in setup.handshakes {
+        cases.push(handshake_case(ConfigPair::new(profiles)?));
     }
-    control::send(&cases)?;
-    while let Some(burst) = control::receive::<Burst>()? {
+    send_reply(&cases)?;
+    while let Some(burst) = commands.receive::<BurstCommand>()? {
         let case = cases.get_mut(burst.case_index).context("no such case")?;
-        control::send(&time(case, Duration::from_nanos(burst.duration_ns))?)?;
+        send_reply(&time_burst(case, Duration::from_nanos(burst.duration_ns))?)?;
     }
     Ok(())
 }
 
-fn handshake(pair: Pair) -> Case {
-    let profile = &pair.client().profile;
-    let implementation = if profile.x25519 == Provider::Core { Backend::chosen().name() } else { AWS_LC };
-    case(&profile.group.clone(), "handshake", implementation, move || pair.handshake().map(drop))
+fn handshake_case(configs: ConfigPair) -> BenchmarkCase {
+    let profile = &configs.client.profile;
+    let uses_core = profile.x25519 == X25519Provider::Core;
+    let implementation = if uses_core { core25519::Backend::chosen().name() } else { AWS_LC };
+    new_case(&profile.group.clone(), "handshake", implementation, move || configs.run_handshake().map(drop))
 }
 
-/// Runs a while untimed first, so that the caches and the clock's frequency are this case's own.
-fn time(case: &mut Case, duration: Duration) -> Result<Timing> {
+/// Repeats a case for the given duration. An untimed warm-up of half that duration comes first, so that the
+/// caches and the CPU's frequency have adapted to this case.
+fn time_burst(case: &mut BenchmarkCase, duration: Duration) -> Result<BurstTiming> {
     let mut repeat_for = |duration| {
         let (start, cpu_ns, mut operations) = (Instant::now(), thread_cpu_ns(), 0);
         while operations == 0 || start.elapsed() < duration {
-            (case.once)()?;
+            (case.run_once)()?;
             operations += 1;
         }
-        Ok(Timing { operations, cpu_ns: thread_cpu_ns() - cpu_ns })
+        Ok(BurstTiming { operations, cpu_ns: thread_cpu_ns() - cpu_ns })
     };
     repeat_for(duration / 2)?;
     repeat_for(duration)

@@ -1,6 +1,7 @@
-//! What steers a rustls client, and what tells us things that its connection does not.
+//! This module has the callbacks that control a rustls client, or observe what its connection
+//! does not report.
 //!
-//! A thread serves one connection at a time, so the state is the thread's.
+//! A thread serves one connection at a time, so the callbacks keep their state in thread-local variables.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -9,52 +10,54 @@ use rustls::client::{
     ClientSessionStore, KeyShareSelection, KeyShareSelector, ResolvesClientCert, Tls12ClientSessionValue,
     Tls13ClientSessionValue,
 };
-use rustls::compress::{CertDecompressor, DecompressionFailed};
+use rustls::compress::{self, CertDecompressor, DecompressionFailed};
 use rustls::crypto::SupportedKxGroup;
 use rustls::pki_types::ServerName;
 use rustls::sign::CertifiedKey;
 use rustls::{CertificateCompressionAlgorithm, KeyLog, NamedGroup, SignatureScheme};
 
 thread_local! {
-    static TICKET: Cell<Option<Tls13ClientSessionValue>> = const { Cell::new(None) };
-    pub static SENT_CERTIFICATE: Cell<bool> = const { Cell::new(false) };
-    pub static DECOMPRESSED: Cell<bool> = const { Cell::new(false) };
+    static SESSION_TICKET: Cell<Option<Tls13ClientSessionValue>> = const { Cell::new(None) };
+    pub static SENT_CLIENT_CERTIFICATE: Cell<bool> = const { Cell::new(false) };
+    pub static DECOMPRESSED_CHAIN: Cell<bool> = const { Cell::new(false) };
 }
 
 pub fn forget_ticket() {
-    TICKET.take();
+    SESSION_TICKET.take();
 }
 
-pub fn forget_seen() {
-    SENT_CERTIFICATE.set(false);
-    DECOMPRESSED.set(false);
+pub fn reset_handshake_flags() {
+    SENT_CLIENT_CERTIFICATE.set(false);
+    DECOMPRESSED_CHAIN.set(false);
 }
 
-/// Which of its groups the first hello has a key share for.
+/// `OfferedKeyShares` says which of the client's groups get a key share in its first ClientHello. Offering
+/// only the second group, which the server lacks, provokes a HelloRetryRequest.
 #[derive(Debug)]
-pub enum Shares {
-    All,
-    Second,
+pub enum OfferedKeyShares {
+    AllGroups,
+    SecondGroupOnly,
 }
 
-impl KeyShareSelector for Shares {
+impl KeyShareSelector for OfferedKeyShares {
     fn select_key_shares(&self, _: Option<usize>, groups: &[&dyn SupportedKxGroup]) -> KeyShareSelection {
-        let first = matches!(self, Self::Second).into();
+        let first = matches!(self, Self::SecondGroupOnly).into();
         (first..groups.len()).fold(KeyShareSelection::new(), KeyShareSelection::with)
     }
 }
 
-/// Remembers one ticket, and nothing else about a server.
+/// A `ThreadLocalTicketStore` remembers one TLS 1.3 session ticket per thread, and nothing else
+/// about a server.
 #[derive(Debug)]
-pub struct ThreadsTicket;
+pub struct ThreadLocalTicketStore;
 
-impl ClientSessionStore for ThreadsTicket {
+impl ClientSessionStore for ThreadLocalTicketStore {
     fn insert_tls13_ticket(&self, _: ServerName<'static>, ticket: Tls13ClientSessionValue) {
-        TICKET.set(Some(ticket));
+        SESSION_TICKET.set(Some(ticket));
     }
 
     fn take_tls13_ticket(&self, _: &ServerName<'static>) -> Option<Tls13ClientSessionValue> {
-        TICKET.take()
+        SESSION_TICKET.take()
     }
 
     fn set_kx_hint(&self, _: ServerName<'static>, _: NamedGroup) {}
@@ -72,13 +75,15 @@ impl ClientSessionStore for ThreadsTicket {
     fn remove_tls12_session(&self, _: &ServerName<'static>) {}
 }
 
+/// A `ClientCertificateResolver` gives rustls the client's certificate, if it has one, and
+/// notes whether it was sent.
 #[derive(Debug)]
-pub struct ClientCertificate(pub Option<Arc<CertifiedKey>>);
+pub struct ClientCertificateResolver(pub Option<Arc<CertifiedKey>>);
 
-impl ResolvesClientCert for ClientCertificate {
+impl ResolvesClientCert for ClientCertificateResolver {
     fn resolve(&self, _: &[&[u8]], schemes: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
-        let usable = self.0.clone().filter(|own| own.key.choose_scheme(schemes).is_some());
-        SENT_CERTIFICATE.set(usable.is_some());
+        let usable = self.0.clone().filter(|identity| identity.key.choose_scheme(schemes).is_some());
+        SENT_CLIENT_CERTIFICATE.set(usable.is_some());
         usable
     }
 
@@ -87,12 +92,16 @@ impl ResolvesClientCert for ClientCertificate {
     }
 }
 
+/// A `RecordingDecompressor` decompresses a certificate chain, and notes that the peer did compress it.
 #[derive(Debug)]
-pub struct Watched(pub &'static dyn CertDecompressor);
+pub struct RecordingDecompressor(&'static dyn CertDecompressor);
 
-impl CertDecompressor for Watched {
+pub static ZLIB_DECOMPRESSOR: RecordingDecompressor = RecordingDecompressor(compress::ZLIB_DECOMPRESSOR);
+pub static BROTLI_DECOMPRESSOR: RecordingDecompressor = RecordingDecompressor(compress::BROTLI_DECOMPRESSOR);
+
+impl CertDecompressor for RecordingDecompressor {
     fn decompress(&self, input: &[u8], output: &mut [u8]) -> Result<(), DecompressionFailed> {
-        DECOMPRESSED.set(true);
+        DECOMPRESSED_CHAIN.set(true);
         self.0.decompress(input, output)
     }
 
@@ -101,11 +110,13 @@ impl CertDecompressor for Watched {
     }
 }
 
+/// A `KeyLogWriter` appends each TLS secret that rustls derives to the calling thread's key log.
 #[derive(Debug)]
-pub struct Secrets;
+pub struct KeyLogWriter;
 
-impl KeyLog for Secrets {
+impl KeyLog for KeyLogWriter {
     fn log(&self, label: &str, client_random: &[u8], secret: &[u8]) {
-        crate::secrets::add(&format!("{label} {} {}", hex::encode(client_random), hex::encode(secret)));
+        let (client_random, secret) = (hex::encode(client_random), hex::encode(secret));
+        crate::key_log::append_line(&format!("{label} {client_random} {secret}"));
     }
 }

@@ -1,6 +1,7 @@
-//! TLS by rustls on AWS-LC, set up as s2n-tls is: the same suites, records and number of tickets.
+//! This module configures rustls, on AWS-LC, to match s2n-tls: the same cipher suites, record
+//! size and tickets.
 
-mod any_name;
+mod any_name_verifier;
 mod hooks;
 mod session;
 
@@ -17,19 +18,22 @@ use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, ClientConnection, Connection, RootCertStore, ServerConfig, ServerConnection};
 
-use crate::tls::{self, Compression, Handshake, Identity, Peer, Profile, RECORD_BYTES, Role};
+use crate::tls::CertificateCompression::{Brotli, Zlib};
+use crate::tls::{self, ExpectedPeer, HandshakeKind, Identity, MAX_RECORD_BYTES, Profile, Role};
+use hooks::OfferedKeyShares::{AllGroups, SecondGroupOnly};
 pub use hooks::forget_ticket;
 
-/// rustls counts the record's header in.
-const FRAGMENT_BYTES: Option<usize> = Some(RECORD_BYTES as usize + session::HEADER_BYTES);
+/// rustls's limit on the size of a record includes the record's header.
+const MAX_FRAGMENT_BYTES: Option<usize> = Some(MAX_RECORD_BYTES as usize + session::RECORD_HEADER_BYTES);
 
+/// A `RustlsConfig` is a profile as rustls takes it. A client's also has the name of the server to verify.
 #[derive(Clone)]
-pub enum Config {
+pub enum RustlsConfig {
     Client(Arc<ClientConfig>, ServerName<'static>),
     Server(Arc<ServerConfig>),
 }
 
-impl Config {
+impl RustlsConfig {
     pub fn new(role: Role, profile: &Profile) -> Result<Self> {
         let groups = [Some(&profile.group), profile.second_group.as_ref()];
         let provider = Arc::new(CryptoProvider {
@@ -38,20 +42,21 @@ impl Config {
                 cipher_suite::TLS13_AES_256_GCM_SHA384,
                 cipher_suite::TLS13_CHACHA20_POLY1305_SHA256,
             ],
-            kx_groups: groups.into_iter().flatten().map(|name| group(name)).collect::<Result<_>>()?,
+            kx_groups: groups.into_iter().flatten().map(|name| find_group(name)).collect::<Result<_>>()?,
             ..aws_lc::default_provider()
         });
-        if role == Role::Client { client(profile, provider) } else { server(profile, provider) }
+        let build = if role == Role::Client { build_client_config } else { build_server_config };
+        build(profile, provider)
     }
 
-    pub fn open<S>(&self, stream: S) -> session::Rustls<S> {
-        session::Rustls::new(self.clone(), stream)
+    pub fn new_session<S>(&self, stream: S) -> session::RustlsSession<S> {
+        session::RustlsSession::new(self.clone(), stream)
     }
 
-    fn connection(&self) -> Result<Connection, rustls::Error> {
+    fn new_connection(&self) -> Result<Connection, rustls::Error> {
         Ok(match self {
             Self::Client(config, host) => {
-                hooks::forget_seen();
+                hooks::reset_handshake_flags();
                 ClientConnection::new(config.clone(), host.clone())?.into()
             }
             Self::Server(config) => ServerConnection::new(config.clone())?.into(),
@@ -59,37 +64,35 @@ impl Config {
     }
 }
 
-fn client(profile: &Profile, provider: Arc<CryptoProvider>) -> Result<Config> {
+fn build_client_config(profile: &Profile, provider: Arc<CryptoProvider>) -> Result<RustlsConfig> {
     let peer = profile.peer.as_ref().context("a client needs a peer")?;
-    let own = profile.identity.as_ref().map(|own| certified(own, &provider)).transpose()?;
+    let roots = load_roots(peer)?;
+    let identity = profile.identity.as_ref().map(|pem| load_identity(pem, &provider)).transpose()?;
     let mut config = ClientConfig::builder_with_provider(provider.clone())
         .with_protocol_versions(&[&rustls::version::TLS13])?
-        .with_root_certificates(roots(peer)?)
-        .with_client_cert_resolver(Arc::new(hooks::ClientCertificate(own.map(Arc::new))));
+        .with_root_certificates(roots.clone())
+        .with_client_cert_resolver(Arc::new(hooks::ClientCertificateResolver(identity.map(Arc::new))));
     if !peer.verify_host_name {
-        let verifier = WebPkiServerVerifier::builder_with_provider(roots(peer)?.into(), provider).build()?;
-        config.dangerous().set_certificate_verifier(Arc::new(any_name::AnyName(verifier)));
+        let verifier = WebPkiServerVerifier::builder_with_provider(roots, provider).build()?;
+        config.dangerous().set_certificate_verifier(Arc::new(any_name_verifier::AnyNameVerifier(verifier)));
     }
-    config.max_fragment_size = FRAGMENT_BYTES;
-    config.key_log = Arc::new(hooks::Secrets);
-    config.kx_selector = match profile.handshake {
-        Handshake::Retry => &hooks::Shares::Second,
-        _ => &hooks::Shares::All,
-    };
+    config.max_fragment_size = MAX_FRAGMENT_BYTES;
+    config.key_log = Arc::new(hooks::KeyLogWriter);
+    config.kx_selector =
+        if profile.handshake == HandshakeKind::Retry { &SecondGroupOnly } else { &AllGroups };
     config.resumption = match profile.handshake {
-        Handshake::Resumed => Resumption::store(Arc::new(hooks::ThreadsTicket)),
+        HandshakeKind::Resumed => Resumption::store(Arc::new(hooks::ThreadLocalTicketStore)),
         _ => Resumption::disabled(),
     };
-    config.cert_compressors = compressors(profile);
-    config.cert_decompressors = decompressors(profile);
-    Ok(Config::Client(Arc::new(config), peer.host.clone().try_into().context("bad host name")?))
+    (config.cert_compressors, config.cert_decompressors) = chain_codecs(profile);
+    Ok(RustlsConfig::Client(Arc::new(config), peer.host.clone().try_into().context("bad host name")?))
 }
 
-fn server(profile: &Profile, provider: Arc<CryptoProvider>) -> Result<Config> {
-    let own = certified(profile.identity.as_ref().context("a server needs a chain")?, &provider)?;
+fn build_server_config(profile: &Profile, provider: Arc<CryptoProvider>) -> Result<RustlsConfig> {
+    let identity = load_identity(profile.identity.as_ref().context("a server needs a chain")?, &provider)?;
     let verifier = match &profile.peer {
-        // s2n-tls names no authorities in its request either.
-        Some(peer) => WebPkiClientVerifier::builder_with_provider(roots(peer)?.into(), provider.clone())
+        // The CertificateRequest names no certificate authorities, because that of s2n-tls names none either.
+        Some(peer) => WebPkiClientVerifier::builder_with_provider(load_roots(peer)?, provider.clone())
             .clear_root_hint_subjects()
             .build()?,
         None => WebPkiClientVerifier::no_client_auth(),
@@ -97,48 +100,43 @@ fn server(profile: &Profile, provider: Arc<CryptoProvider>) -> Result<Config> {
     let mut config = ServerConfig::builder_with_provider(provider)
         .with_protocol_versions(&[&rustls::version::TLS13])?
         .with_client_cert_verifier(verifier)
-        .with_cert_resolver(Arc::new(SingleCertAndKey::from(own)));
-    config.max_fragment_size = FRAGMENT_BYTES;
+        .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
+    config.max_fragment_size = MAX_FRAGMENT_BYTES;
     config.session_storage = Arc::new(NoServerSessionStorage {});
     config.send_tls13_tickets = 0;
-    if profile.handshake == Handshake::Resumed {
+    if profile.handshake == HandshakeKind::Resumed {
         (config.ticketer, config.send_tls13_tickets) = (Ticketer::new()?, 1);
     }
-    config.cert_compressors = compressors(profile);
-    config.cert_decompressors = decompressors(profile);
-    Ok(Config::Server(Arc::new(config)))
+    (config.cert_compressors, config.cert_decompressors) = chain_codecs(profile);
+    Ok(RustlsConfig::Server(Arc::new(config)))
 }
 
-fn group(name: &str) -> Result<&'static dyn SupportedKxGroup> {
-    let mut groups = aws_lc::ALL_KX_GROUPS.iter().copied();
-    let named = groups.find(|group| group.name().as_str().is_some_and(|own| own.eq_ignore_ascii_case(name)));
-    named.with_context(|| format!("rustls has no {name}"))
+fn find_group(name: &str) -> Result<&'static dyn SupportedKxGroup> {
+    let has_name = |group: rustls::NamedGroup| group.as_str().is_some_and(|n| n.eq_ignore_ascii_case(name));
+    let group = aws_lc::ALL_KX_GROUPS.iter().copied().find(|group| has_name(group.name()));
+    group.with_context(|| format!("rustls has no {name}"))
 }
 
-fn certified(own: &Identity, provider: &CryptoProvider) -> Result<CertifiedKey> {
-    let key = PrivateKeyDer::from_pem_slice(own.key_pem.as_bytes())?;
-    CertifiedKey::from_der(tls::certificates(&own.chain_pem)?, key, provider).context("bad chain or key")
+fn load_identity(identity: &Identity, provider: &CryptoProvider) -> Result<CertifiedKey> {
+    let key = PrivateKeyDer::from_pem_slice(identity.key_pem.as_bytes())?;
+    let chain = tls::parse_certificates(&identity.chain_pem)?;
+    CertifiedKey::from_der(chain, key, provider).context("bad chain or key")
 }
 
-fn roots(peer: &Peer) -> Result<RootCertStore> {
+fn load_roots(peer: &ExpectedPeer) -> Result<Arc<RootCertStore>> {
     let mut roots = RootCertStore::empty();
-    for root in tls::certificates(&peer.root_pem)? {
+    for root in tls::parse_certificates(&peer.root_pem)? {
         roots.add(root).context("bad root certificate")?;
     }
-    Ok(roots)
+    Ok(roots.into())
 }
 
-/// rustls keeps what it has compressed, so only the untimed first connection pays for that.
-fn compressors(profile: &Profile) -> Vec<&'static dyn CertCompressor> {
-    Vec::from_iter(profile.compression.map(|compression| match compression {
-        Compression::Zlib => compress::ZLIB_COMPRESSOR,
-        Compression::Brotli => compress::BROTLI_COMPRESSOR,
-    }))
-}
-
-fn decompressors(profile: &Profile) -> Vec<&'static dyn CertDecompressor> {
-    Vec::from_iter(profile.compression.map(|compression| match compression {
-        Compression::Zlib => &hooks::Watched(compress::ZLIB_DECOMPRESSOR) as &dyn CertDecompressor,
-        Compression::Brotli => &hooks::Watched(compress::BROTLI_DECOMPRESSOR),
-    }))
+/// Returns the certificate compressor and decompressor that a profile asks for, if any. rustls caches a
+/// compressed chain, so only a profile's first connection, which is untimed, pays for compressing.
+fn chain_codecs(profile: &Profile) -> (Vec<&'static dyn CertCompressor>, Vec<&'static dyn CertDecompressor>) {
+    match profile.compression {
+        None => (Vec::new(), Vec::new()),
+        Some(Zlib) => (vec![compress::ZLIB_COMPRESSOR], vec![&hooks::ZLIB_DECOMPRESSOR]),
+        Some(Brotli) => (vec![compress::BROTLI_COMPRESSOR], vec![&hooks::BROTLI_DECOMPRESSOR]),
+    }
 }

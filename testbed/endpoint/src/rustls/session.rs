@@ -1,118 +1,123 @@
-//! Joins a rustls connection to a stream.
+//! This module implements `TlsSession` for rustls, by moving records between a rustls
+//! connection and a stream.
 
 use std::io::{self, Read, Write};
 
-use rustls::{CertificateError, Connection, Error, HandshakeKind, ProtocolVersion};
+use rustls::{CertificateError, Connection, Error, ProtocolVersion};
 
-use super::{Config, hooks};
-use crate::failure::{Failure, Kind};
-use crate::tls::{self, Handshake, Negotiated, Session};
+use super::{RustlsConfig, hooks};
+use crate::failure::{Failure, FailureKind::Certificate, FailureKind::Tls};
+use crate::tls::{HandshakeKind, NegotiatedParams, TlsSession};
 
-pub const HEADER_BYTES: usize = 5;
-/// A client has this record ready early. It waits for the rest of its flight, or it would take a segment.
-const CHANGE_CIPHER_SPEC_BYTES: usize = HEADER_BYTES + 1;
+pub const RECORD_HEADER_BYTES: usize = 5;
+/// A ChangeCipherSpec record has this size. A rustls client has that record ready before the rest of its
+/// flight, and it is held back until then, because it would otherwise take a TCP segment of its own.
+const CHANGE_CIPHER_SPEC_BYTES: usize = RECORD_HEADER_BYTES + 1;
 
-pub struct Rustls<S> {
-    config: Config,
-    /// Made on first use: a client makes its key shares at once, and that belongs inside the clock.
+/// A `RustlsSession` is one TLS connection on rustls, with the stream that carries it.
+pub struct RustlsSession<S> {
+    config: RustlsConfig,
+    /// The connection is created on first use, because creating it generates the client's key shares, and
+    /// that work must be part of the measured time.
     connection: Option<Connection>,
     stream: S,
 }
 
-impl<S> Rustls<S> {
-    pub fn new(config: Config, stream: S) -> Self {
+impl<S> RustlsSession<S> {
+    pub fn new(config: RustlsConfig, stream: S) -> Self {
         Self { config, connection: None, stream }
     }
 
-    fn halves(&mut self) -> Result<(&mut Connection, &mut S), Failure> {
+    fn connection_and_stream(&mut self) -> Result<(&mut Connection, &mut S), Failure> {
         let connection = match &mut self.connection {
             Some(connection) => connection,
-            none => none.insert(self.config.connection().map_err(classify)?),
+            none => none.insert(self.config.new_connection().map_err(classify_error)?),
         };
         Ok((connection, &mut self.stream))
     }
 }
 
-impl<S: Read + Write> Session<S> for Rustls<S> {
+impl<S: Read + Write> TlsSession<S> for RustlsSession<S> {
     fn stream(&mut self) -> &mut S {
         &mut self.stream
     }
 
     fn handshake(&mut self) -> Result<(), Failure> {
-        let (connection, stream) = self.halves()?;
+        let (connection, stream) = self.connection_and_stream()?;
         loop {
-            let waiting_bytes = connection.process_new_packets().map_err(classify)?.tls_bytes_to_write();
-            if waiting_bytes > CHANGE_CIPHER_SPEC_BYTES {
-                write_records(connection, stream)?;
+            let state = connection.process_new_packets().map_err(classify_error)?;
+            if state.tls_bytes_to_write() > CHANGE_CIPHER_SPEC_BYTES {
+                write_pending_records(connection, stream)?;
             }
             if !connection.is_handshaking() {
                 return Ok(stream.flush()?);
             }
-            if !read_record(connection, stream)? {
-                return Err(Failure::new(Kind::Tls, "the peer closed during the handshake"));
+            if !read_one_record(connection, stream)? {
+                return Err(Failure::new(Tls, "the peer closed during the handshake"));
             }
         }
     }
 
-    fn negotiated(&mut self) -> Negotiated {
+    fn negotiated(&mut self) -> NegotiatedParams {
         let connection = self.connection.as_ref().expect("the handshake has ended");
         let group = connection.negotiated_key_exchange_group().and_then(|group| group.name().as_str());
         let suite = connection.negotiated_cipher_suite().and_then(|suite| suite.suite().as_str());
-        Negotiated {
+        let certificates = connection.peer_certificates().unwrap_or_default();
+        NegotiatedParams {
             is_tls13: connection.protocol_version() == Some(ProtocolVersion::TLSv1_3),
             group: group.unwrap_or("no group").to_owned(),
             cipher_suite: suite.unwrap_or_default().replace("TLS13_", "TLS_"),
             handshake: match connection.handshake_kind() {
-                Some(HandshakeKind::Resumed) => Handshake::Resumed,
-                Some(HandshakeKind::FullWithHelloRetryRequest) => Handshake::Retry,
-                Some(HandshakeKind::Full) | None => Handshake::Full,
+                Some(rustls::HandshakeKind::Resumed) => HandshakeKind::Resumed,
+                Some(rustls::HandshakeKind::FullWithHelloRetryRequest) => HandshakeKind::Retry,
+                Some(rustls::HandshakeKind::Full) | None => HandshakeKind::Full,
             },
-            chain: connection.peer_certificates().into_iter().flatten().map(|der| der.to_vec()).collect(),
-            was_compressed: hooks::DECOMPRESSED.get(),
-            sent_certificate: hooks::SENT_CERTIFICATE.get(),
+            server_chain: certificates.iter().map(|der| der.to_vec()).collect(),
+            chain_was_compressed: hooks::DECOMPRESSED_CHAIN.get(),
+            sent_client_certificate: hooks::SENT_CLIENT_CERTIFICATE.get(),
         }
     }
 
     fn send(&mut self, mut bytes: &[u8]) -> Result<(), Failure> {
-        let (connection, stream) = self.halves()?;
+        let (connection, stream) = self.connection_and_stream()?;
         while !bytes.is_empty() {
             bytes = &bytes[connection.writer().write(bytes)?..];
-            write_records(connection, stream)?;
+            write_pending_records(connection, stream)?;
         }
         Ok(())
     }
 
     fn receive(&mut self, out: &mut [u8]) -> Result<usize, Failure> {
-        let (connection, stream) = self.halves()?;
+        let (connection, stream) = self.connection_and_stream()?;
         loop {
             match connection.reader().read(out) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => (),
                 read => return Ok(read?),
             }
-            if !read_record(connection, stream)? {
+            if !read_one_record(connection, stream)? {
                 return Ok(0);
             }
         }
     }
 
-    fn send_alert(&mut self) {
+    fn send_pending_alert(&mut self) {
         if let Some(connection) = &mut self.connection {
-            let _ = write_records(connection, &mut self.stream).and_then(|()| self.stream.flush());
+            let _ = write_pending_records(connection, &mut self.stream).and_then(|()| self.stream.flush());
         }
     }
 }
 
-fn write_records(connection: &mut Connection, stream: &mut impl Write) -> io::Result<()> {
+fn write_pending_records(connection: &mut Connection, stream: &mut impl Write) -> io::Result<()> {
     while connection.wants_write() {
         connection.write_tls(stream)?;
     }
     Ok(())
 }
 
-/// Takes exactly one, as s2n-tls does, so that what follows a handshake is not counted in it.
-/// Returns false if the stream ends first.
-fn read_record(connection: &mut Connection, stream: &mut impl Read) -> Result<bool, Failure> {
-    let mut header = [0; HEADER_BYTES];
+/// Reads and processes exactly one TLS record, as s2n-tls does, so that the bytes that follow a handshake are
+/// not counted as part of it. Returns false if the stream ends first.
+fn read_one_record(connection: &mut Connection, stream: &mut impl Read) -> Result<bool, Failure> {
+    let mut header = [0; RECORD_HEADER_BYTES];
     match stream.read_exact(&mut header) {
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(false),
         read => read?,
@@ -120,32 +125,29 @@ fn read_record(connection: &mut Connection, stream: &mut impl Read) -> Result<bo
     let mut record = header.chain(stream.take(u16::from_be_bytes([header[3], header[4]]).into()));
     loop {
         let read = connection.read_tls(&mut record).map_err(|error| match error.kind() {
-            io::ErrorKind::InvalidData => Failure::new(Kind::Tls, error),
+            io::ErrorKind::InvalidData => Failure::new(Tls, error),
             _ => error.into(),
         })?;
         if read == 0 {
             return Ok(false);
         }
-        // At each step, so that a header that is no TLS fails before its body is awaited.
-        connection.process_new_packets().map_err(classify)?;
+        // rustls parses after every read, so that a header that is not TLS fails without a wait for its body.
+        connection.process_new_packets().map_err(classify_error)?;
         if record.get_ref().1.limit() == 0 {
             return Ok(true);
         }
     }
 }
 
-fn classify(error: Error) -> Failure {
+fn classify_error(error: Error) -> Failure {
     match error {
-        Error::AlertReceived(alert) if tls::refuses_certificate(alert.into()) => {
-            Failure::refused_certificate(alert.into())
-        }
-        // Its own text has the certificate's names, and errors are stored with the results.
+        Error::AlertReceived(alert) => Failure::from_alert(alert.into()),
+        // rustls's message for this error lists the certificate's names, which must not reach
+        // the stored results.
         Error::InvalidCertificate(CertificateError::NotValidForNameContext { .. }) => {
-            Failure::new(Kind::Certificate, "the certificate is not valid for the host's name")
+            Failure::new(Certificate, "the certificate is not valid for the host's name")
         }
-        Error::InvalidCertificate(_) | Error::NoCertificatesPresented => {
-            Failure::new(Kind::Certificate, error)
-        }
-        _ => Failure::new(Kind::Tls, error),
+        Error::InvalidCertificate(_) | Error::NoCertificatesPresented => Failure::new(Certificate, error),
+        _ => Failure::new(Tls, error),
     }
 }

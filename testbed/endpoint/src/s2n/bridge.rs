@@ -1,23 +1,27 @@
-//! Joins an s2n-tls connection to a Rust stream, through the library's I/O callbacks.
+//! This module connects an s2n-tls connection to a Rust stream, through the C library's I/O callbacks.
 #![allow(unsafe_code, reason = "the callbacks get their stream as a C pointer")]
 
 use std::ffi::{c_int, c_void};
 use std::io::{self, Read, Write};
 use std::ptr::NonNull;
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use nix::errno::Errno;
 use s2n_tls::config::Builder;
 use s2n_tls::connection::Connection;
 use s2n_tls::error::Error;
 
-struct Context<S> {
+/// An `IoContext` is what the send and receive callbacks get as their context pointer: the
+/// stream and its last error.
+struct IoContext<S> {
     stream: S,
-    /// Why a callback failed. Only an errno passes through the C library.
+    /// A failed callback leaves its error here, because only an errno can pass through the C library.
     error: Option<io::Error>,
 }
 
-impl<S> Context<S> {
-    fn answer(&mut self, result: io::Result<usize>) -> c_int {
+impl<S> IoContext<S> {
+    /// Converts the result of a read or a write to the C convention: a number of bytes, or -1 with errno set.
+    fn encode_result_for_c(&mut self, result: io::Result<usize>) -> c_int {
         result.map(|bytes| bytes as c_int).unwrap_or_else(|error| {
             if error.kind() == io::ErrorKind::WouldBlock { Errno::EAGAIN } else { Errno::EIO }.set();
             self.error = Some(error);
@@ -26,70 +30,73 @@ impl<S> Context<S> {
     }
 }
 
-/// Owns both halves and lends one at a time, so a callback never runs while its context is borrowed.
-pub struct Bridge<S> {
-    connection: Connection,
-    context: NonNull<Context<S>>,
+/// An `S2nSession` is one TLS connection on s2n-tls, with the stream that carries it. It lends out only one
+/// of the two at a time, so an I/O callback never runs while the stream is borrowed elsewhere.
+pub struct S2nSession<S> {
+    pub connection: Connection,
+    context: NonNull<IoContext<S>>,
 }
 
-impl<S: Read + Write> Bridge<S> {
+impl<S: Read + Write> S2nSession<S> {
     pub fn new(connection: Connection, stream: S) -> Result<Self, Error> {
-        let context = NonNull::from(Box::leak(Box::new(Context { stream, error: None })));
-        let mut bridge = Self { connection, context };
-        bridge.connection.set_send_callback(Some(send::<S>))?.set_receive_callback(Some(receive::<S>))?;
+        let context = NonNull::from(Box::leak(Box::new(IoContext { stream, error: None })));
+        let mut session = Self { connection, context };
+        session.connection.set_send_callback(Some(send_callback::<S>))?;
+        session.connection.set_receive_callback(Some(receive_callback::<S>))?;
         let pointer = context.as_ptr().cast();
-        // SAFETY: the context stays at this address for as long as the connection can be used.
-        unsafe { bridge.connection.set_send_context(pointer)?.set_receive_context(pointer)? };
-        Ok(bridge)
-    }
-
-    pub fn connection(&mut self) -> &mut Connection {
-        &mut self.connection
+        // SAFETY: the `IoContext` is on the heap, and stays at this address for as long as the
+        // connection is used.
+        unsafe { session.connection.set_send_context(pointer)?.set_receive_context(pointer)? };
+        Ok(session)
     }
 
     pub fn stream(&mut self) -> &mut S {
         &mut self.context().stream
     }
 
-    pub fn take_error(&mut self) -> Option<io::Error> {
+    pub fn take_stream_error(&mut self) -> Option<io::Error> {
         self.context().error.take()
     }
 
-    fn context(&mut self) -> &mut Context<S> {
-        // SAFETY: it lives until the drop, and `&mut self` shuts the callbacks out.
+    fn context(&mut self) -> &mut IoContext<S> {
+        // SAFETY: the `IoContext` lives until the session is dropped, and no callback can run
+        // during `&mut self`.
         unsafe { self.context.as_mut() }
     }
 }
 
-impl<S> Drop for Bridge<S> {
+impl<S> Drop for S2nSession<S> {
     fn drop(&mut self) {
-        // SAFETY: it came from a box, and freeing the connection afterwards does no I/O.
+        // SAFETY: the pointer came from a leaked `Box`, and freeing the connection afterwards
+        // calls no I/O callback.
         drop(unsafe { Box::from_raw(self.context.as_ptr()) });
     }
 }
 
-unsafe extern "C" fn send<S: Write>(context: *mut c_void, bytes: *const u8, length: u32) -> c_int {
-    // SAFETY: s2n-tls passes our context back, with a buffer of that length.
+unsafe extern "C" fn send_callback<S: Write>(context: *mut c_void, bytes: *const u8, length: u32) -> c_int {
+    // SAFETY: s2n-tls passes back the session's `IoContext`, with a buffer of `length` readable bytes.
     let (context, bytes) =
-        unsafe { (&mut *context.cast::<Context<S>>(), std::slice::from_raw_parts(bytes, length as usize)) };
+        unsafe { (&mut *context.cast::<IoContext<S>>(), from_raw_parts(bytes, length as usize)) };
     let result = context.stream.write(bytes);
-    context.answer(result)
+    context.encode_result_for_c(result)
 }
 
-unsafe extern "C" fn receive<S: Read>(context: *mut c_void, out: *mut u8, length: u32) -> c_int {
-    // SAFETY: as in `send`; the buffer is ours to write, and is only written.
+unsafe extern "C" fn receive_callback<S: Read>(context: *mut c_void, out: *mut u8, length: u32) -> c_int {
+    // SAFETY: s2n-tls passes back the session's `IoContext`, with a buffer of `length` bytes
+    // that is only written.
     let (context, out) =
-        unsafe { (&mut *context.cast::<Context<S>>(), std::slice::from_raw_parts_mut(out, length as usize)) };
+        unsafe { (&mut *context.cast::<IoContext<S>>(), from_raw_parts_mut(out, length as usize)) };
     let result = context.stream.read(out);
-    context.answer(result)
+    context.encode_result_for_c(result)
 }
 
-pub fn log_secrets(builder: &mut Builder) -> Result<(), Error> {
-    unsafe extern "C" fn log<C>(_: *mut c_void, _: *mut C, line: *mut u8, length: usize) -> c_int {
-        // SAFETY: s2n-tls passes a line of that length.
-        crate::secrets::add(&String::from_utf8_lossy(unsafe { std::slice::from_raw_parts(line, length) }));
+/// Makes s2n-tls append the TLS secrets of each connection to the calling thread's key log.
+pub fn enable_key_log(builder: &mut Builder) -> Result<(), Error> {
+    unsafe extern "C" fn log_line<C>(_: *mut c_void, _: *mut C, line: *mut u8, length: usize) -> c_int {
+        // SAFETY: s2n-tls passes a key log line of `length` readable bytes.
+        crate::key_log::append_line(&String::from_utf8_lossy(unsafe { from_raw_parts(line, length) }));
         0
     }
-    // SAFETY: the callback does not use its context.
-    unsafe { builder.set_key_log_callback(Some(log), std::ptr::null_mut()) }.map(drop)
+    // SAFETY: the key log callback ignores its context pointer, so that pointer may be null.
+    unsafe { builder.set_key_log_callback(Some(log_line), std::ptr::null_mut()) }.map(drop)
 }

@@ -1,4 +1,4 @@
-//! TLS by s2n-tls on AWS-LC.
+//! This module configures s2n-tls, on AWS-LC, for a profile, and implements `TlsSession` for it.
 
 mod bridge;
 
@@ -9,205 +9,202 @@ use std::task::Poll;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use rustls::AlertDescription;
+
 use s2n_tls::callbacks::{SessionTicket, SessionTicketCallback, VerifyHostNameCallback};
-use s2n_tls::config::{Builder, Config as S2nConfig};
+use s2n_tls::config::Builder;
 use s2n_tls::connection::Connection;
 use s2n_tls::enums::{ClientAuthType, Mode, Version};
 use s2n_tls::error::{Error, ErrorType};
 use s2n_tls::security::Policy;
 
-use crate::failure::{Failure, Kind};
-use crate::tls::{self, Handshake, Negotiated, Profile, RECORD_BYTES, Role, Session};
-use bridge::Bridge;
+use crate::failure::{Failure, FailureKind::Certificate, FailureKind::Tls};
+use crate::tls::{HandshakeKind, Identity, MAX_RECORD_BYTES, NegotiatedParams, Profile, Role, TlsSession};
+use bridge::S2nSession;
 
-/// Longer than any run. By default a key makes tickets for two hours.
-const TICKET_KEY_LIFE: Duration = Duration::from_secs(365 * 24 * 3600);
+/// The server's ticket key must outlast any run. By default, s2n-tls issues tickets with a key
+/// for only two hours.
+const TICKET_KEY_LIFETIME: Duration = Duration::from_secs(365 * 24 * 3600);
 
 thread_local! {
-    static TICKET: Cell<Option<Vec<u8>>> = const { Cell::new(None) };
+    static SESSION_TICKET: Cell<Option<Vec<u8>>> = const { Cell::new(None) };
 }
 
 pub fn forget_ticket() {
-    TICKET.take();
+    SESSION_TICKET.take();
 }
 
-struct KeepTicket;
+/// `StoreTicketCallback` keeps a session ticket that the client receives, for its thread's next connection.
+struct StoreTicketCallback;
 
-impl SessionTicketCallback for KeepTicket {
+impl SessionTicketCallback for StoreTicketCallback {
     fn on_session_ticket(&self, _: &mut Connection, ticket: &SessionTicket) {
         let mut bytes = vec![0; ticket.len().unwrap_or_default()];
-        TICKET.set(ticket.data(&mut bytes).is_ok().then_some(bytes));
+        SESSION_TICKET.set(ticket.data(&mut bytes).is_ok().then_some(bytes));
     }
 }
 
-/// For where s2n-tls has no server name to go by. It holds the name to expect, or none if any will do.
-struct PeerName(Option<String>);
+/// A `HostNameVerifier` checks the names in a peer's certificate where s2n-tls cannot go by the SNI server
+/// name. It holds the host name or IP address to expect, or `None` if any name will do.
+struct HostNameVerifier(Option<String>);
 
-impl VerifyHostNameCallback for PeerName {
+impl VerifyHostNameCallback for HostNameVerifier {
     fn verify_host_name(&self, name: &str) -> bool {
-        self.0
-            .as_ref()
-            .is_none_or(|own| own == name || own.parse::<IpAddr>().is_ok_and(|a| name.parse() == Ok(a)))
+        let Some(expected) = &self.0 else { return true };
+        expected == name || expected.parse::<IpAddr>().is_ok_and(|address| name.parse() == Ok(address))
     }
 }
 
-pub struct Config {
-    inner: S2nConfig,
+/// An `S2nConfig` is a profile as s2n-tls takes it, with the settings that each connection needs besides.
+pub struct S2nConfig {
+    library_config: s2n_tls::config::Config,
     mode: Mode,
     server_name: Option<String>,
     offers_ticket: bool,
 }
 
-impl Config {
+impl S2nConfig {
     pub fn new(role: Role, profile: &Profile) -> Result<Self> {
         ensure!(profile.compression.is_none(), "s2n-tls has no certificate compression");
-        let mut builder = Builder::new();
-        let policy = policy_name(profile);
-        builder
-            .set_security_policy(&Policy::from_version(&policy)?)
-            .with_context(|| format!("no {policy}"))?;
-        builder.with_system_certs(false)?.set_max_fragment_length(RECORD_BYTES)?;
-        // Blinding would sleep for up to 30 s after a failed handshake.
+        let (mut builder, is_client) = (Builder::new(), role == Role::Client);
+        let name = security_policy_name(profile);
+        builder.set_security_policy(&Policy::from_version(&name)?).with_context(|| format!("no {name}"))?;
+        builder.with_system_certs(false)?.set_max_fragment_length(MAX_RECORD_BYTES)?;
+        // s2n-tls's blinding against timing attacks would sleep for up to 30 s after a failed handshake.
         builder.set_max_blinding_delay(0)?;
-        if let Some(own) = &profile.identity {
-            builder.load_pem(own.chain_pem.as_bytes(), own.key_pem.as_bytes()).context("bad chain or key")?;
+        if let Some(Identity { chain_pem, key_pem }) = &profile.identity {
+            builder.load_pem(chain_pem.as_bytes(), key_pem.as_bytes()).context("bad chain or key")?;
         }
+        let mut server_name = None;
         if let Some(peer) = &profile.peer {
             builder.trust_pem(peer.root_pem.as_bytes()).context("bad root certificate")?;
-        }
-        // RFC 6066 allows no address as a server name.
-        let named =
-            profile.peer.as_ref().filter(|peer| role == Role::Client && peer.host.parse::<IpAddr>().is_err());
-        if let Some(peer) = profile.peer.as_ref().filter(|peer| named.is_none() || !peer.verify_host_name) {
-            builder.set_verify_host_callback(PeerName(peer.verify_host_name.then(|| peer.host.clone())))?;
+            // Only a client sends a server name (SNI), and RFC 6066 does not allow an IP address there.
+            server_name = Some(peer.host.clone()).filter(|host| is_client && host.parse::<IpAddr>().is_err());
+            if server_name.is_none() || !peer.verify_host_name {
+                let expected_host = peer.verify_host_name.then(|| peer.host.clone());
+                builder.set_verify_host_callback(HostNameVerifier(expected_host))?;
+            }
         }
         match (role, &profile.identity, &profile.peer) {
             (Role::Client, Some(_), _) => drop(builder.set_client_auth_type(ClientAuthType::Optional)?),
             (Role::Server, _, Some(_)) => drop(builder.set_client_auth_type(ClientAuthType::Required)?),
             _ => (),
         }
-        if role == Role::Client {
-            bridge::log_secrets(&mut builder)?;
+        if is_client {
+            bridge::enable_key_log(&mut builder)?;
         }
-        let resumes = profile.handshake == Handshake::Resumed;
-        if resumes {
+        if profile.handshake == HandshakeKind::Resumed {
             enable_tickets(&mut builder, role)?;
         }
         Ok(Self {
-            inner: builder.build()?,
-            mode: if role == Role::Client { Mode::Client } else { Mode::Server },
-            server_name: named.map(|peer| peer.host.clone()),
-            offers_ticket: resumes && role == Role::Client,
+            library_config: builder.build()?,
+            mode: if is_client { Mode::Client } else { Mode::Server },
+            server_name,
+            offers_ticket: is_client && profile.handshake == HandshakeKind::Resumed,
         })
     }
 
-    pub fn open<S: Read + Write>(&self, stream: S) -> Result<Bridge<S>> {
+    pub fn new_session<S: Read + Write>(&self, stream: S) -> Result<S2nSession<S>> {
         let mut connection = Connection::new(self.mode);
-        connection.set_config(self.inner.clone())?;
+        connection.set_config(self.library_config.clone())?;
         if let Some(host) = &self.server_name {
             connection.set_server_name(host)?;
         }
         if self.offers_ticket
-            && let Some(ticket) = TICKET.take()
+            && let Some(ticket) = SESSION_TICKET.take()
         {
             connection.set_session_ticket(&ticket)?;
         }
-        Ok(Bridge::new(connection, stream)?)
+        Ok(S2nSession::new(connection, stream)?)
     }
 }
 
-/// As policy.c reads it.
-fn policy_name(profile: &Profile) -> String {
+/// Returns the name from which policy.c builds an s2n-tls security policy with exactly the profile's groups.
+fn security_policy_name(profile: &Profile) -> String {
     match (&profile.second_group, profile.handshake) {
         (None, _) => profile.group.clone(),
-        (Some(other), Handshake::Retry) => format!("{} after {other}", profile.group),
-        (Some(other), _) => format!("{} beside {other}", profile.group),
+        (Some(second), HandshakeKind::Retry) => format!("{} after {second}", profile.group),
+        (Some(second), _) => format!("{} beside {second}", profile.group),
     }
 }
 
 fn enable_tickets(builder: &mut Builder, role: Role) -> Result<()> {
     builder.enable_session_tickets(true)?;
     if role == Role::Client {
-        builder.set_session_ticket_callback(KeepTicket)?;
+        builder.set_session_ticket_callback(StoreTicketCallback)?;
         return Ok(());
     }
     let mut key = [0; 32];
     aws_lc_rs::rand::fill(&mut key)?;
-    builder.set_ticket_key_encrypt_decrypt_lifetime(TICKET_KEY_LIFE)?;
+    builder.set_ticket_key_encrypt_decrypt_lifetime(TICKET_KEY_LIFETIME)?;
     builder.add_session_ticket_key(b"pqttlb", &key, SystemTime::now() - Duration::from_secs(3600))?;
     Ok(())
 }
 
-impl<S: Read + Write> Session<S> for Bridge<S> {
+impl<S: Read + Write> TlsSession<S> for S2nSession<S> {
     fn stream(&mut self) -> &mut S {
         self.stream()
     }
 
     fn handshake(&mut self) -> Result<(), Failure> {
-        drive(self, |connection| connection.poll_negotiate().map_ok(drop))?;
+        call_s2n(self, |connection| connection.poll_negotiate().map_ok(drop))?;
         Ok(self.stream().flush()?)
     }
 
-    fn negotiated(&mut self) -> Negotiated {
-        let connection = self.connection();
+    fn negotiated(&mut self) -> NegotiatedParams {
+        let connection = &mut self.connection;
         let handshake = if connection.handshake_type().is_ok_and(|kind| kind.contains("HELLO_RETRY")) {
-            Handshake::Retry
+            HandshakeKind::Retry
         } else if connection.resumed() {
-            Handshake::Resumed
+            HandshakeKind::Resumed
         } else {
-            Handshake::Full
+            HandshakeKind::Full
         };
-        let chain = connection.peer_cert_chain().map(|chain| {
+        let server_chain = connection.peer_cert_chain().map(|chain| {
             chain.iter().filter_map(|certificate| Some(certificate.ok()?.der().ok()?.to_vec())).collect()
         });
-        Negotiated {
+        NegotiatedParams {
             is_tls13: connection.actual_protocol_version().is_ok_and(|version| version == Version::TLS13),
             group: connection.selected_key_exchange_group().unwrap_or("no group").to_owned(),
             cipher_suite: connection.cipher_suite().unwrap_or_default().to_owned(),
             handshake,
-            chain: chain.unwrap_or_default(),
-            was_compressed: false,
-            sent_certificate: connection.client_cert_used(),
+            server_chain: server_chain.unwrap_or_default(),
+            chain_was_compressed: false,
+            sent_client_certificate: connection.client_cert_used(),
         }
     }
 
     fn send(&mut self, mut bytes: &[u8]) -> Result<(), Failure> {
         while !bytes.is_empty() {
-            bytes = &bytes[drive(self, |connection| connection.poll_send(bytes))?..];
+            bytes = &bytes[call_s2n(self, |connection| connection.poll_send(bytes))?..];
         }
         Ok(())
     }
 
     fn receive(&mut self, out: &mut [u8]) -> Result<usize, Failure> {
-        drive(self, |connection| match connection.poll_recv(out) {
+        call_s2n(self, |connection| match connection.poll_recv(out) {
             Poll::Ready(Err(error)) if error.kind() == ErrorType::ConnectionClosed => Poll::Ready(Ok(0)),
             polled => polled,
         })
     }
 
-    fn send_alert(&mut self) {
-        let _ = self.connection().poll_shutdown_send();
+    fn send_pending_alert(&mut self) {
+        let _ = self.connection.poll_shutdown_send();
         let _ = self.stream().flush();
     }
 }
 
-/// A close counts as a TLS error: it is how an s2n-tls server refuses a handshake.
-fn drive<S: Read + Write, T>(
-    bridge: &mut Bridge<S>,
-    step: impl FnOnce(&mut Connection) -> Poll<Result<T, Error>>,
+/// Makes one call into s2n-tls, and turns an error of the stream or of the library into a `Failure`. A closed
+/// connection counts as a TLS error, because that is how an s2n-tls server refuses a handshake.
+fn call_s2n<S: Read + Write, T>(
+    session: &mut S2nSession<S>,
+    call: impl FnOnce(&mut Connection) -> Poll<Result<T, Error>>,
 ) -> Result<T, Failure> {
-    let polled = step(bridge.connection());
-    if let Some(error) = bridge.take_error() {
-        return Err(error.into());
-    }
-    let Poll::Ready(result) = polled else { unreachable!("only the stream blocks, and it tells") };
-    result.map_err(|error| match bridge.connection().alert() {
-        Some(alert) if tls::refuses_certificate(alert) => Failure::refused_certificate(alert),
-        Some(alert) => {
-            Failure::new(Kind::Tls, format!("received fatal alert: {:?}", AlertDescription::from(alert)))
-        }
-        _ if error.name().starts_with("S2N_ERR_CERT_") => Failure::new(Kind::Certificate, error.message()),
-        _ => Failure::new(Kind::Tls, error.message()),
+    let polled = call(&mut session.connection);
+    session.take_stream_error().map_or(Ok(()), Err)?;
+    let Poll::Ready(result) = polled else { unreachable!("only the stream blocks, and it reports that") };
+    result.map_err(|error| match session.connection.alert() {
+        Some(alert) => Failure::from_alert(alert),
+        None if error.name().starts_with("S2N_ERR_CERT_") => Failure::new(Certificate, error.message()),
+        None => Failure::new(Tls, error.message()),
     })
 }

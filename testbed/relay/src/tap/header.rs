@@ -1,64 +1,63 @@
-//! The fields of a TCP packet that the tap needs.
+//! This module parses the Ethernet, IPv4 and TCP headers of a captured frame, which may be truncated.
 
-const SYN: u8 = 0x02;
-const RST: u8 = 0x04;
-const ACK: u8 = 0x10;
-/// A lane's packets have no IP options.
-pub const IP: usize = 14;
-pub const TCP: usize = IP + 20;
-const NO_OPERATION: u8 = 1;
-const WINDOW_SCALE: u8 = 3;
-const MOST_WINDOW_SCALE: u8 = 14;
+use etherparse::{EtherType, Ethernet2Slice, IpNumber, Ipv4HeaderSlice, TcpHeaderSlice, TcpOptionElement};
 
-/// Enough to tell a packet from every other: the checksum covers TCP's timestamps.
+/// RFC 7323 has a receiver treat any larger window scale as 14.
+const MAX_WINDOW_SCALE: u8 = 14;
+
+/// A `PacketHeader` holds the IP and TCP header fields that the tap uses.
+///
+/// Equal headers mean the same packet, seen at both ends of the link. A retransmission differs from the
+/// original in its IP ID and in its TCP checksum, which covers the timestamp option.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Header {
-    id: u16,
-    checksum: u16,
-    pub sequence: u32,
-    pub acknowledgment: Option<u32>,
-    pub window: u16,
-    /// A SYN's option, by which the windows of its sender's later packets are shifted (RFC 7323).
+pub struct PacketHeader {
+    ip_id: u16,
+    tcp_checksum: u16,
+    pub sequence_number: u32,
+    pub ack_number: Option<u32>,
+    pub unscaled_window: u16,
+    /// A SYN's window scale option shifts the windows of its sender's later packets (RFC 7323). The value is
+    /// 0 in every other packet.
     pub window_scale: u8,
     pub is_syn: bool,
-    pub data_bytes: u32,
+    pub payload_bytes: u32,
     pub frame_bytes: u32,
 }
 
-impl Header {
-    /// A reset is no part of a sample.
-    pub fn of(frame: &[u8]) -> Option<Self> {
-        let head: &[u8; TCP + 20] = frame.first_chunk()?;
-        let word = |at: usize| u16::from_be_bytes([head[at], head[at + 1]]);
-        let number = |at: usize| u32::from(word(at)) << 16 | u32::from(word(at + 2));
-        let (frame_bytes, flags) = (IP as u32 + u32::from(word(IP + 2)), head[TCP + 13]);
-        let data_start = TCP + 4 * usize::from(head[TCP + 12] >> 4);
-        (word(12) == 0x0800 && head[IP + 9] == 6 && flags & RST == 0).then(|| Self {
-            id: word(IP + 4),
-            checksum: word(TCP + 16),
-            sequence: number(TCP + 4),
-            acknowledgment: (flags & ACK != 0).then(|| number(TCP + 8)),
-            window: word(TCP + 14),
-            window_scale: frame.get(TCP + 20..data_start).and_then(window_scale).unwrap_or(0),
-            is_syn: flags & SYN != 0,
-            data_bytes: frame_bytes.saturating_sub(data_start as u32),
+impl PacketHeader {
+    /// Returns `None` for a frame that is not TCP over IPv4, and for an RST, which only cleans up after a
+    /// sample. Sizes come from the IP header, so the frame may be cut off anywhere after its TCP header.
+    pub fn parse(frame: &[u8]) -> Option<Self> {
+        let ethernet = Ethernet2Slice::from_slice_without_fcs(frame).ok()?;
+        let ip = Ipv4HeaderSlice::from_slice(ethernet.payload_slice()).ok()?;
+        let tcp_offset = ethernet.header_len() + ip.slice().len();
+        let tcp = TcpHeaderSlice::from_slice(&frame[tcp_offset..]).ok()?;
+        let frame_bytes = ethernet.header_len() as u32 + u32::from(ip.total_len());
+        let is_tcp = ethernet.ether_type() == EtherType::IPV4 && ip.protocol() == IpNumber::TCP;
+        (is_tcp && !tcp.rst()).then(|| Self {
+            ip_id: ip.identification(),
+            tcp_checksum: tcp.checksum(),
+            sequence_number: tcp.sequence_number(),
+            ack_number: tcp.ack().then(|| tcp.acknowledgment_number()),
+            unscaled_window: tcp.window_size(),
+            window_scale: if tcp.syn() { parse_window_scale(&tcp).unwrap_or(0) } else { 0 },
+            is_syn: tcp.syn(),
+            payload_bytes: frame_bytes.saturating_sub((tcp_offset + tcp.slice().len()) as u32),
             frame_bytes,
         })
     }
 
-    /// The sequence numbers that it takes. A SYN takes one.
-    pub fn length(&self) -> u32 {
-        self.data_bytes + u32::from(self.is_syn)
+    /// Returns how many sequence numbers the packet occupies: one for each payload byte, and one for a SYN.
+    pub fn sequence_length(&self) -> u32 {
+        self.payload_bytes + u32::from(self.is_syn)
     }
 }
 
-fn window_scale(mut options: &[u8]) -> Option<u8> {
-    loop {
-        options = match *options {
-            [WINDOW_SCALE, _, shift, ..] => return Some(shift.min(MOST_WINDOW_SCALE)),
-            [NO_OPERATION, ..] => &options[1..],
-            [_, length, ..] if length >= 2 => options.get(length.into()..)?,
-            _ => return None,
-        }
-    }
+/// Finds the window scale among a SYN's options. `etherparse` stops at an option that it does not know, but
+/// on a lane Linux puts only the MSS, SACK-permitted and timestamp options before the window scale.
+fn parse_window_scale(tcp: &TcpHeaderSlice) -> Option<u8> {
+    tcp.options_iterator().find_map(|option| match option {
+        Ok(TcpOptionElement::WindowScale(shift)) => Some(shift.min(MAX_WINDOW_SCALE)),
+        _ => None,
+    })
 }

@@ -1,7 +1,10 @@
-//! Watches both ends of every lane, whichever backend shapes it.
+//! The tap observes the packets at the client's and the server's interface of every lane, under
+//! either backend.
 //!
-//! The kernel stamps each frame and copies it into a ring, and wakes no one. It does so for every
-//! connection, so one that is recorded meets nothing that the others do not.
+//! From those packets it counts each handshake's round trips and the server's retransmissions, and on request
+//! it returns a packet trace or a pcapng capture. The kernel timestamps each frame and copies it into a ring
+//! without waking any process. It does so for every connection, so a traced connection runs under the same
+//! conditions as an untraced one.
 
 mod header;
 mod pcapng;
@@ -18,113 +21,145 @@ use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sched::{CloneFlags, setns};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use pqttlb_json_lines::{CommandReader, send_reply};
+use serde::{Deserialize, Serialize};
 
-use crate::control::Control;
 use crate::lane::Side;
-use crate::ring::Ring;
-use recording::{Keep, Recording};
+use crate::packet_ring::PacketRing;
+use recording::{CaptureLevel, Recording, TracedPacket};
+use round_trips::HandshakeCounts;
 
-/// A ring holds many times what a host can send in so long.
-const DRAIN_EVERY_MS: u8 = 10;
-/// Ethernet's, IP's, and TCP's with every option.
-const HEADER_BYTES: usize = 14 + 20 + 60;
+/// The tap empties its rings at this interval. A ring holds many times what a host can send in that time.
+const DRAIN_INTERVAL_MS: u8 = 10;
+/// This snap length covers an Ethernet header, an IPv4 header without options, and the longest TCP header.
+const HEADER_SNAP_BYTES: usize = 14 + 20 + 60;
 
-/// The first line. This process starts in the client's namespace.
+/// `TapSetup` is the first message that the tap receives. The tap starts in the client's network namespace,
+/// and is told here where to find the server's.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Setup {
+struct TapSetup {
     server_namespace: PathBuf,
-    /// Given if whole frames will be asked for.
+    /// The MTU is given only if whole frames will be captured. Otherwise the rings hold only headers.
     mtu: Option<usize>,
 }
 
+/// A `TapCommand` starts or ends the recording of one connection on a lane.
 #[derive(Deserialize)]
 #[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
-enum Command {
-    /// The interfaces are the client's and the server's.
-    Open { lane: usize, interfaces: [i32; 2], capture_level: Keep },
-    /// Times will count from `start_unix_ns`, on the wall clock. The secrets go into a capture. The rest is
-    /// for counting the round trips of a handshake that finished.
-    Close {
+enum TapCommand {
+    /// Starts to record a lane, given the indexes of the client's interface and of the server's.
+    Open {
         lane: usize,
-        start_unix_ns: u64,
-        key_log: String,
-        handshake_bytes_down: Option<u32>,
-        initcwnd: [usize; 2],
-        segment_bytes: NonZeroU32,
+        interfaces: [i32; 2],
+        capture_level: CaptureLevel,
+    },
+    Close(CloseCommand),
+}
+
+/// A `CloseCommand` ends a lane's recording, and gives the tap what it needs to evaluate that recording.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CloseCommand {
+    lane: usize,
+    /// The times in the packet trace count from this start of the sample, which is given on the wall clock.
+    start_unix_ns: u64,
+    /// The TLS key log is embedded in the pcapng capture, so that Wireshark can decrypt the connection.
+    key_log: String,
+    /// Round trips are counted up to this many bytes from the server. A handshake that did not
+    /// finish has no size.
+    handshake_bytes_down: Option<u32>,
+    initcwnd: [usize; 2],
+    segment_bytes: NonZeroU32,
+}
+
+/// A `TapReply` answers the set-up message (`Ready`), `open` (`Opened`) or `close` (`Closed`).
+#[derive(Serialize)]
+#[serde(untagged)]
+enum TapReply {
+    Ready {},
+    Opened {
+        lane: usize,
+    },
+    Closed {
+        lane: usize,
+        /// A recording is incomplete if a ring overflowed while the lane was open, so packets may be missing.
+        is_complete: bool,
+        server_retransmits: u32,
+        handshake_counts: Option<HandshakeCounts>,
+        packets: Vec<TracedPacket>,
+        /// The pcapng file is encoded in Base64, and is present only if whole frames were asked for.
+        pcapng: Option<String>,
     },
 }
 
+/// A `Tap` has one packet ring in the client's namespace and one in the server's, and sorts
+/// their frames by lane.
 struct Tap {
-    rings: [Ring; 2],
-    lanes: HashMap<(Side, i32), usize>,
-    /// Each with the overruns that there had been before it.
-    recordings: HashMap<usize, (Recording, u64)>,
+    ring_by_side: [PacketRing; 2],
+    lane_by_interface: HashMap<(Side, i32), usize>,
+    /// Each open lane has a recording, and the rings' total of overruns at the time when the lane opened.
+    open_lanes: HashMap<usize, (Recording, u64)>,
 }
 
-pub fn run() -> Result<()> {
-    let mut control = Control::new()?;
-    let Some(setup) = control.receive::<Setup>()? else { return Ok(()) };
-    let open = || Ring::watching(setup.mtu.unwrap_or(HEADER_BYTES)).context("cannot open a packet socket");
-    let client = open()?;
-    setns(File::open(&setup.server_namespace)?, CloneFlags::CLONE_NEWNET)?;
-    let mut tap = Tap { rings: [client, open()?], lanes: HashMap::new(), recordings: HashMap::new() };
-    control.send(&json!({}))?;
+pub fn run(mut commands: CommandReader) -> Result<()> {
+    let Some(TapSetup { server_namespace, mtu }) = commands.receive()? else { return Ok(()) };
+    let snap_bytes = mtu.unwrap_or(HEADER_SNAP_BYTES);
+    let open_ring = || PacketRing::open_for_capture(snap_bytes).context("cannot open a packet socket");
+    let client_ring = open_ring()?;
+    setns(File::open(server_namespace)?, CloneFlags::CLONE_NEWNET)?;
+    let ring_by_side = [client_ring, open_ring()?];
+    let mut tap = Tap { ring_by_side, lane_by_interface: HashMap::new(), open_lanes: HashMap::new() };
+    send_reply(&TapReply::Ready {})?;
     loop {
-        let commanded = control.has_buffered()
-            || poll(&mut [PollFd::new(control.as_fd(), PollFlags::POLLIN)], DRAIN_EVERY_MS) == Ok(1);
-        tap.drain();
-        if commanded {
-            let Some(command) = control.receive()? else { return Ok(()) };
-            control.send(&tap.obey(command)?)?;
+        let has_command = commands.has_buffered_command()
+            || poll(&mut [PollFd::new(commands.as_fd(), PollFlags::POLLIN)], DRAIN_INTERVAL_MS) == Ok(1);
+        tap.drain_rings();
+        if has_command {
+            let Some(command) = commands.receive()? else { return Ok(()) };
+            send_reply(&tap.handle_command(command)?)?;
         }
     }
 }
 
 impl Tap {
-    fn drain(&mut self) {
-        for (side, ring) in Side::BOTH.into_iter().zip(&mut self.rings) {
+    fn drain_rings(&mut self) {
+        for (side, ring) in Side::BOTH.into_iter().zip(&mut self.ring_by_side) {
             ring.drain(|frame| {
-                let lane = self.lanes.get(&(side, frame.interface));
-                if let Some((recording, _)) = lane.and_then(|lane| self.recordings.get_mut(lane)) {
-                    recording.see(side, &frame);
+                let lane = self.lane_by_interface.get(&(side, frame.interface));
+                if let Some((recording, _)) = lane.and_then(|lane| self.open_lanes.get_mut(lane)) {
+                    recording.add_frame(side, &frame);
                 }
             });
         }
     }
 
-    fn obey(&mut self, command: Command) -> Result<Value> {
-        let overruns = self.rings[0].overruns()? + self.rings[1].overruns()?;
-        Ok(match command {
-            Command::Open { lane, interfaces, capture_level } => {
-                self.lanes.extend(Side::BOTH.map(|side| ((side, interfaces[side as usize]), lane)));
-                self.recordings.insert(lane, (Recording::new(capture_level), overruns));
-                json!({ "lane": lane })
+    fn handle_command(&mut self, command: TapCommand) -> Result<TapReply> {
+        let overruns = self.ring_by_side[0].total_overruns()? + self.ring_by_side[1].total_overruns()?;
+        match command {
+            TapCommand::Open { lane, interfaces, capture_level } => {
+                let entries = Side::BOTH.map(|side| ((side, interfaces[side as usize]), lane));
+                self.lane_by_interface.extend(entries);
+                self.open_lanes.insert(lane, (Recording::new(capture_level), overruns));
+                Ok(TapReply::Opened { lane })
             }
-            Command::Close {
-                lane,
-                start_unix_ns,
-                key_log,
-                handshake_bytes_down,
-                initcwnd,
-                segment_bytes,
-            } => {
-                let (recording, before) = self.recordings.remove(&lane).context("the lane is not open")?;
-                let capture =
-                    recording.frames().map(|frames| pcapng::encode(frames, &key_log)).transpose()?;
-                let handshake = handshake_bytes_down
-                    .and_then(|bytes| recording.handshake(bytes, initcwnd, segment_bytes.get()));
-                json!({
-                    "lane": lane,
-                    "is_complete": overruns == before,
-                    "server_retransmits": recording.server_retransmits(),
-                    "handshake_counts": handshake,
-                    "packets": recording.packets(start_unix_ns),
-                    "pcapng": capture.map(|bytes| BASE64_STANDARD.encode(bytes)),
-                })
-            }
+            TapCommand::Close(command) => self.close_lane(command, overruns),
+        }
+    }
+
+    fn close_lane(&mut self, command: CloseCommand, overruns: u64) -> Result<TapReply> {
+        let CloseCommand { lane, initcwnd, segment_bytes, .. } = command;
+        let (recording, earlier_overruns) = self.open_lanes.remove(&lane).context("the lane is not open")?;
+        let pcapng = recording.captured_frames().map(|frames| pcapng::encode(frames, &command.key_log));
+        Ok(TapReply::Closed {
+            lane,
+            is_complete: overruns == earlier_overruns,
+            server_retransmits: recording.server_retransmits(),
+            handshake_counts: command.handshake_bytes_down.and_then(|bytes| {
+                round_trips::count(&recording.handshake_packets(), bytes, initcwnd, segment_bytes.get())
+            }),
+            packets: recording.packet_trace(command.start_unix_ns),
+            pcapng: pcapng.transpose()?.map(|bytes| BASE64_STANDARD.encode(bytes)),
         })
     }
 }

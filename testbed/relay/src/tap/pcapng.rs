@@ -1,4 +1,4 @@
-//! A capture that holds its own TLS secrets.
+//! This module writes a pcapng capture that embeds the connection's TLS key log, so Wireshark can decrypt it.
 
 use std::time::Duration;
 
@@ -11,22 +11,23 @@ use pcap_file::pcapng::blocks::interface_description::{
 use pcap_file::pcapng::blocks::unknown::UnknownBlock;
 use pcap_file::{DataLink, Endianness};
 
-use super::recording::Frame;
+use super::recording::CapturedFrame;
 
-/// The library has no type for the Decryption Secrets Block (draft-ietf-opsawg-pcapng).
-const DECRYPTION_SECRETS: u32 = 10;
-const TLS_KEY_LOG: &[u8] = b"TLSK";
+/// The `pcap-file` crate lacks the Decryption Secrets Block (draft-ietf-opsawg-pcapng), so it
+/// is built by hand.
+const DECRYPTION_SECRETS_BLOCK_TYPE: u32 = 10;
+const TLS_KEY_LOG_SECRETS_TYPE: &[u8] = b"TLSK";
 
-pub fn encode(frames: &[Frame], secrets: &str) -> Result<Vec<u8>> {
+pub fn encode(frames: &[CapturedFrame], key_log: &str) -> Result<Vec<u8>> {
     let mut writer = PcapNgWriter::with_endianness(Vec::new(), Endianness::Big)?;
     let mut interface = InterfaceDescriptionBlock::new(DataLink::ETHERNET, 0);
     interface.options.push(InterfaceDescriptionOption::IfTsResol(InterfaceTsResolution::NANO));
     writer.write_pcapng_block(interface)?;
-    let body = [TLS_KEY_LOG, &(secrets.len() as u32).to_be_bytes(), secrets.as_bytes()].concat();
-    writer.write_pcapng_block(UnknownBlock::new(DECRYPTION_SECRETS, 0, &body))?;
+    let body = [TLS_KEY_LOG_SECRETS_TYPE, &(key_log.len() as u32).to_be_bytes(), key_log.as_bytes()].concat();
+    writer.write_pcapng_block(UnknownBlock::new(DECRYPTION_SECRETS_BLOCK_TYPE, 0, &body))?;
     for frame in frames {
         writer.write_pcapng_block(EnhancedPacketBlock {
-            timestamp: Duration::from_nanos(frame.stamp_ns),
+            timestamp: Duration::from_nanos(frame.unix_ns),
             original_len: frame.bytes.len() as u32,
             data: frame.bytes.as_slice().into(),
             ..Default::default()

@@ -1,200 +1,240 @@
-//! One connection's packets: when each left its sender, and when it reached the other end.
+//! This module records the packets of one connection: when each left its sender and reached its receiver.
 
 use serde::{Deserialize, Serialize};
 
-use super::header::Header;
-use super::round_trips;
+use super::header::PacketHeader;
+use super::round_trips::HandshakePacket;
 use crate::lane::Side;
-use crate::ring::Received;
+use crate::packet_ring::ReceivedFrame;
 
-/// A recording that keeps only counts holds so many packets each way, which is more than any handshake has.
-const HANDSHAKE_PACKETS: usize = 512;
+/// No handshake has this many packets in one direction, so counting its round trips needs no more.
+const MAX_HANDSHAKE_PACKETS: usize = 512;
+/// A link keeps packets in order, but two CPUs that send at once may not. So a sent packet is looked for
+/// among this many of the oldest arrivals that have not been matched yet.
+const REORDER_WINDOW_PACKETS: usize = 64;
 
+/// A `CaptureLevel` says how much the tap returns about a connection. Each level includes the ones before it.
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
-pub enum Keep {
+pub enum CaptureLevel {
+    /// The tap returns only the numbers of round trips, segments and retransmissions.
     Counts,
+    /// The tap also returns a trace with the times and sizes of all packets.
     Headers,
-    /// As the client saw them.
+    /// The tap also returns a pcapng capture of the whole frames, as the client's interface saw them.
     Frames,
 }
 
-/// As `Packet` in testbed/traces.py.
+/// A `TracedPacket` is one row of a packet trace, and reaches Python as a JSON array.
+///
+/// Its fields are: whether the client sent it; when it was sent and when it arrived, if it did,
+/// in nanoseconds on the sample's clock; its relative sequence number; its length in sequence
+/// numbers; and its frame's size.
 #[derive(Debug, PartialEq, Serialize)]
-pub struct Packet(bool, i64, Option<i64>, u32, u32, u32);
+pub struct TracedPacket(bool, i64, Option<i64>, u32, u32, u32);
 
-pub struct Frame {
-    pub stamp_ns: u64,
+/// A `CapturedFrame` is a copy of a whole Ethernet frame, with the kernel's timestamp, for a pcapng file.
+pub struct CapturedFrame {
+    pub unix_ns: u64,
     pub bytes: Vec<u8>,
 }
 
+/// A `Flow` holds the packets of one direction of a TCP connection. `sent` has those seen at the sender and
+/// `arrived` has those seen at the receiver, each with its timestamp.
 #[derive(Default)]
-struct Direction {
-    first_sequence: Option<u32>,
+struct Flow {
+    initial_sequence_number: Option<u32>,
     window_scale: u8,
-    /// Counted from the SYN, which takes one number.
-    sent_up_to: u32,
+    /// `snd_nxt` is the relative sequence number that follows the highest one sent so far.
+    snd_nxt: u32,
     retransmits: u32,
-    sent: Vec<(u64, Header)>,
-    arrived: Vec<(u64, Header)>,
+    sent: Vec<(u64, PacketHeader)>,
+    arrived: Vec<(u64, PacketHeader)>,
 }
 
-impl Direction {
-    fn offset(&self, sequence: u32) -> u32 {
-        sequence.wrapping_sub(self.first_sequence.unwrap_or_default())
+impl Flow {
+    /// Converts a sequence number to a relative one, by which the SYN is 0 and the first data byte is 1.
+    fn relative_sequence(&self, sequence_number: u32) -> u32 {
+        sequence_number.wrapping_sub(self.initial_sequence_number.unwrap_or_default())
     }
 
-    /// Each packet that was sent, with when that was and when it arrived.
-    fn journeys(&self) -> impl Iterator<Item = (&Header, u64, Option<u64>)> {
-        // A link keeps the order, but two CPUs that send at once may not.
-        let mut arrived: Vec<_> = self.arrived.iter().rev().collect();
+    /// Yields each sent packet with its send time and, unless it never reached the receiver,
+    /// its arrival time.
+    fn match_arrivals(&self) -> impl Iterator<Item = (&PacketHeader, u64, Option<u64>)> {
+        let mut unmatched: Vec<_> = self.arrived.iter().rev().collect();
         self.sent.iter().map(move |(sent_ns, header)| {
-            let soon = arrived.len().saturating_sub(64);
-            let found = arrived[soon..].iter().rposition(|(_, own)| own == header);
-            (header, *sent_ns, found.map(|place| arrived.remove(soon + place).0))
+            let window_start = unmatched.len().saturating_sub(REORDER_WINDOW_PACKETS);
+            let found = unmatched[window_start..].iter().rposition(|(_, arrival)| arrival == header);
+            (header, *sent_ns, found.map(|index| unmatched.remove(window_start + index).0))
         })
     }
 
-    fn count(&mut self, header: &Header) {
-        self.first_sequence.get_or_insert(header.sequence);
+    /// Updates the sender's sequence state for an outgoing packet, and counts the packet if it
+    /// is a retransmission.
+    fn track_sent_packet(&mut self, header: &PacketHeader) {
+        self.initial_sequence_number.get_or_insert(header.sequence_number);
         self.window_scale = self.window_scale.max(header.window_scale);
-        let (offset, length) = (self.offset(header.sequence), header.length());
+        let (start, length) = (self.relative_sequence(header.sequence_number), header.sequence_length());
         if length > 0 {
-            self.retransmits += u32::from(offset < self.sent_up_to);
-            self.sent_up_to = self.sent_up_to.max(offset.saturating_add(length));
+            self.retransmits += u32::from(start < self.snd_nxt);
+            self.snd_nxt = self.snd_nxt.max(start.saturating_add(length));
         }
     }
 }
 
+/// A `Recording` holds what the tap has seen of one TCP connection, in both directions and at both ends.
 pub struct Recording {
-    keep: Keep,
-    /// By the side that sends.
-    directions: [Direction; 2],
-    frames: Vec<Frame>,
+    level: CaptureLevel,
+    flow_by_sender: [Flow; 2],
+    frames: Vec<CapturedFrame>,
 }
 
 impl Recording {
-    pub fn new(keep: Keep) -> Self {
-        Self { keep, directions: Default::default(), frames: Vec::new() }
+    pub fn new(level: CaptureLevel) -> Self {
+        Self { level, flow_by_sender: Default::default(), frames: Vec::new() }
     }
 
-    pub fn see(&mut self, at: Side, frame: &Received) {
-        let Some(header) = Header::of(frame.bytes) else { return };
-        let direction = &mut self.directions[if frame.is_outgoing { at } else { at.other() } as usize];
+    /// Records a frame that left or entered the interface of the side `seen_at`.
+    pub fn add_frame(&mut self, seen_at: Side, frame: &ReceivedFrame) {
+        let Some(header) = PacketHeader::parse(frame.bytes) else { return };
+        let sender = if frame.is_outgoing { seen_at } else { seen_at.peer() };
+        let flow = &mut self.flow_by_sender[sender as usize];
         if frame.is_outgoing {
-            direction.count(&header);
+            flow.track_sent_packet(&header);
         }
-        let seen = if frame.is_outgoing { &mut direction.sent } else { &mut direction.arrived };
-        if self.keep != Keep::Counts || seen.len() < HANDSHAKE_PACKETS {
-            seen.push((frame.stamp_ns, header));
+        let packets = if frame.is_outgoing { &mut flow.sent } else { &mut flow.arrived };
+        if self.level != CaptureLevel::Counts || packets.len() < MAX_HANDSHAKE_PACKETS {
+            packets.push((frame.unix_ns, header));
         }
-        if self.keep == Keep::Frames && at == Side::Client {
-            self.frames.push(Frame { stamp_ns: frame.stamp_ns, bytes: frame.bytes.to_vec() });
+        if self.level == CaptureLevel::Frames && seen_at == Side::Client {
+            self.frames.push(CapturedFrame { unix_ns: frame.unix_ns, bytes: frame.bytes.to_vec() });
         }
     }
 
     pub fn server_retransmits(&self) -> u32 {
-        self.directions[Side::Server as usize].retransmits
+        self.flow_by_sender[Side::Server as usize].retransmits
     }
 
-    pub fn frames(&self) -> Option<&[Frame]> {
-        (self.keep == Keep::Frames).then_some(&self.frames)
+    pub fn captured_frames(&self) -> Option<&[CapturedFrame]> {
+        (self.level == CaptureLevel::Frames).then_some(&self.frames)
     }
 
-    /// In the order in which they were sent. None are given if only counts were to be kept.
-    pub fn packets(&self, start_ns: u64) -> Vec<Packet> {
-        if self.keep == Keep::Counts {
+    /// Returns all packets in the order in which they were sent. The trace is empty at
+    /// `CaptureLevel::Counts`.
+    pub fn packet_trace(&self, start_unix_ns: u64) -> Vec<TracedPacket> {
+        if self.level == CaptureLevel::Counts {
             return Vec::new();
         }
-        let since_start = |stamp_ns: u64| stamp_ns as i64 - start_ns as i64;
+        let since_start = |unix_ns: u64| unix_ns as i64 - start_unix_ns as i64;
         let mut packets = Vec::new();
-        for (side, direction) in Side::BOTH.into_iter().zip(&self.directions) {
-            packets.extend(direction.journeys().map(|(header, sent_ns, arrived_ns)| {
-                Packet(
-                    side == Side::Client,
-                    since_start(sent_ns),
-                    arrived_ns.map(since_start),
-                    direction.offset(header.sequence),
-                    header.length(),
-                    header.frame_bytes,
-                )
+        for (sender, flow) in Side::BOTH.into_iter().zip(&self.flow_by_sender) {
+            packets.extend(flow.match_arrivals().map(|(header, sent_ns, arrived_ns)| {
+                let (sent_ns, arrived_ns) = (since_start(sent_ns), arrived_ns.map(since_start));
+                let start = flow.relative_sequence(header.sequence_number);
+                let length = header.sequence_length();
+                TracedPacket(sender == Side::Client, sent_ns, arrived_ns, start, length, header.frame_bytes)
             }));
         }
-        packets.sort_by_key(|packet| packet.1);
+        packets.sort_by_key(|&TracedPacket(_, sent_ns, ..)| sent_ns);
         packets
     }
 
-    /// The counts of a handshake in which the client read so many bytes.
-    pub fn handshake(
-        &self,
-        bytes_down: u32,
-        initcwnd: [usize; 2],
-        segment_bytes: u32,
-    ) -> Option<round_trips::Counts> {
+    /// Returns the connection's first packets, which cover its handshake, in the order in which
+    /// they were sent.
+    pub fn handshake_packets(&self) -> Vec<HandshakePacket> {
         let mut packets = Vec::new();
-        for side in Side::BOTH {
-            let (own, peer) = (&self.directions[side as usize], &self.directions[side.other() as usize]);
-            packets.extend(own.journeys().take(HANDSHAKE_PACKETS).map(|(header, sent_ns, arrived_ns)| {
-                let start = own.offset(header.sequence);
-                let acknowledged = header.acknowledgment.map_or(0, |sequence| peer.offset(sequence));
-                // The window of a SYN is never scaled, and starts after the peer's SYN.
-                let window = u32::from(header.window) << if header.is_syn { 0 } else { own.window_scale };
-                round_trips::Packet {
-                    is_up: side == Side::Client,
+        for sender in Side::BOTH {
+            let flow = &self.flow_by_sender[sender as usize];
+            let reverse_flow = &self.flow_by_sender[sender.peer() as usize];
+            for (header, sent_ns, arrived_ns) in flow.match_arrivals().take(MAX_HANDSHAKE_PACKETS) {
+                let sequence_start = flow.relative_sequence(header.sequence_number);
+                let ack_number = header.ack_number.map_or(0, |number| reverse_flow.relative_sequence(number));
+                // The receive window in a SYN is never scaled, and it starts after the peer's SYN.
+                let scale = if header.is_syn { 0 } else { flow.window_scale };
+                packets.push(HandshakePacket {
+                    sender,
                     sent_ns,
                     arrived_ns,
-                    start,
-                    end: start.saturating_add(header.length()),
-                    acknowledged,
-                    window_end: acknowledged.max(1).saturating_add(window),
-                }
-            }));
+                    sequence_start,
+                    sequence_end: sequence_start.saturating_add(header.sequence_length()),
+                    ack_number,
+                    rwnd_end: ack_number.max(1).saturating_add(u32::from(header.unscaled_window) << scale),
+                });
+            }
         }
         packets.sort_by_key(|packet| packet.sent_ns);
-        round_trips::count(&packets, bytes_down, initcwnd, segment_bytes)
+        packets
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use etherparse::TcpOptionElement::{MaximumSegmentSize, Noop, Timestamp, WindowScale};
+    use etherparse::{PacketBuilder, TcpHeader};
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::super::header::{IP, TCP};
+    use super::super::round_trips;
     use super::*;
 
-    const SYN: u8 = 0x02;
-
-    fn frame(id: u8, sequence: u32, flags: u8, data_bytes: u8) -> [u8; TCP + 20] {
-        let mut frame = [0; TCP + 20];
-        (frame[12], frame[IP + 3], frame[IP + 5], frame[IP + 9]) = (8, 40 + data_bytes, id, 6);
-        frame[TCP + 4..TCP + 8].copy_from_slice(&sequence.to_be_bytes());
-        (frame[TCP + 12], frame[TCP + 13]) = (5 << 4, flags);
+    /// Builds an Ethernet frame with its payload cut off, as by a snap length. `port` tells
+    /// equal frames apart.
+    fn truncated_frame(
+        port: u16,
+        sequence_number: u32,
+        payload_bytes: usize,
+        edit: fn(&mut TcpHeader),
+    ) -> Vec<u8> {
+        let mut tcp = TcpHeader::new(port, 443, sequence_number, 1000);
+        edit(&mut tcp);
+        let builder = PacketBuilder::ethernet2([1; 6], [2; 6]).ipv4([1; 4], [2; 4], 64).tcp_header(tcp);
+        let mut frame = Vec::new();
+        builder.write(&mut frame, &vec![0; payload_bytes]).unwrap();
+        frame.truncate(frame.len() - payload_bytes);
         frame
     }
 
-    fn see(recording: &mut Recording, at: Side, is_outgoing: bool, stamp_ns: u64, bytes: &[u8]) {
-        recording.see(at, &Received { interface: 0, stamp_ns, is_outgoing, bytes });
+    fn record(recording: &mut Recording, seen_at: Side, is_outgoing: bool, unix_ns: u64, bytes: &[u8]) {
+        recording.add_frame(seen_at, &ReceivedFrame { interface: 0, unix_ns, is_outgoing, bytes });
     }
 
     #[test]
-    fn a_lost_packet_has_no_arrival_and_its_repeat_counts_even_where_the_sequence_wraps() {
-        let mut recording = Recording::new(Keep::Headers);
-        let sent =
-            [frame(0, u32::MAX, SYN, 0), frame(1, 0, 0, 100), frame(2, 0, 0, 100), frame(3, 100, 0, 0)];
+    fn a_lost_packet_has_no_arrival_and_its_retransmission_counts_even_where_the_sequence_wraps() {
+        let mut recording = Recording::new(CaptureLevel::Headers);
+        let sent = [
+            truncated_frame(0, u32::MAX, 0, |tcp| tcp.syn = true),
+            truncated_frame(1, 0, 100, |_| ()),
+            truncated_frame(2, 0, 100, |_| ()),
+            truncated_frame(3, 100, 0, |_| ()),
+            truncated_frame(4, 100, 0, |tcp| tcp.rst = true),
+        ];
         for (time_ns, frame) in (10..).zip(&sent) {
-            see(&mut recording, Side::Server, true, time_ns, frame);
+            record(&mut recording, Side::Server, true, time_ns, frame);
             if time_ns != 11 {
-                see(&mut recording, Side::Client, false, time_ns + 50, frame);
+                record(&mut recording, Side::Client, false, time_ns + 50, frame);
             }
         }
         let expected = [
-            Packet(false, 0, Some(50), 0, 1, 54),
-            Packet(false, 1, None, 1, 100, 154),
-            Packet(false, 2, Some(52), 1, 100, 154),
-            Packet(false, 3, Some(53), 101, 0, 54),
+            TracedPacket(false, 0, Some(50), 0, 1, 54),
+            TracedPacket(false, 1, None, 1, 100, 154),
+            TracedPacket(false, 2, Some(52), 1, 100, 154),
+            TracedPacket(false, 3, Some(53), 101, 0, 54),
         ];
-        assert_eq!((recording.packets(10), recording.server_retransmits()), (expected.into(), 1));
+        assert_eq!((recording.packet_trace(10), recording.server_retransmits()), (expected.into(), 1));
+    }
+
+    #[test]
+    fn the_window_scale_of_a_syn_applies_only_to_later_packets() {
+        let syn = truncated_frame(0, 0, 0, |tcp| {
+            tcp.syn = true;
+            tcp.set_options(&[MaximumSegmentSize(1460), Timestamp(1, 0), Noop, WindowScale(7)]).unwrap();
+        });
+        let mut recording = Recording::new(CaptureLevel::Counts);
+        record(&mut recording, Side::Client, true, 0, &syn);
+        record(&mut recording, Side::Client, true, 1, &truncated_frame(0, 1, 100, |_| ()));
+        let window_ends: Vec<_> =
+            recording.handshake_packets().iter().map(|packet| packet.rwnd_end).collect();
+        assert_eq!(window_ends, [1 + 1000, 1 + 128_000]);
     }
 
     proptest! {
@@ -203,16 +243,17 @@ mod tests {
         })]
 
         #[test]
-        fn any_bytes_make_at_most_one_packet_each(frames in any::<Vec<(bool, Vec<u8>)>>()) {
-            let mut recording = Recording::new(Keep::Frames);
+        fn a_frame_of_random_bytes_makes_at_most_one_packet(frames in any::<Vec<(bool, Vec<u8>)>>()) {
+            let mut recording = Recording::new(CaptureLevel::Frames);
             for (is_outgoing, mut bytes) in frames.clone() {
-                if bytes.len() > TCP {
-                    (bytes[12], bytes[13], bytes[IP + 9]) = (8, 0, 6);
+                // The EtherType, the IP version and the IP protocol are set so that the frame passes for TCP.
+                if bytes.len() > 23 {
+                    (bytes[12], bytes[13], bytes[14], bytes[23]) = (8, 0, 0x45, 6);
                 }
-                see(&mut recording, Side::Client, is_outgoing, 0, &bytes);
+                record(&mut recording, Side::Client, is_outgoing, 0, &bytes);
             }
-            prop_assert!(recording.packets(0).len() <= frames.len());
-            prop_assert_eq!(recording.handshake(1, [1, 1], 500), None);
+            prop_assert!(recording.packet_trace(0).len() <= frames.len());
+            prop_assert_eq!(round_trips::count(&recording.handshake_packets(), 1, [1, 1], 500), None);
         }
     }
 }

@@ -1,135 +1,157 @@
-//! Counts the round trips that a handshake needed, from the packets that its two ends sent.
+//! This module counts the round trips that a handshake needed, from the packets that its two ends sent.
 //!
-//! Each packet gets a depth: the number of times that the link had to be crossed, one after another,
-//! for it to arrive. A SYN has depth 1. Any other packet is one deeper than the deepest of these:
+//! Dividing the handshake's time by the RTT would mix in computing time and serialisation delay. Instead each
+//! packet gets a *depth*: the number of times that the link had to be crossed, one after another, for that
+//! packet to arrive. The client's SYN has depth 1. Any other packet is one deeper than the deepest of these:
 //!
 //! - the data that it acknowledges, which it may be the answer to;
-//! - the ACK that made room for it in the congestion window, which grows by a segment for each one
-//!   acknowledged;
+//! - the ACK that made room for it in the congestion window, which in slow start grows by one segment for
+//!   each segment acknowledged;
 //! - the ACK that made room for it in the receive window;
 //! - the ACK that Nagle's algorithm held it back for.
 //!
-//! An ACK that merely happened to come first adds nothing, so the count is the same at any RTT and
-//! bandwidth, and however long an end computes. A retransmission adds nothing either.
+//! The number of round trips is half the depth of the server's last handshake segment. An ACK that merely
+//! happened to come first adds nothing, so the count is the same at any RTT and bandwidth, and however long
+//! an end computes. A retransmission adds nothing either.
 
-/// The kernel sends a segment that Nagle's algorithm has held back within this time of the ACK.
-const AT_ONCE_NS: u64 = 100_000;
-/// A program's consecutive writes are closer together than this, and an ACK may fall between them.
-const PAUSE_NS: u64 = 1_000_000;
+use crate::lane::Side;
 
-/// One packet. Positions are in its own or its peer's stream, in which the SYN is byte 0.
+/// A segment that Nagle's algorithm has held back leaves within this time of the ACK that releases it.
+const MAX_NAGLE_RELEASE_NS: u64 = 100_000;
+/// A program's consecutive writes are closer together than this, and an ACK can fall between them by chance.
+/// So only a longer gap between two segments is put down to Nagle's algorithm.
+const MIN_NAGLE_GAP_NS: u64 = 1_000_000;
+
+/// A `HandshakePacket` is one TCP packet, with relative sequence numbers: each side's SYN is number 0.
 #[derive(Clone, Copy)]
-pub struct Packet {
-    pub is_up: bool,
+pub struct HandshakePacket {
+    pub sender: Side,
     pub sent_ns: u64,
     pub arrived_ns: Option<u64>,
-    pub start: u32,
-    pub end: u32,
-    pub acknowledged: u32,
-    pub window_end: u32,
+    pub sequence_start: u32,
+    pub sequence_end: u32,
+    pub ack_number: u32,
+    /// `rwnd_end` is the right edge of the receive window that the packet advertises to the peer.
+    pub rwnd_end: u32,
 }
 
+/// A `PacketWithDepth` pairs a packet with the number of consecutive link crossings that it took to arrive.
+type PacketWithDepth = (HandshakePacket, u32);
+
+/// `HandshakeCounts` holds the round trips of a handshake, TCP's included, and the server's
+/// data segments in it.
 #[derive(Debug, PartialEq, serde::Serialize)]
-pub struct Counts {
+pub struct HandshakeCounts {
     pub round_trips: u32,
     pub segments_down: u32,
 }
 
-/// The first transmission of some data.
+/// A `Segment` is the first transmission of a SYN or of at most one MSS of data.
 struct Segment {
-    end: u32,
+    sequence_end: u32,
+    /// The depth is the number of consecutive link crossings that it took for the segment to arrive.
     depth: u32,
-    packet: Packet,
+    packet: HandshakePacket,
 }
 
+/// A `SendHistory` holds what one end of the connection has sent so far, and that end's congestion window.
 #[derive(Default)]
-struct Sender {
-    /// Each with its depth.
-    packets: Vec<(Packet, u32)>,
+struct SendHistory {
+    packets_with_depth: Vec<PacketWithDepth>,
     segments: Vec<Segment>,
-    /// The index of the first segment of the flight, which is what it has sent since the peer's last data.
-    flight: usize,
-    /// The congestion window at the start of the flight, in segments.
-    window: usize,
+    /// The current flight starts at this index of `segments`. A flight is all that an end has sent since it
+    /// last received data from its peer.
+    flight_start_index: usize,
+    /// The congestion window is counted in segments, as it was at the start of the current flight.
+    flight_cwnd: usize,
 }
 
-impl Sender {
-    /// The depth of the segment with which its stream reached that position.
-    fn depth_at(&self, position: u32) -> u32 {
-        self.segments.iter().find(|segment| segment.end >= position).map_or(0, |segment| segment.depth)
+impl SendHistory {
+    /// Returns the depth of the segment with which this end's stream reached the given sequence number.
+    fn depth_at_sequence(&self, sequence: u32) -> u32 {
+        let segment = self.segments.iter().find(|segment| segment.sequence_end >= sequence);
+        segment.map_or(0, |segment| segment.depth)
     }
 
-    fn first_depth(&self, wanted: impl Fn(&Packet) -> bool) -> Option<u32> {
-        self.packets.iter().find(|(packet, _)| wanted(packet)).map(|&(_, depth)| depth)
+    /// Returns the earliest packet from this end that satisfies the predicate, with that packet's depth.
+    fn find_packet(&self, predicate: impl Fn(&HandshakePacket) -> bool) -> Option<PacketWithDepth> {
+        self.packets_with_depth.iter().copied().find(|(packet, _)| predicate(packet))
     }
 
-    fn send(&mut self, packet: Packet, peer: &Sender, segment_bytes: u32) {
-        let mut depth = 1 + if packet.acknowledged > 0 { peer.depth_at(packet.acknowledged) } else { 0 };
-        // With segmentation offload, one packet holds several segments.
-        for start in (packet.start..packet.end).step_by(segment_bytes as usize) {
-            let end = packet.end.min(start.saturating_add(segment_bytes));
-            let last = self.segments.last();
-            if last.is_some_and(|last| end <= last.end) {
-                continue;
+    /// Appends a packet that this end sent, and works out its depth from what the peer had sent before it.
+    fn add_packet(&mut self, packet: HandshakePacket, peer: &Self, segment_bytes: u32) {
+        let mut depth = 1 + if packet.ack_number > 0 { peer.depth_at_sequence(packet.ack_number) } else { 0 };
+        // A packet holds several segments if the sender uses segmentation offload (GSO).
+        for start in (packet.sequence_start..packet.sequence_end).step_by(segment_bytes as usize) {
+            let sequence_end = packet.sequence_end.min(start.saturating_add(segment_bytes));
+            if let Some(previous) = self.segments.last() {
+                if sequence_end <= previous.sequence_end {
+                    continue;
+                }
+                depth = depth.max(previous.depth);
+                // A new flight starts after the SYN, and whenever new data has come from the peer.
+                if previous.sequence_end == 1 || previous.packet.ack_number < packet.ack_number {
+                    self.flight_start_index = self.segments.len();
+                }
             }
-            depth = depth.max(last.map_or(0, |last| last.depth));
-            if last.is_some_and(|last| last.end == 1 || last.packet.acknowledged < packet.acknowledged) {
-                self.flight = self.segments.len();
-            }
-            let awaited = [
-                self.congestion_window_ack(peer),
-                peer.first_depth(|ack| ack.window_end >= end).filter(|_| start > 0),
-                self.nagle_ack(&packet, peer, segment_bytes),
+            let awaited_acks = [
+                self.find_ack_that_opened_cwnd(peer),
+                peer.find_packet(|ack| ack.rwnd_end >= sequence_end).filter(|_| start > 0),
+                self.find_nagle_ack(&packet, peer, segment_bytes),
             ];
-            depth = awaited.into_iter().flatten().fold(depth, |most, ack| most.max(ack + 1));
-            self.segments.push(Segment { end, depth, packet });
+            depth = awaited_acks.iter().flatten().map(|(_, ack_depth)| ack_depth + 1).fold(depth, u32::max);
+            self.segments.push(Segment { sequence_end, depth, packet });
         }
-        self.packets.push((packet, depth));
+        self.packets_with_depth.push((packet, depth));
     }
 
-    /// The depth of the ACK without which the flight's next segment could not leave.
-    fn congestion_window_ack(&mut self, peer: &Sender) -> Option<u32> {
-        let flight = &self.segments[self.flight..];
-        let needed = &flight[flight.len().checked_sub(self.window)? / 2];
-        let depth = peer.first_depth(|ack| ack.acknowledged >= needed.end);
-        // It left without that ACK, so an earlier flight has grown the window.
-        self.window += usize::from(depth.is_none());
-        depth
+    /// Returns the ACK, with its depth, without which the congestion window had no room for the next segment.
+    /// In slow start, each acknowledged segment makes room for two more.
+    fn find_ack_that_opened_cwnd(&mut self, peer: &Self) -> Option<PacketWithDepth> {
+        let flight = &self.segments[self.flight_start_index..];
+        let must_be_acked = &flight[flight.len().checked_sub(self.flight_cwnd)? / 2];
+        let ack = peer.find_packet(|ack| ack.ack_number >= must_be_acked.sequence_end);
+        // A segment that left before the ACK it seemed to need shows that an earlier flight grew the window.
+        self.flight_cwnd += usize::from(ack.is_none());
+        ack
     }
 
-    /// The depth of the ACK of a short segment, if this packet left just when that arrived.
-    fn nagle_ack(&self, packet: &Packet, peer: &Sender, segment_bytes: u32) -> Option<u32> {
-        let is_short = |own: &&Segment| !(own.packet.end - own.packet.start).is_multiple_of(segment_bytes);
-        let short = self.segments[self.flight..].iter().rfind(is_short)?;
-        let (ack, depth) = peer.packets.iter().find(|(ack, _)| ack.acknowledged >= short.end)?;
-        let has_paused = packet.sent_ns > self.segments.last()?.packet.sent_ns + PAUSE_NS;
-        (has_paused && packet.sent_ns.checked_sub(ack.arrived_ns?)? < AT_ONCE_NS).then_some(*depth)
+    /// Returns the ACK, with its depth, that Nagle's algorithm held `packet` back for. That is the ACK of the
+    /// flight's last short segment, if the sender had paused and `packet` left just as the ACK arrived.
+    fn find_nagle_ack(&self, packet: &HandshakePacket, peer: &Self, mss: u32) -> Option<PacketWithDepth> {
+        let is_short = |sent: HandshakePacket| !(sent.sequence_end - sent.sequence_start).is_multiple_of(mss);
+        let flight = &self.segments[self.flight_start_index..];
+        let short_segment = flight.iter().rfind(|segment| is_short(segment.packet))?;
+        let (ack, depth) = peer.find_packet(|ack| ack.ack_number >= short_segment.sequence_end)?;
+        let has_paused = packet.sent_ns > self.segments.last()?.packet.sent_ns + MIN_NAGLE_GAP_NS;
+        let since_ack_ns = packet.sent_ns.checked_sub(ack.arrived_ns?)?;
+        (has_paused && since_ack_ns < MAX_NAGLE_RELEASE_NS).then_some((ack, depth))
     }
 }
 
-/// What it took for the client to have `bytes_down` of the server's data. TCP's own round trip is one.
+/// Counts the round trips and segments that it took to bring the client the server's first `bytes_down`
+/// bytes. Returns `None` if the server sent fewer bytes.
 ///
-/// The packets are in the order in which they were sent. `initcwnd` has the client's, then the server's.
+/// The packets must be in the order in which they were sent. `initcwnd` has the client's, then the server's.
 pub fn count(
-    packets: &[Packet],
+    packets: &[HandshakePacket],
     bytes_down: u32,
     initcwnd: [usize; 2],
     segment_bytes: u32,
-) -> Option<Counts> {
+) -> Option<HandshakeCounts> {
     let [mut client, mut server] =
-        initcwnd.map(|window| Sender { window: window.max(1), ..Sender::default() });
+        initcwnd.map(|cwnd| SendHistory { flight_cwnd: cwnd.max(1), ..SendHistory::default() });
     for &packet in packets {
-        if packet.is_up {
-            client.send(packet, &server, segment_bytes);
+        if packet.sender == Side::Client {
+            client.add_packet(packet, &server, segment_bytes);
             continue;
         }
-        server.send(packet, &client, segment_bytes);
-        if let Some(index) = server.segments.iter().position(|segment| segment.end > bytes_down) {
-            // The SYN-ACK is at index 0, and holds no data.
-            return Some(Counts {
-                round_trips: server.segments[index].depth / 2,
-                segments_down: index as u32,
-            });
+        server.add_packet(packet, &client, segment_bytes);
+        if let Some(index) = server.segments.iter().position(|segment| segment.sequence_end > bytes_down) {
+            // The server's segment 0 is its SYN-ACK, so a segment's index is also the number of
+            // data segments.
+            let round_trips = server.segments[index].depth / 2;
+            return Some(HandshakeCounts { round_trips, segments_down: index as u32 });
         }
     }
     None
@@ -137,80 +159,95 @@ pub fn count(
 
 #[cfg(test)]
 mod tests {
+    use super::Side::{Client, Server};
     use super::*;
 
-    const FULL: u32 = 1000;
+    const MSS: u32 = 1000;
     const MS: u64 = 1_000_000;
+    const LARGE_RWND: u32 = 1 << 20;
 
-    /// A connection whose packets leave a millisecond apart, and arrive at once.
-    struct Script {
-        packets: Vec<Packet>,
-        sent: [u32; 2],
-        window: u32,
+    /// A `ScriptedConnection` makes up packets that leave a millisecond apart and arrive at once.
+    struct ScriptedConnection {
+        packets: Vec<HandshakePacket>,
+        snd_nxt_by_side: [u32; 2],
+        rwnd_bytes: u32,
     }
 
-    impl Script {
-        /// Up to the client's hello. The client's receive window stays at `window` bytes.
-        fn new(window: u32) -> Self {
-            let mut script = Self { packets: Vec::new(), sent: [0; 2], window };
-            script.send(true, 1).send(false, 1).send(true, 200);
-            script
-        }
+    /// Returns a connection that has sent SYN, SYN-ACK and ClientHello, and whose receive
+    /// windows never change.
+    fn after_client_hello(rwnd_bytes: u32) -> ScriptedConnection {
+        let mut connection = ScriptedConnection { packets: Vec::new(), snd_nxt_by_side: [0; 2], rwnd_bytes };
+        connection.send(Client, 1).send(Server, 1).send(Client, 200);
+        connection
+    }
 
-        /// The packet acknowledges all that the peer has sent.
-        fn send(&mut self, is_up: bool, bytes: u32) -> &mut Self {
-            let (own, sent_ns) = (usize::from(!is_up), self.packets.len() as u64 * MS);
-            let (start, acknowledged) = (self.sent[own], self.sent[1 - own]);
-            self.sent[own] += bytes;
-            let window_end = acknowledged.max(1) + self.window;
-            let (end, arrived_ns) = (start + bytes, Some(sent_ns));
-            self.packets.push(Packet { is_up, sent_ns, arrived_ns, start, end, acknowledged, window_end });
+    impl ScriptedConnection {
+        /// Appends a packet that acknowledges everything that the peer has sent.
+        fn send(&mut self, sender: Side, bytes: u32) -> &mut Self {
+            let sent_ns = self.packets.len() as u64 * MS;
+            let [sequence_start, ack_number] =
+                [sender, sender.peer()].map(|side| self.snd_nxt_by_side[side as usize]);
+            self.snd_nxt_by_side[sender as usize] += bytes;
+            self.packets.push(HandshakePacket {
+                sender,
+                sent_ns,
+                arrived_ns: Some(sent_ns),
+                sequence_start,
+                sequence_end: sequence_start + bytes,
+                ack_number,
+                rwnd_end: ack_number.max(1) + self.rwnd_bytes,
+            });
             self
         }
 
-        /// Each segment is acknowledged before the next leaves, as on a link with no delay.
-        fn flight(&mut self, segments: u32) -> &mut Self {
-            (0..segments).fold(self, |script, _| script.send(false, FULL).send(true, 0))
+        /// Appends full segments from the server. Each is acknowledged before the next, as if the RTT were 0.
+        fn send_server_flight(&mut self, segments: u32) -> &mut Self {
+            (0..segments).fold(self, |connection, _| connection.send(Server, MSS).send(Client, 0))
         }
 
         fn round_trips(&self) -> u32 {
-            count(&self.packets, self.sent[1] - 1, [10, 10], FULL).unwrap().round_trips
+            count(&self.packets, self.snd_nxt_by_side[1] - 1, [10, 10], MSS).unwrap().round_trips
         }
     }
 
     #[test]
     fn slow_start_carries_ten_then_twenty_then_forty_segments_however_soon_the_acks_come() {
-        let counts = [1, 10, 11, 30, 31, 70, 71].map(|size| Script::new(1 << 20).flight(size).round_trips());
-        assert_eq!(counts, [2, 2, 3, 3, 4, 4, 5]);
+        let round_trips =
+            |segments| after_client_hello(LARGE_RWND).send_server_flight(segments).round_trips();
+        assert_eq!([1, 10, 11, 30, 31, 70, 71].map(round_trips), [2, 2, 3, 3, 4, 4, 5]);
     }
 
     #[test]
-    fn a_receive_window_of_four_segments_carries_four_a_round_trip() {
-        assert_eq!([4, 5, 8, 9].map(|size| Script::new(4 * FULL).flight(size).round_trips()), [2, 3, 3, 4]);
+    fn a_receive_window_of_four_segments_carries_four_per_round_trip() {
+        let round_trips = |segments| after_client_hello(4 * MSS).send_server_flight(segments).round_trips();
+        assert_eq!([4, 5, 8, 9].map(round_trips), [2, 3, 3, 4]);
     }
 
     #[test]
-    fn a_second_hello_takes_a_round_trip_and_starts_a_new_flight() {
-        let retried = |size| Script::new(1 << 20).send(false, 90).send(true, 200).flight(size).round_trips();
-        assert_eq!([10, 11].map(retried), [3, 4]);
+    fn a_hello_retry_takes_a_round_trip_and_starts_a_new_flight() {
+        let round_trips = |segments| {
+            let mut connection = after_client_hello(LARGE_RWND);
+            connection.send(Server, 90).send(Client, 200).send_server_flight(segments).round_trips()
+        };
+        assert_eq!([10, 11].map(round_trips), [3, 4]);
     }
 
     #[test]
-    fn a_server_that_computes_between_two_writes_takes_no_round_trip_and_one_under_nagle_does() {
-        let mut script = Script::new(1 << 20);
-        assert_eq!(script.send(false, 130).send(true, 0).send(false, 900).round_trips(), 2);
-        let [.., ack, last] = &mut script.packets[..] else { unreachable!() };
+    fn computing_between_two_writes_takes_no_round_trip_but_nagles_algorithm_does() {
+        let mut connection = after_client_hello(LARGE_RWND);
+        assert_eq!(connection.send(Server, 130).send(Client, 0).send(Server, 900).round_trips(), 2);
+        let [.., ack, last] = &mut connection.packets[..] else { unreachable!() };
         ack.arrived_ns = Some(last.sent_ns - 10_000);
-        assert_eq!(script.round_trips(), 3);
+        assert_eq!(connection.round_trips(), 3);
     }
 
     #[test]
-    fn a_batch_counts_as_its_segments_and_a_retransmission_as_none() {
-        let mut script = Script::new(1 << 20);
-        script.send(false, 10 * FULL).send(true, 0);
-        script.packets.push(script.packets[3]);
-        script.send(false, FULL + 1);
-        let counts = count(&script.packets, 11 * FULL + 1, [10, 10], FULL);
-        assert_eq!(counts, Some(Counts { round_trips: 3, segments_down: 12 }));
+    fn a_gso_packet_counts_as_its_segments_and_a_retransmission_as_none() {
+        let mut connection = after_client_hello(LARGE_RWND);
+        connection.send(Server, 10 * MSS).send(Client, 0);
+        connection.packets.push(connection.packets[3]);
+        connection.send(Server, MSS + 1);
+        let counts = count(&connection.packets, 11 * MSS + 1, [10, 10], MSS);
+        assert_eq!(counts, Some(HandshakeCounts { round_trips: 3, segments_down: 12 }));
     }
 }

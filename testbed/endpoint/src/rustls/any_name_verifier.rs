@@ -1,4 +1,4 @@
-//! A verifier for a leaf that lists no host, such as one with only a URI. It verifies all but the name.
+//! This module verifies a server whose leaf certificate lists no host name, such as a leaf with only a URI.
 
 use std::sync::Arc;
 
@@ -7,11 +7,13 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, DigitallySignedStruct, Error, SignatureScheme};
 
+/// An `AnyNameVerifier` makes all of rustls's checks of a server's certificate, except that of the host name.
 #[derive(Debug)]
-pub struct AnyName(pub Arc<WebPkiServerVerifier>);
+pub struct AnyNameVerifier(pub Arc<WebPkiServerVerifier>);
 
-impl ServerCertVerifier for AnyName {
-    /// rustls looks at the name last, once the chain has verified.
+impl ServerCertVerifier for AnyNameVerifier {
+    /// Ignores a name mismatch. That hides no other fault, because rustls checks the name after
+    /// the whole chain.
     fn verify_server_cert(
         &self,
         leaf: &CertificateDer<'_>,

@@ -1,0 +1,85 @@
+//! This module is the byte stream under TLS, which buffers the TLS library's reads and writes.
+//!
+//! A TLS library writes one record at a time, and a `send` for each record would put short segments into the
+//! initial congestion window. So the stream collects a whole flight and sends it with one system call.
+//! `socket.rs` makes the system calls, `wait_limit.rs` bounds the waits, and `transcript.rs` keeps a copy of
+//! the handshake.
+
+mod socket;
+mod transcript;
+mod wait_limit;
+
+use std::io::{self, Read, Write};
+
+pub use {socket::MeteredSocket, wait_limit::WaitLimit};
+
+const RECEIVE_BUFFER_BYTES: usize = 64 * 1024;
+/// A long body goes to the kernel in batches of about this size, which is more than any handshake flight.
+const SEND_BATCH_BYTES: usize = 96 * 1024;
+
+/// `StreamBuffers` are a lane's buffers. They outlast its connections, so that no sample pays
+/// their page faults.
+pub struct StreamBuffers {
+    incoming: Vec<u8>,
+    outgoing: Vec<u8>,
+    pub transcript: transcript::Transcript,
+}
+
+impl StreamBuffers {
+    /// Allocates the buffers and fills them with ones, because the kernel would map pages of
+    /// zeros only on first use.
+    pub fn new() -> Self {
+        let [incoming, outgoing] = [0, SEND_BATCH_BYTES].map(|extra| vec![1; RECEIVE_BUFFER_BYTES + extra]);
+        Self { incoming, outgoing, transcript: Default::default() }
+    }
+}
+
+/// A `BufferedStream` is the blocking, buffered TCP stream that a TLS session reads and writes.
+pub struct BufferedStream<'a> {
+    pub socket: MeteredSocket,
+    pub buffers: &'a mut StreamBuffers,
+    /// This range of the incoming buffer has come from the kernel, and has not been read by TLS yet.
+    unread: std::ops::Range<usize>,
+}
+
+impl<'a> BufferedStream<'a> {
+    /// Empties the buffers for a new connection, and starts to meter the calling thread's CPU time.
+    pub fn new(tcp: socket2::Socket, limit: WaitLimit, buffers: &'a mut StreamBuffers) -> Self {
+        buffers.outgoing.clear();
+        buffers.transcript.reset();
+        Self { socket: MeteredSocket::new(tcp, limit), buffers, unread: 0..0 }
+    }
+
+    fn send_buffered(&mut self, flags: i32) -> io::Result<()> {
+        self.socket.send_all(&self.buffers.outgoing, flags).map(|()| self.buffers.outgoing.clear())
+    }
+}
+
+impl Write for BufferedStream<'_> {
+    /// Buffers the bytes until the next flush or read, or until a whole batch has built up.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.buffers.outgoing.len() >= SEND_BATCH_BYTES {
+            self.send_buffered(nix::libc::MSG_MORE)?;
+        }
+        self.buffers.transcript.record_sent(bytes);
+        self.buffers.outgoing.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.send_buffered(0)
+    }
+}
+
+impl Read for BufferedStream<'_> {
+    /// Sends any buffered output before it reads, because an end that starts to read has finished its flight.
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        self.flush()?;
+        if self.unread.is_empty() {
+            self.unread = 0..self.socket.receive(&mut self.buffers.incoming)?;
+        }
+        let length = (&self.buffers.incoming[self.unread.clone()]).read(out)?;
+        self.unread.start += length;
+        self.buffers.transcript.record_received(&out[..length]);
+        Ok(length)
+    }
+}

@@ -1,0 +1,80 @@
+//! This module connects, accepts, sends and receives on a non-blocking TCP socket, and waits where it must.
+
+use std::io::{self, ErrorKind::WouldBlock, Read};
+
+use nix::{libc, poll::PollFlags};
+use socket2::Socket;
+
+use super::{SEND_BATCH_BYTES, WaitLimit};
+use crate::{meter::CpuMeter, tcp};
+
+/// A `MeteredSocket` is a TCP socket whose calls block up to a limit. It tells the connection's `CpuMeter`
+/// whenever it sends or sleeps, which decides whether a wait for the CPU counts as distortion.
+pub struct MeteredSocket {
+    /// The server's socket is its listening socket until `accept` replaces that with the connection.
+    pub tcp: Socket,
+    pub limit: WaitLimit,
+    pub meter: CpuMeter,
+    pub initial_rwnd_bytes: u32,
+}
+
+impl MeteredSocket {
+    pub fn new(tcp: Socket, limit: WaitLimit) -> Self {
+        Self { tcp, limit, meter: CpuMeter::start(), initial_rwnd_bytes: 0 }
+    }
+
+    pub fn connect(&mut self, address: std::net::SocketAddr) -> io::Result<()> {
+        match self.tcp.connect(&address.into()) {
+            Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
+            _ => self.meter.count_cpu_wait(),
+        }
+        // Until a socket has received data, `rcv_ssthresh` is the receive window that it started with.
+        self.initial_rwnd_bytes = tcp::read_tcp_info(&self.tcp)?.tcpi_rcv_ssthresh;
+        self.wait_until_ready(PollFlags::POLLOUT)?;
+        self.tcp.take_error()?.map_or_else(|| self.tcp.set_tcp_quickack(true), Err)
+    }
+
+    /// Waits for the first connection, and replaces the listening socket with it.
+    pub fn accept(&mut self) -> io::Result<()> {
+        self.wait_until_ready(PollFlags::POLLIN)?;
+        self.tcp = self.tcp.accept4(libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC)?.0;
+        self.tcp.set_tcp_quickack(true)
+    }
+
+    pub fn send_all(&mut self, mut bytes: &[u8], flags: i32) -> io::Result<()> {
+        while !bytes.is_empty() {
+            // The meter is read before `send`, because a wait for the CPU after it cannot delay these bytes.
+            // A wait before it has delayed nothing either, if TCP still has a whole batch of unsent data.
+            if tcp::read_tcp_info(&self.tcp)?.tcpi_notsent_bytes < SEND_BATCH_BYTES as u32 {
+                self.meter.count_cpu_wait();
+            } else {
+                self.meter.skip_cpu_wait();
+            }
+            match self.tcp.send_with_flags(bytes, flags | libc::MSG_NOSIGNAL) {
+                Err(error) if error.kind() == WouldBlock => self.wait_until_ready(PollFlags::POLLOUT)?,
+                length => bytes = &bytes[length?..],
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for data, and returns how many bytes it has put into `buffer`. Returns 0 once the
+    /// peer has closed.
+    pub fn receive(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut length = 0;
+        while length == 0 {
+            match (&self.tcp).read(buffer) {
+                Ok(0) => break,
+                Err(error) if error.kind() == WouldBlock => self.wait_until_ready(PollFlags::POLLIN)?,
+                result => length = result?,
+            }
+            self.limit.check_deadline()?;
+        }
+        Ok(length)
+    }
+
+    fn wait_until_ready(&mut self, events: PollFlags) -> io::Result<()> {
+        self.meter.skip_cpu_wait();
+        self.limit.poll_socket(&self.tcp, events)
+    }
+}
