@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from math import ceil, nan
+from math import nan
 from typing import Any
 
 from ...experiments.sweeps import axes
@@ -17,10 +17,6 @@ from ...testbed.chains import HOST_NAME, Flight
 from ...testbed.errors import InstrumentError
 from ...testbed.trial import Link, Tcp
 
-# As in the endpoint's tls.rs and http.rs. A record has a header, a tag and a byte for its type.
-_RECORD_BYTES, _RECORD_OVERHEAD_BYTES = 8087, 22
-_REQUEST = f"GET /{{}} HTTP/1.1\r\nhost: {HOST_NAME}\r\n\r\n"
-_RESPONSE_HEAD = "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n"
 # By those that are, so that a new axis is outside the model until it has been put in.
 _NOT_MODELLED = [
     axis
@@ -106,30 +102,20 @@ def _request(case: Case) -> dict[str, object]:
         "receive_window_bytes": (tcp.client_window_bytes, tcp.server_window_bytes),
         "window_scale": tcp.window_scale,
         "has_hystart": tcp.congestion_control == "cubic",
-        "writes": _writes(case.flights, case.payload_bytes),
+        "writes": _writes(case.flights),
+        "host": HOST_NAME,
+        "payload_bytes": case.payload_bytes,
     }
 
 
-def _writes(flights: Sequence[Flight], payload_bytes: int) -> list[list[tuple[int, int, int]]]:
+def _writes(flights: Sequence[Flight]) -> list[list[tuple[int, int, int]]]:
     """For each end: once it has read so many bytes, it computes for so long, and writes so many."""
     up, down = flights[::2], flights[1::2]
     read_by_server = list(accumulate(flight.size_bytes for flight in up))
     read_by_client = list(accumulate((flight.size_bytes for flight in down), initial=0))
     client = [(read, own.cpu_ns, own.size_bytes) for read, own in zip(read_by_client, up, strict=False)]
     server = [(read, own.cpu_ns, own.size_bytes) for read, own in zip(read_by_server, down, strict=True)]
-    if payload_bytes:
-        request_bytes = _in_records(len(_REQUEST.format(payload_bytes)))
-        response_bytes = len(_RESPONSE_HEAD.format(payload_bytes)) + payload_bytes
-        client.append((0, 0, request_bytes))
-        server.append((read_by_server[-1] + request_bytes, 0, _in_records(response_bytes)))
-        # Writes of nothing stop the clock, at the first record and at the last.
-        sizes = min(response_bytes, _RECORD_BYTES), response_bytes
-        client += ((read_by_client[-1] + _in_records(size), 0, 0) for size in sizes)
     return [client, server]
-
-
-def _in_records(size_bytes: int) -> int:
-    return size_bytes + _RECORD_OVERHEAD_BYTES * ceil(size_bytes / _RECORD_BYTES)
 
 
 def _read(reply: dict[str, Any], case: Case) -> Prediction:

@@ -7,6 +7,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::congestion::CongestionControl;
+use crate::http_messages::{MAX_RECORD_BYTES, MAX_REQUEST_BYTES, encode_request, format_response_head};
 use crate::receiver::Receiver;
 use crate::sender::Sender;
 use crate::timer::TickPhase;
@@ -22,6 +23,8 @@ const SYN_RTO: Nanoseconds = 1000 * MILLISECOND;
 const MAX_BYTES_IN_FLIGHT: u64 = 1 << 20;
 /// The receive window in a SYN is never scaled, so it must fit into 16 bits.
 const MAX_SYN_WINDOW_BYTES: u64 = 65535;
+/// TLS 1.3 adds this much to each record: a header of 5 bytes, a byte for the content type and a tag of 16.
+const RECORD_OVERHEAD_BYTES: u64 = 22;
 const CLIENT: usize = 0;
 const SERVER: usize = 1;
 
@@ -39,7 +42,36 @@ pub struct Scenario {
     receive_window_bytes: [u64; 2],
     window_scale: u32,
     has_hystart: bool,
+    /// Python lists only the writes of the TLS handshake, and the model appends those of the HTTP exchange.
     writes: [Vec<SocketWrite>; 2],
+    host: String,
+    payload_bytes: u64,
+}
+
+impl Scenario {
+    /// Appends the HTTP request and response to the handshake's writes, unless the payload is empty.
+    pub fn append_http_exchange(&mut self) -> anyhow::Result<()> {
+        if self.payload_bytes == 0 {
+            return Ok(());
+        }
+        let bytes_from = |side: usize| self.writes[side].iter().map(|write| write.size_bytes).sum::<u64>();
+        let (up, down) = (bytes_from(CLIENT), bytes_from(SERVER));
+        let request = encode_request(&self.host, self.payload_bytes, &mut [0; MAX_REQUEST_BYTES])?.0 as u64;
+        let response = format_response_head(self.payload_bytes).len() as u64 + self.payload_bytes;
+        let [request, response, first_record] =
+            [request, response, response.min(MAX_RECORD_BYTES.into())].map(encrypted_size);
+        let write = |after_read_bytes, size_bytes| SocketWrite { after_read_bytes, cpu_ns: 0, size_bytes };
+        self.writes[CLIENT].push(write(0, request));
+        self.writes[SERVER].push(write(up + request, response));
+        // The client's two empty writes mark the time to first byte and the time to last byte.
+        self.writes[CLIENT].extend([write(down + first_record, 0), write(down + response, 0)]);
+        Ok(())
+    }
+}
+
+/// Returns how many bytes the plaintext takes once it has been split into TLS records and encrypted.
+fn encrypted_size(plaintext_bytes: u64) -> u64 {
+    plaintext_bytes + RECORD_OVERHEAD_BYTES * plaintext_bytes.div_ceil(MAX_RECORD_BYTES.into())
 }
 
 /// A `SocketWrite` is one step of a host's application: once it has read `after_read_bytes` in all, it

@@ -1,7 +1,7 @@
 //! `pqttlb-model` predicts how long a TLS connection takes over Linux's TCP on a lossless link.
 //!
 //! Each line of standard input is a JSON `Scenario`, and gets a JSON `Prediction` on standard output. The
-//! model is a discrete-event simulation of single packets. It knows nothing of TLS: each end is a list of
+//! model is a discrete-event simulation of single packets. It runs no TLS: each end is a list of
 //! writes, and a write happens once that end has read enough bytes and has computed for a given time.
 //!
 //! - `connection.rs` has the event loop, the link, and the two hosts. Each host has a sender and a receiver.
@@ -18,6 +18,8 @@
 
 mod congestion;
 mod connection;
+#[path = "../../../testbed/endpoint/src/http_messages.rs"]
+mod http_messages;
 mod receiver;
 mod rtt;
 mod sender;
@@ -32,8 +34,9 @@ const MILLISECOND: Nanoseconds = 1_000_000;
 fn main() -> anyhow::Result<()> {
     let mut output = BufWriter::new(io::stdout().lock());
     for line in io::stdin().lock().lines() {
-        let prediction = connection::predict(&serde_json::from_str(&line?)?);
-        writeln!(output, "{}", serde_json::to_string(&prediction)?)?;
+        let mut scenario: connection::Scenario = serde_json::from_str(&line?)?;
+        scenario.append_http_exchange()?;
+        writeln!(output, "{}", serde_json::to_string(&connection::predict(&scenario))?)?;
     }
     Ok(output.flush()?)
 }

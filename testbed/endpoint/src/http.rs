@@ -12,7 +12,8 @@ use ureq_proto::client::state::{RecvBody, RecvResponse};
 use ureq_proto::client::{Call, RecvResponseResult, SendRequestResult};
 
 use crate::failure::{Failure, FailureKind};
-use crate::tls::{MAX_RECORD_BYTES, TlsSession};
+use crate::http_messages::{MAX_RECORD_BYTES, MAX_REQUEST_BYTES, encode_request, format_response_head};
+use crate::tls::TlsSession;
 
 /// Every error of this module is a `Failure` of the connection, and becomes the sample's outcome.
 type Result<T> = std::result::Result<T, Failure>;
@@ -155,7 +156,7 @@ pub fn receive_request<S>(session: &mut dyn TlsSession<S>) -> Result<u64> {
 /// Sends a 200 response in full-sized TLS records. The headers share the first record with the
 /// start of the body.
 pub fn send_response<S: Write>(session: &mut dyn TlsSession<S>, payload_bytes: u64) -> Result<()> {
-    let head = format!("HTTP/1.1 200 OK\r\nContent-Length: {payload_bytes}\r\n\r\n");
+    let head = format_response_head(payload_bytes);
     let mut record = [b'x'; MAX_RECORD_BYTES as usize];
     record[..head.len()].copy_from_slice(head.as_bytes());
     let mut remaining = payload_bytes.saturating_add(head.len() as u64);
@@ -192,12 +193,9 @@ fn send_request<S: Write>(
     host: &str,
     payload_bytes: u64,
 ) -> Result<Call<RecvResponse>> {
-    let host = if host.contains(':') { &format!("[{host}]") } else { host };
-    let request = ureq_proto::http::Request::get(format!("https://{host}/{payload_bytes}")).body(());
-    let mut call = Call::new(request.map_err(http_failure)?).map_err(http_failure)?.proceed();
-    let mut head = [0; 512];
-    let bytes = call.write(&mut head).map_err(http_failure)?;
-    session.send(&head[..bytes])?;
+    let mut request = [0; MAX_REQUEST_BYTES];
+    let (length, call) = encode_request(host, payload_bytes, &mut request).map_err(http_failure)?;
+    session.send(&request[..length])?;
     session.stream().flush()?;
     match call.proceed().map_err(http_failure)? {
         Some(SendRequestResult::RecvResponse(call)) => Ok(call),

@@ -16,6 +16,7 @@ mod client;
 mod control;
 mod failure;
 mod http;
+mod http_messages;
 mod in_memory_handshake;
 mod key_log;
 mod meter;

@@ -12,10 +12,6 @@ use serde::Deserialize;
 use crate::failure::{Failure, FailureKind};
 use crate::x25519::{self, X25519Provider};
 
-/// A TLS record holds at most this much plaintext, which is the default of the s2n-tls C library. Its Rust
-/// bindings and rustls would both default to 16 KB.
-pub const MAX_RECORD_BYTES: u16 = 8087;
-
 /// A `TlsStack` is one of the two TLS libraries that the endpoint can run on.
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 pub enum TlsStack {

@@ -18,8 +18,9 @@ use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, ClientConnection, Connection, RootCertStore, ServerConfig, ServerConnection};
 
+use crate::http_messages::MAX_RECORD_BYTES;
 use crate::tls::CertificateCompression::{Brotli, Zlib};
-use crate::tls::{self, ExpectedPeer, HandshakeKind, Identity, MAX_RECORD_BYTES, Profile, Role};
+use crate::tls::{self, ExpectedPeer, HandshakeKind, Identity, Profile, Role};
 use hooks::OfferedKeyShares::{AllGroups, SecondGroupOnly};
 pub use hooks::forget_ticket;
 

@@ -18,7 +18,8 @@ use s2n_tls::error::{Error, ErrorType};
 use s2n_tls::security::Policy;
 
 use crate::failure::{Failure, FailureKind::Certificate, FailureKind::Tls};
-use crate::tls::{HandshakeKind, Identity, MAX_RECORD_BYTES, NegotiatedParams, Profile, Role, TlsSession};
+use crate::http_messages::MAX_RECORD_BYTES;
+use crate::tls::{HandshakeKind, Identity, NegotiatedParams, Profile, Role, TlsSession};
 use bridge::S2nSession;
 
 /// The server's ticket key must outlast any run. By default, s2n-tls issues tickets with a key
