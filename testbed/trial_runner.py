@@ -10,7 +10,7 @@ from .lanes.shaping import shaping_params
 from .lanes.tap import Tap, TapResult
 from .measurement import Distortion, Measurement
 from .peers.built_in import Endpoints
-from .peers.reports import ClientReport, Failure, Progress, ServerReport, Usage
+from .peers.reports import ClientReport, ConnectionProgress, ConnectionUsage, Failure, ServerReport
 from .peers.server import Connect, Server, ServerPool
 from .profile import Profile, TlsSettings
 from .traces import CaptureLevel, Trace
@@ -31,7 +31,7 @@ class _ConnectionReports:
         return self.server.failure or self.client.failure
 
     @property
-    def usages(self) -> list[Usage]:
+    def usages(self) -> list[ConnectionUsage]:
         return [usage for usage in (self.client.usage, self.server.usage) if usage]
 
 
@@ -67,14 +67,14 @@ class TrialRunner:
         if ticket_failure:
             # Without a ticket the handshake was not a resumed one, so none of the connection's times is kept.
             failure = Failure(ticket_failure.kind, f"getting a ticket: {ticket_failure.message}")
-            client = replace(connection.client, failure=failure, progress=Progress())
+            client = replace(connection.client, failure=failure, progress=ConnectionProgress())
             connection = _ConnectionReports(
                 client, replace(connection.server, failure=None), connection.link, None
             )
         # A socket takes its route's settings when it connects, so they can be checked only after a success.
         if not connection.failure:
             controls = {usage.congestion_control for usage in connection.usages}
-            _check_tcp_settings(trial.tcp, controls, connection.client.usage.first_window_bytes)
+            _check_tcp_settings(trial.tcp, controls, connection.client.usage.initial_rwnd_bytes)
             _check_x25519_code(trial.profile.tls, *connection.usages)
         return _combine_reports(
             trial, connection, self.endpoints.pair_of(trial.profile).libraries["core25519"]
@@ -101,10 +101,9 @@ class TrialRunner:
             lane, trial, port, for_ticket=for_ticket, with_transcript=with_transcript
         )
         await server.stop(lane)
-        link = await self.backend.close(lane, client.stages_ns)
-        secrets = client.transcript.secrets if client.transcript else ""
+        link = await self.backend.close(lane, client.stage_ends_unix_ns)
         tapped = self.tap and await self.tap.close(
-            lane, trial.tcp, client.start_ns, secrets, client.progress.handshake_bytes_down
+            lane, trial.tcp, client.start_unix_ns, client.key_log or "", client.progress.handshake_bytes_down
         )
         return _ConnectionReports(client, await server.finish(lane, trial, client), link, tapped)
 
@@ -112,13 +111,13 @@ class TrialRunner:
 def _combine_reports(trial: Trial, connection: _ConnectionReports, core_backend: str) -> Measurement:
     client, server, tapped = connection.client, connection.server, connection.tapped
     failure, usages, progress = connection.failure, connection.usages, client.progress
-    handshake_counts = tapped and tapped.handshake
+    handshake_counts = tapped and tapped.handshake_counts
     if handshake_counts:
         # The tap's count replaces the kernel's, which includes retransmissions and segments that came just
         # after the handshake.
         progress = replace(progress, handshake_segments_down=handshake_counts.segments_down)
     server_retransmits = server.usage.retransmits if server.usage else tapped and tapped.server_retransmits
-    distortion = _total_distortion([connection.link.lateness, client.usage.lateness, server.lateness])
+    distortion = _total_distortion([connection.link.distortion, client.usage.distortion, server.distortion])
     return Measurement(
         outcome=failure.kind if failure else "ok",
         error=failure and failure.message,
@@ -145,13 +144,13 @@ def _total_distortion(parts: list[Distortion | None]) -> Distortion | None:
 
 
 def _trace_of(connection: _ConnectionReports) -> Trace | None:
-    tapped, transcript = connection.tapped, connection.client.transcript
+    tapped, transcript = connection.tapped, connection.client.handshake
     if not tapped or not tapped.packets:
         return None
     return Trace(
         tapped.packets,
         transcript.message_sizes() if transcript and not connection.failure else [],
-        tapped.capture,
+        tapped.pcapng,
     )
 
 
@@ -166,7 +165,7 @@ def _check_tcp_settings(tcp: Tcp, congestion_controls: set[str], window_bytes: i
         )
 
 
-def _check_x25519_code(tls: TlsSettings, *ends: Usage) -> None:
+def _check_x25519_code(tls: TlsSettings, *ends: ConnectionUsage) -> None:
     """Checks that x25519 ran on the code that was asked for.
 
     The linker substitutes our core for AWS-LC's functions, and a new AWS-LC could bypass that without any

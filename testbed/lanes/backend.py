@@ -15,7 +15,7 @@ class LinkCounters:
     queues dropped.
     """
 
-    lateness: Distortion
+    distortion: Distortion
     queue_drops: int
 
 

@@ -1,11 +1,12 @@
-"""The process that watches both ends of every lane."""
+"""Controls the tap, the process that captures packets at both ends of every lane, as tcpdump would."""
 
-import base64
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from pydantic import Base64Bytes
 
 from ..processes.json_lines import JsonLinesProcess, start_json_lines_process
 from ..traces import CaptureLevel
@@ -13,9 +14,40 @@ from ..trial import Tcp
 from .network import Lane, Network
 
 
+@dataclass
+class _TapSetup:
+    """The first request to the tap. It captures only packet headers unless it is given the `mtu`."""
+
+    server_namespace: Path
+    mtu: int | None
+
+
+@dataclass
+class _OpenCommand:
+    """Tells the tap to start recording on a lane's client and server interface."""
+
+    lane: int
+    interfaces: tuple[int, int]
+    capture_level: CaptureLevel
+    op: str = "open"
+
+
+@dataclass
+class _CloseCommand:
+    """Tells the tap to stop recording a lane, and gives it what it needs to count the handshake's round trips."""
+
+    lane: int
+    start_unix_ns: int
+    key_log: str
+    handshake_bytes_down: int | None
+    initcwnd: tuple[int, int]
+    segment_bytes: int
+    op: str = "close"
+
+
 @dataclass(frozen=True)
 class HandshakeCounts:
-    """Counted from the packets, as testbed/relay/src/tap/round_trips.rs describes."""
+    """The handshake's round trips and the server's segments, as testbed/relay/src/tap/round_trips.rs counts them."""
 
     round_trips: int
     segments_down: int
@@ -23,51 +55,43 @@ class HandshakeCounts:
 
 @dataclass(frozen=True)
 class TapResult:
+    """What the tap recorded of one connection."""
+
+    is_complete: bool
     server_retransmits: int | None
-    handshake: HandshakeCounts | None
-    packets: list[list[Any]]
-    capture: bytes | None
+    handshake_counts: HandshakeCounts | None
+    packets: list[Any]
+    pcapng: Base64Bytes | None
 
 
 @dataclass(frozen=True)
 class Tap:
-    _program: JsonLinesProcess
+    """A running tap process."""
+
+    _process: JsonLinesProcess
     _sees_every_packet: bool
-    """With netem on a sender, the kernel shows only what netem has let go, late and in batches."""
+    """This is false with netem on the senders, where the tap sees only GSO batches, after netem has delayed them."""
 
     async def open(self, lane: Lane, level: CaptureLevel) -> None:
         interfaces = lane.client.interface, lane.server.interface
         level = level if self._sees_every_packet else CaptureLevel.COUNTS
-        await self._program.ask({"op": "open", "lane": lane.index, "interfaces": interfaces, "keep": level})
+        await self._process.request(_OpenCommand(lane.index, interfaces, level))
 
     async def close(
-        self, lane: Lane, tcp: Tcp, start_ns: int, secrets: str, handshake_bytes_down: int | None
+        self, lane: Lane, tcp: Tcp, start_unix_ns: int, key_log: str, handshake_bytes_down: int | None
     ) -> TapResult | None:
-        """None if the tap fell so far behind that it may have missed a packet."""
-        reply = await self._program.ask(
-            {
-                "op": "close",
-                "lane": lane.index,
-                "start_ns": start_ns,
-                "secrets": secrets,
-                "handshake_bytes_down": handshake_bytes_down,
-                "initcwnd": (tcp.client_initcwnd, tcp.initcwnd),
-                "segment_bytes": tcp.segment_bytes,
-            }
+        """Returns what the tap recorded, or None if it fell so far behind that it may have missed a packet."""
+        initcwnd = tcp.client_initcwnd, tcp.initcwnd
+        command = _CloseCommand(
+            lane.index, start_unix_ns, key_log, handshake_bytes_down, initcwnd, tcp.segment_bytes
         )
-        if not reply["is_whole"]:
+        if not (result := await self._process.request(command, TapResult)).is_complete:
             return None
-        return TapResult(
-            reply["server_retransmits"] if self._sees_every_packet else None,
-            HandshakeCounts(**reply["handshake"]) if reply["handshake"] else None,
-            reply["packets"],
-            base64.b64decode(reply["capture"]) if reply["capture"] else None,
-        )
+        return result if self._sees_every_packet else replace(result, server_retransmits=None)
 
 
 @asynccontextmanager
 async def start_tap(relay: Path, network: Network, *, whole_frames: bool) -> AsyncGenerator[Tap]:
-    async with start_json_lines_process("tap", [relay, "tap"], network.client.namespace) as program:
-        mtu = network.mtu if whole_frames else None
-        await program.ask({"server_namespace": str(network.server.namespace.path), "mtu": mtu})
-        yield Tap(program, network.single_packets)
+    async with start_json_lines_process("tap", [relay, "tap"], network.client.namespace) as process:
+        await process.request(_TapSetup(network.server.namespace.path, network.mtu if whole_frames else None))
+        yield Tap(process, network.single_packets)

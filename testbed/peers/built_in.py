@@ -1,127 +1,89 @@
-"""The endpoint's client and server processes. Each serves every lane."""
+"""Starts and controls the built-in client and server, which are two processes of pqttlb-endpoint."""
 
-import base64
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..chains import Chains
 from ..lanes.network import Lane, Network
-from ..measurement import Distortion
-from ..processes.json_lines import JsonLinesProcess, Message, start_json_lines_process
+from ..processes.json_lines import JsonLinesProcess, start_json_lines_process
 from ..profile import Profile
 from ..trial import Trial
-from .protocol import endpoint_profiles
-from .reports import ClientReport, Failure, Progress, ServerReport, Usage
+from .protocol import ConnectCommand, EndpointSetup, ListenCommand, StopCommand, endpoint_profiles
+from .reports import ClientReport, Failure, ServerReport, SetupReply, StopReply
 from .server import Connect, Server
-from .transcript import Transcript
 
 _PORT = 443
 
 
 @dataclass(frozen=True)
 class _Endpoint:
-    """A running endpoint, with the place that each profile has in its list."""
+    """A running process of pqttlb-endpoint, which serves every lane with a thread of its own."""
 
-    program: JsonLinesProcess
-    profiles: Mapping[Profile, int]
+    process: JsonLinesProcess
+    profile_indexes: Mapping[Profile, int]
 
-    def common_fields(self, lane: Lane, trial: Trial, port: int) -> dict[str, object]:
-        """The part of a command that the client's and the server's have in common."""
-        return {
-            "lane": lane.index,
-            "profile": self.profiles[trial.profile],
-            "address": f"{lane.server.address}:{port}",
-            "span_ns": trial.expected_duration_ns,
-        }
+    def connection_fields(self, lane: Lane, trial: Trial, port: int) -> tuple[int, int, str, int]:
+        """Returns the fields with which both `ConnectCommand` and `ListenCommand` begin."""
+        address = f"{lane.server.address}:{port}"
+        return lane.index, self.profile_indexes[trial.profile], address, trial.expected_duration_ns
 
 
-class Client(_Endpoint):
-    """The endpoint as the client."""
+class BuiltInClient(_Endpoint):
+    """The built-in TLS client, which takes all timestamps of a sample."""
 
     async def connect(
         self, lane: Lane, trial: Trial, port: int, *, for_ticket: bool, with_transcript: bool
     ) -> ClientReport:
-        """Makes one connection. When this returns, its socket is gone."""
-        request = self.common_fields(lane, trial, port) | {
-            "payload_bytes": trial.payload_bytes,
-            "timeout_ns": trial.timeout_ns,
-            "for_ticket": for_ticket,
-            "tells_all": with_transcript,
-        }
-        # It may wait as long again for the verdict on its certificate.
-        reply = await self.program.ask(request, takes_s=2 * trial.timeout_ns / 1e9)
-        return ClientReport(
-            failure=_failure(reply),
-            progress=Progress(**reply["progress"]),
-            port=reply["port"],
-            start_ns=reply["start_ns"],
-            transcript=_transcript(reply),
-            usage=_usage(reply),
-        )
+        """Makes one connection. The client's socket is gone when this returns."""
+        fields = self.connection_fields(lane, trial, port)
+        command = ConnectCommand(*fields, trial.payload_bytes, trial.timeout_ns, for_ticket, with_transcript)
+        # With mutual TLS, the client may wait a second timeout for the server to accept its certificate.
+        return await self.process.request(command, ClientReport, takes_s=2 * trial.timeout_ns / 1e9)
 
 
-class BuiltInServer:
-    """The endpoint as the server. It has a thread for each lane, and so is its own pool."""
+@dataclass(frozen=True)
+class BuiltInServer(_Endpoint):
+    """The built-in TLS server. One process can serve all lanes at once, so it is also its own `ServerPool`."""
 
     needs_transcript = False
-
-    def __init__(self, endpoint: _Endpoint) -> None:
-        self._endpoint = endpoint
-        self._stopped: dict[int, Message] = {}
+    _replies: dict[int, StopReply] = field(default_factory=dict[int, StopReply])
 
     def acquire(self, lane: Lane, trial: Trial, connect: Connect) -> AbstractAsyncContextManager[Server]:
         return nullcontext(self)
 
     async def listen(self, lane: Lane, trial: Trial) -> int:
-        await self._endpoint.program.ask({"op": "listen", **self._endpoint.common_fields(lane, trial, _PORT)})
+        await self.process.request(ListenCommand(*self.connection_fields(lane, trial, _PORT)))
         return _PORT
 
     async def stop(self, lane: Lane) -> None:
-        self._stopped[lane.index] = await self._endpoint.program.ask({"op": "stop", "lane": lane.index})
+        self._replies[lane.index] = await self.process.request(StopCommand(lane.index), StopReply)
 
     async def finish(self, lane: Lane, trial: Trial, client: ClientReport) -> ServerReport:
-        reply = self._stopped.pop(lane.index)
-        usage, own, failure = _usage(reply), _failure(reply), None
-        # s2n-tls refuses a client's certificate with a bare close.
-        if own and client.failure and own.kind == "certificate" != client.failure.kind:
-            failure = Failure(own.kind, f"at the server: {own.message}")
-        return ServerReport(usage.cpu_ns, usage.lateness, failure, usage)
-
-
-def _failure(reply: Message) -> Failure | None:
-    return Failure(**reply["failure"]) if reply["failure"] else None
-
-
-def _usage(reply: Message) -> Usage:
-    fields = reply["usage"]
-    return Usage(**fields | {"lateness": fields["lateness"] and Distortion(**fields["lateness"])})
-
-
-def _transcript(reply: Message) -> Transcript | None:
-    if not reply["transcript"]:
-        return None
-    up, down = map(base64.b64decode, reply["transcript"])
-    return Transcript(up, down, reply["secrets"])
+        reply, failure = self._replies.pop(lane.index), None
+        # s2n-tls refuses a client's certificate by closing with no alert, so only the server knows the cause.
+        if reply.failure and client.failure and reply.failure.kind == "certificate" != client.failure.kind:
+            failure = Failure("certificate", f"at the server: {reply.failure.message}")
+        return ServerReport(reply.usage.cpu_ns, reply.usage.distortion, failure, reply.usage)
 
 
 @dataclass(frozen=True)
-class Pair:
-    """A client and a server of one build."""
+class EndpointPair:
+    """The client process and the server process of one build of pqttlb-endpoint."""
 
-    client: Client
+    client: BuiltInClient
     server: BuiltInServer
     libraries: Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class Endpoints:
-    """A pair for each build that the profiles name."""
+    """The running client and server of every build that the sweep's profiles name."""
 
-    _pairs: Mapping[Path | None, Pair]
+    _pairs: Mapping[Path | None, EndpointPair]
 
-    def pair_of(self, profile: Profile) -> Pair:
+    def pair_of(self, profile: Profile) -> EndpointPair:
         return self._pairs[profile.endpoint]
 
     @property
@@ -138,25 +100,28 @@ async def start_endpoints(
     installed: Path, network: Network, chains: Mapping[Profile, Chains]
 ) -> AsyncGenerator[Endpoints]:
     async with AsyncExitStack() as stack:
-        pairs: dict[Path | None, Pair] = {}
+        pairs: dict[Path | None, EndpointPair] = {}
         for path in dict.fromkeys(profile.endpoint for profile in chains):
-            own = {profile: chain for profile, chain in chains.items() if profile.endpoint == path}
-            pairs[path] = await stack.enter_async_context(_start_pair(path or installed, network, own))
+            build_chains = {profile: chain for profile, chain in chains.items() if profile.endpoint == path}
+            pairs[path] = await stack.enter_async_context(
+                _start_pair(path or installed, network, build_chains)
+            )
         yield Endpoints(pairs)
 
 
 @asynccontextmanager
 async def _start_pair(
     binary: Path, network: Network, chains: Mapping[Profile, Chains]
-) -> AsyncGenerator[Pair]:
-    ends = [endpoint_profiles(profile.tls, own) for profile, own in chains.items()]
-    # Our server can also stand in for a user's, to try a lane. A profile's own place comes first.
-    places = {profile.with_built_in_server(): place for place, profile in enumerate(chains)}
-    places |= {profile: place for place, profile in enumerate(chains)}
+) -> AsyncGenerator[EndpointPair]:
+    pairs = [endpoint_profiles(profile.tls, build_chains) for profile, build_chains in chains.items()]
+    # The built-in server also warms up lanes for a profile that has a user's server. A profile's own index
+    # takes precedence.
+    indexes = {profile.with_built_in_server(): index for index, profile in enumerate(chains)}
+    indexes |= {profile: index for index, profile in enumerate(chains)}
     async with (
         start_json_lines_process("client", [binary, "client"], network.client.namespace) as client,
         start_json_lines_process("server", [binary, "server"], network.server.namespace) as server,
     ):
-        await server.ask({"profiles": [end["server"] for end in ends]})
-        ready = await client.ask({"profiles": [end["client"] for end in ends]})
-        yield Pair(Client(client, places), BuiltInServer(_Endpoint(server, places)), ready["libraries"])
+        await server.request(EndpointSetup([pair.server for pair in pairs]))
+        ready = await client.request(EndpointSetup([pair.client for pair in pairs]), SetupReply)
+        yield EndpointPair(BuiltInClient(client, indexes), BuiltInServer(server, indexes), ready.libraries)

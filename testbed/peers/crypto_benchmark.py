@@ -1,4 +1,4 @@
-"""The endpoint's benchmark: it times one operation for a burst, whenever it is asked to."""
+"""Controls the endpoint's benchmark of cryptographic primitives, for `pqttlb bench`."""
 
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager
@@ -6,40 +6,64 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..certificates.factory import ChainFactory
-from ..processes.json_lines import Ask, open_blocking_process
+from ..processes.json_lines import BlockingProcess, open_blocking_process
 from ..profile import CertificateSpec, TlsSettings, has_x25519
-from .protocol import endpoint_profiles
+from .protocol import ProfilePair, endpoint_profiles
 from .stacks import s2n_has
 
 
 @dataclass(frozen=True)
 class Case:
+    """One operation of one algorithm in one implementation, such as x25519 key generation in AWS-LC."""
+
     algorithm: str
     operation: str
     implementation: str
-    """aws-lc, or one of the core's back ends."""
+    """Either "aws-lc", or the name of a back end of our own 25519 core."""
+
+
+@dataclass
+class _BenchmarkSetup:
+    """The first request to the benchmark, with the profiles whose whole handshakes it is to time."""
+
+    handshakes: list[ProfilePair]
+
+
+@dataclass
+class _BurstCommand:
+    """Tells the benchmark to repeat one operation for this long."""
+
+    case_index: int
+    duration_ns: int
+
+
+@dataclass
+class _BurstTiming:
+    """The benchmark's answer: how often it ran the operation, and in how much CPU time."""
+
+    operations: int
+    cpu_ns: int
 
 
 class CryptoBenchmark:
-    def __init__(self, ask: Ask, groups: Iterable[str]) -> None:
-        self._ask = ask
-        chains = ChainFactory().chains(CertificateSpec())
-        profiles = [
-            TlsSettings(group, x25519=code)
-            for group in groups
-            if s2n_has(group)
+    """A running `pqttlb-endpoint bench`, which times any of its `cases` on request."""
+
+    def __init__(self, process: BlockingProcess, groups: Iterable[str]) -> None:
+        self._process, chains = process, ChainFactory().chains(CertificateSpec())
+        handshakes = [
+            endpoint_profiles(TlsSettings(group, x25519=code), chains)
+            for group in filter(s2n_has, groups)
             for code in ("aws-lc", "core")[: 2 if has_x25519(group) else 1]
         ]
-        handshakes = [endpoint_profiles(tls, chains) for tls in profiles]
-        self.cases = [Case(**case) for case in self._ask({"handshakes": handshakes})]
+        self.cases = process.request(_BenchmarkSetup(handshakes), list[Case])
 
     def rate(self, case: Case, duration_ns: int) -> float:
-        """Operations for each second of CPU time."""
-        timing = self._ask({"case": self.cases.index(case), "duration_ns": duration_ns})
-        return timing["operations"] * 1e9 / timing["cpu_ns"]
+        """Times a burst of the operation, and returns the operations per second of CPU time."""
+        timing = self._process.request(_BurstCommand(self.cases.index(case), duration_ns), _BurstTiming)
+        return timing.operations * 1e9 / timing.cpu_ns
 
 
 @contextmanager
 def open_crypto_benchmark(endpoint: Path, groups: Iterable[str]) -> Generator[CryptoBenchmark]:
-    with open_blocking_process("benchmark", [endpoint, "bench"]) as ask:
-        yield CryptoBenchmark(ask, groups)
+    with open_blocking_process("benchmark", [endpoint, "bench"]) as process:
+        yield CryptoBenchmark(process, groups)

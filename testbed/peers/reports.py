@@ -1,6 +1,8 @@
-"""What the client and the server each report of one connection."""
+"""Defines what the client and the server report about one connection."""
 
 from dataclasses import dataclass
+
+from pydantic import Base64Bytes
 
 from ..measurement import Distortion
 from .transcript import Transcript
@@ -8,31 +10,31 @@ from .transcript import Transcript
 
 @dataclass(frozen=True)
 class Failure:
-    """Why a connection failed. The kind is the sample's outcome."""
+    """The reason why a connection failed. Its `kind` is stored as the sample's outcome."""
 
     kind: str
     message: str
 
 
 @dataclass(frozen=True)
-class Usage:
-    """The account that the endpoint gives of its own end of a connection."""
+class ConnectionUsage:
+    """What the built-in client or server measured about its own end of a connection."""
 
     cpu_ns: int
     handshake_cpu_ns: int | None
-    lateness: Distortion | None
-    """Its waits for a CPU. None where the kernel does not tell."""
+    distortion: Distortion | None
+    """The time that its thread waited for a CPU, or None if the kernel does not report that."""
     yardstick_ns: int
     retransmits: int
     congestion_control: str
-    first_window_bytes: int
+    initial_rwnd_bytes: int
     core_public_keys: int
     core_shared_secrets: int
 
 
 @dataclass(frozen=True)
-class Progress:
-    """How far the client got. What it did not reach is None."""
+class ConnectionProgress:
+    """The times and counts that the client has recorded. Those of a stage that it did not reach are None."""
 
     connect_ns: int | None = None
     handshake_ns: int | None = None
@@ -47,30 +49,55 @@ class Progress:
 
 @dataclass(frozen=True)
 class ClientReport:
-    """The client's view of a connection. It has the only clock."""
+    """The client's report on one connection. All of a sample's times come from the client's clock."""
 
     failure: Failure | None
-    progress: Progress
-    port: int
-    start_ns: int
-    """When its clock started, on the wall clock."""
-    transcript: Transcript | None
-    usage: Usage
+    progress: ConnectionProgress
+    local_port: int
+    start_unix_ns: int
+    """The wall-clock time just before `connect()`, from which the sample's times count."""
+    transcript: tuple[Base64Bytes, Base64Bytes] | None
+    """The handshake's bytes, as sent and as received, if the command asked for them."""
+    key_log: str | None
+    usage: ConnectionUsage
 
     @property
-    def stages_ns(self) -> list[int]:
-        """When each stage of `Lateness` ended, on the wall clock. One that did not end is in the future."""
+    def handshake(self) -> Transcript | None:
+        return self.transcript and Transcript(*self.transcript, self.key_log or "")
+
+    @property
+    def stage_ends_unix_ns(self) -> list[int]:
+        """The wall-clock end of the handshake, TTFB and TTLB. A stage that never ended gets a time far in the
+        future.
+        """
         times_ns = self.progress.handshake_ns, self.progress.ttfb_ns, self.progress.ttlb_ns
-        return [self.start_ns + (2**62 if time_ns is None else time_ns) for time_ns in times_ns]
+        return [self.start_unix_ns + (2**62 if time_ns is None else time_ns) for time_ns in times_ns]
+
+
+@dataclass(frozen=True)
+class SetupReply:
+    """An endpoint's answer to its set-up, with the version of each library that it was built with."""
+
+    libraries: dict[str, str]
+
+
+@dataclass(frozen=True)
+class StopReply:
+    """The built-in server's answer to a `StopCommand`."""
+
+    failure: Failure | None
+    usage: ConnectionUsage
 
 
 @dataclass(frozen=True)
 class ServerReport:
-    """What is known of the server's part in a connection. What cannot be seen of a server is None."""
+    """What is known about the server's part in a connection. A value that cannot be observed from outside a
+    user's server is None.
+    """
 
     cpu_ns: int | None
-    lateness: Distortion | None
+    distortion: Distortion | None
     failure: Failure | None
-    """One that the client could not see, or that explains the client's."""
-    usage: Usage | None = None
-    """Only the endpoint's own server gives one."""
+    """A failure that the client could not see, or one that explains the client's failure."""
+    usage: ConnectionUsage | None = None
+    """The server's own measurements, which only the built-in server provides."""

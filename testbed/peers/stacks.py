@@ -47,7 +47,7 @@ def _unsupported_features(
         yield _S2N, "certificate_compression", "certificate compression"
     if tls.handshake == "resumed" and chains.client:
         yield _S2N, "handshake", "resumption with client certificates"
-    if tls.other_group and tls.handshake != "retry" and not is_post_quantum(tls.group):
+    if tls.second_group and tls.handshake != "retry" and not is_post_quantum(tls.group):
         yield _S2N, "fallback_group", "hello with two classical key shares"
     for key, chain in (("chain", chains.server), ("client_chain", chains.client)):
         for stack, max_bytes in _MAX_CERTIFICATE_MESSAGE_BYTES.items():

@@ -87,15 +87,15 @@ class UserServer:
 
     async def finish(self, lane: Lane, trial: Trial, client: ClientReport) -> ServerReport:
         await self._backend.open(lane, *shaping_params(INSTANT_LINK, seed=0))
-        await reset_server_socket(lane.client, client.port, self.process.port)
+        await reset_server_socket(lane.client, client.local_port, self.process.port)
         await self._backend.close(lane)
         if self._waits_for_idle:
             await self._wait_until_idle(_IDLE_TIMEOUT_S)
         self.process.check_alive()
         # From outside, it is unknown in which stage the server waited for a CPU, so the whole wait counts for
         # every stage.
-        lateness = None if self._cpu_wait_ns is None else Distortion(*[self._cpu_wait_ns] * 3)
-        return ServerReport(self.process.tree.cpu_ns, lateness, self._check_chain(client))
+        distortion = None if self._cpu_wait_ns is None else Distortion(*[self._cpu_wait_ns] * 3)
+        return ServerReport(self.process.tree.cpu_ns, distortion, self._check_chain(client))
 
     async def _wait_until_idle(self, within_s: float) -> None:
         await asyncio.sleep(self._observed.cooldown_s)
@@ -113,9 +113,9 @@ class UserServer:
         that it does not need.
         """
         is_refused = client.failure and client.failure.kind == "negotiation"
-        if is_refused or client.progress.handshake_ns is None or not client.transcript:
+        if is_refused or client.progress.handshake_ns is None or not client.handshake:
             return None
-        asked_bytes, sent_bytes = self._chains.server.chain_bytes, client.transcript.server_chain_bytes()
+        asked_bytes, sent_bytes = self._chains.server.chain_bytes, client.handshake.server_chain_bytes()
         if sent_bytes in (None, asked_bytes):
             return None
         return Failure("negotiation", f"the server sent a chain of {sent_bytes} bytes, not {asked_bytes}")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ..chains import Chains
 from ..errors import HostError, ServerError
+from ..processes.json_lines import describe_exit
 from ..processes.namespaces import Namespace
 from ..server_specs import UserServerSpec
 from .output_tail import OutputTail
@@ -89,7 +90,7 @@ class UserServerProcess:
 
     def check_alive(self) -> None:
         if (status := self._process.poll()) is not None:
-            how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+            how = describe_exit(status)
             raise self.error(how if status else f"{how}, but must stay in the foreground")
 
     def error(self, what: str) -> ServerError:

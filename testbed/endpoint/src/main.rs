@@ -1,0 +1,48 @@
+//! `pqttlb-endpoint` is the TLS 1.3 client and server that pqttlb measures. It has four subcommands.
+//!
+//! - `client` makes connections and times them.
+//! - `server` serves those connections.
+//! - `in-memory-handshake` runs a client against a server without a network, to size their flights.
+//! - `bench` times cryptographic operations.
+//!
+//! Each subcommand answers JSON commands from pqttlb's Python process, and exits when its standard input
+//! ends. Private keys reach it through that pipe, and never through a file.
+//!
+//! A connection has these layers, from the top: `http`, then `tls` on either `s2n` or `rustls`, then
+//! `stream`, which buffers bytes and drives the socket, and `tcp`, which sets the socket's options.
+
+mod bench;
+mod client;
+mod control;
+mod failure;
+mod http;
+mod http_messages;
+mod in_memory_handshake;
+mod key_log;
+mod meter;
+mod rustls;
+mod s2n;
+mod server;
+mod stream;
+mod tcp;
+mod tls;
+mod usage;
+mod x25519;
+mod yardstick;
+
+const USAGE: &str = "pqttlb-endpoint in-memory-handshake|client|server|bench";
+
+fn main() {
+    control::exit_process(run_subcommand())
+}
+
+fn run_subcommand() -> anyhow::Result<()> {
+    let commands = pqttlb_json_lines::CommandReader::from_stdin()?;
+    match std::env::args().nth(1).as_deref() {
+        Some("in-memory-handshake") => in_memory_handshake::run(commands),
+        Some("client") => client::run(commands),
+        Some("server") => server::run(commands),
+        Some("bench") => bench::run(commands),
+        _ => anyhow::bail!("pqttlb starts this program, as `{USAGE}`"),
+    }
+}

@@ -1,0 +1,143 @@
+//! This module configures rustls, on AWS-LC, to match s2n-tls: the same cipher suites, record
+//! size and tickets.
+
+mod any_name_verifier;
+mod hooks;
+mod session;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use rustls::client::{Resumption, WebPkiServerVerifier};
+use rustls::compress::{self, CertCompressor, CertDecompressor};
+use rustls::crypto::aws_lc_rs::{self as aws_lc, Ticketer, cipher_suite};
+use rustls::crypto::{CryptoProvider, SupportedKxGroup};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{PrivateKeyDer, ServerName};
+use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ClientConfig, ClientConnection, Connection, RootCertStore, ServerConfig, ServerConnection};
+
+use crate::http_messages::MAX_RECORD_BYTES;
+use crate::tls::CertificateCompression::{Brotli, Zlib};
+use crate::tls::{self, ExpectedPeer, HandshakeKind, Identity, Profile, Role};
+use hooks::OfferedKeyShares::{AllGroups, SecondGroupOnly};
+pub use hooks::forget_ticket;
+
+/// rustls's limit on the size of a record includes the record's header.
+const MAX_FRAGMENT_BYTES: Option<usize> = Some(MAX_RECORD_BYTES as usize + session::RECORD_HEADER_BYTES);
+
+/// A `RustlsConfig` is a profile as rustls takes it. A client's also has the name of the server to verify.
+#[derive(Clone)]
+pub enum RustlsConfig {
+    Client(Arc<ClientConfig>, ServerName<'static>),
+    Server(Arc<ServerConfig>),
+}
+
+impl RustlsConfig {
+    pub fn new(role: Role, profile: &Profile) -> Result<Self> {
+        let groups = [Some(&profile.group), profile.second_group.as_ref()];
+        let provider = Arc::new(CryptoProvider {
+            cipher_suites: vec![
+                cipher_suite::TLS13_AES_128_GCM_SHA256,
+                cipher_suite::TLS13_AES_256_GCM_SHA384,
+                cipher_suite::TLS13_CHACHA20_POLY1305_SHA256,
+            ],
+            kx_groups: groups.into_iter().flatten().map(|name| find_group(name)).collect::<Result<_>>()?,
+            ..aws_lc::default_provider()
+        });
+        let build = if role == Role::Client { build_client_config } else { build_server_config };
+        build(profile, provider)
+    }
+
+    pub fn new_session<S>(&self, stream: S) -> session::RustlsSession<S> {
+        session::RustlsSession::new(self.clone(), stream)
+    }
+
+    fn new_connection(&self) -> Result<Connection, rustls::Error> {
+        Ok(match self {
+            Self::Client(config, host) => {
+                hooks::reset_handshake_flags();
+                ClientConnection::new(config.clone(), host.clone())?.into()
+            }
+            Self::Server(config) => ServerConnection::new(config.clone())?.into(),
+        })
+    }
+}
+
+fn build_client_config(profile: &Profile, provider: Arc<CryptoProvider>) -> Result<RustlsConfig> {
+    let peer = profile.peer.as_ref().context("a client needs a peer")?;
+    let roots = load_roots(peer)?;
+    let identity = profile.identity.as_ref().map(|pem| load_identity(pem, &provider)).transpose()?;
+    let mut config = ClientConfig::builder_with_provider(provider.clone())
+        .with_protocol_versions(&[&rustls::version::TLS13])?
+        .with_root_certificates(roots.clone())
+        .with_client_cert_resolver(Arc::new(hooks::ClientCertificateResolver(identity.map(Arc::new))));
+    if !peer.verify_host_name {
+        let verifier = WebPkiServerVerifier::builder_with_provider(roots, provider).build()?;
+        config.dangerous().set_certificate_verifier(Arc::new(any_name_verifier::AnyNameVerifier(verifier)));
+    }
+    config.max_fragment_size = MAX_FRAGMENT_BYTES;
+    config.key_log = Arc::new(hooks::KeyLogWriter);
+    config.kx_selector =
+        if profile.handshake == HandshakeKind::Retry { &SecondGroupOnly } else { &AllGroups };
+    config.resumption = match profile.handshake {
+        HandshakeKind::Resumed => Resumption::store(Arc::new(hooks::ThreadLocalTicketStore)),
+        _ => Resumption::disabled(),
+    };
+    (config.cert_compressors, config.cert_decompressors) = chain_codecs(profile);
+    Ok(RustlsConfig::Client(Arc::new(config), peer.host.clone().try_into().context("bad host name")?))
+}
+
+fn build_server_config(profile: &Profile, provider: Arc<CryptoProvider>) -> Result<RustlsConfig> {
+    let identity = load_identity(profile.identity.as_ref().context("a server needs a chain")?, &provider)?;
+    let verifier = match &profile.peer {
+        // The CertificateRequest names no certificate authorities, because that of s2n-tls names none either.
+        Some(peer) => WebPkiClientVerifier::builder_with_provider(load_roots(peer)?, provider.clone())
+            .clear_root_hint_subjects()
+            .build()?,
+        None => WebPkiClientVerifier::no_client_auth(),
+    };
+    let mut config = ServerConfig::builder_with_provider(provider)
+        .with_protocol_versions(&[&rustls::version::TLS13])?
+        .with_client_cert_verifier(verifier)
+        .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
+    config.max_fragment_size = MAX_FRAGMENT_BYTES;
+    config.session_storage = Arc::new(NoServerSessionStorage {});
+    config.send_tls13_tickets = 0;
+    if profile.handshake == HandshakeKind::Resumed {
+        (config.ticketer, config.send_tls13_tickets) = (Ticketer::new()?, 1);
+    }
+    (config.cert_compressors, config.cert_decompressors) = chain_codecs(profile);
+    Ok(RustlsConfig::Server(Arc::new(config)))
+}
+
+fn find_group(name: &str) -> Result<&'static dyn SupportedKxGroup> {
+    let has_name = |group: rustls::NamedGroup| group.as_str().is_some_and(|n| n.eq_ignore_ascii_case(name));
+    let group = aws_lc::ALL_KX_GROUPS.iter().copied().find(|group| has_name(group.name()));
+    group.with_context(|| format!("rustls has no {name}"))
+}
+
+fn load_identity(identity: &Identity, provider: &CryptoProvider) -> Result<CertifiedKey> {
+    let key = PrivateKeyDer::from_pem_slice(identity.key_pem.as_bytes())?;
+    let chain = tls::parse_certificates(&identity.chain_pem)?;
+    CertifiedKey::from_der(chain, key, provider).context("bad chain or key")
+}
+
+fn load_roots(peer: &ExpectedPeer) -> Result<Arc<RootCertStore>> {
+    let mut roots = RootCertStore::empty();
+    for root in tls::parse_certificates(&peer.root_pem)? {
+        roots.add(root).context("bad root certificate")?;
+    }
+    Ok(roots.into())
+}
+
+/// Returns the certificate compressor and decompressor that a profile asks for, if any. rustls caches a
+/// compressed chain, so only a profile's first connection, which is untimed, pays for compressing.
+fn chain_codecs(profile: &Profile) -> (Vec<&'static dyn CertCompressor>, Vec<&'static dyn CertDecompressor>) {
+    match profile.compression {
+        None => (Vec::new(), Vec::new()),
+        Some(Zlib) => (vec![compress::ZLIB_COMPRESSOR], vec![&hooks::ZLIB_DECOMPRESSOR]),
+        Some(Brotli) => (vec![compress::BROTLI_COMPRESSOR], vec![&hooks::BROTLI_DECOMPRESSOR]),
+    }
+}
