@@ -1,4 +1,6 @@
-"""This package turns a sweep file into cells, schedules their samples on a testbed, and stores the results."""
+"""This package turns a sweep file into cells, schedules their samples on a testbed, and stores
+the results.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

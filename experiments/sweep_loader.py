@@ -80,7 +80,9 @@ def load_sweep(
 
 
 def _keep_stored_default_timeout(table: Table, resuming: Path) -> None:
-    """Makes a run that began with the fixed timeout of 60 s resume with it, unless the sweep sets a timeout."""
+    """Makes a run that began with the fixed timeout of 60 s resume with it, unless the sweep sets
+    a timeout.
+    """
     if (stored := read_manifest(resuming).sweep.get(TIMEOUT.key)) == TIMEOUT.value_type.format(
         DEFAULT_TIMEOUT_NS
     ):

@@ -65,7 +65,9 @@ class Cell:
 
     @property
     def link_key(self) -> Hashable:
-        """A key that is equal for all cells on the same link. A round has one sample of each of those cells."""
+        """A key that is equal for all cells on the same link. A round has one sample of each of
+        those cells.
+        """
         return self.link_name, *(self[axis] for axis in LINK_AXES)
 
     @property

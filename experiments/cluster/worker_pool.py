@@ -53,7 +53,9 @@ class _WorkerPool:
         self.proxies: dict[str, WorkerProxy] = {}
 
     def refresh_workers(self, round_queue: RoundQueue) -> None:
-        """Adds the workers that have joined the cluster, and requeues the rounds of those that have left it."""
+        """Adds the workers that have joined the cluster, and requeues the rounds of those that have
+        left it.
+        """
         present: set[str] = set(self._client.nthreads())
         for worker in self.proxies.keys() - present:
             self._drop_worker(worker, "it has gone", round_queue)

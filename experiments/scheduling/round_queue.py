@@ -75,7 +75,9 @@ class _LinkRounds:
         return not any(self._outstanding.values())
 
     def take(self) -> Round:
-        """Returns the jobs of the link's next round. The list is empty if an earlier run has stored them all."""
+        """Returns the jobs of the link's next round. The list is empty if an earlier run has stored
+        them all.
+        """
         round_, self._next_round = self._next_round, self._next_round + 1
         jobs = [
             Job(

@@ -1,4 +1,6 @@
-"""Works out the configuration of the testbed that a sweep needs, and refuses a sweep that no testbed can run."""
+"""Works out the configuration of the testbed that a sweep needs, and refuses a sweep that no testbed
+can run.
+"""
 
 from collections.abc import Callable
 

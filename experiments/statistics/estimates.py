@@ -17,7 +17,9 @@ from .stage_times import StageTimes, Times
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value with the lower and the upper end of its 95% confidence interval. Any of the three can be NaN."""
+    """A value with the lower and the upper end of its 95% confidence interval. Any of the three can
+    be NaN.
+    """
 
     value: float
     lo: float

@@ -1,4 +1,6 @@
-"""Gives access to one cell's stored samples, and holds the rules for which samples count towards which stage."""
+"""Gives access to one cell's stored samples, and holds the rules for which samples count towards
+which stage.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace

@@ -43,7 +43,9 @@ _REFERENCE_AXIS_BY_KEY = {axis.key: axis for axis in REFERENCE_AXES}
 
 
 def migrated_manifest(manifest: Mapping[str, Any], parts: Sequence[str]) -> dict[str, Any]:
-    """Migrates a manifest, except for its hosts, which the caller makes anonymous just as it does new ones."""
+    """Migrates a manifest, except for its hosts, which the caller makes anonymous just as it does
+    new ones.
+    """
     chains = [
         item
         | {

@@ -183,7 +183,9 @@ def _map_references(
 
 def _write_named_tables(sweep: Sweep, tables: Iterable[NamedTable]) -> dict[str, object]:
     def explicit_values(choices: ValuesByAxis) -> ValuesByAxis:
-        """Leaves out a default that depends on another key, because writing it would fix it for every cell."""
+        """Leaves out a default that depends on another key, because writing it would fix it for
+        every cell.
+        """
         return {
             a: c for a, c in choices.items() if not (c.is_default and a in sweep.axes_with_other_defaults)
         }

@@ -186,7 +186,9 @@ class Sweep:
                 )
 
     def _checked_cell_groups(self) -> list[_CellGroup]:
-        """Returns the groups of cells, and refuses a sweep with too many cells before any of them is built."""
+        """Returns the groups of cells, and refuses a sweep with too many cells before any of them
+        is built.
+        """
         sizes = (
             prod(len(choice.values) for choice in cell_group.choices.values())
             for cell_group in self._cell_groups()

@@ -1,1 +1,3 @@
-"""This package translates cells to what the testbed takes: trials, certificate chains, timeouts and programs."""
+"""This package translates cells to what the testbed takes: trials, certificate chains, timeouts
+and programs.
+"""

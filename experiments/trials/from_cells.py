@@ -1,4 +1,6 @@
-"""Builds the `Trial` that the testbed runs for one sample of a cell. This is where every axis takes effect."""
+"""Builds the `Trial` that the testbed runs for one sample of a cell. This is where every axis
+takes effect.
+"""
 
 import hashlib
 import os

@@ -48,7 +48,9 @@ def hash_for(algorithm: str, preferred: hashes.HashAlgorithm | None = None) -> H
 
 
 def key_algorithm(certificate: x509.Certificate) -> str:
-    """Returns the name of the algorithm of a certificate's key, which may be one that pqttlb cannot generate."""
+    """Returns the name of the algorithm of a certificate's key, which may be one that pqttlb
+    cannot generate.
+    """
     try:
         key = certificate.public_key()
     except UnsupportedAlgorithm:

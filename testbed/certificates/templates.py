@@ -64,7 +64,9 @@ def random_serial(size_bytes: int) -> int:
 
 
 def copy_of(certificate: x509.Certificate) -> CertificateTemplate:
-    """Returns the template of a user's certificate. The copy is valid today even if the original has expired."""
+    """Returns the template of a user's certificate. The copy is valid today even if the original
+    has expired.
+    """
     return CertificateTemplate(
         certificate.subject,
         certificate.issuer,

@@ -16,7 +16,7 @@ import psutil
 
 from .cpus import cgroup_cpu_s, quota_cpus
 
-_ENVIRONMENT_SWITCH = "PQTTLB_KEEP_AWAKE"
+ENVIRONMENT_SWITCH = "PQTTLB_KEEP_AWAKE"
 _MAX_CPUS = 4
 # Other cgroups count as busy when they use more than this share of one CPU. The kernel's own threads use
 # less, and a busy process gets twice as much.
@@ -24,7 +24,7 @@ _OTHERS_BUSY_CPUS = 0.25
 
 
 def should_keep_awake() -> bool:
-    if switch := os.environ.get(_ENVIRONMENT_SWITCH):
+    if switch := os.environ.get(ENVIRONMENT_SWITCH):
         return switch != "0"
     # Under a CPU quota, the busy threads would use the quota up.
     return psutil.cpu_times().steal > 0 and len(os.sched_getaffinity(0)) <= _MAX_CPUS and quota_cpus() == inf

@@ -12,7 +12,9 @@ _CGROUPS = Path("/sys/fs/cgroup")
 
 
 def own_cgroups() -> list[Path]:
-    """Returns the folder of this process's cgroup in the unified hierarchy, and the folders of its ancestors."""
+    """Returns the folder of this process's cgroup in the unified hierarchy, and the folders of
+    its ancestors.
+    """
     unified = Path(Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip())
     return [_CGROUPS / group for group in (unified, *unified.parents)]
 
@@ -68,7 +70,8 @@ class LoadMeter:
         """
         # psutil's list of CPUs leaves out their numbers, which an affinity mask needs if any CPU is offline.
         lines = (line.split() for line in Path("/proc/stat").read_text().splitlines())
-        # These fields are user, system, interrupt and steal time. Niced work yields to ours, so it is left out.
+        # These fields are user, system, interrupt and steal time. Niced work yields to ours, so it is left
+        # out.
         ticks = sum(
             int(line[field]) for line in lines if line[0] in self._cpu_names for field in (1, 3, 6, 7, 8)
         )

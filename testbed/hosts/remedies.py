@@ -1,4 +1,6 @@
-"""Words the remedy for a missing capability to suit the kind of host: a container, a pod, WSL or plain Linux."""
+"""Words the remedy for a missing capability to suit the kind of host: a container, a pod, WSL or
+plain Linux.
+"""
 
 import os
 from pathlib import Path

@@ -78,7 +78,9 @@ class LaneEnd:
 
 @dataclass(frozen=True)
 class Lane:
-    """One private path from the client through a router to the server. It carries one connection at a time."""
+    """One private path from the client through a router to the server. It carries one connection at
+    a time.
+    """
 
     index: int
     client: LaneEnd

@@ -21,7 +21,9 @@ _TC_STATS = struct.Struct("QII")
 
 
 class _TcMessage(nl.nlmsg):
-    """A `tcmsg` whose options stay raw bytes. pyroute2's own class would encode netem's options, and wrongly."""
+    """A `tcmsg` whose options stay raw bytes. pyroute2's own class would encode netem's options,
+    and wrongly.
+    """
 
     fields = (("family", "I"), ("index", "i"), ("handle", "I"), ("parent", "I"), ("info", "I"))
     nla_map = (

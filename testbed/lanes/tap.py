@@ -34,7 +34,9 @@ class _OpenCommand:
 
 @dataclass
 class _CloseCommand:
-    """Tells the tap to stop recording a lane, and gives it what it needs to count the handshake's round trips."""
+    """Tells the tap to stop recording a lane, and gives it what it needs to count the handshake's round
+    trips.
+    """
 
     lane: int
     start_unix_ns: int
@@ -47,7 +49,9 @@ class _CloseCommand:
 
 @dataclass(frozen=True)
 class HandshakeCounts:
-    """The handshake's round trips and the server's segments, as testbed/relay/src/tap/round_trips.rs counts them."""
+    """The handshake's round trips and the server's segments, as testbed/relay/src/tap/round_trips.rs counts
+    them.
+    """
 
     round_trips: int
     segments_down: int
@@ -70,7 +74,9 @@ class Tap:
 
     _process: JsonLinesProcess
     _sees_every_packet: bool
-    """This is false with netem on the senders, where the tap sees only GSO batches, after netem has delayed them."""
+    """This is false with netem on the senders, where the tap sees only GSO batches, after netem has delayed
+    them.
+    """
 
     async def open(self, lane: Lane, level: CaptureLevel) -> None:
         interfaces = lane.client.interface, lane.server.interface
@@ -80,7 +86,9 @@ class Tap:
     async def close(
         self, lane: Lane, tcp: Tcp, start_unix_ns: int, key_log: str, handshake_bytes_down: int | None
     ) -> TapResult | None:
-        """Returns what the tap recorded, or None if it fell so far behind that it may have missed a packet."""
+        """Returns what the tap recorded, or None if it fell so far behind that it may have missed
+        a packet.
+        """
         initcwnd = tcp.client_initcwnd, tcp.initcwnd
         command = _CloseCommand(
             lane.index, start_unix_ns, key_log, handshake_bytes_down, initcwnd, tcp.segment_bytes

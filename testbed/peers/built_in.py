@@ -45,7 +45,9 @@ class BuiltInClient(_Endpoint):
 
 @dataclass(frozen=True)
 class BuiltInServer(_Endpoint):
-    """The built-in TLS server. One process can serve all lanes at once, so it is also its own `ServerPool`."""
+    """The built-in TLS server. One process can serve all lanes at once, so it is also its
+    own `ServerPool`.
+    """
 
     needs_transcript = False
     _replies: dict[int, StopReply] = field(default_factory=dict[int, StopReply])

@@ -36,7 +36,9 @@ _SESSION_ID_OFFSET = 34
 
 @dataclass(frozen=True)
 class Transcript:
-    """The bytes that the client sent and received during the handshake, with the secrets that decrypt them."""
+    """The bytes that the client sent and received during the handshake, with the secrets that
+    decrypt them.
+    """
 
     up: bytes
     down: bytes

@@ -35,7 +35,7 @@ def _validator(reply_type: type) -> TypeAdapter[Any]:
 class JsonLinesProcess:
     """A Rust program in a namespace that serves many lanes at once.
 
-    Each lane has at most one request outstanding, and a reply names its lane, so replies may come in any order.
+    A lane has at most one request outstanding, and a reply names its lane, so replies may come in any order.
     """
 
     def __init__(self, name: str, process: asyncio.subprocess.Process) -> None:

@@ -50,7 +50,9 @@ def _become_root_of_new_user_namespace() -> None:
 
 
 def join(user: Path, network: Path) -> None:
-    """Moves this process, which must be single-threaded, into the given user namespace and network namespace."""
+    """Moves this process, which must be single-threaded, into the given user namespace and
+    network namespace.
+    """
     with user.open("rb") as user_file, network.open("rb") as network_file:
         if not user.samefile("/proc/self/ns/user"):
             _check_errno(_LIBC.setns(user_file.fileno(), _CLONE_NEWUSER))

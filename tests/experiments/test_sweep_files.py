@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import numpy as np
@@ -8,6 +9,7 @@ from pqttlb.experiments import InputError
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.sweeps.document import read_sweep, write_sweep
 from pqttlb.experiments.trials.from_cells import trial_of
+from pqttlb.experiments.values import axes
 from pqttlb.experiments.values.axes import BANDWIDTH, CHAIN, GROUP, INITCWND, LOSS, PAYLOAD, RTT
 from pqttlb.experiments.values.table import Table
 
@@ -234,3 +236,12 @@ def test_a_samples_seed_depends_on_what_it_is_and_not_on_where_it_stands(tmp_pat
     assert len(set(first.values())) == 36
     assert first.items() <= seeds(rtt="1ms,200ms,35ms").items()
     assert not set(first.values()) & set(seeds(seed=2).values())
+
+
+@pytest.mark.parametrize("axis", axes.AXES, ids=lambda axis: axis.key)
+def test_every_axis_changes_what_the_testbed_is_asked_to_do(axis):
+    """Otherwise, cells with different labels would measure the same thing."""
+    fixed = {"chain_file": "other.pem", "client_signature": "Ed25519"}
+    sweep = load_sweep(None, fixed | {axis.key: list(axis.examples)})
+    trials = {dataclasses.replace(trial_of(sweep, cell, 10**6), seed=0) for cell in sweep.cells}
+    assert len(trials) == len(axis.examples)

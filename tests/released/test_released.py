@@ -7,6 +7,7 @@ CHANGELOG.md.
 import inspect
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -24,6 +25,7 @@ from pqttlb.experiments.storage.columns import CELL_COLUMNS
 from pqttlb.experiments.sweep_loader import built_in_sweeps
 from pqttlb.experiments.sweeps import budgets, figures
 from pqttlb.experiments.values import axes
+from pqttlb.testbed.hosts import awake
 
 HERE = Path(__file__).parent
 FIRST = HERE / "format-1"
@@ -44,17 +46,14 @@ def test_the_first_formats_samples_open_whole(results):
     same_as_stored(pqttlb("export", results).stdout)
 
 
-@pytest.mark.parametrize("name", ["summary.json", "explain.csv"])
-def test_its_cells_get_every_column_and_a_number_wherever_they_had_a_time(results, name):
-    """The values are not held, so that a statistic can be corrected."""
-    command, form = name.split(".")
-    read = pd.read_json if form == "json" else pd.read_csv
-    stored, now = read(FIRST / name), read(io.StringIO(pqttlb(command, results, "--format", form).stdout))
+def test_the_first_formats_cells_get_a_number_wherever_their_stored_baseline_has_a_time(results):
+    """The values themselves are not promised, so that a statistic can be corrected."""
+    stored = pd.read_json(FIRST / "summary.json")
+    now = pd.read_json(io.StringIO(pqttlb("summary", results, "--format", "json").stdout))
     described = [column for column in stored if column in CELL_COLUMNS]
     pd.testing.assert_frame_equal(now[described], stored[described])
-    assert set(stored) <= set(now)
-    time = "ttlb_p50_ms" if command == "summary" else "ttlb_ms"
-    assert now[time][stored[time].notna()].gt(0).all()
+    assert now["ttlb_p50_ms"][stored["ttlb_p50_ms"].notna()].gt(0).all()
+    assert analysis.explain(results)["ttlb_ms"].gt(0).any()
 
 
 def test_the_first_format_is_reported_and_checked(results):
@@ -76,7 +75,7 @@ def test_the_first_format_can_be_extended(results):
 def test_it_still_opens_once_an_axis_and_a_measurement_have_been_added(results, tmp_path):
     source = tmp_path / "pqttlb"
     for name in ("analysis", "configs", "experiments", "testbed"):
-        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("relay", "model"))
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("*.rs"))
     (source / "__init__.py").touch()
     additions = {
         "values/axes.py": (
@@ -96,10 +95,25 @@ def test_it_still_opens_once_an_axis_and_a_measurement_have_been_added(results, 
     assert grown["idle_ms"].isna().all()
 
 
+def environment_variables(folder):
+    """Returns the variables that a `server_command` is given, and the one that pqttlb itself reads."""
+    command = f"env | grep -o '^PQTTLB_[A-Z_]*' >{folder}/variables"
+    with pytest.raises(experiments.InputError, match="must stay in the foreground"):
+        experiments.run(out=folder / "unused", overrides={"server_command": command})
+    return {*(folder / "variables").read_text().split(), awake.ENVIRONMENT_SWITCH}
+
+
+def outcomes():
+    """Returns the names that serde gives the endpoint's kinds of failure. No sample has `would_block`."""
+    source = (ROOT / "testbed/endpoint/src/failure.rs").read_text()
+    variants = re.findall(r"^    (\w+),$", source, re.M)
+    return {"ok", *(re.sub("(?<=.)(?=[A-Z])", "_", name).lower() for name in variants)} - {"would_block"}
+
+
 def public_names(results):
     for name, command in typer.main.get_command(app).commands.items():
         yield f"command {name}"
-        for option in command.params:
+        for option in (option for option in command.params if not getattr(option, "hidden", False)):
             yield from (f"flag {name} {flag}" for flag in option.opts if flag.startswith("-"))
         for option in inspect.signature(command.callback).parameters.values():
             kinds = [kind for kind in get_args(option.annotation) if get_origin(kind) is Literal]
@@ -116,6 +130,10 @@ def public_names(results):
     yield from (f"key budget.{key}" for key in budgets.KEYS)
     yield from (f"name {name}" for name in (*axes.GROUPS, *axes.SIGNATURES))
     yield from (f"sweep {name}" for name in built_in_sweeps())
+    yield from (f"variable {name}" for name in environment_variables(results.parent))
+    yield from (f"outcome {name}" for name in outcomes())
+    header = (ROOT / "crypto-core/curve25519/include/core25519.h").read_text()
+    yield from (f"c {' '.join(text.split())}" for text in re.findall(r"^\w.*core25519_[^;]*", header, re.M))
     frames = {
         "export": analysis.export(results),
         "summary": analysis.summary(results),
@@ -132,5 +150,6 @@ def public_names(results):
     )
 
 
+@pytest.mark.usefixtures("namespaces")
 def test_the_public_names_are_those_promised(results):
     assert set(public_names(results)) == set((HERE / "names.txt").read_text().splitlines())

@@ -24,6 +24,7 @@ from pqttlb.testbed import supervisor
 from pqttlb.testbed.hosts.awake import OtherCgroupsMeter
 from pqttlb.testbed.hosts.host import congestion_parameters
 from pqttlb.testbed.hosts.remedies import namespace_remedy, netem_remedy
+from pqttlb.testbed.messages import StartTrial
 from pqttlb.testbed.processes.json_lines import open_blocking_process
 
 
@@ -178,7 +179,7 @@ def test_work_in_another_cgroup_is_told_from_our_own(tmp_path, monkeypatch, line
 
 
 def test_the_supervisor_ends_cleanly_when_requests_come_while_its_answers_fail():
-    """As when the orchestrator is interrupted: its end of the channel closes with requests still unread."""
+    """As when the main process is interrupted: its end of the channel closes with requests still unread."""
 
     async def measure(lane, trial):
         raise BrokenPipeError
@@ -192,7 +193,7 @@ def test_the_supervisor_ends_cleanly_when_requests_come_while_its_answers_fail()
     ours, theirs = Pipe()
     with ours, theirs:
         for _ in range(20):
-            ours.send((0, None))
+            ours.send(StartTrial(0, None))
         with pytest.RaisesGroup(BrokenPipeError, flatten_subgroups=True):
             asyncio.run(serve(theirs))
     assert troubles == []
@@ -235,6 +236,6 @@ def test_a_read_only_folder_can_be_read_and_says_so_to_whatever_would_write(tmp_
 def test_a_program_that_is_dead_before_its_first_request_is_reported():
     with (
         pytest.raises(InstrumentError, match="ended with status 1"),
-        open_blocking_process("test", ["false"]) as ask,
+        open_blocking_process("test", ["false"]) as process,
     ):
-        ask("x" * 2**17)
+        process.request("x" * 2**17, object)
