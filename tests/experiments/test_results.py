@@ -100,7 +100,7 @@ def test_an_interruption_just_after_a_part_is_written_doubles_nothing(tmp_path, 
 
     def run():
         with writer.write_results(tmp_path / "out", sweep, sizes_of(sweep)) as writing:
-            writing.add(Job(sweep.cells[0], 0), measurement(10), writing.add_host(HOST))
+            writing.add(Job(sweep.cells[0], 0).completed(measurement(10), writing.add_host(HOST)))
             monkeypatch.setattr(writer, "write_atomically", interrupted)
             writing.store()
 
