@@ -5,9 +5,9 @@ import json
 import pytest
 from command import pqttlb
 
-from gate_benchmark.faults import faulty_endpoint
 from pqttlb.analysis import check, export
 from pqttlb.experiments import InputError, run
+from studies.gate.faults import faulty_endpoint
 
 pytestmark = pytest.mark.usefixtures("namespaces")
 

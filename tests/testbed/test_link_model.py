@@ -19,8 +19,8 @@ from pqttlb.testbed.lanes import jitter
 from pqttlb.testbed.lanes.netem import Netem
 from pqttlb.testbed.lanes.shaping import shaping_params
 from pqttlb.testbed.trial import Link
-from validation.agreement import compare
-from validation.sampling import Sampled
+from studies.link.agreement import compare
+from studies.link.sampling import CellSamples
 
 
 @pytest.mark.parametrize("distribution", ["normal", "pareto", "paretonormal"])
@@ -133,10 +133,10 @@ def test_an_axis_left_to_its_default_is_null_and_still_tells_cells_apart(tmp_pat
     [(100, 102, True), (100, 102.1, False), (1000, 990, True), (1000, 989, False)],
 )
 def test_steady_cells_agree_within_one_percent_or_two_milliseconds(netem_ms, relay_ms, agrees):
-    netem, relay = ([Sampled("", False, False, [ms] * 3, [])] for ms in (netem_ms, relay_ms))
+    netem, relay = ([CellSamples("", False, False, [ms] * 3, [])] for ms in (netem_ms, relay_ms))
     assert [found.agrees for found in compare(netem, relay)] == [agrees]
 
 
 def test_samples_too_few_to_bound_their_error_prove_no_agreement():
-    cells = [Sampled("", True, False, [1.0, 2.0, 3.0], [])]
+    cells = [CellSamples("", True, False, [1.0, 2.0, 3.0], [])]
     assert not any(found.agrees for found in compare(cells, cells))

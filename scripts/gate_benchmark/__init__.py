@@ -1,1 +1,0 @@
-"""How often `check` cries wolf, and how often it catches one."""

@@ -1,1 +1,0 @@
-"""Why two of the published figures differ from ours."""

@@ -1,0 +1,39 @@
+"""The command line of `scripts/study`: lists the studies, and runs the one that is named."""
+
+import sys
+from argparse import ArgumentParser
+from importlib import import_module
+from pathlib import Path
+
+from .output import print_findings
+
+# Each study's name maps to the module that has its `run_study`, and to its entry in the usage text.
+_STUDIES = {
+    "speed": ("speed.speed_up", "speed-up, CPU, memory and bias of the sweep `paper` (8 min; docs/speed.md)"),
+    "busy": ("speed.busy_host", "bias of medians while every CPU is busy (5 min; docs/speed.md)"),
+    "summary": ("speed.summary_time", "time to summarise a million samples (2 min; docs/speed.md)"),
+    "soak": ("speed.soak", "leaks and drift in a long run (30 min; docs/speed.md)"),
+    "gate": ("gate.error_rates", "false alarms and misses of `pqttlb check` (20 min; docs/gate.md)"),
+    "model": ("model", "`pqttlb predict` against measurement, on random cells (2 min; docs/explain.md)"),
+    "link": ("link.report", "the relay against netem, and both against probes (1 h; docs/validation.md)"),
+    "reproduction": ("reproduction.tables", "why two published figures differ (1 h; docs/reproduction.md)"),
+}
+
+parser = ArgumentParser(
+    prog="scripts/study",
+    description="Runs a benchmark or a study, and prints the figures that a page of the docs quotes.",
+    epilog="The times are for two cores. `link` and `reproduction` run in the guest of scripts/netem-vm, and "
+    "skip what DIR already holds. The others need an idle host. The exit status is 1 if a target is missed.",
+)
+studies = parser.add_subparsers(title="studies", metavar="NAME", required=True)
+for name, (module, description) in _STUDIES.items():
+    study = studies.add_parser(name, help=description, description=description)
+    study.set_defaults(module=module)
+    study.add_argument("folder", metavar="DIR", type=Path, help="the folder for the measurements")
+studies.choices["model"].add_argument("--seed", default="1", help="decides the random cells (default: 1)")
+
+arguments = vars(parser.parse_args(sys.argv[1:] or ["--help"]))
+folder = arguments.pop("folder").absolute()
+folder.mkdir(parents=True, exist_ok=True)
+run_study = import_module(f".{arguments.pop('module')}", __package__).run_study
+sys.exit(0 if print_findings(run_study(folder, **arguments)) else 1)

@@ -1,1 +1,0 @@
-"""Evidence that both backends give the link that was asked for. `scripts/validate-link` runs it."""
