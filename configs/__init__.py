@@ -1,1 +1,1 @@
-"""The built-in sweeps, one TOML file each."""
+"""This package holds the built-in sweeps. `pqttlb sweeps` shows each file's first line as its title."""

@@ -1,6 +1,6 @@
-"""Holds the handshake's cost to a committed baseline and to the sweep's budgets.
+"""Checks the handshake's cost against a committed baseline and against the sweep's budgets.
 
-To accept a change:
+To accept a change, renew the baseline:
     pqttlb run handshake.toml --out new && pqttlb summary new --format json > baseline.json
 """
 
@@ -22,7 +22,7 @@ def results(tmp_path_factory):
 
 
 def objections(found):
-    """An improvement or a new cell counts too, so that the baseline is kept up to date."""
+    """Lists each verdict other than `pass`. Improvements and new cells count, to keep baselines current."""
     odd = found[found["verdict"] != "pass"]
     return [
         f"{row.profile} {row.variant}, {row.metric}: {row.verdict}: {row.message}" for row in odd.itertuples()
@@ -30,7 +30,7 @@ def objections(found):
 
 
 def test_bytes_segments_and_round_trips_are_the_baselines(results):
-    # The baseline's times are another machine's.
+    # Only counts are compared, because the baseline's times were measured on another machine.
     assert objections(check(results, against=HERE / "baseline.json", counts_only=True)) == []
 
 

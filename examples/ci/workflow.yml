@@ -1,8 +1,10 @@
-# For .github/workflows/. It takes pqttlb to be a submodule in pqttlb/, and the sweep and its baseline to be in ci/.
+# Copy this workflow to .github/workflows/. The workflow expects pqttlb as a submodule in pqttlb/, and the sweep
+# and its baseline in ci/.
 name: Handshake cost
 on:
   pull_request:
-  # A pull request can use only its own cache, or that of its base branch.
+  # The workflow also runs on main to fill the build cache, because a pull request can read only its own cache
+  # and the cache of its base branch.
   push:
     branches: [main]
 
@@ -29,7 +31,7 @@ jobs:
       - name: Measure
         run: pqttlb/scripts/pqttlb run ci/handshake.toml --out results
       - name: Check against the baseline and the budgets
-        # Naming the shell turns on pipefail. Runners differ, so their times are left out.
+        # Naming the shell turns on pipefail. --counts-only leaves times out, because runners differ in speed.
         shell: bash
         run: |
           pqttlb/scripts/pqttlb check ci/baseline.json results --counts-only --format markdown |

@@ -1,11 +1,11 @@
 #!/bin/sh
-# nginx as a `server_command`. For ML-KEM and ML-DSA it must be built with OpenSSL 3.5 or later.
+# Runs nginx as a sweep's `server_command`. ML-KEM and ML-DSA need an nginx built with OpenSSL 3.5 or later.
 set -eu
 verify=${PQTTLB_CLIENT_ROOT:+"ssl_verify_client on; ssl_verify_depth 7; ssl_client_certificate \"$PQTTLB_CLIENT_ROOT\";"}
 cat >"$TMPDIR/nginx.conf" <<END
 daemon off;
 master_process off;
-# Without root, pqttlb's namespace has one user, who is called that.
+# When pqttlb runs without root, its user namespace has only one user, and that user is named root.
 user root root;
 pid "$TMPDIR/pid";
 events {}

@@ -1,7 +1,7 @@
 #!/bin/sh
-# `openssl s_server` as a `server_command`. ML-KEM and ML-DSA need OpenSSL 3.5 or later.
+# Runs `openssl s_server` as a sweep's `server_command`. ML-KEM and ML-DSA need OpenSSL 3.5 or later.
 set -eu
-# It takes the leaf from one file, and the rest of the chain from another.
+# s_server reads the leaf certificate from one file and the rest of the chain from another, so the chain is split.
 sed '1,/END CERTIFICATE/d' "$PQTTLB_CHAIN" >"$TMPDIR/issuers.pem"
 if [ -s "$TMPDIR/issuers.pem" ]; then set -- "$@" -cert_chain "$TMPDIR/issuers.pem"; fi
 if [ -n "$PQTTLB_CLIENT_ROOT" ]; then
