@@ -22,7 +22,7 @@ from pqttlb.testbed.testbed import Testbed, open_testbed
 # A relay fault is a sed script that edits the JSON commands on their way to the real relay. `slow-relay`
 # lowers a rate of 1 Mbit/s by 3%, and `one-way-relay` removes the loss from one direction.
 RELAY_FAULTS = {
-    "slow-relay": r's/"rate_bps": 1000000,/"rate_bps": 970000,/g',
+    "slow-relay": r's/"rate_bps":1000000,/"rate_bps":970000,/g',
     "one-way-relay": r's/"loss":\{[^}]*\}/"loss": ' + json.dumps(vars(LossModel(0, 0, False))) + "/",
 }
 
