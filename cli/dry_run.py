@@ -19,7 +19,7 @@ def show_run_estimate(sweep: Sweep, estimate_run: RunEstimate) -> None:
         *naming_columns(sweep, sweep.cells),
         Column("chain bytes", [f"{estimate_run.chain_info[cell].chain_bytes:,}" for cell in sweep.cells]),
         Column("samples", [f"{estimate_run.samples[cell]:,}" for cell in sweep.cells]),
-        Column("timeout", [TIMEOUT.value_type.format(timeout_ns(sweep, cell)) for cell in sweep.cells]),
+        Column("timeout", [TIMEOUT.format(timeout_ns(sweep, cell)) for cell in sweep.cells]),
     ]
     expected, serial = (timedelta(seconds=round(s)) for s in (estimate_run.expected_s, estimate_run.serial_s))
     at_most = "at most " if sweep.precision else ""

@@ -9,13 +9,11 @@ from pathlib import Path
 from ..testbed.hosts.cpus import usable_cpus
 from .cells.cell import Cell
 from .cells.chain_info import ChainInfo
-from .scheduling.testbed_config import config_for
+from .scheduling.testbed_config import RunOptions, prepare
 from .storage.folder import holds_results
 from .storage.resume import find_resume_state
 from .sweeps.sweep import Sweep
-from .trials import cost_estimates
-from .trials.programs import check_references_given
-from .trials.sweep_chains import SweepChains
+from .trials.cost_estimates import estimated_cpu_s, estimated_duration_s
 from .trials.timeouts import timeout_ns
 from .values.axes import LOSS
 
@@ -41,27 +39,20 @@ class RunEstimate:
     chain_notes: list[str]
 
 
-def estimate_run(
-    sweep: Sweep, folder: Path, *, backend: str, lanes: int | None, resume: bool, capture: int
-) -> RunEstimate:
-    check_references_given(sweep)
-    sweep_chains = SweepChains(sweep)
-    config = config_for(sweep, backend, lanes, capture, sweep_chains)
+def estimate_run(sweep: Sweep, folder: Path, options: RunOptions) -> RunEstimate:
+    sweep_chains, config = prepare(sweep, options)
     chain_info = sweep_chains.chain_info()
-    state = find_resume_state(folder, sweep, chain_info, resume=resume and holds_results(folder))
+    state = find_resume_state(folder, sweep, chain_info, resume=options.resume and holds_results(folder))
     samples = {cell: pending.count_before(pending.rounds) for cell, pending in state.pending_by_cell.items()}
-    unfinished = [cell for cell, count in samples.items() if count]
-    serial_s = sum(samples[cell] * cost_estimates.duration_s(sweep, cell) for cell in unfinished)
-    cpu_bound_s = sum(samples[cell] * cost_estimates.cpu_s(cell) for cell in unfinished) / (
-        _START_RATE_PER_CPU * usable_cpus()
+    serial_s = sum(count * estimated_duration_s(sweep, cell) for cell, count in samples.items())
+    cpu_s = sum(count * estimated_cpu_s(cell) for cell, count in samples.items())
+    longest_s = max((_slowest_sample_s(sweep, cell) for cell, count in samples.items() if count), default=0)
+    parallel_s = max(cpu_s / (_START_RATE_PER_CPU * usable_cpus()), serial_s / config.lanes, longest_s)
+    return RunEstimate(
+        samples, chain_info, serial_s, _START_UP_S + min(serial_s, parallel_s), sweep_chains.notes()
     )
-    longest_s = max((_slowest_sample_s(sweep, cell) for cell in unfinished), default=0)
-    expected_s = _START_UP_S + min(serial_s, max(cpu_bound_s, serial_s / config.lanes, longest_s))
-    return RunEstimate(samples, chain_info, serial_s, expected_s, sweep_chains.notes())
 
 
 def _slowest_sample_s(sweep: Sweep, cell: Cell) -> float:
-    return min(
-        cost_estimates.duration_s(sweep, cell) * (_SLOWEST_UNDER_LOSS_FACTOR if cell[LOSS] else 1),
-        timeout_ns(sweep, cell) / 1e9,
-    )
+    slowest_s = estimated_duration_s(sweep, cell) * (_SLOWEST_UNDER_LOSS_FACTOR if cell[LOSS] else 1)
+    return min(slowest_s, timeout_ns(sweep, cell) / 1e9)

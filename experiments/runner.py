@@ -5,25 +5,25 @@ them.
 import os
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
 
 from ..testbed.hosts.host import Host
-from ..testbed.messages import TestbedConfig
 from .arguments import validate_arguments
 from .cells.chain_info import chain_file_notes
 from .errors import InputError, emit_result_warnings
+from .scheduling.active_run import ActiveRun
 from .scheduling.local_executor import run_locally
 from .scheduling.round_queue import RoundQueue
-from .scheduling.testbed_config import check_programs, config_for
+from .scheduling.testbed_config import RunOptions, check_programs, prepare
 from .storage.caveats import sample_warnings
 from .storage.results import read_results
 from .storage.writer import CAPTURES_FOLDER, CompletedSample, write_results
 from .sweep_loader import load_sweep
 from .sweeps.sweep import Sweep
-from .trials.programs import check_references_given, describe_public_names
-from .trials.sweep_chains import SweepChains
+from .trials.programs import describe_public_names
 
 
 @validate_arguments
@@ -47,16 +47,7 @@ def run(
     """
     loaded = load_sweep(sweep, overrides or {}, Path(out) if resume else None)
     warnings: list[str] = []
-    measure(
-        loaded,
-        Path(out),
-        backend=backend,
-        lanes=lanes,
-        resume=resume,
-        cluster=cluster,
-        capture=capture,
-        warn=warnings.append,
-    )
+    measure(loaded, Path(out), RunOptions(backend, lanes, resume, cluster, capture), warn=warnings.append)
     results = read_results(out)
     emit_result_warnings(warnings + sample_warnings(results, results.sweep.cells))
     return results.samples_of(results.sweep.cells)
@@ -65,12 +56,8 @@ def run(
 def measure(
     sweep: Sweep,
     folder: Path,
+    options: RunOptions,
     *,
-    backend: str,
-    lanes: int | None,
-    resume: bool,
-    cluster: str | None,
-    capture: int,
     tell: Callable[[str], None] = lambda message: None,
     on_host: Callable[[Host, str], None] = lambda host, label: None,
     on_progress: Callable[[int, int], None] = lambda done, left: None,
@@ -81,9 +68,8 @@ def measure(
     `on_host` is called for each host that joins the run, with its anonymous label. From the first host on,
     `on_progress` is called with the numbers of finished and of remaining samples.
     """
-    check_references_given(sweep)
-    sweep_chains = SweepChains(sweep)
-    config, chain_info = config_for(sweep, backend, lanes, capture, sweep_chains), sweep_chains.chain_info()
+    sweep_chains, config = prepare(sweep, options)
+    chain_info, capture = sweep_chains.chain_info(), options.capture
     for note in sweep_chains.notes():
         warn(note)
     for note in (*describe_public_names(sweep), *chain_file_notes(chain_info)):
@@ -91,46 +77,33 @@ def measure(
     if capture:
         tell(f"The files in {folder / CAPTURES_FOLDER} will hold the TLS secrets of their connections.")
     check_programs(sweep, tell)
-    with write_results(folder, sweep, chain_info, resume=resume) as writer:
-        round_queue, done = RoundQueue(sweep, writer.pending_by_cell), 0
-        if capture and any(
-            pending.reached or pending.first_new for pending in writer.pending_by_cell.values()
-        ):
+    with write_results(folder, sweep, chain_info, resume=options.resume) as writer:
+        queue, done = RoundQueue(sweep, writer.pending_by_cell), 0
+        if capture and any(cell.reached or cell.first_new for cell in writer.pending_by_cell.values()):
             warn(f"--capture takes a cell's first {capture} samples. Those that are stored already get none.")
 
         def register_host(host: Host) -> str:
-            label = writer.add_host(host)
-            on_host(host, label)
+            on_host(host, label := writer.add_host(host))
             return label
 
-        if round_queue.left:
-            with closing(
-                _start_executor(sweep, config, round_queue, cluster, register_host, warn)
-            ) as executor:
+        if queue.left:
+            active = ActiveRun(sweep, config, queue, register_host, warn)
+            with closing(_start_executor(active, options.cluster)) as executor:
                 for finished in executor:
                     for sample in finished:
                         writer.add(sample)
-                        round_queue.record(sample.cell, sample.measurement)
+                        queue.record(sample.cell, sample.measurement)
                     done += len(finished)
                     writer.store_if_due()
-                    on_progress(done, round_queue.left)
+                    on_progress(done, queue.left)
         writer.finish()
 
 
-def _start_executor(
-    sweep: Sweep,
-    config: TestbedConfig,
-    round_queue: RoundQueue,
-    cluster: str | None,
-    register_host: Callable[[Host], str],
-    warn: Callable[[str], None],
-) -> Generator[list[CompletedSample]]:
+def _start_executor(active: ActiveRun, cluster: str | None) -> Generator[list[CompletedSample]]:
     if cluster is None:
-        return run_locally(sweep, config, round_queue, register_host)
-    try:
-        from .cluster.worker_pool import run_on_cluster
-    except ModuleNotFoundError:
-        raise InputError(
-            "--cluster needs Dask: in pqttlb's checkout, run `pip install '.[cluster]'`"
-        ) from None
-    return run_on_cluster(cluster, sweep, config, round_queue, register_host, warn)
+        return run_locally(active)
+    if not find_spec("distributed"):
+        raise InputError("--cluster needs Dask: in pqttlb's checkout, run `pip install '.[cluster]'`")
+    from .cluster.worker_pool import run_on_cluster
+
+    return run_on_cluster(cluster, active)

@@ -83,9 +83,7 @@ def _keep_stored_default_timeout(table: Table, resuming: Path) -> None:
     """Makes a run that began with the fixed timeout of 60 s resume with it, unless the sweep sets
     a timeout.
     """
-    if (stored := read_manifest(resuming).sweep.get(TIMEOUT.key)) == TIMEOUT.value_type.format(
-        DEFAULT_TIMEOUT_NS
-    ):
+    if (stored := read_manifest(resuming).sweep.get(TIMEOUT.key)) == TIMEOUT.format(DEFAULT_TIMEOUT_NS):
         table.entries.setdefault(TIMEOUT.key, Entry(stored, TIMEOUT.key))
 
 

@@ -17,7 +17,7 @@ _FEW_PANELS = 9
 
 def usual_figures(comparison: Comparison) -> Iterator[Figure]:
     sweep, cells = comparison.results.sweep, comparison.cells
-    payloads = [PAYLOAD.value_type.format(size) for size in sorted({cell[PAYLOAD] for cell in cells})]
+    payloads = [PAYLOAD.format(size) for size in sorted({cell[PAYLOAD] for cell in cells})]
     if compared := [cell for cell in cells if comparison.baselines.get(cell, cell) != cell]:
         yield replace(_overview("ttlb-increase", sweep, compared), increase="pct")
         yield from _map(sweep, compared)
@@ -31,7 +31,7 @@ def usual_figures(comparison: Comparison) -> Iterator[Figure]:
                 bars,
                 time="handshake",
                 increase="ms",
-                where={PAYLOAD.key: [PAYLOAD.value_type.format(smallest)]},
+                where={PAYLOAD.key: [PAYLOAD.format(smallest)]},
             )
     yield replace(_overview("ttlb", sweep, cells), percentiles=(50,))
     many = len({cell.comparison_key for cell in cells}) > 2 * _FEW_PANELS

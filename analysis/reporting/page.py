@@ -94,8 +94,7 @@ def write_report(
             and drawn("model", partial(agreement_figure, pairs, modelled), agreement_table(pairs)),
             omissions=shown.omissions,
             timeouts=[
-                TIMEOUT.value_type.format(ns)
-                for ns in sorted({timeout_ns(results.sweep, c) for c in comparison.cells})
+                TIMEOUT.format(ns) for ns in sorted({timeout_ns(results.sweep, c) for c in comparison.cells})
             ],
             flags=missing_reference_flags(results.sweep),
             queue=_queue_sentence(comparison),
@@ -122,7 +121,7 @@ def _profile_row(cell: Cell, chain_info: ChainInfo, suites: list[str]) -> tuple[
         if (value := chain_info.value(cell, axis)) != AXIS_DEFAULTS[axis]
     ]
     padded = [f"{key.replace('_', ' ')} padded with random bytes" for key in padded_keys(cell)]
-    algorithms = ISSUERS.value_type.format((chain_info.signature, *chain_info.issuers))
+    algorithms = ISSUERS.format((chain_info.signature, *chain_info.issuers))
     also = ", ".join(unusual + padded + ["a stand-in"] * chain_info.is_stand_in + suites)
     return profile_text(cell), cell[GROUP], algorithms, chain_info.chain_bytes, also
 

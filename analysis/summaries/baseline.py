@@ -25,7 +25,7 @@ class _Trait:
         return cell.profile if self.key == "profile" else cell.link_name
 
     def format(self, cell: Cell) -> str:
-        return self.axis.value_type.format(cell[self.axis]) if self.axis else str(self.of(cell))
+        return self.axis.format(cell[self.axis]) if self.axis else str(self.of(cell))
 
 
 _TRAITS = (_Trait("profile"), _Trait("link"), *(_Trait(axis.key, axis) for axis in AXES))

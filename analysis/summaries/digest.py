@@ -66,7 +66,7 @@ def naming_columns(sweep: Sweep, cells: Sequence[Cell]) -> list[Column]:
 
 def _axis_column(axis: Axis[Any], values: list[Any]) -> Column:
     numbers = [nan if value is None else value for value in values] if axis.unit else []
-    return Column(axis.key, [axis.value_type.format(value) for value in values], numbers=numbers)
+    return Column(axis.key, [axis.format(value) for value in values], numbers=numbers)
 
 
 def digest(comparison: Comparison) -> Digest:

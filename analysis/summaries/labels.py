@@ -28,7 +28,7 @@ _ALWAYS_TOLD: tuple[Axis[Any], ...] = (RTT, BANDWIDTH, LOSS, INITCWND, PAYLOAD)
 
 def amount(axis: Axis[Any], value: object) -> str:
     """As print has it: `1 Mbit/s` for `1Mbit`."""
-    text = axis.value_type.format(value)
+    text = axis.format(value)
     if axis.unit is None:
         return text
     return re.sub(r"(?<=\d)(?=[a-zA-Z])", " ", "0KiB" if text == "0B" else text).replace("bit", "bit/s")

@@ -103,9 +103,9 @@ class Cell:
         It leaves out axes at their defaults, so adding an axis to pqttlb changes no cell's losses.
         """
         changed = [
-            (axis.key, axis.value_type.format(self[axis]))
+            (axis.key, axis.format(self[axis]))
             for axis in TOP_LEVEL_AXES
             if self[axis] != AXIS_DEFAULTS[axis]
         ]
-        variant = " ".join(f"{axis.key}={axis.value_type.format(self[axis])}" for axis in self.varied)
+        variant = " ".join(f"{axis.key}={axis.format(self[axis])}" for axis in self.varied)
         return repr((self.profile, variant, self.link_name, sorted(changed)))

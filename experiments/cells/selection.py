@@ -77,7 +77,7 @@ def parse_where(table: Table, key: str) -> Conditions:
 def _canonical_values(key: str, entry: Entry) -> list[str]:
     if axis := AXIS_BY_KEY.get(key):
         items = entry.items() if axis in REFERENCE_AXES else entry.texts()
-        return [axis.value_type.format(entry.parse(axis.value_type, item)) for item in items]
+        return [axis.format(entry.parse(axis.value_type, item)) for item in items]
     return [public_variant(str(item)) if key == "variant" else str(item) for item in entry.items()]
 
 
@@ -113,14 +113,14 @@ def _cells_by_axis_value(
         value = entry.parse(axis.value_type, item)
         # `run` stores a path from a flag under the digest of its absolute form, so that form is tried too.
         needs_absolute_path = axis.is_path and value and value.text and value not in values
-        return axis.value_type.parse(absolute_path(value.text)) if needs_absolute_path else value
+        return axis.parse(absolute_path(value.text)) if needs_absolute_path else value
 
     for item in _split_items(entry, lambda text: axis in REFERENCE_AXES and parse(text) in values):
         value = parse(item)
         found = [cell for cell, chain_info in all_cells.items() if _has_value(cell, chain_info, axis, value)]
         if not found:
-            present = ", ".join(dict.fromkeys(axis.value_type.format(cell[axis]) for cell in all_cells))
-            raise entry.error(f"no cell has {axis.value_type.format(value)}: choose from {present}")
+            present = ", ".join(dict.fromkeys(axis.format(cell[axis]) for cell in all_cells))
+            raise entry.error(f"no cell has {axis.format(value)}: choose from {present}")
         by_value[value] = found
     return by_value
 

@@ -21,11 +21,11 @@ def parse_variant(text: str) -> dict[Axis[Any], Any]:
     if before:
         raise InputError("a variant is written as KEY=VALUE")
     texts = [*zip(parts[::2], parts[1::2], strict=True), *((SERVER_COMMAND.key, text) for text in command)]
-    return {AXIS_BY_KEY[key]: AXIS_BY_KEY[key].value_type.parse(value) for key, value in texts}
+    return {AXIS_BY_KEY[key]: AXIS_BY_KEY[key].parse(value) for key, value in texts}
 
 
 def format_variant(values: dict[Axis[Any], Any]) -> str:
-    return " ".join(f"{axis.key}={axis.value_type.format(value)}" for axis, value in values.items())
+    return " ".join(f"{axis.key}={axis.format(value)}" for axis, value in values.items())
 
 
 def public_variant(text: str) -> str:

@@ -8,7 +8,7 @@ from ...testbed.measurement import Measurement
 from ..scheduling.jobs import Job, Round
 from ..scheduling.round_queue import RoundQueue
 from ..sweeps.sweep import Sweep
-from ..trials import cost_estimates
+from ..trials.cost_estimates import estimated_cpu_s
 from .worker_tasks import JobId
 
 
@@ -47,7 +47,7 @@ class InFlightRounds:
             job_ids = {(self._cell_indexes[job.cell], job.sample): (round_, job) for job in jobs}
             self._unfinished_jobs |= job_ids
             assigned.append(list(job_ids))
-            self._waiting_cpu_s.append(sum(cost_estimates.cpu_s(job.cell) for job in jobs))
+            self._waiting_cpu_s.append(sum(estimated_cpu_s(job.cell) for job in jobs))
             cpu_s -= self._waiting_cpu_s[-1]
         return assigned
 

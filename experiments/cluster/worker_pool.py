@@ -8,7 +8,7 @@ that thread.
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
@@ -16,17 +16,11 @@ from typing import Any
 from distributed import Client
 
 from ...testbed.errors import HostError
-from ...testbed.hosts.host import Host
-from ...testbed.messages import TestbedConfig
-from ..cells.chain_info import ChainInfo
 from ..errors import InputError
-from ..scheduling.round_queue import RoundQueue
+from ..scheduling.active_run import ActiveRun
 from ..storage.writer import CompletedSample
-from ..sweeps.document import write_sweep
-from ..sweeps.sweep import Sweep
 from .in_flight import InFlightRounds
 from .worker_proxy import WorkerLostError, WorkerProxy, WorkerUnusableError
-from .worker_tasks import WorkerConfig
 
 _CONNECT_TIMEOUT_S = 10
 _POLL_INTERVAL_S = 0.1
@@ -37,31 +31,22 @@ _NO_WORKER_TIMEOUT_S = 60.0
 class _WorkerPool:
     """The Dask workers that take part in a run. Workers may join and leave at any time."""
 
-    def __init__(self, client: Any, sweep: Sweep, config: TestbedConfig, warn: Callable[[str], None]) -> None:  # noqa: ANN401
-        self._client, self._sweep, self._warn = client, sweep, warn
-        chain_info = frozenset(map(ChainInfo.of, config.chains.values()))
-        self._worker_config = WorkerConfig(
-            write_sweep(sweep, is_public=False),
-            sweep.folder,
-            config.backend,
-            config.lanes,
-            config.captures,
-            chain_info,
-        )
+    def __init__(self, client: Any, run: ActiveRun) -> None:  # noqa: ANN401
+        self._client, self._run = client, run
         self._unusable: dict[str, str] = {}
         self._last_had_worker_s = time.monotonic()
         self.proxies: dict[str, WorkerProxy] = {}
 
-    def refresh_workers(self, round_queue: RoundQueue) -> None:
+    def refresh_workers(self) -> None:
         """Adds the workers that have joined the cluster, and requeues the rounds of those that have
         left it.
         """
         present: set[str] = set(self._client.nthreads())
         for worker in self.proxies.keys() - present:
-            self._drop_worker(worker, "it has gone", round_queue)
+            self._drop_worker(worker, "it has gone")
         for worker in present - self.proxies.keys() - self._unusable.keys():
             self.proxies[worker] = WorkerProxy(
-                self._client, worker, self._worker_config, InFlightRounds(self._sweep)
+                self._client, worker, self._run, InFlightRounds(self._run.sweep)
             )
         if self.proxies:
             self._last_had_worker_s = time.monotonic()
@@ -70,7 +55,7 @@ class _WorkerPool:
         elif time.monotonic() - self._last_had_worker_s > _NO_WORKER_TIMEOUT_S:
             raise HostError("the cluster has had no worker for a minute: start one with `dask worker`")
 
-    def poll(self, round_queue: RoundQueue, register_host: Callable[[Host], str]) -> list[CompletedSample]:
+    def poll(self) -> list[CompletedSample]:
         """Polls every worker once, and returns the samples of all rounds that have been completed since the
         last poll.
         """
@@ -78,39 +63,32 @@ class _WorkerPool:
         finished: list[CompletedSample] = []
         for worker, proxy in list(self.proxies.items()):
             try:
-                finished += proxy.poll(round_queue, register_host, runs_on_machine=machines[proxy.machine])
+                finished += proxy.poll(runs_on_machine=machines[proxy.machine])
             except (WorkerLostError, WorkerUnusableError) as error:
                 if isinstance(error, WorkerUnusableError):
                     self._unusable[worker] = str(error)
-                self._drop_worker(worker, str(error), round_queue)
+                self._drop_worker(worker, str(error))
         return finished
 
-    def _drop_worker(self, worker: str, reason: str, round_queue: RoundQueue) -> None:
-        self._warn(f"going on without worker {worker}: {reason}")
-        self.proxies.pop(worker).in_flight.requeue(round_queue)
+    def _drop_worker(self, worker: str, reason: str) -> None:
+        self._run.warn(f"going on without worker {worker}: {reason}")
+        self.proxies.pop(worker).in_flight.requeue(self._run.queue)
 
 
-def run_on_cluster(
-    address: str,
-    sweep: Sweep,
-    config: TestbedConfig,
-    round_queue: RoundQueue,
-    register_host: Callable[[Host], str],
-    warn: Callable[[str], None],
-) -> Generator[list[CompletedSample]]:
+def run_on_cluster(address: str, run: ActiveRun) -> Generator[list[CompletedSample]]:
     """Yields the newly completed samples several times a second, until the caller has recorded the last one
     in the queue.
     """
     with _connect(address) as client:
-        pool, next_refresh_s, has_started = _WorkerPool(client, sweep, config, warn), 0.0, False
+        pool, next_refresh_s, has_started = _WorkerPool(client, run), 0.0, False
         try:
-            while round_queue.left:
+            while run.queue.left:
                 if client.status == "closed":
                     raise ConnectionError("it does not answer")
                 if time.monotonic() >= next_refresh_s:
-                    pool.refresh_workers(round_queue)
+                    pool.refresh_workers()
                     next_refresh_s = time.monotonic() + _REFRESH_INTERVAL_S
-                finished = pool.poll(round_queue, register_host)
+                finished = pool.poll()
                 if has_started := has_started or any(proxy.host_name for proxy in pool.proxies.values()):
                     yield finished
                 time.sleep(_POLL_INTERVAL_S)

@@ -10,9 +10,8 @@ from typing import Any
 from distributed import KilledWorker, fire_and_forget  # pyright: ignore[reportUnknownVariableType]
 
 from ...testbed.errors import HostError, InstrumentError
-from ...testbed.hosts.host import Host
 from ..errors import InputError
-from ..scheduling.round_queue import RoundQueue
+from ..scheduling.active_run import ActiveRun
 from ..storage.writer import CompletedSample
 from . import worker_tasks
 from .in_flight import InFlightRounds
@@ -38,10 +37,8 @@ class WorkerProxy:
     poll.
     """
 
-    def __init__(
-        self, client: Any, worker: str, worker_config: worker_tasks.WorkerConfig, in_flight: InFlightRounds
-    ) -> None:  # noqa: ANN401
-        self._client, self._worker, self._worker_config = client, worker, worker_config
+    def __init__(self, client: Any, worker: str, run: ActiveRun, in_flight: InFlightRounds) -> None:  # noqa: ANN401
+        self._client, self._worker, self._run = client, worker, run
         self._version: str | None = None
         self._key: str | None = None
         self.in_flight = in_flight
@@ -51,9 +48,7 @@ class WorkerProxy:
         # pqttlb.
         self._submit(version, "pqttlb")
 
-    def poll(
-        self, round_queue: RoundQueue, register_host: Callable[[Host], str], runs_on_machine: int
-    ) -> list[CompletedSample]:
+    def poll(self, runs_on_machine: int) -> list[CompletedSample]:
         """If the outstanding task has finished, takes its result and submits the next task. Returns any newly
         completed samples.
         """
@@ -64,23 +59,20 @@ class WorkerProxy:
             self._version = self._task_result()
             if self._version != version("pqttlb"):
                 raise WorkerUnusableError(f"it has pqttlb {self._version}: install {version('pqttlb')} there")
-            self._submit(worker_tasks.start, self._worker_config)
+            self._submit(worker_tasks.start, worker_tasks.WorkerConfig.of(self._run))
         elif self._key is None:
             self._key = self._task_result()
             self._submit(worker_tasks.poll, self._key, [], runs_on_machine)
         else:
             status: worker_tasks.WorkerStatus = self._task_result()
             if status.host and not self.host_name:
-                self.host_name = register_host(status.host)
+                self.host_name = self._run.register_host(status.host)
             self.machine = status.machine
-            rounds = self.in_flight.assign_rounds(
-                round_queue, status.waiting, _POLLS_AHEAD * worker_tasks.POLL_DURATION_S * status.start_rate
-            )
+            backlog_cpu_s = _POLLS_AHEAD * worker_tasks.POLL_DURATION_S * status.start_rate
+            rounds = self.in_flight.assign_rounds(self._run.queue, status.waiting, backlog_cpu_s)
             self._submit(worker_tasks.poll, self._key, rounds, runs_on_machine)
-            return [
-                job.completed(measured, self.host_name or "")
-                for job, measured in self.in_flight.complete(status.finished)
-            ]
+            finished = self.in_flight.complete(status.finished)
+            return [job.completed(measurement, self.host_name or "") for job, measurement in finished]
         return []
 
     def stop(self) -> None:

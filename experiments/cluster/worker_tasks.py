@@ -9,17 +9,18 @@ import uuid
 from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ...testbed.errors import HostError, InstrumentError
 from ...testbed.hosts.host import Host, boot_id
 from ...testbed.measurement import Measurement
 from ..cells.chain_info import ChainInfo
 from ..errors import InputError
+from ..scheduling.active_run import ActiveRun
 from ..scheduling.jobs import Job, Round
 from ..scheduling.local_executor import open_local_executor
 from ..scheduling.testbed_config import config_for
-from ..sweeps.document import read_sweep
+from ..sweeps.document import read_sweep, write_sweep
 from ..values.table import Table
 
 POLL_DURATION_S = 0.5
@@ -44,6 +45,12 @@ class WorkerConfig:
     """The chains that the client built. A worker reads its own copies of the chain files, which must give the
     same chains.
     """
+
+    @classmethod
+    def of(cls, run: ActiveRun) -> Self:
+        sweep, config = write_sweep(run.sweep, is_public=False), run.config
+        chain_info = frozenset(map(ChainInfo.of, config.chains.values()))
+        return cls(sweep, run.sweep.folder, config.backend, config.lanes, config.captures, chain_info)
 
 
 @dataclass(frozen=True)

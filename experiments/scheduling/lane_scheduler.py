@@ -6,7 +6,7 @@ from math import inf
 from ...testbed.measurement import Measurement
 from ...testbed.trial import Tcp
 from ..cells.cell import Cell
-from ..trials import cost_estimates
+from ..trials.cost_estimates import estimated_cpu_s
 from ..trials.from_cells import tcp_of
 from .jobs import Job, Round
 from .rate_controller import RateController
@@ -90,7 +90,7 @@ class LaneScheduler:
         self._was_rate_limited = False
 
     def _estimated_cpu_s(self, cell: Cell) -> float:
-        return cost_estimates.cpu_s(cell) + self._extra_cpu_s.get((cell.profile, cell.variant), 0)
+        return estimated_cpu_s(cell) + self._extra_cpu_s.get((cell.profile, cell.variant), 0)
 
     def _update_cpu_estimate(self, cell: Cell, measurement: Measurement) -> None:
         """Learns how much CPU time a profile really takes.
@@ -99,7 +99,7 @@ class LaneScheduler:
         each other.
         """
         spent_s = (measurement.client_cpu_ns + (measurement.server_cpu_ns or 0)) / 1e9
-        extra_s, key = max(0, spent_s - cost_estimates.cpu_s(cell)), (cell.profile, cell.variant)
+        extra_s, key = max(0, spent_s - estimated_cpu_s(cell)), (cell.profile, cell.variant)
         self._extra_cpu_s[key] = (self._extra_cpu_s.get(key, extra_s) + extra_s) / 2
 
     def _count_free(self, tcp: Tcp | None) -> int:

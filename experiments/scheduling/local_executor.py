@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 from ...testbed.errors import ServerError
 from ...testbed.hosts.cpus import LoadMeter, usable_cpus
-from ...testbed.hosts.host import Host
 from ...testbed.measurement import Measurement
 from ...testbed.messages import AddLane, TestbedConfig, TrialResult
 from ...testbed.testbed import Testbed, open_testbed
@@ -14,10 +13,10 @@ from ..errors import InputError
 from ..storage.writer import CompletedSample
 from ..sweeps.sweep import Sweep
 from ..trials.from_cells import trial_of
+from .active_run import ActiveRun
 from .jobs import Job, Round
 from .lane_scheduler import LaneScheduler
 from .rate_controller import RateController
-from .round_queue import RoundQueue
 
 _MAX_WAIT_S = 0.25
 _LOAD_INTERVAL_S = 1.0
@@ -74,14 +73,12 @@ def open_local_executor(sweep: Sweep, config: TestbedConfig) -> Generator[LocalE
         raise InputError(error) from None
 
 
-def run_locally(
-    sweep: Sweep, config: TestbedConfig, round_queue: RoundQueue, register_host: Callable[[Host], str]
-) -> Generator[list[CompletedSample]]:
+def run_locally(run: ActiveRun) -> Generator[list[CompletedSample]]:
     """Yields the newly completed samples several times a second, until the caller has recorded the last one
     in the queue.
     """
-    with open_local_executor(sweep, config) as executor:
-        host = register_host(executor.host)
-        while round_queue.left:
-            finished = executor.step(round_queue.take)
+    with open_local_executor(run.sweep, run.config) as executor:
+        host = run.register_host(executor.host)
+        while run.queue.left:
+            finished = executor.step(run.queue.take)
             yield [finished[0].completed(finished[1], host)] if finished else []

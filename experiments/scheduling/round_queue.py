@@ -16,7 +16,7 @@ from ..cells.cell import Cell
 from ..statistics.precision import checkpoint_after, may_be_precise
 from ..storage.pending import PendingSamples
 from ..sweeps.sweep import Sweep
-from ..trials import cost_estimates
+from ..trials.cost_estimates import estimated_cpu_s, estimated_duration_s
 from ..trials.timeouts import timeout_ns
 from .jobs import Job, Round
 
@@ -35,36 +35,28 @@ class _LinkRounds:
     checkpoint (80, 160, 320, ...), and further only if some cell of the link is then not precise enough.
     """
 
-    def __init__(self, sweep: Sweep, pending_by_cell: Mapping[Cell, PendingSamples]) -> None:
-        self._sweep, self._pending = sweep, pending_by_cell
-        self.cells = list(pending_by_cell)
-        self._first_unstarted_round = max(pending.reached for pending in pending_by_cell.values())
-        self._times = {cell: list(pending.times) for cell, pending in pending_by_cell.items()}
-        self._outstanding = dict.fromkeys(pending_by_cell, 0)
-        self._next_round = min(
-            min(pending.gaps, default=pending.reached) for pending in pending_by_cell.values()
-        )
-        self._released_rounds = 0
-        self.total_rounds = max(pending.rounds for pending in pending_by_cell.values())
-        self.samples_left = sum(
-            pending.count_before(self.total_rounds) for pending in pending_by_cell.values()
-        )
+    def __init__(self, sweep: Sweep, by_cell: Mapping[Cell, PendingSamples]) -> None:
+        self._sweep, self._pending = sweep, by_cell
+        self.cells = list(by_cell)
+        self._first_new_round = max(pending.reached for pending in by_cell.values())
+        self._times = {cell: list(pending.times) for cell, pending in by_cell.items()}
+        self._outstanding = dict.fromkeys(by_cell, 0)
+        self._next_round = min(min(pending.gaps, default=pending.reached) for pending in by_cell.values())
+        self._released = 0
+        self.total_rounds = max(pending.rounds for pending in by_cell.values())
+        self.samples_left = sum(pending.count_before(self.total_rounds) for pending in by_cell.values())
         """The number of samples that have not finished, if the link does not stop early."""
-        self.cpu_s = sum(
-            cost_estimates.cpu_s(cell) for cell, pending in pending_by_cell.items() if pending.rounds
-        )
-        self.longest_s = max(cost_estimates.duration_s(sweep, cell) for cell in pending_by_cell)
+        self.cpu_s = sum(estimated_cpu_s(cell) for cell, pending in by_cell.items() if pending.rounds)
+        self.longest_s = max(estimated_duration_s(sweep, cell) for cell in by_cell)
         if not sweep.precision:
             self._release_until(self.total_rounds)
-        elif started := max(
-            self._first_unstarted_round, *(len(pending.holes) for pending in pending_by_cell.values())
-        ):
+        elif started := max(self._first_new_round, *(len(pending.holes) for pending in by_cell.values())):
             self._release_until(checkpoint_after(started - 1))
         self._pass_checkpoints(self.cells)
 
     @property
     def has_released_round(self) -> bool:
-        return self._next_round < self._released_rounds
+        return self._next_round < self._released
 
     @property
     def rounds_left(self) -> int:
@@ -80,11 +72,7 @@ class _LinkRounds:
         """
         round_, self._next_round = self._next_round, self._next_round + 1
         jobs = [
-            Job(
-                cell,
-                pending.number(round_),
-                redone=round_ < max(self._first_unstarted_round, len(pending.holes)),
-            )
+            Job(cell, pending.number(round_), redone=round_ < max(self._first_new_round, len(pending.holes)))
             for cell, pending in self._pending.items()
             if pending.is_pending(round_)
         ]
@@ -101,10 +89,8 @@ class _LinkRounds:
 
     def _release_until(self, rounds: int) -> None:
         for cell, pending in self._pending.items():
-            self._outstanding[cell] += pending.count_before(rounds) - pending.count_before(
-                self._released_rounds
-            )
-        self._released_rounds = min(rounds, self.total_rounds)
+            self._outstanding[cell] += pending.count_before(rounds) - pending.count_before(self._released)
+        self._released = min(rounds, self.total_rounds)
 
     def _pass_checkpoints(self, cells: list[Cell]) -> None:
         """Releases rounds up to the next checkpoint for as long as some cell is certain to miss the
@@ -112,8 +98,8 @@ class _LinkRounds:
 
         A link stops early simply because no further rounds are released.
         """
-        while self._released_rounds < self.total_rounds and any(map(self._cannot_be_precise, cells)):
-            self._release_until(checkpoint_after(self._released_rounds))
+        while self._released < self.total_rounds and any(map(self._cannot_be_precise, cells)):
+            self._release_until(checkpoint_after(self._released))
             cells = self.cells
 
     def _cannot_be_precise(self, cell: Cell) -> bool:
@@ -165,9 +151,7 @@ class RoundQueue:
             if jobs := link.take():
                 self._issued_cpu_s += link.cpu_s
             if link.has_released_round:
-                self._schedule_next_round(
-                    number, cpu_s_per_s=self._issued_cpu_s / max(now_s - self._started_s, 1)
-                )
+                self._schedule_next_round(number, self._issued_cpu_s / max(now_s - self._started_s, 1))
             if jobs:
                 return jobs
         return None

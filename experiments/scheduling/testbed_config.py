@@ -3,6 +3,7 @@ can run.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ...testbed.binaries import installed_binaries
 from ...testbed.hosts.cpus import usable_cpus
@@ -24,6 +25,23 @@ _MAX_CAPTURES = 1000
 # work.
 _CPUS_PER_RELAY = 3
 _MAX_RELAYS = 8
+
+
+class RunOptions(NamedTuple):
+    """The flags of `pqttlb run` that say how a sweep is run, and not what is measured."""
+
+    backend: str
+    lanes: int | None
+    resume: bool
+    cluster: str | None
+    capture: int
+
+
+def prepare(sweep: Sweep, options: RunOptions) -> tuple[SweepChains, TestbedConfig]:
+    """Checks a sweep and its options, and builds its chains. It starts no program that the sweep names."""
+    check_references_given(sweep)
+    chains = SweepChains(sweep)
+    return chains, config_for(sweep, options.backend, options.lanes, options.capture, chains)
 
 
 def config_for(
@@ -66,7 +84,7 @@ def _check_jitter(sweep: Sweep, cell: Cell) -> None:
     rtt_ns, distribution = cell[RTT], cell[JITTER_DISTRIBUTION]
     if not jitter.fits(rtt_ns, cell[JITTER], distribution):
         asked, rtt, largest = map(
-            RTT.value_type.format, (cell[JITTER], rtt_ns, jitter.max_jitter_ns(rtt_ns, distribution))
+            RTT.format, (cell[JITTER], rtt_ns, jitter.max_jitter_ns(rtt_ns, distribution))
         )
         raise InputError(
             f"{sweep.origin(cell, JITTER)}: {asked} of {distribution} jitter would raise the mean of a "
@@ -75,12 +93,10 @@ def _check_jitter(sweep: Sweep, cell: Cell) -> None:
 
 
 def _check_duration(sweep: Sweep, cell: Cell) -> None:
-    if (
-        sweep.timeout_ns is None
-        and (wire_s := serialisation_s(cell, 0, cell[PAYLOAD])) * 1e9 > MAX_TIMEOUT_NS
-    ):
+    wire_s = serialisation_s(cell, 0, cell[PAYLOAD])
+    if sweep.timeout_ns is None and wire_s * 1e9 > MAX_TIMEOUT_NS:
         raise InputError(
-            f"{sweep.origin(cell, PAYLOAD)}: {PAYLOAD.value_type.format(cell[PAYLOAD])} takes {wire_s / 3600:,.1f} "
+            f"{sweep.origin(cell, PAYLOAD)}: {PAYLOAD.format(cell[PAYLOAD])} takes {wire_s / 3600:,.1f} "
             f"hours on {cell.link}, and a connection may take one: use a smaller payload or a faster link"
         )
 
@@ -93,9 +109,7 @@ def _check_capture(sweep: Sweep, capture: int) -> None:
             '--capture: with placement "sender" the kernel shows batches, not packets: use "router"'
         )
     if capture and any(cell[PAYLOAD] > MAX_TRACED_PAYLOAD_BYTES for cell in sweep.cells):
-        raise InputError(
-            f"--capture takes payloads of up to {PAYLOAD.value_type.format(MAX_TRACED_PAYLOAD_BYTES)}"
-        )
+        raise InputError(f"--capture takes payloads of up to {PAYLOAD.format(MAX_TRACED_PAYLOAD_BYTES)}")
 
 
 def check_programs(sweep: Sweep, show: Callable[[str], None]) -> None:

@@ -97,9 +97,7 @@ class Pool:
         steps = np.floor(shares[finished] * max_steps + _WEIGHT_TOLERANCE * max_steps)
         kept = finished[(np.diff(steps, prepend=-1) > 0) | (finished == len(finished) - 1)]
         share = np.minimum(shares[kept], 1).round(9)
-        end = next(
-            (index for index, step_share in enumerate(share) if self.is_distorted(step_share)), len(kept)
-        )
+        end = next((index for index, value in enumerate(share) if self.is_distorted(value)), len(kept))
         share, highest_share = share[:end], self._lowest.cdf_at(times[kept[:end]])
         lo = betaincinv(share * self.n, (1 - share) * self.n + 1, TAIL)
         hi = np.where(

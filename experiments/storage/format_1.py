@@ -47,12 +47,7 @@ def migrated_manifest(manifest: Mapping[str, Any], parts: Sequence[str]) -> dict
     new ones.
     """
     chains = [
-        item
-        | {
-            "variant": {
-                a.key: a.value_type.format(value) for a, value in parse_variant(item["variant"]).items()
-            }
-        }
+        item | {"variant": {a.key: a.format(value) for a, value in parse_variant(item["variant"]).items()}}
         for item in manifest["chains"]
     ]
     return {
@@ -73,7 +68,7 @@ def _with_public_names(key: str, value: Any) -> Any:  # noqa: ANN401
     if isinstance(value, list):
         return [_with_public_names(key, item) for item in cast(list[Any], value)]
     if axis := _REFERENCE_AXIS_BY_KEY.get(key):
-        return axis.value_type.format(axis.value_type.parse(value))
+        return axis.format(axis.parse(value))
     return public_variant(value) if key == "variant" else value
 
 

@@ -64,14 +64,12 @@ class ProfileChains(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, cell: Cell, info: ChainInfo) -> Self:
-        variant = {axis.key: axis.value_type.format(value) for axis, value in cell.variant_values.items()}
+        variant = {axis.key: axis.format(value) for axis, value in cell.variant_values.items()}
         return cls.model_validate({"profile": cell.profile, "variant": variant, "minted": asdict(info)})
 
     @property
     def key(self) -> Hashable:
-        return self.profile, frozenset(
-            (k, AXIS_BY_KEY[k].value_type.parse(text)) for k, text in self.variant.items()
-        )
+        return self.profile, frozenset((k, AXIS_BY_KEY[k].parse(text)) for k, text in self.variant.items())
 
     @property
     def info(self) -> ChainInfo:

@@ -90,7 +90,7 @@ def _sweep_difference(old: Sweep, new: Sweep) -> str | None:
         return f"the results have {name}, and the sweep does not: put it back"
     nearest = min(same_name_cells, key=lambda cell: sum(cell[axis] != dropped[axis] for axis in AXES))
     changes = [
-        f"{axis.key} was {axis.value_type.format(dropped[axis])} and is now {axis.value_type.format(nearest[axis])}"
+        f"{axis.key} was {axis.format(dropped[axis])} and is now {axis.format(nearest[axis])}"
         for axis in AXES
         if nearest[axis] != dropped[axis]
     ]

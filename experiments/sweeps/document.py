@@ -121,9 +121,9 @@ def write_sweep(sweep: Sweep, *, is_public: bool = True) -> dict[str, object]:
     """
     document: dict[str, object] = {
         SAMPLES.key: sweep.samples,
-        PRECISION.key: PRECISION.value_type.format(sweep.precision),
+        PRECISION.key: PRECISION.format(sweep.precision),
         SEED.key: sweep.seed,
-        TIMEOUT.key: TIMEOUT.value_type.format(sweep.timeout_ns),
+        TIMEOUT.key: TIMEOUT.format(sweep.timeout_ns),
         PLACEMENT.key: sweep.placement,
         **_write_axis_values(sweep.choices),
         "tls": _write_named_tables(sweep, sweep.profiles),
@@ -153,7 +153,7 @@ def without_programs(document: Mapping[str, object]) -> dict[str, object]:
 
     def public_only(axis: Axis[Reference | None], value: object) -> object:
         with suppress(InputError):
-            return Reference(reference.public) if (reference := axis.value_type.parse(value)) else value
+            return Reference(reference.public) if (reference := axis.parse(value)) else value
         # The value is invalid, and `read_sweep` will refuse it with a message that names its key.
         return value
 
@@ -198,10 +198,7 @@ def _write_named_tables(sweep: Sweep, tables: Iterable[NamedTable]) -> dict[str,
 
 def _write_axis_values(choices: ValuesByAxis) -> dict[str, object]:
     formatted = {
-        axis: [
-            value if isinstance(value, Reference) else axis.value_type.format(value)
-            for value in choice.values
-        ]
+        axis: [value if isinstance(value, Reference) else axis.format(value) for value in choice.values]
         for axis, choice in choices.items()
     }
     return {axis.key: texts if choices[axis].listed else texts[0] for axis, texts in formatted.items()}

@@ -88,8 +88,8 @@ def _refuse_ambiguous_commas(key: str, text: str) -> None:
     """Refuses a comma that could be a decimal or thousands separator as well as a separator of two values."""
     if found := _COMMA_IN_NUMBER.search(text):
         raise InputError(
-            f"{_FLAG_BY_KEY[key]}: {quoted(found[0])} has a comma in a number: write decimals with a point and "
-            "thousands with no separator, or give each of two values its unit"
+            f"{_FLAG_BY_KEY[key]}: {quoted(found[0])} has a comma in a number: write decimals with a point "
+            "and thousands with no separator, or give each of two values its unit"
         )
     if found := (_ZERO_COMMA_IN_PAYLOAD if key == PAYLOAD.key else _ZERO_COMMA).search(text):
         one, two = f"0.{found[1]}", f"0{found[1].lstrip('0123456789')},{found[1]}"

@@ -30,7 +30,7 @@ MAX_CELLS = 100_000
 # next.
 _NESTING_ORDER = (*TOP_LEVEL_AXES, *PROFILE_AXES)
 _DEPENDENT_DEFAULTS = {
-    a: (dependency[0], a.value_type.parse(dependency[1])) for a in AXES if (dependency := a.dependent_default)
+    a: (dependency[0], a.parse(dependency[1])) for a in AXES if (dependency := a.dependent_default)
 }
 
 

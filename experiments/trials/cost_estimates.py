@@ -17,22 +17,22 @@ _TYPICAL_CHAIN_BYTES = 4000
 _PACKETS_RECOVERED_BY_RTO = 6
 
 
-def segments(cell: Cell) -> float:
+def estimated_segments(cell: Cell) -> float:
     chain_bytes = (cell[axes.CHAIN] or _TYPICAL_CHAIN_BYTES) + (cell[axes.CLIENT_CHAIN] or 0)
     return (chain_bytes + cell[axes.PAYLOAD]) / cell[axes.MTU]
 
 
-def cpu_s(cell: Cell) -> float:
+def estimated_cpu_s(cell: Cell) -> float:
     # A resumed handshake needs an earlier connection, to get its session ticket.
     connections = (1 + (cell[axes.HANDSHAKE] == "resumed")) * cell.server().connections_per_sample
-    return _CPU_S_PER_CONNECTION * connections + _CPU_S_PER_SEGMENT * segments(cell)
+    return _CPU_S_PER_CONNECTION * connections + _CPU_S_PER_SEGMENT * estimated_segments(cell)
 
 
-def duration_s(sweep: Sweep, cell: Cell) -> float:
+def estimated_duration_s(sweep: Sweep, cell: Cell) -> float:
     """Adds up round trips, serialisation delay and RTOs. Under loss, the congestion window is about 1.2 /
     √loss segments (Mathis et al.).
     """
-    count, loss = segments(cell), cell[axes.LOSS]
+    count, loss = estimated_segments(cell), cell[axes.LOSS]
     windows = max(log2(1 + count / cell[axes.INITCWND]), count * sqrt(loss) / 1.2)
     round_trips = 2 + (cell[axes.HANDSHAKE] == "retry") + bool(cell[axes.PAYLOAD]) / 2 + windows
     wire_s = 8 * count * cell[axes.MTU] / cell[axes.BANDWIDTH]

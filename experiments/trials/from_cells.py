@@ -14,7 +14,7 @@ from ..cells.cell import Cell
 from ..sweeps.sweep import Sweep
 from ..values import axes
 from ..values.references import Reference
-from . import cost_estimates
+from .cost_estimates import estimated_segments
 from .timeouts import timeout_ns
 
 MAX_TRACED_PAYLOAD_BYTES = 16 * 2**20
@@ -84,7 +84,7 @@ def _capture_level(sweep: Sweep, cell: Cell, sample: int, captures: int) -> Capt
     """
     if sample < captures:
         return CaptureLevel.FRAMES
-    affordable = int(_MAX_TRACED_SEGMENTS / len(sweep.cells) / cost_estimates.segments(cell))
+    affordable = int(_MAX_TRACED_SEGMENTS / len(sweep.cells) / estimated_segments(cell))
     traced = max(
         1, min(MAX_TRACED_SAMPLES if is_random(cell) else _TRACED_SAMPLES_WITHOUT_RANDOMNESS, affordable)
     )

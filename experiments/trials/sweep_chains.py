@@ -103,9 +103,8 @@ class SweepChains:
         else:
             remedy = "give the chain of a TLS server, whose leaf is for serverAuth"
         origin = self._sweep.origin(self._cells[profile], CHAIN_FILE)
-        raise InputError(
-            f"{origin}: {profile.tls.stack} does not accept {profile.certificates.chain_file} ({flights}): {remedy}"
-        )
+        stack, path = profile.tls.stack, profile.certificates.chain_file
+        raise InputError(f"{origin}: {stack} does not accept {path} ({flights}): {remedy}")
 
 
 def _interpolate_padded_chains(

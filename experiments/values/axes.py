@@ -2,10 +2,9 @@
 declaration.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from ...testbed.chains import MAX_CHAIN_BYTES, MAX_ISSUERS
 from ...testbed.lanes.jitter import DISTRIBUTIONS
@@ -48,9 +47,15 @@ class Setting(Generic[T]):
     default_text: str
     help_text: str
 
+    def parse(self, given: object) -> T:
+        return self.value_type.parse(given)
+
+    def format(self, value: T) -> str:
+        return self.value_type.format(value)
+
     @property
     def default(self) -> T:
-        return self.value_type.parse(self.default_text)
+        return self.parse(self.default_text)
 
     @property
     def flag(self) -> str:
@@ -64,12 +69,12 @@ class Axis(Setting[T]):
     """
 
     scope: Scope
-    column: str
     title: str
     """The label for a figure's axis, with the unit if there is one."""
     phrase: str = "{}"
     """A format string that names a value in running text, as in "3% loss"."""
-    to_column: Callable[[T], object] = lambda value: value
+    column_suffix: str = ""
+    """The unit that ends the name of the axis's column, such as `_ms`."""
     unit: float | None = None
     """The size of the title's unit, in the axis's internal unit. It is None if the values are names."""
     is_path: bool = False
@@ -80,12 +85,20 @@ class Axis(Setting[T]):
     every other axis.
     """
 
+    @property
+    def column(self) -> str:
+        return self.key + self.column_suffix
+
+    def to_column(self, value: T) -> object:
+        """Returns a value as its column holds it: a name as text, a time in ms, and any other number as it
+        is.
+        """
+        if self.unit is None:
+            return self.format(value)
+        return cast(int, value) / 1e6 if self.column_suffix == "_ms" else value
+
     def describe(self, value: T) -> str:
-        return self.phrase.format(self.value_type.format(value))
-
-
-def _to_ms(ns: int) -> float:
-    return ns / 1e6
+        return self.phrase.format(self.format(value))
 
 
 _SECOND = 10**9
@@ -120,9 +133,8 @@ RTT = Axis(
     "35ms",
     "Round-trip time, half each way",
     Scope.LINK,
-    "rtt_ms",
     "RTT (ms)",
-    to_column=_to_ms,
+    column_suffix="_ms",
     unit=10**6,
     examples=("60ms", "20ms", "0ms"),
 )
@@ -132,10 +144,9 @@ JITTER = Axis(
     "0ms",
     "Variation of the delay, drawn for each packet, each way",
     Scope.LINK,
-    "jitter_ms",
     "Jitter (ms)",
     "{} jitter",
-    _to_ms,
+    column_suffix="_ms",
     unit=10**6,
     examples=("0ms", "2ms"),
 )
@@ -145,7 +156,6 @@ JITTER_DISTRIBUTION = Axis(
     "normal",
     "Shape of the jitter",
     Scope.LINK,
-    "jitter_distribution",
     "Jitter distribution",
     examples=("normal", "pareto"),
 )
@@ -155,8 +165,8 @@ BANDWIDTH = Axis(
     "100Mbit",
     "Rate each way, counting whole Ethernet frames",
     Scope.LINK,
-    "bandwidth_bps",
     "Bandwidth (Mbit/s)",
+    column_suffix="_bps",
     unit=10**6,
     examples=("100Mbit", "4Mbit"),
 )
@@ -166,9 +176,9 @@ UPLINK = Axis(
     "same",
     "Rate from client to server, if not the bandwidth",
     Scope.LINK,
-    "uplink_bps",
     "Uplink (Mbit/s)",
     "{} up",
+    column_suffix="_bps",
     unit=10**6,
     examples=("same", "1Mbit"),
 )
@@ -178,7 +188,6 @@ LOSS = Axis(
     "0%",
     "Chance that a packet is lost, each way",
     Scope.LINK,
-    "loss",
     "Loss (%)",
     "{} loss",
     unit=0.01,
@@ -190,7 +199,6 @@ LOSS_BURST = Axis(
     "1",
     "Mean run of losses, in packets; 1 makes them independent",
     Scope.LINK,
-    "loss_burst",
     "Mean run of losses (packets)",
     "runs of {}",
     unit=1,
@@ -202,7 +210,6 @@ QUEUE = Axis(
     str(DEFAULT_QUEUE_PACKETS),
     "Packets that can wait for the wire, each way",
     Scope.LINK,
-    "queue",
     "Queue (packets)",
     "queue {}",
     unit=1,
@@ -214,7 +221,6 @@ MTU = Axis(
     str(DEFAULT_MTU),
     "Largest IP packet, in bytes",
     Scope.LINK,
-    "mtu",
     "MTU (bytes)",
     "MTU {}",
     unit=1,
@@ -226,7 +232,6 @@ CONGESTION_CONTROL = Axis(
     "cubic",
     "TCP's congestion control, at both ends",
     Scope.CONNECTION,
-    "congestion_control",
     "Congestion control",
     examples=("cubic", "reno"),
 )
@@ -236,7 +241,6 @@ CLIENT_INITCWND = Axis(
     "10",
     "The client's initial congestion window, in segments",
     Scope.CONNECTION,
-    "client_initcwnd",
     "Client initcwnd (segments)",
     "client initcwnd {}",
     unit=1,
@@ -248,7 +252,6 @@ CLIENT_INITRWND = Axis(
     "kernel",
     "The client's first receive window, in segments; the kernel's is 64 KiB",
     Scope.CONNECTION,
-    "client_initrwnd",
     "Client initrwnd (segments)",
     "client initrwnd {}",
     unit=1,
@@ -260,7 +263,6 @@ INITCWND = Axis(
     "10",
     "The server's initial congestion window, in segments",
     Scope.CONNECTION,
-    "initcwnd",
     "initcwnd (segments)",
     "initcwnd {}",
     unit=1,
@@ -272,9 +274,9 @@ PAYLOAD = Axis(
     "0B",
     "Size of the response body; with 0 there is no request. With a client certificate the default is 1B",
     Scope.CONNECTION,
-    "payload_bytes",
     "Payload (KiB)",
     "{} payload",
+    column_suffix="_bytes",
     unit=1024,
     examples=("0B", "1B", "100KiB"),
 )
@@ -310,20 +312,10 @@ _CHAIN = SIZE.within(1, MAX_CHAIN_BYTES).or_none("natural")
 def _profile_axis(
     key: str, value_type: ValueType[T], default_text: str, help_text: str, phrase: str, *examples: str
 ) -> Axis[T]:
-    """Declares a profile's axis whose column has the key's name and holds the value as text."""
+    """Declares an axis of a profile whose values are names. Its default is its first example."""
     title = key.replace("_", " ").capitalize()
-    return Axis(
-        key,
-        value_type,
-        default_text,
-        help_text,
-        Scope.PROFILE,
-        key,
-        title,
-        phrase,
-        value_type.format,
-        examples=(default_text, *examples),
-    )
+    examples = (default_text, *examples)
+    return Axis(key, value_type, default_text, help_text, Scope.PROFILE, title, phrase, examples=examples)
 
 
 def _path_axis(
@@ -337,17 +329,9 @@ def _path_axis(
 
 def _chain_axis(key: str, sender: str, phrase: str, title: str) -> Axis[int | None]:
     help_text = f"DER bytes of the certificates that the {sender} sends, padded to the byte"
+    examples = ("natural", "20KiB")
     return Axis(
-        key,
-        _CHAIN,
-        "natural",
-        help_text,
-        Scope.PROFILE,
-        f"{key}_bytes",
-        title,
-        phrase,
-        unit=1024,
-        examples=("natural", "20KiB"),
+        key, _CHAIN, "natural", help_text, Scope.PROFILE, title, phrase, "_bytes", 1024, examples=examples
     )
 
 

@@ -75,11 +75,11 @@ class ChainFactory:
         )
 
     def _from_file(self, spec: CertificateSpec, path: Path) -> Chain:
-        user_chain = self._read_chain(path)
-        algorithms = _algorithms_for(spec, user_chain, path)
-        is_unchanged = algorithms == user_chain.algorithms and spec.chain_bytes in (
+        original = self._read_chain(path)
+        algorithms = _algorithms_for(spec, original, path)
+        is_unchanged = algorithms == original.algorithms and spec.chain_bytes in (
             None,
-            der_bytes(user_chain.sent),
+            der_bytes(original.sent),
         )
         # A chain that comes with its key needs no new keys, so it may use an RSA size that pqttlb cannot
         # generate.
@@ -91,56 +91,51 @@ class ChainFactory:
                     f'{path} uses {name}, which pqttlb lacks: set signature = "ECDSA-P256", or another, to '
                     "measure a stand-in",
                 )
-        identity = {"host": user_chain.host, "lists_host": user_chain.lists_host, "notes": user_chain.notes}
+        identity = {"host": original.host, "lists_host": original.lists_host, "notes": original.notes}
         if is_unchanged and spec.key_file:
             return replace(
                 _encode_chain(
-                    user_chain.sent, user_chain.anchor, self._read_key(spec.key_file, user_chain), algorithms
+                    original.sent, original.anchor, self._read_key(spec.key_file, original), algorithms
                 ),
                 **identity,
             )
-        issuer = self._stand_in_issuer(user_chain, algorithms)
+        issuer = self._stand_in_issuer(original, algorithms)
         if is_unchanged:
-            sent = issuer.chain_of_size(der_bytes(user_chain.sent))
+            sent = issuer.chain_of_size(der_bytes(original.sent))
         else:
             sent = _padded_chain(issuer, spec.chain_bytes, algorithms[0], "chain")
         root, key = (
-            sent[0] if user_chain.is_self_signed else issuer.root,
-            self._key(user_chain.host, 0, algorithms[0]),
+            sent[0] if original.is_self_signed else issuer.root,
+            self._key(original.host, 0, algorithms[0]),
         )
         return replace(_encode_chain(sent, root, key.private, algorithms), is_stand_in=True, **identity)
 
-    def _new_stand_in_issuer(self, user_chain: UserChain, algorithms: tuple[str, ...]) -> ChainIssuer:
+    def _new_stand_in_issuer(self, original: UserChain, algorithms: tuple[str, ...]) -> ChainIssuer:
         copies = [
             template if old == new else template.for_another_signer()
             for template, old, new in zip(
-                map(templates.copy_of, user_chain.sent),
-                user_chain.algorithms[1:],
-                algorithms[1:],
-                strict=True,
+                map(templates.copy_of, original.sent), original.algorithms[1:], algorithms[1:], strict=True
             )
         ]
         copies = [
             template if old == new or new.startswith("RSA-") else template.for_a_signing_key()
-            for template, old, new in zip(copies, user_chain.algorithms, algorithms, strict=False)
+            for template, old, new in zip(copies, original.algorithms, algorithms, strict=False)
         ]
-        keys = self._keys(user_chain.host, algorithms)
-        return ChainIssuer(copies, keys[:1] * 2 if user_chain.is_self_signed else keys)
+        keys = self._keys(original.host, algorithms)
+        return ChainIssuer(copies, keys[:1] * 2 if original.is_self_signed else keys)
 
 
-def _algorithms_for(spec: CertificateSpec, user_chain: UserChain, path: Path) -> tuple[str, ...]:
+def _algorithms_for(spec: CertificateSpec, original: UserChain, path: Path) -> tuple[str, ...]:
     """Returns the algorithms for a copy of a user's chain. `signature` replaces all of them, and `issuers`
     those above the leaf.
     """
-    leaf, *issuers = (
-        [spec.signature] * len(user_chain.algorithms) if spec.signature else user_chain.algorithms
-    )
-    if spec.issuers and user_chain.is_self_signed:
+    leaf, *issuers = [spec.signature] * len(original.algorithms) if spec.signature else original.algorithms
+    if spec.issuers and original.is_self_signed:
         raise ProfileError("issuers", f"{path} is self-signed, and so has none: leave issuers out")
     if spec.issuers and len(spec.issuers) != len(issuers):
         raise ProfileError(
             "issuers",
-            f"{path} has {' > '.join(user_chain.algorithms[1:])} above its leaf: name {len(issuers)} too",
+            f"{path} has {' > '.join(original.algorithms[1:])} above its leaf: name {len(issuers)} too",
         )
     return leaf, *(spec.issuers or issuers)
 

@@ -96,8 +96,8 @@ def _find_leaf(certificates: Certificates, path: Path) -> x509.Certificate:
         return (leaves or certificates)[0]
     raise _chain_file_error(
         path,
-        f"it has only authorities, {_subject_names(certificates)}, and no server's certificate: give the file that "
-        "has both, such as certbot's fullchain.pem",
+        f"it has only authorities, {_subject_names(certificates)}, and no server's certificate: give the "
+        "file that has both, such as certbot's fullchain.pem",
     )
 
 
@@ -129,19 +129,16 @@ def _find_path_to_root(
 def _notes_on_file(in_file: Certificates, taken: Certificates) -> tuple[str, ...]:
     distinct = list(dict.fromkeys(in_file))
     top = "" if _is_root(taken[-1]) else f", under {quoted_name(taken[-1].issuer)}"
+    is_reordered = [certificate for certificate in distinct if certificate in taken] != taken
+    names, has_host = _subject_names(taken), host_in_subject_alt_name(taken[0])
     notes = {
         "a certificate that it repeats is sent once": len(distinct) < len(in_file),
-        f"of its several paths, that of {_subject_names(taken)}{top} is taken": len(taken) < len(distinct),
-        f"its certificates are taken in the order {_subject_names(taken)}": [
-            c for c in distinct if c in taken
-        ]
-        != taken,
+        f"of its several paths, that of {names}{top} is taken": len(taken) < len(distinct),
+        f"its certificates are taken in the order {names}": is_reordered,
         "it has a leaf alone, where servers send an intermediate too, as in certbot's fullchain.pem": (
             len(taken) == 1 and bool(top)
         ),
-        "its leaf lists no host name, so the client verifies the chain and no name": not host_in_subject_alt_name(
-            taken[0]
-        ),
+        "its leaf lists no host name, so the client verifies the chain and no name": not has_host,
     }
     return tuple(note for note, holds in notes.items() if holds)
 

@@ -162,27 +162,21 @@ class UserServerLauncher:
     ) -> None:
         self._namespace, self._backend, self._payloads = namespace, backend, payloads
         self._ports = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + _PORT_COUNT))
-        self._processes_by_port: dict[int, UserServerProcess] = {}
+        self._by_port: dict[int, UserServerProcess] = {}
         # A daemon leaves its process group, so the whole namespace is searched for leftover processes.
-        exit_stack.callback(
-            lambda: self._processes_by_port and kill_processes_in([str(namespace.path.readlink())])
-        )
-        exit_stack.callback(lambda: [process.close() for process in self._processes_by_port.values()])
+        exit_stack.callback(lambda: self._by_port and kill_processes_in([str(namespace.path.readlink())]))
+        exit_stack.callback(lambda: [process.close() for process in self._by_port.values()])
         # Servers are started from this thread because it keeps normal priority when the supervisor lowers its
         # own, and a process inherits the priority of the thread that starts it.
         self._thread = exit_stack.enter_context(ThreadPoolExecutor(1))
 
     def pool(self, command: UserServerSpec, group: str, chains: Chains) -> UserServerPool:
         def spawn() -> UserServerProcess:
-            port = next(
-                p
-                for p in self._ports
-                if p not in self._processes_by_port or self._processes_by_port[p].has_ended
-            )
-            self._processes_by_port[port] = UserServerProcess(
+            port = next(p for p in self._ports if p not in self._by_port or self._by_port[p].has_ended)
+            self._by_port[port] = UserServerProcess(
                 command, self._namespace, port, group, chains, self._payloads
             )
-            return self._processes_by_port[port]
+            return self._by_port[port]
 
         async def start(lane: Lane) -> UserServerProcess:
             process = await asyncio.wrap_future(self._thread.submit(spawn))

@@ -48,7 +48,7 @@ def test_an_ambiguous_number_is_refused_with_its_readings(tmp_path, line, readin
     [("rtt", "100usec", 100_000), ("group", "CurveP256", "secp256r1"), ("mtu", 9216, 9216)],
 )
 def test_the_spellings_of_other_tools_are_read(key, text, value):
-    assert AXIS_BY_KEY[key].value_type.parse(text) == value
+    assert AXIS_BY_KEY[key].parse(text) == value
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_the_spellings_of_other_tools_are_read(key, text, value):
 )
 def test_no_other_algorithm_is_offered_as_the_one_that_was_meant(key, text):
     with pytest.raises(InputError, match="choose from"):
-        AXIS_BY_KEY[key].value_type.parse(text)
+        AXIS_BY_KEY[key].parse(text)
 
 
 @pytest.mark.usefixtures("namespaces")

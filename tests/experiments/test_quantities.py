@@ -42,7 +42,7 @@ from pqttlb.experiments.values.axes import (
     ids=lambda value: getattr(value, "key", ""),
 )
 def test_values_read_as_people_type_them(axis, value, spellings):
-    assert [axis.value_type.parse(text) for text in spellings] == [value] * len(spellings)
+    assert [axis.parse(text) for text in spellings] == [value] * len(spellings)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_values_read_as_people_type_them(axis, value, spellings):
 )
 def test_a_doubtful_value_is_refused_with_its_remedy(axis, typed, told):
     with pytest.raises(InputError) as raised:
-        axis.value_type.parse(typed)
+        axis.parse(typed)
     assert told in str(raised.value)
 
 
@@ -87,7 +87,7 @@ def test_a_doubtful_value_is_refused_with_its_remedy(axis, typed, told):
 )
 def test_a_value_reads_back_from_its_own_spelling(case):
     axis, value = case
-    assert axis.value_type.parse(axis.value_type.format(value)) == value
+    assert axis.parse(axis.format(value)) == value
 
 
 @given(
@@ -95,7 +95,7 @@ def test_a_value_reads_back_from_its_own_spelling(case):
 )
 def test_whatever_is_accepted_can_be_stored_and_read_again(axis, typed):
     try:
-        value = axis.value_type.parse(typed)
+        value = axis.parse(typed)
     except InputError:
         return
-    assert axis.value_type.parse(axis.value_type.format(value)) == value
+    assert axis.parse(axis.format(value)) == value

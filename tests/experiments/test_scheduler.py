@@ -16,7 +16,7 @@ from pqttlb.experiments.scheduling.rate_controller import RateController
 from pqttlb.experiments.scheduling.round_queue import RoundQueue
 from pqttlb.experiments.storage.pending import find_pending
 from pqttlb.experiments.sweep_loader import load_sweep
-from pqttlb.experiments.trials import cost_estimates
+from pqttlb.experiments.trials.cost_estimates import estimated_cpu_s
 from pqttlb.experiments.values.axes import INITCWND
 
 
@@ -162,7 +162,7 @@ def test_the_pace_backs_off_while_the_host_is_busy_and_recovers():
 
 def test_a_host_that_no_pace_makes_clean_still_finishes():
     history = simulate(sweep(samples=200), distortion_ms=lambda use: 100, load=lambda share, now_s: 1)
-    assert history[-1].end_s < 21 * sum(cost_estimates.cpu_s(use.job.cell) for use in history)
+    assert history[-1].end_s < 21 * sum(estimated_cpu_s(use.job.cell) for use in history)
 
 
 def test_the_pace_does_not_wind_up_while_lanes_are_the_limit():

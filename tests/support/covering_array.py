@@ -27,7 +27,7 @@ def can_run(chosen):
         return None
     (cell,) = sweep.cells
     axes = {AXIS_BY_KEY[key]: text for key, text in chosen.items() if not AXIS_BY_KEY[key].is_path}
-    return sweep if all(cell[axis] == axis.value_type.parse(text) for axis, text in axes.items()) else None
+    return sweep if all(cell[axis] == axis.parse(text) for axis, text in axes.items()) else None
 
 
 def is_modelled(chosen):

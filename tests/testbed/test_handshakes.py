@@ -149,7 +149,7 @@ def test_what_cannot_be_is_refused_before_the_run(tmp_path, keys, told):
 
 @pytest.mark.parametrize("text", ["ML-DSA-65 > ML-DSA-87", "mldsa65>mldsa87", " ml-dsa-65 -> ML-DSA-87 "])
 def test_issuers_read_as_people_type_them(text):
-    assert ISSUERS.value_type.parse(text) == ("ML-DSA-65", "ML-DSA-87")
+    assert ISSUERS.parse(text) == ("ML-DSA-65", "ML-DSA-87")
 
 
 def test_defaults_that_follow_another_key_do_so_cell_by_cell_and_in_a_stored_sweep(tmp_path):

@@ -75,4 +75,4 @@ def sample_cells(sweep: Sweep, testbed: Testbed) -> list[CellSamples]:
 
 def _cell_name(cell: Cell) -> str:
     setting = cell.describe(axis for axis in TOP_LEVEL_AXES if axis is not PAYLOAD)
-    return f"{setting}, {PAYLOAD.value_type.format(cell[PAYLOAD])}, {cell.profile}"
+    return f"{setting}, {PAYLOAD.format(cell[PAYLOAD])}, {cell.profile}"
