@@ -1,8 +1,8 @@
-"""Statistics, tables, figures and the report. Reads results, and touches no network.
+"""This package turns stored results into statistics, tables, figures and verdicts. It touches no network.
 
-`where` and `baseline` take the sweep's keys and spelling, as the flags do:
+The arguments `where` and `baseline` take the sweep's keys and spelling, as the flags do:
 `where={"rtt": ["35ms", "200ms"]}`, `baseline={"profile": "today"}`.
-Whatever a command prints as a warning, these functions issue as a `ResultWarning`.
+Whatever a command prints as a warning, the functions here issue as a `ResultWarning`.
 """
 
 import os
@@ -20,9 +20,8 @@ from ..experiments.storage.caveats import sample_warnings
 from ..experiments.storage.results import read_results
 from ..experiments.sweep_loader import load_sweep
 from .causes.breakdown import breakdown_frame
-from .gate.check import find_verdicts
-from .summaries.comparison import compare
-from .summaries.digest import warnings_of
+from .gate.check import check_results
+from .summaries.comparison import read_comparison
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,15 +37,15 @@ def summary(
     where: Mapping[str, object] | None = None,
     baseline: Mapping[str, object] | None = None,
 ) -> pd.DataFrame:
-    """One row a cell: percentiles and their increases over the baseline, with 95% intervals."""
-    comparison = compare(read_results(folder), where or {}, baseline or {})
-    emit_result_warnings(warnings_of(comparison))
+    """Returns one row for each cell, with its percentiles, their increases and their 95% intervals."""
+    comparison = read_comparison(folder, where, baseline)
+    emit_result_warnings(comparison.warnings)
     return comparison.frame
 
 
 @validate_arguments
 def export(folder: str | os.PathLike[str], *, where: Mapping[str, object] | None = None) -> pd.DataFrame:
-    """One row a sample, failures included."""
+    """Returns one row for each sample, including the samples that failed."""
     results = read_results(folder)
     cells = select(results.chain_info, where or {})
     emit_result_warnings(sample_warnings(results, cells))
@@ -63,21 +62,21 @@ def check(
     tolerance: str | None = None,
     counts_only: bool = False,
 ) -> pd.DataFrame:
-    """One row for each number that was judged in each cell, with its `verdict` and a `message`.
+    """Returns one row for each metric that was judged in each cell, with its `verdict` and a `message`.
 
-    `against` is earlier results: a folder, or a summary in JSON. Without it, the results are held to their
-    sweep's budgets, and to `baseline`.
+    `against` names earlier results: a folder, or a summary in JSON. Without `against`, the results are held
+    to their sweep's budgets, and are compared with the cells that `baseline` names.
     """
-    found = find_verdicts(folder, against, where or {}, baseline or {}, tolerance, counts_only)
-    emit_result_warnings(found.warnings)
-    return found.frame
+    result = check_results(folder, against, where or {}, baseline or {}, tolerance, counts_only)
+    emit_result_warnings(result.warnings)
+    return result.frame
 
 
 @validate_arguments
 def explain(folder: str | os.PathLike[str], *, where: Mapping[str, object] | None = None) -> pd.DataFrame:
-    """One row a cell: where the time of its traced samples went, in parts that add up to `ttlb_ms`."""
-    comparison = compare(read_results(folder), where or {}, {})
-    emit_result_warnings(warnings_of(comparison))
+    """Returns one row for each cell, which splits the TTLB of its traced samples by cause of delay."""
+    comparison = read_comparison(folder, where)
+    emit_result_warnings(comparison.warnings)
     return breakdown_frame(comparison)
 
 
@@ -88,16 +87,17 @@ def predict(
     overrides: Mapping[str, object] | None = None,
     cliffs: bool = False,
 ) -> pd.DataFrame:
-    """One row a cell: a model's times, or with `cliffs`, the chain size at which it waits for the window.
+    """Returns one row for each cell, with the times that a model of TCP predicts.
 
-    `sweep` and `overrides` are those of `run`. It needs no network and no privilege.
+    With `cliffs`, a row has instead the chain size at which the handshake overflows its first window. `sweep`
+    and `overrides` are the same as for `run`. A prediction needs no network and no privilege.
     """
-    # Only here, since it loads what mints certificates.
-    from .predictions.outlook import outlook
+    # This import is deferred because it loads the code that makes certificates, which only `predict` needs.
+    from .predictions.prediction_table import predict_sweep
 
-    found = outlook(load_sweep(sweep, overrides or {}), has_cliffs=cliffs)
-    emit_result_warnings(found.chain_notes + found.warnings)
-    return found.frame
+    table = predict_sweep(load_sweep(sweep, overrides or {}), has_cliffs=cliffs)
+    emit_result_warnings(table.chain_file_warnings + table.warnings)
+    return table.frame
 
 
 @validate_arguments
@@ -110,14 +110,14 @@ def report(
 ) -> Path:
     """Writes `report.html` and `figures/` into the results folder, and returns the page's path.
 
-    `figures` is a file whose `[[figure]]` tables take the place of the sweep's.
+    `figures` names a file whose `[[figure]]` tables are drawn in place of the sweep's.
     """
-    # Only here, since matplotlib takes as long to import as a summary takes to make.
+    # This import is deferred because loading matplotlib takes as long as making a whole summary.
     from .reporting.page import write_report
 
-    written = write_report(folder, figures, where or {}, baseline or {})
-    emit_result_warnings(written.warnings)
-    return written.page
+    page, warnings = write_report(folder, figures, where or {}, baseline or {})
+    emit_result_warnings(warnings)
+    return page
 
 
 @validate_arguments
@@ -129,15 +129,15 @@ def plot(
     where: Mapping[str, object] | None = None,
     baseline: Mapping[str, object] | None = None,
 ) -> pd.DataFrame:
-    """Draws a figure on matplotlib axes, one for each panel, and returns what it shows.
+    """Draws a figure on matplotlib axes, one for each panel, and returns the numbers that it shows.
 
-    `figure` is the name of one in the report, or the keys of a `[[figure]]` table.
+    `figure` is the name of a figure in the report, or the keys of a `[[figure]]` table.
     """
-    from .figures.drawing import draw_on
-    from .figures.gallery import one_chart
+    from .figures.drawing import draw_on_axes
+    from .figures.report_charts import single_chart
 
-    comparison = compare(read_results(folder), where or {}, baseline or {})
-    chart = one_chart(figure, comparison, own_baseline=not baseline)
-    draw_on(list(np.ravel(np.array(ax, dtype=object))), chart)
+    comparison = read_comparison(folder, where, baseline)
+    chart = single_chart(figure, comparison, has_baseline=bool(baseline))
+    draw_on_axes(list(np.ravel(np.array(ax, dtype=object))), chart)
     emit_result_warnings(chart.warnings)
-    return chart.table
+    return chart.csv_frame

@@ -1,4 +1,5 @@
-"""The `pqttlb` command: one small module a subcommand, which parses, calls and prints.
+"""This package is the `pqttlb` command. Each subcommand has a small module that parses, calls and prints.
 
-Subcommands import what they call only when they run, so that `--help` does not wait for pandas.
+A subcommand imports what it calls only when it runs, so that `--help` does not wait for pandas to load. The
+docstring of a subcommand's function is its `--help` text.
 """

@@ -1,4 +1,4 @@
-"""Gathers the subcommands."""
+"""This module builds the typer application from the subcommands, and adds `--version`."""
 
 from typing import Annotated
 
@@ -10,7 +10,7 @@ from .doctor import doctor
 from .exec import execute
 from .explain import explain
 from .export import export
-from .output import write
+from .output import print_data
 from .predict import predict
 from .report import report
 from .run import run
@@ -25,15 +25,15 @@ app = typer.Typer(
 )
 for command in (run, summary, export, report, check, explain, predict, sweeps, bench, doctor):
     app.command()(command)
-# From the client's name on, every flag is the client's.
+# `exec` stops parsing flags at the name of the client program, because all later flags are the client's.
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute)
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+def _print_version(is_requested: bool) -> None:
+    if is_requested:
         from importlib.metadata import version
 
-        write(f"pqttlb {version('pqttlb')}\n")
+        print_data(f"pqttlb {version('pqttlb')}\n")
         raise typer.Exit
 
 

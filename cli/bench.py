@@ -1,15 +1,15 @@
-"""`pqttlb bench`"""
+"""This module defines `pqttlb bench`, which times the cryptographic primitives and whole handshakes."""
 
 from typing import Annotated
 
 import typer
 
-from .options import Format
-from .output import say, write
+from .options import FormatOption
+from .output import print_data, print_message
 
 
 def bench(
-    form: Format = "table",
+    output_format: FormatOption = "table",
     rounds: Annotated[
         int, typer.Option(metavar="N", help="Bursts of each operation. More narrow the intervals.")
     ] = 41,
@@ -18,11 +18,10 @@ def bench(
 
     Example: pqttlb bench --format csv
     """
-
-    from ..analysis.summaries.formats import formatted
-    from ..analysis.summaries.rates import rates_digest
+    from ..analysis.summaries.benchmark_table import benchmark_table
+    from ..analysis.summaries.formats import format_frame_or_table
     from ..experiments.benchmark import bench as measure
 
-    say("Timing each operation in turn. Keep the machine quiet.")
+    print_message("Timing each operation in turn. Keep the machine quiet.")
     frame = measure(rounds=rounds)
-    write(formatted(form, lambda: frame, lambda: rates_digest(frame)))
+    print_data(format_frame_or_table(output_format, lambda: frame, lambda: benchmark_table(frame)))

@@ -1,4 +1,4 @@
-"""`pqttlb check`"""
+"""This module defines `pqttlb check`, which prints a regression verdict and returns it as the exit status."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from ..experiments import InputError
-from .options import Where, pairs
-from .output import write
+from .options import WhereOption, parse_cell_filters
+from .output import print_data
 
 
 def check(
@@ -19,7 +19,7 @@ def check(
             readable=False,
         ),
     ],
-    form: Annotated[
+    output_format: Annotated[
         Literal["table", "markdown", "json", "junit"], typer.Option("--format", case_sensitive=False)
     ] = "table",
     tolerance: Annotated[
@@ -32,7 +32,7 @@ def check(
     counts_only: Annotated[
         bool, typer.Option("--counts-only", help="Compare bytes, segments, round trips and failures alone.")
     ] = False,
-    where: Where = None,
+    where: WhereOption = None,
     baseline: Annotated[
         list[str] | None,
         typer.Option(
@@ -46,19 +46,13 @@ def check(
 
     Example: pqttlb check baseline.json results --format markdown
     """
-    from ..analysis.gate.check import find_verdicts
+    from ..analysis.gate.check import check_results
     from ..analysis.gate.formats import CHECK_FORMATS
     from ..analysis.gate.verdicts import Verdict
 
     if len(folders) > 2:
         raise InputError("check takes one folder, or a baseline and a folder")
-    found = find_verdicts(
-        folders[-1],
-        folders[0] if len(folders) == 2 else None,
-        pairs("--where", where),
-        pairs("--baseline", baseline),
-        tolerance,
-        counts_only,
-    )
-    write(CHECK_FORMATS[form](found))
-    raise typer.Exit({Verdict.REGRESSION: 1, Verdict.UNSETTLED: 4}.get(found.verdict, 0))
+    earlier = folders[0] if len(folders) == 2 else None
+    result = check_results(folders[-1], earlier, *parse_cell_filters(where, baseline), tolerance, counts_only)
+    print_data(CHECK_FORMATS[output_format](result))
+    raise typer.Exit({Verdict.REGRESSION: 1, Verdict.INCONCLUSIVE: 4}.get(result.verdict, 0))

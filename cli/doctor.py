@@ -1,8 +1,8 @@
-"""`pqttlb doctor`"""
+"""This module defines `pqttlb doctor`, which reports what this host supports and how to fix what it lacks."""
 
 import typer
 
-from .output import write
+from .output import print_data
 
 
 def doctor() -> None:
@@ -17,7 +17,7 @@ def doctor() -> None:
     findings, usable = diagnose()
     width = max(len(finding.subject) for finding in findings) + 2
     for finding in findings:
-        write(f"{finding.subject:{width}}{finding.found}\n")
+        print_data(f"{finding.subject:{width}}{finding.found}\n")
         if finding.remedy:
-            write(f"{'':{width}}-> {finding.remedy}\n")
+            print_data(f"{'':{width}}-> {finding.remedy}\n")
     raise typer.Exit(0 if usable else 3)

@@ -1,13 +1,13 @@
-"""`pqttlb exec`"""
+"""This module defines `pqttlb exec`, which runs any client and server program across one shaped link."""
 
 from collections.abc import Mapping
 from typing import Annotated
 
 import typer
 
-from .options import Backend, with_top_level_flags
-from .output import warn
-from .start_messages import announce
+from .host_messages import announce_backend
+from .options import BackendOption, with_top_level_flags
+from .output import print_warning
 
 
 @with_top_level_flags
@@ -20,7 +20,7 @@ def execute(
         str | None,
         typer.Option(metavar="COMMAND", help="The server, for the shell. Its output goes to standard error."),
     ] = None,
-    backend: Backend = "auto",
+    backend: BackendOption = "auto",
 ) -> None:
     """Run any client and server across one shaped lane.
 
@@ -31,8 +31,12 @@ def execute(
     """
     from ..experiments import exec_programs
 
-    raise typer.Exit(
-        exec_programs.execute(
-            overrides, backend=backend, server=server, client=client, on_start=announce, warn=warn
-        )
+    status = exec_programs.execute(
+        overrides,
+        backend=backend,
+        server=server,
+        client=client,
+        on_start=announce_backend,
+        warn=print_warning,
     )
+    raise typer.Exit(status)

@@ -1,11 +1,16 @@
-"""`pqttlb explain`"""
+"""This module defines `pqttlb explain`, which says where a cell's time went and draws its packets."""
 
 from ..experiments import HostError, InputError
-from .options import Baseline, Folder, Format, Where, pairs
-from .output import say, warn, write
+from .options import BaselineOption, FolderArgument, FormatOption, WhereOption, parse_cell_filters
+from .output import print_data, print_message, print_warning
 
 
-def explain(folder: Folder, form: Format = "table", where: Where = None, baseline: Baseline = None) -> None:
+def explain(
+    folder: FolderArgument,
+    output_format: FormatOption = "table",
+    where: WhereOption = None,
+    baseline: BaselineOption = None,
+) -> None:
     """Say where a cell's time went, beside its baseline's, and draw their packets.
 
     Of several cells it takes the one with the largest increase. csv and json have a row for each.
@@ -13,30 +18,29 @@ def explain(folder: Folder, form: Format = "table", where: Where = None, baselin
     Example: pqttlb explain DIR --where link=slow --where payload=50KiB
     """
     from ..analysis.causes.breakdown import breakdown_frame
-    from ..analysis.causes.explanation import explanation
-    from ..analysis.causes.packet_picture import packet_figure, packet_table
-    from ..analysis.figures.figure_files import replacing_files
-    from ..analysis.summaries.comparison import compare
-    from ..analysis.summaries.digest import warnings_of
-    from ..analysis.summaries.formats import as_data, as_prose, as_text
-    from ..experiments.storage.results import read_results
+    from ..analysis.causes.explanation import explain_largest_increase
+    from ..analysis.causes.packet_diagram import draw_packet_diagram, packet_frame
+    from ..analysis.figures.figure_files import staged_files
+    from ..analysis.summaries.comparison import read_comparison
+    from ..analysis.summaries.formats import format_frame, format_sentences, format_table
 
-    comparison = compare(read_results(folder), pairs("--where", where), pairs("--baseline", baseline))
-    if form in ("csv", "json"):
-        for warning in warnings_of(comparison):
-            warn(warning)
-        return write(as_data(form, breakdown_frame(comparison)))
-    if isinstance(explained := explanation(comparison), str):
+    comparison = read_comparison(folder, *parse_cell_filters(where, baseline))
+    if output_format in ("csv", "json"):
+        for warning in comparison.warnings:
+            print_warning(warning)
+        print_data(format_frame(output_format, breakdown_frame(comparison)))
+        return
+    if isinstance(explained := explain_largest_increase(comparison), str):
         raise InputError(f"that cell cannot be explained, since {explained}. --where chooses another")
-    write(as_prose(form, [explained.title, *explained.sentences()]))
+    print_data(format_sentences(output_format, [explained.title, *explained.sentences()]))
     for table in (explained.time_table(), explained.byte_table()):
-        write("\n" + as_text(form, table))
-    if len({*comparison.cells} - {side.cell for side in explained.sides}):
-        say(f"\nOf {len(comparison.cells):,} cells, this has the largest increase. --where chooses another.")
+        print_data("\n" + format_table(output_format, table))
+    if {*comparison.cells} - {side.cell for side in explained.sides}:
+        count = len(comparison.cells)
+        print_message(f"\nOf {count:,} cells, this has the largest increase. --where chooses another.")
     try:
-        with replacing_files(folder) as drafts:
-            drafts.write_figure("explained", lambda: packet_figure(explained), packet_table(explained))
-        say(f"The packets are drawn in {drafts.figures_folder / 'explained.png'}")
+        with staged_files(folder) as staged:
+            staged.write_figure("explained", lambda: draw_packet_diagram(explained), packet_frame(explained))
+        print_message(f"The packets are drawn in {staged.figures_folder / 'explained.png'}")
     except (InputError, HostError) as error:
-        warn(f"no picture: {error}")
-    return None
+        print_warning(f"no picture: {error}")

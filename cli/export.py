@@ -1,10 +1,10 @@
-"""`pqttlb export`"""
+"""This module defines `pqttlb export`, which prints the stored samples as CSV."""
 
-from .options import Folder, Where, pairs
-from .output import warn, write
+from .options import FolderArgument, WhereOption, parse_key_values
+from .output import print_data, print_warning
 
 
-def export(folder: Folder, where: Where = None) -> None:
+def export(folder: FolderArgument, where: WhereOption = None) -> None:
     """Print one CSV row a sample.
 
     Example: pqttlb export DIR --where profile=pq > pq.csv
@@ -15,7 +15,7 @@ def export(folder: Folder, where: Where = None) -> None:
     from ..experiments.storage.results import read_results
 
     results = read_results(folder)
-    cells = select(results.chain_info, pairs("--where", where))
-    write(as_csv(results.samples_of(cells)))
+    cells = select(results.chain_info, parse_key_values("--where", where))
+    print_data(as_csv(results.samples_of(cells)))
     for warning in sample_warnings(results, cells):
-        warn(warning)
+        print_warning(warning)

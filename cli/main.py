@@ -1,4 +1,4 @@
-"""The entry point: turns errors and signals into messages and exit statuses."""
+"""This module is the entry point of `pqttlb`. It turns errors and signals into messages and exit statuses."""
 
 import os
 import signal
@@ -7,50 +7,53 @@ import traceback
 
 from ..experiments import HostError, InputError, InstrumentError
 from ..testbed.errors import RESOURCE_ERRNOS
-from .output import say, silence
+from .output import print_message, redirect_to_devnull
 
 _EXIT_STATUSES = {InputError: 2, HostError: 3, InstrumentError: 70}
 
 
 def main() -> None:
-    # A job's time limit or a closed terminal keeps what was measured, as Ctrl-C does.
+    # SIGTERM from a job's time limit, and SIGHUP from a closed terminal, are handled as Ctrl-C is, so that
+    # the samples measured so far are stored.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
-    # If it is closed, `print` would put messages among the data.
+    # If standard error is closed, Python sets `sys.stderr` to None, and `print` would then mix messages into
+    # the data on standard output.
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: PTH123, SIM115
     try:
-        _dispatch()
+        _run_app()
     except KeyboardInterrupt:
         sys.exit(130)
     except (InputError, HostError, InstrumentError) as error:
-        say(f"pqttlb: {error}")
+        print_message(f"pqttlb: {error}")
         sys.exit(_EXIT_STATUSES[type(error)])
     except Exception:
-        say(f"{traceback.format_exc()}pqttlb: this is a bug in pqttlb; please report it with the lines above")
+        advice = "this is a bug in pqttlb; please report it with the lines above"
+        print_message(f"{traceback.format_exc()}pqttlb: {advice}")
         sys.exit(70)
 
 
-def _dispatch() -> None:
+def _run_app() -> None:
     if not sys.stdout:
         raise HostError("standard output is closed: send it to /dev/null instead")
-    # Only here, so that Ctrl-C is handled while it loads.
+    # The application is imported here, so that a Ctrl-C during the import is handled like any other.
     from .app import app
 
     try:
         app(prog_name="pqttlb")
-    except SystemExit as ending:
-        # typer gives any broken pipe status 1, which is a regression's.
-        if not isinstance(ending.__context__, BrokenPipeError):
+    except SystemExit as exit_request:
+        # typer exits with status 1 on a broken pipe, but that status is reserved for a regression.
+        if not isinstance(exit_request.__context__, BrokenPipeError):
             raise
         if not {"--help", "-h"} & {*sys.argv}:
-            raise ending.__context__ from None
+            raise exit_request.__context__ from None
     except OSError as error:
-        # It could not say what was wrong with the flags.
+        # typer failed while it was printing a usage error, so the command exits with that error's status.
         if status := getattr(error.__context__, "exit_code", 0):
-            silence(sys.stderr)
+            redirect_to_devnull(sys.stderr)
             sys.exit(status)
         if error.errno not in RESOURCE_ERRNOS:
             raise
-        silence(sys.stdout)
+        redirect_to_devnull(sys.stdout)
         raise HostError(f"this host ran short: {error.strerror}") from None

@@ -1,115 +1,136 @@
-"""The arguments that several subcommands share."""
+"""This module declares the subcommands' arguments and flags, including a flag for each sweep key."""
 
 import functools
-import inspect
 from collections.abc import Callable, Collection
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from ..experiments import InputError
-from ..experiments.values.axes import (
-    PAYLOAD,
-    PRECISION,
-    PROFILE_AXES,
-    REFERENCE_AXES,
-    SAMPLES,
-    SETTINGS,
-    TOP_LEVEL_AXES,
-    Axis,
-    Setting,
-)
+from ..experiments.values.axes import PROFILE_AXES, REFERENCE_AXES, SETTINGS, TOP_LEVEL_AXES, Axis, Setting
 from ..experiments.values.flags import UNSPLIT_KEYS
 from ..experiments.values.table import normalise_key
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.", readable=False)]
-Source = Annotated[
+_KeyValues = dict[str, list[str]]
+
+FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.", readable=False)]
+SweepArgument = Annotated[
     str | None, typer.Argument(metavar="SWEEP", help="A sweep file or a built-in name, such as quick.")
 ]
-Where = Annotated[
+WhereOption = Annotated[
     list[str] | None,
     typer.Option(
         metavar="KEY=VALUES",
         help="Only the cells with one of these values, as in rtt=35ms,200ms. Repeatable.",
     ),
 ]
-Baseline = Annotated[
+BaselineOption = Annotated[
     list[str] | None,
     typer.Option(
         metavar="KEY=VALUE",
         help="What increases are measured from, as in initcwnd=10. Repeatable. Default: the first profile.",
     ),
 ]
-Format = Annotated[
+FormatOption = Annotated[
     Literal["table", "csv", "json", "markdown", "latex"],
     typer.Option("--format", case_sensitive=False, help="csv and json hold every column, the others a few."),
 ]
-Backend = Annotated[
+BackendOption = Annotated[
     Literal["auto", "netem", "relay"],
     typer.Option(case_sensitive=False, help="What shapes the link. auto takes netem if the kernel has it."),
 ]
+OutOption = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="A folder for the results. Default: results/NAME-DATE-TIME."),
+]
+LanesOption = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Connections at a time, at most. Default: as many as stay clean."),
+]
+ResumeOption = Annotated[
+    bool, typer.Option("--resume", help="Finish or extend the results in --out. SWEEP defaults to theirs.")
+]
+ClusterOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+]
+CaptureOption = Annotated[
+    int,
+    typer.Option(metavar="N", help="Keep the packets of N samples a cell as pcapng, with their TLS secrets."),
+]
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Only show the cells and the expected time.")]
 
 
-def pairs(flag: str, texts: list[str] | None) -> dict[str, list[str]]:
-    """Reads repeated KEY=VALUE flags."""
-    found: dict[str, list[str]] = {}
+def parse_key_values(flag: str, texts: list[str] | None) -> _KeyValues:
+    """Parses the values of a repeatable KEY=VALUE flag, and groups them by key."""
+    values: _KeyValues = {}
     for text in texts or ():
         key, equals, value = text.partition("=")
         if not equals or not key.strip():
             raise InputError(f"{flag} {text}: write KEY=VALUE")
-        found.setdefault(key.strip(), []).append(value)
-    return found
+        values.setdefault(key.strip(), []).append(value)
+    return values
+
+
+def parse_cell_filters(where: list[str] | None, baseline: list[str] | None) -> tuple[_KeyValues, _KeyValues]:
+    """Parses the values of the flags `--where` and `--baseline`."""
+    return parse_key_values("--where", where), parse_key_values("--baseline", baseline)
 
 
 def with_sweep_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command a flag for each key of a sweep, and `--set`. It receives them as `overrides`."""
-    return _with_flags(command, [*SETTINGS, *TOP_LEVEL_AXES, *PROFILE_AXES])
+    """Gives a command a flag for each key of a sweep, and `--set`. The command gets them as `overrides`."""
+    return _add_setting_flags(command, [*SETTINGS, *TOP_LEVEL_AXES, *PROFILE_AXES])
 
 
 def with_top_level_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Those that `exec` has no use for stay out of its help. It says why if one is given."""
-    return _with_flags(command, [*SETTINGS, *TOP_LEVEL_AXES], hidden=(SAMPLES, PRECISION, PAYLOAD))
+    """Gives `exec` a flag for each top-level key of a sweep, and `--set`.
+
+    The flags that `exec` has no use for are hidden from its help, and exist so that it can say why it refuses
+    them.
+    """
+    return _add_setting_flags(command, [*SETTINGS, *TOP_LEVEL_AXES], ("samples", "precision", "payload"))
 
 
-def _with_flags(
-    command: Callable[..., None], settings: list[Setting[Any]], hidden: Collection[Setting[Any]] = ()
+def _add_setting_flags(
+    command: Callable[..., None], settings: list[Setting[Any]], hidden_keys: Collection[str] = ()
 ) -> Callable[..., None]:
-    options = {setting.key: _flag(setting, setting in hidden) for setting in settings}
+    """Wraps a command in a function whose signature has a parameter for each setting, for typer to read."""
+    options = {setting.key: _option_for_setting(setting, setting.key in hidden_keys) for setting in settings}
     options["set"] = typer.Option(
         "--set", metavar="KEY=VALUES", help="Set one key, as in tls.pq.chain=8KiB. Repeatable."
     )
 
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:  # noqa: ANN401
-        given = pairs("--set", arguments.pop("set"))
+        given = parse_key_values("--set", arguments.pop("set"))
         for setting in settings:
             if texts := arguments.pop(setting.key):
                 given.setdefault(setting.key, []).extend(texts)
-        command(**arguments, overrides={key: _gathered(key, texts) for key, texts in given.items()})
+        command(**arguments, overrides={key: _merge_flag_values(key, texts) for key, texts in given.items()})
 
-    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "overrides"]
-    parameters += [
-        inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[list[str] | None, option]
-        )
-        for name, option in options.items()
-    ]
-    wrapper.__dict__["__signature__"] = inspect.Signature(parameters)
+    parameters = [p for p in signature(command).parameters.values() if p.name != "overrides"]
+    for name, option in options.items():
+        annotation = Annotated[list[str] | None, option]
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+    wrapper.__dict__["__signature__"] = Signature(parameters)
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapper
 
 
-def _gathered(key: str, texts: list[str]) -> str | list[str]:
-    """A flag given twice adds to its list."""
+def _merge_flag_values(key: str, texts: list[str]) -> str | list[str]:
+    """Merges the values of a flag that was given several times into one list of values.
+
+    Paths and commands stay separate items, because they may contain commas themselves.
+    """
     name = normalise_key(key.rpartition(".")[2])
     if name in UNSPLIT_KEYS or any(name == axis.key for axis in REFERENCE_AXES):
         return texts if len(texts) > 1 else texts[0]
-    # A space keeps the numbers of two flags from reading as one.
+    # The space after the comma keeps the values of two flags, such as 1 and 500, from reading as "1,500".
     return ", ".join(texts)
 
 
-def _flag(setting: Setting[Any], is_hidden: bool) -> object:
+def _option_for_setting(setting: Setting[Any], is_hidden: bool) -> object:
     where = ", in every profile" if setting in PROFILE_AXES else ""
     return typer.Option(
         setting.flag,

@@ -1,4 +1,4 @@
-"""Data goes to standard output, and all else to standard error."""
+"""This module prints for all the subcommands: data to standard output, and messages to standard error."""
 
 import os
 import re
@@ -8,34 +8,34 @@ from typing import TextIO
 from ..experiments import HostError
 
 
-def write(data: str) -> None:
+def print_data(data: str) -> None:
     try:
-        sys.stdout.buffer.write(_harmless(data).encode(errors="replace"))
+        sys.stdout.buffer.write(_replace_control_characters(data).encode(errors="replace"))
         sys.stdout.buffer.flush()
     except OSError as error:
-        silence(sys.stdout)
-        # A reader that has seen enough, as `head` has, is no error.
+        redirect_to_devnull(sys.stdout)
+        # A broken pipe is no error: it means that the reader, such as `head`, has seen enough.
         if not isinstance(error, BrokenPipeError):
             raise HostError(f"cannot write the output: {error.strerror}") from None
 
 
-def say(message: str) -> None:
+def print_message(message: str) -> None:
     try:
-        print(_harmless(message), file=sys.stderr)
+        print(_replace_control_characters(message), file=sys.stderr)
     except OSError:
-        # A run does not end because nobody reads its messages.
-        silence(sys.stderr)
+        # A failure to print a message must not end a run, so later messages are discarded.
+        redirect_to_devnull(sys.stderr)
 
 
-def warn(message: str) -> None:
-    say(f"Warning: {message}")
+def print_warning(message: str) -> None:
+    print_message(f"Warning: {message}")
 
 
-def _harmless(text: str) -> str:
-    """A terminal would obey the control characters in a stranger's results."""
+def _replace_control_characters(text: str) -> str:
+    """Replaces control characters, which someone else's results could use to command a terminal."""
     return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
-def silence(stream: TextIO) -> None:
-    """Or Python would try to flush again as it ends, and complain."""
+def redirect_to_devnull(stream: TextIO) -> None:
+    """Points a failed stream at /dev/null, so that Python's last flush at exit does not fail again."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,19 +1,19 @@
-"""`pqttlb predict`"""
+"""This module defines `pqttlb predict`, which prints the times that a model of TCP gives for a sweep."""
 
 from collections.abc import Mapping
 from typing import Annotated
 
 import typer
 
-from .options import Format, Source, with_sweep_flags
-from .output import warn, write
+from .options import FormatOption, SweepArgument, with_sweep_flags
+from .output import print_data, print_warning
 
 
 @with_sweep_flags
 def predict(
     overrides: Mapping[str, object],
-    source: Source = None,
-    form: Format = "table",
+    source: SweepArgument = None,
+    output_format: FormatOption = "table",
     cliffs: Annotated[
         bool, typer.Option("--cliffs", help="List the chain sizes at which a handshake waits for the window.")
     ] = False,
@@ -24,11 +24,11 @@ def predict(
 
     Example: pqttlb predict quick --initcwnd 10,20 --cliffs
     """
-    from ..analysis.predictions.outlook import outlook
-    from ..analysis.summaries.formats import formatted
+    from ..analysis.predictions.prediction_table import predict_sweep
+    from ..analysis.summaries.formats import format_frame_or_table
     from ..experiments.sweep_loader import load_sweep
 
-    found = outlook(load_sweep(source, overrides), has_cliffs=cliffs)
-    for note in found.chain_notes:
-        warn(note)
-    write(formatted(form, lambda: found.frame, found.digest))
+    table = predict_sweep(load_sweep(source, overrides), has_cliffs=cliffs)
+    for note in table.chain_file_warnings:
+        print_warning(note)
+    print_data(format_frame_or_table(output_format, lambda: table.frame, table.text_table))

@@ -1,21 +1,21 @@
-"""`pqttlb report`"""
+"""This module defines `pqttlb report`, which writes the HTML report and its figures into a results folder."""
 
 from typing import Annotated
 
 import typer
 
-from .options import Baseline, Folder, Where, pairs
-from .output import say, warn
+from .options import BaselineOption, FolderArgument, WhereOption, parse_cell_filters
+from .output import print_message, print_warning
 
 
 def report(
-    folder: Folder,
+    folder: FolderArgument,
     figures: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Draw the [[figure]] tables of this file, and not the sweep's."),
     ] = None,
-    where: Where = None,
-    baseline: Baseline = None,
+    where: WhereOption = None,
+    baseline: BaselineOption = None,
 ) -> None:
     """Write DIR/report.html and DIR/figures/.
 
@@ -23,7 +23,7 @@ def report(
     """
     from ..analysis.reporting.page import write_report
 
-    written = write_report(folder, figures, pairs("--where", where), pairs("--baseline", baseline))
-    for warning in written.warnings:
-        warn(warning)
-    say(f"Wrote {written.page}, and its figures in {folder / 'figures'}")
+    page, warnings = write_report(folder, figures, *parse_cell_filters(where, baseline))
+    for warning in warnings:
+        print_warning(warning)
+    print_message(f"Wrote {page}, and its figures in {folder / 'figures'}")

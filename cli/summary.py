@@ -1,23 +1,23 @@
-"""`pqttlb summary`"""
+"""This module defines `pqttlb summary`, which prints each cell's percentiles and increases."""
 
-from .options import Baseline, Folder, Format, Where, pairs
-from .output import write
+from .options import BaselineOption, FolderArgument, FormatOption, WhereOption, parse_cell_filters
+from .output import print_data
 
 
 def summary(
-    folder: Folder,
-    form: Format = "table",
-    where: Where = None,
-    baseline: Baseline = None,
+    folder: FolderArgument,
+    output_format: FormatOption = "table",
+    where: WhereOption = None,
+    baseline: BaselineOption = None,
 ) -> None:
     """Print each cell's percentiles and increases.
 
     Example: pqttlb summary DIR --where payload=200KiB --format markdown
     """
-    from ..analysis.summaries.comparison import compare
-    from ..analysis.summaries.digest import digest
-    from ..analysis.summaries.formats import formatted
-    from ..experiments.storage.results import read_results
+    from ..analysis.summaries.comparison import read_comparison
+    from ..analysis.summaries.formats import format_frame_or_table
+    from ..analysis.summaries.summary_table import summary_table
 
-    comparison = compare(read_results(folder), pairs("--where", where), pairs("--baseline", baseline))
-    write(formatted(form, lambda: comparison.frame, lambda: digest(comparison)))
+    comparison = read_comparison(folder, *parse_cell_filters(where, baseline))
+    text = format_frame_or_table(output_format, lambda: comparison.frame, lambda: summary_table(comparison))
+    print_data(text)

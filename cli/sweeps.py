@@ -1,10 +1,10 @@
-"""`pqttlb sweeps`"""
+"""This module defines `pqttlb sweeps`, which lists the built-in sweeps or prints the file of one."""
 
 from typing import Annotated
 
 import typer
 
-from .output import write
+from .output import print_data
 
 
 def sweeps(
@@ -19,8 +19,8 @@ def sweeps(
 
     texts = {name: file.read_text("utf-8") for name, file in built_in_sweeps().items()}
     if name is not None:
-        return write(texts[find_name(name, texts, "sweeps")])
+        print_data(texts[find_name(name, texts, "sweeps")])
+        return
     width = max(map(len, texts))
     for name, text in texts.items():
-        write(f"{name:{width}}  {text.splitlines()[0].removeprefix('# ')}\n")
-    return None
+        print_data(f"{name:{width}}  {text.splitlines()[0].removeprefix('# ')}\n")

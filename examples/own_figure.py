@@ -1,4 +1,4 @@
-"""From a results folder to a figure of your own: each profile's TTLB, on the first link.
+"""This example draws a figure of your own from a results folder: each profile's TTLB on the first link.
 
 Usage: python examples/own_figure.py DIR figure.pdf
 """
@@ -12,7 +12,8 @@ from pqttlb.analysis import export, summary
 if len(sys.argv) != 3:
     sys.exit(__doc__)
 folder, picture = sys.argv[1:]
-# The first cell's link and window. `where` takes the sweep's keys, as --where does.
+# The figure is limited to the link and initcwnd of the first cell. `where` takes the sweep's keys, as the
+# flag --where does.
 first = summary(folder).iloc[0]
 where = {"link": first["link"], "loss": f"{100 * first['loss']:g}%", "initcwnd": first["initcwnd"]}
 cells, samples = summary(folder, where=where), export(folder, where=where)
@@ -20,17 +21,17 @@ cells, samples = summary(folder, where=where), export(folder, where=where)
 figure, (left, right) = plt.subplots(1, 2, figsize=(8, 3), layout="constrained")
 
 # A summary has a row for each cell, and each percentile comes with the ends of its 95% interval.
-for (profile, variant), own in cells.groupby(["profile", "variant"], sort=False):
-    kib = own["payload_bytes"] / 1024
-    left.plot(kib, own["ttlb_p50_ms"], marker="o", label=f"{profile} {variant}")
-    left.fill_between(kib, own["ttlb_p50_ms_lo"], own["ttlb_p50_ms_hi"], alpha=0.3)
+for (profile, variant), rows in cells.groupby(["profile", "variant"], sort=False):
+    kib = rows["payload_bytes"] / 1024
+    left.plot(kib, rows["ttlb_p50_ms"], marker="o", label=f"{profile} {variant}")
+    left.fill_between(kib, rows["ttlb_p50_ms_lo"], rows["ttlb_p50_ms_hi"], alpha=0.3)
 left.set(title=first["link"], xlabel="Payload (KiB)", ylabel="Median TTLB (ms)")
 left.legend()
 
 # An export has a row for each connection. A failure has no TTLB, and counts as slower than any success.
 largest = samples["payload_bytes"].max()
-for _, own in samples[samples["payload_bytes"] == largest].groupby(["profile", "variant"], sort=False):
-    times = own["ttlb_ms"].sort_values(ignore_index=True)
+for _, rows in samples[samples["payload_bytes"] == largest].groupby(["profile", "variant"], sort=False):
+    times = rows["ttlb_ms"].sort_values(ignore_index=True)
     right.step(times, (times.index + 1) / len(times), where="post")
 right.set(title=f"{largest / 1024:g} KiB", xlabel="TTLB (ms)", ylabel="Share of connections", ylim=(0, 1.02))
 

@@ -1,1 +1,1 @@
-"""`explain`: where a connection's time went."""
+"""This package implements `pqttlb explain`, which splits a connection's time by cause of delay."""

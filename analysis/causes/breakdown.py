@@ -1,4 +1,4 @@
-"""Where a cell's time went, from its traced samples."""
+"""This module splits a cell's time by cause of delay, from the packet traces of its first samples."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,18 +12,22 @@ from ...experiments.statistics.estimates import UNKNOWN, Estimate, mean
 from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, describe_cell
 from ...experiments.trials.from_cells import MAX_TRACED_SAMPLES, is_random, link_of, tcp_of
 from ...testbed.traces import Packet, Trace
-from ..summaries.comparison import Comparison, with_interval
-from .timeline import Part, Span, Timeline
+from ..summaries.comparison import Comparison
+from ..summaries.summary_row import interval_columns, round_estimate
+from .timeline import DelayCause, Span, Timeline
 
-_NOT_TRACED = (
+_DISTORTED_REASON = (
+    "the testbed's own lateness is over a tenth of its time: measure it again on a quieter host"
+)
+_NOT_TRACED_REASON = (
     "it has no traced sample that succeeded: finish the run with --resume, or restore traces/. "
     'Nothing is traced with placement "sender", or a payload of over 16 MiB'
 )
 
 
 @dataclass(frozen=True)
-class Traced:
-    """A sample that succeeded."""
+class TracedSample:
+    """A `TracedSample` is one successful connection, with its stored row and its packet trace."""
 
     cell: Cell
     row: Mapping[Any, Any]
@@ -31,112 +35,101 @@ class Traced:
 
     @cached_property
     def timeline(self) -> Timeline:
-        return Timeline(
-            [Packet(*fields) for fields in self.trace.packets], link_of(self.cell), tcp_of(self.cell)
-        )
+        packets = [Packet(*fields) for fields in self.trace.packets]
+        return Timeline(packets, link_of(self.cell), tcp_of(self.cell))
 
     @property
     def hello_segments(self) -> int:
-        """What the client sent between its SYN and the server's first data."""
-        up, down = (
-            [e.packet for e in self.timeline.events[is_up] if e.packet.data_bytes] for is_up in (True, False)
-        )
-        answer_ns = min((packet.sent_ns for packet in down if packet.offset), default=0)
-        return len({packet.offset for packet in up if packet.offset and packet.sent_ns < answer_ns})
+        """Returns how many segments the client sent between its SYN and the server's first data."""
+        data = [t.packet for t in self.timeline.all_transmissions if t.packet.data_bytes and t.packet.offset]
+        answer_ns = min((packet.sent_ns for packet in data if not packet.is_up), default=0)
+        return len({packet.offset for packet in data if packet.is_up and packet.sent_ns < answer_ns})
 
-    def has_repeats(self, time: str) -> bool:
-        events = (event for own in self.timeline.events.values() for event in own)
-        return any(event.is_repeat and event.packet.sent_ns < self.ns(time) for event in events)
+    def has_retransmissions(self, stage: str) -> bool:
+        end_ns = self.time_ns(stage)
+        return any(t.is_retransmission and t.packet.sent_ns < end_ns for t in self.timeline.all_transmissions)
 
-    def ns(self, time: str) -> int:
-        return round(self.row[f"{time}_ms"] * 1e6)
+    def time_ns(self, stage: str) -> int:
+        """Returns the time at which the connection finished a stage: `connect`, `handshake` or `ttlb`."""
+        return round(self.row[f"{stage}_ms"] * 1e6)
 
-    def spans(self, time: str) -> list[Span]:
-        """Up to the `handshake`, or the `ttlb`."""
-        return self.timeline.spans(
-            self.ns(time), connect_ns=self.ns("connect"), handshake_ns=self.ns("handshake")
-        )
+    def spans(self, stage: str) -> list[Span]:
+        """Splits the time up to the end of a stage, `handshake` or `ttlb`, into spans with one cause each."""
+        connect_ns, handshake_ns = self.time_ns("connect"), self.time_ns("handshake")
+        return self.timeline.spans(self.time_ns(stage), connect_ns=connect_ns, handshake_ns=handshake_ns)
 
-    def parts_ms(self, time: str) -> dict[Part, float]:
-        parts = dict.fromkeys(Part, 0.0)
-        for span in self.spans(time):
-            parts[span.part] += (span.end_ns - span.start_ns) / 1e6
-        return parts
+    def delays_ms(self, stage: str) -> dict[DelayCause, float]:
+        delays = dict.fromkeys(DelayCause, 0.0)
+        for span in self.spans(stage):
+            delays[span.cause] += (span.end_ns - span.start_ns) / 1e6
+        return delays
 
 
 @dataclass(frozen=True)
 class Breakdown:
+    """A `Breakdown` holds a cell's traced samples, and gives their mean time for each cause of delay."""
+
     cell: Cell
-    typical: Traced
-    """The traced sample whose TTLB is nearest the cell's median."""
-    averaged: Sequence[Traced]
-    """With loss or jitter, all the traced successes. Otherwise only the typical one."""
-    failures: int
-    """Among the traced samples."""
+    median_sample: TracedSample
+    """The median sample is the traced sample whose TTLB is nearest to the cell's median."""
+    averaged_samples: Sequence[TracedSample]
+    """All traced successes are averaged if the link has loss or jitter, and else only the median sample."""
+    traced_failures: int
+    """This many of the cell's traced samples failed, and are left out of the means."""
 
     @cached_property
-    def parts_ms(self) -> dict[str, list[dict[Part, float]]]:
-        return {time: [sample.parts_ms(time) for sample in self.averaged] for time in ("handshake", "ttlb")}
+    def delays_ms(self) -> dict[str, list[dict[DelayCause, float]]]:
+        """Returns each averaged sample's time by cause of delay, for the handshake and for the TTLB."""
+        return {stage: [s.delays_ms(stage) for s in self.averaged_samples] for stage in ("handshake", "ttlb")}
 
-    def mean_ms(self, time: str, part: Part | None = None) -> Estimate:
-        """Of one part, or of all together."""
-        return mean([parts[part] if part else sum(parts.values()) for parts in self.parts_ms[time]])
-
-
-def _is_whole(row: Mapping[Any, Any]) -> bool:
-    return row["outcome"] == "ok" and None not in (
-        row["handshake_segments_up"],
-        row["handshake_segments_down"],
-    )
+    def mean_ms(self, stage: str, cause: DelayCause | None = None) -> Estimate:
+        """Returns one cause's mean delay up to the end of a stage. With no cause, it returns the total."""
+        return mean([delays[cause] if cause else sum(delays.values()) for delays in self.delays_ms[stage]])
 
 
-def breakdowns(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell, Breakdown | str]:
-    """For a cell that cannot be explained, the reason."""
+def _is_explainable(row: Mapping[Any, Any]) -> bool:
+    """Returns whether a sample succeeded and has the segment counts that an explanation quotes."""
+    segments = row["handshake_segments_up"], row["handshake_segments_down"]
+    return row["outcome"] == "ok" and None not in segments
+
+
+def break_down_cells(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell, Breakdown | str]:
+    """Returns each cell's breakdown. A cell that cannot be explained gets the reason as text instead."""
     results = comparison.results
-    firsts = {cell: range(len(results.measured))[results.rows[cell]][:MAX_TRACED_SAMPLES] for cell in cells}
-    traces = results.traces_of([position for positions in firsts.values() for position in positions])
+    first_positions = {c: range(len(results.measured))[results.rows[c]][:MAX_TRACED_SAMPLES] for c in cells}
+    traces = results.traces_of([position for positions in first_positions.values() for position in positions])
 
     def breakdown(cell: Cell) -> Breakdown | str:
-        own, samples = [at for at in firsts[cell] if at in traces], comparison.summaries[cell].samples
-        rows = results.measured.iloc[own].to_dict(orient="records")
-        traced = [Traced(cell, row, traces[at]) for at, row in zip(own, rows, strict=True) if _is_whole(row)]
+        samples = comparison.summaries[cell].samples
+        positions = [at for at in first_positions[cell] if at in traces]
+        rows = dict(zip(positions, results.measured.iloc[positions].to_dict(orient="records"), strict=True))
+        traced = [TracedSample(cell, row, traces[at]) for at, row in rows.items() if _is_explainable(row)]
         if samples.times["ttlb"].is_distorted(50):
-            return (
-                "the testbed's own lateness is over a tenth of its time: measure it again on a quieter host"
-            )
+            return _DISTORTED_REASON
         if not traced:
-            return _NOT_TRACED
-        if (
-            is_random(cell)
-            and samples.owed
-            and list(samples["sample"][:MAX_TRACED_SAMPLES]) != [*range(MAX_TRACED_SAMPLES)]
-        ):
+            return _NOT_TRACED_REASON
+        has_gaps = list(samples["sample"][:MAX_TRACED_SAMPLES]) != [*range(MAX_TRACED_SAMPLES)]
+        if is_random(cell) and samples.owed and has_gaps:
             return "its slowest traced samples may still be missing: finish the run with --resume"
-        # A failure ranks as slower than every success.
+        # A failure ranks as slower than every success, so the cell's median may be infinite. The slowest
+        # traced success is then the nearest sample.
         times = samples.times["ttlb"].measured
         median_ms = min(times[(len(times) - 1) // 2], max(sample.row["ttlb_ms"] for sample in traced))
-        typical = min(traced, key=lambda sample: abs(sample.row["ttlb_ms"] - median_ms))
-        return Breakdown(cell, typical, traced if is_random(cell) else [typical], len(own) - len(traced))
+        median_sample = min(traced, key=lambda sample: abs(sample.row["ttlb_ms"] - median_ms))
+        averaged = traced if is_random(cell) else [median_sample]
+        return Breakdown(cell, median_sample, averaged, len(rows) - len(traced))
 
     return {cell: breakdown(cell) for cell in cells}
 
 
 def breakdown_frame(comparison: Comparison) -> pd.DataFrame:
-    rows = [
-        describe_cell(cell, comparison.results.chain_info[cell])
-        | (
-            _columns(None) | {"not_explained": own}
-            if isinstance(own, str)
-            else _columns(own) | {"not_explained": ""}
-        )
-        for cell, own in breakdowns(comparison, comparison.cells).items()
-    ]
+    """Returns one row for each cell, with its mean TTLB split by cause, or the reason why it has none."""
+    rows: list[dict[str, object]] = []
+    for cell, breakdown in break_down_cells(comparison, comparison.cells).items():
+        row = describe_cell(cell, comparison.results.chain_info[cell])
+        row["averaged"] = 0 if isinstance(breakdown, str) else len(breakdown.averaged_samples)
+        for cause in (None, *DelayCause):
+            estimate = UNKNOWN if isinstance(breakdown, str) else breakdown.mean_ms("ttlb", cause)
+            row |= interval_columns(cause.column if cause else "ttlb_ms", round_estimate(estimate))
+        rows.append(row | {"not_explained": breakdown if isinstance(breakdown, str) else ""})
     return pd.DataFrame(rows).astype(OPTIONAL_CELL_COUNTS)
-
-
-def _columns(own: Breakdown | None) -> dict[str, float]:
-    columns: dict[str, float] = {"averaged": len(own.averaged) if own else 0}
-    for part in (None, *Part):
-        name, estimate = part.column if part else "ttlb_ms", own.mean_ms("ttlb", part) if own else UNKNOWN
-        columns |= with_interval(name, estimate)
-    return columns

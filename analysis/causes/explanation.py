@@ -1,262 +1,244 @@
-"""One cell against its baseline, in words and in two tables: where the time went, and what the bytes are."""
+"""This module explains one cell against its baseline, in sentences and in tables of time and of bytes."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from math import inf, isnan
-from typing import Any
 
 from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import padded_keys
 from ...experiments.statistics.estimates import increase
 from ...experiments.trials.from_cells import is_random, link_of, tcp_of
-from ...experiments.values.axes import (
-    CLIENT_INITCWND,
-    CLIENT_INITRWND,
-    HANDSHAKE,
-    INITCWND,
-    PAYLOAD,
-    RTT,
-    Axis,
-)
+from ...experiments.values.axes import CLIENT_INITCWND, HANDSHAKE, INITCWND, PAYLOAD, RTT
+from ..summaries.cell_names import CellLabels, join_as_prose, join_with_commas
 from ..summaries.comparison import Comparison
-from ..summaries.digest import Column, Digest, margins, with_their_cells
-from ..summaries.labels import Labels, listed
-from .breakdown import Breakdown, breakdowns
-from .timeline import Part
+from ..summaries.text_table import Column, TextTable, format_margins
+from .breakdown import Breakdown, break_down_cells
+from .timeline import DelayCause
 
-_ORDER = (
+_BYTE_TABLE_ROWS = (
     *("key shares", "ticket", "hello, the rest", "encrypted extensions", "certificate request"),
     *("certificates", "signature", "finished", "other messages", "record overhead", "packet headers", "all"),
 )
-_NUMBERS = {1: "one", 2: "two", 3: "three"}
-# A part is named if it makes so much of the largest one's difference.
-_WORTH_NAMING = 0.1
+_NUMBER_WORDS = {1: "one", 2: "two", 3: "three"}
+_CAUSE_PHRASES = {cause: f"in {'the ' * (cause is DelayCause.REQUEST)}{cause.value}" for cause in DelayCause}
+_CAUSE_PHRASES[DelayCause.WIRE] = "on the wire"
+# A sentence mentions a cause of delay only if it is at least this share of the largest cause.
+_MIN_SHARE_TO_MENTION = 0.1
+# A wait for a TCP window is explained only if it lasts about this many round trips or more.
+_MIN_WINDOW_WAIT_RTTS = 0.1
 
 
 @dataclass(frozen=True)
 class Explanation:
-    setting: str
+    """An `Explanation` puts into words and tables why one cell takes more or less time than its baseline."""
+
+    shared_settings: str
     sides: Sequence[Breakdown]
-    """The baseline's if there is one, and then the cell's."""
+    """The baseline's breakdown comes first, if the cell has a baseline, and the cell's own comes last."""
     names: Sequence[str]
     warnings: list[str]
-    warning_labels: list[str]
+    figure_warning: str
 
     @property
     def title(self) -> str:
-        return f"{' against '.join(reversed(self.names))}. {self.setting}."
+        return f"{' against '.join(reversed(self.names))}. {self.shared_settings}."
 
     def sentences(self) -> list[str]:
-        times = ["handshake", "ttlb"] if self.sides[-1].cell[PAYLOAD] else ["handshake"]
-        told = self._compared if len(self.sides) > 1 else self._alone
-        return [*(sentence for time in times for sentence in told(time)), *self._losses()]
+        stages = ["handshake", "ttlb"] if self.sides[-1].cell[PAYLOAD] else ["handshake"]
+        describe = self._describe_against_baseline if len(self.sides) > 1 else self._describe_without_baseline
+        return [*(sentence for stage in stages for sentence in describe(stage)), *self._describe_timeouts()]
 
-    def time_table(self) -> Digest:
-        parts = [part for part in Part if any(side.mean_ms("ttlb", part).value for side in self.sides)]
-        means = [[side.mean_ms("ttlb", part) for part in (*parts, None)] for side in self.sides]
-        columns = [Column("ms", [*(part.value for part in parts), "time to last byte"], numeric=False)]
-        for name, own in zip(self.names, means, strict=True):
-            texts = [f"{m.value:,.1f}" if isnan(m.lo) else f"{m.value:,.1f} {margins(m)}" for m in own]
+    def time_table(self) -> TextTable:
+        """Returns a table of the mean time for each cause of delay, with a column for each side."""
+        causes = [c for c in DelayCause if any(side.mean_ms("ttlb", c).value for side in self.sides)]
+        means = [[side.mean_ms("ttlb", cause) for cause in (*causes, None)] for side in self.sides]
+        columns = [Column("ms", [*(cause.value for cause in causes), "time to last byte"], is_numeric=False)]
+        for name, side_means in zip(self.names, means, strict=True):
+            texts = [f"{m.value:,.1f}" + ("" if isnan(m.lo) else f" {format_margins(m)}") for m in side_means]
             columns.append(Column(name, texts))
         if len(means) > 1:
-            columns.append(
-                Column("difference", [f"{b.value - a.value:+z,.1f}" for a, b in zip(*means, strict=True)])
-            )
-        return Digest(columns, list(dict.fromkeys(map(self._source, self.names, self.sides))), self.warnings)
+            differences = (new.value - old.value for old, new in zip(*means, strict=True))
+            columns.append(Column("difference", [f"{ms:+z,.1f}" for ms in differences]))
+        notes = dict.fromkeys(map(self._sampling_note, self.names, self.sides))
+        return TextTable(columns, list(notes), self.warnings)
 
-    def byte_table(self) -> Digest:
-        sizes = [_weights(side) for side in self.sides]
-        rows = [
-            (is_up, part) for is_up in (True, False) for part in _ORDER if any(s[is_up, part] for s in sizes)
-        ]
+    def byte_table(self) -> TextTable:
+        """Returns a table of the bytes in each kind of handshake message, with a column for each side."""
+        sizes = [_handshake_byte_counts(side) for side in self.sides]
+        rows = [row for row in product((True, False), _BYTE_TABLE_ROWS) if any(side[row] for side in sizes)]
         columns = [
-            Column("from", ["client" if is_up else "server" for is_up, _ in rows], numeric=False),
-            Column("bytes of the handshake", [part for _, part in rows], numeric=False),
-            *(
-                Column(name, [f"{own[row]:,}" for row in rows])
-                for name, own in zip(self.names, sizes, strict=True)
-            ),
+            Column("from", ["client" if is_up else "server" for is_up, _ in rows], is_numeric=False),
+            Column("bytes of the handshake", [part for _, part in rows], is_numeric=False),
         ]
+        for name, side_sizes in zip(self.names, sizes, strict=True):
+            columns.append(Column(name, [f"{side_sizes[row]:,}" for row in rows]))
         if len(sizes) > 1:
             columns.append(Column("difference", [f"{sizes[1][row] - sizes[0][row]:+,}" for row in rows]))
         notes = ["Packet headers are those of the segments with data, Ethernet's included."]
         padded = [name for name, side in zip(self.names, self.sides, strict=True) if padded_keys(side.cell)]
-        return Digest(columns, notes + [f"The certificates of {name} are padded." for name in padded], [])
+        return TextTable(columns, notes + [f"The certificates of {name} are padded." for name in padded])
 
-    def _source(self, name: str, side: Breakdown) -> str:
+    def _sampling_note(self, name: str, side: Breakdown) -> str:
+        """Returns the note that says which connections a column of the time table comes from."""
         if not is_random(side.cell):
             return "Each column is one connection: of those traced, the nearest to its cell's median."
-        failed = f", without {side.failures} that failed" if side.failures else ""
-        return f"{name}: the mean of {len(side.averaged)} connections{failed}, with 95% intervals."
+        failed = f", without {side.traced_failures} that failed" if side.traced_failures else ""
+        return f"{name}: the mean of {len(side.averaged_samples)} connections{failed}, with 95% intervals."
 
-    def _alone(self, time: str) -> Iterator[str]:
+    def _describe_without_baseline(self, stage: str) -> Iterator[str]:
         (side,) = self.sides
-        sizes = {part: side.mean_ms(time, part).value for part in Part}
-        shares = listed(f"{sizes[part]:,.1f} ms {_in(part)}" for part in _largest(sizes))
-        yield f"{_subject(time, side)} takes {side.mean_ms(time).value:,.1f} ms, mostly {shares}."
-        if time == "handshake" and sizes[Part.WINDOW] > side.cell[RTT] / 1e7:
-            yield from _overflows(side)[1]
-        elif time == "ttlb" and sizes[Part.WINDOW] > side.cell[RTT] / 1e7:
-            yield from _client_overflow(side)
+        sizes = {cause: side.mean_ms(stage, cause).value for cause in DelayCause}
+        shares = _list_largest_causes(sizes, ",.1f")
+        yield f"{_sentence_subject(stage, side)} takes {side.mean_ms(stage).value:,.1f} ms, mostly {shares}."
+        if sizes[DelayCause.WINDOW] > _MIN_WINDOW_WAIT_RTTS * side.cell[RTT] / 1e6:
+            yield from _handshake_overflows(side)[1] if stage == "handshake" else _request_overflow(side)
 
-    def _compared(self, time: str) -> Iterator[str]:
+    def _describe_against_baseline(self, stage: str) -> Iterator[str]:
         old, new = self.sides
-        more = {part: self._more_ms(time, part) for part in Part}
-        total, rtt_ms = sum(more.values()), new.cell[RTT] / 1e6
-        both = increase(new.mean_ms(time), old.mean_ms(time))
-        noise = f", but that is not resolved ({both.lo:+,.1f} to {both.hi:+,.1f} ms)" * (
-            both.lo <= 0 <= both.hi
-        )
-        shares = listed(f"{more[part]:+,.1f} ms {_in(part)}" for part in _largest(more))
-        change = f"{abs(total):,.1f} ms {'longer' if total > 0 else 'less'}"
-        yield f"{_subject(time, new)} takes {change}{noise}: {shares}."
-        is_plain = not any(is_random(side.cell) or side.typical.has_repeats(time) for side in self.sides)
-        if is_plain and rtt_ms and old.cell[RTT] == new.cell[RTT]:
-            yield from self._handshake_steps(rtt_ms) if time == "handshake" else self._later_steps(rtt_ms)
+        increases = {cause: self._increase_ms(stage, cause) for cause in DelayCause}
+        total, rtt_ms = sum(increases.values()), new.cell[RTT] / 1e6
+        rise = increase(new.mean_ms(stage), old.mean_ms(stage))
+        interval = f"{rise.lo:+,.1f} to {rise.hi:+,.1f} ms"
+        noise = f", but that is not resolved ({interval})" if rise.lo <= 0 <= rise.hi else ""
+        shares = _list_largest_causes(increases, "+,.1f")
+        yield f"{_sentence_subject(stage, new)} takes {_time_change_phrase(total)}{noise}: {shares}."
+        if any(is_random(side.cell) or side.median_sample.has_retransmissions(stage) for side in self.sides):
+            return
+        if rtt_ms and old.cell[RTT] == new.cell[RTT]:
+            explain = self._explain_handshake_waits if stage == "handshake" else self._explain_response_waits
+            yield from explain(_MIN_WINDOW_WAIT_RTTS * rtt_ms)
 
-    def _more_ms(self, time: str, part: Part) -> float:
+    def _increase_ms(self, stage: str, cause: DelayCause) -> float:
         old, new = self.sides
-        return new.mean_ms(time, part).value - old.mean_ms(time, part).value
+        return new.mean_ms(stage, cause).value - old.mean_ms(stage, cause).value
 
-    def _handshake_steps(self, rtt_ms: float) -> Iterator[str]:
+    def _explain_handshake_waits(self, min_wait_ms: float) -> Iterator[str]:
+        """Yields sentences on the round trips that a retried hello or a full window adds or saves."""
         old, new = self.sides
-        counts = [side.typical.row["handshake_round_trips"] for side in self.sides]
+        counts = [side.median_sample.row["handshake_round_trips"] for side in self.sides]
         retries = (new.cell[HANDSHAKE] == "retry") - (old.cell[HANDSHAKE] == "retry")
         if retries:
-            yield f"That is {_trips(retries)}, for a hello that is sent again."
-        if abs(waited_ms := self._more_ms("handshake", Part.WINDOW)) >= _WORTH_NAMING * rtt_ms:
-            window, reasons = _overflows(new if waited_ms > 0 else old)
+            yield f"That is {_round_trips_phrase(retries)}, for a hello that is sent again."
+        if abs(waited_ms := self._increase_ms("handshake", DelayCause.WINDOW)) >= min_wait_ms:
+            window, reasons = _handshake_overflows(new if waited_ms > 0 else old)
             trips = 0 if None in counts else counts[1] - counts[0] - retries
-            told = f"That is {_trips(trips)}" if trips * waited_ms > 0 else f"It waits {_longer(waited_ms)}"
-            yield f"{told}, and its cause is {window}."
+            wait = f"It waits {_time_change_phrase(waited_ms)}"
+            effect = f"That is {_round_trips_phrase(trips)}" if trips * waited_ms > 0 else wait
+            yield f"{effect}, and its cause is {window}."
             yield from reasons
 
-    def _later_steps(self, rtt_ms: float) -> Iterator[str]:
+    def _explain_response_waits(self, min_wait_ms: float) -> Iterator[str]:
+        """Yields sentences on how the waits for a TCP window differ after the handshake has ended."""
         old, new = self.sides
-        waited_ms = self._more_ms("ttlb", Part.WINDOW) - self._more_ms("handshake", Part.WINDOW)
-        if abs(waited_ms) < _WORTH_NAMING * rtt_ms:
+        total_ms, handshake_ms = (self._increase_ms(s, DelayCause.WINDOW) for s in ("ttlb", "handshake"))
+        waited_ms = total_ms - handshake_ms
+        if abs(waited_ms) < min_wait_ms:
             return
-        yield f"After the handshake, it waits {_longer(waited_ms)} for a window."
-        yield from (reasons := list(_client_overflow(new if waited_ms > 0 else old)))
-        has_same_path = (link_of(old.cell), tcp_of(old.cell)) == (link_of(new.cell), tcp_of(new.cell))
-        old_segments, new_segments = (side.typical.row["handshake_segments_down"] for side in self.sides)
-        # Linux grows a congestion window only while over half of it is in use.
+        yield f"After the handshake, it waits {_time_change_phrase(waited_ms)} for a window."
+        yield from (reasons := _request_overflow(new if waited_ms > 0 else old))
+        old_setup, new_setup = ((link_of(c), tcp_of(c), c[PAYLOAD]) for c in (old.cell, new.cell))
+        old_segments, new_segments = (s.median_sample.row["handshake_segments_down"] for s in self.sides)
+        # Linux grows a congestion window only while more than half of the window is in use.
         has_grown = new_segments > max(old_segments, new.cell[INITCWND] / 2)
-        if (
-            waited_ms < 0
-            and has_same_path
-            and old.cell[PAYLOAD] == new.cell[PAYLOAD]
-            and has_grown
-            and not reasons
-        ):
+        if waited_ms < 0 and old_setup == new_setup and has_grown and not reasons:
             yield "The larger handshake has left a larger window for the response."
 
-    def _losses(self) -> Iterator[str]:
+    def _describe_timeouts(self) -> Iterator[str]:
         for name, side in zip(self.names, self.sides, strict=True):
-            if struck := sum(parts[Part.TIMEOUTS] > 0 for parts in side.parts_ms["ttlb"]):
-                lost_ms, all_ms = side.mean_ms("ttlb", Part.TIMEOUTS).value, side.mean_ms("ttlb").value
+            if delayed := sum(delays[DelayCause.TIMEOUTS] > 0 for delays in side.delays_ms["ttlb"]):
+                lost_ms, all_ms = side.mean_ms("ttlb", DelayCause.TIMEOUTS).value, side.mean_ms("ttlb").value
                 yield (
                     f"{name} loses {lost_ms:,.1f} ms to retransmission timeouts, "
                     f"{lost_ms / all_ms:.0%} of its time. "
-                    f"They delayed {struck} of {len(side.averaged)} connections."
+                    f"They delayed {delayed} of {len(side.averaged_samples)} connections."
                 )
 
 
-def explanation(comparison: Comparison) -> Explanation | str:
-    """Of the cell with the largest increase in its median, in percent. Or else why that has none."""
+def explain_largest_increase(comparison: Comparison) -> Explanation | str:
+    """Explains the cell whose median TTLB has the largest increase in percent.
+
+    If that cell cannot be explained, the reason is returned as text instead.
+    """
 
     def rank(cell: Cell) -> tuple[bool, float]:
-        percent = comparison.increases(cell, "ttlb", 50)[1].value
-        return comparison.baselines.get(cell, cell) != cell, -inf if isnan(percent) else percent
+        percent = comparison.median_increase_pct(cell).value
+        return comparison.baseline_or_self(cell) != cell, -inf if isnan(percent) else percent
 
     cell = max(comparison.cells, key=rank)
-    found = breakdowns(comparison, list(dict.fromkeys([comparison.baselines.get(cell, cell), cell])))
-    if isinstance(why := found[cell], str):
-        return why
+    found = break_down_cells(comparison, list(dict.fromkeys([comparison.baseline_or_self(cell), cell])))
+    if isinstance(reason := found[cell], str):
+        return reason
     sweep, sides = comparison.results.sweep, [side for side in found.values() if not isinstance(side, str)]
-    labels = Labels(sweep, [side.cell for side in sides])
-    keys = labels.untold() or ["profile"]
-    names = [", ".join(labels.text(key, side.cell) for key in keys) for side in sides]
-    shared = [labels.shared_profile() if "profile" not in keys else "", labels.shared_setting()]
-    warnings = with_their_cells(sweep, {one: comparison.summaries[one].caveats for one in found})
-    return Explanation(
-        ", ".join(filter(None, shared)), sides, names, warnings, comparison.warning_labels(found)
-    )
+    labels = CellLabels(sweep, [side.cell for side in sides])
+    keys = labels.unplaced_keys() or ["profile"]
+    names = [labels.combined_label(keys, side.cell) for side in sides]
+    profile = "" if "profile" in keys else labels.shared_profile_label()
+    shared = join_with_commas(profile, labels.shared_settings_label())
+    warnings, figure_warning = comparison.warnings_about(found), comparison.figure_warning(found)
+    return Explanation(shared, sides, names, warnings, figure_warning)
 
 
-def _subject(time: str, side: Breakdown) -> str:
-    subject = "the handshake" if time == "handshake" else "the last byte"
+def _sentence_subject(stage: str, side: Breakdown) -> str:
+    subject = "the handshake" if stage == "handshake" else "the last byte"
     return f"On average, {subject}" if is_random(side.cell) else subject.capitalize()
 
 
-def _largest(sizes: dict[Part, float]) -> list[Part]:
-    ranked = sorted(sizes, key=lambda part: -abs(sizes[part]))
-    return [part for part in ranked[:3] if abs(sizes[part]) >= _WORTH_NAMING * abs(sizes[ranked[0]])]
+def _list_largest_causes(delays_ms: dict[DelayCause, float], spec: str) -> str:
+    """Lists the three largest causes of delay with their times, except any that is too small to mention."""
+    ranked = sorted(delays_ms.items(), key=lambda delay: -abs(delay[1]))[:3]
+    min_ms = _MIN_SHARE_TO_MENTION * abs(ranked[0][1])
+    return join_as_prose(f"{ms:{spec}} ms {_CAUSE_PHRASES[c]}" for c, ms in ranked if abs(ms) >= min_ms)
 
 
-def _in(part: Part) -> str:
-    return (
-        "on the wire"
-        if part is Part.WIRE
-        else f"in the {part.value}"
-        if part is Part.REQUEST
-        else f"in {part.value}"
-    )
+def _round_trips_phrase(trips: int) -> str:
+    count, direction = abs(trips), "more" if trips > 0 else "fewer"
+    return f"{_NUMBER_WORDS.get(count, count)} round trip{'s' * (count > 1)} {direction}"
 
 
-def _trips(trips: int) -> str:
-    count = abs(trips)
-    return f"{_NUMBERS.get(count, count)} round trip{'s' * (count > 1)} {'more' if trips > 0 else 'fewer'}"
-
-
-def _longer(more_ms: float) -> str:
+def _time_change_phrase(more_ms: float) -> str:
     return f"{abs(more_ms):,.1f} ms {'longer' if more_ms > 0 else 'less'}"
 
 
-def _client_overflow(side: Breakdown) -> Iterator[str]:
-    """The client's last flight and its request share its first window."""
-    segments, window = (
-        side.typical.row["handshake_segments_up"] - side.typical.hello_segments,
-        side.cell[CLIENT_INITCWND],
+def _request_overflow(side: Breakdown) -> list[str]:
+    """Returns a sentence if the client's last flight fills its initcwnd, so that the request has to wait."""
+    sample, initcwnd = side.median_sample, side.cell[CLIENT_INITCWND]
+    segments = sample.row["handshake_segments_up"] - sample.hello_segments
+    sentence = (
+        f"The request waits for the client's congestion window: its last flight has {segments} "
+        f"segment{'s' * (segments > 1)}, and {_window_limit_phrase('client_initcwnd', initcwnd)}"
     )
-    if segments >= window:
-        yield (
-            f"The request waits for the client's congestion window: its last flight has {segments} "
-            f"segment{'s' * (segments > 1)}, and {_lets(CLIENT_INITCWND, window)}"
-        )
+    return [sentence] if segments >= initcwnd else []
 
 
-def _overflows(side: Breakdown) -> tuple[str, list[str]]:
-    """Which window held the handshake up, and the flights that it did not hold."""
-    tcp, hello = tcp_of(side.cell), side.typical.hello_segments
+def _handshake_overflows(side: Breakdown) -> tuple[str, list[str]]:
+    """Names the window that delayed a handshake, and gives a sentence for each flight that overflowed."""
+    tcp, row, hello = tcp_of(side.cell), side.median_sample.row, side.median_sample.hello_segments
     reasons: list[str] = []
     if hello > tcp.client_initcwnd:
-        reasons.append(f"The hello has {hello} segments, and {_lets(CLIENT_INITCWND, tcp.client_initcwnd)}")
-    if tcp.client_window_segments < tcp.initcwnd:
-        if flight := list(_overflow(side, CLIENT_INITRWND, tcp.client_window_segments)):
-            return "the client's receive window", reasons + flight
-    else:
-        reasons += _overflow(side, INITCWND, tcp.initcwnd)
+        limit = _window_limit_phrase("client_initcwnd", tcp.client_initcwnd)
+        reasons.append(f"The hello has {hello} segments, and {limit}")
+    window = min(tcp.client_window_segments, tcp.initcwnd)
+    if (segments := row["handshake_segments_down"]) > window:
+        limit = _window_limit_phrase("initcwnd" if window == tcp.initcwnd else "client_initrwnd", window)
+        sent = f"{row['handshake_bytes_down']:,} bytes in {segments} segments"
+        reasons.append(f"The server sends {sent}, and {limit}")
+        if window < tcp.initcwnd:
+            return "the client's receive window", reasons
     return "the congestion window" if reasons else "a window", reasons
 
 
-def _overflow(side: Breakdown, axis: Axis[Any], window: int) -> Iterator[str]:
-    row = side.typical.row
-    if (segments := row["handshake_segments_down"]) > window:
-        sent = f"{row['handshake_bytes_down']:,} bytes in {segments} segments"
-        yield f"The server sends {sent}, and {_lets(axis, window)}"
+def _window_limit_phrase(key: str, segments: int) -> str:
+    return f"{key} lets {segments} leave before an ACK."
 
 
-def _lets(axis: Axis[Any], segments: int) -> str:
-    return f"{axis.key} lets {segments} leave before an ACK."
-
-
-def _weights(side: Breakdown) -> Counter[tuple[bool, str]]:
+def _handshake_byte_counts(side: Breakdown) -> Counter[tuple[bool, str]]:
+    """Returns the bytes of a handshake by direction and kind of message, with headers and totals."""
     tcp = tcp_of(side.cell)
-    sizes = Counter({(is_up, part): size for is_up, part, size in side.typical.trace.message_sizes})
+    sizes = Counter({(is_up, part): size for is_up, part, size in side.median_sample.trace.message_sizes})
     for is_up, way in ((True, "up"), (False, "down")):
-        segments = side.typical.row[f"handshake_segments_{way}"]
+        segments = side.median_sample.row[f"handshake_segments_{way}"]
         sizes[is_up, "packet headers"] = segments * tcp.header_bytes
-        sizes[is_up, "all"] = sum(size for (own, _), size in sizes.items() if own == is_up)
+        sizes[is_up, "all"] = sum(size for (row_is_up, _), size in sizes.items() if row_is_up == is_up)
     return sizes

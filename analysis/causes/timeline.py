@@ -1,7 +1,9 @@
-"""Where one connection's time went, from when its packets left and arrived.
+"""This module splits one connection's time into causes of delay, from when each packet left and arrived.
 
-It walks back from the end, asking of each packet why it arrived no sooner: because it waited for the one
-ahead, or because it left late; and of that, what its sender was waiting for. The steps cover all of the time.
+It follows the critical path backwards from the last byte. A packet arrived when it did either because it
+queued behind another packet, or because of when it was sent. It was sent when it was either because another
+packet had just arrived, or because a timer fired or a program wrote. Each step of that walk is a span of time
+with one cause, and the spans cover the connection's whole time exactly once.
 """
 
 from bisect import bisect_right
@@ -13,13 +15,16 @@ from functools import cached_property
 from ...testbed.traces import Packet
 from ...testbed.trial import Link, Tcp
 
-# The kernel answers a packet well within this, and a timer takes longer.
-_AT_ONCE_NS = 300_000
-# Linux's least retransmission timeout. Only the probe of a short path comes sooner, after two round trips.
-_LEAST_TIMEOUT_NS = 200_000_000
+# The kernel answers a packet well within this time, and any of its timers takes longer.
+_MAX_IMMEDIATE_REPLY_NS = 300_000
+# Linux's retransmission timeout (RTO) is never shorter than this. Only a tail loss probe (TLP) on a short
+# path comes sooner, after two round trips.
+_MIN_RTO_NS = 200_000_000
 
 
-class Part(Enum):
+class DelayCause(Enum):
+    """A `DelayCause` is something that a connection waits for. `docs/explain.md` defines each of them."""
+
     SETUP = "TCP set-up"
     ROUND_TRIPS = "round trips of the handshake"
     REQUEST = "round trip of the request"
@@ -36,90 +41,113 @@ class Part(Enum):
 
 @dataclass(frozen=True)
 class Span:
+    """A `Span` is a stretch of a connection's time that has a single cause of delay."""
+
     start_ns: int
     end_ns: int
-    part: Part
+    cause: DelayCause
 
 
 @dataclass(frozen=True)
-class Event:
-    """A packet, with what the ones before it tell of it."""
+class Transmission:
+    """A `Transmission` is one sent packet, with what its sender's earlier packets reveal about it."""
 
     packet: Packet
-    is_repeat: bool
-    after: "Event | None" = field(repr=False)
-    """The last one with data that its sender sent before it."""
+    is_retransmission: bool
+    previous_data: "Transmission | None" = field(repr=False)
+    """`previous_data` is the last packet with data that the same end sent before this packet."""
 
 
 @dataclass(frozen=True)
 class Arrival:
+    """An `Arrival` is the moment at which a sent packet reached the other end."""
+
     at_ns: int
-    event: Event
-    ahead: "Arrival | None" = field(repr=False)
-    last_news: "Arrival | None" = field(repr=False)
-    """The last one ahead of it that let its receiver read further."""
-    is_news: bool
+    transmission: Transmission
+    previous: "Arrival | None" = field(repr=False)
+    previous_advance: "Arrival | None" = field(repr=False)
+    """`previous_advance` is the last earlier arrival in the same direction that advanced RCV.NXT."""
+    advances_rcv_nxt: bool
+    """A packet advances RCV.NXT if it lets the receiving program read further in the stream."""
 
     @property
-    def news(self) -> "Arrival | None":
-        return self if self.is_news else self.last_news
+    def latest_advance(self) -> "Arrival | None":
+        """Returns this arrival if it advanced RCV.NXT, and otherwise the last earlier one that did."""
+        return self if self.advances_rcv_nxt else self.previous_advance
 
 
 class Timeline:
+    """A `Timeline` holds the packets of one connection by direction, and finds the causes of its delays.
+
+    A direction is given as `is_up`, which is true from the client to the server.
+    """
+
     def __init__(self, packets: Sequence[Packet], link: Link, tcp: Tcp) -> None:
         self._link, self._tcp = link, tcp
-        self.events = {is_up: _events([p for p in packets if p.is_up == is_up]) for is_up in (True, False)}
-        self._arrivals = {is_up: _arrivals(events) for is_up, events in self.events.items()}
+        self.transmissions = {is_up: _find_transmissions(packets, is_up) for is_up in (True, False)}
+        self.all_transmissions = self.transmissions[True] + self.transmissions[False]
+        self._arrivals = {is_up: _find_arrivals(sent) for is_up, sent in self.transmissions.items()}
 
-    def last_arrival(self, is_up: bool, by_ns: int) -> Arrival | None:
+    def _last_arrival(self, is_up: bool, by_ns: int) -> Arrival | None:
         arrivals = self._arrivals[is_up]
-        return (
-            arrivals[index - 1] if (index := bisect_right(arrivals, by_ns, key=lambda a: a.at_ns)) else None
-        )
+        index = bisect_right(arrivals, by_ns, key=lambda arrival: arrival.at_ns)
+        return arrivals[index - 1] if index else None
+
+    def last_new_data(self, is_up: bool, by_ns: int) -> Arrival | None:
+        """Returns the last arrival in one direction, up to a time, that let the receiver read further."""
+        return (last := self._last_arrival(is_up, by_ns)) and last.latest_advance
 
     def spans(self, end_ns: int, *, connect_ns: int, handshake_ns: int) -> list[Span]:
-        """From the start to a time at which the client had read what it waited for."""
-        walk = _Walk(end_ns)
-        last = self.last_arrival(False, end_ns)
-        arrival, leg = last and last.news, None
+        """Splits the time from `connect()` to `end_ns` into spans, each with its cause of delay.
+
+        `end_ns` is a moment at which the client had read what it was waiting for, such as the end of the
+        handshake.
+        """
+        walk = _BackwardWalk(end_ns)
+        arrival, ack_cause = self.last_new_data(False, end_ns), None
         while arrival:
-            walk.back_to(arrival.at_ns, Part.COMPUTING)
-            event = self._cross_link(walk, arrival)
-            usual = Part.ROUND_TRIPS if arrival.at_ns <= handshake_ns else Part.REQUEST
-            arrival, cause = self._find_cause(walk, event)
-            # A crossing is an ACK's, or was started by one, or else carries a flight that the protocol needs.
-            walk.name_crossing(leg or cause or usual)
-            leg = cause if arrival and not arrival.is_news else None
-        walk.back_to(0, Part.COMPUTING)
+            walk.back_to(arrival.at_ns, DelayCause.COMPUTING)
+            sent = self._walk_back_across_link(walk, arrival)
+            default = DelayCause.ROUND_TRIPS if arrival.at_ns <= handshake_ns else DelayCause.REQUEST
+            arrival, cause = self._walk_back_to_trigger(walk, sent)
+            # The propagation delay of an ACK, or of data that an ACK released, belongs to the wait that the
+            # ACK ended. Any other packet carries a flight that the protocol needs anyway.
+            walk.attribute_crossing(ack_cause or cause or default)
+            ack_cause = cause if arrival and not arrival.advances_rcv_nxt else None
+        walk.back_to(0, DelayCause.COMPUTING)
         spans: list[Span] = []
-        for start_ns, stop_ns, part in reversed(walk.steps):
-            is_setup = stop_ns <= connect_ns and part is not Part.TIMEOUTS
-            span = Span(start_ns, stop_ns, Part.SETUP if is_setup else part or Part.COMPUTING)
-            spans += self._less_the_wire(span) if span.part in (Part.WINDOW, Part.RECOVERY) else [span]
+        for start_ns, stop_ns, cause in reversed(walk.steps):
+            is_setup = stop_ns <= connect_ns and cause is not DelayCause.TIMEOUTS
+            span = Span(start_ns, stop_ns, DelayCause.SETUP if is_setup else cause or DelayCause.COMPUTING)
+            is_wait = span.cause in (DelayCause.WINDOW, DelayCause.RECOVERY)
+            spans += self._split_off_serialisation(span) if is_wait else [span]
         return spans
 
-    def _less_the_wire(self, span: Span) -> Iterator[Span]:
-        """While the wire carries new data, a wait costs nothing: that data needed the time anyway."""
-        now_ns = span.start_ns
-        for start_ns, end_ns in self._busy[bisect_right(self._busy, now_ns, key=lambda busy: busy[1]) :]:
+    def _split_off_serialisation(self, span: Span) -> Iterator[Span]:
+        """Splits a wait, and books as serialisation delay the stretches in which the link carried new data.
+
+        A wait costs nothing while the link is busy with new data, because that data needed the time anyway.
+        """
+        now_ns, busy = span.start_ns, self._busy_intervals
+        for start_ns, end_ns in busy[bisect_right(busy, now_ns, key=lambda interval: interval[1]) :]:
             if start_ns >= span.end_ns:
                 break
-            for until_ns, part in ((start_ns, span.part), (min(end_ns, span.end_ns), Part.WIRE)):
+            for until_ns, cause in ((start_ns, span.cause), (min(end_ns, span.end_ns), DelayCause.WIRE)):
                 if until_ns > now_ns:
-                    yield Span(now_ns, until_ns, part)
+                    yield Span(now_ns, until_ns, cause)
                     now_ns = until_ns
         if now_ns < span.end_ns:
-            yield Span(now_ns, span.end_ns, span.part)
+            yield Span(now_ns, span.end_ns, span.cause)
 
     @cached_property
-    def _busy(self) -> list[tuple[int, int]]:
-        """When the wire of either direction carried data for the first time. Joined, and in order."""
+    def _busy_intervals(self) -> list[tuple[int, int]]:
+        """Returns the merged and sorted intervals in which either direction was serialising new data."""
         busy: list[tuple[int, int]] = []
         for start_ns, end_ns in sorted(
-            (arrival.at_ns - self._wire_ns(arrival.event.packet), arrival.at_ns)
+            (arrival.at_ns - self._serialisation_ns(arrival.transmission.packet), arrival.at_ns)
             for arrivals in self._arrivals.values()
             for arrival in arrivals
-            if arrival.event.packet.data_bytes and not arrival.event.is_repeat
+            if arrival.transmission.packet.data_bytes and not arrival.transmission.is_retransmission
         ):
             if busy and start_ns <= busy[-1][1]:
                 busy[-1] = busy[-1][0], max(end_ns, busy[-1][1])
@@ -127,106 +155,121 @@ class Timeline:
                 busy.append((start_ns, end_ns))
         return busy
 
-    def _wire_ns(self, packet: Packet) -> int:
+    def _serialisation_ns(self, packet: Packet) -> int:
         return 8 * packet.frame_bytes * 10**9 // self._link.rate_bps(is_up=packet.is_up)
 
-    def _cross_link(self, walk: "_Walk", arrival: Arrival) -> Event:
-        """Back through the queue to the packet that found the wire free, and to when that left."""
+    def _walk_back_across_link(self, walk: "_BackwardWalk", arrival: Arrival) -> Transmission:
+        """Walks back from an arrival, through the link's queue, to the packet that found the queue empty."""
         while True:
-            packet, ahead = arrival.event.packet, arrival.ahead
-            is_queued = ahead and packet.sent_ns + self._link.rtt_ns // 2 <= ahead.at_ns
-            before_ns = ahead.at_ns if ahead and is_queued else packet.sent_ns
-            walk.back_to(max(before_ns, arrival.at_ns - self._wire_ns(packet)), Part.WIRE)
+            packet, previous = arrival.transmission.packet, arrival.previous
+            is_queued = previous and packet.sent_ns + self._link.rtt_ns // 2 <= previous.at_ns
+            before_ns = previous.at_ns if previous and is_queued else packet.sent_ns
+            walk.back_to(max(before_ns, arrival.at_ns - self._serialisation_ns(packet)), DelayCause.WIRE)
             walk.back_to(before_ns, None)
-            if not (ahead and is_queued):
-                return arrival.event
-            arrival = ahead
+            if not (previous and is_queued):
+                return arrival.transmission
+            arrival = previous
 
-    def _find_cause(self, walk: "_Walk", event: Event) -> tuple[Arrival | None, Part | None]:
-        """Back to the arrival that made the sender send, and to what kind of wait that ended, if any."""
+    def _walk_back_to_trigger(
+        self, walk: "_BackwardWalk", sent: Transmission
+    ) -> tuple[Arrival | None, DelayCause | None]:
+        """Walks back from a sent packet to the arrival that made its sender send it.
+
+        Returns that arrival, and the kind of wait that the arrival ended, which is None if the sender was not
+        waiting.
+        """
         while True:
-            packet, before = event.packet, event.after
-            last = self.last_arrival(not packet.is_up, packet.sent_ns)
+            packet, before = sent.packet, sent.previous_data
+            last = self._last_arrival(not packet.is_up, packet.sent_ns)
             since_ns = before.packet.sent_ns if before else -1
             if not packet.data_bytes:
-                walk.back_to(
-                    last.at_ns if last else 0, Part.WINDOW if _is_late(last, packet) else Part.COMPUTING
-                )
-                return last, None if last and last.event.packet.data_bytes else Part.WINDOW
+                cause = DelayCause.WINDOW if _is_delayed_reply(last, packet) else DelayCause.COMPUTING
+                walk.back_to(last.at_ns if last else 0, cause)
+                return last, None if last and last.transmission.packet.data_bytes else DelayCause.WINDOW
             if last and last.at_ns > since_ns:
-                if not event.is_repeat and last.news and last.news.at_ns > since_ns:
-                    return last.news, None
-                if not _is_late(last, packet):
-                    return last, Part.RECOVERY if event.is_repeat else Part.WINDOW
+                # New data that follows new data from the peer is the protocol's reply, not a wait.
+                advance = last.latest_advance
+                if not sent.is_retransmission and advance and advance.at_ns > since_ns:
+                    return advance, None
+                if not _is_delayed_reply(last, packet):
+                    return last, DelayCause.RECOVERY if sent.is_retransmission else DelayCause.WINDOW
             if not before:
                 return None, None
-            if last and last.at_ns > since_ns and event.is_repeat:
-                walk.back_to(last.at_ns, self._timer(packet.sent_ns - last.at_ns))
-                return last, Part.RECOVERY
-            walk.back_to(since_ns, self._pause(event, before.packet))
-            event = before
+            if last and last.at_ns > since_ns and sent.is_retransmission:
+                walk.back_to(last.at_ns, self._cause_of_timer(packet.sent_ns - last.at_ns))
+                return last, DelayCause.RECOVERY
+            walk.back_to(since_ns, self._cause_of_pause(sent, before.packet))
+            sent = before
 
-    def _pause(self, event: Event, before: Packet) -> Part:
-        """What a sender waited for between two packets, if no arrival let the second go."""
-        pause_ns = event.packet.sent_ns - before.sent_ns
-        if pause_ns <= _AT_ONCE_NS:
-            return Part.COMPUTING
-        if event.is_repeat:
-            return self._timer(pause_ns)
+    def _cause_of_pause(self, sent: Transmission, before: Packet) -> DelayCause:
+        """Returns what a sender waited for between two packets, when no arrival released the second."""
+        pause_ns = sent.packet.sent_ns - before.sent_ns
+        if pause_ns <= _MAX_IMMEDIATE_REPLY_NS:
+            return DelayCause.COMPUTING
+        if sent.is_retransmission:
+            return self._cause_of_timer(pause_ns)
         if before.data_bytes < self._tcp.segment_bytes:
-            # The program had written no more.
-            return Part.COMPUTING
-        # A probe with new data, or else pacing.
-        return Part.TIMEOUTS if pause_ns > 2 * self._link.rtt_ns else Part.WINDOW
+            # A segment that is not full shows that the program had written nothing more yet.
+            return DelayCause.COMPUTING
+        # New data after more than two round trips is a tail loss probe (TLP). A shorter pause is pacing.
+        return DelayCause.TIMEOUTS if pause_ns > 2 * self._link.rtt_ns else DelayCause.WINDOW
 
-    def _timer(self, pause_ns: int) -> Part:
-        """A shorter one only allows for reordering (RFC 8985)."""
-        return Part.TIMEOUTS if pause_ns >= min(_LEAST_TIMEOUT_NS, self._link.rtt_ns) else Part.RECOVERY
+    def _cause_of_timer(self, pause_ns: int) -> DelayCause:
+        """Returns whether a timer that led to a retransmission was a timeout or part of loss recovery.
+
+        A timer shorter than both the RTT and the minimum RTO is RACK's wait for reordered packets (RFC 8985).
+        """
+        return DelayCause.TIMEOUTS if pause_ns >= min(_MIN_RTO_NS, self._link.rtt_ns) else DelayCause.RECOVERY
 
 
-class _Walk:
+class _BackwardWalk:
+    """A `_BackwardWalk` records the spans of a connection's time, from its end back to its start."""
+
     def __init__(self, now_ns: int) -> None:
-        self._now_ns, self._named = now_ns, 0
-        self.steps: list[tuple[int, int, Part | None]] = []
+        self._now_ns, self._attributed_step_count = now_ns, 0
+        self.steps: list[tuple[int, int, DelayCause | None]] = []
 
-    def back_to(self, at_ns: int, part: Part | None) -> None:
-        """None is for a crossing of the link, until its reason is known."""
+    def back_to(self, at_ns: int, cause: DelayCause | None) -> None:
+        """Records the span back to `at_ns`. A crossing of the link has the cause None until that is known."""
         if (at_ns := max(0, at_ns)) < self._now_ns:
-            self.steps.append((at_ns, self._now_ns, part))
+            self.steps.append((at_ns, self._now_ns, cause))
             self._now_ns = at_ns
 
-    def name_crossing(self, name: Part) -> None:
-        self.steps[self._named :] = [
-            (start, end, part or name) for start, end, part in self.steps[self._named :]
-        ]
-        self._named = len(self.steps)
+    def attribute_crossing(self, cause: DelayCause) -> None:
+        """Gives a cause to the recorded spans that have none yet, which are those that crossed the link."""
+        pending = slice(self._attributed_step_count, None)
+        self.steps[pending] = [(start, end, known or cause) for start, end, known in self.steps[pending]]
+        self._attributed_step_count = len(self.steps)
 
 
-def _is_late(arrival: Arrival | None, answer: Packet) -> bool:
-    return arrival is None or answer.sent_ns - arrival.at_ns > _AT_ONCE_NS
+def _is_delayed_reply(arrival: Arrival | None, answer: Packet) -> bool:
+    """Returns whether a packet left too long after an arrival to be the kernel's immediate reply to it."""
+    return arrival is None or answer.sent_ns - arrival.at_ns > _MAX_IMMEDIATE_REPLY_NS
 
 
-def _events(packets: Sequence[Packet]) -> list[Event]:
-    events: list[Event] = []
-    sent_up_to, last = 0, None
-    for packet in packets:
-        events.append(event := Event(packet, bool(packet.data_bytes) and packet.offset < sent_up_to, last))
+def _find_transmissions(packets: Sequence[Packet], is_up: bool) -> list[Transmission]:
+    """Returns the packets of one direction in the order sent, and marks the retransmissions among them."""
+    transmissions: list[Transmission] = []
+    snd_nxt, last = 0, None
+    for packet in (packet for packet in packets if packet.is_up == is_up):
+        sent = Transmission(packet, bool(packet.data_bytes) and packet.offset < snd_nxt, last)
+        transmissions.append(sent)
         if packet.data_bytes:
-            sent_up_to, last = max(sent_up_to, packet.offset + packet.data_bytes), event
-    return events
+            snd_nxt, last = max(snd_nxt, packet.offset + packet.data_bytes), sent
+    return transmissions
 
 
-def _arrivals(events: Sequence[Event]) -> list[Arrival]:
+def _find_arrivals(transmissions: Sequence[Transmission]) -> list[Arrival]:
+    """Returns the arrivals of one direction's packets in order, and marks those that advanced RCV.NXT."""
     arrivals: list[Arrival] = []
-    readable, waiting, ahead = 0, list[tuple[int, int]](), None
-    arrived = [(at_ns, event) for event in events if (at_ns := event.packet.arrived_ns) is not None]
-    # No packet arrives before it has left, whatever a damaged trace may say.
-    for at_ns, event in sorted(
-        (pair for pair in arrived if pair[0] > pair[1].packet.sent_ns), key=lambda pair: pair[0]
-    ):
-        before, packet = readable, event.packet
-        waiting = sorted([*waiting, (packet.offset, packet.offset + packet.data_bytes)])
-        while waiting and waiting[0][0] <= readable:
-            readable = max(readable, waiting.pop(0)[1])
-        arrivals.append(ahead := Arrival(at_ns, event, ahead, ahead and ahead.news, readable > before))
+    rcv_nxt, out_of_order, previous = 0, list[tuple[int, int]](), None
+    # A damaged trace may say that a packet arrived before it was sent. Such a packet is treated as lost.
+    arrived = [(t.packet.arrived_ns, t) for t in transmissions if t.packet.arrived_ns is not None]
+    for at_ns, sent in sorted((p for p in arrived if p[0] > p[1].packet.sent_ns), key=lambda p: p[0]):
+        before, packet = rcv_nxt, sent.packet
+        out_of_order = sorted([*out_of_order, (packet.offset, packet.offset + packet.data_bytes)])
+        while out_of_order and out_of_order[0][0] <= rcv_nxt:
+            rcv_nxt = max(rcv_nxt, out_of_order.pop(0)[1])
+        previous = Arrival(at_ns, sent, previous, previous and previous.latest_advance, rcv_nxt > before)
+        arrivals.append(previous)
     return arrivals

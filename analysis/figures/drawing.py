@@ -1,4 +1,4 @@
-"""Puts a chart's panels, title and legend together: in files of their own, or on a user's axes."""
+"""This module assembles a chart's panels, title and legend, as a figure of its own or on a user's axes."""
 # matplotlib leaves the **kwargs of nearly every method untyped.
 # pyright: reportUnknownMemberType=false
 
@@ -8,25 +8,25 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from math import ceil
+from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
-from matplotlib.legend import Legend
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import NullFormatter
 
 from ...experiments.errors import InputError
 from .charts import Chart
-from .lettering import FONT, LINE_INCHES, POINTS, height_inches, inches, wrapped
-from .marks import COLOR_MAP, color_norm, draw_panel, legend_handles, plain
-from .sheet import Sheet, sheet_for
+from .layout import PageLayout, layout_for
+from .panels import HEATMAP_COLORS, draw_panel, format_tick, heatmap_color_scale, legend_handles
+from .text_metrics import FONT_FAMILY, FONT_SIZE_PT, LINE_HEIGHT_INCHES, text_height, text_width, wrap_text
 
-_SETTINGS = {
-    "font.family": FONT,
-    "font.size": POINTS,
-    "axes.titlesize": POINTS,
-    "figure.titlesize": POINTS,
+_MATPLOTLIB_SETTINGS = {
+    "font.family": FONT_FAMILY,
+    "font.size": FONT_SIZE_PT,
+    "axes.titlesize": FONT_SIZE_PT,
+    "figure.titlesize": FONT_SIZE_PT,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -43,112 +43,113 @@ _SETTINGS = {
     "savefig.dpi": 300,
     "svg.hashsalt": "pqttlb",
 }
-# With no dates, the same results give the same bytes.
-_METADATA: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
-_HANDLE_INCHES = 0.56
-# Panels share their scale, unless that would press one of them into less than this much of it.
-_LEAST_SHARE = 0.2
+# The files carry no creation date, so that the same results always give the same bytes.
+_FILE_METADATA: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+_LEGEND_HANDLE_INCHES = 0.56
+# Panels share one value scale, unless the data of some panel would then fill less than this share of it.
+_MIN_SHARE_OF_COMMON_SCALE = 0.2
 
 
 @contextmanager
-def house_style() -> Generator[None]:
-    """The user's own matplotlib settings play no part."""
-    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
-        # A letter that the font lacks shows as a box in the figure, which says the same.
+def report_style() -> Generator[None]:
+    """Applies the report's matplotlib style, and sets the user's own matplotlib settings aside."""
+    with matplotlib.style.context(["default", _MATPLOTLIB_SETTINGS]), warnings.catch_warnings():
+        # A character that the font lacks shows as a box in the figure, so a warning would add nothing.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 
 
-def files_of(draw: Callable[[], Figure]) -> dict[str, bytes]:
-    """By extension."""
+def render_formats(draw: Callable[[], Figure]) -> dict[str, bytes]:
+    """Draws a figure once, and returns its contents as PDF, SVG and PNG, keyed by file extension."""
     files: dict[str, bytes] = {}
-    with house_style():
+    with report_style():
         figure = draw()
-        for extension, metadata in _METADATA.items():
+        for extension, metadata in _FILE_METADATA.items():
             content = io.BytesIO()
             figure.savefig(content, format=extension, metadata=metadata)
             files[extension] = content.getvalue()
-            # Keeps the first layout, for speed and so that the formats agree.
+            # The layout is computed only for the first format. That is faster, and makes all formats agree.
             figure.set_layout_engine("none")
     return files
 
 
-def figure_of(chart: Chart) -> Figure:
-    sheet = sheet_for(chart)
-    rows, room = ceil(len(chart.panels) / sheet.columns), sheet.width_inches - 0.15
-    title = "\n".join(wrapped(text, room) for text in (chart.title, chart.warning) if text)
-    names = [wrapped(name, room - _HANDLE_INCHES) for name in chart.series if name]
-    abreast = max(1, min(len(names), int(room / (max(map(inches, names), default=0) + _HANDLE_INCHES))))
-    legend_rows = ceil(len(names) / abreast)
-    legend_inches = legend_rows * (max(map(height_inches, names), default=0) + LINE_INCHES / 2)
-    height = rows * sheet.panel_inches[1] + height_inches(title) + legend_inches + 0.15
+def draw_chart(chart: Chart) -> Figure:
+    layout = layout_for(chart)
+    rows, max_width = ceil(len(chart.panels) / layout.panel_columns), layout.width_inches - 0.15
+    title = "\n".join(wrap_text(text, max_width) for text in (chart.title, chart.warning) if text)
+    names = [wrap_text(name, max_width - _LEGEND_HANDLE_INCHES) for name in chart.series if name]
+    entry_width = max(map(text_width, names), default=0) + _LEGEND_HANDLE_INCHES
+    legend_columns = max(1, min(len(names), int(max_width / entry_width)))
+    legend_rows = ceil(len(names) / legend_columns)
+    legend_inches = legend_rows * (max(map(text_height, names), default=0) + LINE_HEIGHT_INCHES / 2)
+    height = rows * layout.panel_inches[1] + text_height(title) + legend_inches + 0.15
 
-    figure = Figure(figsize=(sheet.width_inches, height), layout="constrained")
+    figure = Figure(figsize=(layout.width_inches, height), layout="constrained")
     if title:
         figure.suptitle(title)
-    panels = [figure.add_subplot(rows, sheet.columns, index + 1) for index in range(len(chart.panels))]
+    panels = [figure.add_subplot(rows, layout.panel_columns, index + 1) for index in range(len(chart.panels))]
     for axes, panel in zip(panels, chart.panels, strict=True):
-        draw_panel(axes, chart, panel, sheet)
-    _share(panels, chart, sheet)
+        draw_panel(axes, chart, panel, layout)
+    _share_axes(panels, chart, layout)
     if chart.kind == "heatmap":
         _add_color_bar(panels, chart)
     elif names:
-        legend = figure.legend(
-            legend_handles(chart),
-            ["-"] * len(names),
-            ncols=ceil(len(names) / legend_rows),
-            loc="outside lower center",
-        )
-        _fill_in(legend, names)
+        _add_legend(figure, chart, names, ncols=ceil(len(names) / legend_rows), loc="outside lower center")
     return figure
 
 
-def draw_on(panels: Sequence[Axes], chart: Chart) -> None:
-    """In the user's style, with no title. A warning stands in a corner of the first panel."""
+def draw_on_axes(panels: Sequence[Axes], chart: Chart) -> None:
+    """Draws a chart on the user's axes, in the user's style and without a title.
+
+    A warning about the chart's cells is printed in a corner of the first panel.
+    """
     if len(panels) != len(chart.panels):
         raise InputError(
             f"{chart.name} has {len(chart.panels)} panels and got {len(panels)} axes: "
             "give one for each, or narrow it with `where`"
         )
-    sheet = sheet_for(chart)
+    layout = layout_for(chart)
     for axes, panel in zip(panels, chart.panels, strict=True):
         width = axes.get_window_extent().width / axes.figure.dpi
-        draw_panel(axes, chart, panel, replace(sheet, panel_inches=(width, sheet.panel_inches[1])))
+        draw_panel(axes, chart, panel, replace(layout, panel_inches=(width, layout.panel_inches[1])))
     if chart.warning:
-        text = wrapped(chart.warning, 0.95 * panels[0].get_window_extent().width / panels[0].figure.dpi)
-        panels[0].text(0.99, 0.01, text, transform=panels[0].transAxes, ha="right", va="bottom", size=POINTS)
+        text = wrap_text(chart.warning, 0.95 * panels[0].get_window_extent().width / panels[0].figure.dpi)
+        corner = panels[0].transAxes
+        panels[0].text(0.99, 0.01, text, transform=corner, ha="right", va="bottom", size=FONT_SIZE_PT)
     if chart.kind == "heatmap":
         _add_color_bar(panels, chart)
     elif names := [name for name in chart.series if name]:
-        _fill_in(panels[0].legend(legend_handles(chart), ["-"] * len(names)), names)
+        _add_legend(panels[0], chart, names)
 
 
-def _fill_in(legend: Legend, names: list[str]) -> None:
-    """Given at once, a name with a leading underscore would be left out."""
+def _add_legend(parent: Figure | Axes, chart: Chart, names: list[str], **placement: Any) -> None:  # noqa: ANN401
+    """Adds a legend of the chart's series.
+
+    The names are set afterwards, because matplotlib would leave out a name that starts with an underscore.
+    """
+    legend = parent.legend(legend_handles(chart), ["-"] * len(names), **placement)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=name, parse_math=False)
 
 
 def _add_color_bar(panels: Sequence[Axes], chart: Chart) -> None:
-    bar = panels[0].figure.colorbar(
-        ScalarMappable(color_norm(chart), COLOR_MAP), ax=list(panels), label=chart.value_title, aspect=30
-    )
-    bar.ax.yaxis.set_major_formatter(FuncFormatter(plain))
+    colors = ScalarMappable(heatmap_color_scale(chart), HEATMAP_COLORS)
+    bar = panels[0].figure.colorbar(colors, ax=list(panels), label=chart.value_title, aspect=30)
+    bar.ax.yaxis.set_major_formatter(format_tick)
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
 
 
-def _share(panels: list[Axes], chart: Chart, sheet: Sheet) -> None:
-    """What is the same along a row stands only at its start."""
-    limits = [axes.get_xlim() if sheet.sideways else axes.get_ylim() for axes in panels]
+def _share_axes(panels: list[Axes], chart: Chart, layout: PageLayout) -> None:
+    """Gives the panels a common scale if that suits their data, and then labels it once in each row."""
+    limits = [axes.get_xlim() if layout.is_horizontal else axes.get_ylim() for axes in panels]
     low, high = min(low for low, _ in limits), max(high for _, high in limits)
-    alike = chart.kind == "heatmap" or all(
-        top - bottom >= _LEAST_SHARE * (high - low) for bottom, top in limits
-    )
+    narrowest = min(top - bottom for bottom, top in limits)
+    has_common_scale = chart.kind == "heatmap" or narrowest >= _MIN_SHARE_OF_COMMON_SCALE * (high - low)
     for index, axes in enumerate(panels):
-        if alike and chart.kind != "heatmap":
-            (axes.set_xlim if sheet.sideways else axes.set_ylim)(low, high)
-        if index % sheet.columns:
+        if has_common_scale and chart.kind != "heatmap":
+            (axes.set_xlim if layout.is_horizontal else axes.set_ylim)(low, high)
+        if index % layout.panel_columns:
             axes.set_ylabel("")
-            axes.tick_params(labelleft=not (alike or sheet.sideways))
-        if sheet.sideways:
-            axes.set_xlabel(wrapped(chart.value_title, sheet.panel_inches[0]))
+            axes.tick_params(labelleft=not (has_common_scale or layout.is_horizontal))
+        if layout.is_horizontal:
+            axes.set_xlabel(wrap_text(chart.value_title, layout.panel_inches[0]))

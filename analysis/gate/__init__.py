@@ -1,1 +1,1 @@
-"""`check`: verdicts against earlier results and budgets."""
+"""This package implements `pqttlb check`, which holds results to earlier results or to budgets."""

@@ -1,70 +1,72 @@
-"""Holds cells to the budgets of their sweep."""
+"""This module holds cells to their sweep's `[[budget]]` tables, which put a maximum on a metric."""
 
 from collections.abc import Iterator, Mapping
-from math import isnan
+from math import isnan, nan
 
 from ...experiments.cells.cell import Cell
 from ...experiments.errors import InputError
-from ...experiments.statistics.estimates import UNKNOWN, samples_to_settle
+from ...experiments.statistics.estimates import UNKNOWN, Estimate, samples_to_settle
 from ...experiments.sweeps.budgets import Budget
+from ...experiments.values.axes import CHAIN, CLIENT_CHAIN
 from ...experiments.values.metrics import MEDIANS, MEDIANS_WITH_INTERVALS
 from ..summaries.comparison import Comparison
-from .verdicts import Judgement, Row, Verdict, against, estimate_in, has_counted_round_trips, is_distorted
+from ..summaries.summary_row import SummaryRow, exact_estimate
+from .verdicts import Judgement, Verdict, format_number, verdict_against_limit
 
 
-def judge_budgets(comparison: Comparison, rows: Mapping[Cell, Row]) -> Iterator[tuple[Cell, Judgement]]:
-    results, chosen = comparison.results, set(comparison.cells)
+def judge_budgets(
+    comparison: Comparison, rows: Mapping[Cell, SummaryRow]
+) -> Iterator[tuple[Cell, Judgement]]:
+    """Yields a judgement for each budget and each selected cell that the budget applies to."""
+    results, selected = comparison.results, set(comparison.cells)
     for budget in results.sweep.budgets:
         cells = budget.cells_in(results.chain_info)
-        # A baseline's own increase is zero, whatever it costs.
-        own = [c for c in cells if "_increase_" in budget.metric and comparison.baselines.get(c) == c]
-        if own == cells:
+        # A baseline's increase over itself is always zero, so a budget on an increase skips the baselines.
+        skipped = [c for c in cells if "_increase_" in budget.metric and comparison.baselines.get(c) == c]
+        if skipped == cells:
             raise InputError(
                 f"{budget.origin}metric: its cells are their own baseline, and so have no increase: "
                 "put another profile first, or give --baseline"
             )
-        for cell in chosen.intersection(cells).difference(own):
-            yield cell, _judge_budget(budget, rows[cell], rows[comparison.baselines.get(cell, cell)])
+        for cell in selected.intersection(cells).difference(skipped):
+            yield cell, _judge_budget(budget, rows[cell], rows[comparison.baseline_or_self(cell)])
 
 
-def _why_unknown(metric: str, row: Row, baseline: Row) -> str:
-    if is_distorted(row, metric) or ("_increase_" in metric and is_distorted(baseline, metric)):
-        return "the testbed's own lateness is over a tenth of it: use a quieter host, or a slower link"
-    if metric == "handshake_round_trips" and row["n"] and not has_counted_round_trips(row):
-        return "these results derived it from a time: measure again"
-    return row["warnings"] or baseline["warnings"] or "the cell has no such number"
-
-
-def _judge_budget(budget: Budget, row: Row, baseline: Row) -> Judgement:
-    found = estimate_in(row, budget.metric)
-    # The medians are of the samples that succeeded. Those must be most of them.
-    if not row["n"] or (
-        budget.metric.startswith((*MEDIANS, *MEDIANS_WITH_INTERVALS)) and 2 * row["failures"] > row["n"]
-    ):
-        found = UNKNOWN
-    if (
-        budget.metric == "handshake_round_trips"
-        and found.value > budget.most
-        and not has_counted_round_trips(row)
-    ):
-        found = UNKNOWN
-    verdict = against(found, budget.most)
-    value, lo, hi = ("?" if isnan(number) else f"{round(number, 2):,.10g}" for number in vars(found).values())
-    told = f"{budget.metric} is {value}" + ("" if lo == hi == value else f" ({lo} to {hi})")
+def _judge_budget(budget: Budget, row: SummaryRow, baseline: SummaryRow) -> Judgement:
+    metric, limit = budget.metric, budget.most
+    estimate = _budgeted_estimate(row, metric)
+    # The median of a count or a CPU time leaves failed samples out, so it means little if most samples
+    # failed.
+    if not row.n or (metric.startswith((*MEDIANS, *MEDIANS_WITH_INTERVALS)) and 2 * row.failures > row.n):
+        estimate = UNKNOWN
+    if metric == "handshake_round_trips" and estimate.value > limit and not row.has_counted_round_trips:
+        estimate = UNKNOWN
+    verdict = verdict_against_limit(estimate, limit)
+    value, lo, hi = (format_number(number, "?") for number in (estimate.value, estimate.lo, estimate.hi))
+    measured = f"{metric} is {value}" + ("" if lo == hi == value else f" ({lo} to {hi})")
     message, needed = "", None
     if verdict is Verdict.REGRESSION:
-        message = f"{told}, over its budget of {budget.most:,.10g}"
-    elif verdict is Verdict.UNSETTLED and isnan(found.value):
-        message = f"{budget.metric} is not known: {_why_unknown(budget.metric, row, baseline)}"
-    elif verdict is Verdict.UNSETTLED:
-        message = f"{told}, which may be over its budget of {budget.most:,.10g}"
-        needed = None if row["missing"] else samples_to_settle(row["n"], found, budget.most)
-    return Judgement(
-        budget.metric,
-        verdict,
-        message,
-        candidate=found.value,
-        judged=found,
-        limit=budget.most,
-        samples_needed=needed,
-    )
+        message = f"{measured}, over its budget of {limit:,.10g}"
+    elif isnan(estimate.value):
+        message = f"{metric} is not known: {_why_metric_is_unknown(metric, row, baseline)}"
+    elif verdict is Verdict.INCONCLUSIVE:
+        message = f"{measured}, which may be over its budget of {limit:,.10g}"
+        needed = None if row.missing else samples_to_settle(row.n, estimate, limit)
+    return Judgement(metric, verdict, message, nan, estimate.value, estimate, limit, needed)
+
+
+def _budgeted_estimate(row: SummaryRow, metric: str) -> Estimate:
+    """Returns the number that a budget names: a metric, an interval's end, a chain size or `failures`."""
+    name, _, end = metric.rpartition("_")
+    if end in ("lo", "hi"):
+        return exact_estimate(getattr(row.metrics[name], end))
+    counts = {"failures": row.failures} | {axis.column: row[axis] or nan for axis in (CHAIN, CLIENT_CHAIN)}
+    return exact_estimate(counts[metric]) if metric in counts else row.metrics[metric]
+
+
+def _why_metric_is_unknown(metric: str, row: SummaryRow, baseline: SummaryRow) -> str:
+    if row.is_distorted(metric) or ("_increase_" in metric and baseline.is_distorted(metric)):
+        return "the testbed's own lateness is over a tenth of it: use a quieter host, or a slower link"
+    if metric == "handshake_round_trips" and row.n and not row.has_counted_round_trips:
+        return "these results derived it from a time: measure again"
+    return row.warnings or baseline.warnings or "the cell has no such number"

@@ -1,279 +1,233 @@
-"""`check`: finds the cells to compare or to hold to budgets, and gathers what is found of each."""
+"""This module runs `pqttlb check`: it matches cells with baselines and budgets, and collects the verdicts.
+
+The rules for a verdict are in `counts.py`, `timings.py` and `budgets.py`.
+"""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from math import isnan
 from pathlib import Path
 
 import pandas as pd
 from scipy.special import ndtri
 
-from ...experiments.cells.cell import Cell
 from ...experiments.cells.selection import read_conditions
 from ...experiments.errors import InputError
 from ...experiments.storage.columns import IDENTITY_COLUMNS, OPTIONAL_CELL_COUNTS, describe_cell
-from ...experiments.storage.results import read_results
 from ...experiments.values.axes import AXIS_BY_KEY, PROFILE_AXES
 from ...experiments.values.table import normalise_key
-from ..summaries.comparison import Comparison, compare
-from ..summaries.digest import warnings_of
-from ..summaries.formats import records
+from ..summaries.comparison import CellFilter, Comparison, read_comparison
+from ..summaries.summary_row import SummaryRow, interval_columns
 from .budgets import judge_budgets
 from .counts import judge_counts
-from .pairs import are_pairs, paired_increase
-from .stored_summary import read_stored_summary, with_nan
-from .timings import PairedIncrease, Tolerance, are_unlike, judge_timings, read_tolerance, timed_metrics
-from .verdicts import Judgement, Row, Verdict, worst
+from .pairs import CellPair, share_random_draws
+from .stored_summary import read_stored_summary
+from .timings import Tolerance, judge_timings, parse_tolerance, timed_metrics
+from .verdicts import Judgement, Verdict, worst_verdict
 
-Source = str | os.PathLike[str]
-_FALSE_ALARMS = 0.025
-_CHANGEABLE = (*(axis.column for axis in PROFILE_AXES), "cipher_suite")
+_PathLike = str | os.PathLike[str]
+# A check of unchanged code reports a regression with at most this probability, however many cells it has.
+_FALSE_ALARM_RATE = 0.025
 
 
 @dataclass(frozen=True)
-class CellCheck:
-    row: Row
+class CheckedCell:
+    """A `CheckedCell` is one cell with the judgements of all its metrics."""
+
+    row: SummaryRow
     judgements: list[Judgement]
-    changes: Sequence[str] = ()
-    """How its profile differs from its baseline's."""
+    profile_changes: Sequence[str] = ()
+    """Each text names a TLS setting that differs from the baseline's, as in "group x25519 → MLKEM768"."""
 
     @property
     def verdict(self) -> Verdict:
-        return worst(judgement.verdict for judgement in self.judgements)
+        return worst_verdict(judgement.verdict for judgement in self.judgements)
 
 
 @dataclass(frozen=True)
-class Check:
-    cells: list[CellCheck]
+class CheckResult:
+    """A `CheckResult` is the outcome of one `pqttlb check`. Its verdict is the worst verdict of any cell."""
+
+    cells: list[CheckedCell]
     notes: list[str]
     warnings: list[str]
 
     @property
     def verdict(self) -> Verdict:
-        return worst(cell.verdict for cell in self.cells)
+        return worst_verdict(cell.verdict for cell in self.cells)
 
     @property
     def frame(self) -> pd.DataFrame:
+        """Returns a data frame with one row for each metric that was judged in each cell."""
         rows = (
-            {name: cell.row[name] for name in IDENTITY_COLUMNS}
-            | {"metric": one.metric, "verdict": str(one.verdict), "baseline": one.baseline}
-            | {"candidate": one.candidate, "judged": one.judged.value}
-            | {"judged_lo": one.judged.lo, "judged_hi": one.judged.hi, "limit": one.limit}
-            | {
-                "samples_needed": one.samples_needed,
-                "changes": "; ".join(cell.changes),
-                "message": one.message,
-            }
+            cell.row.identity_columns
+            | {"metric": j.metric, "verdict": str(j.verdict), "baseline": j.baseline}
+            | {"candidate": j.candidate, **interval_columns("judged", j.judged), "limit": j.limit}
+            | {"samples_needed": j.samples_needed, "changes": "; ".join(cell.profile_changes)}
+            | {"message": j.message}
             for cell in self.cells
-            for one in cell.judgements
+            for j in cell.judgements
         )
         counts = ["samples_needed", *(name for name in OPTIONAL_CELL_COUNTS if name in IDENTITY_COLUMNS)]
         return pd.DataFrame(rows).astype(dict.fromkeys(counts, "Int64")).round(6)
 
 
-@dataclass(frozen=True)
-class _Pair:
-    old: Row
-    new: Row
-    one_run: bool
-    paired: PairedIncrease | None = None
-
-
-def find_verdicts(
-    folder: Source,
-    earlier: Source | None,
-    where: Mapping[str, object],
-    baseline: Mapping[str, object],
-    tolerance: str | None = None,
+def check_results(
+    folder: _PathLike,
+    earlier: _PathLike | None,
+    where: CellFilter,
+    baseline: CellFilter,
+    tolerance_text: str | None = None,
     counts_only: bool = False,
-) -> Check:
-    if counts_only and tolerance is not None:
+) -> CheckResult:
+    """Checks a results folder against `earlier` results, or else against its budgets and `baseline`."""
+    if counts_only and tolerance_text is not None:
         raise InputError("--tolerance is about times, which --counts-only leaves out: keep one of the two")
-    tolerated = None if counts_only else Tolerance() if tolerance is None else read_tolerance(tolerance)
+    tolerance = Tolerance() if tolerance_text is None else parse_tolerance(tolerance_text)
     if earlier is None:
-        return _check_run(folder, where, baseline, tolerated)
+        return _check_within_run(folder, where, baseline, None if counts_only else tolerance)
     if baseline:
         raise InputError("--baseline compares cells within one run: leave it out, or name only one folder")
-    return _check_runs(earlier, folder, where, tolerated)
+    return _check_against_earlier_run(earlier, folder, where, None if counts_only else tolerance)
 
 
-def _check_runs(
-    baseline: Source, candidate: Source, where: Mapping[str, object], tolerance: Tolerance | None
-) -> Check:
-    if changeable := [key for key in where if AXIS_BY_KEY.get(normalise_key(key)) in PROFILE_AXES]:
-        raise InputError(
-            f"--where {changeable[0]} would hide a cell in which that has changed: choose by profile"
-        )
+def _check_against_earlier_run(
+    baseline: _PathLike, candidate: _PathLike, where: CellFilter, tolerance: Tolerance | None
+) -> CheckResult:
+    """Compares each candidate cell with the cell of the same id in a results folder or a JSON summary."""
+    if keys := [key for key in where if AXIS_BY_KEY.get(normalise_key(key)) in PROFILE_AXES]:
+        raise InputError(f"--where {keys[0]} would hide a cell in which that has changed: choose by profile")
     path = Path(baseline)
-    earlier = compare(read_results(path), {}, {}) if os.path.isdir(path) else None  # noqa: PTH112
-    old_rows = _rows(earlier).values() if earlier else read_stored_summary(path)
-    olds = {row["cell_id"]: row for row in old_rows}
-    if len(olds) < len(old_rows):
-        raise InputError(
-            f"{baseline} has a cell twice: write it again with `pqttlb summary DIR --format json`"
-        )
-    comparison = compare(read_results(candidate), where, {})
-    rows = _rows(comparison)
-    news = {cell.id: rows[cell] for cell in comparison.cells}
-    paired = _paired(earlier, comparison) if earlier else {}
-    pairs = [_Pair(olds[key], row, False, paired.get(key)) for key, row in news.items() if key in olds]
+    earlier = read_comparison(path) if os.path.isdir(path) else None  # noqa: PTH112
+    old_rows = list(map(earlier.summary_row, earlier.cells)) if earlier else read_stored_summary(path)
+    if len(old := {row.cell_id: row for row in old_rows}) < len(old_rows):
+        remedy = "write it again with `pqttlb summary DIR --format json`"
+        raise InputError(f"{baseline} has a cell twice: {remedy}")
+    later = read_comparison(candidate, where)
+    new = {cell.id: later.summary_row(cell) for cell in later.cells}
+    pairs = {key: CellPair(old[key], row) for key, row in new.items() if key in old}
     if not pairs:
-        raise InputError(
-            f"{baseline} and {candidate} have no cell in common: {_why_apart(olds.values(), news.values())}"
-        )
-    alone = [_unmatched(row, "only in the candidate") for key, row in news.items() if key not in olds]
-    chosen = _chosen([row for key, row in olds.items() if key not in news], comparison, where)
+        reason = _why_no_cell_matches(old.values(), new.values())
+        raise InputError(f"{baseline} and {candidate} have no cell in common: {reason}")
+    if earlier and earlier.results.sweep.seed == later.results.sweep.seed:
+        before, after = ({c.id: s.samples for c, s in run.summaries.items()} for run in (earlier, later))
+        for key, pair in pairs.items():
+            if share_random_draws(before[key], after[key]):
+                pairs[key] = replace(pair, paired_samples=(before[key], after[key]))
+    cells, notes = _judge_pairs(pairs.values(), tolerance)
+    cells += [_unmatched_cell(row, "only in the candidate") for key, row in new.items() if key not in old]
     gone = "only in the baseline, so what became of it is not known: measure it again, or renew the baseline"
-    alone += [CellCheck(row, [Judgement("", Verdict.UNSETTLED, gone)]) for row in chosen]
-    judged = _judge_pairs(pairs, tolerance)
-    notes = _notes(pairs, judged, tolerance)
-    return Check(list(map(_if_finished, judged + alone)), notes, warnings_of(comparison))
+    for row in _select_rows([row for key, row in old.items() if key not in new], later, where):
+        cells.append(CheckedCell(row, [Judgement("", Verdict.INCONCLUSIVE, gone)]))
+    return CheckResult(list(map(_flag_if_unfinished, cells)), notes, later.warnings)
 
 
-def _paired(earlier: Comparison, later: Comparison) -> dict[str, PairedIncrease]:
-    """By their ids, the cells whose samples met the same loss and jitter in both runs."""
-    if earlier.results.sweep.seed != later.results.sweep.seed:
-        return {}
-    olds, news = ({c.id: own.samples for c, own in run.summaries.items()} for run in (earlier, later))
-    shared = (key for key in olds.keys() & news.keys() if are_pairs(olds[key], news[key]))
-    return {key: partial(paired_increase, olds[key], news[key]) for key in shared}
-
-
-def _chosen(rows: list[Row], comparison: Comparison, where: Mapping[str, object]) -> list[Row]:
-    """Those of the baseline's rows that `where` asks for. Each of its values is that of some candidate."""
-    for condition in read_conditions(comparison.results.chain_info, where, "--where"):
-        column = AXIS_BY_KEY[condition.key].column if condition.key in AXIS_BY_KEY else condition.key
-        values = {describe_cell(cell, None)[column] for cell in condition.cells}
-        rows = [row for row in rows if row[column] in values]
-    return rows
-
-
-def _if_finished(cell: CellCheck) -> CellCheck:
-    """What a cell's remaining samples would show is not known, so an unfinished one never passes."""
-    if not cell.row["missing"]:
-        return cell
-    return replace(cell, judgements=[_unfinished("the run"), *cell.judgements])
-
-
-def _unfinished(whose: str) -> Judgement:
-    return Judgement("missing", Verdict.UNSETTLED, f"{whose} is unfinished: go on with run --resume")
-
-
-def _check_run(
-    folder: Source, where: Mapping[str, object], baseline: Mapping[str, object], tolerance: Tolerance | None
-) -> Check:
-    """Against the sweep's budgets, and with a `baseline` against that too."""
-    results = read_results(folder)
-    if not baseline and not results.sweep.budgets:
+def _check_within_run(
+    folder: _PathLike, where: CellFilter, baseline: CellFilter, tolerance: Tolerance | None
+) -> CheckResult:
+    """Holds the cells of one run to the sweep's budgets, and compares them with `baseline`, if given."""
+    comparison = read_comparison(folder, where, baseline)
+    if not baseline and not comparison.results.sweep.budgets:
         raise InputError(
             f"{folder}: its sweep has no [[budget]], so there is nothing to check: add one, give "
             "--baseline profile=NAME, or name earlier results first"
         )
-    comparison = compare(results, where, baseline)
-    rows = _rows(comparison)
-    found: dict[Cell, CellCheck] = {}
-    notes: list[str] = []
+    rows = {cell: comparison.summary_row(cell) for cell in comparison.summaries}
+    checked, notes = {cell: CheckedCell(rows[cell], []) for cell in comparison.cells}, list[str]()
     if baseline:
-        others = {cell: base for cell, base in comparison.baselines.items() if base != cell}
-        if not others:
+        if not (compared := {cell: comparison.baselines[cell] for cell in comparison.compared_cells}):
             raise InputError("--baseline: no other cell is left to compare with it")
         batches = {cell: summary.samples.batches for cell, summary in comparison.summaries.items()}
-        pairs = [
-            _Pair(rows[base], rows[cell], batches[cell] == batches[base]) for cell, base in others.items()
-        ]
-        found |= zip(others, judged := _judge_pairs(pairs, tolerance), strict=True)
-        found |= {
-            c: _unmatched(rows[c], "it has no baseline")
-            for c in comparison.cells
-            if c not in comparison.baselines
-        }
-        notes = _notes(pairs, judged, tolerance)
+        pairs = [CellPair(rows[old], rows[c], batches[old] == batches[c]) for c, old in compared.items()]
+        judged, notes = _judge_pairs(pairs, tolerance)
+        checked |= zip(compared, judged, strict=True)
+        for cell in checked.keys() - comparison.baselines.keys():
+            checked[cell] = _unmatched_cell(rows[cell], "it has no baseline")
     for cell, judgement in judge_budgets(comparison, rows):
-        known = found.get(cell, CellCheck(rows[cell], []))
-        found[cell] = replace(known, judgements=[*known.judgements, judgement])
-    if not found:
+        checked[cell].judgements.append(judgement)
+    if not any(cell.judgements for cell in checked.values()):
         raise InputError("--where: no budget is about these cells")
-    # A cell that nothing is asked of may be the baseline of one that something is.
-    found |= {c: CellCheck(rows[c], []) for c in comparison.cells if c not in found and rows[c]["missing"]}
-    cells = [_if_finished(found[cell]) for cell in comparison.cells if cell in found]
-    return Check(cells, notes, warnings_of(comparison))
+    # An unfinished cell is reported even if nothing was asked of it, because it may be another cell's
+    # baseline.
+    cells = [cell for cell in map(_flag_if_unfinished, checked.values()) if cell.judgements]
+    return CheckResult(cells, notes, comparison.warnings)
 
 
-def _rows(comparison: Comparison) -> dict[Cell, Row]:
-    """Of the chosen cells, and of their baselines."""
-    cells = list(comparison.summaries)
-    return dict(zip(cells, map(with_nan, records(replace(comparison, cells=cells).frame)), strict=True))
+def _select_rows(rows: list[SummaryRow], candidate: Comparison, where: CellFilter) -> list[SummaryRow]:
+    """Applies `--where` to the baseline's rows, looking its values up among the candidate's cells."""
+    for condition in read_conditions(candidate.results.chain_info, where, "--where"):
+        column = AXIS_BY_KEY[condition.key].column if condition.key in AXIS_BY_KEY else condition.key
+        values = {describe_cell(cell, None)[column] for cell in condition.cells}
+        rows = [row for row in rows if row.identity_columns[column] in values]
+    return rows
 
 
-def _why_apart(olds: Collection[Row], news: Collection[Row]) -> str:
+def _flag_if_unfinished(cell: CheckedCell) -> CheckedCell:
+    """Keeps an unfinished cell from passing, because its remaining samples could show anything."""
+    return replace(cell, judgements=[*_judge_missing_samples(cell.row, "the run"), *cell.judgements])
+
+
+def _judge_missing_samples(row: SummaryRow, run_name: str) -> Iterator[Judgement]:
+    if row.missing:
+        yield Judgement("missing", Verdict.INCONCLUSIVE, f"{run_name} is unfinished: go on with run --resume")
+
+
+def _why_no_cell_matches(*both_sides: Collection[SummaryRow]) -> str:
+    """Names a column in which the baseline's rows and the candidate's rows have no value in common."""
     for name in IDENTITY_COLUMNS:
-        was, now = (dict.fromkeys(f"{row[name]!r}" for row in rows) for rows in (olds, news))
-        if was and was.keys().isdisjoint(now):
-            return f"{name} is {', '.join(list(was)[:3])} in one and {', '.join(list(now)[:3])} in the other"
+        old, new = (dict.fromkeys(repr(row.identity_columns[name]) for row in rows) for rows in both_sides)
+        if old and old.keys().isdisjoint(new):
+            return f"{name} is {', '.join(list(old)[:3])} in one and {', '.join(list(new)[:3])} in the other"
     return "run the same sweep for both"
 
 
-def _unmatched(row: Row, message: str) -> CellCheck:
-    return CellCheck(row, [Judgement("", Verdict.UNMATCHED, message)])
+def _unmatched_cell(row: SummaryRow, message: str) -> CheckedCell:
+    return CheckedCell(row, [Judgement("", Verdict.UNMATCHED, message)])
 
 
-def _is_nan(value: object) -> bool:
-    return isinstance(value, float) and isnan(value)
+def _judge_pairs(
+    pairs: Collection[CellPair], tolerance: Tolerance | None
+) -> tuple[list[CheckedCell], list[str]]:
+    """Judges each pair of cells, and adds notes on the method. With no tolerance, only counts are judged."""
+    # The Bonferroni correction divides the false alarm rate among the failure rates and times of all cells.
+    z_score = -float(ndtri(_FALSE_ALARM_RATE / sum(1 + len(timed_metrics(pair)) for pair in pairs)))
+    cells: list[CheckedCell] = []
+    for pair in pairs:
+        judgements = [*_judge_missing_samples(pair.old, "the baseline's run")]
+        judgements += judge_counts(pair.old, pair.new, z_score)
+        judgements += judge_timings(pair, tolerance, z_score) if tolerance else ()
+        cells.append(CheckedCell(pair.new, judgements, _profile_changes(pair.old, pair.new)))
+    return cells, list(_method_notes(pairs, cells, tolerance))
 
 
-def _judge_pairs(pairs: list[_Pair], tolerance: Tolerance | None) -> list[CellCheck]:
-    # Bonferroni's: all the noisy numbers together share one chance of a false alarm.
-    z = -float(ndtri(_FALSE_ALARMS / sum(1 + len(timed_metrics(pair.old, pair.new)) for pair in pairs)))
-    return [
-        CellCheck(
-            pair.new,
-            [
-                *[_unfinished("the baseline's run")] * bool(pair.old["missing"]),
-                *judge_counts(pair.old, pair.new, z),
-                *(
-                    judge_timings(pair.old, pair.new, tolerance, z, one_run=pair.one_run, paired=pair.paired)
-                    if tolerance
-                    else ()
-                ),
-            ],
-            [
-                f"{name} {pair.old[name]} → {pair.new[name]}"
-                for name in _CHANGEABLE
-                if pair.old[name] != pair.new[name]
-                and not (_is_nan(pair.old[name]) or _is_nan(pair.new[name]))
-            ],
-        )
-        for pair in pairs
-    ]
+def _profile_changes(old: SummaryRow, new: SummaryRow) -> list[str]:
+    settings = [(axis.column, old[axis], new[axis]) for axis in PROFILE_AXES]
+    if None not in (old.cipher_suite, new.cipher_suite):
+        settings.append(("cipher_suite", old.cipher_suite, new.cipher_suite))
+    return [f"{name} {before} → {after}" for name, before, after in settings if before != after]
 
 
-def _notes(pairs: list[_Pair], judged: list[CellCheck], tolerance: Tolerance | None) -> list[str]:
-    notes: list[str] = []
-    if uncounted := sum(
-        all(one.metric != "handshake_round_trips" for one in cell.judgements) for cell in judged
-    ):
-        notes.append(
-            f"Round trips were not compared in {uncounted:,} of the cells: that takes no loss or "
+def _method_notes(
+    pairs: Collection[CellPair], cells: list[CheckedCell], tolerance: Tolerance | None
+) -> Iterator[str]:
+    """Yields the notes that tell the user what was compared, and what the intervals allow for."""
+    if skipped := sum(all(j.metric != "handshake_round_trips" for j in cell.judgements) for cell in cells):
+        yield (
+            f"Round trips were not compared in {skipped:,} of the cells: that takes no loss or "
             "retransmission, and counts from packets on both sides."
         )
     if not tolerance:
-        return [*notes, "Only counts were checked, not times or CPU."]
-    notes += [f"Times and CPU may rise by {tolerance}."]
-    if not all(pair.one_run for pair in pairs):
-        notes.append(
-            "Their increases allow for the host's speed in each run, and for drift between the runs."
+        yield "Only counts were checked, not times or CPU."
+        return
+    yield f"Times and CPU may rise by {tolerance}."
+    if not all(pair.is_interleaved for pair in pairs):
+        yield "Their increases allow for the host's speed in each run, and for drift between the runs."
+    if any(pair.paired_samples for pair in pairs):
+        yield "The runs share a seed, so samples that met the same loss and jitter are compared as pairs."
+    hosts = ((p.old.measured_on, p.new.measured_on) for p in pairs if not p.has_same_host_and_version)
+    for old, new in filter(all, dict.fromkeys(hosts)):
+        yield (
+            "The hosts or the releases differ, so only a large change in time or CPU can be told: the "
+            f"baseline is from {old}, and the candidate from {new}. Measure both on one host, or use "
+            "--counts-only."
         )
-    if any(pair.paired for pair in pairs):
-        notes.append(
-            "The runs share a seed, so samples that met the same loss and jitter are compared as pairs."
-        )
-    unlike = (pair for pair in pairs if are_unlike(pair.old, pair.new))
-    hosts = dict.fromkeys((pair.old["measured_on"], pair.new["measured_on"]) for pair in unlike)
-    return notes + [
-        f"The hosts or the releases differ, so only a large change in time or CPU can be told: the baseline "
-        f"is from {old}, and the candidate from {new}. Measure both on one host, or use --counts-only."
-        for old, new in hosts
-        if old and new
-    ]

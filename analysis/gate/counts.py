@@ -1,4 +1,7 @@
-"""The part of a regression check that has no noise: bytes, segments, round trips and failures."""
+"""This module compares the counts of two cells: failures, bytes, segments, round trips and retransmissions.
+
+Unlike times, these counts do not depend on the host's speed, so most of them can be compared exactly.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,168 +9,177 @@ from math import isnan, sqrt
 
 from ...experiments.statistics.estimates import Estimate, increase, samples_to_settle
 from ...experiments.statistics.order_statistics import MIN_SAMPLES_FOR_MEDIAN
+from ...experiments.values import axes
 from ...testbed.trial import Tcp
-from .verdicts import Judgement, Row, Verdict, has_counted_round_trips
+from ..summaries.summary_row import SummaryRow, exact_estimate
+from .verdicts import Judgement, Verdict
 
-# An ECDSA signature's DER varies by two bytes, and rarely by a few more.
-_SIGNATURE_BYTES = 8
-# Each run has new keys and signatures, and they compress by some tens of bytes more or less than the last.
-_COMPRESSED_BYTES = 128
-_WAYS = {
-    "down": ("the server's flight", "initcwnd"),
-    "up": ("the client's flights", "client_initcwnd"),
+# The DER encoding of an ECDSA signature varies in length by two bytes, and rarely by a few more.
+_SIGNATURE_TOLERANCE_BYTES = 8
+# Each run has new keys and signatures, so the size of a compressed chain varies by some tens of bytes.
+_COMPRESSION_TOLERANCE_BYTES = 128
+# On a link that makes connections fail by chance, the share of failures may rise by one percentage point.
+_FAILURE_RATE_TOLERANCE = 0.01
+_FLIGHT_NAME_AND_WINDOW_BY_DIRECTION = {
+    "down": ("the server's flight", axes.INITCWND),
+    "up": ("the client's flights", axes.CLIENT_INITCWND),
 }
-_ROUND_TRIPS = "handshake_round_trips"
-# Where the link itself makes connections fail: how much more often they may.
-_FAILURES_TOLERATED = 0.01
 
 
-def judge_counts(old: Row, new: Row, z: float) -> Iterator[Judgement]:
-    """`z` is how many standard errors make a regression."""
-    yield _failures(old, new, z)
-    sizes = {way: _count(old, new, f"handshake_bytes_{way}", _chance_bytes(old, new, way)) for way in _WAYS}
-    if any(size.verdict is Verdict.UNSETTLED for size in sizes.values()):
+def judge_counts(old: SummaryRow, new: SummaryRow, z_score: float) -> Iterator[Judgement]:
+    """Yields a judgement for each count that can be compared between a baseline and a candidate.
+
+    A rise in the failure rate is a regression once it exceeds `z_score` standard errors. Where one change
+    shows in bytes, segments and round trips together, only the judgement of the bytes gets a message.
+    """
+    yield _judge_failures(old, new, z_score)
+    sizes = {direction: _judge_handshake_bytes(old, new, direction) for direction in ("down", "up")}
+    if any(size.verdict is Verdict.INCONCLUSIVE for size in sizes.values()):
         for size in sizes.values():
-            yield replace(size, verdict=Verdict.UNSETTLED, message="no connection succeeded on one side")
+            yield replace(size, verdict=Verdict.INCONCLUSIVE, message="no connection succeeded on one side")
         return
-    # A shallow queue loses packets too. To begin to is a change, but how many it loses is chance.
-    if _is_steady(new) and not all(row["retransmits"] > 0 or isnan(row["retransmits"]) for row in (old, new)):
-        again = _retransmits(old, new)
-        yield _with_message(again, f"a connection's retransmissions {_change(again)}")
-    segments, trips = _exact_counts(old, new, sizes) if _has_no_chance(old, new) else ({}, None)
+    # A shallow queue drops packets even on a link with no loss. The onset of retransmissions is a real
+    # change, but their number is chance, so retransmissions are compared only if one side has none.
+    if new[axes.LOSS] == new[axes.JITTER] == 0 and any(row.value("retransmits") <= 0 for row in (old, new)):
+        yield _judge_retransmits(old, new)
+    # Segments and round trips are the same in every sample only if no packet is lost or sent again.
+    has_losses = any(row.value(name) > 0 for row in (old, new) for name in ("retransmits", "queue_drops"))
+    segments, trips = ({}, None) if new[axes.LOSS] or has_losses else _judge_packet_counts(old, new, sizes)
 
-    untold = trips
-    for way, (flight, window) in _WAYS.items():
-        size, count = sizes[way], segments.get(way)
-        message = f"{flight} {_change(size)} bytes"
-        crossing = (
-            count and count.verdict is size.verdict is not Verdict.PASS and _crossing(count, new[window])
-        )
-        if crossing and untold and untold.verdict is size.verdict:
-            message, untold = f"{message}, {crossing}: {_round_trips(untold, old, new)}", None
+    unreported_trips = trips
+    for direction, (flight, window_axis) in _FLIGHT_NAME_AND_WINDOW_BY_DIRECTION.items():
+        size, count = sizes[direction], segments.get(direction)
+        message = f"{flight} {_describe_change(size)} bytes"
+        if count and unreported_trips and count.verdict is size.verdict is unreported_trips.verdict:
+            crossing = size.verdict is not Verdict.PASS and _describe_window_crossing(count, new[window_axis])
+            if crossing:
+                message += f", {crossing}: {_describe_round_trips(unreported_trips, old, new)}"
+                unreported_trips = None
         yield _with_message(size, message)
         if count:
-            told = count.verdict is size.verdict
-            yield count if told else _with_message(count, f"{flight} {_change(count)} segments")
+            message = f"{flight} {_describe_change(count)} segments"
+            yield count if count.verdict is size.verdict else _with_message(count, message)
     if trips:
-        yield _with_message(trips, _round_trips(trips, old, new)) if untold else trips
+        yield _with_message(trips, _describe_round_trips(trips, old, new)) if unreported_trips else trips
 
 
-def _chance_bytes(old: Row, new: Row, way: str) -> int:
-    """By how much one direction's bytes differ between two runs of one profile."""
-    has_chain = way == "down" or new["client_signature"] != "none"
-    is_compressed = all(row["certificate_compression"] != "none" for row in (old, new))
-    return _COMPRESSED_BYTES if has_chain and is_compressed else _SIGNATURE_BYTES
+def _judge_count(old: SummaryRow, new: SummaryRow, metric: str, tolerance: int) -> Judgement:
+    """Compares the medians of one count. The judgement has no message yet."""
+    before, after = old.value(metric), new.value(metric)
+    if isnan(change := after - before):
+        verdict = Verdict.INCONCLUSIVE
+    elif abs(change) <= tolerance:
+        verdict = Verdict.PASS
+    else:
+        verdict = Verdict.REGRESSION if change > 0 else Verdict.IMPROVEMENT
+    return Judgement(metric, verdict, "", before, after, exact_estimate(change), tolerance)
 
 
-def _retransmits(old: Row, new: Row) -> Judgement:
-    """On a slow wire, a timer's tick decides on a tail loss probe, and a median can fall either way."""
-    count = _count(old, new, "retransmits", 0)
-    overlap = (
-        new["retransmits_lo"] <= old["retransmits_hi"] and old["retransmits_lo"] <= new["retransmits_hi"]
-    )
-    return replace(count, verdict=Verdict.PASS) if overlap else count
+def _judge_handshake_bytes(old: SummaryRow, new: SummaryRow, direction: str) -> Judgement:
+    has_chain = direction == "down" or new[axes.CLIENT_SIGNATURE] != "none"
+    is_compressed = has_chain and all(row[axes.CERTIFICATE_COMPRESSION] != "none" for row in (old, new))
+    tolerance = _COMPRESSION_TOLERANCE_BYTES if is_compressed else _SIGNATURE_TOLERANCE_BYTES
+    return _judge_count(old, new, f"handshake_bytes_{direction}", tolerance)
 
 
-def _is_steady(row: Row) -> bool:
-    return row["loss"] == row["jitter_ms"] == 0
+def _judge_retransmits(old: SummaryRow, new: SummaryRow) -> Judgement:
+    """Compares the median numbers of retransmissions, and passes them if their intervals overlap.
+
+    On a slow link, the phase of the kernel's timer tick decides whether a tail loss probe (TLP) is sent, so
+    the median can be 0 in one run and 1 in the next.
+    """
+    count = _judge_count(old, new, "retransmits", 0)
+    before, after = old.metrics["retransmits"], new.metrics["retransmits"]
+    if after.lo <= before.hi and before.lo <= after.hi:
+        return replace(count, verdict=Verdict.PASS)
+    return _with_message(count, f"a connection's retransmissions {_describe_change(count)}")
 
 
-def _has_no_chance(old: Row, new: Row) -> bool:
-    """Whether segments and round trips are the same in every sample, and so can be compared exactly."""
-    return new["loss"] == 0 and not any(
-        row["retransmits"] > 0 or row["queue_drops"] > 0 for row in (old, new)
-    )
-
-
-def _exact_counts(
-    old: Row, new: Row, sizes: dict[str, Judgement]
+def _judge_packet_counts(
+    old: SummaryRow, new: SummaryRow, sizes: dict[str, Judgement]
 ) -> tuple[dict[str, Judgement], Judgement | None]:
-    """A signature's byte can tip a flight into one more segment, and the server's into a round trip."""
-    on_edge = sizes["down"].verdict is Verdict.PASS and _near_full(new, sizes["down"])
-    # The client's bytes are those of two flights, so they do not tell where its segments end.
-    has_moved = sizes["up"].verdict is Verdict.PASS and sizes["up"].judged.value != 0
-    up_allowed = int(has_moved and new["client_signature"] != "none")
-    down = _count(old, new, "handshake_segments_down", int(on_edge))
-    segments = {"down": down, "up": _count(old, new, "handshake_segments_up", up_allowed)}
-    trips = _count(old, new, _ROUND_TRIPS, int(on_edge and down.judged.value != 0))
-    # A count that was derived from a time may differ from a true one though the flights are the same.
-    is_doubtful = not (has_counted_round_trips(old) and has_counted_round_trips(new))
-    return segments, None if is_doubtful and trips.verdict not in (Verdict.PASS, down.verdict) else trips
+    """Returns the judgements of the handshake's segments in each direction, and of its round trips.
+
+    One more byte of signature can push a flight into another segment, and the server's flight into another
+    round trip. So a difference of one is tolerated where a flight may end at a segment boundary.
+    """
+    down, up = sizes["down"], sizes["up"]
+    past_boundary_bytes = (down.candidate + down.limit) % Tcp(mtu=new[axes.MTU]).segment_bytes
+    is_at_boundary = down.verdict is Verdict.PASS and past_boundary_bytes <= 2 * down.limit
+    # The client's byte count is the sum of two flights, so it does not show where their segments end.
+    has_client_chain = new[axes.CLIENT_SIGNATURE] != "none"
+    may_spill_up = has_client_chain and up.verdict is Verdict.PASS and up.judged.value != 0
+    segments = {
+        "down": _judge_count(old, new, "handshake_segments_down", int(is_at_boundary)),
+        "up": _judge_count(old, new, "handshake_segments_up", int(may_spill_up)),
+    }
+    has_spilled = is_at_boundary and segments["down"].judged.value != 0
+    trips = _judge_count(old, new, "handshake_round_trips", int(has_spilled))
+    # Older results derived round trips from a time, and can be wrong. A change against such results is
+    # reported only if the server's segments changed in the same way.
+    is_counted = old.has_counted_round_trips and new.has_counted_round_trips
+    is_confirmed = trips.verdict in (Verdict.PASS, segments["down"].verdict)
+    return segments, trips if is_counted or is_confirmed else None
 
 
 def _with_message(count: Judgement, message: str) -> Judgement:
-    if count.verdict is Verdict.UNSETTLED:
+    """Attaches the message to a regression or an improvement. An unknown count is reported as such."""
+    if count.verdict is Verdict.INCONCLUSIVE:
         message = f"{count.metric} is not known on one side"
     return count if count.verdict is Verdict.PASS else replace(count, message=message)
 
 
-def _crossing(segments: Judgement, window: int) -> str:
+def _describe_window_crossing(segments: Judgement, initcwnd: int) -> str:
+    """Says which congestion window a flight has outgrown or returned within, or "" if it always fitted."""
     fewer, more = sorted((segments.baseline, segments.candidate))
-    if more <= window:
-        return ""
     place = "past" if segments.verdict is Verdict.REGRESSION else "back within"
-    return (
-        f"{place} the initial window of {window} segments" if fewer <= window else f"{place} a later window"
-    )
+    window = f"the initial window of {initcwnd} segments" if fewer <= initcwnd else "a later window"
+    return "" if more <= initcwnd else f"{place} {window}"
 
 
-def _near_full(row: Row, size: Judgement) -> bool:
-    return (size.candidate + size.limit) % Tcp(mtu=row["mtu"]).segment_bytes <= 2 * size.limit
-
-
-def _count(old: Row, new: Row, metric: str, allowed: int) -> Judgement:
-    change = new[metric] - old[metric]
-    if isnan(change):
-        verdict = Verdict.UNSETTLED
-    elif abs(change) <= allowed:
-        verdict = Verdict.PASS
-    else:
-        verdict = Verdict.REGRESSION if change > 0 else Verdict.IMPROVEMENT
-    return Judgement(metric, verdict, "", old[metric], new[metric], Estimate(change, change, change), allowed)
-
-
-def _change(count: Judgement) -> str:
+def _describe_change(count: Judgement) -> str:
     verb = "grew" if count.candidate > count.baseline else "shrank"
     return f"{verb} from {count.baseline:,.0f} to {count.candidate:,.0f}"
 
 
-def _round_trips(trips: Judgement, old: Row, new: Row) -> str:
-    more = trips.candidate - trips.baseline
-    number, noun = ("one", "round trip") if abs(more) == 1 else (f"{abs(more):g}", "round trips")
-    told = f"{number} {'more' if more > 0 else 'fewer'} {noun}"
-    longer_ms = new["handshake_p50_ms"] - old["handshake_p50_ms"]
-    return told if isnan(longer_ms) else f"{told}, {longer_ms:+,.0f} ms"
+def _describe_round_trips(trips: Judgement, old: SummaryRow, new: SummaryRow) -> str:
+    change = trips.candidate - trips.baseline
+    number, noun = ("one", "round trip") if abs(change) == 1 else (f"{abs(change):g}", "round trips")
+    text = f"{number} {'more' if change > 0 else 'fewer'} {noun}"
+    longer_ms = new.value("handshake_p50_ms") - old.value("handshake_p50_ms")
+    return text if isnan(longer_ms) else f"{text}, {longer_ms:+,.0f} ms"
 
 
-def _failures(old: Row, new: Row, z: float) -> Judgement:
-    if not (old["n"] and new["n"]):
-        return Judgement("failures", Verdict.UNSETTLED, "one side has no samples")
-    message = (
-        f"{new['failures']:,} of {new['n']:,} connections failed, against {old['failures']:,} of {old['n']:,}"
-    )
-    more = increase(_share(new, z), _share(old, z))
-    # On a lossless link nothing fails by chance, so one failure is enough.
-    is_certain = new["loss"] == 0 and not old["failures"] and not new["queue_drops"] > 0
-    limit, needed = 0 if is_certain else _FAILURES_TOLERATED, None
-    if more.lo > 0 or (is_certain and new["failures"]):
+def _judge_failures(old: SummaryRow, new: SummaryRow, z_score: float) -> Judgement:
+    if not (n := min(old.n, new.n)):
+        return Judgement("failures", Verdict.INCONCLUSIVE, "one side has no samples")
+    message = f"{new.failures:,} of {new.n:,} connections failed, against {old.failures:,} of {old.n:,}"
+    old_rate, new_rate = _failure_rate(old, z_score), _failure_rate(new, z_score)
+    rise = increase(new_rate, old_rate)
+    # No connection fails by chance on a link that loses nothing, so there a single failure is a regression.
+    is_certain = new[axes.LOSS] == 0 and not old.failures and not new.value("queue_drops") > 0
+    limit, needed = 0 if is_certain else _FAILURE_RATE_TOLERANCE, None
+    if rise.lo > 0 or (is_certain and new.failures):
         verdict = Verdict.REGRESSION
-    elif more.hi < 0:
+    elif rise.hi < 0:
         verdict = Verdict.IMPROVEMENT
-    elif not is_certain and min(old["n"], new["n"]) < MIN_SAMPLES_FOR_MEDIAN:
-        verdict, needed = Verdict.UNSETTLED, MIN_SAMPLES_FOR_MEDIAN
-    elif more.value <= 0 or more.hi <= limit:
+    elif not is_certain and n < MIN_SAMPLES_FOR_MEDIAN:
+        verdict, needed = Verdict.INCONCLUSIVE, MIN_SAMPLES_FOR_MEDIAN
+    elif rise.value <= 0 or rise.hi <= limit:
         verdict, message = Verdict.PASS, ""
     else:
-        # Either end settles it: the lower by rising above zero, or the upper by falling below the limit.
-        counts = (samples_to_settle(min(old["n"], new["n"]), more, bound) for bound in (0, limit))
-        verdict, needed = Verdict.UNSETTLED, min(count for count in counts if count)
-    was, now = (row["failures"] / row["n"] for row in (old, new))
-    return Judgement("failures", verdict, message, was, now, more, limit, needed)
+        # More samples settle the verdict once the interval's lower end rises above zero, or once its upper
+        # end falls below the limit.
+        counts = (samples_to_settle(n, rise, bound) for bound in (0, limit))
+        verdict, needed = Verdict.INCONCLUSIVE, min(filter(None, counts))
+    return Judgement("failures", verdict, message, old_rate.value, new_rate.value, rise, limit, needed)
 
 
-def _share(row: Row, z: float) -> Estimate:
-    """Wilson's interval."""
-    n, failures = row["n"], row["failures"]
+def _failure_rate(row: SummaryRow, z: float) -> Estimate:
+    """Returns the share of a cell's samples that failed, with Wilson's score interval at `z` standard errors.
+
+    `scipy.stats` has this interval too, but importing that package would add about a second to every `check`.
+    """
+    n, failures = row.n, row.failures
     middle, margin = failures + z * z / 2, z * sqrt(failures * (n - failures) / n + z * z / 4)
     return Estimate(failures / n, (middle - margin) / (n + z * z), (middle + margin) / (n + z * z))

@@ -1,18 +1,17 @@
-"""Sets a check's findings as a table, as Markdown for a pull request, as JSON or as JUnit XML."""
+"""This module renders the result of `pqttlb check` as a text table, Markdown, JSON or JUnit XML."""
 
-import json
 from collections import Counter
 from collections.abc import Callable
 from math import isnan
 from xml.etree import ElementTree
 
-from ...experiments.values.axes import TOP_LEVEL_AXES
-from ..summaries.digest import Column, Digest
-from ..summaries.formats import as_markdown, as_table, escape_markdown, records
-from .check import CellCheck, Check
-from .verdicts import Judgement, Verdict
+from ..summaries.cell_names import row_names
+from ..summaries.formats import as_json, as_markdown, as_plain_text, escape_markdown, frame_records
+from ..summaries.text_table import UNKNOWN_MARK, Column, TextTable
+from .check import CheckedCell, CheckResult
+from .verdicts import Judgement, Verdict, format_number
 
-_INCREASES = {
+_HEADING_AND_FORMAT_BY_METRIC = {
     "handshake_bytes_up": ("bytes up", ",.0f"),
     "handshake_bytes_down": ("bytes down", ",.0f"),
     "handshake_round_trips": ("round trips", "g"),
@@ -22,130 +21,105 @@ _INCREASES = {
     "server_handshake_cpu_ms": ("server CPU ms", ",.2f"),
     "server_cpu_ms": ("server CPU ms, in all", ",.2f"),
 }
-_JUNIT = {Verdict.REGRESSION: "failure", Verdict.UNSETTLED: "error", Verdict.UNMATCHED: "skipped"}
+# Too little evidence is a JUnit error, not a skip, because CI systems count a skipped test as a success.
+_JUNIT_TAGS = {Verdict.REGRESSION: "failure", Verdict.INCONCLUSIVE: "error", Verdict.UNMATCHED: "skipped"}
 
 
-def _names(check: Check) -> list[str]:
-    """The profile, and whatever else tells the cells apart."""
-    rows = [cell.row for cell in check.cells]
-    links = {row["link"] for row in rows}
-    axes = [a.column for a in TOP_LEVEL_AXES if len({(r["link"], r[a.column]) for r in rows}) > len(links)]
-    return [
-        ", ".join(
-            [f"{row['profile']} {row['variant']}".strip()]
-            + [row["link"]] * (len(links) > 1)
-            + [f"{name} {row[name]}" for name in axes]
-        )
-        for row in rows
-    ]
+def _cells_with_names(result: CheckResult) -> list[tuple[str, CheckedCell]]:
+    return list(zip(row_names([cell.row for cell in result.cells]), result.cells, strict=True))
 
 
-def _sentences(cell: CellCheck) -> list[str]:
-    """Beside a regression, what is unsettled does not matter."""
-    hidden = Verdict.UNSETTLED if cell.verdict is Verdict.REGRESSION else Verdict.PASS
-    worst_first = sorted(cell.judgements, key=lambda one: one.verdict.rank)
-    told = [_sentence(one) for one in worst_first if one.message and one.verdict is not hidden]
-    changes = ["it changed: " + ", ".join(cell.changes)] if cell.changes and told else []
-    return list(dict.fromkeys(told + changes))
+def _cell_messages(cell: CheckedCell) -> list[str]:
+    """Returns a cell's messages, the worst first. A regression hides the cell's inconclusive metrics."""
+    hidden = Verdict.INCONCLUSIVE if cell.verdict is Verdict.REGRESSION else Verdict.PASS
+    worst_first = sorted(cell.judgements, key=lambda judgement: judgement.verdict.sort_key)
+    messages = [_full_message(j) for j in worst_first if j.message and j.verdict is not hidden]
+    if messages and cell.profile_changes:
+        messages.append("it changed: " + ", ".join(cell.profile_changes))
+    return list(dict.fromkeys(messages))
 
 
-def _sentence(one: Judgement) -> str:
-    remedy = f"; about {one.samples_needed:,} samples a cell would settle it" if one.samples_needed else ""
-    return "improved: " * (one.verdict is Verdict.IMPROVEMENT) + one.message + remedy
+def _full_message(judgement: Judgement) -> str:
+    needed = judgement.samples_needed
+    remedy = f"; about {needed:,} samples a cell would settle it" if needed else ""
+    return "improved: " * (judgement.verdict is Verdict.IMPROVEMENT) + judgement.message + remedy
 
 
-def _findings(check: Check) -> list[str]:
-    """The worst first."""
-    named = sorted(zip(_names(check), check.cells, strict=True), key=lambda n: n[1].verdict.rank)
-    return [f"{name}: {sentence}" for name, cell in named for sentence in _sentences(cell)]
+def _finding_lines(result: CheckResult) -> list[str]:
+    """Returns the messages of all the cells, each after its cell's name, with the worst cells first."""
+    worst_first = sorted(_cells_with_names(result), key=lambda named: named[1].verdict.sort_key)
+    return [f"{name}: {message}" for name, cell in worst_first for message in _cell_messages(cell)]
 
 
-def _notes(check: Check) -> list[str]:
-    return [*check.notes, *(f"Warning: {warning}" for warning in check.warnings)]
+def _notes_and_warnings(result: CheckResult) -> list[str]:
+    return [*result.notes, *(f"Warning: {warning}" for warning in result.warnings)]
 
 
-def _conclusion(check: Check) -> str:
-    counts = Counter(cell.verdict for cell in check.cells)
-    tally = ", ".join(f"{verdict} in {counts[verdict]}" for verdict in Verdict if counts[verdict])
-    headline = (
-        "Pass, with an improvement" if check.verdict is Verdict.IMPROVEMENT else check.verdict.capitalize()
-    )
-    return f"{headline}. Of {len(check.cells):,} cell{'s' * (len(check.cells) > 1)}: {tally}."
+def _conclusion_line(result: CheckResult) -> str:
+    counts, verdict = Counter(cell.verdict for cell in result.cells), result.verdict
+    tally = ", ".join(f"{kind} in {counts[kind]}" for kind in Verdict if counts[kind])
+    headline = "Pass, with an improvement" if verdict is Verdict.IMPROVEMENT else verdict.capitalize()
+    return f"{headline}. Of {len(result.cells):,} cell{'s' * (len(result.cells) > 1)}: {tally}."
 
 
-def _grid(check: Check) -> list[Column]:
-    columns = [Column("cell", _names(check), numeric=False)]
-    increases = [
-        {one.metric: one for one in cell.judgements if not isnan(one.baseline)} for cell in check.cells
-    ]
-    for metric, (heading, spec) in _INCREASES.items():
-        texts = [_shown(own[metric], spec) if metric in own else "" for own in increases]
-        columns += [Column(heading, texts)] * any(texts)
-    budgets = [{one.metric: one for one in cell.judgements if isnan(one.baseline)} for cell in check.cells]
-    for metric in dict.fromkeys(m for own in budgets for m, one in own.items() if not isnan(one.candidate)):
-        columns.append(
-            Column(metric, [_number(own[metric].candidate) if metric in own else "" for own in budgets])
-        )
-    return [*columns, Column("verdict", [cell.verdict for cell in check.cells], numeric=False)]
+def _table_columns(result: CheckResult) -> list[Column]:
+    """Returns the columns of the check's table: cell, compared metrics, budgets and verdict."""
+    columns = [Column("cell", [name for name, _ in _cells_with_names(result)], is_numeric=False)]
+    compared = [{j.metric: j for j in cell.judgements if not isnan(j.baseline)} for cell in result.cells]
+    for metric, (heading, spec) in _HEADING_AND_FORMAT_BY_METRIC.items():
+        texts = [_format_with_increase(row[metric], spec) if metric in row else "" for row in compared]
+        if any(texts):
+            columns.append(Column(heading, texts))
+    budgeted = [{j.metric: j.candidate for j in c.judgements if isnan(j.baseline)} for c in result.cells]
+    for metric in dict.fromkeys(name for row in budgeted for name, value in row.items() if not isnan(value)):
+        texts = [format_number(row[metric], UNKNOWN_MARK) if metric in row else "" for row in budgeted]
+        columns.append(Column(metric, texts))
+    return [*columns, Column("verdict", [cell.verdict for cell in result.cells], is_numeric=False)]
 
 
-def _number(value: float) -> str:
-    return "–" if isnan(value) else f"{round(value, 2):,.10g}"
+def _format_with_increase(judgement: Judgement, spec: str) -> str:
+    increase = judgement.judged.value
+    return UNKNOWN_MARK if isnan(increase) else f"{judgement.candidate:{spec}} ({increase:+z{spec}})"
 
 
-def _shown(one: Judgement, spec: str) -> str:
-    return "–" if isnan(one.judged.value) else f"{one.candidate:{spec}} ({one.judged.value:+z{spec}})"
+def _as_table(result: CheckResult) -> str:
+    findings = _finding_lines(result)
+    lines = [*findings, *[""] * bool(findings), *_notes_and_warnings(result), _conclusion_line(result)]
+    return as_plain_text(TextTable(_table_columns(result), lines))
 
 
-def _as_table(check: Check) -> str:
-    findings = _findings(check)
-    lines = [*findings, *[""] * bool(findings), *_notes(check), _conclusion(check)]
-    return as_table(Digest(_grid(check), lines, []))
+def _as_markdown(result: CheckResult) -> str:
+    findings = "".join(f"- {escape_markdown(finding)}\n" for finding in _finding_lines(result))
+    table = as_markdown(TextTable(_table_columns(result), result.notes, result.warnings))
+    return "\n".join(filter(None, [f"**pqttlb: {_conclusion_line(result)}**\n", findings, table]))
 
 
-def _as_markdown(check: Check) -> str:
-    findings = "".join(f"- {escape_markdown(finding)}\n" for finding in _findings(check))
-    table = as_markdown(Digest(_grid(check), check.notes, check.warnings))
-    return "\n".join(filter(None, [f"**pqttlb: {_conclusion(check)}**\n", findings, table]))
+def _as_json(result: CheckResult) -> str:
+    verdict = Verdict.PASS if result.verdict is Verdict.IMPROVEMENT else result.verdict
+    findings, notes, rows = _finding_lines(result), _notes_and_warnings(result), frame_records(result.frame)
+    return as_json({"verdict": verdict, "findings": findings, "notes": notes, "rows": rows})
 
 
-def _as_json(check: Check) -> str:
-    verdict = Verdict.PASS if check.verdict is Verdict.IMPROVEMENT else check.verdict
-    document = {
-        "verdict": verdict,
-        "findings": _findings(check),
-        "notes": _notes(check),
-        "rows": records(check.frame),
-    }
-    return json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
-
-
-def _as_junit(check: Check) -> str:
-    """One test a cell. Too little evidence is an error, since a skip would pass."""
-    kinds = Counter(_JUNIT.get(cell.verdict) for cell in check.cells)
-    counts = {
-        "tests": len(check.cells),
-        "failures": kinds["failure"],
-        "errors": kinds["error"],
-        "skipped": kinds["skipped"],
-    }
+def _as_junit(result: CheckResult) -> str:
+    """Renders the check as one JUnit test suite, with one test case for each cell."""
+    tags = Counter(_JUNIT_TAGS.get(cell.verdict) for cell in result.cells)
+    counts = {"failures": tags["failure"], "errors": tags["error"], "skipped": tags["skipped"]}
+    attributes = {"name": "pqttlb", "tests": str(tags.total())} | {k: str(n) for k, n in counts.items()}
     suites = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(
-        suites, "testsuite", {"name": "pqttlb"} | {k: str(n) for k, n in counts.items()}
-    )
-    for name, cell in zip(_names(check), check.cells, strict=True):
+    suite = ElementTree.SubElement(suites, "testsuite", attributes)
+    for name, cell in _cells_with_names(result):
         case = ElementTree.SubElement(suite, "testcase", classname="pqttlb.check", name=name)
-        sentences = _sentences(cell)
-        if kind := _JUNIT.get(cell.verdict):
-            ElementTree.SubElement(case, kind, message=sentences[0]).text = "\n".join(sentences)
-        elif sentences:
-            ElementTree.SubElement(case, "system-out").text = "\n".join(sentences)
-    ElementTree.SubElement(suite, "system-out").text = "\n".join(_notes(check))
+        messages = _cell_messages(cell)
+        if tag := _JUNIT_TAGS.get(cell.verdict):
+            ElementTree.SubElement(case, tag, message=messages[0]).text = "\n".join(messages)
+        elif messages:
+            ElementTree.SubElement(case, "system-out").text = "\n".join(messages)
+    ElementTree.SubElement(suite, "system-out").text = "\n".join(_notes_and_warnings(result))
     ElementTree.indent(suites)
     return ElementTree.tostring(suites, encoding="utf-8", xml_declaration=True).decode() + "\n"
 
 
-CHECK_FORMATS: dict[str, Callable[[Check], str]] = {
+CHECK_FORMATS: dict[str, Callable[[CheckResult], str]] = {
     "table": _as_table,
     "markdown": _as_markdown,
     "json": _as_json,

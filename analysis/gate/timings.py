@@ -1,45 +1,47 @@
-"""The noisy part of a regression check: times, and CPU for each handshake."""
+"""This module compares the noisy metrics of two cells: median handshake time, median TTLB and CPU times.
 
-from collections.abc import Callable, Iterator
+Two runs never see quite the same host. So the baseline's CPU time is first scaled by the yardstick, a fixed
+piece of work that both runs have timed, and the interval of each increase is then widened for drift.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import hypot, isnan
 
 from ...experiments.errors import InputError
 from ...experiments.statistics.estimates import Estimate, increase, samples_to_settle
+from ...experiments.values.axes import PAYLOAD
 from ...experiments.values.metrics import CONNECTION_CPU, HANDSHAKE_CPU
 from ...experiments.values.quantities import DURATION, PERCENT, quoted
-from .verdicts import Judgement, Row, Verdict, against, estimate_in, is_distorted
+from ..summaries.summary_row import SummaryRow
+from .pairs import CellPair, paired_increase
+from .verdicts import Judgement, Verdict, verdict_against_limit
 
-Z_95 = 1.96
-# The standard deviation of the difference between two runs' CPU times, as a share of them, once the
-# yardstick has been allowed for. docs/gate.md has the measurement behind the first. The second is a guess.
-_DRIFT, _DRIFT_BETWEEN_HOSTS = 0.08, 0.3
-# The yardstick is part of the endpoint. One that has moved further than a host does may have been built
-# another way, and then the scaling is as uncertain as it is large.
-_MOST_SLOWER = 1.8
-
-_CLIENT_CPU, _SERVER_CPU = CONNECTION_CPU
-_CLIENT_HANDSHAKE_CPU, _SERVER_HANDSHAKE_CPU = HANDSHAKE_CPU
+_Z_SCORE_95 = 1.96
+# Drift is the standard deviation of the difference between two runs' CPU times, as a share of those times,
+# after scaling by the yardstick. docs/gate.md has the measurement behind the figure for one host. The figure
+# for different hosts is a guess.
+_CPU_DRIFT_ON_ONE_HOST, _CPU_DRIFT_BETWEEN_HOSTS = 0.08, 0.3
+# The yardstick is compiled into the endpoint. If its time changes by more than this factor, the endpoint may
+# have been built differently, so the scaling is taken to be as uncertain as it is large.
+_MAX_TRUSTED_YARDSTICK_RATIO = 1.8
 
 
 @dataclass(frozen=True)
-class _Metric:
-    """A noisy column of the summary."""
+class _TimedMetric:
+    """A `_TimedMetric` describes one time or CPU time of the summary that the check compares."""
 
     column: str
-    words: str
-    cpu_parts: tuple[str, ...]
-    """The CPU times within it."""
-    distortion: str | None = None
-
-
-PairedIncrease = Callable[[str, float], Estimate | None]
-"""For a time's column and its tolerance in ms: its increase from pairs of samples, if they are pairs."""
+    description: str
+    cpu_columns: tuple[str, ...]
+    """These columns hold the CPU time that is part of the metric. Only that part follows the host's speed."""
+    distortion_column: str | None = None
+    """An elapsed time has a column with its distortion. A CPU time has none."""
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    """An increase is tolerated if it is within either."""
+    """A `Tolerance` says how far a time may rise without being a regression: the larger of its two limits."""
 
     percent: float = 5
     ms: float = 0.5
@@ -48,123 +50,121 @@ class Tolerance:
         return f"{self.percent:g}% or {self.ms:g} ms, whichever is more"
 
 
-def read_tolerance(text: str) -> Tolerance:
-    """A percentage, a time, or both with a comma between."""
-    found: dict[str, float] = {}
+def parse_tolerance(text: str) -> Tolerance:
+    """Parses the value of `--tolerance`: a percentage, a time, or both with a comma between them."""
+    limits: dict[str, float] = {}
     for part in text.split(","):
         try:
-            key, value = (
-                ("percent", PERCENT.parse(part)) if "%" in part else ("ms", DURATION.parse(part) / 1e6)
-            )
+            key = "percent" if "%" in part else "ms"
+            value = PERCENT.parse(part) if key == "percent" else DURATION.parse(part) / 1e6
         except InputError:
             key, value = "", -1
-        if value < 0 or key in found or part.strip().isdigit():
+        if value < 0 or key in limits or part.strip().isdigit():
             raise InputError(
                 f"--tolerance: cannot read {quoted(text)}: write it like 5%, 0.5ms or 5%,0.5ms, "
                 "with a point for decimals"
             )
-        found[key] = value
-    return Tolerance(**found)
+        limits[key] = value
+    return Tolerance(**limits)
 
 
-def timed_metrics(old: Row, new: Row) -> list[_Metric]:
-    """With no payload, TTLB is the handshake's time. Some servers do not tell when their handshake ends."""
-    if isnan(old[_SERVER_HANDSHAKE_CPU] + new[_SERVER_HANDSHAKE_CPU]):
-        server = _Metric(_SERVER_CPU, "the server's CPU for a connection", (_SERVER_CPU,))
-    else:
-        server = _Metric(_SERVER_HANDSHAKE_CPU, "the server's CPU for a handshake", (_SERVER_HANDSHAKE_CPU,))
-    client = _Metric(_CLIENT_HANDSHAKE_CPU, "the client's CPU for a handshake", (_CLIENT_HANDSHAKE_CPU,))
+def timed_metrics(pair: CellPair) -> list[_TimedMetric]:
+    """Returns the times and CPU times to compare for a pair of cells.
+
+    TTLB is left out if there is no payload, because it then equals the handshake time. A user's server does
+    not report when its handshake ends, so its CPU time for the whole connection is compared instead.
+    """
+    (client, server), scope = HANDSHAKE_CPU, "a handshake"
+    if isnan(pair.old.value(server) + pair.new.value(server)):
+        server, scope = "server_cpu_ms", "a connection"
+    ttlb = _TimedMetric("ttlb_p50_ms", "TTLB p50", CONNECTION_CPU, "distortion_ms")
     return [
-        _Metric(
-            "handshake_p50_ms", "handshake p50", (client.column, server.column), "handshake_distortion_ms"
-        ),
-        *[_Metric("ttlb_p50_ms", "TTLB p50", CONNECTION_CPU, "distortion_ms")] * bool(new["payload_bytes"]),
-        client,
-        server,
+        _TimedMetric("handshake_p50_ms", "handshake p50", (client, server), "handshake_distortion_ms"),
+        *([ttlb] if pair.new[PAYLOAD] else []),
+        _TimedMetric(client, "the client's CPU for a handshake", (client,)),
+        _TimedMetric(server, f"the server's CPU for {scope}", (server,)),
     ]
 
 
-def are_unlike(old: Row, new: Row) -> bool:
-    return old["measured_on"] != new["measured_on"] or old["instrument_version"] != new["instrument_version"]
+def judge_timings(pair: CellPair, tolerance: Tolerance, z_score: float) -> Iterator[Judgement]:
+    """Yields a judgement for each time and CPU time of a pair of cells.
 
-
-def judge_timings(
-    old: Row, new: Row, tolerance: Tolerance, z: float, *, one_run: bool, paired: PairedIncrease | None
-) -> Iterator[Judgement]:
-    """`z` is how many standard errors make a regression. It widens only the lower end of each interval.
-
-    Any one cell can raise a false alarm, so that end allows for their number. A pass needs all of them.
+    Any one cell could raise a false alarm, so the lower end of each interval lies `z_score` standard errors
+    below the increase, which allows for the number of cells. A pass needs every cell to pass, so the upper
+    end stays that of a 95% interval.
     """
-    # Two versions of the instrument have unlike yardsticks.
-    is_scaled = not one_run and old["instrument_version"] == new["instrument_version"]
-    slower = new["yardstick_ms"] / old["yardstick_ms"] if is_scaled else 1
-    drift = 0 if one_run else _DRIFT_BETWEEN_HOSTS if are_unlike(old, new) else _DRIFT
-    for metric in timed_metrics(old, new):
-        was, now = estimate_in(old, metric.column), estimate_in(new, metric.column)
-        cpu_ms = sum(_or_zero(old[part]) for part in metric.cpu_parts)
-        # The baseline as it would have been with the host as fast as it was for the candidate.
-        host_ms, drift_ms = cpu_ms * (slower - 1), cpu_ms * slower * drift
-        if not 1 / _MOST_SLOWER < slower < _MOST_SLOWER:
+    old, new, slowdown, drift = pair.old, pair.new, 1, 0
+    if not pair.is_interleaved:
+        drift = _CPU_DRIFT_ON_ONE_HOST if pair.has_same_host_and_version else _CPU_DRIFT_BETWEEN_HOSTS
+        # Two versions of the measuring code have different yardsticks, whose times cannot be compared.
+        if pair.has_same_instrument_version:
+            slowdown = new.value("yardstick_ms") / old.value("yardstick_ms")
+    for metric in timed_metrics(pair):
+        before, after = old.metrics[metric.column], new.metrics[metric.column]
+        cpu_ms = sum(_zero_if_unknown(old.value(column)) for column in metric.cpu_columns)
+        # `host_ms` is how much longer the baseline would have taken at the host speed that the candidate saw.
+        host_ms, drift_ms = cpu_ms * (slowdown - 1), cpu_ms * slowdown * drift
+        if not 1 / _MAX_TRUSTED_YARDSTICK_RATIO < slowdown < _MAX_TRUSTED_YARDSTICK_RATIO:
             drift_ms = hypot(drift_ms, host_ms)
-        limit, raw = max(tolerance.ms, tolerance.percent / 100 * was.value), increase(now, was)
-        if paired and metric.distortion and not isnan(raw.value):
-            raw = paired(metric.column, limit) or raw
+        limit, raw = max(tolerance.ms, tolerance.percent / 100 * before.value), increase(after, before)
+        if pair.paired_samples and metric.distortion_column and not isnan(raw.value):
+            raw = paired_increase(*pair.paired_samples, metric.column, limit) or raw
         value = raw.value - host_ms
-        more = Estimate(
-            value,
-            value - z * hypot((raw.value - raw.lo) / Z_95, drift_ms),
-            value + hypot(raw.hi - raw.value, Z_95 * drift_ms),
-        )
-        verdict = Verdict.IMPROVEMENT if more.hi < -limit else against(more, limit)
-        message, needed = (
-            "" if verdict is Verdict.PASS else _told(metric.words, was, now, more, limit, slower),
-            None,
-        )
-        if verdict is Verdict.UNSETTLED:
-            spread = Z_95 if value <= limit else z
-            remedy, needed = _remedy(metric, old, new, more, limit, drift_ms * spread, spread / Z_95)
-            message += remedy
-        yield Judgement(metric.column, verdict, message, was.value, now.value, more, limit, needed)
+        lo = value - z_score * hypot((raw.value - raw.lo) / _Z_SCORE_95, drift_ms)
+        rise = Estimate(value, lo, value + hypot(raw.hi - raw.value, _Z_SCORE_95 * drift_ms))
+        verdict = Verdict.IMPROVEMENT if rise.hi < -limit else verdict_against_limit(rise, limit)
+        remedy, needed = "", None
+        if verdict is Verdict.INCONCLUSIVE:
+            z = _Z_SCORE_95 if value <= limit else z_score
+            remedy, needed = _suggest_remedy(metric, pair, rise, limit, drift_ms * z, z / _Z_SCORE_95)
+        change = _describe_rise(before, after, rise, limit, slowdown)
+        message = "" if verdict is Verdict.PASS else f"{metric.description} {change}{remedy}"
+        yield Judgement(metric.column, verdict, message, before.value, after.value, rise, limit, needed)
 
 
-def _remedy(
-    metric: _Metric, old: Row, new: Row, more: Estimate, limit: float, drift_ms: float, widening: float
+def _suggest_remedy(
+    metric: _TimedMetric, pair: CellPair, rise: Estimate, limit: float, drift_ms: float, widening: float
 ) -> tuple[str, int | None]:
-    """For too little evidence: the end of its message, and the samples that would settle it if any would."""
-    sides = {"baseline": old, "candidate": new}
-    again = "measure the {0} again on a quieter host"
-    if distorted := next((name for name, row in sides.items() if is_distorted(row, metric.column)), None):
-        return f": the {distorted} is distorted, by over a tenth of it: {again.format(distorted)}", None
-    if isnan(more.value) or old["missing"] or new["missing"]:
+    """Returns advice to append to an inconclusive verdict, and the number of samples that would settle it.
+
+    `drift_ms` is the part of the interval's margin that is due to drift. `widening` is the factor by which
+    that margin is wider than a 95% one. More samples shrink neither drift nor distortion.
+    """
+    sides = {"baseline": pair.old, "candidate": pair.new}
+    advice = "measure the {} again on a quieter host"
+    if side := next((name for name, row in sides.items() if row.is_distorted(metric.column)), None):
+        return f": the {side} is distorted, by over a tenth of it: {advice.format(side)}", None
+    if isnan(rise.value) or pair.old.missing or pair.new.missing:
         return "", None
-    # A late baseline hides an increase, and a late candidate feigns one.
-    name = "baseline" if more.value <= limit else "candidate"
-    late_ms = widening * _distortion_ms(sides[name], metric)
-    if needed := samples_to_settle(min(old["n"], new["n"]), more, limit, hypot(drift_ms, late_ms)):
+    # Distortion in the baseline can hide an increase, and distortion in the candidate can feign one.
+    side = "baseline" if rise.value <= limit else "candidate"
+    distortion_ms = _distortion_ms(sides[side], metric)
+    fixed_margin_ms = hypot(drift_ms, widening * distortion_ms)
+    if needed := samples_to_settle(min(pair.old.n, pair.new.n), rise, limit, fixed_margin_ms):
         return "", needed
-    if late_ms > drift_ms:
-        return f", and the {name} is distorted by {late_ms / widening:,.2f} ms: {again.format(name)}", None
-    apart = " across two runs: measure both in one run, or raise --tolerance" if drift_ms else ""
-    return f", and no number of samples would settle that{apart}", None
+    if widening * distortion_ms > drift_ms:
+        return f", and the {side} is distorted by {distortion_ms:,.2f} ms: {advice.format(side)}", None
+    across_runs = " across two runs: measure both in one run, or raise --tolerance" if drift_ms else ""
+    return f", and no number of samples would settle that{across_runs}", None
 
 
-def _distortion_ms(row: Row, metric: _Metric) -> float:
-    """Where a stage's own is not stored, that of the whole connection takes its place."""
-    if not metric.distortion:
+def _distortion_ms(row: SummaryRow, metric: _TimedMetric) -> float:
+    """Returns a time's median distortion. If the results lack that, the whole connection's is used."""
+    if not (column := metric.distortion_column):
         return 0
-    return _or_zero(row["distortion_ms" if isnan(row[metric.distortion]) else metric.distortion])
+    return _zero_if_unknown(row.value("distortion_ms" if isnan(row.value(column)) else column))
 
 
-def _or_zero(value: float) -> float:
+def _zero_if_unknown(value: float) -> float:
     return 0 if isnan(value) else value
 
 
-def _told(words: str, was: Estimate, now: Estimate, more: Estimate, limit: float, slower: float) -> str:
-    if isnan(more.value):
-        return f"{words} {'is not known' if isnan(was.value + now.value) else 'has no yardstick'} on one side"
-    host = f" after scaling by the yardstick's {slower:.2f}" if abs(slower - 1) > 0.1 else ""
-    ends = " to ".join("?" if isnan(end) else f"{end:+,.2f}" for end in (more.lo, more.hi))
+def _describe_rise(before: Estimate, after: Estimate, rise: Estimate, limit: float, slowdown: float) -> str:
+    if isnan(rise.value):
+        return f"{'is not known' if isnan(before.value + after.value) else 'has no yardstick'} on one side"
+    scaling = f" after scaling by the yardstick's {slowdown:.2f}" if abs(slowdown - 1) > 0.1 else ""
+    interval = " to ".join("?" if isnan(end) else f"{end:+,.2f}" for end in (rise.lo, rise.hi))
     return (
-        f"{words} went from {was.value:,.2f} to {now.value:,.2f} ms: "
-        f"{more.value:+,.2f} ms ({ends}){host}, where {limit:,.2f} is tolerated"
+        f"went from {before.value:,.2f} to {after.value:,.2f} ms: "
+        f"{rise.value:+,.2f} ms ({interval}){scaling}, where {limit:,.2f} is tolerated"
     )

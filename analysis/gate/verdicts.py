@@ -1,66 +1,59 @@
-"""What a check finds of one number in one cell, and what such findings come to."""
+"""This module defines the verdicts of `pqttlb check`, and the record of the verdict on one metric."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from math import isnan, nan
-from typing import Any
 
 from ...experiments.statistics.estimates import UNKNOWN, Estimate
 
-Row = Mapping[str, Any]
-"""A row of the summary. A number that is not known is NaN."""
-
 
 class Verdict(StrEnum):
-    """From the worst on."""
+    """A `Verdict` is the outcome of a check for a metric, a cell or a run. The worst is listed first."""
 
     REGRESSION = "regression"
-    UNSETTLED = "too little evidence"
+    INCONCLUSIVE = "too little evidence"
     IMPROVEMENT = "improvement"
     PASS = "pass"
     UNMATCHED = "unmatched"
+    """An unmatched cell has no baseline cell to be compared with. Such a cell does not fail the check."""
 
     @property
-    def rank(self) -> int:
+    def sort_key(self) -> int:
+        """Returns a number by which verdicts sort from the worst to the best."""
         return list(Verdict).index(self)
 
 
-def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    return min(verdicts, key=lambda verdict: verdict.rank)
+def worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=lambda verdict: verdict.sort_key)
 
 
 @dataclass(frozen=True)
 class Judgement:
+    """A `Judgement` is the verdict on one metric of one cell, with the numbers that led to the verdict."""
+
     metric: str
     verdict: Verdict
     message: str = ""
-    """Empty for a pass, and where another metric's message tells the story."""
+    """The message is empty for a pass, and where the message of another metric already covers this one."""
     baseline: float = nan
     candidate: float = nan
     judged: Estimate = UNKNOWN
-    """What is held to the limit: the increase, or for a budget the value."""
+    """The quantity that was compared with `limit` is the metric's increase, or for a budget its value."""
     limit: float = nan
     samples_needed: int | None = None
+    """An inconclusive verdict would probably be settled by this many samples for each cell."""
 
 
-def estimate_in(row: Row, name: str) -> Estimate:
-    """A column without an interval is taken as exact."""
-    return Estimate(row[name], row.get(f"{name}_lo", row[name]), row.get(f"{name}_hi", row[name]))
+def verdict_against_limit(estimate: Estimate, limit: float) -> Verdict:
+    """Returns a regression if the whole confidence interval is above the limit, and a pass if none of it is.
 
-
-def against(estimate: Estimate, limit: float) -> Verdict:
-    """An end that is not known is on neither side."""
+    An end of the interval that is unknown (NaN) counts as being on neither side of the limit.
+    """
     if estimate.lo > limit:
         return Verdict.REGRESSION
-    return Verdict.PASS if estimate.hi <= limit and not isnan(estimate.value) else Verdict.UNSETTLED
+    return Verdict.PASS if estimate.hi <= limit and not isnan(estimate.value) else Verdict.INCONCLUSIVE
 
 
-def is_distorted(row: Row, metric: str) -> bool:
-    """Whether the percentile that a column rests on is null for its distortion."""
-    return any(metric.startswith(f"{name}_") for name in row["distorted"].split())
-
-
-def has_counted_round_trips(row: Row) -> bool:
-    """The first version of the instrument derived them from the time, and was sometimes wrong."""
-    return row["instrument_version"] > 1
+def format_number(value: float, if_unknown: str) -> str:
+    return if_unknown if isnan(value) else f"{round(value, 2):,.10g}"

@@ -1,1 +1,1 @@
-"""`predict`: the model's times and cliffs, and how they agree with results."""
+"""This package implements `pqttlb predict`, and compares the TCP model's times with measured ones."""

@@ -1,4 +1,7 @@
-"""The model's times beside the measured medians: a check on the instrument that shares no code with it."""
+"""This module compares the model's times with the measured medians, for the report.
+
+The model shares no code with the testbed, so their agreement is an independent check on the measurement.
+"""
 # matplotlib leaves the **kwargs of nearly every method untyped.
 # pyright: reportUnknownMemberType=false
 
@@ -8,94 +11,88 @@ from math import isnan
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import Estimate
-from ..figures.lettering import wrapped
-from ..figures.marks import plain
-from ..simulation.prediction import case_of, predictions
+from ..figures.panels import format_tick
+from ..figures.text_metrics import wrap_text
+from ..simulation.prediction import predict_times, scenario_for
+from ..summaries.cell_names import cell_name, varying_axes
 from ..summaries.comparison import Comparison
-from ..summaries.labels import warning_line
-from ..summaries.naming import cell_text, varying_axes
 
-_SHARE, _LEAST_MS = 0.02, 2.0
-_TIMES = {"handshake": "Handshake", "ttlb": "TTLB"}
+_STAGE_TITLES = {"handshake": "Handshake", "ttlb": "TTLB"}
+_AGREEING_AND_DISAGREEING_STYLES = ("o", "#0072B2", "a cell"), ("X", "#D55E00", "parts from it")
 
 
 def tolerance_ms(measured_ms: float) -> float:
-    return max(_LEAST_MS, _SHARE * measured_ms)
+    """Returns how far a prediction may be from a measured time and still agree: 2%, but at least 2 ms."""
+    return max(2.0, 0.02 * measured_ms)
 
 
 @dataclass(frozen=True)
-class Pairing:
+class ModelCheck:
+    """A `ModelCheck` puts one measured median of a cell, handshake or TTLB, beside the model's prediction."""
+
     cell: Cell
-    name: str
-    time: str
+    cell_name: str
+    stage: str
     measured: Estimate
     predicted_ms: float
 
     @property
-    def parts(self) -> bool:
-        """Whether the prediction is beyond the tolerance from all of the median's interval."""
+    def disagrees(self) -> bool:
+        """Returns whether the prediction misses the median's 95% interval by more than the tolerance."""
         median, allowed_ms = self.measured, tolerance_ms(self.measured.value)
         low, high = (median.value if isnan(end) else end for end in (median.lo, median.hi))
         return not low - allowed_ms <= self.predicted_ms <= high + allowed_ms
 
     def __str__(self) -> str:
         return (
-            f"{self.name}: {_TIMES[self.time]} p50 is {self.measured.value:,.1f} ms, "
+            f"{self.cell_name}: {_STAGE_TITLES[self.stage]} p50 is {self.measured.value:,.1f} ms, "
             f"and the model gives {self.predicted_ms:,.1f} ms"
         )
 
 
-def pairings(comparison: Comparison) -> list[Pairing]:
-    """For each cell that the model covers and that has a median."""
-    results, axes = comparison.results, varying_axes(comparison.results.sweep.cells)
-    predicted = predictions(
-        results.sweep, (case_of(c, results.chain_info[c].flights) for c in comparison.cells)
+def compare_with_model(comparison: Comparison) -> list[ModelCheck]:
+    """Checks the handshake time and the TTLB of each cell that the model covers and that has a median."""
+    results, cells, axes = comparison.results, comparison.cells, varying_axes(comparison.results.sweep.cells)
+    scenarios = (scenario_for(cell, results.chain_info[cell].flights) for cell in cells)
+    checks = (
+        ModelCheck(cell, cell_name(cell, axes), stage, comparison.time_ms(cell, stage), predicted_ms)
+        for cell, prediction in zip(cells, predict_times(results.sweep, scenarios), strict=True)
+        for stage, predicted_ms in (("handshake", prediction.handshake_ms), ("ttlb", prediction.ttlb_ms))
     )
-    found = (
-        Pairing(
-            cell, cell_text(cell, axes), time, comparison.time_ms(cell, time, 50), getattr(own, f"{time}_ms")
-        )
-        for cell, own in zip(comparison.cells, predicted, strict=True)
-        for time in _TIMES
-    )
-    return [pair for pair in found if not isnan(pair.measured.value + pair.predicted_ms)]
+    return [check for check in checks if not isnan(check.measured.value + check.predicted_ms)]
 
 
-def agreement_table(pairs: Sequence[Pairing]) -> pd.DataFrame:
-    rows = [
-        (p.name, p.time, p.predicted_ms, p.measured.value, p.measured.lo, p.measured.hi, p.parts)
-        for p in pairs
-    ]
+def agreement_frame(checks: Sequence[ModelCheck]) -> pd.DataFrame:
+    """Returns the numbers behind the figure of predicted against measured times, for `figures/model.csv`."""
+    rows = [(c.cell_name, c.stage, c.predicted_ms, *vars(c.measured).values(), c.disagrees) for c in checks]
     headings = ["cell", "time", "predicted_ms", "measured_ms", "95% low", "95% high", "parts"]
     return pd.DataFrame(rows, columns=headings).round(6)
 
 
-def agreement_figure(pairs: Sequence[Pairing], warning_labels: Sequence[str]) -> Figure:
+def draw_agreement_figure(checks: Sequence[ModelCheck], warning: str) -> Figure:
+    """Draws measured against predicted times on logarithmic axes, so that agreement is the diagonal."""
     figure = Figure(figsize=(7, 2.9), layout="constrained")
-    if warning_labels:
-        figure.suptitle(wrapped(warning_line(warning_labels), 6.85))
-    for index, (time, title) in enumerate(_TIMES.items()):
-        axes, own = figure.add_subplot(1, 2, index + 1), [pair for pair in pairs if pair.time == time]
-        values = [value for pair in own for value in (pair.predicted_ms, pair.measured.value)]
-        ends = min(values, default=1) / 1.3, max(values, default=1) * 1.3
-        axes.plot(ends, ends, color="#666666", linewidth=0.6, label="the prediction")
-        for parts, marker, color, label in (
-            (False, "o", "#0072B2", "a cell"),
-            (True, "X", "#D55E00", "parts from it"),
-        ):
-            points = [pair for pair in own if pair.parts == parts]
-            x, y = [pair.predicted_ms for pair in points], [pair.measured.value for pair in points]
+    if warning:
+        figure.suptitle(wrap_text(warning, 6.85))
+    for index, (stage, title) in enumerate(_STAGE_TITLES.items()):
+        axes, of_stage = figure.add_subplot(1, 2, index + 1), [c for c in checks if c.stage == stage]
+        values = [value for check in of_stage for value in (check.predicted_ms, check.measured.value)]
+        limits = min(values, default=1) / 1.3, max(values, default=1) * 1.3
+        axes.plot(limits, limits, color="#666666", linewidth=0.6, label="the prediction")
+        for disagrees, (marker, color, label) in enumerate(_AGREEING_AND_DISAGREEING_STYLES):
+            points = [check for check in of_stage if check.disagrees == disagrees]
+            x, y = [point.predicted_ms for point in points], [point.measured.value for point in points]
             axes.vlines(x, [p.measured.lo for p in points], [p.measured.hi for p in points], color=color)
             axes.plot(x, y, marker, color=color, label=label)
-        axes.set(title=title, xscale="log", yscale="log", xlim=ends, ylim=ends)
+        axes.set(title=title, xscale="log", yscale="log", xlim=limits, ylim=limits)
         axes.set(xlabel="Predicted (ms)", ylabel="Measured p50 (ms)")
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if ends[1] < 300 * ends[0] else (1,)))
-            axis.set_major_formatter(FuncFormatter(plain))
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if limits[1] < 300 * limits[0] else (1,)))
+            axis.set_major_formatter(format_tick)
             axis.set_minor_formatter(NullFormatter())
     figure.legend(*figure.axes[0].get_legend_handles_labels(), ncols=3, loc="outside lower center")
     return figure

@@ -1,4 +1,7 @@
-"""The chain size at which a flight no longer fits its sender's first window."""
+"""This module finds a cell's cliff: the smallest chain whose flight overflows its sender's first window.
+
+Past the cliff, the end of the flight waits for an ACK, which usually costs the handshake a round trip.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -13,140 +16,131 @@ from ...experiments.values.axes import AXES, PAYLOAD
 from ...testbed.chains import Flight
 from ...testbed.errors import ProfileError
 from ...testbed.profile import Profile
-from ..simulation.prediction import Case, Prediction, case_of, predictions
+from ..simulation.prediction import Prediction, Scenario, predict_times, scenario_for
 
-# Each comes nearer, as the number of records settles.
-_ROUNDS = 3
+# A longer chain may need more TLS records, so the search for the chain that fills a flight takes a few steps.
+_CHAIN_SEARCH_STEPS = 3
 
 
 @dataclass(frozen=True)
 class Cliff:
-    """Where one sender's flight begins to wait for an ACK. A sender with no chain has nothing here."""
+    """A `Cliff` says at which chain size one end's flight starts to wait for an ACK, and what the wait costs.
+
+    Every field keeps its default for an end that sends no chain.
+    """
 
     cliff_bytes: int | None = None
-    """The smallest chain that does not fit."""
-    cliff_cost_ms: float = nan
+    """A chain of this size is the smallest whose flight does not fit in the first window."""
+    cost_ms: float = nan
     room_bytes: int | None = None
-    """By how much the cell's chain can grow. Negative past the cliff."""
-    least_initcwnd: int | None = None
-    least_initrwnd: int | None = None
-    """Given only where the peer's receive window is too small for the cell's chain."""
-    set_by: str | None = None
-    """The key of the window that sets the cliff."""
+    """The cell's chain can grow by this much and still fit. The number is negative past the cliff."""
+    min_initcwnd: int | None = None
+    """A congestion window of this many segments is the smallest that holds the cell's own flight."""
+    min_initrwnd: int | None = None
+    """The smallest sufficient receive window is given only if the peer's is too small for the chain."""
+    limiting_window: str | None = None
+    """The limiting window is the one that sets the cliff, such as `initcwnd` or `client_initrwnd`."""
     outside_model: str = ""
 
 
 @dataclass(frozen=True)
-class Sender:
-    """One end, as the sender of a chain."""
+class ChainSender:
+    """A `ChainSender` describes the server or the client as the end that sends a certificate chain."""
 
-    flight: int
-    """The place of the flight with its chain, from the end. The last flight has only tickets."""
-    chain: str
-    """The field of `Profile` and of `Minted` with that chain's size."""
-    initcwnd: str
-    receive_window: str
+    flight_index: int
+    """The index of the flight with the chain counts from the end. The very last flight holds only tickets."""
+    chain_size_field: str
+    """The field of this name holds the chain's size, both in `ChainInfo` and in `Profile`."""
+    initcwnd_key: str
+    peer_window_name: str
     payload_bytes: int
-    """The client's flight delays only a request, which then takes a segment of the window too."""
-    room_bytes: Callable[[Prediction], int]
+    """The client's flight delays nothing but the request, so the client's cliff is simulated with a
+    payload of one byte. The request then takes one segment of the client's window too.
+    """
 
 
-SERVER = Sender(-3, "chain_bytes", "initcwnd", "client_initrwnd", 0, lambda own: own.server_room_bytes)
-CLIENT = Sender(
-    -2,
-    "client_chain_bytes",
-    "client_initcwnd",
-    "the server's receive window",
-    1,
-    lambda own: own.client_room_bytes,
-)
+SERVER_SENDER = ChainSender(-3, "chain_bytes", "initcwnd", "client_initrwnd", 0)
+CLIENT_SENDER = ChainSender(-2, "client_chain_bytes", "client_initcwnd", "the server's receive window", 1)
 
 
-def without_payloads(cells: Sequence[Cell]) -> list[Cell]:
-    """Cells that differ only in their payload have the same handshake, so one of them stands for all."""
-    keys = {
-        (cell.profile, cell.link_name, *(cell[a] for a in AXES if a is not PAYLOAD)): cell for cell in cells
-    }
-    return list(keys.values())
+def one_cell_per_handshake(cells: Sequence[Cell]) -> list[Cell]:
+    """Keeps one of each group of cells that differ only in their payload, as they share one handshake."""
+    by_handshake = {(c.profile, c.link_name, *(c[a] for a in AXES if a is not PAYLOAD)): c for c in cells}
+    return list(by_handshake.values())
 
 
-def cliffs(
-    sweep: Sweep,
-    sweep_chains: SweepChains,
-    chain_info: dict[Cell, ChainInfo],
-    cells: Sequence[Cell],
-    sender: Sender,
+def find_cliffs(
+    sweep: Sweep, chains: SweepChains, chain_info: dict[Cell, ChainInfo], sender: ChainSender
 ) -> dict[Cell, Cliff]:
-    """Of the cells in which that end has a chain."""
-    cases = [
-        replace(case_of(cell, chain_info[cell].flights), payload_bytes=sender.payload_bytes)
-        for cell in cells
-        if getattr(chain_info[cell], sender.chain)
+    """Returns the cliff of one end for each cell of `chain_info` in which that end sends a chain.
+
+    The model runs three times: with a tiny flight, to learn how much the window holds, then with the largest
+    flight that fits, and then with one byte more. The difference between the last two is the cliff's cost.
+    """
+    scenarios = [
+        replace(scenario_for(cell, info.flights), payload_bytes=sender.payload_bytes)
+        for cell, info in chain_info.items()
+        if getattr(info, sender.chain_size_field)
     ]
 
-    def played(sizes: Sequence[int]) -> list[Prediction]:
-        return predictions(
-            sweep, (_with_flight(c, sender, size) for c, size in zip(cases, sizes, strict=True))
-        )
+    def predict_with(sizes: Sequence[int]) -> list[Prediction]:
+        resized = (_with_flight_size(s, sender, size) for s, size in zip(scenarios, sizes, strict=True))
+        return predict_times(sweep, resized)
 
-    rooms = [sender.room_bytes(own) for own in played([1] * len(cases))]
-    fitting = [
-        max(0, room - sender.payload_bytes * case.tcp.segment_bytes)
-        for case, room in zip(cases, rooms, strict=True)
+    is_server, tiny = sender is SERVER_SENDER, predict_with([1] * len(scenarios))
+    windows = [p.server_window_room_bytes if is_server else p.client_window_room_bytes for p in tiny]
+    max_flights = [
+        max(0, window - sender.payload_bytes * scenario.tcp.segment_bytes)
+        for scenario, window in zip(scenarios, windows, strict=True)
     ]
-    free, waiting = played([max(1, size) for size in fitting]), played([size + 1 for size in fitting])
-    found: dict[Cell, Cliff] = {}
-    with sweep_chains.open_handshaker() as handshake_info:
-        for case, room_bytes, fitting_bytes, slow, fast in zip(
-            cases, rooms, fitting, waiting, free, strict=True
-        ):
-            profile, own, segment_bytes = (
-                sweep_chains.profiles[case.cell],
-                chain_info[case.cell],
-                case.tcp.segment_bytes,
-            )
-            if why := "it sends no chain" if profile.tls.handshake == "resumed" else slow.outside_model:
-                found[case.cell] = Cliff(outside_model=why)
+    fitting = predict_with([max(1, size) for size in max_flights])
+    overflowing = predict_with([size + 1 for size in max_flights])
+    cliffs: dict[Cell, Cliff] = {}
+    with chains.open_handshaker() as handshake:
+        for index, scenario in enumerate(scenarios):
+            cell, tcp, fast, slow = scenario.cell, scenario.tcp, fitting[index], overflowing[index]
+            profile, info = chains.profiles[cell], chain_info[cell]
+            if reason := "it sends no chain" if profile.tls.handshake == "resumed" else slow.outside_model:
+                cliffs[cell] = Cliff(outside_model=reason)
                 continue
-            largest_bytes = _largest_chain(profile, own, sender, fitting_bytes, handshake_info)
-            flight_bytes, initcwnd = own.flights[sender.flight].size_bytes, getattr(case.tcp, sender.initcwnd)
-            segments, fits = (
-                ceil(flight_bytes / segment_bytes) + sender.payload_bytes,
-                flight_bytes <= fitting_bytes,
+            max_chain_bytes = _largest_chain_bytes(profile, info, sender, max_flights[index], handshake)
+            flight_bytes = info.flights[sender.flight_index].size_bytes
+            segments = ceil(flight_bytes / tcp.segment_bytes) + sender.payload_bytes
+            initcwnd, fits = getattr(tcp, sender.initcwnd_key), flight_bytes <= max_flights[index]
+            is_peer_limited = windows[index] < initcwnd * tcp.segment_bytes
+            needs_wider_initrwnd = is_server and not fits and flight_bytes > tcp.client_window_bytes
+            cliffs[cell] = Cliff(
+                cliff_bytes=max(0, max_chain_bytes + 1),
+                cost_ms=round(slow.ttfb_ms - fast.ttfb_ms, 2),
+                room_bytes=max_chain_bytes - getattr(info, sender.chain_size_field),
+                # A flight can fit with more segments than initcwnd if an earlier flight has grown the window.
+                min_initcwnd=min(segments, initcwnd) if fits else segments,
+                min_initrwnd=ceil(flight_bytes / tcp.mss_bytes) if needs_wider_initrwnd else None,
+                limiting_window=sender.peer_window_name if is_peer_limited else sender.initcwnd_key,
             )
-            is_narrow = room_bytes < initcwnd * segment_bytes
-            needs_wider = sender is SERVER and not fits and flight_bytes > case.tcp.client_window_bytes
-            found[case.cell] = Cliff(
-                cliff_bytes=max(0, largest_bytes + 1),
-                cliff_cost_ms=round(slow.ttfb_ms - fast.ttfb_ms, 2),
-                room_bytes=largest_bytes - getattr(own, sender.chain),
-                # An earlier flight may have grown the window.
-                least_initcwnd=min(segments, initcwnd) if fits else segments,
-                least_initrwnd=ceil(flight_bytes / case.tcp.mss_bytes) if needs_wider else None,
-                set_by=sender.receive_window if is_narrow else sender.initcwnd,
-            )
-    return found
+    return cliffs
 
 
-def _with_flight(case: Case, sender: Sender, size_bytes: int) -> Case:
-    if not case.flights:
-        return case
-    flights = list(case.flights)
-    flights[sender.flight] = Flight(size_bytes, flights[sender.flight].cpu_ns)
-    return replace(case, flights=flights)
+def _with_flight_size(scenario: Scenario, sender: ChainSender, size_bytes: int) -> Scenario:
+    if flights := list(scenario.flights):
+        flights[sender.flight_index] = Flight(size_bytes, flights[sender.flight_index].cpu_ns)
+    return replace(scenario, flights=flights)
 
 
-def _largest_chain(
+def _largest_chain_bytes(
     profile: Profile,
-    own: ChainInfo,
-    sender: Sender,
+    info: ChainInfo,
+    sender: ChainSender,
     flight_bytes: int,
-    handshake_info: Callable[[Profile], ChainInfo],
+    handshake: Callable[[Profile], ChainInfo],
 ) -> int:
-    """Beyond the sizes that can be minted, a flight is taken to grow byte for byte with its chain."""
-    size_bytes = 0
+    """Returns the size of the chain that gives a flight of `flight_bytes`, found by in-memory handshakes.
+
+    If no chain of that size can be made, the flight is taken to grow byte for byte with its chain.
+    """
+    size_bytes, field = 0, sender.chain_size_field
     with suppress(ProfileError, IndexError):
-        for _ in range(_ROUNDS):
-            size_bytes = getattr(own, sender.chain) + flight_bytes - own.flights[sender.flight].size_bytes
-            own = handshake_info(profile.with_chain_sizes(**{sender.chain: size_bytes}))
+        for _ in range(_CHAIN_SEARCH_STEPS):
+            size_bytes = getattr(info, field) + flight_bytes - info.flights[sender.flight_index].size_bytes
+            info = handshake(profile.with_chain_sizes(**{field: size_bytes}))
     return size_bytes

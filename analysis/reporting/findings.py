@@ -1,183 +1,199 @@
-"""What the results say, in sentences. A claim rests on an interval, never on a value alone.
+"""This module writes the findings of a report: sentences that say what the results show.
 
-The increase is a sawtooth in the payload, so nothing is said of a payload that was not measured.
+Every claim rests on a confidence interval, never on a value alone. The increase is a sawtooth function of the
+payload, so nothing is said about a payload that was not measured. A series here is a list of cells that
+differ only in their payload, from the smallest payload to the largest.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from math import copysign, isnan
+from math import copysign, inf, isnan
 
 import numpy as np
 
 from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import Estimate, samples_to_settle
 from ...experiments.values.axes import PAYLOAD
-from ..simulation.window_limits import RECEIVE_WINDOW
+from ..simulation.window_limits import CLIENT_WINDOW_WARNING
+from ..summaries.cell_names import CellLabels, baseline_label, join_as_prose, typeset_value
 from ..summaries.comparison import Comparison
-from ..summaries.labels import Labels, amount, baseline_label, listed
 
-_SMALL_PERCENT = 5
-_SAME_PERCENT = 1
+_SMALL_INCREASE_PCT = 5
+_NO_CHANGE_PCT = 1
 
 
-class _Kind(StrEnum):
-    """What an increase's interval shows."""
+class _IncreaseKind(StrEnum):
+    """An `_IncreaseKind` says what an increase's confidence interval shows, in the words of a finding."""
 
     LONGER = "longer"
     SHORTER = "shorter"
-    SAME = f"the same to within {_SAME_PERCENT}%"
+    SAME = f"the same to within {_NO_CHANGE_PCT}%"
     UNRESOLVED = "not resolved"
-    TOO_FEW = "too sparsely sampled to tell"
+    TOO_FEW_SAMPLES = "too sparsely sampled to tell"
     UNKNOWN = "not known"
 
 
 @dataclass(frozen=True)
 class Finding:
-    about: str
+    """A `Finding` is a few sentences about one link and profile, across all of their payloads."""
+
+    subject: str
     text: str
 
 
 @dataclass(frozen=True)
 class Findings:
+    """`Findings` is the opening of a report: one overall sentence, and a list of detailed findings."""
+
     overall: str
-    each: list[Finding]
-    """For each link and profile: those with the most payloads first, and among them the costliest."""
+    by_series: list[Finding]
+    """The links and profiles with the most payloads come first, and among those the largest increases."""
 
 
-def findings(comparison: Comparison) -> Findings:
-    sweep, baselines = comparison.results.sweep, comparison.baselines
-    compared = [cell for cell in comparison.cells if baselines.get(cell, cell) != cell]
+def state_findings(comparison: Comparison) -> Findings:
+    sweep, baselines, compared = comparison.results.sweep, comparison.baselines, comparison.compared_cells
     cells = compared or comparison.cells
-    labels = Labels(sweep, cells, [PAYLOAD.key])
-    keys = sorted(labels.untold(), key=lambda key: key == "profile") or ["profile"]
-    lines: dict[str, list[Cell]] = {}
+    labels = CellLabels(sweep, cells, [PAYLOAD.key])
+    keys = sorted(labels.unplaced_keys(), key=lambda key: key == "profile") or ["profile"]
+    series_by_name: dict[str, list[Cell]] = {}
     for cell in sorted(cells, key=lambda cell: cell[PAYLOAD]):
-        lines.setdefault(", ".join(labels.text(key, cell) for key in keys), []).append(cell)
-    setting = f" Throughout: {shared}." if (shared := labels.shared_setting()) else ""
+        series_by_name.setdefault(labels.combined_label(keys, cell), []).append(cell)
+    setting = f" Throughout: {shared}." if (shared := labels.shared_settings_label()) else ""
     if not compared:
-        each = [Finding(about, _times(comparison, line)) for about, line in lines.items()]
-        return Findings(
-            "No cell has a baseline but itself, so there are times and no increases." + setting, each
-        )
+        by_series = [Finding(name, _describe_times(comparison, s)) for name, s in series_by_name.items()]
+        overall = "No cell has a baseline but itself, so there are times and no increases."
+        return Findings(overall + setting, by_series)
 
-    def rank(about: str) -> tuple[int, float]:
-        values = (_percent(comparison, cell).value for cell in lines[about])
-        return len(lines[about]), max((value for value in values if not isnan(value)), default=float("inf"))
+    def rank(name: str) -> tuple[int, float]:
+        values = [comparison.median_increase_pct(cell).value for cell in series_by_name[name]]
+        return len(values), max((value for value in values if not isnan(value)), default=inf)
 
-    over = baseline_label(sweep, {cell: baselines[cell] for cell in compared})
-    who = f"{name} against" if (name := labels.shared_profile()) else "Against"
-    return Findings(
-        f"{who} {over}: {_tally(comparison, compared)}{setting}",
-        [Finding(about, _costs(comparison, lines[about])) for about in sorted(lines, key=rank, reverse=True)],
-    )
+    baseline = baseline_label(sweep, {cell: baselines[cell] for cell in compared})
+    lead = f"{name} against" if (name := labels.shared_profile_label()) else "Against"
+    names = sorted(series_by_name, key=rank, reverse=True)
+    by_series = [Finding(name, _describe_increases(comparison, series_by_name[name])) for name in names]
+    return Findings(f"{lead} {baseline}: {_count_by_kind(comparison, compared)}{setting}", by_series)
 
 
-def _percent(comparison: Comparison, cell: Cell) -> Estimate:
-    return comparison.increases(cell, "ttlb", 50)[1]
-
-
-def _kind(percent: Estimate) -> _Kind:
+def _classify(percent: Estimate) -> _IncreaseKind:
     if isnan(percent.value):
-        return _Kind.UNKNOWN
+        return _IncreaseKind.UNKNOWN
     if percent.excludes_zero:
-        return _Kind.LONGER if percent.lo > 0 else _Kind.SHORTER
+        return _IncreaseKind.LONGER if percent.lo > 0 else _IncreaseKind.SHORTER
     if not percent.is_bounded:
-        return _Kind.TOO_FEW
-    return _Kind.SAME if max(-percent.lo, percent.hi) <= _SAME_PERCENT else _Kind.UNRESOLVED
+        return _IncreaseKind.TOO_FEW_SAMPLES
+    is_narrow = max(-percent.lo, percent.hi) <= _NO_CHANGE_PCT
+    return _IncreaseKind.SAME if is_narrow else _IncreaseKind.UNRESOLVED
 
 
-def _tally(comparison: Comparison, cells: list[Cell]) -> str:
-    counts = Counter(_kind(_percent(comparison, cell)) for cell in cells)
-    told = listed(f"{kind} in {count:,}" for kind, count in counts.most_common())
-    return f"the median time to last byte (TTLB) is {told} of {len(cells):,} cell{'s' * (len(cells) > 1)}."
+def _count_by_kind(comparison: Comparison, cells: list[Cell]) -> str:
+    """Says in how many cells the median TTLB is longer, shorter, the same, or not resolved."""
+    counts = Counter(_classify(comparison.median_increase_pct(cell)) for cell in cells)
+    text = join_as_prose(f"{kind} in {count:,}" for kind, count in counts.most_common())
+    return f"the median time to last byte (TTLB) is {text} of {len(cells):,} cell{'s' * (len(cells) > 1)}."
 
 
-def _costs(comparison: Comparison, line: list[Cell]) -> str:
-    """`line` differs only in its payload, which rises."""
-    loaded = [cell for cell in line if cell[PAYLOAD]]
-    # The handshake does not know the payload, so any cell that has its increase can speak for it.
-    first = next((c for c in line if not isnan(comparison.increases(c, "handshake", 50)[1].value)), line[0])
-    sentences = [f"The median handshake {_change(comparison, first, 'handshake')}."]
-    known = [cell for cell in loaded if _kind(_percent(comparison, cell)) is _Kind.LONGER]
-    costliest = max(known, key=lambda cell: _percent(comparison, cell).value, default=None)
-    for cell in loaded:
-        if cell in (costliest, loaded[-1]):
-            sentences.append(
-                f"With {_payloads([cell])}, the median TTLB {_change(comparison, cell, 'ttlb')}."
-            )
-    if len(loaded) > 1:
-        sentences.append(_at_each_payload(comparison, loaded))
-    return " ".join(sentences + _limits(comparison, line))
+def _describe_increases(comparison: Comparison, series: list[Cell]) -> str:
+    """Describes the increases of one series: its handshake, its costliest payload and its largest payload."""
+    # The handshake does not depend on the payload, so any cell with a known increase can stand for the
+    # series.
+    known = (cell for cell in series if not isnan(comparison.median_increase_pct(cell, "handshake").value))
+    sentences = [
+        f"The median handshake {_describe_increase(comparison, next(known, series[0]), 'handshake')}."
+    ]
+    increases = {cell: comparison.median_increase_pct(cell) for cell in series if cell[PAYLOAD]}
+    longer = [cell for cell, percent in increases.items() if _classify(percent) is _IncreaseKind.LONGER]
+    costliest = max(longer, key=lambda cell: increases[cell].value, default=None)
+    sentences += [
+        f"With {_format_payloads([cell])}, the median TTLB {_describe_increase(comparison, cell, 'ttlb')}."
+        for cell in increases
+        if cell in (costliest, series[-1])
+    ]
+    if len(increases) > 1:
+        sentences.append(_describe_each_payload(increases))
+    return " ".join([*sentences, *_receive_window_remarks(comparison, series)])
 
 
-def _at_each_payload(comparison: Comparison, cells: list[Cell]) -> str:
+def _describe_each_payload(increases: dict[Cell, Estimate]) -> str:
     def size(percent: Estimate) -> str:
         if percent.hi < 0:
             return "negative"
-        if percent.lo >= _SMALL_PERCENT:
-            return f"over {_SMALL_PERCENT}%"
-        if percent.hi < _SMALL_PERCENT and not isnan(percent.value):
-            return f"under {_SMALL_PERCENT}%"
-        return "not known" if isnan(percent.value) else f"not known to be over or under {_SMALL_PERCENT}%"
+        if percent.lo >= _SMALL_INCREASE_PCT:
+            return f"over {_SMALL_INCREASE_PCT}%"
+        if percent.hi < _SMALL_INCREASE_PCT and not isnan(percent.value):
+            return f"under {_SMALL_INCREASE_PCT}%"
+        straddling = f"not known to be over or under {_SMALL_INCREASE_PCT}%"
+        return "not known" if isnan(percent.value) else straddling
 
     groups: dict[str, list[Cell]] = {}
-    for cell in cells:
-        groups.setdefault(size(_percent(comparison, cell)), []).append(cell)
-    told = "; ".join(f"{words} at {_payloads(own)}" for words, own in groups.items())
-    return f"Of the payloads measured, the increase is {told}."
+    for cell, increase in increases.items():
+        groups.setdefault(size(increase), []).append(cell)
+    text = "; ".join(f"{words} at {_format_payloads(cells)}" for words, cells in groups.items())
+    return f"Of the payloads measured, the increase is {text}."
 
 
-def _limits(comparison: Comparison, line: list[Cell]) -> list[str]:
-    held = [c for c in line if any(one.label == RECEIVE_WINDOW for one in comparison.summaries[c].caveats)]
-    return [f"With {_payloads(held)}, {RECEIVE_WINDOW}, so its initcwnd is not all used."] if held else []
+def _receive_window_remarks(comparison: Comparison, series: list[Cell]) -> Iterator[str]:
+    labels = {cell: [caveat.label for caveat in comparison.summaries[cell].caveats] for cell in series}
+    if limited := [cell for cell in series if CLIENT_WINDOW_WARNING in labels[cell]]:
+        yield f"With {_format_payloads(limited)}, {CLIENT_WINDOW_WARNING}, so its initcwnd is not all used."
 
 
-def _change(comparison: Comparison, cell: Cell, stage: str) -> str:
-    ms, percent = comparison.increases(cell, stage, 50)
-    size = f"{percent.value:+,.1f}%, {_interval(percent, '+,.1f')}"
-    match kind := _kind(percent):
-        case _Kind.UNKNOWN:
-            return f"has no known increase: {comparison.why_unknown(cell, stage, 50)}"
-        case _Kind.LONGER | _Kind.SHORTER:
+def _describe_increase(comparison: Comparison, cell: Cell, stage: str) -> str:
+    ms, percent = comparison.increases(cell, stage)
+    size = f"{percent.value:+,.1f}%, {_format_interval(percent, '+,.1f')}"
+    match kind := _classify(percent):
+        case _IncreaseKind.UNKNOWN:
+            return f"has no known increase: {comparison.why_median_is_unknown(cell, stage)}"
+        case _IncreaseKind.LONGER | _IncreaseKind.SHORTER:
             return f"is {abs(ms.value):,.1f} ms {kind} ({size})"
-        case _Kind.SAME:
+        case _IncreaseKind.SAME:
             return f"is {kind} ({size})"
-        case _Kind.TOO_FEW:
+        case _IncreaseKind.TOO_FEW_SAMPLES:
             return f"has too few samples to tell whether it differs ({percent.value:+,.1f}% so far)"
-        case _Kind.UNRESOLVED:
-            return f"has a difference that is not resolved ({size}): {_remedy(comparison, cell, stage)}"
+        case _IncreaseKind.UNRESOLVED:
+            return (
+                f"has a difference that is not resolved ({size}): {_suggest_remedy(comparison, cell, stage)}"
+            )
 
 
-def _remedy(comparison: Comparison, cell: Cell, stage: str) -> str:
-    """Either an interval that leaves out 0 would resolve it, or one that is narrow enough."""
-    both = [comparison.summaries[one] for one in (cell, comparison.baselines[cell])]
-    percent, n = comparison.increases(cell, stage, 50)[1], min(summary.n for summary in both)
-    late_ms = max(float(np.median(summary.samples.times_by_number(stage)[1])) for summary in both)
-    late = 100 * late_ms / comparison.time_ms(cell, stage, 50).value
-    limits = (0, copysign(_SAME_PERCENT, percent.value)) if abs(percent.value) < _SAME_PERCENT else (0,)
-    needed = min(filter(None, (samples_to_settle(n, percent, limit, late) for limit in limits)), default=None)
+def _suggest_remedy(comparison: Comparison, cell: Cell, stage: str) -> str:
+    """Says what would resolve an increase whose interval includes 0: more samples, or a quieter host.
+
+    An increase is resolved once its interval excludes 0, or is narrow enough to show that nothing has
+    changed.
+    """
+    both = [comparison.summaries[side] for side in (cell, comparison.baselines[cell])]
+    percent, n = comparison.median_increase_pct(cell, stage), min(summary.n for summary in both)
+    distortion_ms = max(float(np.median(summary.samples.times_by_number(stage)[1])) for summary in both)
+    distortion_pct = 100 * distortion_ms / comparison.time_ms(cell, stage).value
+    limits = [0, copysign(_NO_CHANGE_PCT, percent.value)] if abs(percent.value) < _NO_CHANGE_PCT else [0]
+    counts = (samples_to_settle(n, percent, limit, distortion_pct) for limit in limits)
+    needed = min(filter(None, counts), default=None)
     return f"about {needed:,} samples a cell would do it" if needed else "that takes a quieter host"
 
 
-def _times(comparison: Comparison, line: list[Cell]) -> str:
-    def told(cell: Cell, stage: str) -> str:
-        if isnan((found := comparison.time_ms(cell, stage, 50)).value):
-            return f"is not known: {comparison.why_unknown(cell, stage, 50)}"
-        return f"is {found.value:,.1f} ms ({_interval(found, ',.1f')})"
+def _describe_times(comparison: Comparison, series: list[Cell]) -> str:
+    """Describes the median times of one series, for results in which no cell has a baseline."""
 
-    sentences = [f"The median handshake {told(line[0], 'handshake')}."]
-    if line[-1][PAYLOAD]:
-        sentences.append(f"With {_payloads(line[-1:])}, the median TTLB {told(line[-1], 'ttlb')}.")
-    return " ".join(sentences + _limits(comparison, line))
+    def describe(cell: Cell, stage: str) -> str:
+        if isnan((median := comparison.time_ms(cell, stage)).value):
+            return f"is not known: {comparison.why_median_is_unknown(cell, stage)}"
+        return f"is {median.value:,.1f} ms ({_format_interval(median, ',.1f')})"
+
+    sentences = [f"The median handshake {describe(series[0], 'handshake')}."]
+    if series[-1][PAYLOAD]:
+        ttlb = describe(series[-1], "ttlb")
+        sentences.append(f"With {_format_payloads(series[-1:])}, the median TTLB {ttlb}.")
+    return " ".join([*sentences, *_receive_window_remarks(comparison, series)])
 
 
-def _interval(estimate: Estimate, form: str) -> str:
+def _format_interval(estimate: Estimate, spec: str) -> str:
     if not estimate.is_bounded:
         return "too few samples for an interval"
-    return f"interval {estimate.lo:{form}} to {estimate.hi:{form}}"
+    return f"interval {estimate.lo:{spec}} to {estimate.hi:{spec}}"
 
 
-def _payloads(cells: Sequence[Cell]) -> str:
-    return listed(amount(PAYLOAD, cell[PAYLOAD]) for cell in cells)
+def _format_payloads(cells: Sequence[Cell]) -> str:
+    return join_as_prose(typeset_value(PAYLOAD, cell[PAYLOAD]) for cell in cells)

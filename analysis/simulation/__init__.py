@@ -1,1 +1,1 @@
-"""Runs the model of TCP for a cell. Summaries and predictions both ask it."""
+"""This package runs the packet-level model of TCP for a cell, for `predict` and for warnings in summaries."""

@@ -1,4 +1,8 @@
-"""The model's times for a cell. This turns a cell into writes and a link; `model/` plays them through."""
+"""This module asks the TCP model for the times of a cell's connection.
+
+The model is the Rust program in `analysis/model`, and knows nothing of TLS. This module describes a cell to
+it as a link, TCP settings and the writes of each end, in one line of JSON, and gets one line of JSON back.
+"""
 
 import json
 import subprocess
@@ -6,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from math import ceil, nan
-from typing import Any
+from typing import NamedTuple
 
 from ...experiments.cells.cell import Cell
 from ...experiments.sweeps.sweep import Sweep
@@ -17,142 +21,176 @@ from ...testbed.chains import HOST_NAME, Flight
 from ...testbed.errors import InstrumentError
 from ...testbed.trial import Link, Tcp
 
-# As in the endpoint's tls.rs and http.rs. A record has a header, a tag and a byte for its type.
+# The record size and the HTTP texts must match those of the endpoint's tls.rs and http.rs. The overhead of a
+# TLS record is its header, its AEAD tag and one byte for its content type.
 _RECORD_BYTES, _RECORD_OVERHEAD_BYTES = 8087, 22
 _REQUEST = f"GET /{{}} HTTP/1.1\r\nhost: {HOST_NAME}\r\n\r\n"
 _RESPONSE_HEAD = "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n"
-# By those that are, so that a new axis is outside the model until it has been put in.
-_NOT_MODELLED = [
-    axis
-    for axis in axes.AXES
-    if axis
-    not in (
-        *(axes.RTT, axes.BANDWIDTH, axes.UPLINK, axes.QUEUE, axes.MTU, axes.PAYLOAD, axes.CONGESTION_CONTROL),
-        *(axes.INITCWND, axes.CLIENT_INITCWND, axes.CLIENT_INITRWND),
-        # These act only through the sizes and CPU times of the flights, which come from a real handshake.
-        *(
-            axes.GROUP,
-            axes.FALLBACK_GROUP,
-            axes.HANDSHAKE,
-            axes.STACK,
-            axes.X25519,
-            axes.CERTIFICATE_COMPRESSION,
-        ),
-        *(axes.SIGNATURE, axes.CHAIN, axes.ISSUERS, axes.CHAIN_FILE, axes.KEY_FILE),
-        *(axes.CLIENT_SIGNATURE, axes.CLIENT_CHAIN),
-        # These are declined below, in words of their own.
-        *(axes.SERVER_COMMAND, axes.ENDPOINT),
-        # These do nothing without loss or jitter.
-        *(axes.LOSS_BURST, axes.JITTER_DISTRIBUTION),
-    )
-]
+# The model declines a cell that sets any axis but these, so a new axis is declined until it is listed here.
+_SUPPORTED_AXES = (
+    *(axes.RTT, axes.BANDWIDTH, axes.UPLINK, axes.QUEUE, axes.MTU, axes.PAYLOAD, axes.CONGESTION_CONTROL),
+    *(axes.INITCWND, axes.CLIENT_INITCWND, axes.CLIENT_INITRWND),
+    # The TLS axes act only through the sizes and CPU times of the flights, which come from a real handshake.
+    *(axes.GROUP, axes.FALLBACK_GROUP, axes.HANDSHAKE, axes.STACK, axes.X25519, axes.CERTIFICATE_COMPRESSION),
+    *(axes.SIGNATURE, axes.CHAIN, axes.ISSUERS, axes.CHAIN_FILE, axes.KEY_FILE),
+    *(axes.CLIENT_SIGNATURE, axes.CLIENT_CHAIN),
+    # `why_outside_model` declines a user's server or endpoint separately, with a clearer reason.
+    *(axes.SERVER_COMMAND, axes.ENDPOINT),
+    # The shapes of loss and jitter have no effect on a link without loss or jitter.
+    *(axes.LOSS_BURST, axes.JITTER_DISTRIBUTION),
+)
+_UNSUPPORTED_AXES = [axis for axis in axes.AXES if axis not in _SUPPORTED_AXES]
 
 
 @dataclass(frozen=True)
-class Prediction:
-    handshake_ms: float = nan
-    ttfb_ms: float = nan
-    ttlb_ms: float = nan
-    outside_model: str = ""
-    """Why there are no times."""
-    server_room_bytes: int = 0
-    """How much of the flight with the server's chain could leave at once."""
-    client_room_bytes: int = 0
-    """The same for the client's last flight."""
-    is_held_by_client: bool = False
-    """Whether the client's receive window ever stopped the server while its congestion window had room."""
+class Scenario:
+    """A `Scenario` is one connection for the model to simulate: a cell, with the flights of its handshake."""
 
-
-@dataclass(frozen=True)
-class Case:
     cell: Cell
     flights: Sequence[Flight]
+    """The handshake's flights alternate between client and server, and the client's hello comes first."""
     link: Link
     tcp: Tcp
     payload_bytes: int
 
 
-def case_of(cell: Cell, flights: Sequence[Flight]) -> Case:
-    return Case(cell, flights, link_of(cell), tcp_of(cell), cell[axes.PAYLOAD])
+@dataclass(frozen=True)
+class Prediction:
+    """A `Prediction` holds the model's times for one connection, or the reason why the model gives none."""
+
+    handshake_ms: float = nan
+    ttfb_ms: float = nan
+    ttlb_ms: float = nan
+    outside_model: str = ""
+    """`outside_model` says why the model declined the connection. It is empty if the times are given."""
+    server_window_room_bytes: int = 0
+    """The server could send this many bytes of the flight with its chain without waiting for an ACK."""
+    client_window_room_bytes: int = 0
+    """The client could send this many bytes of its last handshake flight without waiting for an ACK."""
+    is_receive_window_limited: bool = False
+    """The flag is set if the client's receive window ever stopped the server while its cwnd had room."""
 
 
-def predictions(sweep: Sweep, cases: Iterable[Case]) -> list[Prediction]:
-    judged = [(case, objection_to(sweep, case)) for case in cases]
-    played = iter(play([case for case, objection in judged if not objection]))
-    return [Prediction(outside_model=why) if why else next(played) for _, why in judged]
+class _Write(NamedTuple):
+    """A `_Write` is one step of a simulated end, which waits for its peer, computes and then writes."""
+
+    after_read_bytes: int
+    """The step begins once the end has read this many bytes since the start of the connection."""
+    cpu_ns: int
+    size_bytes: int
 
 
-def play(cases: Sequence[Case]) -> list[Prediction]:
-    """What each would take with our own server, and no loss or jitter, whatever its cell has."""
-    if not cases:
+@dataclass(frozen=True)
+class _ModelRequest:
+    """A `_ModelRequest` is one JSON line of the model's input. Each pair has the client's value first."""
+
+    rtt_ns: int
+    rate_bps: tuple[int, int]
+    queue_packets: int
+    segment_bytes: int
+    initcwnd: tuple[int, int]
+    receive_window_bytes: tuple[int, int]
+    window_scale: int
+    has_hystart: bool
+    writes: tuple[list[_Write], list[_Write]]
+
+
+@dataclass(frozen=True)
+class _ModelReply:
+    """A `_ModelReply` is one JSON line of the model's output. Its field names are the JSON keys."""
+
+    outside: str | None
+    """`outside` says why the model could not simulate the whole connection, or is None if it could."""
+    times: list[int]
+    """The client made each of its writes at these times, in nanoseconds since `connect()`."""
+    rooms: list[list[int]]
+    """At each write of the client, and then of the server, this many bytes could leave without an ACK."""
+    is_held_by_client: bool
+
+
+def scenario_for(cell: Cell, flights: Sequence[Flight]) -> Scenario:
+    return Scenario(cell, flights, link_of(cell), tcp_of(cell), cell[axes.PAYLOAD])
+
+
+def predict_times(sweep: Sweep, scenarios: Iterable[Scenario]) -> list[Prediction]:
+    """Returns a prediction for each scenario. A scenario outside the model gets only the reason."""
+    reasons = [(scenario, why_outside_model(sweep, scenario)) for scenario in scenarios]
+    simulated = iter(run_model([scenario for scenario, reason in reasons if not reason]))
+    return [Prediction(outside_model=reason) if reason else next(simulated) for _, reason in reasons]
+
+
+def run_model(scenarios: Sequence[Scenario]) -> list[Prediction]:
+    """Simulates each scenario with the built-in server and no loss or jitter, whatever its cell asks for."""
+    if not scenarios:
         return []
-    requests = "".join(json.dumps(_request(case)) + "\n" for case in cases)
+    requests = "".join(json.dumps(vars(_build_request(scenario))) + "\n" for scenario in scenarios)
     done = subprocess.run([installed_binaries().model], input=requests, capture_output=True, text=True)
     if done.returncode != 0:
         raise InstrumentError(f"the model failed: {done.stderr.strip()}")
-    return list(map(_read, map(json.loads, done.stdout.splitlines()), cases))
+    replies = (_ModelReply(**json.loads(line)) for line in done.stdout.splitlines())
+    return list(map(_prediction_from_reply, replies, scenarios))
 
 
-def objection_to(sweep: Sweep, case: Case) -> str:
-    """Why the model is not tried for a case. Empty if it is."""
-    cell = case.cell
-    objections = {
-        **{f"it has {axis.key}": cell[axis] != axes.AXIS_DEFAULTS[axis] for axis in _NOT_MODELLED},
-        "only cubic and reno are modelled": case.tcp.congestion_control not in ("cubic", "reno"),
+def why_outside_model(sweep: Sweep, scenario: Scenario) -> str:
+    """Returns the reason why the model does not cover a scenario, or "" if the model can be tried."""
+    cell, tcp = scenario.cell, scenario.tcp
+    reasons = {
+        **{f"it has {axis.key}": cell[axis] != axes.AXIS_DEFAULTS[axis] for axis in _UNSUPPORTED_AXES},
+        "only cubic and reno are modelled": tcp.congestion_control not in ("cubic", "reno"),
         "netem is on the senders": sweep.placement == "sender",
         cell.server().outside_model: True,
         "it has another endpoint": cell[axes.ENDPOINT],
-        "its handshake fails": not case.flights,
-        "Linux sends smaller segments into a receive window of one": case.tcp.client_window_segments < 2,
+        "its handshake fails": not scenario.flights,
+        "Linux sends smaller segments into a receive window of one": tcp.client_window_segments < 2,
     }
-    return next((why for why, holds in objections.items() if why and holds), "")
+    return next((reason for reason, applies in reasons.items() if reason and applies), "")
 
 
-def _request(case: Case) -> dict[str, object]:
-    link, tcp = case.link, case.tcp
-    return {
-        "rtt_ns": link.rtt_ns,
-        "rate_bps": (link.rate_bps(is_up=True), link.rate_bps(is_up=False)),
-        "queue_packets": link.queue_packets,
-        "segment_bytes": tcp.segment_bytes,
-        "initcwnd": (tcp.client_initcwnd, tcp.initcwnd),
-        "receive_window_bytes": (tcp.client_window_bytes, tcp.server_window_bytes),
-        "window_scale": tcp.window_scale,
-        "has_hystart": tcp.congestion_control == "cubic",
-        "writes": _writes(case.flights, case.payload_bytes),
-    }
+def _build_request(scenario: Scenario) -> _ModelRequest:
+    link, tcp = scenario.link, scenario.tcp
+    return _ModelRequest(
+        rtt_ns=link.rtt_ns,
+        rate_bps=(link.rate_bps(is_up=True), link.rate_bps(is_up=False)),
+        queue_packets=link.queue_packets,
+        segment_bytes=tcp.segment_bytes,
+        initcwnd=(tcp.client_initcwnd, tcp.initcwnd),
+        receive_window_bytes=(tcp.client_window_bytes, tcp.server_window_bytes),
+        window_scale=tcp.window_scale,
+        has_hystart=tcp.congestion_control == "cubic",
+        writes=_plan_writes(scenario.flights, scenario.payload_bytes),
+    )
 
 
-def _writes(flights: Sequence[Flight], payload_bytes: int) -> list[list[tuple[int, int, int]]]:
-    """For each end: once it has read so many bytes, it computes for so long, and writes so many."""
+def _plan_writes(flights: Sequence[Flight], payload_bytes: int) -> tuple[list[_Write], list[_Write]]:
+    """Returns the client's and the server's writes: the handshake, then the request and the response."""
     up, down = flights[::2], flights[1::2]
     read_by_server = list(accumulate(flight.size_bytes for flight in up))
     read_by_client = list(accumulate((flight.size_bytes for flight in down), initial=0))
-    client = [(read, own.cpu_ns, own.size_bytes) for read, own in zip(read_by_client, up, strict=False)]
-    server = [(read, own.cpu_ns, own.size_bytes) for read, own in zip(read_by_server, down, strict=True)]
+    client = [_Write(read, f.cpu_ns, f.size_bytes) for read, f in zip(read_by_client, up, strict=False)]
+    server = [_Write(read, f.cpu_ns, f.size_bytes) for read, f in zip(read_by_server, down, strict=True)]
     if payload_bytes:
-        request_bytes = _in_records(len(_REQUEST.format(payload_bytes)))
+        request_bytes = _encrypted_bytes(len(_REQUEST.format(payload_bytes)))
         response_bytes = len(_RESPONSE_HEAD.format(payload_bytes)) + payload_bytes
-        client.append((0, 0, request_bytes))
-        server.append((read_by_server[-1] + request_bytes, 0, _in_records(response_bytes)))
-        # Writes of nothing stop the clock, at the first record and at the last.
+        client.append(_Write(0, 0, request_bytes))
+        server.append(_Write(read_by_server[-1] + request_bytes, 0, _encrypted_bytes(response_bytes)))
+        # The model reports the time of each write of the client. So an empty write after the response's first
+        # TLS record gives the TTFB, and another after its last record gives the TTLB.
         sizes = min(response_bytes, _RECORD_BYTES), response_bytes
-        client += ((read_by_client[-1] + _in_records(size), 0, 0) for size in sizes)
-    return [client, server]
+        client += (_Write(read_by_client[-1] + _encrypted_bytes(size), 0, 0) for size in sizes)
+    return client, server
 
 
-def _in_records(size_bytes: int) -> int:
-    return size_bytes + _RECORD_OVERHEAD_BYTES * ceil(size_bytes / _RECORD_BYTES)
+def _encrypted_bytes(plaintext_bytes: int) -> int:
+    """Returns the size of some application data once it has been split into TLS records and encrypted."""
+    return plaintext_bytes + _RECORD_OVERHEAD_BYTES * ceil(plaintext_bytes / _RECORD_BYTES)
 
 
-def _read(reply: dict[str, Any], case: Case) -> Prediction:
-    is_held, turns = reply["is_held_by_client"], len(case.flights) // 2
-    if reply["outside"]:
-        return Prediction(outside_model=reply["outside"], is_held_by_client=is_held)
-    times_ms = [round(ns / 1e6, 2) for ns in reply["times"]]
-    handshake_ms = times_ms[turns - 1]
-    ttfb_ms, ttlb_ms = times_ms[-2:] if case.payload_bytes else [handshake_ms] * 2
-    client_rooms, server_rooms = reply["rooms"]
-    return Prediction(
-        handshake_ms, ttfb_ms, ttlb_ms, "", server_rooms[turns - 2], client_rooms[turns - 1], is_held
-    )
+def _prediction_from_reply(reply: _ModelReply, scenario: Scenario) -> Prediction:
+    if reply.outside:
+        return Prediction(outside_model=reply.outside, is_receive_window_limited=reply.is_held_by_client)
+    # The handshake ends at the client's last flight. The server's chain is in the flight before that.
+    last = len(scenario.flights) // 2 - 1
+    times_ms = [round(ns / 1e6, 2) for ns in reply.times]
+    ttfb_ms, ttlb_ms = times_ms[-2:] if scenario.payload_bytes else [times_ms[last]] * 2
+    client_room, server_room = reply.rooms[0][last], reply.rooms[1][last - 1]
+    return Prediction(times_ms[last], ttfb_ms, ttlb_ms, "", server_room, client_room, reply.is_held_by_client)

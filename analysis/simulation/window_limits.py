@@ -1,10 +1,10 @@
-"""Finds the cells in which a first receive window, and not the congestion window, sets the time.
+"""This module warns about cells whose time is set by an initial receive window, not by the congestion window.
 
-Real clients and servers have such a window, so it stays in the measurement. The model plays each cell that
-might be held by one twice: as it is, and with that window wide open.
+Real clients and servers have such a window too, so it stays in the measurement, and is only pointed out. The
+model simulates each cell that might be limited twice: as it is, and with the receive window wide open.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import isnan
 
@@ -12,61 +12,65 @@ from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import ChainInfo
 from ...experiments.storage.caveats import Caveat
 from ...experiments.trials.from_cells import tcp_of
-from ...testbed.trial import DEFAULT_QUEUE_PACKETS
-from .prediction import Case, case_of, play
+from ...testbed.trial import DEFAULT_QUEUE_PACKETS, Tcp
+from .prediction import Scenario, run_model, scenario_for
 
-RECEIVE_WINDOW = "the client's first receive window holds the server back"
-# A window that costs less than this only changes which packets wait at the server, and which on the link.
-_LEAST_COST_MS = 1.0
+CLIENT_WINDOW_WARNING = "the client's first receive window holds the server back"
+_SERVER_WINDOW_WARNING = "the server's first receive window holds the client back"
+# A receive window that costs less time than this only changes whether packets wait in the server or in the
+# link's queue, so it gets no warning.
+_MIN_WINDOW_COST_MS = 1.0
 _DELAYED_ACK_NS = 40 * 10**6
 
 
-def window_limits(chain_info: Mapping[Cell, ChainInfo]) -> dict[Cell, list[Caveat]]:
-    # A receive window grows twice as fast as a congestion window, so only one that starts smaller can bind.
-    cases = [
-        _unqueued(case_of(cell, own.flights))
-        for cell, own in chain_info.items()
-        if own.flights and (tcp := tcp_of(cell)).initcwnd * tcp.segment_bytes > tcp.client_window_bytes
+def receive_window_caveats(chain_info: Mapping[Cell, ChainInfo]) -> dict[Cell, list[Caveat]]:
+    """Returns each cell's warnings about a receive window that keeps an initcwnd from being used in full."""
+    # A receive window grows twice as fast as a congestion window, so it can limit the server only if it
+    # starts out smaller than the congestion window.
+    actual = [
+        _with_deep_queue(scenario_for(cell, info.flights))
+        for cell, info in chain_info.items()
+        if info.flights and (tcp := tcp_of(cell)).initcwnd * tcp.segment_bytes > tcp.client_window_bytes
     ]
-    wide = [replace(case, tcp=replace(case.tcp, client_initrwnd=2 * case.tcp.initcwnd)) for case in cases]
-    found = {
-        case.cell: [_of_client(case)]
-        for case, held, free in zip(cases, play(cases), play(wide), strict=True)
-        if held.is_held_by_client and _costs_time(case, held.ttlb_ms - free.ttlb_ms)
-    }
-    for cell, own in chain_info.items():
-        if own.client_chain_bytes and (caveat := _of_server(cell, own)):
-            found.setdefault(cell, []).append(caveat)
-    return found
+    wide_open = [replace(s, tcp=replace(s.tcp, client_initrwnd=2 * s.tcp.initcwnd)) for s in actual]
+    caveats = {cell: list(_server_window_caveats(cell, info)) for cell, info in chain_info.items()}
+    for scenario, limited, free in zip(actual, run_model(actual), run_model(wide_open), strict=True):
+        if limited.is_receive_window_limited and _window_costs_time(scenario, limited.ttlb_ms - free.ttlb_ms):
+            caveats[scenario.cell].insert(0, _client_window_caveat(scenario.tcp))
+    return caveats
 
 
-def _costs_time(case: Case, cost_ms: float) -> bool:
-    """Where the model gives no time, a window costs some if the wire is through it before an ACK can come."""
+def _window_costs_time(scenario: Scenario, cost_ms: float) -> bool:
+    """Returns whether the client's receive window delays the last byte, given the model's cost for it.
+
+    If the model gave no cost, the window is taken to cost time when its serialisation delay is shorter than
+    the wait for a delayed ACK, because the link then falls idle.
+    """
     if not isnan(cost_ms):
-        return cost_ms >= _LEAST_COST_MS
-    wire_ns = 8 * case.tcp.client_window_bytes * 10**9 / case.link.bandwidth_bps
-    return wire_ns < case.link.rtt_ns + _DELAYED_ACK_NS
+        return cost_ms >= _MIN_WINDOW_COST_MS
+    serialisation_ns = 8 * scenario.tcp.client_window_bytes * 10**9 / scenario.link.bandwidth_bps
+    return serialisation_ns < scenario.link.rtt_ns + _DELAYED_ACK_NS
 
 
-def _unqueued(case: Case) -> Case:
-    return replace(case, link=replace(case.link, queue_packets=DEFAULT_QUEUE_PACKETS))
+def _with_deep_queue(scenario: Scenario) -> Scenario:
+    """Gives the link the default queue, because the model declines a connection that overflows its queue."""
+    return replace(scenario, link=replace(scenario.link, queue_packets=DEFAULT_QUEUE_PACKETS))
 
 
-def _of_client(case: Case) -> Caveat:
+def _client_window_caveat(tcp: Tcp) -> Caveat:
     return Caveat(
-        RECEIVE_WINDOW,
-        f"the client's first receive window of {case.tcp.client_window_segments} segments holds the server "
-        f"back, so initcwnd {case.tcp.initcwnd} is not all used: client_initrwnd sets that window",
+        CLIENT_WINDOW_WARNING,
+        f"the client's first receive window of {tcp.client_window_segments} segments holds the server "
+        f"back, so initcwnd {tcp.initcwnd} is not all used: client_initrwnd sets that window",
     )
 
 
-def _of_server(cell: Cell, own: ChainInfo) -> Caveat | None:
-    """The server's window is 64 KiB, which only the very largest flights of a client exceed."""
-    tcp, flight_bytes = tcp_of(cell), max((flight.size_bytes for flight in own.flights[::2]), default=0)
-    if (
-        min(flight_bytes, tcp.client_initcwnd * tcp.segment_bytes)
-        <= tcp.server_window_bytes + 2 * tcp.segment_bytes
-    ):
-        return None
-    text = "the server's first receive window holds the client back"
-    return Caveat(text, f"{text}, so client_initcwnd {tcp.client_initcwnd} is not all used")
+def _server_window_caveats(cell: Cell, info: ChainInfo) -> Iterator[Caveat]:
+    """Yields a warning if a client's chain overflows the server's initial receive window of 64 KiB."""
+    if not info.client_chain_bytes:
+        return
+    tcp, flight_bytes = tcp_of(cell), max((flight.size_bytes for flight in info.flights[::2]), default=0)
+    burst_bytes = min(flight_bytes, tcp.client_initcwnd * tcp.segment_bytes)
+    if burst_bytes > tcp.server_window_bytes + 2 * tcp.segment_bytes:
+        text = f"{_SERVER_WINDOW_WARNING}, so client_initcwnd {tcp.client_initcwnd} is not all used"
+        yield Caveat(_SERVER_WINDOW_WARNING, text)

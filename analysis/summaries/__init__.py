@@ -1,1 +1,1 @@
-"""Each cell's statistics beside its baseline's, as numbers, words and tables."""
+"""This package compares each cell with its baseline, names the cells, and formats the results as tables."""

@@ -1,4 +1,7 @@
-"""`--baseline`: for each cell, the one that its increases are measured from."""
+"""This module finds each cell's baseline: the cell that its increases are measured from.
+
+`--baseline` names some keys. A cell's baseline has those values, and matches the cell in every other key.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,26 +12,26 @@ from ...experiments.cells.selection import matching_cells, read_conditions
 from ...experiments.errors import InputError
 from ...experiments.storage.results import Results
 from ...experiments.values.axes import AXES, LINK_AXES, PROFILE_AXES, Axis
-from .naming import varying_axes
+from .cell_names import varying_axes
 
 
 @dataclass(frozen=True)
-class _Trait:
-    """Something in which a cell and its baseline may agree: an axis, or a profile's or link's name."""
+class _CellAttribute:
+    """A `_CellAttribute` is one thing in which two cells can differ: an axis, the profile or the link."""
 
     key: str
     axis: Axis[Any] | None = None
 
-    def of(self, cell: Cell) -> object:
+    def value(self, cell: Cell) -> object:
         if self.axis:
             return cell[self.axis]
         return cell.profile if self.key == "profile" else cell.link_name
 
     def format(self, cell: Cell) -> str:
-        return self.axis.value_type.format(cell[self.axis]) if self.axis else str(self.of(cell))
+        return self.axis.value_type.format(cell[self.axis]) if self.axis else str(self.value(cell))
 
 
-_TRAITS = (_Trait("profile"), _Trait("link"), *(_Trait(axis.key, axis) for axis in AXES))
+_CELL_ATTRIBUTES = (*map(_CellAttribute, ("profile", "link")), *(_CellAttribute(a.key, a) for a in AXES))
 _PROFILE_KEYS = {axis.key for axis in PROFILE_AXES}
 _LINK_KEYS = {axis.key for axis in LINK_AXES}
 
@@ -36,7 +39,10 @@ _LINK_KEYS = {axis.key for axis in LINK_AXES}
 def find_baselines(
     results: Results, cells: Sequence[Cell], given: Mapping[str, object], flag: str
 ) -> dict[Cell, Cell]:
-    """A cell that has no baseline is left out. A baseline is its own."""
+    """Maps each cell to its baseline. A baseline maps to itself, and a cell that has none is left out.
+
+    `given` holds the values of `--baseline`. If it is empty, the sweep's default baselines are used.
+    """
     if not given:
         defaults = results.sweep.default_baselines
         return {cell: defaults[cell] for cell in cells if cell in defaults}
@@ -44,44 +50,50 @@ def find_baselines(
     if several := [condition.key for condition in conditions if condition.values > 1]:
         raise InputError(f"{flag} {several[0]} is ambiguous: give it one value")
     named = {condition.key for condition in conditions}
-    # An axis that varies within one link is no mere property of that link.
-    implied = _implied(named) - named - {axis.key for axis in varying_axes(results.sweep.cells)}
-    must_match = [trait for trait in _TRAITS if trait.key not in named | implied]
+    # An axis that varies within one link must still match, even when the baseline is another link.
+    free = _keys_free_to_differ(named) - named - {axis.key for axis in varying_axes(results.sweep.cells)}
+    must_match = [attribute for attribute in _CELL_ATTRIBUTES if attribute.key not in named | free]
 
     candidates: dict[tuple[object, ...], list[Cell]] = {}
     for candidate in matching_cells(results.chain_info, conditions, flag):
-        candidates.setdefault(tuple(trait.of(candidate) for trait in must_match), []).append(candidate)
+        candidates.setdefault(tuple(a.value(candidate) for a in must_match), []).append(candidate)
     baselines: dict[Cell, Cell] = {}
     for cell in cells:
-        if found := candidates.get(tuple(trait.of(cell) for trait in must_match)):
-            baselines[cell] = _only(cell, found, implied, flag)
+        if matches := candidates.get(tuple(attribute.value(cell) for attribute in must_match)):
+            baselines[cell] = _choose_baseline(cell, matches, free, flag)
     return baselines
 
 
-def _implied(named: set[str]) -> set[str]:
-    """What cannot be expected to match: another profile has another group, and another RTT another link."""
-    implied: set[str] = set()
+def _keys_free_to_differ(named: set[str]) -> set[str]:
+    """Returns the keys in which a baseline may differ from its cell because of the keys that were named.
+
+    For example, another profile may have another group, and another RTT may belong to another link.
+    """
+    free: set[str] = set()
     if named & {"profile", "variant"}:
-        implied |= _PROFILE_KEYS
+        free |= _PROFILE_KEYS
     if named & {"variant", *_PROFILE_KEYS}:
-        implied.add("profile")
+        free.add("profile")
     if "link" in named:
-        implied |= _LINK_KEYS
+        free |= _LINK_KEYS
     if named & _LINK_KEYS:
-        implied.add("link")
-    return implied
+        free.add("link")
+    return free
 
 
-def _only(cell: Cell, candidates: list[Cell], implied: set[str], flag: str) -> Cell:
-    """Of several candidates, the one that is like the cell in all that tells them apart."""
-    differing = [trait for trait in _TRAITS if len({trait.of(candidate) for candidate in candidates}) > 1]
-    deciding = [trait for trait in differing if trait.key in implied]
-    alike = [candidate for candidate in candidates if all(t.of(candidate) == t.of(cell) for t in deciding)]
+def _choose_baseline(cell: Cell, candidates: list[Cell], free: set[str], flag: str) -> Cell:
+    """Returns the one candidate that matches the cell in the keys that were free to differ.
+
+    If no candidate or several candidates match, `--baseline` is ambiguous, and an `InputError` says how.
+    """
+    differing = [a for a in _CELL_ATTRIBUTES if len(set(map(a.value, candidates))) > 1]
+    deciding = [attribute for attribute in differing if attribute.key in free]
+    alike = [other for other in candidates if all(a.value(other) == a.value(cell) for a in deciding)]
     if len(alike) == 1:
         return alike[0]
-    trait = next(t for t in differing if len({t.of(candidate) for candidate in alike or candidates}) > 1)
-    values = " or ".join(dict.fromkeys(trait.format(candidate) for candidate in alike or candidates))
+    attribute = next(a for a in differing if len(set(map(a.value, alike or candidates))) > 1)
+    values = " or ".join(dict.fromkeys(attribute.format(candidate) for candidate in alike or candidates))
     raise InputError(
-        f"{flag} is ambiguous: {cell.profile} could be compared with {trait.key} {values}. "
-        f"Name one, with {flag} {trait.key}=VALUE"
+        f"{flag} is ambiguous: {cell.profile} could be compared with {attribute.key} {values}. "
+        f"Name one, with {flag} {attribute.key}=VALUE"
     )

@@ -1,4 +1,7 @@
-"""Sets results as text. In every format, what a user named stays text: it is never markup or a formula."""
+"""This module renders frames and tables as CSV, JSON, plain text, Markdown or LaTeX.
+
+Every format escapes the names that a user chose, so that a name is never read as markup or as a formula.
+"""
 
 import json
 import re
@@ -8,13 +11,13 @@ from typing import Any, cast
 import pandas as pd
 from rich.cells import cell_len
 
-from .digest import Column, Digest
+from .text_table import Column, TextTable
 
-_DAGGER = r"$^\dagger$"
-_LATEX = str.maketrans(
+_LATEX_DAGGER = r"$^\dagger$"
+_LATEX_ESCAPES = str.maketrans(
     {
         **{sign: "\\" + sign for sign in "&%$#_{}"},
-        # After the end of a row, these would be read as its arguments.
+        # LaTeX would read a bracket or a star at the start of a row as an argument of the `\\` before it.
         **{sign: "{" + sign + "}" for sign in "[]*"},
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -30,101 +33,113 @@ _LATEX = str.maketrans(
 
 
 def as_csv(frame: pd.DataFrame) -> str:
-    """Text that a spreadsheet would take for a formula gets the apostrophe that marks it as text."""
+    """Renders a frame as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     texts = [name for name in frame.columns if not pd.api.types.is_numeric_dtype(frame[name])]
     quoted = {name: frame[name].str.replace(r"^(\s*[-=+@])", r"'\1", regex=True) for name in texts}
     return frame.assign(**quoted).to_csv(index=False, lineterminator="\n")
 
 
-def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    """In Python's own types, with None for what is not known."""
-    return cast(
-        list[dict[str, Any]], frame.astype(object).where(frame.notna(), None).to_dict(orient="records")
-    )
+def frame_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """Returns a frame's rows as dictionaries of plain Python values, with None for an unknown value."""
+    with_none = frame.astype(object).where(frame.notna(), None)
+    return cast(list[dict[str, Any]], with_none.to_dict(orient="records"))
 
 
-def _as_json(frame: pd.DataFrame) -> str:
-    return json.dumps(records(frame), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+def as_json(document: object) -> str:
+    return json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
-def _aligned(column: Column) -> list[str]:
+def _padded_texts(column: Column) -> list[str]:
+    """Returns a column's heading and texts, each padded with spaces to the column's width on a terminal."""
     texts = [column.heading, *column.texts]
-    widths = list(map(cell_len, texts))
-    widest = max(widths)
-    gaps = (" " * (widest - width) for width in widths)
-    return [gap + text if column.numeric else text + gap for text, gap in zip(texts, gaps, strict=True)]
+    width = max(map(cell_len, texts))
+    gaps = (" " * (width - cell_len(text)) for text in texts)
+    return [gap + text if column.is_numeric else text + gap for text, gap in zip(texts, gaps, strict=True)]
 
 
-def as_table(shown: Digest) -> str:
-    """A narrow terminal may wrap a line, but no digit is ever cut."""
-    columns = [_aligned(column) for column in shown.columns]
+def as_plain_text(table: TextTable) -> str:
+    """Renders a table for a terminal. A narrow terminal may wrap a line, but no digit is ever cut off.
+
+    The columns are aligned here because `rich.table` needs about 1.5 s for a table of 1,000 rows.
+    """
+    columns = [_padded_texts(column) for column in table.columns]
     heading, *rows = map("  ".join, zip(*columns, strict=True))
-    table = _lines(heading, "─" * cell_len(heading), *rows)
-    return _lines(table, *shown.notes, *(f"Warning: {warning}" for warning in shown.warnings))
+    grid = _join_lines(heading, "─" * cell_len(heading), *rows)
+    return _join_lines(grid, *table.notes, *(f"Warning: {warning}" for warning in table.warnings))
 
 
 def escape_markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text)
 
 
-def as_markdown(shown: Digest) -> str:
+def as_markdown(table: TextTable) -> str:
     def row(*texts: str) -> str:
         return "| " + " | ".join(texts) + " |"
 
-    return _lines(
-        row(*(escape_markdown(column.heading) for column in shown.columns)),
-        row(*("---:" if column.numeric else "---" for column in shown.columns)),
-        *(row(*map(escape_markdown, texts)) for texts in shown.rows),
+    return _join_lines(
+        row(*(escape_markdown(column.heading) for column in table.columns)),
+        row(*("---:" if column.is_numeric else "---" for column in table.columns)),
+        *(row(*map(escape_markdown, texts)) for texts in table.rows),
         "",
-        escape_markdown(" ".join(shown.notes)),
-        *(f"\n**Warning:** {escape_markdown(warning)}" for warning in shown.warnings),
+        escape_markdown(" ".join(table.notes)),
+        *(f"\n**Warning:** {escape_markdown(warning)}" for warning in table.warnings),
     )
 
 
-def _as_latex(shown: Digest) -> str:
-    """A bare tabular that needs no package. The notes are comments, for the author's own caption.
+def _as_latex(table: TextTable) -> str:
+    """Renders a table as a bare LaTeX `tabular` that needs no package.
 
-    Warnings are not the author's to leave out unseen, so they print: a dagger on each row, and a footnote.
+    The notes become LaTeX comments, from which the author can write a caption. Warnings must not go unseen,
+    so they are printed: as a dagger on each row that they concern, and as a footnote.
     """
 
     def row(texts: Sequence[str], mark: str = "") -> str:
-        return " & ".join(text.translate(_LATEX) for text in texts) + mark + r" \\"
+        return " & ".join(text.translate(_LATEX_ESCAPES) for text in texts) + mark + r" \\"
 
     def footnote(warning: str) -> str:
-        place = rf"\multicolumn{{{len(shown.columns)}}}{{p{{0.9\linewidth}}}}"
-        return rf"{place}{{\footnotesize {_DAGGER}Warning: {warning.translate(_LATEX)}}} \\"
+        place = rf"\multicolumn{{{len(table.columns)}}}{{p{{0.9\linewidth}}}}"
+        return rf"{place}{{\footnotesize {_LATEX_DAGGER}Warning: {warning.translate(_LATEX_ESCAPES)}}} \\"
 
-    return _lines(
-        r"\begin{tabular}{" + "".join("r" if column.numeric else "l" for column in shown.columns) + "}",
+    return _join_lines(
+        r"\begin{tabular}{" + "".join("r" if column.is_numeric else "l" for column in table.columns) + "}",
         r"\hline",
-        row([column.heading for column in shown.columns]),
+        row([column.heading for column in table.columns]),
         r"\hline",
-        *(row(texts, _DAGGER * (number in shown.warned_rows)) for number, texts in enumerate(shown.rows)),
+        *(row(texts, _LATEX_DAGGER * (index in table.warned_rows)) for index, texts in enumerate(table.rows)),
         r"\hline",
-        *map(footnote, shown.warnings),
+        *map(footnote, table.warnings),
         r"\end{tabular}",
-        *(f"% {note}" for note in shown.notes),
+        *(f"% {note}" for note in table.notes),
     )
 
 
-def _lines(*lines: str) -> str:
+def _join_lines(*lines: str) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def as_data(form: str, frame: pd.DataFrame) -> str:
-    return (as_csv if form == "csv" else _as_json)(frame)
+def format_frame(output_format: str, frame: pd.DataFrame) -> str:
+    """Renders a whole frame in the format `csv` or `json`."""
+    return as_csv(frame) if output_format == "csv" else as_json(frame_records(frame))
 
 
-def as_text(form: str, shown: Digest) -> str:
-    return {"table": as_table, "markdown": as_markdown, "latex": _as_latex}[form](shown)
+def format_table(output_format: str, table: TextTable) -> str:
+    """Renders a table for people in the format `table`, `markdown` or `latex`."""
+    return {"table": as_plain_text, "markdown": as_markdown, "latex": _as_latex}[output_format](table)
 
 
-def as_prose(form: str, sentences: Sequence[str]) -> str:
-    if form == "latex":
-        return _lines(*(sentence.translate(_LATEX) for sentence in sentences))
-    return _lines(*(map(escape_markdown, sentences) if form == "markdown" else sentences))
+def format_sentences(output_format: str, sentences: Sequence[str]) -> str:
+    """Renders one sentence on each line, escaped for the format `table`, `markdown` or `latex`."""
+    if output_format == "latex":
+        return _join_lines(*(sentence.translate(_LATEX_ESCAPES) for sentence in sentences))
+    return _join_lines(*(map(escape_markdown, sentences) if output_format == "markdown" else sentences))
 
 
-def formatted(form: str, frame: Callable[[], pd.DataFrame], shown: Callable[[], Digest]) -> str:
-    """csv and json hold the whole frame. The others hold what a person wants of it."""
-    return as_data(form, frame()) if form in ("csv", "json") else as_text(form, shown())
+def format_frame_or_table(
+    output_format: str, frame: Callable[[], pd.DataFrame], table: Callable[[], TextTable]
+) -> str:
+    """Renders the whole frame for `csv` and `json`, and the short table for the other formats.
+
+    The frame and the table are passed as functions, so that only the one that is needed gets computed.
+    """
+    is_data = output_format in ("csv", "json")
+    return format_frame(output_format, frame()) if is_data else format_table(output_format, table())

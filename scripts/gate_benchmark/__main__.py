@@ -12,7 +12,7 @@ from statistics import stdev
 from benchmark.busy import HOG
 from benchmark.line import Line
 from pqttlb.analysis import summary
-from pqttlb.analysis.gate.check import find_verdicts
+from pqttlb.analysis.gate.check import check_results
 from pqttlb.analysis.gate.formats import CHECK_FORMATS
 from pqttlb.experiments import ResultWarning, run
 
@@ -63,7 +63,7 @@ def _changes(endpoints: Mapping[str, Path], number: int) -> dict[str, Change]:
 
 def _checked(baseline: Path, folder: Path, overrides: Mapping[str, object]) -> tuple[str, str]:
     run("gate", out=folder, overrides=overrides)
-    found = find_verdicts(folder, baseline, {}, {})
+    found = check_results(folder, baseline, {}, {})
     (folder / "check.txt").write_text(told := CHECK_FORMATS["table"](found))
     return found.verdict, told
 

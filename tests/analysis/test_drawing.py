@@ -1,4 +1,4 @@
-"""At print size, no text runs into other text or off the paper."""
+"""Tests that, at print size, no text of a figure overlaps other text or runs off the paper."""
 
 import random
 from itertools import combinations
@@ -9,10 +9,9 @@ from made_up import results_of
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
-from pqttlb.analysis.figures.drawing import figure_of, house_style
-from pqttlb.analysis.figures.gallery import gallery
-from pqttlb.analysis.summaries.comparison import compare
-from pqttlb.experiments.storage.results import read_results
+from pqttlb.analysis.figures.drawing import draw_chart, report_style
+from pqttlb.analysis.figures.report_charts import report_charts
+from pqttlb.analysis.summaries.comparison import read_comparison
 from pqttlb.experiments.values.axes import BANDWIDTH, PAYLOAD, RTT
 
 SWEEPS = {
@@ -36,7 +35,10 @@ SWEEPS = {
 
 
 def drawn_texts(figure, monkeypatch):
-    """Ticks outside the limits have text too, which is never drawn."""
+    """Returns each text that a figure really draws, with its bounding box.
+
+    The drawing is watched, because ticks outside an axis's limits have texts too, which are never drawn.
+    """
     canvas, boxes, draw = FigureCanvasAgg(figure), {}, Text.draw
 
     def watch(text, renderer):
@@ -60,17 +62,17 @@ def test_nothing_overlaps_and_nothing_is_cut_off(tmp_path, monkeypatch, name):
         least_ms = 3 * cell[RTT] / 1e6 + 8000 * (cell[PAYLOAD] + 3000 * len(cell.profile)) / cell[BANDWIDTH]
         return [least_ms * draws.paretovariate(8) for _ in range(20)]
 
-    comparison = compare(read_results(results_of(tmp_path, SWEEPS[name], times)), {}, {})
-    made = gallery(comparison, (), own_baselines=True)
-    assert made.charts
-    assert made.omissions == []
-    for chart in made.charts:
-        with house_style():
-            figure = figure_of(chart)
+    comparison = read_comparison(results_of(tmp_path, SWEEPS[name], times))
+    charts, omissions = report_charts(comparison, (), has_baseline=False)
+    assert charts
+    assert omissions == []
+    for chart in charts:
+        with report_style():
+            figure = draw_chart(chart)
             texts = drawn_texts(figure, monkeypatch)
         assert figure.get_figwidth() in (3.3, 7)
         assert figure.get_figheight() < 9
         assert len(texts) > 4
         off = [text for text, box in texts if not all(figure.bbox.contains(*at) for at in box.corners())]
-        overlapping = [(a, b) for (a, one), (b, other) in combinations(texts, 2) if one.overlaps(other)]
+        overlapping = [(a, b) for (a, box), (b, other) in combinations(texts, 2) if box.overlaps(other)]
         assert (chart.name, off, overlapping) == (chart.name, [], [])

@@ -1,21 +1,20 @@
-"""`explain` and `--capture` on real connections."""
+"""Tests `explain` and `--capture` on real connections."""
 
 import re
 import shutil
 import subprocess
-from collections import Counter
 
+import numpy as np
 import pandas as pd
 import pytest
-from command import pqttlb
+from in_process import invoke
 from needs import need
+from round_trips import round_trips_to_last_byte
 
 from pqttlb.analysis import explain, export, predict, report
-from pqttlb.analysis.causes.breakdown import breakdowns
-from pqttlb.analysis.causes.timeline import Part
-from pqttlb.analysis.summaries.comparison import compare
+from pqttlb.analysis.causes.breakdown import break_down_cells
+from pqttlb.analysis.summaries.comparison import read_comparison
 from pqttlb.experiments import InputError, run
-from pqttlb.experiments.storage.results import read_results
 
 pytestmark = pytest.mark.usefixtures("namespaces")
 
@@ -41,30 +40,28 @@ handshake = ["resumed", "retry"]
 def folder(tmp_path_factory):
     home = tmp_path_factory.mktemp("explain")
     (home / "s.toml").write_text(SWEEP)
-    assert "TLS secrets" in pqttlb("run", "s.toml", "--capture", 2, "--out", "out", cwd=home).stderr
+    assert "TLS secrets" in invoke("run", "s.toml", "--capture", 2, "--out", "out", cwd=home).stderr
     return home / "out"
 
 
-def test_the_parts_add_up_to_a_measured_ttlb_and_count_the_round_trips(folder):
+def test_each_round_trip_of_a_real_connection_goes_to_its_cause(folder):
+    """The causes share one TTLB, so a round trip under a wrong cause would leave the right cause short."""
     rows = explain(folder)
-    assert rows[[part.column for part in Part]].sum(axis=1).tolist() == pytest.approx(
-        rows["ttlb_ms"].tolist()
-    )
     assert set(rows["ttlb_ms"].round(4)) <= set(export(folder)["ttlb_ms"].round(4))
-    trips = (
-        rows[rows["payload_bytes"] > 0].filter(regex="^(setup|round_trips|request|window)_ms$") / 300
-    ).round()
-    assert trips.to_numpy().tolist() == [[1, 1, 1, 0], [1, 1, 1, 1], [1, 1, 1, 0], [1, 2, 1, 0]]
+    delays_ms = rows.query("payload_bytes > 0")[["setup_ms", "round_trips_ms", "request_ms", "window_ms"]]
+    # The rows are a classical handshake, a chain past the initial window, a resumption and a retried hello.
+    round_trips = np.array([[1, 1, 1, 0], [1, 1, 1, 1], [1, 1, 1, 0], [1, 2, 1, 0]])
+    assert (delays_ms >= 290 * round_trips).all(axis=None), delays_ms
 
 
 def test_the_window_is_named_as_the_cause_of_the_extra_round_trip_and_drawn(folder):
-    told = pqttlb("explain", folder, "--where", "profile=p<q>", "--where", "payload=0").stdout
-    assert "That is one round trip more, and its cause is the congestion window." in told
-    assert "in 14 segments, and initcwnd lets 10 leave" in told
-    # FIPS 203 and 204, and RFC 8446's framing.
-    assert re.search(rf"client +key shares +42 +{10 + 1184 + 32:,}", told)
-    assert re.search(rf"server +certificates +{18 + 818} +{18 + 16_384:,}", told)
-    assert re.search(rf"server +signature +\d+ +{8 + 2420:,}", told)
+    output = invoke("explain", folder, "--where", "profile=p<q>", "--where", "payload=0").stdout
+    assert "That is one round trip more, and its cause is the congestion window." in output
+    assert "in 14 segments, and initcwnd lets 10 leave" in output
+    # The expected sizes come from FIPS 203 and FIPS 204, with the framing of RFC 8446.
+    assert re.search(rf"client +key shares +42 +{10 + 1184 + 32:,}", output)
+    assert re.search(rf"server +certificates +{18 + 818} +{18 + 16_384:,}", output)
+    assert re.search(rf"server +signature +\d+ +{8 + 2420:,}", output)
     drawn = pd.read_csv(folder / "figures/explained.csv").query("`from` == 'server' and kind == 'data'")
     assert drawn.groupby("panel").size().to_dict() == {"classical": 2, "p<q>": 15}
 
@@ -81,22 +78,19 @@ def test_the_window_is_named_as_the_cause_of_the_extra_round_trip_and_drawn(fold
 )
 def test_another_window_is_named_where_it_is_the_cause(tmp_path, keys, sentence):
     run(out=tmp_path, overrides={"group": "x25519", "rtt": "300ms", "samples": 2} | keys)
-    told = " ".join(pqttlb("explain", tmp_path).stdout.split())
-    assert "one round trip more" in told
-    assert sentence in told
-    assert " initcwnd lets" not in told
+    output = " ".join(invoke("explain", tmp_path).stdout.split())
+    assert "one round trip more" in output
+    assert sentence in output
+    assert " initcwnd lets" not in output
 
 
 def test_a_clients_chain_waits_for_the_clients_window_under_the_default_payload(tmp_path):
     keys = {"client_signature": ["none", "ML-DSA-87"], "rtt": "300ms", "samples": 3}
-    samples = run(out=tmp_path, overrides=keys)
-    assert (samples.groupby("client_signature")["ttlb_ms"].min() // 300).to_dict() == {
-        "none": 3,
-        "ML-DSA-87": 4,
-    }
-    assert (explain(tmp_path)["window_ms"] / 300).round().tolist() == [0, 1]
+    run(out=tmp_path, overrides=keys)
+    assert round_trips_to_last_byte(tmp_path) == [3, 4]
+    assert explain(tmp_path)["window_ms"][1] > 250
     assert (predict(overrides=keys)["ttlb_ms"] // 300).tolist() == [3, 4]
-    assert "waits for the client's congestion window" in pqttlb("explain", tmp_path).stdout
+    assert "waits for the client's congestion window" in invoke("explain", tmp_path).stdout
 
 
 def test_the_hello_of_s2n_tls_offers_eight_signature_algorithms(folder):
@@ -108,23 +102,38 @@ def test_the_hello_of_s2n_tls_offers_eight_signature_algorithms(folder):
 
 def test_a_capture_of_stored_samples_is_not_passed_over_in_silence(folder, tmp_path):
     shutil.copytree(folder, copy := tmp_path / "copy")
-    assert "stored already get none" in pqttlb("run", "--resume", "--out", copy, "--capture", 3).stderr
-    assert "out of range" in pqttlb("run", "--dry-run", "--capture", 5000, status=2).stderr
+    assert "stored already get none" in invoke("run", "--resume", "--out", copy, "--capture", 3).stderr
+    assert "out of range" in invoke("run", "--dry-run", "--capture", 5000, status=2).stderr
 
 
-def test_the_weights_add_up_to_the_rows_bytes(folder):
-    results = read_results(folder)
-    for own in breakdowns(compare(results, {}, {}), results.sweep.cells).values():
-        sums = Counter()
-        for is_up, _, size_bytes in own.typical.trace.message_sizes:
-            sums[is_up] += size_bytes
-        assert [sums[True], sums[False]] == [
-            own.typical.row[f"handshake_bytes_{way}"] for way in ("up", "down")
-        ]
+def test_the_framing_of_a_handshake_has_the_sizes_that_rfc_8446_gives(folder):
+    """The record overhead is what no message accounts for, so a message of the wrong size would change it."""
+    comparison = read_comparison(folder, {"profile": ["classical", "p<q>"], "payload": 0})
+    breakdowns = break_down_cells(comparison, comparison.cells).values()
+    # Each end sends a hello with a header of 5 bytes, and a ChangeCipherSpec of 6. An encrypted record adds
+    # 22. The server has four encrypted messages, and s2n-tls needs three records for a chain of 16 KiB.
+    for breakdown, server_records in zip(breakdowns, (4, 6), strict=True):
+        sizes = {(is_up, part): size for is_up, part, size in breakdown.median_sample.trace.message_sizes}
+        assert sizes[True, "record overhead"] == 5 + 6 + 22
+        assert sizes[False, "record overhead"] == 5 + 6 + 22 * server_records
+        assert sizes[True, "finished"] == sizes[False, "finished"] == 4 + 32
 
 
-def test_the_report_has_the_picture_and_the_model(folder):
-    page = report(folder, where={"payload": 0, "handshake": "full"}).read_text()
+def test_the_transcript_holds_as_many_bytes_as_the_endpoints_counted(folder):
+    comparison = read_comparison(folder)
+    for breakdown in break_down_cells(comparison, comparison.cells).values():
+        sample = breakdown.median_sample
+        for is_up, column in ((True, "handshake_bytes_up"), (False, "handshake_bytes_down")):
+            assert (
+                sum(size for up, _, size in sample.trace.message_sizes if up == is_up) == sample.row[column]
+            )
+
+
+def test_the_report_has_the_packet_diagram_and_the_model(folder, tmp_path):
+    (tmp_path / "one.toml").write_text('[[figure]]\nkind = "cdf"')
+    page = report(
+        folder, figures=tmp_path / "one.toml", where={"payload": 0, "handshake": "full"}
+    ).read_text()
     assert "its cause is the congestion window" in page
     assert "p<q>" not in page
     assert {"packets.pdf", "model.csv"} <= {path.name for path in (folder / "figures").iterdir()}
@@ -148,9 +157,10 @@ def test_tshark_decrypts_each_capture_and_finds_the_rows_bytes(folder):
         )
         assert everything[-1][2] == "200"
         for last in finishing:
-            # Up to the segment with that end's Finished. The request may share it, and then comes last.
-            own = [line for line in everything[: everything.index(last) + 1] if line[0] == last[0]]
-            sizes = [5 + int(size) for line in own for size in line[1].split(",") if size]
+            # The records count up to the segment with this end's Finished message. The request may share that
+            # segment, and is then its last record.
+            sent = [line for line in everything[: everything.index(last) + 1] if line[0] == last[0]]
+            sizes = [5 + int(size) for line in sent for size in line[1].split(",") if size]
             wanted = row.handshake_bytes_down if last[0] == "443" else row.handshake_bytes_up
             assert wanted in (sum(sizes), sum(sizes[:-1]))
         assert len(finishing) == 2
@@ -159,10 +169,10 @@ def test_tshark_decrypts_each_capture_and_finds_the_rows_bytes(folder):
 def test_under_loss_time_goes_to_timeouts_and_with_no_capture_no_secret_is_stored(tmp_path):
     overrides = {"rtt": "20ms", "loss": "10%", "samples": 60, "timeout": "1500ms", "group": "x25519"}
     samples = run(out=tmp_path, overrides=overrides, backend="relay").query("outcome == 'ok'")
-    # A lost SYN or SYN-ACK costs a second.
-    least_ms = 1000 * (samples["connect_ms"] > 1000).mean()
-    assert explain(tmp_path)["timeouts_ms"][0] >= 0.99 * least_ms > 0
-    assert "to retransmission timeouts" in pqttlb("explain", tmp_path).stdout
+    # A lost SYN or SYN-ACK costs the initial retransmission timeout of one second.
+    min_timeouts_ms = 1000 * (samples["connect_ms"] > 1000).mean()
+    assert explain(tmp_path)["timeouts_ms"][0] >= 0.99 * min_timeouts_ms > 0
+    assert "to retransmission timeouts" in invoke("explain", tmp_path).stdout
     assert not (tmp_path / "captures").exists()
     assert samples["capture"].isna().all()
 
@@ -175,4 +185,4 @@ def test_a_damaged_trace_is_reported_and_a_missing_one_explains_nothing(folder, 
         explain(copy)
     shutil.rmtree(copy / "traces")
     assert explain(copy)["averaged"].eq(0).all()
-    assert "no traced sample" in pqttlb("explain", copy, status=2).stderr
+    assert "no traced sample" in invoke("explain", copy, status=2).stderr

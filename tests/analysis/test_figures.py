@@ -1,9 +1,10 @@
-"""What a declared figure shows, and which declarations are refused."""
+"""Tests what a declared figure shows, and which declarations are refused."""
 
 import re
 
 import pytest
-from command import ROOT, pqttlb
+from command import ROOT
+from in_process import invoke
 from made_up import results_of, sweep_of
 from matplotlib.figure import Figure
 
@@ -18,11 +19,13 @@ payload = ["0B", "100KiB"]
 [tls.base]
 [tls.pq]
 """
-LINE = {"metric": "ttlb_increase_pct", "x": "payload"}
+LINE_FIGURE = {"metric": "ttlb_increase_pct", "x": "payload"}
 
 
-def times(cell):
-    """pq takes 50 ms more, and a fifth of its large transfers fail. The far link has 9 times the samples."""
+def ttlbs_ms(cell):
+    """Makes `pq` take 50 ms longer and fail a fifth of its transfers, and gives the far link 9 times the
+    samples.
+    """
     ttlb_ms = cell[RTT] / 1e6 + cell[PAYLOAD] / 1024 + 50 * (cell.profile == "pq")
     last = None if cell.profile == "pq" and cell[PAYLOAD] else ttlb_ms
     return ([ttlb_ms] * 32 + [last] * 8) * (9 if cell[RTT] > 2e8 else 1)
@@ -30,15 +33,17 @@ def times(cell):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    return results_of(tmp_path_factory.mktemp("figures"), SWEEP, times)
+    return results_of(tmp_path_factory.mktemp("figures"), SWEEP, ttlbs_ms)
 
 
-def shown(folder, figure, panels=1, **options):
+def plotted_frame(folder, figure, panels=1, **options):
     return plot(folder, figure, Figure().subplots(1, panels), **options)
 
 
 def test_a_line_shows_what_arithmetic_gives_and_leaves_out_what_falls_among_failures(folder):
-    table = shown(folder, {**LINE, "where": {"rtt": "100ms"}}).set_index(["series", "Payload (KiB)"])
+    table = plotted_frame(folder, {**LINE_FIGURE, "where": {"rtt": "100ms"}}).set_index(
+        ["series", "Payload (KiB)"]
+    )
     assert table["TTLB increase (%)"].dropna().to_dict() == {
         ("p50", 0): 50,
         ("p50", 100): 25,
@@ -50,36 +55,40 @@ def test_a_line_shows_what_arithmetic_gives_and_leaves_out_what_falls_among_fail
 
 def test_a_figure_has_the_summarys_values_and_intervals(tmp_path):
     folder = results_of(tmp_path, SWEEP, lambda cell: range(100, 400, 3 if cell.profile == "pq" else 5))
-    table = shown(folder, {**LINE, "metric": "handshake_p75_increase_ms", "color": "rtt"})
+    table = plotted_frame(folder, {**LINE_FIGURE, "metric": "handshake_p75_increase_ms", "color": "rtt"})
     cells = summary(folder, where={"profile": "pq"})
     columns = [f"handshake_p75_increase_ms{end}" for end in ("", "_lo", "_hi")]
     assert table.iloc[:, 3:6].to_numpy() == pytest.approx(cells[columns].to_numpy(float))
 
 
 def test_an_axis_with_no_place_makes_panels_and_is_never_pooled(folder):
-    table = shown(folder, LINE, panels=2)
+    table = plotted_frame(folder, LINE_FIGURE, panels=2)
     assert table["panel"].unique().tolist() == ["100 ms RTT", "400 ms RTT"]
     assert set(table["cells"]) == {1}
     with pytest.raises(InputError, match="has 2 panels and got 1 axes"):
-        shown(folder, LINE)
+        plotted_frame(folder, LINE_FIGURE)
 
 
 def test_pooled_cells_weigh_the_same_whatever_their_samples(folder):
-    """Were samples pooled, the near link would be a tenth, and p40 would be the far link's."""
+    """If samples were pooled, the near link would have a tenth of the weight, and p40 would be the far
+    link's.
+    """
     figure = {"kind": "bar", "x": "percentile", "percentiles": [40, 60], "pool": "rtt"}
     where = {"payload": 0}
-    assert shown(folder, figure, where=where)["TTLB (ms)"].tolist() == [100, 400, 150, 450]
-    increases = shown(folder, {**figure, "metric": "ttlb_increase_ms"}, where=where)
+    assert plotted_frame(folder, figure, where=where)["TTLB (ms)"].tolist() == [100, 400, 150, 450]
+    increases = plotted_frame(folder, {**figure, "metric": "ttlb_increase_ms"}, where=where)
     assert increases[["TTLB increase (ms)", "cells"]].to_numpy().tolist() == [[50, 2], [50, 2]]
 
 
 def test_a_cdf_stops_short_of_1_by_its_failures(folder):
-    table = shown(folder, {"kind": "cdf", "where": {"rtt": "100ms", "payload": "100KiB"}})
+    table = plotted_frame(folder, {"kind": "cdf", "where": {"rtt": "100ms", "payload": "100KiB"}})
     assert table.groupby("series")["Share of connections"].max().to_dict() == {"base": 1, "pq": 0.8}
 
 
 def test_a_heat_map_has_a_tile_for_each_cell(folder):
-    table = shown(folder, {**LINE, "kind": "heatmap", "y": "rtt"}).set_index(["Payload", "RTT"])
+    table = plotted_frame(folder, {**LINE_FIGURE, "kind": "heatmap", "y": "rtt"}).set_index(
+        ["Payload", "RTT"]
+    )
     assert table["TTLB p50 increase (%)"].to_dict() == {
         ("0 KiB", "100 ms"): 50,
         ("100 KiB", "100 ms"): 25,
@@ -91,8 +100,11 @@ def test_a_heat_map_has_a_tile_for_each_cell(folder):
 def test_a_figure_has_its_own_baseline_unless_the_caller_names_one(folder):
     figure = {"metric": "ttlb_p50_increase_ms", "x": "rtt", "baseline": {"rtt": "100ms"}}
     where = {"profile": "pq", "payload": 0}
-    assert shown(folder, figure, where=where).iloc[:, 3].tolist() == [0, 300]
-    assert shown(folder, figure, where=where, baseline={"profile": "base"}).iloc[:, 3].tolist() == [50, 50]
+    assert plotted_frame(folder, figure, where=where).iloc[:, 3].tolist() == [0, 300]
+    assert plotted_frame(folder, figure, where=where, baseline={"profile": "base"}).iloc[:, 3].tolist() == [
+        50,
+        50,
+    ]
 
 
 def test_plot_draws_on_the_users_axes(folder):
@@ -104,7 +116,7 @@ def test_plot_draws_on_the_users_axes(folder):
 
 
 @pytest.mark.parametrize(
-    ("table", "told"),
+    ("table", "message"),
     [
         ('name = "../up"\nx = "rtt"', "cannot name a file"),
         ('name = "/tmp/up"\nx = "rtt"', "cannot name a file"),
@@ -120,22 +132,22 @@ def test_plot_draws_on_the_users_axes(folder):
         ('x = "rtt"\nwhere = { rtt = "36ms" }', "35ms"),
     ],
 )
-def test_a_bad_figure_is_refused_before_anything_is_measured(tmp_path, table, told):
-    with pytest.raises(InputError, match=re.escape(told)):
+def test_a_bad_figure_is_refused_before_anything_is_measured(tmp_path, table, message):
+    with pytest.raises(InputError, match=re.escape(message)):
         sweep_of(tmp_path, f"[[figure]]\n{table}")
 
 
 def test_a_figure_as_people_type_it_is_the_same_figure(tmp_path):
     clean = 'kind = "heatmap"\nx = "payload"\ny = ["rtt", "loss"]\npercentiles = [50, 90]'
     typed = 'kind = "Heat map"\nx = "Payload"\ny = "RTT, loss"\npercentiles = ["p90", "p50"]'
-    one, other = (sweep_of(tmp_path, f"[[figure]]\n{table}").figures for table in (clean, typed))
-    assert one == other
+    expected, parsed = (sweep_of(tmp_path, f"[[figure]]\n{table}").figures for table in (clean, typed))
+    assert expected == parsed
 
 
 @pytest.mark.parametrize("name", ["paper", "ml-dsa"])
 def test_a_printed_built_in_sweep_and_its_manifest_are_that_sweep(tmp_path, name):
-    assert re.search(rf"^{name} +The ", pqttlb("sweeps").stdout, re.MULTILINE)
-    text = pqttlb("sweeps", name).stdout
+    assert re.search(rf"^{name} +The ", invoke("sweeps").stdout, re.MULTILINE)
+    text = invoke("sweeps", name).stdout
     assert text == (ROOT / "configs" / f"{name}.toml").read_text()
     stored = load_sweep(results_of(tmp_path, text, lambda cell: []) / "manifest.json", {})
     assert (stored.cells, stored.figures) == (load_sweep(name, {}).cells, load_sweep(name, {}).figures)

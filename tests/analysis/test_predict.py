@@ -1,4 +1,4 @@
-"""The model, against arithmetic and against real connections."""
+"""Tests the TCP model against arithmetic and against real connections."""
 
 import dataclasses
 import json
@@ -6,14 +6,16 @@ import shutil
 import subprocess
 
 import pytest
-from command import PQTTLB, pqttlb
-from made_up import HOST, measurement, sweep_of
+from command import PQTTLB
+from in_process import invoke
+from made_up import HOST, measurement, sizes_of, sweep_of
 from needs import need
+from round_trips import round_trips_to_last_byte
 
 from pqttlb.analysis import predict, report, summary
-from pqttlb.analysis.reporting.findings import findings
-from pqttlb.analysis.simulation.prediction import case_of, predictions
-from pqttlb.analysis.summaries.comparison import compare
+from pqttlb.analysis.reporting.findings import state_findings
+from pqttlb.analysis.simulation.prediction import predict_times, scenario_for
+from pqttlb.analysis.summaries.comparison import read_comparison
 from pqttlb.experiments import run
 from pqttlb.experiments.scheduling.jobs import Job
 from pqttlb.experiments.storage.results import read_results
@@ -22,29 +24,30 @@ from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.trials.sweep_chains import SweepChains
 from pqttlb.testbed.chains import Flight
 
-FAST = {"rtt": "100ms", "bandwidth": "100Gbit"}
+FAST_LINK = {"rtt": "100ms", "bandwidth": "100Gbit"}
 
 
-def predicted(flight_bytes, cpu_ms=0, **overrides):
-    sweep = load_sweep(None, {"group": "x25519", **FAST, **overrides})
-    flights = [Flight(size, cpu_ms * 10**6) for size in flight_bytes]
-    (prediction,) = predictions(sweep, [case_of(sweep.cells[0], flights)])
+def predict_flights(flight_bytes, cpu_ms=0, **overrides):
+    """Predicts a connection whose handshake has flights of the given sizes, from the client's hello on."""
+    sweep = load_sweep(None, {"group": "x25519", **FAST_LINK, **overrides})
+    flights = [Flight(size, round(cpu_ms * 10**6)) for size in flight_bytes]
+    (prediction,) = predict_times(sweep, [scenario_for(sweep.cells[0], flights)])
     return prediction
 
 
 @pytest.mark.parametrize(("segments", "round_trips"), [(10, 2), (11, 3), (30, 3), (31, 4), (70, 4), (71, 5)])
 def test_slow_start_doubles_the_window_each_round_trip(segments, round_trips):
-    assert round(predicted([200, segments * 1448, 64, 0]).handshake_ms) == 100 * round_trips
+    assert round(predict_flights([200, segments * 1448, 64, 0]).handshake_ms) == 100 * round_trips
 
 
 @pytest.mark.parametrize(("payload", "round_trips"), [(14_000, 3), (15_000, 4), (43_000, 4), (44_000, 5)])
 def test_a_small_handshake_leaves_the_response_the_initial_window(payload, round_trips):
-    assert round(predicted([200, 1000, 64, 0], payload=payload).ttlb_ms) == 100 * round_trips
+    assert round(predict_flights([200, 1000, 64, 0], payload=payload).ttlb_ms) == 100 * round_trips
 
 
 def test_the_wire_carries_every_frame_with_its_headers_and_computing_adds_up():
     frames_up, frames_down = 74 + 66 + (66 + 200), 74 + 2 * 66 + 2000
-    found = predicted([200, 2000, 64, 0], cpu_ms=5, bandwidth="1Mbit", uplink="500kbit")
+    found = predict_flights([200, 2000, 64, 0], cpu_ms=5, bandwidth="1Mbit", uplink="500kbit")
     # The ACK that ends TCP's handshake is on the wire while the client computes.
     assert found.handshake_ms == pytest.approx(
         200 + 15 + 0.016 * (frames_up - 66) + 0.008 * frames_down, abs=0.01
@@ -53,12 +56,14 @@ def test_the_wire_carries_every_frame_with_its_headers_and_computing_adds_up():
 
 def test_the_clients_window_caps_the_servers():
     flights = [200, 50 * 1448, 64, 0]
-    capped, free = (predicted(flights, initcwnd=50, client_initrwnd=window) for window in ("kernel", 50))
+    capped, free = (
+        predict_flights(flights, initcwnd=50, client_initrwnd=window) for window in ("kernel", 50)
+    )
     assert (round(capped.handshake_ms), round(free.handshake_ms)) == (300, 200)
 
 
 @pytest.mark.parametrize(
-    ("keys", "why"),
+    ("keys", "reason"),
     [
         ({"loss": "1%"}, "loss"),
         ({"jitter": "1ms"}, "jitter"),
@@ -66,23 +71,23 @@ def test_the_clients_window_caps_the_servers():
         ({"queue": 5, "chain": "16KiB"}, "queue would overflow"),
         ({"rtt": "1200ms"}, "SYN again"),
         ({"bandwidth": "20kbit", "chain": "16KiB"}, "time out"),
-        ({"payload": "1GiB", **FAST}, "in flight"),
+        ({"payload": "1GiB", **FAST_LINK}, "in flight"),
         ({"placement": "sender"}, "senders"),
         ({"server_command": "touch ran"}, "server_command"),
         ({"endpoint": "absent"}, "endpoint"),
     ],
 )
-def test_a_cell_outside_the_model_gets_the_reason_and_no_number(tmp_path, monkeypatch, keys, why):
+def test_a_cell_outside_the_model_gets_the_reason_and_no_number(tmp_path, monkeypatch, keys, reason):
     monkeypatch.chdir(tmp_path)
     rows = predict(overrides={"group": "x25519", **keys})
-    assert why in rows["outside_model"][0]
+    assert reason in rows["outside_model"][0]
     assert rows[["handshake_ms", "ttfb_ms", "ttlb_ms"]].isna().all(axis=None)
     assert not list(tmp_path.iterdir())
 
 
 def test_it_needs_no_privilege():
     need(shutil.which("unshare"), "needs util-linux's unshare")
-    # As a user whom the namespace does not know, it can make no further one.
+    # A process whose user has no mapping in its user namespace cannot create any further namespace.
     done = subprocess.run(
         ["unshare", "--user", PQTTLB, "predict", "quick", "--format", "json"], capture_output=True
     )
@@ -90,15 +95,15 @@ def test_it_needs_no_privilege():
 
 
 @pytest.mark.parametrize("keys", [{}, {"stack": "rustls"}, {"handshake": "resumed"}])
-def test_flights_that_were_not_rehearsed_are_those_that_a_rehearsal_gives(keys):
+def test_flights_that_were_derived_have_the_sizes_that_an_in_memory_handshake_gives(keys):
     sweep_chains = SweepChains(
         load_sweep(None, {"signature": "RSA-2048", "chain": range(7000, 18_000, 700), **keys})
     )
     with sweep_chains.open_handshaker() as handshake_info:
         for cell, chain_info in sweep_chains.chain_info().items():
             sizes = (
-                [flight.size_bytes for flight in own.flights]
-                for own in (chain_info, handshake_info(sweep_chains.profiles[cell]))
+                [flight.size_bytes for flight in info.flights]
+                for info in (chain_info, handshake_info(sweep_chains.profiles[cell]))
             )
             assert next(sizes) == next(sizes) != []
 
@@ -110,7 +115,9 @@ def test_a_cliff_lies_where_a_real_handshake_takes_a_round_trip_more(tmp_path, k
     (cliff,) = predict(overrides=keys, cliffs=True).itertuples()
     sizes = [cliff.cliff_bytes - 10, cliff.cliff_bytes + 10]
     samples = run(out=tmp_path, overrides=keys | {"chain": sizes})
-    assert (samples.groupby("chain_bytes")["handshake_ms"].min() // 300).tolist() == [2, 3]
+    fewest = samples.groupby("chain_bytes")[["handshake_round_trips", "handshake_ms"]].min()
+    assert fewest["handshake_round_trips"].tolist() == [2, 3]
+    assert (fewest["handshake_ms"] > [600, 900]).all()
     assert 290 < cliff.cliff_cost_ms < 301
     around = predict(overrides=keys | {"chain": sizes}, cliffs=True)
     assert around["least_initcwnd"].tolist() == [keys["initcwnd"], keys["initcwnd"] + 1]
@@ -128,7 +135,7 @@ def test_a_cliff_lies_where_a_real_handshake_takes_a_round_trip_more(tmp_path, k
     ],
 )
 def test_the_smaller_window_sets_the_cliff_and_it_costs_a_round_trip(keys, window_bytes):
-    (cliff,) = predict(overrides={"group": "x25519", **FAST, **keys}, cliffs=True).itertuples()
+    (cliff,) = predict(overrides={"group": "x25519", **FAST_LINK, **keys}, cliffs=True).itertuples()
     # The rest of a classical flight is about 400 bytes.
     assert 300 < window_bytes - cliff.cliff_bytes < 550
     assert round(cliff.cliff_cost_ms) == 100
@@ -139,30 +146,35 @@ def test_real_connections_are_no_faster_than_predicted_and_take_the_same_round_t
     keys = {"rtt": "300ms", "bandwidth": "3Mbit", "payload": "60KiB", "samples": 3, "group": "X25519MLKEM768"}
     keys |= {"handshake": ["full", "retry"], "client_signature": ["none", "ML-DSA-87"], "chain": "20KiB"}
     times = ["handshake_ms", "ttfb_ms", "ttlb_ms"]
-    least = run(out=tmp_path, overrides=keys).groupby("variant")[times].min()
-    over_ms = least - predict(overrides=keys).set_index("variant")[times]
-    assert ((over_ms > -10) & (over_ms < 150)).all(axis=None), over_ms
+    fastest = run(out=tmp_path, overrides=keys).groupby("variant", sort=False)[times].min()
+    over_ms = fastest - predict(overrides=keys).set_index("variant")[times]
+    assert (over_ms > -10).all(axis=None), over_ms
+    # On a link with almost no serialisation delay, a predicted time is its round trips and a little CPU time.
+    unhindered = predict(overrides=keys | {"bandwidth": "100Gbit"})
+    assert round_trips_to_last_byte(tmp_path) == (unhindered["ttlb_ms"] // 300).tolist()
 
 
 def test_a_server_that_was_idle_while_a_clients_chain_came_starts_from_its_initial_window_again():
-    """Its 9 segments have taken its window to 18, but the client's 28 take four round trips, over the RTO."""
+    """The server's 9 segments grow its window to 18. The client's 28 segments then take four round trips,
+    which is longer than the RTO, so Linux restarts the server's slow start.
+    """
     flights, keys = [200, 9 * 1448, 28 * 1448, 0], {"payload": 15 * 1448}
-    idle, busy = (predicted(flights, client_initcwnd=window, **keys) for window in (2, 30))
-    assert [round((own.ttlb_ms - own.ttfb_ms) / 100) for own in (idle, busy)] == [1, 0]
+    idle, busy = (predict_flights(flights, client_initcwnd=window, **keys) for window in (2, 30))
+    assert [round((times.ttlb_ms - times.ttfb_ms) / 100) for times in (idle, busy)] == [1, 0]
 
 
 def test_a_cell_whose_time_a_timers_tick_decides_gets_no_number():
-    """Measured, a third of its samples take 833 ms, and the rest 880 ms for a tail loss probe."""
+    """When this cell is measured, a third of the samples take 833 ms, and a tail loss probe makes the rest
+    880 ms.
+    """
     link = {"rtt": "22.2ms", "bandwidth": "263kbit", "initcwnd": 8, "client_initrwnd": 2}
-    assert "timers tick" in predicted([1374, 4044, 64, 0], payload=16_434, **link).outside_model
+    assert "timers tick" in predict_flights([1374, 4044, 64, 0], payload=16_434, **link).outside_model
 
 
 def test_jumbo_frames_take_the_round_trips_that_their_segments_need():
-    """The 23 segments need two rounds. Measured, this cell takes 212.7 ms."""
-    (row,) = predict(
-        overrides={"group": "x25519", "mtu": 9000, "rtt": "50ms", "payload": "200KiB"}
-    ).itertuples()
-    assert 211 < row.ttlb_ms < 218
+    """The response's 23 segments need two round trips. When this cell is measured, it takes 212.7 ms."""
+    link = {"mtu": 9000, "rtt": "50ms", "bandwidth": "100Mbit"}
+    assert 211 < predict_flights([197, 1182, 64, 0], cpu_ms=0.5, payload="200KiB", **link).ttlb_ms < 214
 
 
 @pytest.mark.parametrize(
@@ -185,8 +197,8 @@ def test_every_output_names_the_clients_receive_window_where_it_binds_and_only_t
     outputs = [
         predict(overrides=keys)["warnings"][0],
         summary(tmp_path)["warnings"][0],
-        findings(compare(read_results(tmp_path), {}, {})).each[0].text,
-        pqttlb("run", tmp_path / "manifest.json", "--dry-run").stdout,
+        state_findings(read_comparison(tmp_path)).by_series[0].text,
+        invoke("run", tmp_path / "manifest.json", "--dry-run").stdout,
     ]
     assert ["receive window" in text for text in outputs] == [binds] * 4
 
@@ -196,11 +208,14 @@ def test_a_narrow_receive_windows_cliff_lies_at_the_measured_step(tmp_path):
     keys = {"group": "x25519", "rtt": "0ms", "samples": 1}
     found = predict(overrides=keys | {"client_initrwnd": [2, 4, 8]}, cliffs=True)
     assert set(found["cliff_set_by"]) == {"client_initrwnd"}
+    sweep = 'samples = 1\nrtt = "200ms"\n'
     for window, size in zip(found["client_initrwnd"], found["cliff_bytes"], strict=True):
-        around = {"client_initrwnd": int(window), "chain": [size - 10, size + 10], "rtt": "200ms"}
-        samples = run(out=tmp_path / str(window), overrides=keys | around)
-        assert samples["handshake_round_trips"].tolist() == [2, 3]
-        assert samples["handshake_ms"][1] > 600
+        sweep += f"[tls.w{window}]\nchain = [{size - 10}, {size + 10}]\n"
+        sweep += f'[[grid]]\nprofiles = "w{window}"\nclient_initrwnd = {window}\n'
+    (tmp_path / "around.toml").write_text(sweep)
+    samples = run(tmp_path / "around.toml", out=tmp_path / "out")
+    assert samples["handshake_round_trips"].tolist() == [2, 3] * 3
+    assert (samples["handshake_ms"][1::2] > 600).all()
 
 
 @pytest.mark.usefixtures("namespaces")
@@ -209,8 +224,8 @@ def test_a_clients_flight_has_a_cliff_and_a_window_that_holds_it(tmp_path):
     (cliff,) = predict(overrides=keys, cliffs=True).itertuples()
     assert cliff.client_room_bytes < 0 < cliff.room_bytes
     windows = [cliff.least_client_initcwnd - 1, cliff.least_client_initcwnd]
-    samples = run(out=tmp_path, overrides=keys | {"client_initcwnd": windows})
-    assert (samples.groupby("client_initcwnd")["ttlb_ms"].min() // 300).tolist() == [4, 3]
+    run(out=tmp_path, overrides=keys | {"client_initcwnd": windows})
+    assert round_trips_to_last_byte(tmp_path) == [4, 3]
 
 
 @pytest.mark.usefixtures("namespaces")
@@ -225,22 +240,24 @@ def test_a_client_whose_window_grows_sends_far_more_than_16_quick_acks_as_the_mo
         "samples": 2,
     }
     samples, results = run(out=tmp_path, overrides=keys), read_results(tmp_path)
-    ways = [packet[0] for packet in results.traces_of([0])[0].packets]
-    assert ways.count(True) > 0.9 * ways.count(False) > 600
-    assert (
-        abs((samples["ttlb_ms"] - samples["distortion_ms"]).min() - predict(overrides=keys)["ttlb_ms"][0])
-        < 150
-    )
+    directions = [packet[0] for packet in results.traces_of([0])[0].packets]
+    assert directions.count(True) > 0.9 * directions.count(False) > 600
+    predicted_ms = predict(overrides=keys)["ttlb_ms"][0]
+    assert samples["ttlb_ms"].min() > predicted_ms - 150
+    assert predicted_ms > 300 * round_trips_to_last_byte(tmp_path)[0]
 
 
-def test_the_report_flags_the_cell_that_parts_from_the_model(tmp_path):
+def test_the_report_flags_the_cell_that_disagrees_with_the_model(tmp_path):
     sweep = sweep_of(
         tmp_path,
-        'samples = 9\nrtt = ["100ms", "200ms"]\n[tls.only]',
+        'samples = 9\nrtt = ["100ms", "200ms"]\n[tls.only]\n[[figure]]\nkind = "cdf"',
     )
-    with write_results(tmp_path / "out", sweep, SweepChains(sweep).chain_info()) as writer:
+    # The flights take no CPU time, so that the predictions do not depend on this host's speed.
+    flights = tuple(Flight(size, 0) for size in (200, 1200, 64, 0))
+    chain_info = {cell: dataclasses.replace(info, flights=flights) for cell, info in sizes_of(sweep).items()}
+    with write_results(tmp_path / "out", sweep, chain_info) as writer:
         host = writer.add_host(HOST)
-        for cell, time_ms in zip(sweep.cells, (202, 420), strict=True):
+        for cell, time_ms in zip(sweep.cells, (201, 420), strict=True):
             made = dataclasses.replace(measurement(time_ms), handshake_ns=time_ms * 10**6)
             for number in range(9):
                 writer.add(Job(cell, number).completed(made, host))

@@ -1,4 +1,4 @@
-"""Packets made by hand, on 100 ms and 1 Mbit/s, with the parts that arithmetic gives them."""
+"""Tests the causes of delay on made-up packets, on a link of 100 ms and 1 Mbit/s, against arithmetic."""
 
 from collections import Counter
 from itertools import pairwise
@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pqttlb.analysis.causes.timeline import Part, Timeline
+from pqttlb.analysis.causes.timeline import DelayCause, Timeline
 from pqttlb.testbed.traces import Packet
 from pqttlb.testbed.trial import Link, Tcp
 
 MS = 10**6
-FULL = 1448
+FULL_SEGMENT = 1448
 LINK = Link(100 * MS, 10**6, 0)
 
 
@@ -25,12 +25,12 @@ SYNS = [packet(True, 0, 0, 1), packet(False, 50, 0, 1)]
 HELLO = packet(True, 101, 1, 200)
 
 
-def parts_ms(packets, end_ms, handshake_ms=None, connect_ms=100):
-    timeline, parts = Timeline(packets, LINK, Tcp()), Counter()
+def delays_ms(packets, end_ms, handshake_ms=None, connect_ms=100):
+    timeline, delays = Timeline(packets, LINK, Tcp()), Counter()
     marks = {"connect_ns": connect_ms * MS, "handshake_ns": (handshake_ms or end_ms) * MS}
     for span in timeline.spans(end_ms * MS, **marks):
-        parts[span.part.name.lower()] += (span.end_ns - span.start_ns) / MS
-    return parts
+        delays[span.cause.name.lower()] += (span.end_ns - span.start_ns) / MS
+    return delays
 
 
 @pytest.mark.parametrize(
@@ -40,38 +40,43 @@ def parts_ms(packets, end_ms, handshake_ms=None, connect_ms=100):
         # Two segments queue for the wire.
         (
             [
-                packet(False, 153, 1, FULL, wire_ms=12),
-                packet(False, 153, 1 + FULL, 99, wire_ms=1, queued_ms=12),
+                packet(False, 153, 1, FULL_SEGMENT, wire_ms=12),
+                packet(False, 153, 1 + FULL_SEGMENT, 99, wire_ms=1, queued_ms=12),
             ],
             219,
             {"wire": 13},
         ),
-        # The second waits for the first one's ACK, which is delayed.
+        # The second segment waits for the first segment's ACK, which is a delayed ACK.
         (
-            [packet(False, 153, 1, FULL), packet(True, 243), packet(False, 293, 1 + FULL, 99)],
+            [
+                packet(False, 153, 1, FULL_SEGMENT),
+                packet(True, 243),
+                packet(False, 293, 1 + FULL_SEGMENT, 99),
+            ],
             346,
             {"window": 140},
         ),
-        # The wait for the first one's ACK is 12 ms shorter for the second one's time on the wire.
+        # The second segment is serialised during the wait for the first ACK, which shortens that wait by 12
+        # ms.
         (
             [
-                packet(False, 153, 1, FULL, wire_ms=12),
-                packet(False, 153, 1 + FULL, FULL, wire_ms=12, queued_ms=12),
+                packet(False, 153, 1, FULL_SEGMENT, wire_ms=12),
+                packet(False, 153, 1 + FULL_SEGMENT, FULL_SEGMENT, wire_ms=12, queued_ms=12),
                 packet(True, 215),
-                packet(False, 265, 1 + 2 * FULL, 99, wire_ms=1),
+                packet(False, 265, 1 + 2 * FULL_SEGMENT, 99, wire_ms=1),
             ],
             319,
             {"wire": 25, "window": 88},
         ),
-        # It is lost, and a timer sends it again.
+        # The server's only segment is lost, and is retransmitted after a timeout.
         ([packet(False, 153, 1, 900, lost=True), packet(False, 453, 1, 900)], 506, {"timeouts": 300}),
-        # The second one's ACK tells that the first was lost.
+        # The ACK of the second segment shows that the first was lost, and triggers a fast retransmit.
         (
             [
-                packet(False, 153, 1, FULL, lost=True),
-                packet(False, 153, 1 + FULL, 99),
+                packet(False, 153, 1, FULL_SEGMENT, lost=True),
+                packet(False, 153, 1 + FULL_SEGMENT, 99),
                 packet(True, 203),
-                packet(False, 253, 1, FULL),
+                packet(False, 253, 1, FULL_SEGMENT),
             ],
             306,
             {"recovery": 100},
@@ -79,14 +84,14 @@ def parts_ms(packets, end_ms, handshake_ms=None, connect_ms=100):
     ],
 )
 def test_a_handshake_has_two_round_trips_and_its_computing_and_what_else_befell_it(flight, end_ms, expected):
-    usual = {"setup": 100, "round_trips": 100, "computing": 1 + 2 + 3}
-    assert parts_ms([*SYNS, HELLO, *flight], end_ms) == usual | expected
+    common = {"setup": 100, "round_trips": 100, "computing": 1 + 2 + 3}
+    assert delays_ms([*SYNS, HELLO, *flight], end_ms) == common | expected
 
 
 def test_a_lost_syn_is_a_timeout_and_not_set_up():
     syns = [packet(True, 0, 0, 1, lost=True), packet(True, 1000, 0, 1), packet(False, 1050, 0, 1)]
     rest = [packet(True, 1100, 1, 200), packet(False, 1150, 1, 900)]
-    assert parts_ms([*syns, *rest], 1200, connect_ms=1100) == {
+    assert delays_ms([*syns, *rest], 1200, connect_ms=1100) == {
         "timeouts": 1000,
         "setup": 100,
         "round_trips": 100,
@@ -97,17 +102,17 @@ def test_a_server_that_thinks_is_computing_though_an_ack_came_meanwhile():
     handshake = [*SYNS, HELLO, packet(False, 151, 1, 900), packet(True, 201, 201, 100)]
     answer = [packet(False, 251, 901, 200), packet(True, 301), packet(False, 451, 1101, 500)]
     expected = {"setup": 100, "round_trips": 100, "request": 100, "computing": 201}
-    assert parts_ms([*handshake, *answer], 501, handshake_ms=201) == expected
+    assert delays_ms([*handshake, *answer], 501, handshake_ms=201) == expected
 
 
 TIMES = st.integers(-5, 400).map(lambda ms: ms * MS)
-SIZES = st.sampled_from([0, 1, 500, FULL])
+SIZES = st.sampled_from([0, 1, 500, FULL_SEGMENT])
 
 
 @given(st.lists(st.builds(Packet, st.booleans(), TIMES, st.none() | TIMES, SIZES, SIZES, SIZES), max_size=30))
 def test_whatever_the_packets_the_spans_cover_the_time_once(packets):
-    timeline = Timeline(sorted(packets, key=lambda own: own.sent_ns), LINK, Tcp())
+    timeline = Timeline(sorted(packets, key=lambda sent: sent.sent_ns), LINK, Tcp())
     spans = timeline.spans(400 * MS, connect_ns=100 * MS, handshake_ns=200 * MS)
     assert (spans[0].start_ns, spans[-1].end_ns) == (0, 400 * MS)
     assert all(first.start_ns < first.end_ns == second.start_ns for first, second in pairwise(spans))
-    assert {span.part for span in spans} <= set(Part)
+    assert {span.cause for span in spans} <= set(DelayCause)

@@ -1,4 +1,4 @@
-"""What every command shares, and the commands that the docs show."""
+"""Tests the behaviour that all commands share, and the command lines that the docs show."""
 
 import os
 import pty
@@ -13,6 +13,7 @@ import pytest
 import typer
 import yaml
 from command import PQTTLB, ROOT, pqttlb
+from in_process import invoke
 from loopback import profile_of, save
 from made_up import results_of
 
@@ -23,26 +24,26 @@ VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["versi
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def parse(line):
-    """Raises if the command would not take these flags."""
+def assert_parses(line):
+    """Raises an error if `pqttlb` would not accept the flags of this command line."""
     name, *words = shlex.split(re.split(r" (?:>|&&|\|) ", line)[0], comments=True)
     COMMAND.commands[name].make_context(name, words)
 
 
-def shown_in(page):
+def commands_in(page):
     blocks = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)).replace("\\\n", "")
     return re.findall(r"^(?:scripts/)?pqttlb (\w.*)", blocks.replace(" && ", "\n"), re.MULTILINE)
 
 
 @pytest.mark.parametrize("name", COMMAND.commands)
 def test_each_commands_help_has_an_example_that_it_would_take(name):
-    parse(re.search(f"Example: pqttlb ({name}.*)", COMMAND.commands[name].help)[1])
+    assert_parses(re.search(f"Example: pqttlb ({name}.*)", COMMAND.commands[name].help)[1])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_commands_would_be_taken_and_its_links_lead_somewhere(page):
-    for line in shown_in(page):
-        parse(line)
+    for line in commands_in(page):
+        assert_parses(line)
     for name, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)"#]*)#?([^)"]*)', page.read_text()):
         target = page.parent / (name or page.name)
         assert target.exists()
@@ -53,10 +54,10 @@ def test_a_pages_commands_would_be_taken_and_its_links_lead_somewhere(page):
 
 @pytest.mark.usefixtures("namespaces")
 def test_the_readmes_commands_run(tmp_path):
-    """With two samples a cell, and but for `quick` on a short and fast link."""
+    """Each run is cut to two samples a cell, and every sweep but `quick` gets a short and fast link."""
     save(profile_of().chains.server, tmp_path)
     (tmp_path / "chain.pem").rename(tmp_path / "fullchain.pem")
-    lines = shown_in(ROOT / "README.md")
+    lines = commands_in(ROOT / "README.md")
     assert len(lines) > 8
     for line in lines:
         words = shlex.split(line.partition(" > ")[0], comments=True)
@@ -66,9 +67,8 @@ def test_the_readmes_commands_run(tmp_path):
                 "2",
                 *["--rtt", "10ms", "--jitter", "0", "--bandwidth", "1Gbit"] * (words[1] != "quick"),
             ]
-        done = subprocess.run([PQTTLB, *words], cwd=tmp_path, capture_output=True, text=True, timeout=600)
         # With so few samples, any verdict will do.
-        assert done.returncode in ((0, 1, 4) if words[0] == "check" else (0,)), (line, done.stderr)
+        invoke(*words, cwd=tmp_path, status=(0, 1, 4) if words[0] == "check" else 0)
     assert (tmp_path / "paper/report.html").is_file()
 
 
@@ -87,8 +87,12 @@ def test_the_version_is_the_same_everywhere():
 
 
 def test_the_shell_completes_flags():
-    asked = {"_PQTTLB_COMPLETE": "complete_bash", "COMP_WORDS": "pqttlb run --lo", "COMP_CWORD": "2"}
-    assert pqttlb(env=asked).stdout.split() == ["--loss", "--loss-burst"]
+    completion_request = {
+        "_PQTTLB_COMPLETE": "complete_bash",
+        "COMP_WORDS": "pqttlb run --lo",
+        "COMP_CWORD": "2",
+    }
+    assert pqttlb(env=completion_request).stdout.split() == ["--loss", "--loss-burst"]
 
 
 def test_a_reader_that_has_gone_is_no_error(tmp_path):
@@ -125,16 +129,16 @@ def test_two_runs_that_start_at_once_get_a_folder_each(tmp_path):
 @pytest.mark.usefixtures("namespaces")
 @pytest.mark.parametrize("no_color", ["", "1"])
 def test_a_terminal_gets_colours_unless_it_wants_none(tmp_path, no_color):
-    ours, theirs = pty.openpty()
+    master, slave = pty.openpty()
     command = [PQTTLB, "run", "--samples", "2", "--out", tmp_path]
     environment = {"TERM": "xterm-256color", "NO_COLOR": no_color}
     with (
-        subprocess.Popen(command, stdout=theirs, stderr=theirs, env=environment),
-        os.fdopen(ours, "rb", 0) as screen,
+        subprocess.Popen(command, stdout=slave, stderr=slave, env=environment),
+        os.fdopen(master, "rb", 0) as screen,
     ):
-        os.close(theirs)
+        os.close(slave)
         shown = b""
-        # A terminal ends in an error.
+        # Reading a pseudo-terminal fails with EIO once the program at its other end has exited.
         with suppress(OSError):
             while more := screen.read(4096):
                 shown += more

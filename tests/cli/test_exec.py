@@ -1,3 +1,5 @@
+"""Tests `pqttlb exec`, which runs any client and server across one lane."""
+
 import os
 import signal
 import subprocess
@@ -27,12 +29,12 @@ for _ in range(300):
             print(tcp.recv(9).decode(), input(), control, segment, time.monotonic() - start > 0.2)
             sys.exit(7)
 """
-# Leaves its session and its parent, as a daemon does, and shrugs off SIGTERM.
+# This command leaves its session and its parent, as a daemon does, and ignores SIGTERM.
 DAEMON = "setsid --fork sh -c 'trap \"\" TERM; echo $$ >pid.new; mv pid.new pid; exec sleep 600'"
 AWAIT_DAEMON = "until [ -f pid ]; do sleep 0.1; done"
 
 
-def ended(folder):
+def daemon_has_ended(folder):
     stat = Path("/proc", (folder / "pid").read_text().strip(), "stat")
     try:
         return ") Z " in stat.read_text()
@@ -63,7 +65,7 @@ def test_two_programs_meet_across_the_link_and_the_clients_streams_pass_through(
 
 def test_the_server_ends_with_the_client_even_as_a_daemon(tmp_path):
     pqttlb("exec", "--server", DAEMON, "--", "sh", "-c", AWAIT_DAEMON, cwd=tmp_path)
-    assert ended(tmp_path)
+    assert daemon_has_ended(tmp_path)
 
 
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGTERM, 130), (signal.SIGKILL, -9)])
@@ -74,13 +76,13 @@ def test_an_interrupted_exec_leaves_neither_program(tmp_path, sent, status):
         wait_until(lambda: (tmp_path / "pid").exists() and (client / "pid").exists(), "both have started")
         os.kill(process.pid, sent)
     assert process.returncode == status
-    wait_until(lambda: ended(tmp_path) and ended(client), "both have ended")
+    wait_until(lambda: daemon_has_ended(tmp_path) and daemon_has_ended(client), "both have ended")
 
 
 def test_a_server_that_fails_and_a_client_past_its_timeout_are_told():
-    told = pqttlb("exec", "--server", "exit 5", "--timeout", "3s", "sleep", "600", status=124).stderr
-    assert "the server ended with status 5" in told
-    assert "passed its timeout" in told
+    message = pqttlb("exec", "--server", "exit 5", "--timeout", "3s", "sleep", "600", status=124).stderr
+    assert "the server ended with status 5" in message
+    assert "passed its timeout" in message
 
 
 def test_a_client_that_a_signal_ended_gives_the_shells_status():
@@ -88,12 +90,12 @@ def test_a_client_that_a_signal_ended_gives_the_shells_status():
 
 
 @pytest.mark.parametrize(
-    ("arguments", "told"),
+    ("arguments", "message"),
     [
         (["--rtt", "1ms,2ms", "true"], "--rtt: exec has one link"),
         (["--payload", "1KiB", "true"], "--payload"),
         (["--", "ping -c 1"], "no such command"),
     ],
 )
-def test_bad_input_is_status_2(arguments, told):
-    assert told in pqttlb("exec", *arguments, status=2).stderr
+def test_bad_input_is_status_2(arguments, message):
+    assert message in pqttlb("exec", *arguments, status=2).stderr

@@ -1,10 +1,11 @@
-"""Flags, numbers and Python's arguments as people give them."""
+"""Tests flags, numbers and Python arguments in the forms in which people really type them."""
 
 import os
 
 import numpy as np
 import pytest
 from command import pqttlb
+from in_process import invoke
 from loopback import profile_of
 from made_up import results_of, sweep_of
 
@@ -24,9 +25,12 @@ from pqttlb.experiments.values.axes import AXIS_BY_KEY
     ],
 )
 def test_a_comma_that_may_be_within_a_number_is_refused_with_both_spellings(flag, text, spellings):
-    assert spellings in pqttlb("run", "--dry-run", flag, text, status=2).stderr
-    one, two = spellings.split()[1], spellings.split()[-3]
-    assert [len(load_sweep(None, {"group": "x25519", flag[2:]: own}).cells) for own in (one, two)] == [1, 2]
+    assert spellings in invoke("run", "--dry-run", flag, text, status=2).stderr
+    single, pair = spellings.split()[1], spellings.split()[-3]
+    assert [len(load_sweep(None, {"group": "x25519", flag[2:]: text}).cells) for text in (single, pair)] == [
+        1,
+        2,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -68,11 +72,11 @@ def test_the_mtus_of_clouds_and_switches_are_measured(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("grid", "told"),
+    ("grid", "message"),
     [('profiles = "b"', r"\[tls.a\] among its profiles"), ('links = "x"', r"\[link.y\] among")],
 )
-def test_a_profile_or_a_link_that_no_grid_names_is_refused(tmp_path, grid, told):
-    with pytest.raises(InputError, match=f"no grid has {told}"):
+def test_a_profile_or_a_link_that_no_grid_names_is_refused(tmp_path, grid, message):
+    with pytest.raises(InputError, match=f"no grid has {message}"):
         sweep_of(tmp_path, f"[tls.a]\n[tls.b]\n[link.x]\n[link.y]\n[[grid]]\n{grid}")
 
 
@@ -86,7 +90,7 @@ def test_a_comma_in_a_path_parts_two_only_if_no_such_file_exists(tmp_path):
         (["Müller, J/chain.pem", "a.pem"], 2),
     ):
         flags = [word for path in paths for word in ("--chain-file", path)]
-        assert f"{cells} cells" in pqttlb("run", "--dry-run", *flags, cwd=tmp_path).stdout
+        assert f"{cells} cells" in invoke("run", "--dry-run", *flags, cwd=tmp_path).stdout
 
 
 @pytest.mark.usefixtures("namespaces")
@@ -117,6 +121,6 @@ def test_an_argument_of_the_wrong_type_is_bad_input(tmp_path):
         "overrides: its keys must be text": lambda: predict(overrides={1: 2}),
         "rounds = 7.5": lambda: bench(rounds=7.5),
     }
-    for told, call in calls.items():
-        with pytest.raises(InputError, match=told):
+    for message, call in calls.items():
+        with pytest.raises(InputError, match=message):
             call()

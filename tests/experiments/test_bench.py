@@ -4,8 +4,8 @@ import pytest
 from command import csv_of, pqttlb
 from loopback import GROUPS
 
-from pqttlb.analysis.summaries.formats import formatted
-from pqttlb.analysis.summaries.rates import rates_digest
+from pqttlb.analysis.summaries.benchmark_table import benchmark_table
+from pqttlb.analysis.summaries.formats import format_frame_or_table
 from pqttlb.experiments.benchmark import interleave, summarise
 from pqttlb.testbed.peers.crypto_benchmark import Case
 
@@ -39,7 +39,7 @@ def test_the_machines_drift_cancels_out_of_the_ratios():
 
 def test_the_table_names_the_chosen_back_end_and_leaves_unknowns_blank():
     frame = made_up_frame()
-    table = formatted("table", lambda: frame, lambda: rates_digest(frame))
+    table = format_frame_or_table("table", lambda: frame, lambda: benchmark_table(frame))
     assert "the core uses fast" in table
     assert "4.00×" in table
     assert "nan" not in table

@@ -11,7 +11,7 @@ from made_up import measurement, results_of
 from needs import need
 
 from pqttlb.analysis import check, explain, export, summary
-from pqttlb.analysis.summaries.formats import records
+from pqttlb.analysis.summaries.formats import frame_records
 from pqttlb.experiments import InputError
 from pqttlb.experiments.cells.cell import Cell
 from pqttlb.experiments.storage import stored_file
@@ -50,7 +50,7 @@ def test_every_flipped_bit_of_a_part_is_noticed(folder, monkeypatch, kind, read)
 
 
 def test_rows_and_baselines_match_however_links_and_variants_are_worded(folder, tmp_path, monkeypatch):
-    (tmp_path / "baseline.json").write_text(json.dumps(records(summary(folder))))
+    (tmp_path / "baseline.json").write_text(json.dumps(frame_records(summary(folder))))
     counts = [len(export(own)) for own in (folder, FIRST / "results")]
     monkeypatch.setattr(Cell, "link", property(lambda cell: f"the link {cell.link_key}"))
     monkeypatch.setattr(Cell, "variant", property(lambda cell: str([*cell.variant_values.values()])))

@@ -9,7 +9,7 @@ from statistics import median
 
 from made_up import measurement
 
-from pqttlb.cli.progress import Countdown
+from pqttlb.cli.progress import EtaEstimator
 from pqttlb.experiments.scheduling.jobs import Job
 from pqttlb.experiments.scheduling.lane_scheduler import LaneScheduler
 from pqttlb.experiments.scheduling.rate_controller import RateController
@@ -177,7 +177,7 @@ def test_runs_that_share_a_machine_share_its_pace():
 
 
 def test_the_time_left_follows_the_rate_since_the_first_sample():
-    countdown = Countdown()
+    countdown = EtaEstimator()
     assert countdown.status(0, 1201, now_s=0) == "0 of 1,201 samples"
     countdown.status(1, 1200, now_s=50)
     assert countdown.status(101, 1100, now_s=60) == "101 of 1,201 samples, 0:01:50 left"

@@ -23,13 +23,12 @@ from made_up import sweep_of
 from mangling import FUZZ, ODD_VALUES, mangled, with_an_odd_value
 
 from pqttlb.analysis import check, explain, export, summary
-from pqttlb.analysis.gate.stored_summary import read_stored_summary
-from pqttlb.analysis.gate.timings import read_tolerance
-from pqttlb.analysis.predictions.agreement import pairings
-from pqttlb.analysis.summaries.comparison import compare
+from pqttlb.analysis.gate.stored_summary import STORED_COLUMNS
+from pqttlb.analysis.gate.timings import parse_tolerance
+from pqttlb.analysis.predictions.agreement import compare_with_model
+from pqttlb.analysis.summaries.comparison import read_comparison
 from pqttlb.experiments import InputError
 from pqttlb.experiments.cells.selection import CELL_KEYS, select
-from pqttlb.experiments.storage.results import read_results
 from pqttlb.experiments.storage.stored_traces import read_traces
 from pqttlb.experiments.sweep_loader import built_in_sweeps, load_sweep
 from pqttlb.experiments.sweeps.document import read_sweep, write_sweep
@@ -107,7 +106,7 @@ def test_flags_and_conditions():
 
     fuzz(600, lambda draws: reads_back(load_sweep("quick", {draws.choice(keys): text(draws)})))
     fuzz(2000, lambda draws: select(cells, {draws.choice(CELL_KEYS): text(draws)}))
-    fuzz(2000, lambda draws: read_tolerance(text(draws)))
+    fuzz(2000, lambda draws: parse_tolerance(text(draws)))
 
 
 @given(st.data())
@@ -175,15 +174,15 @@ def test_a_manifest(results):
 
     def attempt(draws):
         (results / "manifest.json").write_text(json.dumps(with_an_odd_value(manifest, draws)))
-        pairings(compare(read_results(results), {}, {}))
+        compare_with_model(read_comparison(results))
 
     fuzz(150, attempt)
 
 
 def test_a_baseline(results, tmp_path):
     rows, path = json.loads((FIRST / "summary.json").read_text())[:1], tmp_path / "baseline.json"
-    path.write_text(json.dumps(rows))
-    rows = [{name: rows[0].get(name) for name in read_stored_summary(path)[0]} | {"missing": 0}]
+    # The stored row gets every column that `check` reads, so that the damage can reach each of them.
+    rows = [{name: rows[0].get(name) for name in STORED_COLUMNS} | {"missing": 0}]
 
     def attempt(draws):
         path.write_text(json.dumps(with_an_odd_value(rows, draws)))
@@ -226,7 +225,7 @@ def test_a_part_with_an_odd_column(results, kind):
 
 
 @given(st.binary(max_size=60), st.integers(1, 30), st.binary(max_size=200))
-def test_whatever_a_handshakes_messages_hold_their_weights_add_up(session, kind, body):
+def test_whatever_a_handshakes_messages_hold_each_gets_its_own_bytes(session, kind, body):
     """A TLS library has accepted a transcript first, so its records and its suite are sound."""
 
     def record(kind, body):
@@ -237,5 +236,11 @@ def test_whatever_a_handshakes_messages_hold_their_weights_add_up(session, kind,
     down = record(2, bytes(34) + bytes([len(session)]) + session + b"\x13\x01" + body) + up
     secrets = "".join(f"{end}_HANDSHAKE_TRAFFIC_SECRET 00 {'ab' * 32}\n" for end in ("CLIENT", "SERVER"))
     transcript = Transcript(up, down, secrets)
-    assert sum(weight.size_bytes for weight in transcript.message_sizes()) == len(up) + len(down)
+    sizes = {(is_up, part): size for is_up, part, size in transcript.message_sizes()}
+    # RFC 8446 gives a record a header of 5 bytes. Whatever else the record holds belongs to its message.
+    assert (sizes[True, "record overhead"], sizes[False, "record overhead"]) == (5, 10)
+    if kind not in (1, 2):
+        names = {8: "encrypted extensions", 13: "certificate request", 15: "signature", 20: "finished"}
+        name = "certificates" if kind in (11, 25) else names.get(kind, "other messages")
+        assert sizes[True, name] == sizes[False, name] == 4 + len(body)
     assert (transcript.server_chain_bytes() or 0) <= len(body)

@@ -18,7 +18,7 @@ from covering_array import PAIRS, covering_cells
 from loopback import ENDPOINT, FACTORY, profile_of, tool
 
 from pqttlb.analysis import export, summary
-from pqttlb.analysis.causes.timeline import Part
+from pqttlb.analysis.causes.timeline import DelayCause
 from pqttlb.experiments.trials import sweep_chains
 from pqttlb.experiments.values.axes import PROFILE_AXES, TOP_LEVEL_AXES
 
@@ -143,7 +143,7 @@ def test_explain_books_no_round_trip_as_computing_and_no_loss_where_there_is_non
     assert (rows["request_ms"] > FAR_MS / 2).equals(rows["payload_bytes"] > 0)
     rows = csv_of("explain", near, "--format", "csv")
     assert rows["ttlb_ms"].isna().equals(rows["not_explained"].notna())
-    assert not rows[[part.column for part in Part]].lt(0).any(axis=None)
+    assert not rows[[cause.column for cause in DelayCause]].lt(0).any(axis=None)
     assert "time to last byte" in pqttlb("explain", far).stdout
 
 

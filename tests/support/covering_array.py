@@ -3,7 +3,7 @@
 import itertools
 import random
 
-from pqttlb.analysis.simulation.prediction import case_of, objection_to
+from pqttlb.analysis.simulation.prediction import scenario_for, why_outside_model
 from pqttlb.experiments import InputError
 from pqttlb.experiments.scheduling.testbed_config import config_for
 from pqttlb.experiments.sweep_loader import load_sweep
@@ -31,7 +31,9 @@ def can_run(chosen):
 
 
 def is_modelled(chosen):
-    return (sweep := can_run(chosen)) and not objection_to(sweep, case_of(sweep.cells[0], flights=[None]))
+    return (sweep := can_run(chosen)) and not why_outside_model(
+        sweep, scenario_for(sweep.cells[0], flights=[None])
+    )
 
 
 def completed(chosen, is_possible):

@@ -1,0 +1,134 @@
+"""This module builds the output of `pqttlb predict`: the model's times or cliffs for each cell of a sweep."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import isnan
+from typing import Any
+
+import pandas as pd
+
+from ...experiments.cells.cell import Cell
+from ...experiments.cells.chain_info import ChainInfo, chain_notes_for
+from ...experiments.storage.caveats import Caveat
+from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, describe_cell
+from ...experiments.sweeps.sweep import Sweep
+from ...experiments.trials.sweep_chains import SweepChains
+from ...experiments.values.axes import PAYLOAD
+from ..simulation.prediction import predict_times, scenario_for
+from ..simulation.window_limits import receive_window_caveats
+from ..summaries.cell_names import warnings_with_cell_names
+from ..summaries.comparison import UNTIMED_CLIENT_CHAIN, has_untimed_client_chain
+from ..summaries.summary_table import cell_name_columns
+from ..summaries.text_table import UNKNOWN_MARK, Column, TextTable
+from .cliffs import CLIENT_SENDER, SERVER_SENDER, Cliff, find_cliffs, one_cell_per_handshake
+
+_TIME_HEADINGS = {"handshake_ms": "handshake", "ttfb_ms": "TTFB", "ttlb_ms": "TTLB"}
+_TIME_NOTES = ["Predicted times in ms. Nothing was measured but the CPU's."]
+_CLIFF_HEADINGS = {
+    "chain_bytes": "chain",
+    "cliff_bytes": "cliff",
+    "room_bytes": "room",
+    "cliff_cost_ms": "cost",
+    "cliff_set_by": "set by",
+    "least_initcwnd": "least initcwnd",
+    "least_client_initrwnd": "least client_initrwnd",
+    "client_chain_bytes": "client's chain",
+    "client_cliff_bytes": "its cliff",
+    "client_room_bytes": "its room",
+    "client_cliff_cost_ms": "its cost",
+    "least_client_initcwnd": "least client_initcwnd",
+}
+_CLIFF_NOTES = [
+    "The cliff is the smallest chain, in bytes, that overflows the first window. Past it, room is negative.",
+    "Its cost is in ms, and is near 0 where the wire is still busy when the first ACK comes.",
+    "The least windows are those that hold the cell's own chain.",
+]
+
+
+@dataclass(frozen=True)
+class PredictionTable:
+    """A `PredictionTable` holds the model's times or cliffs for the cells of a sweep, with their warnings."""
+
+    sweep: Sweep
+    chain_info: dict[Cell, ChainInfo]
+    predicted_columns: Mapping[Cell, Mapping[str, Any]]
+    caveats: Mapping[Cell, Sequence[Caveat]]
+    has_cliffs: bool
+    chain_file_warnings: list[str]
+    """The warnings about chain files name a user's certificates, so they are kept out of every table."""
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        frame = pd.DataFrame(self._rows()).astype(OPTIONAL_CELL_COUNTS)
+        if not self.has_cliffs:
+            return frame
+        counts = [name for name in _CLIFF_HEADINGS if name.endswith(("cliff_bytes", "room_bytes", "wnd"))]
+        return frame.astype(dict.fromkeys(counts, "Int64")).drop(columns=PAYLOAD.column)
+
+    @property
+    def warnings(self) -> list[str]:
+        return warnings_with_cell_names(self.sweep, self.caveats)
+
+    def text_table(self) -> TextTable:
+        rows, cells, hidden = self._rows(), list(self.predicted_columns), "payload" if self.has_cliffs else ""
+        notes = [*chain_notes_for(self.chain_info), *(_CLIFF_NOTES if self.has_cliffs else _TIME_NOTES)]
+        columns = [column for column in cell_name_columns(self.sweep, cells) if column.heading != hidden]
+        for name, heading in (_CLIFF_HEADINGS if self.has_cliffs else _TIME_HEADINGS).items():
+            texts = [_format_value(row[name], name) for row in rows]
+            if "client" not in name or set(texts) != {UNKNOWN_MARK}:
+                columns.append(Column(heading, texts))
+        if any(reasons := [row["outside_model"] for row in rows]):
+            columns.append(Column("outside the model", reasons, is_numeric=False))
+        warned_rows = {index for index, cell in enumerate(cells) if self.caveats[cell]}
+        return TextTable(columns, notes, self.warnings, warned_rows)
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [
+            describe_cell(cell, self.chain_info[cell])
+            | {**columns, "warnings": "; ".join(caveat.text for caveat in self.caveats[cell])}
+            for cell, columns in self.predicted_columns.items()
+        ]
+
+
+def predict_sweep(sweep: Sweep, *, has_cliffs: bool) -> PredictionTable:
+    """Runs an in-memory handshake for each profile of a sweep, and then the TCP model for each cell."""
+    chains = SweepChains(sweep)
+    chain_info = chains.chain_info()
+    if has_cliffs:
+        wanted = {cell: chain_info[cell] for cell in one_cell_per_handshake(sweep.cells)}
+        server, client = (find_cliffs(sweep, chains, wanted, end) for end in (SERVER_SENDER, CLIENT_SENDER))
+        columns = {cell: _cliff_columns(server[cell], client.get(cell, Cliff())) for cell in wanted}
+        caveats = {cell: list[Caveat]() for cell in wanted}
+    else:
+        times = predict_times(sweep, (scenario_for(cell, chain_info[cell].flights) for cell in sweep.cells))
+        columns = {
+            cell: {name: getattr(prediction, name) for name in (*_TIME_HEADINGS, "outside_model")}
+            for cell, prediction in zip(sweep.cells, times, strict=True)
+        }
+        caveats = receive_window_caveats(chain_info)
+        for cell in filter(has_untimed_client_chain, sweep.cells):
+            caveats[cell].append(UNTIMED_CLIENT_CHAIN)
+    return PredictionTable(sweep, chain_info, columns, caveats, has_cliffs, chains.notes())
+
+
+def _cliff_columns(server: Cliff, client: Cliff) -> dict[str, Any]:
+    return {
+        "cliff_bytes": server.cliff_bytes,
+        "cliff_cost_ms": server.cost_ms,
+        "room_bytes": server.room_bytes,
+        "cliff_set_by": server.limiting_window,
+        "least_initcwnd": server.min_initcwnd,
+        "least_client_initrwnd": server.min_initrwnd,
+        "client_cliff_bytes": client.cliff_bytes,
+        "client_cliff_cost_ms": client.cost_ms,
+        "client_room_bytes": client.room_bytes,
+        "least_client_initcwnd": client.min_initcwnd,
+        "outside_model": server.outside_model or client.outside_model,
+    }
+
+
+def _format_value(value: float | str | None, column: str) -> str:
+    if isinstance(value, str):
+        return value
+    spec = ",.1f" if "_ms" in column else ","
+    return UNKNOWN_MARK if value is None or isnan(value) else format(value, spec)
