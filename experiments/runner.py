@@ -47,7 +47,7 @@ def run(
     """
     loaded = load_sweep(sweep, overrides or {}, Path(out) if resume else None)
     warnings: list[str] = []
-    measure(loaded, Path(out), RunOptions(backend, lanes, resume, cluster, capture), warn=warnings.append)
+    measure(loaded, Path(out), RunOptions(backend, lanes, resume, cluster, capture), warnings.append)
     results = read_results(out)
     emit_result_warnings(warnings + sample_warnings(results, results.sweep.cells))
     return results.samples_of(results.sweep.cells)
@@ -57,11 +57,10 @@ def measure(
     sweep: Sweep,
     folder: Path,
     options: RunOptions,
-    *,
+    warn: Callable[[str], None],
     tell: Callable[[str], None] = lambda message: None,
     on_host: Callable[[Host, str], None] = lambda host, label: None,
     on_progress: Callable[[int, int], None] = lambda done, left: None,
-    warn: Callable[[str], None] = lambda message: None,
 ) -> None:
     """Measures the samples that `folder` still lacks, and stores them there.
 

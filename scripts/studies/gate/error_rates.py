@@ -14,7 +14,7 @@ from statistics import stdev
 from typing import NamedTuple
 
 from pqttlb.analysis import summary
-from pqttlb.analysis.gate.check import find_verdicts
+from pqttlb.analysis.gate.check import check_results
 from pqttlb.analysis.gate.formats import CHECK_FORMATS
 from pqttlb.experiments import ResultWarning, run
 
@@ -61,7 +61,7 @@ def _changes_by_name(endpoint_by_fault: Mapping[str, Path], repetition: int) -> 
 def _run_and_check(baseline: Path, folder: Path, overrides: Mapping[str, object]) -> tuple[str, str]:
     """Runs the sweep `gate`, checks it against the baseline, and returns the verdict and the report."""
     run("gate", out=folder, overrides=overrides)
-    verdicts = find_verdicts(folder, baseline, {}, {})
+    verdicts = check_results(folder, baseline, {}, {})
     (folder / "check.txt").write_text(report := CHECK_FORMATS["table"](verdicts))
     return verdicts.verdict, report
 
