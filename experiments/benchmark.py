@@ -19,12 +19,12 @@ from .values.axes import GROUPS
 
 _REFERENCE_IMPLEMENTATION = "aws-lc"
 _GEOMETRIC_MEAN_ROW = ("x25519, Ed25519", "geometric mean")
-_OPERATIONS_IN_MEAN = (
-    ("x25519", "key generation"),
-    ("x25519", "shared secret"),
-    ("Ed25519", "sign"),
-    ("Ed25519", "verify"),
-)
+_OPERATIONS_IN_MEAN = {
+    "key generation": "x25519",
+    "shared secret": "x25519",
+    "sign": "Ed25519",
+    "verify": "Ed25519",
+}
 _BURST_NS = 3_000_000
 _MAX_ROUNDS = 10_000
 
@@ -37,9 +37,8 @@ def bench(*, rounds: int = 41) -> pd.DataFrame:
     if not MIN_SAMPLES_FOR_MEDIAN <= rounds <= _MAX_ROUNDS:
         raise InputError(f"rounds = {rounds}: it must be from {MIN_SAMPLES_FOR_MEDIAN} to {_MAX_ROUNDS:,}")
     with open_crypto_benchmark(installed_binaries().endpoint, GROUPS) as primitives:
-        return summarise(
-            measure_interleaved(primitives.cases, rounds, lambda case: primitives.rate(case, _BURST_NS))
-        )
+        rates = measure_interleaved(primitives.cases, rounds, lambda case: primitives.rate(case, _BURST_NS))
+    return summarise(rates)
 
 
 def measure_interleaved(
@@ -79,10 +78,8 @@ def summarise(rates: Mapping[Case, Sequence[float]]) -> pd.DataFrame:
         if case.implementation != _REFERENCE_IMPLEMENTATION
     }
     for backend in dict.fromkeys(case.implementation for case in ratios):
-        operation_ratios = (ratios[Case(*operation, backend)] for operation in _OPERATIONS_IN_MEAN)
-        ratios[Case(*_GEOMETRIC_MEAN_ROW, backend)] = [
-            geometric_mean(round_) for round_ in zip(*operation_ratios, strict=True)
-        ]
+        four = (ratios[Case(name, operation, backend)] for operation, name in _OPERATIONS_IN_MEAN.items())
+        ratios[Case(*_GEOMETRIC_MEAN_ROW, backend)] = list(map(geometric_mean, zip(*four, strict=True)))
     # Whole handshakes are timed only on the back end that the core chooses for this processor.
     chosen = {case.implementation for case in ratios if case.operation == "handshake"}
     return pd.DataFrame(

@@ -2,18 +2,10 @@
 that outcome.
 """
 
-import errno
+from errno import EAGAIN, EDQUOT, EMFILE, ENFILE, ENOBUFS, ENOMEM, ENOSPC
 
 # An OSError with one of these numbers means that the host ran out of a resource, and is not a bug in pqttlb.
-RESOURCE_ERRNOS = (
-    errno.ENOSPC,
-    errno.EDQUOT,
-    errno.EMFILE,
-    errno.ENFILE,
-    errno.ENOMEM,
-    errno.ENOBUFS,
-    errno.EAGAIN,
-)
+RESOURCE_ERRNOS = (ENOSPC, EDQUOT, EMFILE, ENFILE, ENOMEM, ENOBUFS, EAGAIN)
 
 
 class HostError(Exception):

@@ -19,7 +19,7 @@ from .lanes.tap import start_tap
 from .messages import TestbedConfig
 from .peers.built_in import Endpoints, start_endpoints
 from .peers.server import ServerPool
-from .peers.user_server import UserServerLauncher, open_launcher
+from .peers.user_server import UserServerLauncher
 from .processes.keep_awake import keep_awake
 from .profile import Profile
 from .server_specs import BuiltInServerSpec, UserServerSpec
@@ -33,18 +33,16 @@ _BULK_BYTES = 2**20
 @asynccontextmanager
 async def open_trial_runner(config: TestbedConfig) -> AsyncGenerator[tuple[TrialRunner, Host]]:
     async with AsyncExitStack() as stack:
-        enter = stack.enter_async_context
+        enter, binaries = stack.enter_async_context, config.binaries
         mtu = max(DEFAULT_MTU, *(tcp.mtu for tcp in config.tcps))
         network = await enter(open_network(mtu, single_packets=config.placement == "router"))
         if kept_awake := should_keep_awake():
-            await enter(keep_awake(config.binaries.relay, network.router.namespace))
+            await enter(keep_awake(binaries.relay, network.router.namespace))
         backend = await _start_backend(stack, config, network)
         payloads = {0, _WARM_UP_BYTES, *config.payloads}
-        launcher = stack.enter_context(open_launcher(network.server.namespace, backend, payloads))
-        endpoints = await enter(start_endpoints(config.binaries.endpoint, network, config.chains))
-        tap = None
-        if config.has_tap:
-            tap = await enter(start_tap(config.binaries.relay, network, whole_frames=config.captures > 0))
+        launcher = UserServerLauncher(network.server.namespace, backend, payloads, stack)
+        endpoints = await enter(start_endpoints(binaries.endpoint, network, config.chains))
+        tap = await enter(start_tap(binaries.relay, network, config.captures > 0)) if config.has_tap else None
         runner = TrialRunner(network, backend, endpoints, _server_pools(config, endpoints, launcher), tap)
         await _warm_up(runner, config)
         relay = backend if isinstance(backend, RelayBackend) else None
@@ -62,9 +60,7 @@ async def open_trial_runner(config: TestbedConfig) -> AsyncGenerator[tuple[Trial
             tcp={name: network.client.namespace.read_sysctl(f"net.ipv4.{name}") for name in TCP_SETTINGS}
             | congestion_parameters(tcp.congestion_control for tcp in config.tcps),
             libraries={"pqttlb": version("pqttlb"), **runner.endpoints.libraries},
-            binaries_sha256=config.binaries.sha256(
-                profile.endpoint for profile in config.chains if profile.endpoint
-            ),
+            binaries_sha256=binaries.sha256(filter(None, (profile.endpoint for profile in config.chains))),
             instrument_version=INSTRUMENT_VERSION,
             machine=boot_id(),
         )
@@ -99,9 +95,8 @@ def _server_pools(
             case UserServerSpec():
                 return launcher.pool(profile.server, profile.tls.group, config.chains[profile])
 
-    return {
-        each: pool(each) for profile in config.chains for each in (profile, profile.with_built_in_server())
-    }
+    profiles = *config.chains, *map(Profile.with_built_in_server, config.chains)
+    return {profile: pool(profile) for profile in profiles}
 
 
 def _warm_up_trial(profile: Profile, tcp: Tcp) -> Trial:
@@ -117,9 +112,8 @@ async def add_lane(runner: TrialRunner, config: TestbedConfig, tcp: Tcp) -> Lane
     Each build starts a thread for the lane, and each library initialises itself on its first use in a thread.
     """
     lane = await runner.backend.add_lane()
-    for profile in {
-        (profile.endpoint, profile.tls.stack): profile for profile in reversed(list(config.chains))
-    }.values():
+    by_build = {(profile.endpoint, profile.tls.stack): profile for profile in reversed(list(config.chains))}
+    for profile in by_build.values():
         measurement = await runner.measure(lane, _warm_up_trial(profile, tcp))
         if measurement.connect_ns is None:
             raise HostError(f"a lane carries no traffic ({measurement.error}): try another --backend")

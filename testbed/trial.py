@@ -1,6 +1,6 @@
 """Defines the trial, which is everything that the testbed needs to know to measure one sample."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from .profile import Profile
 from .traces import CaptureLevel
@@ -129,10 +129,4 @@ class Trial:
         warming up or getting a ticket.
         """
         timeout_ns = min(max(self.timeout_ns, _MIN_UNTIMED_NS), MAX_UNTIMED_NS)
-        return replace(
-            self,
-            link=INSTANT_LINK,
-            payload_bytes=payload_bytes,
-            timeout_ns=timeout_ns,
-            capture_level=CaptureLevel.COUNTS,
-        )
+        return Trial(INSTANT_LINK, self.tcp, self.profile, payload_bytes, timeout_ns, self.seed)

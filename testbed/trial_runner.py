@@ -18,7 +18,7 @@ from .trial import Link, Tcp, Trial
 
 
 @dataclass(frozen=True)
-class _ConnectionReports:
+class _Reports:
     """What the client, the server, the backend and the tap each report about one connection."""
 
     client: ClientReport
@@ -58,40 +58,34 @@ class TrialRunner:
 
     async def measure(self, lane: Lane, trial: Trial) -> Measurement:
         async with self.servers[trial.profile].acquire(lane, trial, self._connector(lane)) as server:
-            ticket_failure = None
-            if trial.profile.tls.handshake == "resumed":
-                ticket_failure = (
-                    await self._connect(lane, trial.untimed(0), server, for_ticket=True)
-                ).failure
-            connection = await self._connect(lane, trial, server)
-        if ticket_failure:
-            # Without a ticket the handshake was not a resumed one, so none of the connection's times is kept.
-            failure = Failure(ticket_failure.kind, f"getting a ticket: {ticket_failure.message}")
-            client = replace(connection.client, failure=failure, progress=ConnectionProgress())
-            connection = _ConnectionReports(
-                client, replace(connection.server, failure=None), connection.link, None
+            is_resumed = trial.profile.tls.handshake == "resumed"
+            ticket = (
+                await self._connect(lane, trial.untimed(0), server, for_ticket=True) if is_resumed else None
             )
+            connection = await self._connect(lane, trial, server)
+        if ticket and ticket.failure:
+            # Without a ticket the handshake was not a resumed one, so none of the connection's times is kept.
+            failure = Failure(ticket.failure.kind, f"getting a ticket: {ticket.failure.message}")
+            client = replace(connection.client, failure=failure, progress=ConnectionProgress())
+            connection = _Reports(client, replace(connection.server, failure=None), connection.link, None)
         # A socket takes its route's settings when it connects, so they can be checked only after a success.
         if not connection.failure:
             controls = {usage.congestion_control for usage in connection.usages}
             _check_tcp_settings(trial.tcp, controls, connection.client.usage.initial_rwnd_bytes)
             _check_x25519_code(trial.profile.tls, *connection.usages)
-        return _combine_reports(
-            trial, connection, self.endpoints.pair_of(trial.profile).libraries["core25519"]
-        )
+        return _combine_reports(connection, self.endpoints.pair_of(trial.profile).libraries["core25519"])
 
     def _connector(self, lane: Lane) -> Connect:
         async def connect(trial: Trial, server: Server) -> ClientReport:
             # A warm-up connection has no ticket to resume with, so it makes a full handshake and gets one.
-            return (
-                await self._connect(lane, trial, server, for_ticket=trial.profile.tls.handshake == "resumed")
-            ).client
+            is_resumed = trial.profile.tls.handshake == "resumed"
+            return (await self._connect(lane, trial, server, for_ticket=is_resumed)).client
 
         return connect
 
     async def _connect(
         self, lane: Lane, trial: Trial, server: Server, *, for_ticket: bool = False
-    ) -> _ConnectionReports:
+    ) -> _Reports:
         if self.tap:
             await self.tap.open(lane, trial.capture_level)
         await self.open(lane, trial.link, trial.tcp, trial.seed)
@@ -105,10 +99,10 @@ class TrialRunner:
         tapped = self.tap and await self.tap.close(
             lane, trial.tcp, client.start_unix_ns, client.key_log or "", client.progress.handshake_bytes_down
         )
-        return _ConnectionReports(client, await server.finish(lane, trial, client), link, tapped)
+        return _Reports(client, await server.finish(lane, trial, client), link, tapped)
 
 
-def _combine_reports(trial: Trial, connection: _ConnectionReports, core_backend: str) -> Measurement:
+def _combine_reports(connection: _Reports, core_backend: str) -> Measurement:
     client, server, tapped = connection.client, connection.server, connection.tapped
     failure, usages, progress = connection.failure, connection.usages, client.progress
     handshake_counts = tapped and tapped.handshake_counts
@@ -143,15 +137,12 @@ def _total_distortion(parts: list[Distortion | None]) -> Distortion | None:
     return Distortion(*map(sum, zip(*known, strict=True))) if len(known) == len(parts) else None
 
 
-def _trace_of(connection: _ConnectionReports) -> Trace | None:
+def _trace_of(connection: _Reports) -> Trace | None:
     tapped, transcript = connection.tapped, connection.client.handshake
     if not tapped or not tapped.packets:
         return None
-    return Trace(
-        tapped.packets,
-        transcript.message_sizes() if transcript and not connection.failure else [],
-        tapped.pcapng,
-    )
+    sizes = transcript.message_sizes() if transcript and not connection.failure else []
+    return Trace(tapped.packets, sizes, tapped.pcapng)
 
 
 def _check_tcp_settings(tcp: Tcp, congestion_controls: set[str], window_bytes: int) -> None:

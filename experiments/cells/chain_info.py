@@ -33,16 +33,9 @@ class ChainInfo:
 
     @classmethod
     def of(cls, chains: Chains, flights: tuple[Flight, ...] = ()) -> Self:
-        server, client = chains.server, chains.client
+        server, client_bytes = chains.server, chains.client and chains.client.chain_bytes
         leaf, *issuers = server.algorithms
-        return cls(
-            server.chain_bytes,
-            leaf,
-            tuple(issuers),
-            client and client.chain_bytes,
-            server.is_stand_in,
-            flights,
-        )
+        return cls(server.chain_bytes, leaf, tuple(issuers), client_bytes, server.is_stand_in, flights)
 
     def value(self, cell: Cell, axis: Axis[T]) -> T:
         """Returns the cell's value for an axis, with a word such as "natural" replaced by what the chain
@@ -76,9 +69,8 @@ def chain_notes_for(chain_info: Mapping[Cell, ChainInfo]) -> list[str]:
     """Returns notes on the chains that come from a user's file or are padded."""
     padded = dict.fromkeys(cell.profile for cell in chain_info if padded_keys(cell))
     names = ", ".join(padded) if len(padded) <= _MAX_PROFILES_NAMED else f"{len(padded):,} profiles"
-    return chain_file_notes(chain_info) + [
-        f"Padded with random bytes to the size asked for: chains of {names}."
-    ] * bool(padded)
+    note = f"Padded with random bytes to the size asked for: chains of {names}."
+    return chain_file_notes(chain_info) + [note] * bool(padded)
 
 
 def padded_keys(cell: Cell) -> list[str]:

@@ -85,11 +85,8 @@ def _split_items(entry: Entry, is_whole: Callable[[str], bool]) -> list[object]:
     """Splits an entry's text at its commas, unless `is_whole` says that the text is one name with a comma in
     it.
     """
-    given = (
-        [entry.value]
-        if isinstance(entry.value, str)
-        else Entry(split_commas("", entry.value), entry.origin).items()
-    )
+    value = entry.value if isinstance(entry.value, str) else split_commas("", entry.value)
+    given = Entry(value, entry.origin).items()
     parts = ([item] if not isinstance(item, str) or is_whole(item) else item.split(",") for item in given)
     return [item for part in parts for item in part]
 

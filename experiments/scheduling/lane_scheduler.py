@@ -52,11 +52,8 @@ class LaneScheduler:
         job = self.waiting.popleft()
         # A lane that already has the job's TCP settings is preferred, because changing its routes costs more
         # CPU time than everything else that Python does for a sample.
-        tcp = (
-            tcp
-            if (tcp := tcp_of(job.cell)) in self._free_lanes
-            else max(self._free_lanes, key=self._count_free)
-        )
+        if (tcp := tcp_of(job.cell)) not in self._free_lanes:
+            tcp = max(self._free_lanes, key=lambda other: len(self._free_lanes[other]))
         lane = self._free_lanes[tcp].popleft()
         if not self._free_lanes[tcp]:
             del self._free_lanes[tcp]
@@ -101,6 +98,3 @@ class LaneScheduler:
         spent_s = (measurement.client_cpu_ns + (measurement.server_cpu_ns or 0)) / 1e9
         extra_s, key = max(0, spent_s - estimated_cpu_s(cell)), (cell.profile, cell.variant)
         self._extra_cpu_s[key] = (self._extra_cpu_s.get(key, extra_s) + extra_s) / 2
-
-    def _count_free(self, tcp: Tcp | None) -> int:
-        return len(self._free_lanes[tcp])

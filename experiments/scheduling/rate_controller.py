@@ -35,7 +35,7 @@ class RateController:
     """
 
     def __init__(self, cpus: float) -> None:
-        self._cpus = cpus
+        self._max_rate = max(_MIN_RATE, _MAX_RATE_PER_CPU * cpus)
         self._runs_on_machine = 1
         self._machine_rate = max(_MIN_RATE, _INITIAL_RATE_PER_CPU * cpus)
         self._buckets: dict[int, float] = defaultdict(float)
@@ -70,17 +70,12 @@ class RateController:
         """Is called once a second, with the busy share of the CPUs and with whether the start rate delayed
         any sample.
         """
+        is_clean = not self._has_decreased and max(self._buckets.values(), default=0) < _BUCKET_LIMIT / 2
         if load > _MAX_LOAD:
             if self._machine_rate > _MIN_RATE_UNDER_LOAD:
                 self._decrease(_MIN_RATE_UNDER_LOAD, now_s)
-        elif (
-            was_rate_limited
-            and not self._has_decreased
-            and max(self._buckets.values(), default=0) < _BUCKET_LIMIT / 2
-        ):
-            self._machine_rate = min(
-                self._machine_rate * _INCREASE_FACTOR, max(_MIN_RATE, _MAX_RATE_PER_CPU * self._cpus)
-            )
+        elif was_rate_limited and is_clean:
+            self._machine_rate = min(self._machine_rate * _INCREASE_FACTOR, self._max_rate)
         self._has_decreased = False
 
     def _decrease(self, floor: float, now_s: float) -> None:

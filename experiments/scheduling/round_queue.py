@@ -103,10 +103,8 @@ class _LinkRounds:
             cells = self.cells
 
     def _cannot_be_precise(self, cell: Cell) -> bool:
-        outstanding, precision = self._outstanding[cell], self._sweep.precision or 0
-        return outstanding <= _MAX_OUTSTANDING_TO_DECIDE and not may_be_precise(
-            self._times[cell], outstanding, precision
-        )
+        count, precision = self._outstanding[cell], self._sweep.precision or 0
+        return count <= _MAX_OUTSTANDING_TO_DECIDE and not may_be_precise(self._times[cell], count, precision)
 
 
 class RoundQueue:

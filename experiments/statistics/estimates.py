@@ -86,11 +86,9 @@ def increase(new: Estimate, old: Estimate) -> Estimate:
     quadrature.
     """
     value = new.value - old.value
-    return Estimate(
-        value,
-        value - hypot(new.value - new.lo, old.hi - old.value),
-        value + hypot(new.hi - new.value, old.value - old.lo),
-    )
+    below = hypot(new.value - new.lo, old.hi - old.value)
+    above = hypot(new.hi - new.value, old.value - old.lo)
+    return Estimate(value, value - below, value + above)
 
 
 def increase_percent(new: Estimate, old: Estimate) -> Estimate:

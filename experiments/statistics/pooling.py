@@ -41,9 +41,7 @@ class _Mixture:
     def quantile(self, share: float) -> float:
         if not 0 < share <= 1:
             return nan
-        time = float(
-            self.times[min(np.searchsorted(self.shares, share - _WEIGHT_TOLERANCE), len(self.times) - 1)]
-        )
+        time = float(self.times.take(np.searchsorted(self.shares, share - _WEIGHT_TOLERANCE), mode="clip"))
         return time if isfinite(time) and time > 0 else nan
 
     def cdf_at(self, times: Times) -> NDArray[np.float64]:
@@ -73,20 +71,15 @@ class Pool:
         self.n = round(1 / np.square(weights).sum()) if cells else 0
 
     def is_distorted(self, share: float) -> bool:
-        return self.n > 0 and is_distorted(
-            self._measured.quantile(share), np.nan_to_num(self._undistorted.quantile(share))
-        )
+        measured, undistorted = self._measured.quantile, self._undistorted.quantile
+        return self.n > 0 and is_distorted(measured(share), np.nan_to_num(undistorted(share)))
 
     def percentile(self, percent: int) -> Estimate:
         if not self.n or self.is_distorted(percent / 100):
             return UNKNOWN
         _, lo, hi = percentile_ranks(self.n, percent)
-        measured = self._measured
-        return Estimate(
-            measured.quantile(percent / 100),
-            self._lowest.quantile(lo / self.n),
-            measured.quantile(hi / self.n),
-        )
+        measured, lowest = self._measured.quantile, self._lowest.quantile
+        return Estimate(measured(percent / 100), lowest(lo / self.n), measured(hi / self.n))
 
     def cdf(self, max_steps: int) -> Cdf:
         """Returns the CDF with the Clopper–Pearson interval at each point. It is thinned to about

@@ -50,6 +50,5 @@ def is_distorted(measured_ms: float, undistorted_ms: float) -> bool:
     """Tells whether the testbed's own delay is too large a part of a measured time for that time to be
     reported.
     """
-    return measured_ms < inf and measured_ms - undistorted_ms > max(
-        _NEGLIGIBLE_DISTORTION_MS, _MAX_DISTORTION_SHARE * measured_ms
-    )
+    limit_ms = max(_NEGLIGIBLE_DISTORTION_MS, _MAX_DISTORTION_SHARE * measured_ms)
+    return measured_ms < inf and measured_ms - undistorted_ms > limit_ms

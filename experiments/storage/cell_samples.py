@@ -64,10 +64,8 @@ class CellSamples:
         up to that stage.
         """
         # Format 1 has no distortion by stage, so that of the whole connection takes its place.
-        stage_distortion = self[DISTORTION_COLUMNS[stage]]
-        distortion = np.nan_to_num(
-            np.where(np.isnan(stage_distortion), self[DISTORTION_COLUMNS["ttlb"]], stage_distortion)
-        )
+        partial, whole = self[DISTORTION_COLUMNS[stage]], self[DISTORTION_COLUMNS["ttlb"]]
+        distortion = np.nan_to_num(np.where(np.isnan(partial), whole, partial))
         return np.where(self.reached(stage), self[f"{stage}_ms"], inf), distortion
 
     @cached_property
@@ -77,10 +75,7 @@ class CellSamples:
         """
         kept, missing = ~self.redrawn, self.missing + int(self.redrawn.sum())
         by_number = {stage: self.times_by_number(stage) for stage in STAGES}
-        return {
-            s: StageTimes.of(times[kept], distortion[kept], missing)
-            for s, (times, distortion) in by_number.items()
-        }
+        return {s: StageTimes.of(ms[kept], delay[kept], missing) for s, (ms, delay) in by_number.items()}
 
     @cached_property
     def redrawn(self) -> Mask:

@@ -10,7 +10,7 @@ from ...testbed.measurement import Measurement
 from ..cells.cell import Cell
 from ..cells.chain_info import ChainInfo, padded_keys
 from ..values.axes import AXES, CHAIN, TOP_LEVEL_AXES
-from ..values.metrics import HANDSHAKE_COUNTS
+from ..values.metrics import CPU_TIMES, HANDSHAKE_COUNTS
 
 CELL_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in AXES), "padded", "cell_id")
 IDENTITY_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in TOP_LEVEL_AXES))
@@ -44,30 +44,24 @@ class MeasuredColumn:
     value_of: Callable[[Measurement], object]
 
 
-def _milliseconds(name: str, value_ns: Callable[[Measurement], int | None]) -> MeasuredColumn:
+def _milliseconds(name: str) -> MeasuredColumn:
+    """Declares a column such as `ttlb_ms`, which holds the measurement's `ttlb_ns` in milliseconds."""
+    value_ns = attrgetter(name.replace("_ms", "_ns"))
     return MeasuredColumn(name, pa.float64(), lambda m: None if (ns := value_ns(m)) is None else ns / 1e6)
 
 
 MEASURED_COLUMNS = (
-    MeasuredColumn("outcome", pa.string(), lambda m: m.outcome),
-    _milliseconds("connect_ms", lambda m: m.connect_ns),
-    _milliseconds("handshake_ms", lambda m: m.handshake_ns),
-    _milliseconds("ttfb_ms", lambda m: m.ttfb_ns),
-    _milliseconds("ttlb_ms", lambda m: m.ttlb_ns),
-    *(MeasuredColumn(name, pa.int64(), attrgetter(name)) for name in HANDSHAKE_COUNTS),
-    MeasuredColumn("retransmits", pa.int64(), lambda m: m.retransmits),
-    MeasuredColumn("queue_drops", pa.int64(), lambda m: m.queue_drops),
-    _milliseconds("client_cpu_ms", lambda m: m.client_cpu_ns),
-    _milliseconds("server_cpu_ms", lambda m: m.server_cpu_ns),
-    _milliseconds("client_handshake_cpu_ms", lambda m: m.client_handshake_cpu_ns),
-    _milliseconds("server_handshake_cpu_ms", lambda m: m.server_handshake_cpu_ns),
-    _milliseconds("yardstick_ms", lambda m: m.yardstick_ns),
-    _milliseconds("distortion_ms", lambda m: m.distortion_ns),
-    _milliseconds("handshake_distortion_ms", lambda m: m.handshake_distortion_ns),
-    _milliseconds("ttfb_distortion_ms", lambda m: m.ttfb_distortion_ns),
-    MeasuredColumn("cipher_suite", pa.string(), lambda m: m.cipher_suite),
-    MeasuredColumn("x25519_backend", pa.string(), lambda m: m.x25519_backend),
-    MeasuredColumn("error", pa.string(), lambda m: m.error),
+    MeasuredColumn("outcome", pa.string(), attrgetter("outcome")),
+    *map(_milliseconds, ("connect_ms", "handshake_ms", "ttfb_ms", "ttlb_ms")),
+    *(
+        MeasuredColumn(n, pa.int64(), attrgetter(n))
+        for n in (*HANDSHAKE_COUNTS, "retransmits", "queue_drops")
+    ),
+    *map(
+        _milliseconds,
+        (*CPU_TIMES, "yardstick_ms", "distortion_ms", "handshake_distortion_ms", "ttfb_distortion_ms"),
+    ),
+    *(MeasuredColumn(n, pa.string(), attrgetter(n)) for n in ("cipher_suite", "x25519_backend", "error")),
 )
 
 

@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from ..cells.cell_ids import cell_id
 from ..cells.variants import format_variant, parse_variant, public_variant
-from ..values.axes import REFERENCE_AXES, TOP_LEVEL_AXES
+from ..values.axes import REFERENCE_AXES
+from .columns import IDENTITY_COLUMNS
 
 # Every stored sample has these columns. The list never grows, because a column that was added later may be
 # missing.
@@ -30,12 +31,7 @@ FORMAT_1_COLUMNS = frozenset(
     """.split()  # noqa: SIM905
 )
 
-_IDENTITY_COLUMNS = (
-    "profile",
-    "variant",
-    "link",
-    *(a.column for a in TOP_LEVEL_AXES if a.column in FORMAT_1_COLUMNS),
-)
+_IDENTITY_COLUMNS = [name for name in IDENTITY_COLUMNS if name in FORMAT_1_COLUMNS]
 # The `link` column holds a link's name. For an unnamed link it holds a description, which begins with the RTT
 # and includes the bandwidth.
 _UNNAMED_LINK = re.compile(r"[\d.]+m?s (.* )?[\d.]+[kMG]?bit( .*)?")

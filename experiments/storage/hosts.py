@@ -73,11 +73,8 @@ def _anonymise(host: StoredHost, started: datetime) -> StoredHost:
     """Replaces the host's identity by a digest, and the path of each `endpoint` build by its file name and
     hash.
     """
-    names = {
-        path: f"{program_name(path)}#{digest[:12]}"
-        for path, digest in host.binaries_sha256.items()
-        if "/" in path
-    }
+    digests = host.binaries_sha256
+    names = {path: f"{program_name(path)}#{digest[:12]}" for path, digest in digests.items() if "/" in path}
 
     def public(key: str) -> str:
         library, separator, path = key.partition(" in ")
@@ -87,7 +84,7 @@ def _anonymise(host: StoredHost, started: datetime) -> StoredHost:
         host,
         machine=machine_digest(host.name, host.machine, started),
         libraries={public(key): version for key, version in host.libraries.items()},
-        binaries_sha256={names.get(key, key): digest for key, digest in host.binaries_sha256.items()},
+        binaries_sha256={names.get(key, key): digest for key, digest in digests.items()},
     )
 
 

@@ -59,9 +59,8 @@ class Results:
         """Returns the packet traces of these rows of `measured`. A row that has no trace is left out."""
         by_part: dict[int, dict[int, int]] = {}
         old_parts = set(self.manifest.format_1_parts)
-        for position, (part, row) in zip(
-            positions, self.locations.to_numpy()[list(positions)].tolist(), strict=True
-        ):
+        locations = self.locations.to_numpy()[list(positions)].tolist()
+        for position, (part, row) in zip(positions, locations, strict=True):
             by_part.setdefault(part, {})[row] = position
         return {
             rows[row]: trace
@@ -160,12 +159,7 @@ def _read_parts(parts: list[Path], manifest: Manifest, sweep: Sweep, earlier: li
     def to_frame(chunk: pa.Table) -> pd.DataFrame:
         frame = chunk.to_pandas()  # pyright: ignore[reportUnknownMemberType]
         found = positions[known.get_indexer(pd.Index(frame["cell_id"]))]
-        return (
-            frame[[*_MEASURED_NAMES, *_LOCATION_COLUMNS]]
-            .astype(_OPTIONAL_COUNTS)
-            .assign(position=found)
-            .copy()
-        )
+        return frame.drop(columns="cell_id").astype(_OPTIONAL_COUNTS).assign(position=found).copy()
 
     return pd.concat(map(to_frame, _read_in_chunks(parts, _part_reader(manifest, sweep))), ignore_index=True)
 
@@ -179,9 +173,8 @@ def _read_in_chunks(parts: list[Path], read_part: Callable[[Path], pa.Table]) ->
             tables = list(pool.map(read_part, parts[start : start + _PARTS_PER_CHUNK]))
             counts = np.array([len(table) for table in tables], dtype=np.int32)
             numbers = np.repeat(np.arange(start, start + len(tables), dtype=np.int32), counts)
-            rows = np.arange(counts.sum(), dtype=np.int32) - np.repeat(
-                counts.cumsum(dtype=np.int32) - counts, counts
-            )
+            first_rows = np.repeat(counts.cumsum(dtype=np.int32) - counts, counts)
+            rows = np.arange(counts.sum(), dtype=np.int32) - first_rows
             chunk = pa.concat_tables([_READ_SCHEMA.empty_table(), *tables])
             yield chunk.append_column("part", pa.array(numbers)).append_column("row", pa.array(rows))
 
@@ -196,10 +189,8 @@ def _part_reader(manifest: Manifest, sweep: Sweep) -> Callable[[Path], pa.Table]
 
     def read_part(path: Path) -> pa.Table:
         try:
-            table = read_table(path, has_checksum=path.name not in old_parts)
-            return _conform_to_schema(
-                migrated_part(table, link_names, label_of) if path.name in old_parts else table
-            )
+            table = read_table(path, has_checksum=not (is_old := path.name in old_parts))
+            return _conform_to_schema(migrated_part(table, link_names, label_of) if is_old else table)
         except CORRUPTION_ERRORS as error:
             raise damaged(path, error) from None
 

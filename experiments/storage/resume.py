@@ -52,11 +52,8 @@ def find_resume_state(
         return ResumeState(manifest, find_pending(sweep, 0, None))
     stored = read_results(folder)
     old = stored.manifest
-    if difference := (
-        _sweep_difference(stored.sweep, sweep)
-        or _chain_difference(stored, chain_info)
-        or _program_difference(old, manifest)
-    ):
+    difference = _sweep_difference(stored.sweep, sweep) or _chain_difference(stored, chain_info)
+    if difference := difference or _program_difference(old, manifest):
         raise InputError(f"--resume: {difference}, or choose another --out")
     ended_batches = [] if _sampling_plan(stored.sweep) == _sampling_plan(sweep) else [old.sweep]
     kept = {"started": old.started, "hosts": old.hosts, "earlier_sweeps": old.earlier_sweeps + ended_batches}

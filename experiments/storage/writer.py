@@ -38,6 +38,19 @@ class CompletedSample(NamedTuple):
     measurement: Measurement
     host: str
 
+    @property
+    def capture_path(self) -> str:
+        profile = re.sub(r"[^\w-]+", "_", self.cell.profile)[:40]
+        digest = hashlib.sha256(self.cell.seed_key.encode()).hexdigest()[:10]
+        return f"{CAPTURES_FOLDER}/{profile}-{digest}-{self.number}.pcapng"
+
+    def columns(self, batch: int) -> dict[str, object]:
+        """Returns all columns of the sample's row except those that describe its cell."""
+        trace = self.measurement.trace
+        row = {column.name: column.value_of(self.measurement) for column in MEASURED_COLUMNS}
+        row |= {"sample": self.number, "batch": batch, "redone": self.redone, "host": self.host}
+        return row | {"capture": self.capture_path if trace and trace.capture else None}
+
 
 @dataclass(frozen=True)
 class _Part:
@@ -58,11 +71,11 @@ class ResultsWriter:
         folder: Path,
         state: ResumeState,
         chain_info: Mapping[Cell, ChainInfo],
-        exit_stack: ExitStack,
+        stack: ExitStack,
         is_locked: bool,
     ) -> None:
         self.pending_by_cell = state.pending_by_cell
-        self._folder, self._exit_stack, self._is_locked = folder, exit_stack, is_locked
+        self._folder, self._stack, self._is_locked = folder, stack, is_locked
         self._manifest = state.manifest
         self._minted = chain_info
         # The name of a format 1 part is never reused, even if the part was moved away, because the manifest
@@ -74,7 +87,7 @@ class ResultsWriter:
     def add_host(self, host: Host) -> str:
         """Records a host in the manifest, and returns the anonymous label that its samples carry."""
         if not self._is_locked:
-            self._exit_stack.enter_context(locked(self._folder))
+            self._stack.enter_context(locked(self._folder))
             self._is_locked = True
             check_unused(self._folder)
         hosts, name = add_stored_host(self._manifest.hosts, StoredHost(**vars(host)), self._manifest.started)
@@ -113,11 +126,7 @@ class ResultsWriter:
             if trace.capture:
                 # Only its owner may read a capture, because it holds the TLS secrets and the names in the
                 # certificates.
-                write_atomically(
-                    self._folder / _capture_name(part.rows[row].cell, part.rows[row].number),
-                    trace.capture,
-                    mode=0o600,
-                )
+                write_atomically(self._folder / part.rows[row].capture_path, trace.capture, mode=0o600)
 
     def _write_manifest(self, manifest: Manifest) -> None:
         write_atomically(
@@ -128,26 +137,10 @@ class ResultsWriter:
     def _encode_part(self, part: _Part) -> bytes:
         cells = {sample.cell for sample in part.rows}
         described = {cell: describe_cell(cell, self._minted[cell]) for cell in cells}
-        rows = [
-            {
-                **described[cell],
-                **{column.name: column.value_of(measurement) for column in MEASURED_COLUMNS},
-                **{"sample": number, "batch": self._manifest.batch, "redone": redone, "host": host},
-                "capture": _capture_name(cell, number)
-                if measurement.trace and measurement.trace.capture
-                else None,
-            }
-            for cell, number, redone, measurement, host in part.rows
-        ]
+        rows = [described[sample.cell] | sample.columns(self._manifest.batch) for sample in part.rows]
         # Parts are small and many. Without the Arrow schema and dictionaries, they take half the space and
         # half the time to open.
         return encode_table(pa.Table.from_pylist(rows, SCHEMA), store_schema=False, use_dictionary=False)
-
-
-def _capture_name(cell: Cell, number: int) -> str:
-    profile = re.sub(r"[^\w-]+", "_", cell.profile)[:40]
-    digest = hashlib.sha256(cell.seed_key.encode()).hexdigest()[:10]
-    return f"{CAPTURES_FOLDER}/{profile}-{digest}-{number}.pcapng"
 
 
 @contextmanager
@@ -155,15 +148,10 @@ def write_results(
     folder: Path, sweep: Sweep, chain_info: Mapping[Cell, ChainInfo], *, resume: bool = False
 ) -> Generator[ResultsWriter]:
     """Yields a writer for the folder. The samples that were added are stored however the block ends."""
-    with ExitStack() as exit_stack:
+    with ExitStack() as stack:
         if resuming := resume and holds_results(folder):
-            exit_stack.enter_context(locked(folder))
-        writer = ResultsWriter(
-            folder,
-            find_resume_state(folder, sweep, chain_info, resume=resuming),
-            chain_info,
-            exit_stack,
-            resuming,
-        )
-        exit_stack.callback(writer.store)
+            stack.enter_context(locked(folder))
+        state = find_resume_state(folder, sweep, chain_info, resume=resuming)
+        writer = ResultsWriter(folder, state, chain_info, stack, resuming)
+        stack.callback(writer.store)
         yield writer

@@ -42,11 +42,8 @@ def read_budgets(top: Table) -> tuple[Budget, ...]:
 
 
 def write_budget(budget: Budget) -> dict[str, object]:
-    return {
-        "metric": budget.metric,
-        "max": budget.limit,
-        **({"where": dict(budget.where)} if budget.where else {}),
-    }
+    where = {"where": dict(budget.where)} if budget.where else {}
+    return {"metric": budget.metric, "max": budget.limit, **where}
 
 
 def _read_budget(table: Table) -> Budget:

@@ -84,10 +84,8 @@ def read_figure_file(top: Table) -> tuple[Figure, ...]:
 
 
 def _check_top_level_keys(top: Table) -> None:
-    top.refuse_unknown_keys(
-        [*_keys(SETTINGS), *_keys(TOP_LEVEL_AXES), "tls", "link", "grid", "figure", "budget"],
-        _WHERE_KEYS_BELONG,
-    )
+    keys = [*_keys(SETTINGS), *_keys(TOP_LEVEL_AXES), "tls", "link", "grid", "figure", "budget"]
+    top.refuse_unknown_keys(keys, _WHERE_KEYS_BELONG)
 
 
 def _read_profile(name: str, table: Table) -> NamedTable:
@@ -102,11 +100,8 @@ def _read_link(name: str, table: Table) -> NamedTable:
 
 def _read_grid(table: Table, profiles: Iterable[str], links: Iterable[str]) -> Grid:
     table.refuse_unknown_keys(["profiles", "links", *_keys(AXES)], _WHERE_KEYS_BELONG)
-    return Grid(
-        table.choices(AXES, with_defaults=False),
-        table.names("profiles", profiles),
-        table.names("links", links),
-    )
+    choices = table.choices(AXES, with_defaults=False)
+    return Grid(choices, table.names("profiles", profiles), table.names("links", links))
 
 
 def _keys(settings: Iterable[Setting[Any]]) -> list[str]:

@@ -30,17 +30,10 @@ _TIME_UNITS = {
 }
 _NS_PER_UNIT = {unit: scale for scale, units in _TIME_UNITS.items() for unit in units.split()}
 _SI_PREFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
-_BPS_PER_UNIT = {
-    prefix + bits: scale
-    for prefix, scale in _SI_PREFIXES.items()
-    for bits in ("bit", "bit/s", "bits/s", "bps")
-}
+_BIT_UNITS = ("bit", "bit/s", "bits/s", "bps")
+_BPS_PER_UNIT = {prefix + bits: scale for prefix, scale in _SI_PREFIXES.items() for bits in _BIT_UNITS}
 _SIZE_UNITS = {"GiB": 2**30, "GB": 10**9, "MiB": 2**20, "MB": 10**6, "KiB": 2**10, "kB": 10**3, "B": 1}
-_BYTES_PER_UNIT = {unit.lower(): scale for unit, scale in _SIZE_UNITS.items()} | {
-    "": 1,
-    "byte": 1,
-    "bytes": 1,
-}
+_BYTES_PER_UNIT = {"": 1, "byte": 1, "bytes": 1} | {unit.lower(): n for unit, n in _SIZE_UNITS.items()}
 
 
 @dataclass(frozen=True)
@@ -88,43 +81,43 @@ def _split_number_and_unit(given: object, example: str) -> tuple[Decimal, str]:
     raise InputError(f"cannot read {quoted(given)}: write it like {example}")
 
 
-def _decimal_text(number: Decimal) -> str:
+def _as_decimal(number: Decimal) -> str:
     return f"{number.normalize():f}"
 
 
-def _ambiguity_error(given: object, *readings: str) -> InputError:
+def _ambiguity(given: object, *readings: str) -> InputError:
     return InputError(f"{quoted(given)} is ambiguous: write " + " or ".join(f'"{text}"' for text in readings))
 
 
 def _refuse_thousands_point(given: object, number: Decimal, unit: str) -> None:
     """Refuses a whole number written like 10.000, which in much of the world means ten thousand."""
     if number.as_tuple().exponent == -3 and number == int(number):
-        raise _ambiguity_error(given, f"{int(number * 1000)}{unit}", f"{int(number)}{unit}")
+        raise _ambiguity(given, f"{int(number * 1000)}{unit}", f"{int(number)}{unit}")
 
 
 def _parse_duration_ns(given: object) -> int:
     number, unit = _split_number_and_unit(given, '"35ms"')
     if not unit and number:
-        raise _ambiguity_error(given, f"{_decimal_text(number)}ms", f"{_decimal_text(number)}s")
+        raise _ambiguity(given, f"{_as_decimal(number)}ms", f"{_as_decimal(number)}s")
     if unit and unit.lower() not in _NS_PER_UNIT:
         raise InputError(f"{quoted(given)} has no unit of time: use us, ms, s or min")
     return round(number * _NS_PER_UNIT.get(unit.lower(), 0))
 
 
 def _format_duration(ns: int) -> str:
-    return f"{ns // 10**9}s" if ns and ns % 10**9 == 0 else _decimal_text(Decimal(ns) / 10**6) + "ms"
+    return f"{ns // 10**9}s" if ns and ns % 10**9 == 0 else _as_decimal(Decimal(ns) / 10**6) + "ms"
 
 
 def _parse_rate_bps(given: object) -> int:
     number, unit = _split_number_and_unit(given, '"100Mbit"')
     if not unit and number:
-        raise _ambiguity_error(given, f"{_decimal_text(number)}Mbit", f"{_decimal_text(number)}bit")
+        raise _ambiguity(given, f"{_as_decimal(number)}Mbit", f"{_as_decimal(number)}bit")
     # In a rate, letter case matters: Mb is megabits, while MB and MBps are megabytes.
     if match := re.fullmatch(r"([kKMG])b(/s)?", unit):
         unit = match[1] + "bit"
     if match := re.fullmatch(r"([kKmMgG]?)(Bps|[bB](/[sS])?)|([kKmMgG])", unit):
         bits = round(number * _SI_PREFIXES[(match[1] or match[4] or "").lower()])
-        raise _ambiguity_error(given, _format_rate(bits), _format_rate(8 * bits))
+        raise _ambiguity(given, _format_rate(bits), _format_rate(8 * bits))
     if unit and unit.lower() not in _BPS_PER_UNIT:
         raise InputError(f"{quoted(given)} has no unit of bandwidth: use kbit, Mbit or Gbit")
     return round(number * _BPS_PER_UNIT.get(unit.lower(), 0))
@@ -133,7 +126,7 @@ def _parse_rate_bps(given: object) -> int:
 def _format_rate(bps: int) -> str:
     units = {"Gbit": 10**9, "Mbit": 10**6, "kbit": 10**3}
     return next(
-        (_decimal_text(Decimal(bps) / scale) + unit for unit, scale in units.items() if bps >= scale),
+        (_as_decimal(Decimal(bps) / scale) + unit for unit, scale in units.items() if bps >= scale),
         f"{bps}bit",
     )
 
@@ -141,15 +134,11 @@ def _format_rate(bps: int) -> str:
 def _parse_size_bytes(given: object) -> int:
     number, unit = _split_number_and_unit(given, '"200KiB"')
     if unit.lower() in ("k", "m", "g"):
-        raise _ambiguity_error(
-            given, f"{_decimal_text(number)}{unit.upper()}iB", f"{_decimal_text(number)}{unit}B"
-        )
+        raise _ambiguity(given, f"{_as_decimal(number)}{unit.upper()}iB", f"{_as_decimal(number)}{unit}B")
     # Kb, Mb and Gb usually mean bits, but people also write them for bytes.
     if unit in ("Kb", "Mb", "Gb"):
         scale = _SI_PREFIXES[unit[0].lower()]
-        raise _ambiguity_error(
-            given, _format_size(round(number * scale)), _format_size(round(number * scale / 8))
-        )
+        raise _ambiguity(given, _format_size(round(number * scale)), _format_size(round(number * scale / 8)))
     if (scale := _BYTES_PER_UNIT.get(unit.lower())) is None:
         raise InputError(f"{quoted(given)} has no unit of size: use B, kB, KiB, MB or MiB")
     if scale == 1:
@@ -162,16 +151,16 @@ def _parse_size_bytes(given: object) -> int:
 def _format_size(size: int) -> str:
     for unit, scale in _SIZE_UNITS.items():
         if size >= scale and size % (512 if unit == "KiB" else scale) == 0:
-            return _decimal_text(Decimal(size) / scale) + unit
+            return _as_decimal(Decimal(size) / scale) + unit
     return f"{size}B"
 
 
 def _parse_fraction(given: object) -> float:
     number, unit = _split_number_and_unit(given, '"3%"')
     if not unit and 0 < number <= 1:
-        raise _ambiguity_error(given, f"{_decimal_text(number)}%", f"{_decimal_text(number * 100)}%")
+        raise _ambiguity(given, f"{_as_decimal(number)}%", f"{_as_decimal(number * 100)}%")
     if not unit and 1 < number <= 100:
-        raise InputError(f'{quoted(given)} has no unit: write "{_decimal_text(number)}%"')
+        raise InputError(f'{quoted(given)} has no unit: write "{_as_decimal(number)}%"')
     if unit not in ("", "%") or not 0 <= number <= 100:
         raise InputError(f"{quoted(given)} is out of range: use 0% to 100%")
     return float(abs(number) / 100)
@@ -248,9 +237,9 @@ def names(aliases: Mapping[str, tuple[str, ...]]) -> ValueType[str]:
 DURATION = ValueType(_parse_duration_ns, _format_duration)
 RATE = ValueType(_parse_rate_bps, _format_rate)
 SIZE = ValueType(_parse_size_bytes, _format_size)
-FRACTION = ValueType(_parse_fraction, lambda fraction: _decimal_text(Decimal(repr(fraction)) * 100) + "%")
+FRACTION = ValueType(_parse_fraction, lambda fraction: _as_decimal(Decimal(repr(fraction)) * 100) + "%")
 COUNT = ValueType(_parse_count, str)
-BURST_LENGTH = ValueType(_parse_burst_length, lambda run: _decimal_text(Decimal(repr(run))))
+BURST_LENGTH = ValueType(_parse_burst_length, lambda run: _as_decimal(Decimal(repr(run))))
 KERNEL_NAME = ValueType(_parse_kernel_name, str)
 # Unlike FRACTION, a PERCENT may have any size and sign, and "10%" is parsed as 10.
 PERCENT = ValueType(_parse_percent, lambda percent: f"{percent:g}%")

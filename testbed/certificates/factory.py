@@ -19,7 +19,7 @@ from ..profile import CertificateSpec
 from . import templates
 from .algorithms import KEY_GENERATORS
 from .issuer import ChainIssuer, SigningKey, der_bytes
-from .user_chain import UserChain, read_chain, read_key
+from .user_chain import Certificates, UserChain, read_chain, read_key
 
 
 class ChainFactory:
@@ -30,10 +30,8 @@ class ChainFactory:
     def __init__(self) -> None:
         self._read_chain, self._read_key = cache(read_chain), cache(read_key)
         self._key, self._test_chain = cache(self._new_key), cache(self._new_test_chain)
-        self._test_issuer, self._stand_in_issuer = (
-            cache(self._new_test_issuer),
-            cache(self._new_stand_in_issuer),
-        )
+        self._test_issuer = cache(self._new_test_issuer)
+        self._stand_in_issuer = cache(self._new_stand_in_issuer)
 
     def chains(self, spec: CertificateSpec) -> Chains:
         if spec.chain_file:
@@ -47,11 +45,9 @@ class ChainFactory:
             assert spec.signature
             algorithms = spec.signature, *(spec.issuers or [spec.signature] * 2)
             server = self._test_chain(HOST_NAME, algorithms, spec.chain_bytes)
-        if spec.client_signature is None:
+        if (algorithm := spec.client_signature) is None:
             return Chains(server, None)
-        return Chains(
-            server, self._test_chain(CLIENT_NAME, (spec.client_signature,) * 3, spec.client_chain_bytes)
-        )
+        return Chains(server, self._test_chain(CLIENT_NAME, (algorithm,) * 3, spec.client_chain_bytes))
 
     def _new_key(self, host: str, level: int, algorithm: str) -> SigningKey:
         return SigningKey(algorithm, KEY_GENERATORS[algorithm]())
@@ -61,26 +57,18 @@ class ChainFactory:
 
     def _new_test_issuer(self, host: str, algorithms: tuple[str, ...]) -> ChainIssuer:
         purpose = ExtendedKeyUsageOID.SERVER_AUTH if host == HOST_NAME else ExtendedKeyUsageOID.CLIENT_AUTH
-        return ChainIssuer(
-            templates.test_chain_templates(host, purpose, len(algorithms) - 2), self._keys(host, algorithms)
-        )
+        chain = templates.test_chain_templates(host, purpose, len(algorithms) - 2)
+        return ChainIssuer(chain, self._keys(host, algorithms))
 
     def _new_test_chain(self, host: str, algorithms: tuple[str, ...], size_bytes: int | None) -> Chain:
-        issuer = self._test_issuer(host, algorithms)
-        sent = _padded_chain(
-            issuer, size_bytes, algorithms[0], "chain" if host == HOST_NAME else "client_chain"
-        )
-        return replace(
-            _encode_chain(sent, issuer.root, self._key(host, 0, algorithms[0]).private, algorithms), host=host
-        )
+        issuer, key = self._test_issuer(host, algorithms), "chain" if host == HOST_NAME else "client_chain"
+        sent = _padded_chain(issuer, size_bytes, key)
+        return replace(_encode_chain(sent, issuer.root, issuer.leaf_key.private, algorithms), host=host)
 
     def _from_file(self, spec: CertificateSpec, path: Path) -> Chain:
         original = self._read_chain(path)
-        algorithms = _algorithms_for(spec, original, path)
-        is_unchanged = algorithms == original.algorithms and spec.chain_bytes in (
-            None,
-            der_bytes(original.sent),
-        )
+        algorithms, size_bytes = _algorithms_for(spec, original, path), der_bytes(original.sent)
+        is_unchanged = algorithms == original.algorithms and spec.chain_bytes in (None, size_bytes)
         # A chain that comes with its key needs no new keys, so it may use an RSA size that pqttlb cannot
         # generate.
         is_sent_as_it_is = is_unchanged and spec.key_file
@@ -93,21 +81,15 @@ class ChainFactory:
                 )
         identity = {"host": original.host, "lists_host": original.lists_host, "notes": original.notes}
         if is_unchanged and spec.key_file:
-            return replace(
-                _encode_chain(
-                    original.sent, original.anchor, self._read_key(spec.key_file, original), algorithms
-                ),
-                **identity,
-            )
+            key = self._read_key(spec.key_file, original)
+            return replace(_encode_chain(original.sent, original.anchor, key, algorithms), **identity)
         issuer = self._stand_in_issuer(original, algorithms)
-        if is_unchanged:
-            sent = issuer.chain_of_size(der_bytes(original.sent))
-        else:
-            sent = _padded_chain(issuer, spec.chain_bytes, algorithms[0], "chain")
-        root, key = (
-            sent[0] if original.is_self_signed else issuer.root,
-            self._key(original.host, 0, algorithms[0]),
+        sent = (
+            issuer.chain_of_size(size_bytes)
+            if is_unchanged
+            else _padded_chain(issuer, spec.chain_bytes, "chain")
         )
+        root, key = sent[0] if original.is_self_signed else issuer.root, issuer.leaf_key
         return replace(_encode_chain(sent, root, key.private, algorithms), is_stand_in=True, **identity)
 
     def _new_stand_in_issuer(self, original: UserChain, algorithms: tuple[str, ...]) -> ChainIssuer:
@@ -140,25 +122,20 @@ def _algorithms_for(spec: CertificateSpec, original: UserChain, path: Path) -> t
     return leaf, *(spec.issuers or issuers)
 
 
-def _padded_chain(
-    issuer: ChainIssuer, size_bytes: int | None, algorithm: str, key: str
-) -> list[x509.Certificate]:
+def _padded_chain(issuer: ChainIssuer, size_bytes: int | None, key: str) -> list[x509.Certificate]:
     if size_bytes is None:
         return issuer.natural
     if size_bytes < (smallest := der_bytes(issuer.natural)):
         raise ProfileError(
             key,
-            f"{size_bytes:,} bytes are too few for {algorithm}: "
+            f"{size_bytes:,} bytes are too few for {issuer.leaf_key.algorithm}: "
             f'the smallest possible is "{smallest}B", or "natural"',
         )
     return issuer.chain_of_size(size_bytes)
 
 
 def _encode_chain(
-    sent: Sequence[x509.Certificate],
-    root: x509.Certificate,
-    key: PrivateKeyTypes,
-    algorithms: tuple[str, ...],
+    sent: Certificates, root: x509.Certificate, key: PrivateKeyTypes, algorithms: tuple[str, ...]
 ) -> Chain:
     key_pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
     return Chain(der_bytes(sent), algorithms, _pem(sent), key_pem, _pem([root]))

@@ -9,7 +9,7 @@ from cryptography.x509.oid import NameOID
 
 T = TypeVar("T", bound=x509.ExtensionType)
 
-_HOST_NAME_PATTERN = re.compile(r"(\*\.)?[\w-]+(\.[\w-]+)*", re.ASCII)
+_HOST_NAME = re.compile(r"(\*\.)?[\w-]+(\.[\w-]+)*", re.ASCII)
 # This matches basic constraints that encode `cA FALSE` explicitly. DER forbids that and `cryptography`
 # refuses it, but TLS libraries accept it. The regex's group is the last byte of the extension's OID.
 _EXPLICIT_CA_FALSE = re.compile(
@@ -48,9 +48,7 @@ def host_in_subject_alt_name(leaf: x509.Certificate) -> str | None:
     """Returns a host name or IP address from the leaf's subjectAltName that a client can verify, or None."""
     listed = list(_find_extension(leaf, x509.SubjectAlternativeName) or ())
     names = [
-        item.value
-        for item in listed
-        if isinstance(item, x509.DNSName) and _HOST_NAME_PATTERN.fullmatch(item.value)
+        item.value for item in listed if isinstance(item, x509.DNSName) and _HOST_NAME.fullmatch(item.value)
     ]
     # No verifier accepts a wildcard that has only one label after it, such as *.local.
     hosts = [name.replace("*", "www") for name in names if "*" not in name or name.count(".") > 1]
@@ -63,7 +61,7 @@ def host_in_common_name(leaf: x509.Certificate) -> str | None:
     name a CA.
     """
     names = (name for name in _common_names(leaf.subject) if "." in name or name == "localhost")
-    return next((name.replace("*", "www") for name in names if _HOST_NAME_PATTERN.fullmatch(name)), None)
+    return next((name.replace("*", "www") for name in names if _HOST_NAME.fullmatch(name)), None)
 
 
 def is_ca_only(certificate: x509.Certificate) -> bool:

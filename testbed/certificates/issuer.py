@@ -35,7 +35,7 @@ class ChainIssuer:
         """`templates` and `keys` run from the leaf upwards. `keys` has one more item, which is the root's
         key.
         """
-        self._template, self._key, self._signer = templates[0], keys[0], keys[1]
+        self._template, self.leaf_key, self._signer = templates[0], keys[0], keys[1]
         self._intermediates = list(map(_sign, templates[1:], keys[1:], keys[2:]))
         self.root = _sign(root_above(templates), keys[-1], keys[-1])
         self.natural = self._sign_chain(None, 0)
@@ -66,7 +66,7 @@ class ChainIssuer:
             # compression gains nothing from it.
             padding = extension(x509.UnrecognizedExtension(_PADDING_OID, os.urandom(padding_bytes)))
             template = replace(template, extensions=(*template.extensions, padding))
-        return [_sign(template, self._key, self._signer), *self._intermediates]
+        return [_sign(template, self.leaf_key, self._signer), *self._intermediates]
 
 
 def _sign(template: CertificateTemplate, key: SigningKey, signer: SigningKey) -> x509.Certificate:

@@ -119,13 +119,10 @@ def root_above(templates: Sequence[CertificateTemplate]) -> CertificateTemplate:
     """
     top = templates[-1]
     values = (item.value for item in top.extensions)
-    identifier = next((value for value in values if isinstance(value, x509.AuthorityKeyIdentifier)), None)
-    key_id, serial = (
-        (identifier.key_identifier, identifier.authority_cert_serial_number) if identifier else (None, None)
-    )
-    return CertificateTemplate(
-        top.issuer, top.issuer, serial or 1, _ca_extensions(key_id or os.urandom(_KEY_ID_BYTES))
-    )
+    authority = next((value for value in values if isinstance(value, x509.AuthorityKeyIdentifier)), None)
+    key_id = (authority and authority.key_identifier) or os.urandom(_KEY_ID_BYTES)
+    serial = (authority and authority.authority_cert_serial_number) or 1
+    return CertificateTemplate(top.issuer, top.issuer, serial, _ca_extensions(key_id))
 
 
 def extension(value: x509.ExtensionType, *, critical: bool = False) -> x509.Extension[Any]:

@@ -47,23 +47,21 @@ class UserChain:
 def read_chain(path: Path) -> UserChain:
     in_file = read_certificates(path)
     if len(distinct := list(dict.fromkeys(in_file))) > _MAX_CERTIFICATES:
-        raise _chain_file_error(
-            path, f"it has over {_MAX_CERTIFICATES} certificates: keep only the server's chain"
-        )
+        raise _file_error(path, f"it has over {_MAX_CERTIFICATES} certificates: keep only the server's chain")
     try:
         for certificate in distinct:
             # `cryptography` parses these fields on first use, so they are touched here to catch a malformed
             # one.
             _ = certificate.subject, certificate.issuer, extensions_of(certificate)
-        taken = _find_path_to_root(_find_leaf(distinct, path), distinct, path)
+        taken = _path_to_root(_find_leaf(distinct, path), distinct, path)
         sent = taken[:-1] if len(taken) > 1 and _is_root(taken[-1]) else taken
         names = (*map(algorithms.key_algorithm, sent), algorithms.signer_algorithm(sent[-1]))
     except _PARSE_ERRORS as error:
-        raise _chain_file_error(
+        raise _file_error(
             path, f"a field of a certificate is malformed ({error}): have it issued again"
         ) from None
     if len(sent) > MAX_ISSUERS:
-        raise _chain_file_error(
+        raise _file_error(
             path, f"it has {len(sent)} certificates below its root: keep the lowest {MAX_ISSUERS}"
         )
     listed = host_in_subject_alt_name(sent[0])
@@ -71,7 +69,7 @@ def read_chain(path: Path) -> UserChain:
     return UserChain(tuple(sent), taken[-1], names, host, bool(listed), _notes_on_file(in_file, taken))
 
 
-def _chain_file_error(path: Path, why: str) -> ProfileError:
+def _file_error(path: Path, why: str) -> ProfileError:
     return ProfileError("chain_file", f"{path}: {why}")
 
 
@@ -89,21 +87,19 @@ def _find_leaf(certificates: Certificates, path: Path) -> x509.Certificate:
     ]
     leaves = [certificate for certificate in lowest if not is_ca_only(certificate)]
     if len(leaves) > 1:
-        raise _chain_file_error(
+        raise _file_error(
             path, f"it has the certificates of several servers, {_subject_names(leaves)}: keep one of those"
         )
     if leaves or (len(certificates) == 1 and _is_root(certificates[0])):
         return (leaves or certificates)[0]
-    raise _chain_file_error(
+    raise _file_error(
         path,
         f"it has only authorities, {_subject_names(certificates)}, and no server's certificate: give the "
         "file that has both, such as certbot's fullchain.pem",
     )
 
 
-def _find_path_to_root(
-    leaf: x509.Certificate, certificates: Certificates, path: Path
-) -> list[x509.Certificate]:
+def _path_to_root(leaf: x509.Certificate, certificates: Certificates, path: Path) -> list[x509.Certificate]:
     """Returns the shortest path from the leaf to a root in the file, or the longest path if there is no root.
     Ties go by file order.
     """
@@ -118,7 +114,7 @@ def _find_path_to_root(
     taken = next(rooted, None) or max(paths.values(), key=len)
     if unrelated := [certificate for certificate in certificates if certificate not in paths]:
         missing = f"add {quoted_name(taken[-1].issuer)}, which issued {_subject_names(taken[-1:])}, or "
-        raise _chain_file_error(
+        raise _file_error(
             path,
             f"no chain leads from {_subject_names([leaf])} to {_subject_names(unrelated)}: "
             f"{'' if _is_root(taken[-1]) else missing}remove {_subject_names(unrelated)}",

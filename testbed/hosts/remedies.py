@@ -21,11 +21,7 @@ def namespace_remedy(root: Path = Path("/")) -> str:
     """
     if _kernel_release(root).endswith("-Microsoft"):
         return "WSL 1 has no Linux kernel: convert with `wsl --set-version NAME 2`"
-    settings = [
-        f"{name}={allowing}"
-        for name, denying, allowing in _NAMESPACE_SYSCTLS
-        if _read_sysctl(root, name) == denying
-    ]
+    settings = [f"{name}={on}" for name, off, on in _NAMESPACE_SYSCTLS if _read_sysctl(root, name) == off]
     where = " on the host" * _in_container(root)
     remedies = [f"allow namespaces with `sudo sysctl {' '.join(settings)}`{where}"] * bool(settings)
     if _in_pod(root):

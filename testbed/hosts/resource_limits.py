@@ -31,10 +31,7 @@ def max_lanes(builds: int) -> int:
 def _free_tasks() -> list[int]:
     free: list[int] = []
     for group in (*own_cgroups(), _CGROUP_V1_PIDS):
-        if (
-            os.access(group / "pids.max", os.R_OK)
-            and (limit := (group / "pids.max").read_text().strip()).isdigit()
-        ):
+        if os.access(path := group / "pids.max", os.R_OK) and (limit := path.read_text().strip()).isdigit():
             free.append(int(limit) - int((group / "pids.current").read_text()))
     # RLIMIT_NPROC counts all of the user's threads, so half of it is left for the user's other programs.
     if (tasks := resource.getrlimit(resource.RLIMIT_NPROC)[0]) != resource.RLIM_INFINITY:

@@ -35,10 +35,8 @@ DISTRIBUTIONS = tuple(_QUANTILES)
 
 @cache
 def table(distribution: str) -> tuple[int, ...]:
-    return tuple(
-        round(SCALE * _QUANTILES[distribution]((index + 0.5) / _TABLE_ENTRIES))
-        for index in range(_TABLE_ENTRIES)
-    )
+    quantile = _QUANTILES[distribution]
+    return tuple(round(SCALE * quantile((index + 0.5) / _TABLE_ENTRIES)) for index in range(_TABLE_ENTRIES))
 
 
 @cache
@@ -50,10 +48,8 @@ def clipping_shift_ns(delay_ns: int, jitter_ns: int, distribution: str) -> float
 def fits(rtt_ns: int, jitter_ns: int, distribution: str) -> bool:
     """Tells whether clipping negative delays leaves the mean RTT within 1% of the one that was asked for."""
     delay_ns = rtt_ns // 2
-    return (
-        not jitter_ns
-        or clipping_shift_ns(delay_ns, jitter_ns, distribution) <= _MAX_CLIPPING_SHARE * delay_ns
-    )
+    shift_ns = jitter_ns and clipping_shift_ns(delay_ns, jitter_ns, distribution)
+    return shift_ns <= _MAX_CLIPPING_SHARE * delay_ns
 
 
 def max_jitter_ns(rtt_ns: int, distribution: str) -> int:

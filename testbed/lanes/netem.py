@@ -50,11 +50,8 @@ class Netem:
         if self.jitter_ns:
             parts.append(_pack_jitter_table(self.distribution))
         if self.gilbert_elliott:
-            parts.append(
-                _pack_attribute(
-                    _LOSS | _NESTED, _pack_attribute(_LOSS_GE, struct.pack("4I", *self.gilbert_elliott))
-                )
-            )
+            model = _pack_attribute(_LOSS_GE, struct.pack("4I", *self.gilbert_elliott))
+            parts.append(_pack_attribute(_LOSS | _NESTED, model))
         if self.seed is not None:
             parts.append(_pack_attribute(_PRNG_SEED, struct.pack("Q", self.seed)))
         return b"".join(parts)

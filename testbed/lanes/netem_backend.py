@@ -98,9 +98,8 @@ def _netem_qdiscs(params: ShapingParams) -> tuple[Netem, Netem | None]:
     )
     if params.queue_packets == DEFAULT_QUEUE_PACKETS:
         return root, None
-    return replace(root, rate_bytes_per_s=_INSTANT_BYTES_PER_S), Netem(
-        params.queue_packets, root.rate_bytes_per_s
-    )
+    queue = Netem(params.queue_packets, root.rate_bytes_per_s)
+    return replace(root, rate_bytes_per_s=_INSTANT_BYTES_PER_S), queue
 
 
 def _gilbert_elliott(loss: LossModel) -> tuple[int, ...]:
@@ -115,10 +114,8 @@ def _gilbert_elliott(loss: LossModel) -> tuple[int, ...]:
 async def start_netem(network: Network, placement: str) -> AsyncGenerator[NetemBackend | None]:
     """Yields the netem backend, or None if the kernel has no netem."""
     async with AsyncExitStack() as stack:
-        qdiscs = [
-            await stack.enter_async_context(open_qdiscs(node.namespace))
-            for node in (network.client, network.router, network.server)
-        ]
+        nodes = network.client, network.router, network.server
+        qdiscs = [await stack.enter_async_context(open_qdiscs(node.namespace)) for node in nodes]
         probed = await _probe_netem(_Egress(qdiscs[1], LOOPBACK))
         yield probed and NetemBackend(network, placement, qdiscs, seeded=probed.seed is not None)
 

@@ -99,7 +99,7 @@ class Tap:
 
 
 @asynccontextmanager
-async def start_tap(relay: Path, network: Network, *, whole_frames: bool) -> AsyncGenerator[Tap]:
+async def start_tap(relay: Path, network: Network, whole_frames: bool) -> AsyncGenerator[Tap]:
     async with start_json_lines_process("tap", [relay, "tap"], network.client.namespace) as process:
         await process.request(_TapSetup(network.server.namespace.path, network.mtu if whole_frames else None))
         yield Tap(process, network.single_packets)

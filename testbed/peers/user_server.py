@@ -13,9 +13,9 @@ import itertools
 import socket
 import time
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from ..chains import Chains
@@ -158,17 +158,17 @@ class UserServerLauncher:
     """
 
     def __init__(
-        self, namespace: Namespace, backend: Backend, payloads: Collection[int], exit_stack: ExitStack
+        self, namespace: Namespace, backend: Backend, payloads: set[int], stack: AsyncExitStack
     ) -> None:
         self._namespace, self._backend, self._payloads = namespace, backend, payloads
         self._ports = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + _PORT_COUNT))
         self._by_port: dict[int, UserServerProcess] = {}
         # A daemon leaves its process group, so the whole namespace is searched for leftover processes.
-        exit_stack.callback(lambda: self._by_port and kill_processes_in([str(namespace.path.readlink())]))
-        exit_stack.callback(lambda: [process.close() for process in self._by_port.values()])
+        stack.callback(lambda: self._by_port and kill_processes_in([str(namespace.path.readlink())]))
+        stack.callback(lambda: [process.close() for process in self._by_port.values()])
         # Servers are started from this thread because it keeps normal priority when the supervisor lowers its
         # own, and a process inherits the priority of the thread that starts it.
-        self._thread = exit_stack.enter_context(ThreadPoolExecutor(1))
+        self._thread = stack.enter_context(ThreadPoolExecutor(1))
 
     def pool(self, command: UserServerSpec, group: str, chains: Chains) -> UserServerPool:
         def spawn() -> UserServerProcess:
@@ -198,11 +198,3 @@ class UserServerLauncher:
         raise process.error(
             f"has not listened on $PQTTLB_SERVER and $PQTTLB_PORT within {_LISTEN_TIMEOUT_S} s"
         )
-
-
-@contextmanager
-def open_launcher(
-    namespace: Namespace, backend: Backend, payloads: Collection[int]
-) -> Generator[UserServerLauncher]:
-    with ExitStack() as exit_stack:
-        yield UserServerLauncher(namespace, backend, payloads, exit_stack)

@@ -34,7 +34,7 @@ class UserServerProcess:
         port: int,
         group: str,
         chains: Chains,
-        payloads: Collection[int],
+        payloads: set[int],
     ) -> None:
         self._command, self.port = command, port
         try:

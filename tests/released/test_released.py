@@ -82,7 +82,7 @@ def test_it_still_opens_once_an_axis_and_a_measurement_have_been_added(results, 
             "    PAYLOAD,\n",
             'Axis("hops", COUNT, "3", "", Scope.LINK, "", unit=1, examples=()),\n',
         ),
-        "storage/columns.py": ("MEASURED_COLUMNS = (\n", '_milliseconds("idle_ms", lambda m: 0),\n'),
+        "storage/columns.py": ("MEASURED_COLUMNS = (\n", '_milliseconds("idle_ms"),\n'),
     }
     for name, (anchor, line) in additions.items():
         path = source / "experiments" / name
