@@ -1,21 +1,21 @@
-"""Resuming and extending results, with no testbed."""
+"""Tests how results are resumed and extended, with made-up samples and no testbed."""
 
 import dataclasses
 
 import pytest
-from command import pqttlb
+from command import pqttlb_in_process
 from made_up import HOST, pretend_run, sizes_of, sweep_of
 
 from pqttlb.analysis import export, summary
 from pqttlb.experiments import InputError
 from pqttlb.experiments.storage.writer import write_results
 
-TOP = 'samples = 10\nloss = "1%"\n'
+TOP_LEVEL_KEYS = 'samples = 10\nloss = "1%"\n'
 PROFILES = '[tls.old]\n[tls.pq]\nchain = "8KiB"\n'
-SWEEP = TOP + PROFILES
+SWEEP = TOP_LEVEL_KEYS + PROFILES
 
 
-def counts(folder):
+def samples_by_batch(folder):
     return export(folder / "results").groupby(["profile", "batch"]).size().to_dict()
 
 
@@ -29,7 +29,7 @@ def test_a_resumed_run_takes_just_what_is_missing_and_marks_what_was_in_flight(t
         *[(8, False)] * 2,
         *[(9, False)] * 2,
     ]
-    assert counts(tmp_path) == {("old", 0): 10, ("pq", 0): 10}
+    assert samples_by_batch(tmp_path) == {("old", 0): 10, ("pq", 0): 10}
     assert summary(tmp_path / "results")["warnings"].tolist() == ["", ""]
 
 
@@ -46,14 +46,14 @@ def test_more_samples_are_a_new_batch_that_first_fills_the_holes(tmp_path):
     pretend_run(tmp_path, larger, lose=lambda job: job.sample in (4, 12))
     pretend_run(tmp_path, larger)
     assert export(tmp_path / "results")["sample"].tolist() == list(range(15)) * 2
-    assert counts(tmp_path) == {("old", 0): 9, ("old", 1): 6, ("pq", 0): 9, ("pq", 1): 6}
+    assert samples_by_batch(tmp_path) == {("old", 0): 9, ("old", 1): 6, ("pq", 0): 9, ("pq", 1): 6}
 
 
 def test_a_new_profile_is_compared_with_fresh_baseline_samples(tmp_path):
     """The host has become twice as slow between the batches."""
     pretend_run(tmp_path, SWEEP, lambda job: 110 if job.cell.profile == "pq" else 100)
     pretend_run(tmp_path, SWEEP + "[tls.new]", lambda job: 260 if job.cell.profile == "new" else 200)
-    assert counts(tmp_path) == {("old", 0): 10, ("old", 1): 10, ("pq", 0): 10, ("new", 1): 10}
+    assert samples_by_batch(tmp_path) == {("old", 0): 10, ("old", 1): 10, ("pq", 0): 10, ("new", 1): 10}
     cells = summary(tmp_path / "results")
     assert cells["ttlb_p50_increase_pct"].tolist() == [0, 10, 30]
     assert cells["warnings"].tolist() == [""] * 3
@@ -65,8 +65,8 @@ def test_a_new_profile_is_compared_with_fresh_baseline_samples(tmp_path):
 
 def test_a_new_baseline_gets_fresh_samples_of_the_others(tmp_path):
     pretend_run(tmp_path, SWEEP)
-    pretend_run(tmp_path, TOP + "[tls.first]\n" + PROFILES)
-    assert [count for (_, batch), count in counts(tmp_path).items() if batch] == [10] * 3
+    pretend_run(tmp_path, TOP_LEVEL_KEYS + "[tls.first]\n" + PROFILES)
+    assert [count for (_, batch), count in samples_by_batch(tmp_path).items() if batch] == [10] * 3
 
 
 def test_a_new_axis_value_leaves_the_old_cells_alone(tmp_path):
@@ -90,7 +90,7 @@ def test_a_new_label_takes_no_sample(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("changed", "told"),
+    ("changed", "message"),
     [
         (SWEEP.replace("8KiB", "9KiB"), "for profile pq, chain was 8KiB and is now 9KiB"),
         (SWEEP.replace("1%", "2%"), "loss was 1% and is now 2%"),
@@ -101,10 +101,10 @@ def test_a_new_label_takes_no_sample(tmp_path):
         ('placement = "sender"\n' + SWEEP, "placement was router and is now sender"),
     ],
 )
-def test_a_change_to_an_existing_cell_is_refused_with_the_difference(tmp_path, changed, told):
+def test_a_change_to_an_existing_cell_is_refused_with_the_difference(tmp_path, changed, message):
     pretend_run(tmp_path, SWEEP)
     before = (tmp_path / "results/manifest.json").read_bytes()
-    with pytest.raises(InputError, match=told):
+    with pytest.raises(InputError, match=message):
         pretend_run(tmp_path, changed)
     assert (tmp_path / "results/manifest.json").read_bytes() == before
 
@@ -120,8 +120,8 @@ def test_unlike_hosts_are_reported_and_like_ones_are_not(tmp_path):
         == warnings_after(12, name="twin")
         == {""}
     )
-    (told,) = warnings_after(13, kernel="7.0")
-    assert "hosts that differ in kernel (host-1, host-2, host-3)" in told
+    (output,) = warnings_after(13, kernel="7.0")
+    assert "hosts that differ in kernel (host-1, host-2, host-3)" in output
     assert export(tmp_path / "results")["host"].tolist()[10:13] == ["host-1", "host-2", "host-3"]
 
 
@@ -131,7 +131,7 @@ def test_two_runs_cannot_share_a_folder(tmp_path):
         writer.add_host(HOST)
         assert (
             "another run is writing"
-            in pqttlb("run", "--resume", "--out", tmp_path / "results", status=2).stderr
+            in pqttlb_in_process("run", "--resume", "--out", tmp_path / "results", status=2).stderr
         )
 
 
@@ -143,10 +143,10 @@ def test_of_two_runs_that_found_a_folder_unused_only_one_gets_it(tmp_path):
             slower.add_host(HOST)
 
 
-def test_a_dry_run_lists_what_is_owed_and_writes_nothing(tmp_path):
-    told = pqttlb("run", "quick", "--dry-run", "--lanes", 1, cwd=tmp_path).stdout
-    assert told.count(" classical ") == told.count(" pq ") == 12
-    assert "24 cells, 1,440 samples" in told
+def test_a_dry_run_lists_the_pending_samples_and_writes_nothing(tmp_path):
+    output = pqttlb_in_process("run", "quick", "--dry-run", "--lanes", 1, cwd=tmp_path).stdout
+    assert output.count(" classical ") == output.count(" pq ") == 12
+    assert "24 cells, 1,440 samples" in output
     # The measured medians add up to 19 minutes.
-    assert 15 <= int(told.partition("about 0:")[2][:2]) <= 23
+    assert 15 <= int(output.partition("about 0:")[2][:2]) <= 23
     assert list(tmp_path.iterdir()) == []

@@ -1,7 +1,9 @@
+"""Tests `pqttlb bench`, with made-up rates and with real ones."""
+
 import itertools
 
 import pytest
-from command import csv_of, pqttlb
+from command import csv_of, pqttlb_in_process
 from loopback import GROUPS
 
 from pqttlb.analysis.summaries.benchmark_table import benchmark_table
@@ -9,7 +11,7 @@ from pqttlb.analysis.summaries.formats import format_frame_or_table
 from pqttlb.experiments.benchmark import measure_interleaved, summarise
 from pqttlb.testbed.peers.crypto_benchmark import Case
 
-SPEEDS = {
+SPEEDUPS = {
     ("x25519", "key generation"): 1,
     ("x25519", "shared secret"): 2,
     ("Ed25519", "sign"): 2,
@@ -19,12 +21,12 @@ SPEEDS = {
 
 
 def made_up_frame():
-    """A machine whose speed doubles after each pair of bursts, and starts again after seven."""
-    cases = [Case(*operation, code) for operation in SPEEDS for code in ("aws-lc", "fast")]
+    """Returns the rows for a machine whose speed doubles after each pair of bursts, in cycles of seven."""
+    cases = [Case(*operation, code) for operation in SPEEDUPS for code in ("aws-lc", "fast")]
     bursts = itertools.count()
 
     def rate(case):
-        speed = SPEEDS[case.algorithm, case.operation] if case.implementation == "fast" else 1
+        speed = SPEEDUPS[case.algorithm, case.operation] if case.implementation == "fast" else 1
         return speed * 2 ** (next(bursts) // 2 % 7)
 
     return summarise(measure_interleaved(cases, 11, rate))
@@ -33,7 +35,7 @@ def made_up_frame():
 def test_the_machines_drift_cancels_out_of_the_ratios():
     ours = made_up_frame().query("implementation == 'fast'")
     for column in ("ratio", "ratio_lo", "ratio_hi"):
-        assert list(ours[column]) == pytest.approx([*SPEEDS.values(), 2])
+        assert list(ours[column]) == pytest.approx([*SPEEDUPS.values(), 2])
     assert (ours.per_second_hi[:5] > 4 * ours.per_second_lo[:5]).all()
 
 
@@ -58,4 +60,4 @@ def test_bench_times_every_back_end_primitive_and_group():
 
 
 def test_too_few_rounds_for_an_interval_are_refused():
-    assert "from 6" in pqttlb("bench", "--rounds", 5, status=2).stderr
+    assert "from 6" in pqttlb_in_process("bench", "--rounds", 5, status=2).stderr

@@ -1,15 +1,15 @@
-"""`endpoint = "PATH"`, and the counts that a check leads with, on real connections."""
+"""Tests `endpoint = "PATH"`, and the counts that a check leads with, on real connections."""
 
 import json
 
 import pytest
-from command import pqttlb
+from command import pqttlb_in_process
 
 from pqttlb.analysis import check, export
 from pqttlb.experiments import InputError, run
 from studies.gate.faults import faulty_endpoint
 
-pytestmark = pytest.mark.usefixtures("namespaces")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("namespaces")]
 
 
 def test_builds_beside_the_sweep_file_are_shown_run_and_told_apart(tmp_path):
@@ -19,7 +19,7 @@ def test_builds_beside_the_sweep_file_are_shown_run_and_told_apart(tmp_path):
         'samples = 30\n[tls.main]\n[tls.slow]\nendpoint = "SLOW_SERVER"\n'
         '[tls.failing]\nendpoint = "./FAILING"'
     )
-    done = pqttlb("run", "sweeps/s.toml", "--out", "out", cwd=tmp_path)
+    done = pqttlb_in_process("run", "sweeps/s.toml", "--out", "out", cwd=tmp_path)
     assert f"endpoint: {slow}" in done.stderr
     (host,) = json.loads((tmp_path / "out/manifest.json").read_text())["hosts"]
     assert {slow.name, failing.name} <= {name.partition("#")[0] for name in host["binaries_sha256"]}

@@ -1,4 +1,4 @@
-"""By simulation: how often the 95% intervals hold the truth, with a fixed count and with stopping."""
+"""Simulates how often the 95% intervals hold the true value, at a fixed sample count and with stopping."""
 
 from math import inf, isnan
 
@@ -8,10 +8,12 @@ import pytest
 from pqttlb.experiments.statistics.estimates import increase, increase_percent, mean, percentile
 from pqttlb.experiments.statistics.precision import checkpoint_after, may_be_precise
 
+pytestmark = pytest.mark.slow
+
 RUNS = 2000
-# 95%, less three standard errors of so many runs.
-LEAST = 0.935
-TIMEOUTS = 0.02
+# The required coverage is 95%, less three standard errors of this many runs.
+MIN_COVERAGE = 0.935
+TIMEOUT_SHARE = 0.02
 
 
 def heavy(shares):
@@ -23,11 +25,12 @@ def narrow(shares):
 
 
 def stepped(*edges):
-    """Modes a round trip apart, each 1 ms wide, as loss makes them."""
+    """Returns a quantile function whose modes are a round trip apart and 1 ms wide, as loss makes them."""
     return lambda shares: 100 + 35 * np.searchsorted(edges, shares) + shares
 
 
-# As quantile functions. The last two put a step just beside each percentile, where errors are likeliest.
+# Each distribution is given by its quantile function. The last three put a step just beside a percentile,
+# where an interval is most likely to miss.
 SHAPES = {
     "heavy": heavy,
     "narrow": narrow,
@@ -38,18 +41,21 @@ SHAPES = {
 }
 
 
-def draw(draws, shape, count):
+def draw_times(draws, shape, count):
     shares = draws.random(count)
-    return np.where(shares > 1 - TIMEOUTS, inf, shape(shares))
+    return np.where(shares > 1 - TIMEOUT_SHARE, inf, shape(shares))
 
 
 def covers(estimate, truth):
-    """An end that is not known bounds nothing."""
+    """Tells whether an interval holds the true value. An end that is not known excludes nothing."""
     return not (truth < estimate.lo or truth > estimate.hi)
 
 
 def coverages(pairs, shape, percent):
-    """Of a percentile, and of its increase in ms and in percent. Each pair's second is 20% slower."""
+    """Returns the coverage of a percentile, of its increase in ms, and of its increase in percent.
+
+    The second cell of each pair is 20% slower than the first.
+    """
     truth = float(shape(np.array(percent / 100)))
     estimates = [[percentile(np.sort(times), percent) for times in pair] for pair in pairs]
     assert np.mean([isnan(new.lo + new.hi) for _, new in estimates]) < 0.1
@@ -63,10 +69,10 @@ def coverages(pairs, shape, percent):
 @pytest.mark.parametrize("name", SHAPES)
 def test_intervals_cover_the_truth_at_a_fixed_count(name):
     draws, shape = np.random.default_rng(1), SHAPES[name]
-    pairs = [(draw(draws, shape, 300), 1.2 * draw(draws, shape, 300)) for _ in range(RUNS)]
+    pairs = [(draw_times(draws, shape, 300), 1.2 * draw_times(draws, shape, 300)) for _ in range(RUNS)]
     for percent in (50, 75, 90):
         found = coverages(pairs, shape, percent)
-        assert min(found) > LEAST
+        assert min(found) > MIN_COVERAGE
         if name in ("heavy", "narrow"):
             assert max(found) < 0.985
 
@@ -77,32 +83,36 @@ def test_intervals_cover_the_truth_at_a_fixed_count(name):
 def test_stopping_keeps_the_coverage(name, precision):
     draws, shape, cap = np.random.default_rng(2), SHAPES[name], 2000
 
-    def stopped():
-        pair, count = (draw(draws, shape, cap), 1.2 * draw(draws, shape, cap)), checkpoint_after(0)
+    def pair_after_stopping():
+        pair, count = (
+            (draw_times(draws, shape, cap), 1.2 * draw_times(draws, shape, cap)),
+            checkpoint_after(0),
+        )
         while count < cap and not all(may_be_precise(times[:count], 0, precision) for times in pair):
             count = checkpoint_after(count)
         return [times[:count] for times in pair]
 
-    pairs = [stopped() for _ in range(RUNS)]
-    assert all(min(coverages(pairs, shape, percent)) > LEAST for percent in (50, 75, 90))
+    pairs = [pair_after_stopping() for _ in range(RUNS)]
+    assert all(min(coverages(pairs, shape, percent)) > MIN_COVERAGE for percent in (50, 75, 90))
     if "step just" not in name and "steps" not in name:
         assert np.mean([len(old) < cap for old, _ in pairs]) > 0.5
 
 
 def test_stopping_keeps_the_coverage_of_a_lone_cell_on_a_step():
-    """The hardest case: no other profile holds the link back, and every stop is a wrong one."""
+    """This is the hardest case: no other profile keeps the link going, and every early stop is wrong."""
     draws, shape, covered = np.random.default_rng(3), SHAPES["one step just below"], []
     for _ in range(RUNS):
         times, count = shape(draws.random(8000)), checkpoint_after(0)
         while count < len(times) and not may_be_precise(times[:count], 0, 0.02):
             count = checkpoint_after(count)
         covered.append(covers(percentile(np.sort(times[:count]), 90), float(shape(np.array(0.9)))))
-    assert np.mean(covered) > LEAST
+    assert np.mean(covered) > MIN_COVERAGE
 
 
-@pytest.mark.parametrize(("timeouts", "least"), [(0.05, LEAST), (0.3, 0.93)])
-def test_the_interval_of_a_mean_allows_for_a_long_tail(timeouts, least):
-    """As `explain` has it: 100 connections, of which some wait for a timer that doubles.
+@pytest.mark.parametrize(("timeouts", "min_coverage"), [(0.05, MIN_COVERAGE), (0.3, 0.93)])
+def test_the_interval_of_a_mean_allows_for_a_long_tail(timeouts, min_coverage):
+    """As in `explain`, a mean is over 100 connections, of which some wait for an RTO with exponential
+    backoff.
 
     Student's plain interval covers 90% and 92%. In the second case, most runs see none of the longest waits.
     """
@@ -113,4 +123,4 @@ def test_the_interval_of_a_mean_allows_for_a_long_tail(timeouts, least):
     )
     chances = timeouts * chances + [1 - timeouts, 0, 0, 0]
     found = [mean(draws.choice(waits_ms, 100, p=chances) + draws.uniform(70, 72, 100)) for _ in range(RUNS)]
-    assert np.mean([covers(one, waits_ms @ chances + 71) for one in found]) > least
+    assert np.mean([covers(estimate, waits_ms @ chances + 71) for estimate in found]) > min_coverage

@@ -1,3 +1,5 @@
+"""Tests how a sweep's `precision` stops a link early, with made-up samples."""
+
 import random
 from math import inf
 
@@ -15,7 +17,7 @@ SWEEP = 'samples = 1000\nprecision = "2%"\nloss = ["0%", "1%", "9%"]'
 
 
 def ttlb_ms(job):
-    """Only pq is ever unsteady: a little at 1%, and past any precision at 9%."""
+    """Returns a made-up TTLB. Only pq's times vary: a little at 1% loss, and beyond any precision at 9%."""
     spread = {0: 0, 0.01: 15, 0.09: 1000}[job.cell[LOSS]] * (job.cell.profile == "pq")
     return 100 + spread * random.Random(job.sample).random()
 
@@ -58,20 +60,20 @@ def test_a_higher_cap_goes_only_to_the_links_that_need_it(tmp_path):
 def test_a_link_waits_for_a_straggler_only_if_that_could_decide(tmp_path):
     sweep = sweep_of(tmp_path, 'precision = "2%"\n[tls.a]')
 
-    def goes_on(ttlb_ms):
+    def releases_more_rounds(ttlb_ms):
         round_queue = RoundQueue(sweep, find_pending(sweep, 0, None))
         _straggler, *rest = [job for jobs in iter(lambda: round_queue.take(0), None) for job in jobs]
         for job in rest:
             round_queue.record(job.cell, measurement(ttlb_ms(job)))
         return round_queue.take(0) is not None
 
-    assert goes_on(lambda job: 100 + job.sample)
-    assert not goes_on(lambda job: 100)
+    assert releases_more_rounds(lambda job: 100 + job.sample)
+    assert not releases_more_rounds(lambda job: 100)
 
 
 @given(st.lists(st.sampled_from([97, 100, 100, 100, 101, 103, inf]), max_size=12), st.integers(0, 12))
-def test_no_straggler_overturns_a_decision_to_go_on(odd, awaited):
-    times = [100] * (120 - len(odd)) + odd
+def test_no_straggler_overturns_a_decision_to_go_on(outliers, outstanding):
+    times = [100] * (120 - len(outliers)) + outliers
     if may_be_precise(times, 0, 0.02):
-        assert may_be_precise(times[: len(times) - awaited], awaited, 0.02)
-        assert may_be_precise(times[awaited:], awaited, 0.02)
+        assert may_be_precise(times[: len(times) - outstanding], outstanding, 0.02)
+        assert may_be_precise(times[outstanding:], outstanding, 0.02)

@@ -1,4 +1,6 @@
-"""Results are published, and come from strangers. They hold nothing private, and nothing in them is run."""
+"""Tests that results hold nothing private and that nothing in them is run, since people publish and share
+them.
+"""
 
 import base64
 import json
@@ -11,20 +13,21 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from command import PQTTLB, ROOT, pqttlb, python_server
+from command import PQTTLB, ROOT, pqttlb_in_process, python_server
 from loopback import ENDPOINT, tool
 from needs import need
 
 from pqttlb.analysis import check, export, predict, summary
 from pqttlb.experiments import InputError, run
 
+# This word stands for everything private, such as a path, a command or a machine's name.
 MARKER = "zebrafinch"
-FIRST = ROOT / "tests/released/format-1"
+FORMAT_1 = ROOT / "tests/released/format-1"
 COMMAND = f"TOKEN={MARKER} {python_server('plain')}"
 
 
-def unpacked(path):
-    """A file's bytes, with whatever is compressed or encoded in them."""
+def unpacked_bytes(path):
+    """Returns a file's bytes, followed by whatever is compressed or encoded in them."""
     content = path.read_bytes()
     if path.suffix == ".parquet":
         return content + repr(pq.read_table(path).to_pydict()).encode()
@@ -32,13 +35,13 @@ def unpacked(path):
     for start in re.finditer(rb"\x78[\x01\x5e\x9c\xda]", content):
         with suppress(zlib.error):
             inner.append(zlib.decompressobj().decompress(content[start.start() :]))
-    # A PDF spells its text in two bytes a letter, or letter by letter.
+    # A PDF stores its text in two bytes a letter, or letter by letter, so a search would miss it.
     text = subprocess.check_output(["pdftotext", path, "-"]) if path.suffix == ".pdf" else b""
     return b"".join([content, *inner, text])
 
 
-def outputs(folder, baseline):
-    """By a name for each: all that the commands print of some results, or write into them."""
+def all_outputs(folder, baseline):
+    """Returns all that the commands print about some results or write into them, by command or path."""
     need(shutil.which("pdftotext"), "needs poppler-utils")
     commands = [
         *(["summary", folder, "--format", form] for form in ("table", "json", "latex")),
@@ -48,16 +51,17 @@ def outputs(folder, baseline):
     ]
     found = {}
     for words in commands:
-        done = subprocess.run([PQTTLB, *words], cwd=folder.parent, capture_output=True)
+        done = pqttlb_in_process(*words, status=None, cwd=folder.parent)
         assert done.returncode in (0, 1, 4), done.stderr
-        found[str(words)] = done.stdout
-    return found | {path: unpacked(path) for path in folder.rglob("*") if path.is_file()}
+        found[str(words)] = done.stdout.encode()
+    return found | {path: unpacked_bytes(path) for path in folder.rglob("*") if path.is_file()}
 
 
-def leaks(found):
+def outputs_with_marker(found):
     return [name for name, content in found.items() if MARKER.encode() in content.lower()]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("namespaces")
 def test_no_output_but_a_capture_holds_a_command_a_path_or_a_name(tmp_path):
     need(shutil.which("unshare"), "needs util-linux's unshare")
@@ -102,17 +106,21 @@ def test_no_output_but_a_capture_holds_a_command_a_path_or_a_name(tmp_path):
     assert export(out).groupby("outcome").size().to_dict() == {"ok": 6, "certificate": 2}
     assert len(summary(out, where={"server_command": COMMAND, "chain_file": chain})) == 1
     captures = list((out / "captures").iterdir())
-    assert set(leaks(outputs(out, out) | {"run": done.stdout.encode()})) == set(captures) != set()
+    assert (
+        set(outputs_with_marker(all_outputs(out, out) | {"run": done.stdout.encode()}))
+        == set(captures)
+        != set()
+    )
     assert {path.stat().st_mode & 0o777 for path in captures} == {0o600}
 
 
 @pytest.fixture
-def first(tmp_path):
-    """The results of format 1, as they would be with a command among the variants, and a machine's name."""
-    folder = shutil.copytree(FIRST / "results", tmp_path / "results")
+def old_results(tmp_path):
+    """Returns results of format 1 with a private command among the variants, and a private machine name."""
+    folder = shutil.copytree(FORMAT_1 / "results", tmp_path / "results")
     command, endpoint = f"touch ran # {MARKER}", f"/home/{MARKER}/endpoint"
 
-    def planted(row):
+    def with_private_values(row):
         if row["profile"] == "others":
             row = row | {"variant": f"{row['variant']} server_command={command}"}
             return row | {name: value for name, value in changed.items() if name in row}
@@ -128,42 +136,53 @@ def first(tmp_path):
         "0",
         "1",
     )
-    manifest |= {"sweep_folder": f"/home/{MARKER}", "chains": list(map(planted, manifest["chains"]))}
+    manifest |= {
+        "sweep_folder": f"/home/{MARKER}",
+        "chains": list(map(with_private_values, manifest["chains"])),
+    }
     (folder / "manifest.json").write_text(json.dumps(manifest))
     for path in (folder / "samples").iterdir():
         table = pq.read_table(path)
-        rows = [planted(row) | {"host": MARKER} for row in table.to_pylist()]
+        rows = [with_private_values(row) | {"host": MARKER} for row in table.to_pylist()]
         rows[0] |= {"outcome": "certificate", "error": f'certificate not valid for name "{MARKER}.example"'}
         pq.write_table(pa.Table.from_pylist(rows, table.schema), path)
-    rows = map(planted, json.loads((FIRST / "summary.json").read_text()))
+    rows = map(with_private_values, json.loads((FORMAT_1 / "summary.json").read_text()))
     (tmp_path / "baseline.json").write_text(json.dumps(list(rows)))
     return folder
 
 
-def test_nothing_that_is_made_from_format_1_shows_them_either(first):
-    stored = {first / "manifest.json", *(first / "samples").iterdir()}
-    assert set(leaks(outputs(first, first.with_name("baseline.json")))) == stored
-    samples = export(first)
-    assert (len(samples), set(samples["host"])) == (len(export(FIRST / "results")), {"host-1"})
-    assert not check(first, against=first.with_name("baseline.json"))["message"].str.contains("only in").any()
+@pytest.mark.slow
+def test_nothing_that_is_made_from_format_1_shows_them_either(old_results):
+    stored = {old_results / "manifest.json", *(old_results / "samples").iterdir()}
+    assert (
+        set(outputs_with_marker(all_outputs(old_results, old_results.with_name("baseline.json")))) == stored
+    )
+    samples = export(old_results)
+    assert (len(samples), set(samples["host"])) == (len(export(FORMAT_1 / "results")), {"host-1"})
+    assert (
+        not check(old_results, against=old_results.with_name("baseline.json"))["message"]
+        .str.contains("only in")
+        .any()
+    )
 
 
 @pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("words", [["results/manifest.json"], ["--resume", "--out", "results"]])
-def test_a_stored_command_is_never_run(first, version, words):
-    """In format 2, only a stranger's hand would have put it there."""
-    manifest = json.loads((first / "manifest.json").read_text())
+def test_a_stored_command_is_never_run(old_results, version, words):
+    """pqttlb stores no command in format 2, so one that is there was put in by hand."""
+    manifest = json.loads((old_results / "manifest.json").read_text())
     if version == 2:
         manifest |= {"format_version": 2, "chains": []}
     manifest["sweep"]["tls"]["others"]["endpoint"] = "./program"
-    (first / "manifest.json").write_text(json.dumps(manifest))
-    (program := first.with_name("program")).write_text("#!/bin/sh\ntouch ran\n")
+    (old_results / "manifest.json").write_text(json.dumps(manifest))
+    (program := old_results.with_name("program")).write_text("#!/bin/sh\ntouch ran\n")
     program.chmod(0o755)
-    told = pqttlb("run", *words, status=2, cwd=first.parent).stderr
-    assert "--set tls.others.endpoint=PATH --set tls.others.server_command=COMMAND" in told
-    assert not first.with_name("ran").exists()
+    output = pqttlb_in_process("run", *words, status=2, cwd=old_results.parent).stderr
+    assert "--set tls.others.endpoint=PATH --set tls.others.server_command=COMMAND" in output
+    assert not old_results.with_name("ran").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("namespaces")
 def test_a_resume_takes_the_same_program_again_and_no_other(tmp_path):
     for name in ("mine", "moved", "other"):
@@ -182,7 +201,7 @@ def test_a_resume_takes_the_same_program_again_and_no_other(tmp_path):
     with pytest.raises(InputError, match=r"server_command was sh#\w+ and is now true#"):
         run(out=out, resume=True, overrides={"server_command": "true"})
     assert len(run(tmp_path / "moved/s.toml", out=out, resume=True, overrides={"samples": 2})) == 2
-    again = pqttlb(
+    again = pqttlb_in_process(
         "run",
         "--resume",
         "--out",
@@ -199,9 +218,9 @@ def test_a_resume_takes_the_same_program_again_and_no_other(tmp_path):
 
 def test_a_dry_run_lists_the_programs_that_would_start(tmp_path):
     flags = ["--server-command", "touch ran", "--endpoint", "mine", "--dry-run"]
-    told = pqttlb("run", *flags, cwd=tmp_path).stdout
-    assert f"would run the sweep's server_command, in {tmp_path}: touch ran" in told
-    assert f"would run the sweep's endpoint: {tmp_path}/mine" in told
+    output = pqttlb_in_process("run", *flags, cwd=tmp_path).stdout
+    assert f"would run the sweep's server_command, in {tmp_path}: touch ran" in output
+    assert f"would run the sweep's endpoint: {tmp_path}/mine" in output
     assert not list(tmp_path.iterdir())
 
 

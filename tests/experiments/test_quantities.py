@@ -1,3 +1,5 @@
+"""Tests how the values of axes are parsed and formatted."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,7 +48,7 @@ def test_values_read_as_people_type_them(axis, value, spellings):
 
 
 @pytest.mark.parametrize(
-    ("axis", "typed", "told"),
+    ("axis", "typed", "message"),
     [
         (RTT, 35, '"35ms" or "35s"'),
         (LOSS, 3, '"3%"'),
@@ -71,10 +73,10 @@ def test_values_read_as_people_type_them(axis, value, spellings):
     ],
     ids=lambda value: getattr(value, "key", None),
 )
-def test_a_doubtful_value_is_refused_with_its_remedy(axis, typed, told):
+def test_a_doubtful_value_is_refused_with_its_remedy(axis, typed, message):
     with pytest.raises(InputError) as raised:
         axis.parse(typed)
-    assert told in str(raised.value)
+    assert message in str(raised.value)
 
 
 @given(

@@ -1,10 +1,12 @@
+"""Tests how a results folder is written and read, also when it is damaged or comes from a stranger."""
+
 import json
 import os
 import shutil
 
 import pandas as pd
 import pytest
-from command import pqttlb
+from command import pqttlb_in_process
 from made_up import HOST, measurement, results_of, sizes_of, sweep_of
 
 from pqttlb.analysis import export
@@ -27,7 +29,7 @@ def test_pandas_opens_the_samples_and_passes_over_a_half_written_part(folder):
 def test_a_damaged_part_is_named_and_not_skipped(folder):
     part = folder / "samples" / "part-000000.parquet"
     part.write_bytes(part.read_bytes()[:-20])
-    assert f"{part} is damaged" in pqttlb("summary", folder, status=2).stderr
+    assert f"{part} is damaged" in pqttlb_in_process("summary", folder, status=2).stderr
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "samples/part-000000.parquet"])
@@ -51,9 +53,11 @@ def test_a_strangers_results_run_nothing_and_reach_nothing_outside(tmp_path):
     for name in ("report.html", "figures/ttlb-cdf.csv"):
         (folder / name).symlink_to(tmp_path / "precious")
     before = set(tmp_path.iterdir())
-    told = [pqttlb(command, folder, cwd=tmp_path).stdout for command in ("summary", "export", "report")]
-    assert "]0;title" in told[0]
-    assert "\x1b" not in "".join(told)
+    output = [
+        pqttlb_in_process(command, folder, cwd=tmp_path).stdout for command in ("summary", "export", "report")
+    ]
+    assert "]0;title" in output[0]
+    assert "\x1b" not in "".join(output)
     assert (set(tmp_path.iterdir()), (tmp_path / "precious").read_text()) == (before, "kept")
     assert not (folder / "figures/ttlb-cdf.csv").is_symlink()
 
@@ -65,7 +69,7 @@ def test_a_copied_part_is_not_counted_twice(folder):
 
 
 @pytest.mark.parametrize(
-    ("change", "told"),
+    ("change", "message"),
     [
         (lambda manifest: {"format_version": 3}, "upgrade pqttlb"),
         (lambda manifest: {**manifest, "sweep": {**manifest["sweep"], "new": 1}}, "upgrade this one"),
@@ -74,15 +78,15 @@ def test_a_copied_part_is_not_counted_twice(folder):
         (lambda manifest: {**manifest, "sweep": {**manifest["sweep"], "rtt": "1ms"}}, "two runs mixed"),
     ],
 )
-def test_a_manifest_that_does_not_fit_is_refused(folder, change, told):
+def test_a_manifest_that_does_not_fit_is_refused(folder, change, message):
     path = folder / "manifest.json"
     path.write_text(json.dumps(change(json.loads(path.read_text()))))
-    with pytest.raises(InputError, match=told):
+    with pytest.raises(InputError, match=message):
         export(folder)
 
 
 def test_a_folder_without_results_is_bad_input(tmp_path):
-    assert "is not a results folder" in pqttlb("export", tmp_path, status=2).stderr
+    assert "is not a results folder" in pqttlb_in_process("export", tmp_path, status=2).stderr
 
 
 def test_two_runs_cannot_take_one_folder(folder):

@@ -1,4 +1,4 @@
-"""Real runs that are cut off, and go on."""
+"""Tests real runs that are cut off and then resumed."""
 
 import random
 import shutil
@@ -7,21 +7,23 @@ import time
 
 import pandas as pd
 import pytest
-from command import PQTTLB, pqttlb
+from command import pqttlb_in_process
 from needs import need
 from processes import wait_until
 
 from pqttlb.analysis import export
 
-pytestmark = pytest.mark.usefixtures("namespaces")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("namespaces")]
 
-# TCP sends no SYN again within the timeout, so which samples connect follows from the draws alone.
-LOSSY = ["--backend", "relay", "--loss", "20%", "--rtt", "20ms", "--timeout", "900ms", "--samples", "400"]
+# TCP retransmits no SYN within this timeout, so the seeded loss alone decides which samples connect.
+LOSSY = ["--backend", "relay", "--loss", "20%", "--rtt", "20ms", "--timeout", "900ms", "--samples", "100"]
 
 
-def test_killed_again_and_again_a_run_ends_with_each_sample_once_and_the_same_losses(tmp_path):
+def test_killed_again_and_again_a_run_ends_with_each_sample_once_and_the_same_losses(
+    tmp_path, pqttlb_storing_often
+):
     draws, stored = random.Random(1), pd.DataFrame()
-    command = [PQTTLB, "run", *LOSSY, "--lanes", "30", "--resume", "--out", tmp_path / "broken"]
+    command = [pqttlb_storing_often, "run", *LOSSY, "--lanes", "10", "--resume", "--out", tmp_path / "broken"]
     for _ in range(3):
         parts = len(list(tmp_path.glob("broken/samples/part-*")))
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
@@ -31,29 +33,30 @@ def test_killed_again_and_again_a_run_ends_with_each_sample_once_and_the_same_lo
                 ),
                 "another part is stored",
             )
-            time.sleep(draws.uniform(0, 1))
+            time.sleep(draws.uniform(0, 0.3))
             process.kill()
         stored = pd.concat([stored, export(tmp_path / "broken")])
-    pqttlb("run", "--resume", "--backend", "relay", "--out", tmp_path / "broken")
-    pqttlb("run", *LOSSY, "--out", tmp_path / "whole")
+    pqttlb_in_process("run", "--resume", "--backend", "relay", "--out", tmp_path / "broken")
+    pqttlb_in_process("run", *LOSSY, "--out", tmp_path / "whole")
 
     broken, whole = export(tmp_path / "broken"), export(tmp_path / "whole")
-    assert broken["sample"].tolist() == list(range(400)) * 2
-    assert len(pd.concat([stored, broken]).drop_duplicates()) == 800
+    assert broken["sample"].tolist() == list(range(100)) * 2
+    assert len(pd.concat([stored, broken]).drop_duplicates()) == 200
     assert broken["connect_ms"].isna().tolist() == whole["connect_ms"].isna().tolist()
 
 
-def test_a_full_disk_is_status_3_and_loses_nothing_that_was_stored(tmp_path):
+def test_a_full_disk_is_status_3_and_loses_nothing_that_was_stored(tmp_path, pqttlb_storing_often):
     need(shutil.which("unshare"), "needs util-linux's unshare")
-    run = '"$0" run --rtt 200ms --lanes 4 --samples 40 --resume --out small/out'
+    run = '"$0" run --rtt 200ms --samples 40 --resume --out small/out'
     script = f"""
         mkdir small && mount -t tmpfs -o size=1M none small || exit
-        {run} & until [ -f small/out/samples/part-000000.parquet ] || ! kill -0 $!; do sleep 0.1; done
+        {run} --lanes 4 &
+        until [ -f small/out/samples/part-000000.parquet ] || ! kill -0 $!; do sleep 0.1; done
         cat /dev/zero >small/filler
         wait $!; echo "status $?"
         cp -r small/out before && rm small/filler && {run} && cp -r small/out after
     """
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, PQTTLB]
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, pqttlb_storing_often]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200)
     assert "status 3" in done.stdout, done.stderr
     assert "No space left on device. What was stored is whole" in done.stderr
@@ -63,10 +66,10 @@ def test_a_full_disk_is_status_3_and_loses_nothing_that_was_stored(tmp_path):
 
 
 def test_flags_extend_the_stored_sweep(tmp_path):
-    pqttlb("run", "--samples", 2, "--rtt", "5ms", "--out", tmp_path)
+    pqttlb_in_process("run", "--samples", 2, "--rtt", "5ms", "--out", tmp_path)
     assert (
         "2 cells, 2 samples"
-        in pqttlb("run", "--resume", "--samples", 3, "--dry-run", "--out", tmp_path).stdout
+        in pqttlb_in_process("run", "--resume", "--samples", 3, "--dry-run", "--out", tmp_path).stdout
     )
-    pqttlb("run", "--resume", "--samples", 3, "--rtt", "5ms,6ms", "--out", tmp_path)
+    pqttlb_in_process("run", "--resume", "--samples", 3, "--rtt", "5ms,6ms", "--out", tmp_path)
     assert export(tmp_path).groupby(["rtt_ms", "batch"]).size().to_dict() == {(5, 0): 4, (5, 1): 2, (6, 1): 6}

@@ -1,4 +1,4 @@
-"""Agenda, pace and scheduler together, on a simulated clock."""
+"""Tests the round queue, the rate controller and the lane scheduler together, on a simulated clock."""
 
 import heapq
 import random
@@ -21,7 +21,9 @@ from pqttlb.experiments.values.axes import INITCWND
 
 
 @dataclass
-class Use:
+class LaneUse:
+    """A `LaneUse` records one job's time on a lane, and the start rate when it began."""
+
     lane: int
     job: Job
     start_s: float
@@ -39,10 +41,15 @@ def all_jobs(sweep):
 
 
 def simulate(
-    sweep, lanes=1000, takes_s=lambda job: 1.0, distortion_ms=lambda use: 0, load=lambda share, now_s: 0
+    sweep,
+    lanes=1000,
+    duration_s=lambda job: 1.0,
+    distortion_ms=lambda use: 0,
+    load=lambda start_rate, now_s: 0,
 ):
+    """Runs a sweep on a simulated host, and returns every use of a lane in the order of their starts."""
     round_queue, rate_controller = RoundQueue(sweep, find_pending(sweep, 0, None)), RateController(cpus=2)
-    scheduler, now_s, next_load_s, ends, history, made = (
+    scheduler, now_s, next_load_s, ends, history, lane_count = (
         LaneScheduler(rate_controller, lanes),
         0.0,
         1.0,
@@ -54,10 +61,12 @@ def simulate(
         if not scheduler.waiting:
             scheduler.add(round_queue.take(now_s) or [])
         if tcp := scheduler.lane_to_add():
-            scheduler.lane_added(made, tcp)
-            made += 1
+            scheduler.lane_added(lane_count, tcp)
+            lane_count += 1
         if started := scheduler.start(now_s):
-            history.append(Use(*started, now_s, now_s + takes_s(started[1]), rate_controller.start_rate))
+            history.append(
+                LaneUse(*started, now_s, now_s + duration_s(started[1]), rate_controller.start_rate)
+            )
             heapq.heappush(ends, (history[-1].end_s, len(history) - 1))
             continue
         now_s = min(ends[0][0], next_load_s, now_s + scheduler.wait_s(now_s) + 1e-9)
@@ -66,12 +75,12 @@ def simulate(
             next_load_s += 1
         if now_s == ends[0][0]:
             use = history[heapq.heappop(ends)[1]]
-            got = measurement(1000 * (use.end_s - use.start_s), distortion_ns=1e6 * distortion_ms(use))
-            round_queue.record(scheduler.finish(use.lane, got, now_s).cell, got)
+            measured = measurement(1000 * (use.end_s - use.start_s), distortion_ns=1e6 * distortion_ms(use))
+            round_queue.record(scheduler.finish(use.lane, measured, now_s).cell, measured)
     return history
 
 
-def by_link(slow_s, fast_s=0.1):
+def duration_by_link(slow_s, fast_s=0.1):
     return lambda job: slow_s if job.cell.link == "slow" else fast_s
 
 
@@ -89,7 +98,7 @@ def test_the_order_follows_from_the_seed_and_favours_no_cell():
     assert jobs == all_jobs(sweep(samples=600))
     assert jobs != all_jobs(sweep(samples=600, seed=2))
     firsts = Counter(job.cell for job in jobs[::6])
-    # 100 each, with a standard deviation of 9.1.
+    # Each cell should come first in 100 rounds, with a standard deviation of 9.1.
     assert len(firsts) == 12
     assert all(60 < count < 140 for count in firsts.values())
 
@@ -104,32 +113,34 @@ def test_every_job_runs_once_and_a_lane_carries_one_at_a_time():
 
 
 def test_slow_samples_get_hundreds_of_lanes_and_fast_ones_a_few():
-    slow, fast = (simulate(sweep(samples=100), takes_s=lambda job, s=s: s) for s in (5, 0.05))
+    slow, fast = (simulate(sweep(samples=100), duration_s=lambda job, s=s: s) for s in (5, 0.05))
     assert len({use.lane for use in slow}) > 300
     assert len({use.lane for use in fast}) < 30
 
 
 def test_a_lane_mostly_keeps_its_routes():
     draws = random.Random(1)
-    history = simulate(sweep(samples=200, initcwnd=[10, 20]), takes_s=lambda job: draws.uniform(0.1, 2))
+    history = simulate(sweep(samples=200, initcwnd=[10, 20]), duration_s=lambda job: draws.uniform(0.1, 2))
     ordered = sorted(history, key=lambda use: use.lane)
     changes = sum(
         a.job.cell[INITCWND] != b.job.cell[INITCWND] for a, b in pairwise(ordered) if a.lane == b.lane
     )
-    # By chance it would be half.
+    # If lanes were chosen at random, half of all samples would change their lane's routes.
     assert changes < len(history) / 5
 
 
 def test_starts_are_staggered_and_more_so_after_a_large_payload():
     def gap_s(payload):
-        history = simulate(sweep(samples=5, payload=payload), takes_s=lambda job: 10.0)
+        history = simulate(sweep(samples=5, payload=payload), duration_s=lambda job: 10.0)
         return min(after.start_s - before.start_s for before, after in pairwise(history))
 
     assert 0.002 < gap_s("0B") < gap_s("1MiB") / 5
 
 
 def test_slow_and_fast_links_mix_and_the_slow_one_leaves_no_tail():
-    history = simulate(sweep(samples=1500), takes_s=by_link(8), load=lambda share, now_s: share)
+    history = simulate(
+        sweep(samples=1500), duration_s=duration_by_link(8), load=lambda start_rate, now_s: start_rate
+    )
     ends = {use.job.cell.link: use.end_s for use in history}
     # Were both spread evenly, the slow link would end 8 s later.
     assert ends["slow"] < ends["fast"] + 2
@@ -137,40 +148,46 @@ def test_slow_and_fast_links_mix_and_the_slow_one_leaves_no_tail():
     assert all(len({use.job.cell.link for use in first_half[at : at + 60]}) == 2 for at in range(0, 8000, 60))
 
 
-def test_the_pace_settles_where_the_short_samples_begin_to_suffer():
-    """Those of the slow link are half of all, and 2 ms are nothing to them."""
+def test_the_start_rate_settles_where_the_short_samples_begin_to_be_distorted():
+    """Half of all samples are on the slow link, where 2 ms of distortion are harmless."""
     history = simulate(
-        sweep(samples=1500), takes_s=by_link(2), distortion_ms=lambda use: 2 if use.start_rate > 0.8 else 0.1
+        sweep(samples=1500),
+        duration_s=duration_by_link(2),
+        distortion_ms=lambda use: 2 if use.start_rate > 0.8 else 0.1,
     )
     assert 0.65 < median(use.start_rate for use in history[len(history) // 2 :]) < 0.8
 
 
-def test_rare_lateness_does_not_slow_a_run():
+def test_rare_distortion_does_not_slow_a_run():
     draws = random.Random(1)
     history = simulate(
-        sweep(samples=1500), takes_s=by_link(2), distortion_ms=lambda use: 5 * (draws.random() < 0.02)
+        sweep(samples=1500),
+        duration_s=duration_by_link(2),
+        distortion_ms=lambda use: 5 * (draws.random() < 0.02),
     )
     assert history[-1].start_rate > 3 * history[0].start_rate
 
 
-def test_the_pace_backs_off_while_the_host_is_busy_and_recovers():
-    history = simulate(sweep(samples=1500), load=lambda share, now_s: 1 if 10 < now_s < 30 else share / 2)
+def test_the_start_rate_backs_off_while_the_host_is_busy_and_recovers():
+    history = simulate(
+        sweep(samples=1500), load=lambda start_rate, now_s: 1 if 10 < now_s < 30 else start_rate / 2
+    )
     before, during, after = (next(use.start_rate for use in history if use.start_s > s) for s in (10, 29, 60))
     assert during < before / 4
     assert after > before
 
 
-def test_a_host_that_no_pace_makes_clean_still_finishes():
-    history = simulate(sweep(samples=200), distortion_ms=lambda use: 100, load=lambda share, now_s: 1)
+def test_a_host_that_distorts_at_any_start_rate_still_finishes():
+    history = simulate(sweep(samples=200), distortion_ms=lambda use: 100, load=lambda start_rate, now_s: 1)
     assert history[-1].end_s < 21 * sum(estimated_cpu_s(use.job.cell) for use in history)
 
 
-def test_the_pace_does_not_wind_up_while_lanes_are_the_limit():
+def test_the_start_rate_does_not_wind_up_while_lanes_are_the_limit():
     history = simulate(sweep(samples=50), lanes=1)
     assert history[-1].start_rate == history[0].start_rate
 
 
-def test_runs_that_share_a_machine_share_its_pace():
+def test_runs_that_share_a_machine_share_its_start_rate():
     alone, sharing = RateController(cpus=8), RateController(cpus=8)
     sharing.set_runs_on_machine(4)
     assert sharing.start_rate == alone.start_rate / 4

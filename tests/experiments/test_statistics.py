@@ -1,3 +1,5 @@
+"""Checks percentiles, increases and pools against numpy, scipy and arithmetic."""
+
 from math import inf, isnan
 
 import numpy as np
@@ -13,25 +15,26 @@ def pool_of(*cells):
     return Pool([(StageTimes.of(times), 1) for times in cells])
 
 
-def percentile_ranks(n):
+def one_to(n):
+    """Returns the times 1 to `n`, so that each time equals its rank."""
     return np.arange(1.0, n + 1)
 
 
 @pytest.mark.parametrize("n", [1, 5, 6, 20, 35, 36, 100, 1000])
 @pytest.mark.parametrize("percent", [50, 75, 90, 95, 99])
 def test_a_percentile_and_its_interval_agree_with_numpy_and_scipy(n, percent):
-    interval = stats.quantile_test(percentile_ranks(n), p=percent / 100).confidence_interval(0.95)
+    interval = stats.quantile_test(one_to(n), p=percent / 100).confidence_interval(0.95)
     expected = [
-        np.percentile(percentile_ranks(n), percent, method="inverted_cdf"),
+        np.percentile(one_to(n), percent, method="inverted_cdf"),
         interval.low,
         interval.high,
     ]
-    found = percentile(percentile_ranks(n), percent)
+    found = percentile(one_to(n), percent)
     np.testing.assert_array_equal([found.value, found.lo, found.hi], expected)
 
 
 def test_failures_rank_last_and_what_falls_among_them_is_not_known():
-    times = np.r_[percentile_ranks(80), [inf] * 20]
+    times = np.r_[one_to(80), [inf] * 20]
     assert percentile(times, 50) == Estimate(50, 40, 61)
     assert percentile(times, 75).value == 75
     assert isnan(percentile(times, 75).hi)
@@ -39,7 +42,7 @@ def test_failures_rank_last_and_what_falls_among_them_is_not_known():
 
 
 def test_no_samples_give_no_percentile():
-    assert isnan(percentile(percentile_ranks(0), 50).value)
+    assert isnan(percentile(one_to(0), 50).value)
 
 
 def test_the_margins_of_an_increase_add_in_squares():
@@ -54,7 +57,7 @@ def test_an_unbounded_percentile_leaves_that_side_of_the_increase_unbounded():
 
 
 def test_a_cdf_with_timeouts_stops_short_of_one():
-    curve = pool_of(np.r_[percentile_ranks(8), inf, inf]).cdf(100)
+    curve = pool_of(np.r_[one_to(8), inf, inf]).cdf(100)
     assert curve.share.tolist() == [count / 10 for count in range(1, 9)]
     exact = stats.binomtest(8, 10).proportion_ci()
     assert (curve.lo[-1], curve.hi[-1]) == pytest.approx((exact.low, exact.high))
@@ -62,13 +65,13 @@ def test_a_cdf_with_timeouts_stops_short_of_one():
 
 @pytest.mark.parametrize("percent", [50, 75, 90, 99])
 def test_a_pool_of_one_cell_is_that_cell(percent):
-    times = np.r_[percentile_ranks(95), [inf] * 5]
+    times = np.r_[one_to(95), [inf] * 5]
     pooled, alone = pool_of(times).percentile(percent), percentile(times, percent)
     np.testing.assert_array_equal([pooled.value, pooled.lo, pooled.hi], [alone.value, alone.lo, alone.hi])
 
 
 def test_a_small_cell_weighs_as_much_in_a_pool_as_a_large_one():
-    pool = pool_of(percentile_ranks(1000), 2000 + percentile_ranks(10))
+    pool = pool_of(one_to(1000), 2000 + one_to(10))
     assert [pool.percentile(percent).value for percent in (25, 50, 75)] == [500, 1000, 2005]
 
 
@@ -78,4 +81,4 @@ def test_a_pools_intervals_hold_the_mixtures_percentile():
     pools = [pool_of(draws.uniform(0, 50, 400), draws.uniform(50, 100, 60)) for _ in range(runs)]
     for percent in (25, 75):
         found = [pool.percentile(percent) for pool in pools]
-        assert sum(one.lo <= percent <= one.hi for one in found) >= 0.93 * runs
+        assert sum(estimate.lo <= percent <= estimate.hi for estimate in found) >= 0.93 * runs

@@ -1,3 +1,5 @@
+"""Tests how sweep files and flags become cells, and how their errors are reported."""
+
 import dataclasses
 import json
 
@@ -146,7 +148,7 @@ def test_a_file_as_people_save_it_makes_the_same_cells(tmp_path, saved):
 
 
 @pytest.mark.parametrize(
-    ("text", "told"),
+    ("text", "message"),
     [
         ("bandwith = 1", "sweep.toml: bandwith: unknown key: did you mean bandwidth?"),
         ("rtt = 35", 'sweep.toml: rtt: 35 is ambiguous: write "35ms" or "35s"'),
@@ -181,15 +183,15 @@ def test_a_file_as_people_save_it_makes_the_same_cells(tmp_path, saved):
     ],
     ids=lambda value: repr(value)[:30],
 )
-def test_an_error_names_the_file_the_key_and_the_remedy(tmp_path, text, told):
+def test_an_error_names_the_file_the_key_and_the_remedy(tmp_path, text, message):
     with pytest.raises(InputError) as raised:
         sweep_of(tmp_path, text)
-    assert told in str(raised.value)
+    assert message in str(raised.value)
     assert str(raised.value).startswith(str(tmp_path / "sweep.toml"))
 
 
 @pytest.mark.parametrize(
-    ("overrides", "told"),
+    ("overrides", "message"),
     [
         ({"rtt": "35"}, '--rtt: "35" is ambiguous'),
         ({"payload": "1,5KiB"}, '--payload: "1,5KiB" has a comma in a number'),
@@ -201,10 +203,10 @@ def test_an_error_names_the_file_the_key_and_the_remedy(tmp_path, text, told):
         ({"pq.chain": "8KiB"}, "write tls.NAME.KEY"),
     ],
 )
-def test_an_error_in_an_override_names_the_flag(tmp_path, overrides, told):
+def test_an_error_in_an_override_names_the_flag(tmp_path, overrides, message):
     with pytest.raises(InputError) as raised:
         sweep_of(tmp_path, PLAIN, **overrides)
-    assert told in str(raised.value)
+    assert message in str(raised.value)
 
 
 def test_a_trillion_cells_are_refused_without_being_built(tmp_path):
@@ -240,7 +242,7 @@ def test_a_samples_seed_depends_on_what_it_is_and_not_on_where_it_stands(tmp_pat
 
 @pytest.mark.parametrize("axis", axes.AXES, ids=lambda axis: axis.key)
 def test_every_axis_changes_what_the_testbed_is_asked_to_do(axis):
-    """Otherwise, cells with different labels would measure the same thing."""
+    """If an axis did not reach the testbed, cells with different labels would measure the same thing."""
     fixed = {"chain_file": "other.pem", "client_signature": "Ed25519"}
     sweep = load_sweep(None, fixed | {axis.key: list(axis.examples)})
     trials = {dataclasses.replace(trial_of(sweep, cell, 10**6), seed=0) for cell in sweep.cells}

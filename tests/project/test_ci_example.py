@@ -13,6 +13,7 @@ from needs import need
 EXAMPLE = ROOT / "examples/ci"
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("namespaces")
 def test_every_group_and_signature_costs_what_the_committed_baseline_says(tmp_path):
     command = [
@@ -41,6 +42,7 @@ def test_the_workflow_is_well_formed():
     assert done.returncode == 0, done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("namespaces")
 def test_the_workflows_own_steps_fail_on_a_longer_chain_and_say_why(tmp_path):
     (tmp_path / "pqttlb").symlink_to(ROOT)

@@ -79,6 +79,7 @@ def test_a_sweeps_values(tmp_path):
     fuzz(300, attempt)
 
 
+@pytest.mark.slow
 def test_flags_and_conditions():
     cells = dict.fromkeys(load_sweep("quick", {}).cells)
     texts = [
@@ -179,6 +180,7 @@ def test_a_manifest(results):
     fuzz(150, attempt)
 
 
+@pytest.mark.slow
 def test_a_baseline(results, tmp_path):
     rows, path = json.loads((FIRST / "summary.json").read_text())[:1], tmp_path / "baseline.json"
     # The stored row gets every column that `check` reads, so that the damage can reach each of them.
@@ -191,6 +193,7 @@ def test_a_baseline(results, tmp_path):
     fuzz(80, attempt)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["samples", "traces"])
 def test_a_flipped_bit_in_format_1_changes_no_number(results, kind):
     part, path = results / "samples/part-000000.parquet", results / kind / "part-000000.parquet"
@@ -210,6 +213,7 @@ def test_a_flipped_bit_in_format_1_changes_no_number(results, kind):
     fuzz(150, attempt)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["samples", "traces"])
 def test_a_part_with_an_odd_column(results, kind):
     table = pq.read_table(path := results / kind / "part-000000.parquet")

@@ -1,6 +1,8 @@
-"""Every command on cells that cover every pair of the axes' `examples`, held to what is true of any cell.
+"""Runs every command on cells that cover all pairs of the axes' `examples`, and checks what is true of any
+cell.
 
-An axis joins through its declaration. An example that names a file needs that in the fixture `home`.
+A new axis joins through its declaration. If one of its examples names a file, the fixture `home` must create
+it.
 """
 
 import html
@@ -13,7 +15,7 @@ from pathlib import Path
 
 import pytest
 import tomli_w
-from command import ROOT, csv_of, pqttlb
+from command import ROOT, csv_of, pqttlb_in_process
 from covering_array import PAIRS, covering_cells
 from loopback import ENDPOINT, FACTORY, profile_of, tool
 
@@ -22,9 +24,22 @@ from pqttlb.analysis.causes.timeline import DelayCause
 from pqttlb.experiments.trials import sweep_chains
 from pqttlb.experiments.values.axes import PROFILE_AXES, TOP_LEVEL_AXES
 
+pytestmark = pytest.mark.slow
+
 # On this link, nothing but a round trip takes as long as half of one.
-FAR_MS = 300
-FAR = ["--rtt", f"{FAR_MS}ms", "--bandwidth", "1Gbit", "--uplink", "same", "--loss", "0", "--jitter", "0"]
+LONG_RTT_MS = 300
+LONG_LINK_FLAGS = [
+    "--rtt",
+    f"{LONG_RTT_MS}ms",
+    "--bandwidth",
+    "1Gbit",
+    "--uplink",
+    "same",
+    "--loss",
+    "0",
+    "--jitter",
+    "0",
+]
 STAGES = ("handshake", "ttfb", "ttlb")
 
 
@@ -42,7 +57,7 @@ def home(tmp_path_factory, namespaces):
 
 
 @pytest.fixture(scope="module")
-def design(home):
+def covering_array(home):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(home)
         patch.setattr(sweep_chains, "ChainFactory", lambda: FACTORY)
@@ -50,9 +65,11 @@ def design(home):
 
 
 @pytest.fixture(scope="module")
-def near(home, design):
-    """Each cell has a profile of its own, and a plain baseline on its link."""
-    cells = {f"cell{number}": cell for number, cell in enumerate(design[0])}
+def near(home, covering_array):
+    """Measures the covering cells as they are. Each has a profile of its own, and a plain baseline on its
+    link.
+    """
+    cells = {f"cell{number}": cell for number, cell in enumerate(covering_array[0])}
     profiles = {name: {axis.key: cell[axis.key] for axis in PROFILE_AXES} for name, cell in cells.items()}
     grids = [
         {"profiles": ["base", name], **{axis.key: cell[axis.key] for axis in TOP_LEVEL_AXES}}
@@ -61,22 +78,25 @@ def near(home, design):
     (home / "s.toml").write_text(
         tomli_w.dumps({"samples": 7, "tls": {"base": {}, **profiles}, "grid": grids})
     )
-    pqttlb("run", home / "s.toml", "--out", home / "near")
+    pqttlb_in_process("run", home / "s.toml", "--out", home / "near")
     return home / "near"
 
 
 @pytest.fixture(scope="module")
 def far(home, near):
-    pqttlb("run", home / "s.toml", *FAR, "--samples", 3, "--capture", 3, "--out", home / "far")
+    """Measures and captures the covering cells on a long, fast and lossless link."""
+    pqttlb_in_process(
+        "run", home / "s.toml", *LONG_LINK_FLAGS, "--samples", 3, "--capture", 3, "--out", home / "far"
+    )
     return home / "far"
 
 
-def own(rows):
+def without_baselines(rows):
     return rows[rows["profile"] != "base"]
 
 
-def test_the_cells_are_few_and_lack_only_pairs_that_cannot_be(design):
-    cells, impossible = design
+def test_the_cells_are_few_and_lack_only_pairs_that_cannot_be(covering_array):
+    cells, impossible = covering_array
     lacking = {pair for pair in PAIRS if not any(all(cell[k] == text for k, text in pair) for cell in cells)}
     assert lacking <= set(impossible)
     assert len(impossible) < len(PAIRS) / 100
@@ -95,7 +115,7 @@ def test_every_sample_succeeds_and_every_number_lies_in_its_interval(near):
 
 
 def bursts_down(path, handshake_bytes):
-    """In a capture: the bursts in which the server's packets came, from the SYN-ACK to its Finished."""
+    """Counts the bursts in which the server's packets come in a capture, from the SYN-ACK to its Finished."""
     content, times_ms, first = path.read_bytes(), [], None
     while content:
         kind, length, _, high, low = struct.unpack_from(">5I", content)
@@ -105,27 +125,33 @@ def bursts_down(path, handshake_bytes):
             data_bytes, first = size - 20 - 4 * (frame[46] >> 4), sequence if first is None else first
             times_ms.append((high << 32 | low) / 1e6)
             if (sequence - first) % 2**32 + data_bytes > handshake_bytes:
-                return 1 + sum(later - earlier > FAR_MS / 2 for earlier, later in pairwise(times_ms))
+                return 1 + sum(later - earlier > LONG_RTT_MS / 2 for earlier, later in pairwise(times_ms))
     return None
 
 
 def test_round_trips_are_those_that_a_capture_shows_on_a_long_link(near, far):
-    captured = own(export(far))
+    captured = without_baselines(export(far))
     seen = [bursts_down(far / row.capture, row.handshake_bytes_down) for row in captured.itertuples()]
     expected = captured.assign(seen=seen).groupby("profile")["seen"].min()
     assert set(expected) >= {2, 3, 4}
     for folder in (far, near):
-        counted = own(summary(folder)).query("loss == 0").set_index("profile")["handshake_round_trips"]
+        counted = (
+            without_baselines(summary(folder))
+            .query("loss == 0")
+            .set_index("profile")["handshake_round_trips"]
+        )
         assert counted.to_dict() == expected[counted.index].to_dict()
 
 
-@pytest.mark.parametrize(("link", "flags"), [("near", []), ("far", FAR)], ids=["near", "far"])
+@pytest.mark.parametrize(("link", "flags"), [("near", []), ("far", LONG_LINK_FLAGS)], ids=["near", "far"])
 def test_the_model_agrees_or_declines(request, home, link, flags):
     """A busy host can slow every sample down, so it takes half a round trip for the model to be too fast."""
     folder = request.getfixturevalue(link)
-    rows = own(csv_of("predict", home / "s.toml", *flags, "--format", "csv")).set_index("profile")
+    rows = without_baselines(csv_of("predict", home / "s.toml", *flags, "--format", "csv")).set_index(
+        "profile"
+    )
     assert rows["ttlb_ms"].isna().equals(rows["outside_model"].notna())
-    rows, samples = rows.dropna(subset="ttlb_ms"), own(export(folder))
+    rows, samples = rows.dropna(subset="ttlb_ms"), without_baselines(export(folder))
     assert len(rows) > 10
     spent_ms = samples[["distortion_ms", "client_cpu_ms", "server_cpu_ms"]].sum(axis=1)
     for stage in STAGES:
@@ -138,36 +164,36 @@ def test_the_model_agrees_or_declines(request, home, link, flags):
 
 def test_explain_books_no_round_trip_as_computing_and_no_loss_where_there_is_none(near, far):
     rows = csv_of("explain", far, "--format", "csv")
-    assert (rows["computing_ms"] < FAR_MS / 2).all()
+    assert (rows["computing_ms"] < LONG_RTT_MS / 2).all()
     assert rows[["recovery_ms", "timeouts_ms"]].eq(0).all(axis=None)
-    assert (rows["request_ms"] > FAR_MS / 2).equals(rows["payload_bytes"] > 0)
+    assert (rows["request_ms"] > LONG_RTT_MS / 2).equals(rows["payload_bytes"] > 0)
     rows = csv_of("explain", near, "--format", "csv")
     assert rows["ttlb_ms"].isna().equals(rows["not_explained"].notna())
     assert not rows[[cause.column for cause in DelayCause]].lt(0).any(axis=None)
-    assert "time to last byte" in pqttlb("explain", far).stdout
+    assert "time to last byte" in pqttlb_in_process("explain", far).stdout
 
 
 def test_a_clients_chain_that_no_time_includes_has_no_increase(far):
-    rows = own(summary(far))
+    rows = without_baselines(summary(far))
     is_untimed = rows["client_signature"].ne("none") & rows["payload_bytes"].eq(0)
     assert is_untimed.any()
     assert rows["ttlb_p50_increase_pct"].isna().equals(is_untimed)
 
 
 def test_a_run_passes_against_its_own_repeat(home, near):
-    pqttlb("run", home / "s.toml", "--out", home / "again")
-    pqttlb("check", near, home / "again", "--counts-only")
+    pqttlb_in_process("run", home / "s.toml", "--out", home / "again")
+    pqttlb_in_process("check", near, home / "again", "--counts-only")
 
 
 def test_no_finding_contradicts_the_table(home, near):
     (home / "one.toml").write_text('[[figure]]\nkind = "cdf"\nwhere = { profile = "cell0" }')
-    pqttlb("report", near, "--figures", home / "one.toml")
+    pqttlb_in_process("report", near, "--figures", home / "one.toml")
     page = html.unescape((near / "report.html").read_text())
     findings = dict(re.findall(r"<li><strong>[^<]*\b(cell\d+)\.</strong> (.*)</li>", page))
-    rows = own(summary(near)).set_index("profile")
+    rows = without_baselines(summary(near)).set_index("profile")
     assert set(findings) == set(rows.index)
     for name, row in rows.iterrows():
-        told = findings[name]
+        output = findings[name]
         for stage in ("handshake", "ttlb")[: 1 + bool(row["payload_bytes"])]:
             ms, percent, lo, hi = row[
                 [f"{stage}_p50_increase_{end}" for end in ("ms", "pct", "pct_lo", "pct_hi")]
@@ -178,7 +204,7 @@ def test_no_finding_contradicts_the_table(home, near):
                 expected = "is the same" if max(-lo, hi) <= 1 else "has a difference that is not resolved"
             else:
                 expected = "has no known increase"
-            assert f"median {stage.replace('ttlb', 'TTLB')} {expected}" in told
-        assert ("receive window" in told) == ("holds the server back" in row["warnings"])
-        payloads = set(re.findall(r"[\d,.]+ (?:KiB|B)\b", told))
+            assert f"median {stage.replace('ttlb', 'TTLB')} {expected}" in output
+        assert ("receive window" in output) == ("holds the server back" in row["warnings"])
+        payloads = set(re.findall(r"[\d,.]+ (?:KiB|B)\b", output))
         assert payloads <= {f"{row['payload_bytes']} B", f"{row['payload_bytes'] // 1024} KiB"}

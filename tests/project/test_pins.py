@@ -1,4 +1,4 @@
-"""Set-up compiles no Python package, on any Python that `constraints.txt` is for."""
+"""Checks that set-up compiles no Python package, on any version of Python that `constraints.txt` is for."""
 
 import subprocess
 import sys
@@ -7,14 +7,16 @@ import pytest
 from command import ROOT
 from packaging.requirements import Requirement
 
-# The packages that pqttlb needs whose wheels are each for one version of Python.
+pytestmark = pytest.mark.slow
+
+# These dependencies of pqttlb have a separate wheel for each version of Python.
 COMPILED = {"cffi", "contourpy", "kiwisolver", "MarkupSafe", "matplotlib", "numpy", "pandas", "pillow"}
 COMPILED |= {"pyarrow", "pydantic_core", "scipy"}
 
 
 @pytest.mark.parametrize("version", ["3.11", "3.14", "3.15"])
 def test_each_pinned_version_has_a_wheel(tmp_path, version):
-    """These are the ends of the ranges in that file."""
+    """The versions of Python are the ends of the ranges in `constraints.txt`."""
     pins = map(Requirement, (ROOT / "constraints.txt").read_text().splitlines())
     wanted = [
         f"{pin.name}{pin.specifier}"

@@ -1,4 +1,4 @@
-"""Steers the endpoint on loopback, where any other TLS program can take the other side."""
+"""Drives the built-in client and server on loopback, where any other TLS program can take the other side."""
 
 import json
 import shutil
@@ -33,7 +33,7 @@ STACKS = ["s2n-tls", "rustls"]
 
 @dataclass(frozen=True)
 class Peers:
-    """The TLS settings and the chains of a client and a server."""
+    """A `Peers` holds the TLS settings and the certificate chains of a client and a server."""
 
     tls: TlsSettings
     chains: Chains
@@ -44,25 +44,26 @@ class Peers:
 
 
 def profile_of(group="x25519", signature="ECDSA-P256", factory=FACTORY, **others):
+    """Returns the `Peers` for these fields of `TlsSettings` and of `CertificateSpec`."""
     tls = {field.name: others.pop(field.name) for field in fields(TlsSettings) if field.name in others}
     return Peers(TlsSettings(group, **tls), factory.chains(CertificateSpec(signature, **others)))
 
 
 def tool(name, folder):
-    """One with OpenSSL 3.5 or later."""
+    """Returns the path of `openssl` or `nginx`, which must be built with OpenSSL 3.5 or later."""
     program = shutil.which(name, path=ROOT / f".tools/{folder}/bin") or shutil.which(name)
     need(program, f"needs {name}, on PATH or where .ci/run puts it")
     flags = ["version"] if name == "openssl" else ["-V"]
-    told = subprocess.run(
+    output = subprocess.run(
         [program, *flags], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ).stdout
-    version = told.partition("OpenSSL ")[2].split(".")[:2]
+    version = output.partition("OpenSSL ")[2].split(".")[:2]
     need(version[1:] and tuple(map(int, version)) >= (3, 5), f"needs {name} with OpenSSL 3.5 or later")
     return program
 
 
 def save(chain, folder, prefix=""):
-    """As the files that other programs want: the leaf, the rest, both, the key and the root."""
+    """Writes a chain as the PEM files that other programs want: leaf, issuers, chain, key and root."""
     leaf, end, issuers = chain.chain_pem.partition("-----END CERTIFICATE-----\n")
     contents = {"leaf": leaf + end, "issuers": issuers, "chain": chain.chain_pem}
     for name, content in {**contents, "key": chain.key_pem, "root": chain.root_pem}.items():
@@ -90,7 +91,10 @@ def _endpoint(role, profile):
 
 @contextmanager
 def server_of(profile):
-    """Our server. Gives a context for each connection, which gives its address and fills in `usage`."""
+    """Starts the built-in server, and yields a context manager that serves one connection.
+
+    That context manager yields the server's address, and fills in the dictionary `usage` when it ends.
+    """
 
     @contextmanager
     def listening(usage=None):
@@ -105,13 +109,14 @@ def server_of(profile):
 
 @contextmanager
 def serving(profile, usage=None):
+    """Yields the address of a built-in server that serves one connection."""
     with server_of(profile) as listening, listening(usage) as address:
         yield address
 
 
 @contextmanager
 def client_of(profile):
-    """Our client. Gives a function that connects, and tells the outcome and how far it got with what."""
+    """Starts the built-in client, and yields a function that connects and returns outcome and report."""
 
     def connect(address, payload_bytes=0, timeout_s=30, for_ticket=False):
         report = ask(
@@ -131,5 +136,6 @@ def client_of(profile):
 
 
 def fetch(address, profile, payload_bytes=0, timeout_s=30):
+    """Makes one connection with a new built-in client, and returns the outcome and the client's report."""
     with client_of(profile) as connect:
         return connect(address, payload_bytes, timeout_s)

@@ -1,4 +1,4 @@
-"""Results folders with times chosen by the test, written by the real writer."""
+"""Writes results folders through the real writer, with times that the test chooses."""
 
 import dataclasses
 
@@ -19,22 +19,26 @@ NATURAL_CHAIN_BYTES = 900
 
 
 def measurement(ttlb_ms, **changes):
-    """None is a timeout. The handshake takes half of the time."""
+    """Returns a measurement whose handshake takes half of `ttlb_ms`, or a timeout if that is None."""
     if ttlb_ms is None:
-        made = Measurement("timeout", "timed out", None, None, None, None, None, None, 7, 0, 10**5, 10**5, 0)
+        result = Measurement(
+            "timeout", "timed out", None, None, None, None, None, None, 7, 0, 10**5, 10**5, 0
+        )
     else:
         ns = round(ttlb_ms * 1e6)
-        made = Measurement("ok", None, ns // 4, ns // 2, ns, ns, 300, 1200, 0, 0, 10**6, 2 * 10**6, 0)
-    return dataclasses.replace(made, **changes)
+        result = Measurement("ok", None, ns // 4, ns // 2, ns, ns, 300, 1200, 0, 0, 10**6, 2 * 10**6, 0)
+    return dataclasses.replace(result, **changes) if changes else result
 
 
 def sweep_of(folder, text, **overrides):
+    """Writes the text to `sweep.toml` in the folder, and loads that sweep."""
     path = folder / "sweep.toml"
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
     return load_sweep(path, overrides)
 
 
 def sizes_of(sweep):
+    """Returns made-up chain info for each cell of a sweep."""
     return {
         cell: ChainInfo(
             cell[CHAIN] or NATURAL_CHAIN_BYTES, cell[SIGNATURE], (cell[SIGNATURE],) * 2, None, False
@@ -44,9 +48,10 @@ def sizes_of(sweep):
 
 
 def results_of(folder, text, samples_of):
-    """`samples_of(cell)` gives the cell's TTLBs in ms, or whole measurements.
+    """Stores results for a sweep's text, and returns their folder.
 
-    A sweep that names no `samples` gets as many as there are, so that its run is finished.
+    `samples_of(cell)` gives a cell's TTLBs in ms, or whole measurements. A sweep that names no `samples` gets
+    as many as there are, so that its run is finished.
     """
     sweep = sweep_of(folder, text)
     samples = {cell: list(samples_of(cell)) for cell in sweep.cells}
@@ -56,15 +61,15 @@ def results_of(folder, text, samples_of):
         host = writer.add_host(HOST)
         for cell in sweep.cells:
             for number, sample in enumerate(samples[cell]):
-                made = sample if isinstance(sample, Measurement) else measurement(sample)
-                writer.add(Job(cell, number).completed(made, host))
+                result = sample if isinstance(sample, Measurement) else measurement(sample)
+                writer.add(Job(cell, number).completed(result, host))
     return folder / "results"
 
 
 def pretend_run(folder, text, ttlb_ms=lambda job: 10, *, lose=lambda job: False, host=HOST):
-    """What `run --resume` does, with no testbed. A job that is lost was in flight when the run died.
+    """Does what `run --resume` does, with no testbed, and returns the jobs that were started.
 
-    Returns the jobs that were started.
+    A job for which `lose` is true is not stored, as if it had been in flight when the run died.
     """
     sweep, started = sweep_of(folder, text), []
     with write_results(folder / "results", sweep, sizes_of(sweep), resume=True) as writer:
@@ -72,8 +77,8 @@ def pretend_run(folder, text, ttlb_ms=lambda job: 10, *, lose=lambda job: False,
         while jobs := round_queue.take(0):
             started += jobs
             for job in (job for job in jobs if not lose(job)):
-                writer.add(job.completed(made := measurement(ttlb_ms(job)), name))
-                round_queue.record(job.cell, made)
+                writer.add(job.completed(result := measurement(ttlb_ms(job)), name))
+                round_queue.record(job.cell, result)
         if not round_queue.left:
             writer.finish()
     return started

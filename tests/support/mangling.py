@@ -1,9 +1,9 @@
-"""Seeded damage, for the tests of parsers."""
+"""Damages bytes and documents by seeded random draws, for the tests of parsers."""
 
 import copy
 import os
 
-# Multiplies the rounds.
+# The environment variable FUZZ multiplies the number of rounds in every fuzz test.
 FUZZ = int(os.environ.get("FUZZ", 1))
 ODD_VALUES = [
     None,
@@ -26,7 +26,7 @@ ODD_VALUES = [
 
 
 def mangled(content, draws):
-    """With a few bytes changed, dropped or doubled."""
+    """Returns the content with a few bytes changed, dropped or doubled."""
     start = draws.randrange(len(content))
     end = start + draws.choice([1, 1, 1, 2, 9])
     old = content[start:end]
@@ -35,7 +35,7 @@ def mangled(content, draws):
 
 
 def with_an_odd_value(document, draws):
-    """A copy of nested lists and dictionaries, in which one value is another, or is gone."""
+    """Returns a copy of nested lists and dictionaries in which one value is replaced or removed."""
     document, places = copy.deepcopy(document), []
 
     def gather(node):
@@ -45,9 +45,9 @@ def with_an_odd_value(document, draws):
                 gather(node[key])
 
     gather(document)
-    (node, key), (other, its_key) = draws.choices(places, k=2)
+    (node, key), (other, other_key) = draws.choices(places, k=2)
     if draws.random() < 0.1:
         del node[key]
     else:
-        node[key] = copy.deepcopy(draws.choice([*ODD_VALUES, other[its_key]]))
+        node[key] = copy.deepcopy(draws.choice([*ODD_VALUES, other[other_key]]))
     return document

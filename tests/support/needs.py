@@ -1,4 +1,4 @@
-"""What a test does when this host lacks something."""
+"""Decides what a test does when this host lacks something that it needs."""
 
 import os
 from functools import cache
@@ -12,7 +12,7 @@ from pqttlb.testbed.testbed import open_testbed
 
 
 def need(present, reason):
-    """Skips for a user, and fails in CI."""
+    """Skips the test unless `present` is true. In CI the test fails instead."""
     if not present:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 

@@ -1,4 +1,4 @@
-"""Watches a run from outside, through /proc."""
+"""Watches the processes and the network namespaces of a run from outside, through /proc."""
 
 import os
 import signal
@@ -20,7 +20,7 @@ def wait_until(condition, what):
     return found
 
 
-def _living():
+def _living_pids():
     """Returns the ids of all processes but zombies, which hold nothing and only wait to be reaped."""
     return {process.pid for process in psutil.process_iter(["status"]) if process.info["status"] != "zombie"}
 
@@ -67,7 +67,10 @@ def hold_namespaces(pids):
 
 @contextmanager
 def watched_run(program, home, samples, **options):
-    """Starts a run, waits for its first stored part, and afterwards sees that it left nothing."""
+    """Starts a run, and yields its process and its children once it has stored a part.
+
+    Afterwards it checks that the run left no process, namespace, route, interface or private key behind.
+    """
     host = [Path("/proc/net/route").read_text(), sorted(Path("/sys/class/net").iterdir())]
     command = [program, "run", "--backend", "relay", "--rtt", "100ms", "--lanes", "4"]
     command += ["--samples", str(samples), "--out", home / "out"]
@@ -87,18 +90,18 @@ def watched_run(program, home, samples, **options):
             children = wait_until(
                 lambda: (found := descendants(process.pid)).keys() == PARTS and found, "all have started"
             )
-            made = namespaces_held(children.values())
-            assert not made & namespaces_held(["self"])
-            held = hold_namespaces(children.values())
+            run_namespaces = namespaces_held(children.values())
+            assert not run_namespaces & namespaces_held(["self"])
+            descriptors = hold_namespaces(children.values())
             wait_until(lambda: list(home.glob("out/samples/part-*")), "a part is stored")
-            assert len(made) == 4
+            assert len(run_namespaces) == 4
             yield process, children
         finally:
             process.kill()
-    wait_until(lambda: not _living() & {*children.values()}, "the run's processes have ended")
-    assert not made & namespaces_held(_living() - {os.getpid()})
-    assert not any(name in Path("/proc/self/mountinfo").read_text() for name in made)
-    for descriptor in held:
+    wait_until(lambda: not _living_pids() & {*children.values()}, "the run's processes have ended")
+    assert not run_namespaces & namespaces_held(_living_pids() - {os.getpid()})
+    assert not any(name in Path("/proc/self/mountinfo").read_text() for name in run_namespaces)
+    for descriptor in descriptors:
         os.close(descriptor)
     assert host == [Path("/proc/net/route").read_text(), sorted(Path("/sys/class/net").iterdir())]
     files = [path for path in home.rglob("*") if path.is_file()]

@@ -1,3 +1,5 @@
+"""Tests the algorithms and the exact sizes of the chains that the chain factory generates."""
+
 import zlib
 
 import pytest
@@ -10,7 +12,7 @@ from pqttlb.testbed.errors import ProfileError
 from pqttlb.testbed.peers.stacks import check_stack
 from pqttlb.testbed.profile import Profile
 
-# RFC 4055, RFC 5758 and RFC 9881.
+# These OIDs are from RFC 4055, RFC 5758 and RFC 9881.
 SIGNATURE_OIDS = {
     "RSA-2048": "1.2.840.113549.1.1.11",
     "ECDSA-P256": "1.2.840.10045.4.3.2",
@@ -41,9 +43,10 @@ def test_a_chain_is_a_leaf_and_an_intermediate_of_the_algorithm_asked_for(signat
     assert len(der(chain)) == chain.chain_bytes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("signature", SIGNATURES)
 def test_every_size_from_the_natural_one_up_is_met_to_the_byte(signature):
-    """The first 300 pass the sizes at which DER's length fields grow."""
+    """The first 300 sizes include those at which DER's length fields grow."""
     natural = chain_of(signature).chain_bytes
     sizes = [*range(natural, natural + 300), 16_384, 65_522]
     assert [len(der(chain_of(signature, chain_bytes=size))) for size in sizes] == sizes
@@ -65,7 +68,7 @@ def test_a_size_below_the_natural_one_names_the_smallest():
 )
 def test_each_certificate_is_signed_by_its_issuers_algorithm_and_the_root_is_not_sent(issuers):
     sent = certificates(chain_of(issuers=issuers))
-    assert [one.signature_algorithm_oid.dotted_string for one in sent] == [
+    assert [certificate.signature_algorithm_oid.dotted_string for certificate in sent] == [
         SIGNATURE_OIDS[name] for name in issuers
     ]
     assert sent[0].public_key().curve.name == "secp256r1"
@@ -86,6 +89,6 @@ def test_the_largest_chain_allowed_connects(stack, issuers, largest):
     )
     check_stack(Profile(profile.tls), profile.chains)
     with pytest.raises(ProfileError, match="no room"):
-        check_stack(larger.tls, larger.chains)
+        check_stack(Profile(larger.tls), larger.chains)
     with serving(profile) as address:
         assert fetch(address, profile)[0] == "ok"

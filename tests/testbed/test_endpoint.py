@@ -1,4 +1,4 @@
-"""The client's checks, against our server and against a server that misbehaves on purpose."""
+"""Tests the built-in client's checks against the built-in server, and against one that misbehaves."""
 
 import socket
 import ssl
@@ -21,7 +21,7 @@ def profile(request):
 
 @contextmanager
 def replying(profile, folder, reply, version=ssl.TLSVersion.TLSv1_3):
-    """A server that answers one request with these bytes, and closes."""
+    """Yields the address of a server that answers one request with the given bytes, and closes."""
     save(profile.chains.server, folder)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(folder / "chain.pem", folder / "key.pem")
@@ -43,23 +43,23 @@ def replying(profile, folder, reply, version=ssl.TLSVersion.TLSv1_3):
 @pytest.mark.parametrize("payload_bytes", [1, 8087 - 41, 8087, 5_000_000])
 def test_the_clock_passes_each_stage_in_order(profile, payload_bytes):
     with serving(profile) as address:
-        outcome, got = fetch(address, profile, payload_bytes=payload_bytes)
+        outcome, report = fetch(address, profile, payload_bytes=payload_bytes)
     assert outcome == "ok"
-    assert 0 < got["connect_ns"] < got["handshake_ns"] < got["ttfb_ns"] <= got["ttlb_ns"]
+    assert 0 < report["connect_ns"] < report["handshake_ns"] < report["ttfb_ns"] <= report["ttlb_ns"]
 
 
 def test_with_no_payload_the_last_byte_is_the_handshakes(profile):
     with serving(profile) as address:
-        outcome, got = fetch(address, profile)
+        outcome, report = fetch(address, profile)
     assert outcome == "ok"
-    assert got["handshake_ns"] == got["ttfb_ns"] == got["ttlb_ns"]
+    assert report["handshake_ns"] == report["ttfb_ns"] == report["ttlb_ns"]
 
 
 def test_a_server_with_another_name_is_a_failure(profile):
     other = replace(profile.chains, server=replace(profile.chains.server, host="other.test"))
     with serving(profile) as address:
-        outcome, got = fetch(address, replace(profile, chains=other))
-    assert (outcome, got["ttlb_ns"]) == ("certificate", None)
+        outcome, report = fetch(address, replace(profile, chains=other))
+    assert (outcome, report["ttlb_ns"]) == ("certificate", None)
 
 
 @pytest.mark.parametrize("changes", [{"chain_bytes": 2000}, {"signature": "ML-DSA-44"}])
@@ -69,8 +69,8 @@ def test_another_chain_from_the_same_root_is_a_failure(profile, changes):
         profile.chains, server=replace(profile.chains.server, root_pem=other.chains.server.root_pem)
     )
     with serving(other) as address:
-        outcome, got = fetch(address, replace(profile, chains=same_root))
-    assert (outcome, got["ttlb_ns"]) == ("negotiation", None)
+        outcome, report = fetch(address, replace(profile, chains=same_root))
+    assert (outcome, report["ttlb_ns"]) == ("negotiation", None)
 
 
 @pytest.mark.parametrize(("group", "calls"), [("X25519MLKEM768", 1), ("x25519", 1), ("secp256r1", 0)])
@@ -119,8 +119,8 @@ def test_a_hybrid_group_has_no_classical_fallback(profile, client, server):
 )
 def test_only_the_body_that_was_asked_for_is_a_success(profile, tmp_path, reply, outcome):
     with replying(profile, tmp_path, reply) as address:
-        found, got = fetch(address, profile, payload_bytes=100)
-    assert (found, got["ttlb_ns"] is not None) == (outcome, outcome == "ok")
+        found, report = fetch(address, profile, payload_bytes=100)
+    assert (found, report["ttlb_ns"] is not None) == (outcome, outcome == "ok")
 
 
 def test_tls_1_2_is_a_failure(profile, tmp_path):
@@ -130,5 +130,5 @@ def test_tls_1_2_is_a_failure(profile, tmp_path):
 
 def test_a_silent_server_is_a_timeout(profile):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        outcome, got = fetch(f"127.0.0.1:{listener.getsockname()[1]}", profile, timeout_s=0.2)
-    assert (outcome, got["handshake_ns"]) == ("timeout", None)
+        outcome, report = fetch(f"127.0.0.1:{listener.getsockname()[1]}", profile, timeout_s=0.2)
+    assert (outcome, report["handshake_ns"]) == ("timeout", None)

@@ -1,4 +1,4 @@
-"""What pqttlb says about what a host can and cannot do."""
+"""Tests what pqttlb says about what a host can and cannot do."""
 
 import asyncio
 import dataclasses
@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-from command import PQTTLB, ROOT, pqttlb
+from command import PQTTLB, ROOT, pqttlb, pqttlb_in_process
 from made_up import HOST, results_of
 from needs import has_netem, need
 
@@ -28,10 +28,11 @@ from pqttlb.testbed.messages import StartTrial
 from pqttlb.testbed.processes.json_lines import open_blocking_process
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("namespaces")
 def test_doctor_reports_each_subject_and_a_remedy_where_netem_lacks():
-    told = pqttlb("doctor").stdout
-    found = dict(re.findall(r"^(\S.*?)  +(.*)", told, re.MULTILINE))
+    output = pqttlb_in_process("doctor").stdout
+    found = dict(re.findall(r"^(\S.*?)  +(.*)", output, re.MULTILINE))
     assert list(found) == [
         "namespaces",
         "netem",
@@ -40,11 +41,12 @@ def test_doctor_reports_each_subject_and_a_remedy_where_netem_lacks():
         "timer noise",
         "relay's top rate",
     ]
-    assert found["netem"].startswith("yes") == has_netem() == (netem_remedy() not in told)
+    assert found["netem"].startswith("yes") == has_netem() == (netem_remedy() not in output)
     assert "reno" in found["congestion controls"]
     assert re.fullmatch(r"[1-9][\d,]* Mbit/s", found["relay's top rate"])
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("namespaces")
 @pytest.mark.parametrize("command", ["doctor", "run"])
 def test_a_host_that_denies_namespaces_is_status_3_with_a_remedy(tmp_path, command):
@@ -65,7 +67,7 @@ def test_a_host_that_denies_namespaces_is_status_3_with_a_remedy(tmp_path, comma
 
 
 @pytest.mark.parametrize(
-    ("files", "remedy", "told"),
+    ("files", "remedy", "message"),
     [
         (
             {"proc/sys/kernel/apparmor_restrict_unprivileged_userns": "1\n"},
@@ -90,53 +92,59 @@ def test_a_host_that_denies_namespaces_is_status_3_with_a_remedy(tmp_path, comma
         ({"proc/sys/kernel/osrelease": "5.15.1-microsoft-standard-WSL2\n"}, netem_remedy, "wsl --update"),
     ],
 )
-def test_the_remedy_fits_the_kind_of_host(tmp_path, monkeypatch, files, remedy, told):
+def test_the_remedy_fits_the_kind_of_host(tmp_path, monkeypatch, files, remedy, message):
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)
-    assert told in remedy(tmp_path)
+    assert message in remedy(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("namespaces")
 @pytest.mark.parametrize("flags", [["--backend", "netem"], ["--placement", "sender"]])
 def test_what_needs_netem_is_status_3_without_it(tmp_path, flags):
     if has_netem():
         pytest.skip("this kernel has netem")
-    assert netem_remedy() in pqttlb("run", *flags, status=3, cwd=tmp_path).stderr
+    assert netem_remedy() in pqttlb_in_process("run", *flags, status=3, cwd=tmp_path).stderr
     assert list(tmp_path.iterdir()) == []
 
 
 def test_the_relay_refuses_to_sit_on_the_sender(tmp_path):
     assert (
         "needs netem"
-        in pqttlb("run", "--backend", "relay", "--placement", "sender", status=2, cwd=tmp_path).stderr
+        in pqttlb_in_process(
+            "run", "--backend", "relay", "--placement", "sender", status=2, cwd=tmp_path
+        ).stderr
     )
 
 
 @pytest.mark.usefixtures("namespaces")
 def test_a_congestion_control_that_the_kernel_lacks_is_refused_before_the_run(tmp_path):
-    told = pqttlb("run", "--congestion-control", "reno,nosuch", status=3, cwd=tmp_path).stderr
-    assert re.search("no congestion control nosuch: choose from .*reno", told)
+    output = pqttlb_in_process("run", "--congestion-control", "reno,nosuch", status=3, cwd=tmp_path).stderr
+    assert re.search("no congestion control nosuch: choose from .*reno", output)
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("namespaces")
 def test_a_rate_beyond_the_relay_gives_no_time_and_no_verdict(tmp_path):
     (tmp_path / "s.toml").write_text('[tls.a]\n[[budget]]\nmetric = "ttlb_p50_ms"\nmax = "20ms"')
     flags = ["--backend", "relay", "--rtt", "1ms", "--bandwidth", "100Gbit", "--payload", "20MiB"]
-    pqttlb("run", "s.toml", *flags, "--samples", 6, "--out", "out", cwd=tmp_path)
+    pqttlb_in_process("run", "s.toml", *flags, "--samples", 6, "--out", "out", cwd=tmp_path)
     assert summary(tmp_path / "out").filter(like="ttlb_p50").isna().all(axis=None)
-    assert "lateness is over a tenth of it" in pqttlb("check", tmp_path / "out", status=4).stdout
+    assert "lateness is over a tenth of it" in pqttlb_in_process("check", tmp_path / "out", status=4).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("namespaces")
 def test_the_hosts_buffer_limits_do_not_hold_a_transfer_back(tmp_path):
     """Slow start sends 1.4, 2.9, 5.8 and 11.6 MB. Linux's usual tcp_wmem of 4 MiB would take nine rounds."""
     windows = {"initcwnd": 1000, "client_initrwnd": 1000, "congestion_control": "reno"}
     link = {"rtt": "900ms", "bandwidth": "1Gbit", "payload": "20MB"}
     samples = run(out=tmp_path, overrides={"group": "x25519", "samples": 2, **link, **windows}, lanes=1)
-    assert ((samples["ttlb_ms"] - samples["distortion_ms"]) / 900).min().round() == 2 + 4
+    # No packets of so large a payload are kept, so its round trips follow from the time without distortion.
+    assert (samples["ttlb_ms"] - samples["distortion_ms"]).min() // 900 == 2 + 4
     (host,) = json.loads((tmp_path / "manifest.json").read_text())["hosts"]
     assert [host["tcp"][name].split()[2] for name in ("tcp_rmem", "tcp_wmem")] == [str(2**30)] * 2
 
@@ -159,11 +167,11 @@ def test_a_congestion_controls_parameters_make_a_host_unlike(tmp_path):
     ],
 )
 def test_work_in_another_cgroup_is_told_from_our_own(tmp_path, monkeypatch, line, path, counter):
-    def spend(all_s, own_s):
+    def spend(all_s, our_s):
         files = {
             "proc/stat": f"cpu {all_s * os.sysconf('SC_CLK_TCK')} 0 0 0 0 0 0 0 0 0",
             "proc/self/cgroup": line,
-            f"sys/fs/cgroup/{path}": counter.format(own_s),
+            f"sys/fs/cgroup/{path}": counter.format(our_s),
         }
         for name, content in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -179,15 +187,15 @@ def test_work_in_another_cgroup_is_told_from_our_own(tmp_path, monkeypatch, line
 
 
 def test_the_supervisor_ends_cleanly_when_requests_come_while_its_answers_fail():
-    """As when the main process is interrupted: its end of the channel closes with requests still unread."""
+    """When the main process is interrupted, its end of the pipe closes while requests are still unread."""
 
     async def measure(lane, trial):
         raise BrokenPipeError
 
-    runner, troubles = SimpleNamespace(network=SimpleNamespace(lanes=[None]), measure=measure), []
+    runner, loop_errors = SimpleNamespace(network=SimpleNamespace(lanes=[None]), measure=measure), []
 
     async def serve(channel):
-        asyncio.get_running_loop().set_exception_handler(lambda loop, context: troubles.append(context))
+        asyncio.get_running_loop().set_exception_handler(lambda loop, context: loop_errors.append(context))
         await supervisor._serve(channel, None, runner, None)
 
     ours, theirs = Pipe()
@@ -196,7 +204,7 @@ def test_the_supervisor_ends_cleanly_when_requests_come_while_its_answers_fail()
             ours.send(StartTrial(0, None))
         with pytest.RaisesGroup(BrokenPipeError, flatten_subgroups=True):
             asyncio.run(serve(theirs))
-    assert troubles == []
+    assert loop_errors == []
 
 
 def test_the_yardstick_runs_no_code_that_a_build_under_test_would_change():
@@ -205,19 +213,21 @@ def test_the_yardstick_runs_no_code_that_a_build_under_test_would_change():
     assert not re.search("25519|aws_lc", re.sub("//.*", "", source))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("namespaces")
 def test_few_descriptors_mean_few_lanes_and_too_few_are_status_3(tmp_path):
-    def limited(files):
+    def with_file_limit(files):
         return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))}
 
-    assert "ulimit -Hn" in pqttlb("run", "--out", tmp_path, status=3, **limited(30)).stderr
+    assert "ulimit -Hn" in pqttlb("run", "--out", tmp_path, status=3, **with_file_limit(30)).stderr
     assert list(tmp_path.iterdir()) == []
-    # With a lane for each, these would take 180.
-    pqttlb("run", "--rtt", "150ms", "--samples", 30, "--lanes", 60, "--out", tmp_path, **limited(100))
+    # With a lane for each of these 60 samples, the run would need 180 descriptors.
+    pqttlb("run", "--rtt", "150ms", "--samples", 30, "--lanes", 60, "--out", tmp_path, **with_file_limit(100))
     assert summary(tmp_path)[["n", "failures"]].to_numpy().tolist() == [[30, 0]] * 2
     assert json.loads((tmp_path / "manifest.json").read_text())["hosts"][0]["lanes"] == 10
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("namespaces")
 def test_a_read_only_folder_can_be_read_and_says_so_to_whatever_would_write(tmp_path):
     need(shutil.which("unshare"), "needs util-linux's unshare")

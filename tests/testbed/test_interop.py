@@ -1,4 +1,6 @@
-"""Both roles of both stacks against OpenSSL, which shares neither the TLS nor the post-quantum code."""
+"""Tests both roles of both stacks against OpenSSL, which shares neither their TLS nor their post-quantum
+code.
+"""
 
 import itertools
 import re
@@ -10,7 +12,7 @@ from loopback import GROUPS, SIGNATURES, STACKS, client_of, profile_of, save, se
 
 PAYLOAD_BYTES = 50_000
 RESPONSE = b"HTTP/1.1 200 OK\r\nContent-Length: 50000\r\n\r\n" + b"x" * PAYLOAD_BYTES
-# As OpenSSL reports the server's signature.
+# These patterns match the names by which OpenSSL reports the server's signature.
 SCHEMES = {
     "RSA": "RSA-PSS|rsa_pss_rsae_sha",
     "ECDSA-P256": "ecdsa_secp256r1_sha256",
@@ -46,7 +48,8 @@ def openssl():
     return tool("openssl", "openssl")
 
 
-def _identity(chain, folder, prefix=""):
+def identity_flags(chain, folder, prefix=""):
+    """Saves a chain, and returns the flags that make OpenSSL present it."""
     save(chain, folder, prefix)
     rest = ["-cert_chain", f"{prefix}issuers.pem"] if len(chain.algorithms) > 2 else []
     return ["-cert", f"{prefix}leaf.pem", "-key", f"{prefix}key.pem", *rest]
@@ -68,7 +71,7 @@ def s_server(openssl, tmp_path):
             profile.tls.group,
             "-WWW",
         ]
-        command += [*_identity(profile.chains.server, tmp_path), *options]
+        command += [*identity_flags(profile.chains.server, tmp_path), *options]
         with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
             try:
                 yield next(line.split()[1] for line in server.stdout if line.startswith("ACCEPT"))
@@ -80,19 +83,21 @@ def s_server(openssl, tmp_path):
 
 @pytest.fixture
 def s_client(openssl, tmp_path):
-    """Gives the response, OpenSSL's report, and the names of the handshake's messages."""
+    """Returns a function that connects, and returns the response, OpenSSL's report and the handshake's
+    messages.
+    """
 
-    def connect(address, profile, *options):
+    def connect(address, profile, *options, with_messages=True):
         chain = profile.chains.server
         save(chain, tmp_path)
         checks = f"-CAfile root.pem -verify_return_error -x509_strict -verify_hostname {chain.host}"
-        usual = f"-connect {address} -tls1_3 -groups {profile.tls.group} -brief -nocommands {checks}"
+        flags = f"-connect {address} -tls1_3 -groups {profile.tls.group} -brief -nocommands {checks}"
         command = [
             "timeout",
             "30",
             openssl,
             "s_client",
-            *usual.split(),
+            *flags.split(),
             "-msg",
             "-msgfile",
             "trace",
@@ -103,10 +108,13 @@ def s_client(openssl, tmp_path):
             client.stdin.write(b"GET /50000 HTTP/1.1\r\n\r\n")
             client.stdin.flush()
             response = client.stdout.read(len(RESPONSE))
-            told = client.communicate()[1].decode()
+            if not with_messages:
+                # s_client lingers for half a second, and flushes its list of messages only at its exit.
+                client.terminate()
+            output = client.communicate()[1].decode()
         return (
             response,
-            told,
+            output,
             re.findall(r"Handshake \[length \w+\], (\w+)", (tmp_path / "trace").read_text()),
         )
 
@@ -117,20 +125,21 @@ def s_client(openssl, tmp_path):
 def test_our_client_fetches_from_openssl(s_server, keys):
     profile = profile_of(chain_bytes=16_384, **keys)
     with s_server(profile) as address, client_of(profile) as connect:
-        outcome, got = connect(address, PAYLOAD_BYTES)
-    assert outcome == "ok", got
-    assert got["handshake_bytes_down"] > 16_384
-    assert got["core_shared_secrets"] == (profile.tls.x25519 == "core")
+        outcome, report = connect(address, PAYLOAD_BYTES)
+    assert outcome == "ok", report
+    assert report["handshake_bytes_down"] > 16_384
+    assert report["core_shared_secrets"] == (profile.tls.x25519 == "core")
 
 
 @each_profile
 def test_openssl_fetches_from_our_server(s_client, keys):
     profile, usage = profile_of(chain_bytes=16_384, **keys), {}
     with server_of(profile) as listening, listening(usage) as address:
-        response, told, _ = s_client(address, profile)
-    assert response == RESPONSE, told
-    assert "Verification: OK" in told
-    assert re.search(f"Signature type: ({SCHEMES.get(profile.tls.signature, SCHEMES['RSA'])})", told)
+        response, output, _ = s_client(address, profile, with_messages=False)
+    assert response == RESPONSE, output
+    assert "Verification: OK" in output
+    scheme = SCHEMES.get(profile.chains.server.algorithms[0], SCHEMES["RSA"])
+    assert re.search(f"Signature type: ({scheme})", output)
     assert usage["core_shared_secrets"] == (profile.tls.x25519 == "core")
 
 
@@ -140,10 +149,10 @@ def test_our_client_resumes_with_openssl_or_fails(s_server, stack, options, outc
     profile = profile_of(HYBRID, chain_bytes=16_384, handshake="resumed", stack=stack)
     with s_server(profile, *options) as address, client_of(profile) as connect:
         assert connect(address, for_ticket=True)[0] == "ok"
-        found, got = connect(address, PAYLOAD_BYTES)
-    assert (found, got["ttlb_ns"] is None) == (outcome, outcome != "ok")
+        found, report = connect(address, PAYLOAD_BYTES)
+    assert (found, report["ttlb_ns"] is None) == (outcome, outcome != "ok")
     # A fresh key share holds an ML-KEM-768 ciphertext of 1,088 bytes.
-    assert (1088 < got["handshake_bytes_down"] < 2000) == (outcome == "ok")
+    assert (1088 < report["handshake_bytes_down"] < 2000) == (outcome == "ok")
 
 
 @each_stack
@@ -152,8 +161,8 @@ def test_openssl_resumes_with_our_server(s_client, stack):
     with server_of(profile) as listening:
         for options, has_certificate in ((["-sess_out", "ticket"], True), (["-sess_in", "ticket"], False)):
             with listening() as address:
-                response, told, messages = s_client(address, profile, *options)
-            assert response == RESPONSE, told
+                response, output, messages = s_client(address, profile, *options)
+            assert response == RESPONSE, output
             assert ("Certificate" in messages, messages.count("NewSessionTicket")) == (has_certificate, 1)
 
 
@@ -176,8 +185,8 @@ def test_a_server_that_takes_the_first_share_gives_no_retry_sample(s_server, sta
 def test_our_server_makes_openssl_retry(s_client, stack):
     profile = profile_of(HYBRID, handshake="retry", stack=stack)
     with server_of(profile) as listening, listening() as address:
-        response, told, messages = s_client(address, profile.but(group=f"x25519:{HYBRID}"))
-    assert (response, messages.count("ClientHello")) == (RESPONSE, 2), told
+        response, output, messages = s_client(address, profile.but(group=f"x25519:{HYBRID}"))
+    assert (response, messages.count("ClientHello")) == (RESPONSE, 2), output
 
 
 @each_stack
@@ -187,13 +196,13 @@ def test_openssl_can_take_either_share_of_our_hello_with_no_retry(s_server, stac
     with s_server(profile) as address, client_of(profile) as connect:
         assert connect(address)[0] == "ok"
     with s_server(profile.but(group=fallback)) as address, client_of(profile) as connect:
-        outcome, got = connect(address)
-    assert (outcome, got["error"].lower()) == (
+        outcome, report = connect(address)
+    assert (outcome, report["error"].lower()) == (
         "negotiation",
         f"the server chose {fallback}, not {HYBRID.lower()}",
     )
-    # A second hello would take the bytes past this.
-    assert got["handshake_bytes_up"] < 1600
+    # A second ClientHello would take the client's bytes past this bound.
+    assert report["handshake_bytes_up"] < 1600
 
 
 @each_stack
@@ -206,9 +215,9 @@ def test_openssl_judges_our_clients_chain_even_with_no_payload(
     save(profile.chains.client, tmp_path, "client-")
     options = "-Verify", "3", "-verify_return_error", "-x509_strict", "-verifyCAfile", root
     with s_server(profile, *options) as address, client_of(profile) as connect:
-        found, got = connect(address)
-    assert (found, got["ttlb_ns"]) == (outcome, got["handshake_ns"] if outcome == "ok" else None)
-    assert got["handshake_bytes_up"] > 16_384
+        found, report = connect(address)
+    assert (found, report["ttlb_ns"]) == (outcome, report["handshake_ns"] if outcome == "ok" else None)
+    assert report["handshake_bytes_up"] > 16_384
 
 
 @each_stack
@@ -222,7 +231,7 @@ def test_a_server_that_asks_for_no_certificate_gives_no_mutual_sample(s_server, 
 @pytest.mark.parametrize("sent", ["client", "server", None])
 def test_our_server_serves_openssl_only_with_the_clients_chain(s_client, tmp_path, stack, sent):
     profile = profile_of(client_signature="ML-DSA-44", stack=stack)
-    identity = _identity(getattr(profile.chains, sent), tmp_path, "own-") if sent else []
+    identity = identity_flags(getattr(profile.chains, sent), tmp_path, "own-") if sent else []
     with server_of(profile) as listening, listening() as address:
         assert s_client(address, profile, *identity)[0] == (RESPONSE if sent == "client" else b"")
 

@@ -1,4 +1,4 @@
-"""Real connections across real lanes, held to counts, round trips and what the link cannot beat."""
+"""Checks real connections across real lanes against counts, round trips and the limits of the link."""
 
 import dataclasses
 import itertools
@@ -23,7 +23,8 @@ LARGE_CHAIN = PROFILE.with_chain_sizes(chain_bytes=65_000)
 TRIAL = Trial(
     Link(20 * MS, 10**8, 0), Tcp(), profile=PROFILE, payload_bytes=0, timeout_ns=60_000 * MS, seed=0
 )
-# RFC 8446, 4.2.8.2; FIPS 203, table 3. A hybrid's shares are those of its two halves.
+# The sizes of the client's and the server's key share are from RFC 8446, 4.2.8.2, and FIPS 203, table 3. A
+# hybrid's shares are those of its two halves.
 KEY_SHARE_BYTES = {
     "x25519": (32, 32),
     "secp256r1": (65, 65),
@@ -34,19 +35,20 @@ KEY_SHARE_BYTES = {
     "SecP384r1MLKEM1024": (97 + 1568, 97 + 1568),
     "MLKEM1024": (1568, 1568),
 }
-# FIPS 204, table 2.
+# The sizes of ML-DSA's signatures are from FIPS 204, table 2.
 SIGNATURE_BYTES = {"RSA-2048": 256, "ML-DSA-44": 2420, "ML-DSA-65": 3309, "ML-DSA-87": 4627}
 
 
 @pytest.fixture(scope="module")
 def matrix(tmp_path_factory):
+    """Returns one sample of every group with every signature."""
     overrides = {"group": GROUPS, "signature": SIGNATURES, "chain": "16KiB", "samples": 1, "payload": "20kB"}
     return run(out=tmp_path_factory.mktemp("matrix"), overrides=overrides).set_index(["group", "signature"])
 
 
 @pytest.fixture(scope="module")
 def measure():
-    """Runs trials one after another, all on the same lane."""
+    """Yields a function that runs trials one after another, all on the same lane."""
     chains = {profile: FACTORY.chains(profile.certificates) for profile in (PROFILE, LARGE_CHAIN)}
     with testbed.open_testbed(messages.TestbedConfig(installed_binaries(), 1, chains, (Tcp(),))) as bed:
 
@@ -67,7 +69,9 @@ def test_every_group_connects_with_every_signature(matrix):
 
 
 def test_the_handshake_grows_by_exactly_the_key_shares_and_the_signature(matrix):
-    """So each group is offered alone, the algorithms are the real ones, and nothing is retried."""
+    """The sizes show that each group is offered alone, that the algorithms are real, and that nothing is
+    retried.
+    """
     rest = {
         (row.handshake_bytes_up - up, row.handshake_bytes_down - down - size - 16_384)
         for group, (up, down) in KEY_SHARE_BYTES.items()
@@ -86,6 +90,7 @@ def test_a_16_kib_chain_costs_a_round_trip_at_initcwnd_10_and_none_at_20(tmp_pat
     assert round_trips == {(10, 4096): 2, (10, 16384): 3, (20, 4096): 2, (20, 16384): 2}
 
 
+@pytest.mark.slow
 def test_a_flight_that_just_fits_the_window_is_sent_in_full_segments(tmp_path):
     chains = [f"{size}B" for size in range(14_000, 14_300, 50)]
     samples = run(out=tmp_path, overrides={"rtt": "100ms", "samples": 3, "chain": chains})
@@ -95,23 +100,24 @@ def test_a_flight_that_just_fits_the_window_is_sent_in_full_segments(tmp_path):
 
 
 def test_nothing_is_faster_than_the_link_allows(measure):
-    got = measure(link=Link(50 * MS, 2 * 10**6, 0), payload_bytes=100_000)
-    assert got.connect_ns > 50 * MS
-    assert got.handshake_ns > 100 * MS
-    assert got.ttlb_ns > 150 * MS + 100_000 * 1514 / 1448 * 8 / (2 * 10**6) * 1e9
-    assert got.client_cpu_ns > 0 < got.server_cpu_ns
-    assert 0 < got.distortion_ns < got.ttlb_ns
+    measured = measure(link=Link(50 * MS, 2 * 10**6, 0), payload_bytes=100_000)
+    assert measured.connect_ns > 50 * MS
+    assert measured.handshake_ns > 100 * MS
+    assert measured.ttlb_ns > 150 * MS + 100_000 * 1514 / 1448 * 8 / (2 * 10**6) * 1e9
+    assert measured.client_cpu_ns > 0 < measured.server_cpu_ns
+    assert 0 < measured.distortion_ns < measured.ttlb_ns
 
 
+@pytest.mark.slow
 def test_a_lane_forgets_its_last_connection(measure):
-    """One is cut off with a full queue and one ends with a small ssthresh. The next starts afresh."""
+    """The first connection is cut off with a full queue, and the second ends with a small ssthresh."""
     assert (
         measure(link=Link(20 * MS, 10**5, 0), payload_bytes=10**6, timeout_ns=500 * MS).outcome == "timeout"
     )
     assert measure(link=Link(2 * MS, 10**8, 0.05), payload_bytes=200_000).retransmits > 0
-    got = measure(link=Link(200 * MS, 10**9, 0), profile=LARGE_CHAIN)
+    measured = measure(link=Link(200 * MS, 10**9, 0), profile=LARGE_CHAIN)
     # TCP takes one round trip, and the 46 segments take slow start's windows of 10, 20 and 40.
-    assert (got.handshake_round_trips, got.retransmits) == (4, 0)
+    assert (measured.handshake_round_trips, measured.retransmits) == (4, 0)
 
 
 def test_a_lossless_link_drops_nothing_and_a_short_queue_says_what_it_dropped(measure):
@@ -123,6 +129,7 @@ def test_a_lossless_link_drops_nothing_and_a_short_queue_says_what_it_dropped(me
     assert short.retransmits > 0 < short.queue_drops
 
 
+@pytest.mark.slow
 def test_loss_strikes_each_way_and_follows_from_the_seed(tmp_path):
     """The first SYN and its answer both get through in (1 - 0.3)² of the samples. TCP retries after 1 s."""
 
@@ -132,12 +139,13 @@ def test_loss_strikes_each_way_and_follows_from_the_seed(tmp_path):
         return samples["connect_ms"].notna()
 
     first = connected("first")
-    # Four standard deviations. Loss in one direction only would give 0.7.
+    # The tolerance is four standard deviations. Loss in one direction only would give 0.7.
     assert first.mean() == pytest.approx(0.49, abs=0.116)
     assert connected("again", samples=60).tolist() == first[:60].tolist()
     assert connected("other", samples=60, seed=2).tolist() != first[:60].tolist()
 
 
+@pytest.mark.slow
 def test_the_clients_first_window_caps_initcwnd_until_it_is_raised(measure):
     """The server's 46 segments fit one receive window of 100, and not Linux's own of 44."""
     trips = [
@@ -147,6 +155,7 @@ def test_the_clients_first_window_caps_initcwnd_until_it_is_raised(measure):
     assert trips == [3, 2]
 
 
+@pytest.mark.slow
 def test_a_hello_past_the_mtu_waits_for_the_clients_window(tmp_path):
     axes = {"mtu": [9000, 1280], "client_initcwnd": [1, 2], "initcwnd": 4}
     samples = run(out=tmp_path, overrides={**axes, "group": "X25519MLKEM768", "rtt": "100ms", "samples": 3})
@@ -158,6 +167,7 @@ def test_a_hello_past_the_mtu_waits_for_the_clients_window(tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_the_uplink_slows_only_what_the_client_sends(tmp_path):
     """At 20 kbit/s, the hello's 1,733 bytes take 693 ms."""
     overrides = {"group": "MLKEM1024", "rtt": 0, "uplink": "20kbit", "samples": 2}
@@ -166,6 +176,7 @@ def test_the_uplink_slows_only_what_the_client_sends(tmp_path):
     assert (up.rate_bps, down.rate_bps) == (20_000, 10**8)
 
 
+@pytest.mark.slow
 def test_lanes_are_dealt_out_among_several_relays():
     binaries = installed_binaries()
     config = messages.TestbedConfig(
@@ -185,7 +196,7 @@ def test_lanes_are_dealt_out_among_several_relays():
             for p in psutil.Process(bed.supervisor_pid).children()
             if p.cmdline() == [str(binaries.relay)]
         ]
-        # A line for each of two lanes' two interfaces, after two of headings and the loopback's.
+        # /proc/net/dev has two lines of headings, one for loopback, and two for each of the two lanes.
         assert [len(Path(f"/proc/{pid}/net/dev").read_text().splitlines()) for pid in relays] == [7, 7]
         for lane in range(4):
             bed.start(lane, dataclasses.replace(TRIAL, link=Link((400 + 200 * lane) * MS, 10**8, 0)))

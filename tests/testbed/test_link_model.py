@@ -1,4 +1,4 @@
-"""The parts of the link that are worked out before a packet moves."""
+"""Tests the parts of a link that are worked out before a packet moves."""
 
 from math import sqrt
 from pathlib import Path
@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
-from command import pqttlb
+from command import pqttlb_in_process
 from made_up import results_of
 from needs import need
 
@@ -77,7 +77,7 @@ def test_each_direction_of_each_sample_starts_in_the_long_run_state_and_on_its_o
 def test_netem_settings_that_come_back_changed_are_unequal():
     asked = Netem(1000, 2**33, delay_ns=5, jitter_ns=7, gilbert_elliott=(1, 2, 0, 0), seed=9)
     assert Netem.unpack(asked.pack()) == asked
-    # As from a kernel that knows only the first struct.
+    # An old kernel knows only the first struct, and would send back only that.
     assert Netem.unpack(asked.pack()[:24]) != asked
 
 
@@ -99,7 +99,7 @@ def test_stored_results_whose_jitter_was_clipped_say_so(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("keys", "least_s", "most_s"),
+    ("keys", "min_s", "max_s"),
     [
         ({}, 60, 60),
         # 2 MiB take 69 s on this wire.
@@ -108,12 +108,12 @@ def test_stored_results_whose_jitter_was_clipped_say_so(tmp_path):
         ({"bandwidth": "256kbit", "payload": "2MiB", "timeout": "5s"}, 5, 5),
     ],
 )
-def test_the_default_timeout_suits_the_cell_and_a_dry_run_shows_it(keys, least_s, most_s):
+def test_the_default_timeout_suits_the_cell_and_a_dry_run_shows_it(keys, min_s, max_s):
     sweep = load_sweep(None, {"group": "x25519", **keys})
     timeout_s = trial_of(sweep, sweep.cells[0], 0).timeout_ns // 10**9
-    assert least_s <= timeout_s <= most_s
+    assert min_s <= timeout_s <= max_s
     flags = [word for key, value in keys.items() for word in (f"--{key}", value)]
-    assert f" {timeout_s}s\n" in pqttlb("run", "--dry-run", *flags).stdout
+    assert f" {timeout_s}s\n" in pqttlb_in_process("run", "--dry-run", *flags).stdout
 
 
 def test_a_payload_that_no_timeout_allows_is_refused():

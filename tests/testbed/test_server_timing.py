@@ -1,4 +1,4 @@
-"""Users' servers that linger, fork, sleep or compute are timed as they are."""
+"""Tests that users' servers that linger, fork, sleep or compute are timed as they are."""
 
 import os
 
@@ -14,9 +14,9 @@ from pqttlb.testbed.peers.process_tree import ProcessTree
 MANNERS = ("plain", "sleeping", "computing", "forking")
 
 
-def run_servers(folder, manners, top, **options):
-    profiles = "".join(f'[tls.{one}]\nserver_command = "{python_server(one)}"\n' for one in manners)
-    (folder / "s.toml").write_text(f'payload = "2KiB"\n{top}\n{profiles}')
+def run_servers(folder, manners, top_level_keys, **options):
+    profiles = "".join(f'[tls.{manner}]\nserver_command = "{python_server(manner)}"\n' for manner in manners)
+    (folder / "s.toml").write_text(f'payload = "2KiB"\n{top_level_keys}\n{profiles}')
     run(folder / "s.toml", out=folder / "out", **options)
     return folder / "out"
 
@@ -29,13 +29,15 @@ def folder(tmp_path_factory, namespaces):
     )
 
 
+@pytest.mark.slow
 def test_a_servers_own_time_is_no_round_trip(folder):
     assert set(export(folder)["handshake_round_trips"]) == {2}
 
 
+@pytest.mark.slow
 def test_a_servers_work_is_its_cpu_time_even_in_a_child(folder):
-    least_ms = export(folder).groupby("profile")["server_cpu_ms"].min()
-    assert (least_ms > 30).to_dict() == {
+    min_cpu_ms = export(folder).groupby("profile")["server_cpu_ms"].min()
+    assert (min_cpu_ms > 30).to_dict() == {
         "plain": False,
         "sleeping": False,
         "computing": True,
@@ -45,16 +47,19 @@ def test_a_servers_work_is_its_cpu_time_even_in_a_child(folder):
     assert found[found["verdict"] == "regression"]["profile"].tolist() == ["computing", "forking"]
 
 
+@pytest.mark.slow
 def test_a_servers_work_is_no_distortion(folder):
     samples = export(folder, where={"profile": "computing"})
     assert (samples["handshake_ms"] - samples["handshake_distortion_ms"]).median() > 2 * 20 + 30 - 1
 
 
+@pytest.mark.slow
 def test_a_check_has_a_row_for_the_servers_cpu(folder):
     found = check(folder, baseline={"profile": "plain"}).query("metric == 'server_cpu_ms' and baseline > 0")
     assert found.set_index("profile")["verdict"]["computing"] == "regression"
 
 
+@pytest.mark.slow
 def test_the_cipher_suite_that_a_server_chose_is_recorded(folder, tmp_path):
     """OpenSSL's servers prefer AES-256."""
     assert set(summary(folder)["cipher_suite"]) == {"TLS_AES_256_GCM_SHA384"}
@@ -62,16 +67,18 @@ def test_the_cipher_suite_that_a_server_chose_is_recorded(folder, tmp_path):
     assert set(ours["cipher_suite"]) == {"TLS_AES_128_GCM_SHA256"}
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("namespaces")
 def test_no_sample_goes_to_a_server_that_still_lingers(tmp_path):
     run_servers(tmp_path, ["lingering"], 'samples = 12\nrtt = "10ms"', lanes=3)
-    # For each connection of a process: whether it came before the server was back at its listener.
+    # The server logs, for each of its connections, whether that arrived while it was still lingering.
     lines = [line.split() for line in (tmp_path / "waiting").read_text().splitlines()]
     timed = [was_waiting for number, was_waiting in lines if int(number) > 2]
     assert len(timed) >= 12
     assert set(timed) == {"False"}
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("namespaces")
 def test_a_reply_that_never_ends_is_waited_for_no_longer_while_warming_up(tmp_path):
     out = run_servers(tmp_path, ["endless"], 'samples = 2\ntimeout = "1s"')
@@ -80,7 +87,7 @@ def test_a_reply_that_never_ends_is_waited_for_no_longer_while_warming_up(tmp_pa
     assert trial_of(sweep, sweep.cells[0], 0).untimed(2048).timeout_ns == 10**9
 
 
-@pytest.mark.parametrize(("schedstat", "waited_ns"), [(None, None), ("0 0 0", None), ("9 0 1", 0)])
+@pytest.mark.parametrize(("schedstat", "cpu_wait_ns"), [(None, None), ("0 0 0", None), ("9 0 1", 0)])
 def test_a_kernel_that_does_not_tell_of_waits_gives_null_and_not_zero(tmp_path, schedstat, cpu_wait_ns):
     pid = os.getpid()
     (thread := tmp_path / f"{pid}/task/{pid}").mkdir(parents=True)

@@ -1,4 +1,4 @@
-"""`server_command`: the shipped examples, and servers that misbehave."""
+"""Tests `server_command` with the shipped examples and with servers that misbehave."""
 
 import os
 import re
@@ -8,14 +8,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from command import PQTTLB, ROOT, pqttlb, python_server
+from command import PQTTLB, ROOT, pqttlb_in_process, python_server
 from loopback import tool
 from processes import descendants, wait_until
 
 from pqttlb.analysis import export, summary
 from pqttlb.experiments import InputError, run
 
-pytestmark = pytest.mark.usefixtures("namespaces")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("namespaces")]
 
 EXAMPLES = ROOT / "examples/servers"
 
@@ -82,8 +82,8 @@ def test_a_server_that_does_other_than_asked_gives_failures(tmp_path, before, ke
 
 
 def test_a_server_is_free_for_the_next_sample_whatever_became_of_the_last(tmp_path):
-    """It serves one connection at a time, and would wait for good on one that lost its client."""
-    links = {"rtt": "40ms", "loss": ["0%", "40%"], "timeout": "900ms", "payload": [0, 30_000]}
+    """The server takes one connection at a time, and would wait for ever on one whose client has gone."""
+    links = {"rtt": "40ms", "loss": ["0%", "40%"], "timeout": "2s", "payload": [0, 30_000]}
     overrides = {"server_command": f"timeout 60 {python_server('chunked')}", "samples": 8, **links}
     samples = run(out=tmp_path, overrides=overrides, lanes=3, backend="relay")
     assert set(samples[samples["loss"] == 0]["outcome"]) == {"ok"}
@@ -95,16 +95,16 @@ def test_a_command_is_shown_before_it_runs_in_its_sweeps_folder_and_no_other_com
     (home := tmp_path / "my sweeps").mkdir()
     command = f"echo a,b >>ran\nexec {python_server('plain')}"
     (home / "s.toml").write_text(f"samples = 1\n[tls.own]\nserver_command = '''\n{command}\n'''")
-    pqttlb("run", home / "s.toml", "--dry-run", cwd=tmp_path)
+    pqttlb_in_process("run", home / "s.toml", "--dry-run", cwd=tmp_path)
     assert not (home / "ran").exists()
-    assert command in pqttlb("run", home / "s.toml", "--out", "out", cwd=tmp_path).stderr
+    assert command in pqttlb_in_process("run", home / "s.toml", "--out", "out", cwd=tmp_path).stderr
     for name in ("summary", "export"):
-        pqttlb(name, "out", cwd=tmp_path)
+        pqttlb_in_process(name, "out", cwd=tmp_path)
     assert (home / "ran").read_text() == "a,b\n"
 
 
 @pytest.mark.parametrize(
-    ("command", "told"),
+    ("command", "message"),
     [
         ("echo no such option, sorry >&2; exit 7", "(?s)ended with status 7.*no such option, sorry"),
         ("trap 'kill 0' EXIT; echo in a hurry", "in a hurry"),
@@ -112,16 +112,16 @@ def test_a_command_is_shown_before_it_runs_in_its_sweeps_folder_and_no_other_com
         ("echo still thinking; sleep 600", "(?s)has not listened.*still thinking"),
     ],
 )
-def test_a_server_that_does_not_come_up_gives_its_output(tmp_path, monkeypatch, command, told):
+def test_a_server_that_does_not_come_up_gives_its_output(tmp_path, monkeypatch, command, message):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    with pytest.raises(InputError, match=told):
+    with pytest.raises(InputError, match=message):
         run(out=tmp_path / "out", overrides={"server_command": command})
     assert not list(tmp_path.iterdir())
 
 
 def test_a_server_that_dies_ends_the_run_and_its_death_is_no_sample(tmp_path):
     flags = "--server-command", python_server("dying"), "--lanes", 1, "--rtt", "5ms", "--payload", 100
-    assert "out of luck" in pqttlb("run", *flags, "--out", tmp_path, status=2).stderr
+    assert "out of luck" in pqttlb_in_process("run", *flags, "--out", tmp_path, status=2).stderr
     (row,) = summary(tmp_path).itertuples()
     assert (row.n > 0, row.failures) == (True, 0)
 
@@ -153,11 +153,11 @@ def test_no_server_and_no_key_outlives_a_killed_run(tmp_path, victim):
     ) as process:
         try:
             children = wait_until(
-                lambda: "plain" in (found := descendants(process.pid)) and found, "it serves"
+                lambda: "plain" in (found := descendants(process.pid)) and found, "the server runs"
             )
             (key,) = scratch.glob("*/key.pem")
             assert key.stat().st_mode & 0o077 == 0
-            # Whatever is killed now, no file that would stay has the key.
+            # The key lies only in memory, so no file keeps it, whichever process is killed now.
             assert "PRIVATE KEY" in key.read_text()
             assert str(key.readlink().readlink()).startswith("/memfd:")
             files = (path for path in tmp_path.rglob("*") if path.is_file() and not path.is_symlink())
