@@ -30,7 +30,7 @@ from .trial import Tcp, Trial
 T = TypeVar("T")
 
 _EXIT_TIMEOUT_S = 5.0
-_SUPERVISOR_NAME = "process that keeps the namespaces"
+_SUPERVISOR_NAME = "supervisor of the namespaces"
 
 
 class Testbed:

@@ -77,7 +77,7 @@ class ResultsWriter:
         self.pending_by_cell = state.pending_by_cell
         self._folder, self._stack, self._is_locked = folder, stack, is_locked
         self._manifest = state.manifest
-        self._minted = chain_info
+        self._chain_info = chain_info
         # The name of a format 1 part is never reused, even if the part was moved away, because the manifest
         # lists it as format 1.
         taken = (*(path.name for path in folder.glob(f"{SAMPLES_FOLDER}/*")), *state.manifest.format_1_parts)
@@ -136,7 +136,7 @@ class ResultsWriter:
 
     def _encode_part(self, part: _Part) -> bytes:
         cells = {sample.cell for sample in part.rows}
-        described = {cell: describe_cell(cell, self._minted[cell]) for cell in cells}
+        described = {cell: describe_cell(cell, self._chain_info[cell]) for cell in cells}
         rows = [described[sample.cell] | sample.columns(self._manifest.batch) for sample in part.rows]
         # Parts are small and many. Without the Arrow schema and dictionaries, they take half the space and
         # half the time to open.

@@ -357,7 +357,7 @@ HANDSHAKE = _profile_axis(
 )
 CHAIN_FILE = _path_axis("chain_file", "none", "Path of your own chain, in PEM", "chain.pem")
 KEY_FILE = _path_axis(
-    "key_file", "none", "Path of that chain's key; without it, a stand-in is minted", "key.pem"
+    "key_file", "none", "Path of that chain's key; without it, a stand-in with new keys is made", "key.pem"
 )
 SIGNATURE = replace(
     _profile_axis(
