@@ -21,6 +21,8 @@ from ..experiments.storage.results import read_results
 from ..experiments.sweep_loader import load_sweep
 from .causes.breakdown import breakdown_frame
 from .gate.check import check_results
+from .summaries.chosen_table import chosen_frame, chosen_warnings
+from .summaries.column_choice import choose_columns
 from .summaries.comparison import read_comparison
 
 if TYPE_CHECKING:
@@ -36,11 +38,20 @@ def summary(
     *,
     where: Mapping[str, object] | None = None,
     baseline: Mapping[str, object] | None = None,
+    columns: str | Sequence[str] = (),
+    pivot: str | None = None,
 ) -> pd.DataFrame:
-    """Returns one row for each cell, with its percentiles, their increases and their 95% intervals."""
+    """Returns one row for each cell, with its percentiles, their increases and their 95% intervals.
+
+    `columns` keeps only those named, and `pivot` gives each value of one key a column of its own.
+    """
     comparison = read_comparison(folder, where, baseline)
-    emit_result_warnings(comparison.warnings)
-    return comparison.frame
+    if not (columns or pivot):
+        emit_result_warnings(comparison.warnings)
+        return comparison.frame
+    choice = choose_columns(comparison, [columns] if isinstance(columns, str) else columns, pivot)
+    emit_result_warnings(chosen_warnings(comparison, choice))
+    return chosen_frame(comparison, choice)
 
 
 @validate_arguments

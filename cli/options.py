@@ -89,7 +89,7 @@ def with_top_level_flags(command: Callable[..., None]) -> Callable[..., None]:
     The flags that `exec` has no use for are hidden from its help, and exist so that it can say why it refuses
     them.
     """
-    return _add_setting_flags(command, [*SETTINGS, *TOP_LEVEL_AXES], ("samples", "precision", "payload"))
+    return _add_setting_flags(command, [*SETTINGS, *TOP_LEVEL_AXES], ("samples", "precision", "percentiles", "payload"))
 
 
 def _add_setting_flags(

@@ -1,7 +1,11 @@
 """This module defines `pqttlb summary`, which prints each cell's percentiles and increases."""
 
+from typing import Annotated, Literal
+
+import typer
+
 from .options import BaselineOption, FolderArgument, FormatOption, WhereOption, parse_cell_filters
-from .output import print_data
+from .output import print_data, print_warning
 
 
 def summary(
@@ -9,15 +13,37 @@ def summary(
     output_format: FormatOption = "table",
     where: WhereOption = None,
     baseline: BaselineOption = None,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAMES", help="Only these columns, as in ttlb_p95_ms,server_cpu_ms. Repeatable."),
+    ] = None,
+    pivot: Annotated[
+        str | None, typer.Option(metavar="KEY", help="A column for each value of this key, as in profile.")
+    ] = None,
+    intervals: Annotated[bool, typer.Option(help="Show the 95% intervals in a table for people.")] = True,
+    width: Annotated[
+        Literal["auto", "column", "page"],
+        typer.Option(case_sensitive=False, help="What a LaTeX table must fit."),
+    ] = "auto",
 ) -> None:
     """Print each cell's percentiles and increases.
 
-    Example: pqttlb summary DIR --where payload=200KiB --format markdown
+    Example: pqttlb summary DIR --columns ttlb_p95_ms --pivot profile --format latex
     """
+    from ..analysis.summaries.chosen_table import chosen_frame, chosen_table, chosen_warnings
+    from ..analysis.summaries.column_choice import choose_columns
     from ..analysis.summaries.comparison import read_comparison
-    from ..analysis.summaries.formats import format_frame_or_table
+    from ..analysis.summaries.formats import format_frame, format_table
     from ..analysis.summaries.summary_table import summary_table
 
     comparison = read_comparison(folder, *parse_cell_filters(where, baseline))
-    text = format_frame_or_table(output_format, lambda: comparison.frame, lambda: summary_table(comparison))
-    print_data(text)
+    choice, is_chosen = choose_columns(comparison, columns or (), pivot), bool(columns or pivot)
+    if output_format in ("csv", "json"):
+        # The whole summary has the warnings in a column, which a choice of columns may lack.
+        for warning in chosen_warnings(comparison, choice) if is_chosen else ():
+            print_warning(warning)
+        print_data(format_frame(output_format, chosen_frame(comparison, choice) if is_chosen else comparison.frame))
+    elif output_format == "table" and intervals and not is_chosen:
+        print_data(format_table(output_format, summary_table(comparison)))
+    else:
+        print_data(format_table(output_format, chosen_table(comparison, choice, has_intervals=intervals), width))

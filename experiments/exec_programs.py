@@ -16,7 +16,7 @@ from .scheduling.testbed_config import config_for
 from .sweep_loader import load_sweep
 from .sweeps.sweep import Sweep
 from .trials.from_cells import trial_of
-from .values.axes import GROUP, PAYLOAD, PRECISION, SAMPLES, TOP_LEVEL_AXES
+from .values.axes import GROUP, PAYLOAD, PERCENTILES, PRECISION, SAMPLES, TOP_LEVEL_AXES
 
 
 def execute(
@@ -53,7 +53,7 @@ def execute(
 
 
 def _single_cell_sweep(overrides: Mapping[str, object]) -> Sweep:
-    for setting in (SAMPLES, PRECISION, PAYLOAD):
+    for setting in (SAMPLES, PRECISION, PERCENTILES, PAYLOAD):
         if setting.key in overrides:
             raise InputError(f"{setting.flag}: with exec, the programs decide what is sent: leave it out")
     # Setting a profile key gives the sweep a single profile, instead of the default two.

@@ -94,17 +94,26 @@ def warnings_with_cell_names(sweep: Sweep, caveats: Mapping[Cell, Iterable[Cavea
     return [f"{warning} [{name_cells(cells)}]" for warning, cells in affected.items()]
 
 
-def typeset_value(axis: Axis[Any], value: object) -> str:
-    """Formats an axis value as a paper would print it, for example "1 Mbit/s" for `1Mbit`."""
-    text = axis.format(value)
-    if axis.unit is None:
-        return text
-    return re.sub(r"(?<=\d)(?=[a-zA-Z])", " ", "0KiB" if text == "0B" else text).replace("bit", "bit/s")
+def typeset_unit(unit: str) -> str:
+    return {"us": "µs"}.get(unit, unit.replace("bit", "bit/s"))
 
 
-def axis_label(axis: Axis[Any], value: object) -> str:
+def typeset_value(sweep: Sweep, axis: Axis[Any], value: object) -> str:
+    """Formats an axis value in the user's unit, as a paper would print it: "1 Mbit/s" for `1Mbit`."""
+    if axis.unit is None or value is None:
+        return axis.format(value)
+    text = sweep.spelling(axis, value) if value else "0" + sweep.unit_of(axis)
+    return re.sub(r"[a-zA-Z]+", lambda unit: " " + typeset_unit(unit[0]), text)
+
+
+def axis_label(sweep: Sweep, axis: Axis[Any], value: object) -> str:
     """Returns a typeset value together with a word for its axis, such as "35 ms RTT" or "3% loss"."""
-    return ("{} RTT" if axis is RTT else axis.phrase).format(typeset_value(axis, value))
+    return ("{} RTT" if axis is RTT else axis.phrase).format(typeset_value(sweep, axis, value))
+
+
+def axis_heading(axis: Axis[Any]) -> str:
+    """Returns an axis's title without its unit, for values that carry their own."""
+    return axis.title.partition(" (")[0]
 
 
 class CellLabels:
@@ -116,8 +125,8 @@ class CellLabels:
     """
 
     def __init__(self, sweep: Sweep, cells: Sequence[Cell], placed_keys: Collection[str] = ()) -> None:
-        self._cells, self._placed_keys = cells, placed_keys
-        self._profile_labels, self._link_labels = _unique_labels(sweep.profiles), _unique_labels(sweep.links)
+        self._sweep, self._cells, self._placed_keys = sweep, cells, placed_keys
+        self._profile_labels, self._link_labels = unique_labels(sweep.profiles), unique_labels(sweep.links)
         self._varying_axes = [axis for axis in AXES if len({cell[axis] for cell in cells}) > 1]
         self._link_axes = self._unplaced_varying_axes(LINK_AXES)
 
@@ -132,15 +141,15 @@ class CellLabels:
     def label(self, key: str, cell: Cell) -> str:
         """Returns the words for a cell's value for one key, such as "35 ms RTT" for the key `rtt`."""
         if key == "profile":
-            variant = _axis_labels(cell, self._unplaced_variant_axes(cell))
+            variant = self._axis_labels(cell, self._unplaced_variant_axes(cell))
             return join_with_commas(self._profile_labels[cell.profile], variant)
         if key == "link":
             axes, name = self._link_axes, self._link_labels.get(cell.link_name, "")
-            values = (len(axes) > 2 and _notable_axis_labels(cell, axes)) or _axis_labels(cell, axes)
+            values = (len(axes) > 2 and self._notable_axis_labels(cell, axes)) or self._axis_labels(cell, axes)
             return f"{name} ({values})" if name and values else name or values or cell.link
         if key == "variant":
-            return _axis_labels(cell, cell.varied) or "no variant"
-        return _axis_labels(cell, [AXIS_BY_KEY[key]])
+            return self._axis_labels(cell, cell.varied) or "no variant"
+        return self._axis_labels(cell, [AXIS_BY_KEY[key]])
 
     def combined_label(self, keys: Iterable[str], cell: Cell) -> str:
         """Returns the labels of a cell for several keys, joined with commas."""
@@ -165,7 +174,15 @@ class CellLabels:
         first, has_one_link = self._cells[0], len({cell.link_name for cell in self._cells}) == 1
         fixed = (a for a in TOP_LEVEL_AXES if a not in self._varying_axes and a.key not in self._placed_keys)
         link = self._link_labels.get(first.link_name, "") if has_one_link else ""
-        return join_with_commas(link, _notable_axis_labels(first, fixed))
+        return join_with_commas(link, self._notable_axis_labels(first, fixed))
+
+    def _axis_labels(self, cell: Cell, axes: Iterable[Axis[Any]]) -> str:
+        return join_with_commas(*(axis_label(self._sweep, axis, cell[axis]) for axis in axes))
+
+    def _notable_axis_labels(self, cell: Cell, axes: Iterable[Axis[Any]]) -> str:
+        """Labels the axes on which a cell is not at the default, and the few that are always mentioned."""
+        notable = (a for a in axes if a.key in _ALWAYS_LABELLED_KEYS or cell[a] != AXIS_DEFAULTS[a])
+        return self._axis_labels(cell, notable)
 
     def _unplaced_varying_axes(self, axes: Collection[Axis[Any]]) -> list[Axis[Any]]:
         return [axis for axis in self._varying_axes if axis in axes and axis.key not in self._placed_keys]
@@ -191,13 +208,13 @@ def baseline_name(baselines: Mapping[Cell, Cell], axes: Sequence[Axis[Any]]) -> 
 
 def baseline_label(sweep: Sweep, baselines: Mapping[Cell, Cell]) -> str:
     """Names the baselines for a figure or a finding, with the sweep's labels and typeset units."""
-    labels, links = CellLabels(sweep, list(baselines.values())), _unique_labels(sweep.links)
+    labels, links = CellLabels(sweep, list(baselines.values())), unique_labels(sweep.links)
     # When cells are compared across named links, the link's label stands for all of the link's axes.
     link_differs = any(cell.link_name != baseline.link_name for cell, baseline in baselines.items())
     axes = [axis for axis in TOP_LEVEL_AXES if not (link_differs and axis in LINK_AXES)]
 
     def name_parts(cell: Cell) -> list[str]:
-        values = (axis_label(axis, cell[axis]) for axis in axes)
+        values = (axis_label(sweep, axis, cell[axis]) for axis in axes)
         return [labels.label("profile", cell), links.get(cell.link_name, ""), *values]
 
     return join_with_commas(*(join_as_prose(t, "or") for t in _differing_name_parts(baselines, name_parts)))
@@ -211,17 +228,7 @@ def _differing_name_parts(
     return (list(dict.fromkeys(old)) for new, old in zip(of_cells, of_baselines, strict=True) if new != old)
 
 
-def _unique_labels(tables: Sequence[NamedTable]) -> dict[str, str]:
+def unique_labels(tables: Sequence[NamedTable]) -> dict[str, str]:
     """Maps the name of each profile or link to its label. A label that two share gets the name appended."""
     counts = Counter(table.label for table in tables)
     return {t.name: t.label if counts[t.label] == 1 else f"{t.label} ({t.name})" for t in tables}
-
-
-def _axis_labels(cell: Cell, axes: Iterable[Axis[Any]]) -> str:
-    return join_with_commas(*(axis_label(axis, cell[axis]) for axis in axes))
-
-
-def _notable_axis_labels(cell: Cell, axes: Iterable[Axis[Any]]) -> str:
-    """Labels the axes on which a cell is not at the default, and the few axes that are always mentioned."""
-    notable = (a for a in axes if a.key in _ALWAYS_LABELLED_KEYS or cell[a] != AXIS_DEFAULTS[a])
-    return _axis_labels(cell, notable)

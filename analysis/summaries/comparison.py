@@ -7,23 +7,22 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from math import isnan
+from math import isnan, nan
 
-import numpy as np
 import pandas as pd
 
 from ...experiments.cells.cell import Cell
 from ...experiments.cells.selection import select
 from ...experiments.statistics import estimates
 from ...experiments.statistics.estimates import UNKNOWN, Estimate
-from ...experiments.statistics.stage_times import StageTimes
+from ...experiments.statistics.order_statistics import TAIL
 from ...experiments.storage.caveats import DISTORTED, Caveat, caveats_of, distorted_percentiles
 from ...experiments.storage.cell_samples import CellSamples, samples_by_cell
 from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, describe_cell
 from ...experiments.storage.hosts import describe_hosts
 from ...experiments.storage.results import Results, read_results
 from ...experiments.values.axes import AXES, CLIENT_SIGNATURE, PAYLOAD
-from ...experiments.values.metrics import MEDIANS, MEDIANS_WITH_INTERVALS, PERCENTILES, STAGES, TIME_SUFFIXES
+from ...experiments.values.metrics import MEDIANS, MEDIANS_WITH_INTERVALS, QUANTITIES, STAGE_BY_TIME, TIME_SUFFIXES, Metric, QuantityKind, parse_metric, summary_percentiles
 from ..simulation.window_limits import receive_window_caveats
 from .baseline import find_baselines
 from .cell_names import warnings_with_cell_names
@@ -31,7 +30,7 @@ from .summary_row import SummaryRow, exact_estimate, round_estimate
 
 # A cell filter is the value of `--where` or `--baseline`: sweep keys, each with the values that it may have.
 CellFilter = Mapping[str, object]
-_TimesByStage = Mapping[str, StageTimes]
+_MEDIAN_METRICS = {name: parse_metric(name) for name in (*MEDIANS, *MEDIANS_WITH_INTERVALS)}
 
 UNTIMED_CLIENT_CHAIN = Caveat(
     "no time includes the client's chain",
@@ -50,12 +49,12 @@ def has_untimed_client_chain(cell: Cell) -> bool:
 
 @dataclass(frozen=True)
 class CellSummary:
-    """A `CellSummary` holds one cell's samples, the warnings about them, and its baseline's times."""
+    """A `CellSummary` holds one cell's samples, the warnings about them, and its baseline's samples."""
 
     samples: CellSamples
     caveats: list[Caveat]
-    cell_and_baseline_times: tuple[_TimesByStage, _TimesByStage] | None
-    """An increase is computed from these two sets of times. The pair is None if the cell has no increase."""
+    cell_and_baseline: tuple[CellSamples, CellSamples] | None
+    """An increase is computed from these two sets of samples. The pair is None if the cell has none."""
 
     @property
     def n(self) -> int:
@@ -70,20 +69,12 @@ class CellSummary:
     def cipher_suites(self) -> list[str]:
         return sorted(filter(None, set(self.samples["cipher_suite"])))
 
-    def median(self, column: str) -> Estimate:
-        """Returns the median of a per-sample column, such as a byte count or a CPU time.
-
-        A sample counts only if it has a value there, and finished the stage that the column is about.
-        """
-        values = self.samples[column][self.samples.reached("handshake" if "handshake" in column else "ttlb")]
-        return estimates.percentile(np.sort(values[~np.isnan(values)]), 50)
-
 
 @dataclass(frozen=True)
 class Comparison:
     """A `Comparison` holds the selected cells of one run, each with the baseline that it is compared with.
 
-    The `stage` that the methods take is `handshake`, `ttfb` or `ttlb`.
+    The `stage` that some methods take is the name of a time, such as `handshake` or `ttlb`.
     """
 
     results: Results
@@ -104,24 +95,42 @@ class Comparison:
     def time_ms(self, cell: Cell, stage: str, percentile: int = 50) -> Estimate:
         return estimates.time_percentile(self.summaries[cell].samples.times[stage], percentile)
 
-    def increases(self, cell: Cell, stage: str, percentile: int = 50) -> tuple[Estimate, Estimate]:
-        """Returns a percentile's increase over the cell's baseline, in milliseconds and in percent."""
-        if (pair := self.summaries[cell].cell_and_baseline_times) is None:
+    def estimate(self, cell: Cell, metric: Metric, tail: float = TAIL) -> Estimate:
+        """Returns any metric of a cell. Each end of its interval is wrong with a probability of `tail`."""
+        summary, name = self.summaries[cell], metric.quantity.name
+        if metric.increase:
+            return self.increases_in(cell, metric, tail)[metric.increase == "pct"]
+        if metric.quantity.kind is not QuantityKind.PER_CELL:
+            return _percentile_of(summary.samples, metric, tail)
+        if name == "failures_pct":
+            return estimates.share_percent(summary.failures, summary.n, tail)
+        counts = {"n": summary.n, "failures": summary.failures, "missing": summary.samples.owed}
+        return exact_estimate(counts[name] if name in counts else getattr(self.results.chain_info[cell], name) or nan)
+
+    def increases_in(self, cell: Cell, metric: Metric, tail: float = TAIL) -> tuple[Estimate, Estimate]:
+        """Returns a metric's increase over the cell's baseline, in the metric's unit and in percent."""
+        if (pair := self.summaries[cell].cell_and_baseline) is None:
             return UNKNOWN, UNKNOWN
-        new, old = (estimates.time_percentile(times[stage], percentile) for times in pair)
+        new, old = (_percentile_of(samples, metric, tail) for samples in pair)
         if self.baselines[cell] == cell and not isnan(new.value):
             return exact_estimate(0.0), exact_estimate(0.0)
         return estimates.increase(new, old), estimates.increase_percent(new, old)
 
-    def median_increase_pct(self, cell: Cell, stage: str = "ttlb") -> Estimate:
-        return self.increases(cell, stage)[1]
+    def is_distorted(self, cell: Cell, metric: Metric) -> bool:
+        """Returns whether a metric is withheld because of distortion, in the cell or else in its baseline."""
+        sides = (cell, self.baseline_or_self(cell)) if metric.increase else (cell,)
+        times = (self.summaries[side].samples.times[metric.quantity.name] for side in sides)
+        return metric.is_time and any(each.is_distorted(metric.percentile or 50) for each in times)
 
-    def why_median_is_unknown(self, cell: Cell, stage: str) -> str:
-        """Returns the reason why a median time, or its increase over the baseline, is null."""
+    def median_increase_pct(self, cell: Cell, stage: str = "ttlb") -> Estimate:
+        return self.increases_in(cell, Metric(QUANTITIES[stage], 50))[1]
+
+    def why_unknown(self, cell: Cell, metric: Metric) -> str:
+        """Returns the reason why a percentile of a time, or its increase over the baseline, is null."""
         both = [self.summaries[side].samples for side in (cell, self.baseline_or_self(cell))]
-        if any(samples.times[stage].is_distorted(50) for samples in both):
+        if any(self.is_distorted(samples.cell, metric) for samples in both):
             return "the testbed's own lateness is over a tenth of it"
-        if not any(isnan(self.time_ms(samples.cell, stage).value) for samples in both):
+        if not any(isnan(_percentile_of(samples, metric, TAIL).value) for samples in both):
             return "the clock stops before the client's chain has left"
         return "the run is unfinished" if any(samples.owed for samples in both) else "it falls among failures"
 
@@ -153,12 +162,12 @@ class Comparison:
         """Returns a cell's statistics, rounded as in the JSON output, so that both give the same verdicts."""
         summary, chain_info = self.summaries[cell], self.results.chain_info[cell]
         versions = {host.instrument_version for host in summary.samples.hosts}
-        metrics = {name: exact_estimate(summary.median(name).value) for name in MEDIANS}
-        metrics |= {name: summary.median(name) for name in MEDIANS_WITH_INTERVALS}
-        for stage in STAGES:
-            for percentile in PERCENTILES:
-                names = (f"{stage}_p{percentile}_{suffix}" for suffix in TIME_SUFFIXES)
-                values = self.time_ms(cell, stage, percentile), *self.increases(cell, stage, percentile)
+        metrics = {name: self.estimate(cell, metric) for name, metric in _MEDIAN_METRICS.items()}
+        for time in STAGE_BY_TIME:
+            for percentile in summary_percentiles(self.results.sweep.percentiles):
+                names = (f"{time}_p{percentile}_{suffix}" for suffix in TIME_SUFFIXES)
+                metric = Metric(QUANTITIES[time], percentile)
+                values = self.estimate(cell, metric), *self.increases_in(cell, metric)
                 metrics |= zip(names, values, strict=True)
         return SummaryRow(
             *(cell.id, cell.profile, cell.variant, cell.link),
@@ -167,12 +176,18 @@ class Comparison:
             failures=summary.failures,
             missing=summary.samples.owed,
             warnings="; ".join(caveat.text for caveat in summary.caveats),
-            distorted=distorted_percentiles(summary.samples),
+            distorted=distorted_percentiles(summary.samples, self.results.sweep),
             measured_on=describe_hosts(summary.samples.hosts, self.results.sweep.placement),
             instrument_version=versions.pop() if len(versions) == 1 else None,
             cipher_suite=" or ".join(summary.cipher_suites) or None,
             metrics={name: round_estimate(estimate) for name, estimate in metrics.items()},
         )
+
+
+def _percentile_of(samples: CellSamples, metric: Metric, tail: float) -> Estimate:
+    estimate = estimates.time_percentile(samples.distribution(metric.quantity), metric.percentile or 50, tail)
+    is_exact = metric.quantity.column in MEDIANS and metric.percentile is None
+    return exact_estimate(estimate.value) if is_exact else estimate
 
 
 def read_comparison(
@@ -195,17 +210,17 @@ def compare_cells(results: Results, cells: list[Cell], baseline: CellFilter, fla
         caveats = caveats_of(results.sweep, new, old) + window_caveats[cell]
         if has_untimed_client_chain(cell) or has_untimed_client_chain(baselines.get(cell, cell)):
             return CellSummary(new, [*caveats, UNTIMED_CLIENT_CHAIN], None)
-        return CellSummary(new, caveats, None if old is None else _times_in_shared_batches(new, old))
+        return CellSummary(new, caveats, None if old is None else _samples_in_shared_batches(new, old))
 
     return Comparison(results, cells, baselines, {cell: summarise(cell) for cell in samples})
 
 
-def _times_in_shared_batches(new: CellSamples, old: CellSamples) -> tuple[_TimesByStage, _TimesByStage]:
-    """Returns the times of a cell and its baseline from the batches of the run that measured both.
+def _samples_in_shared_batches(new: CellSamples, old: CellSamples) -> tuple[CellSamples, CellSamples]:
+    """Returns the samples of a cell and its baseline from the batches of the run that measured both.
 
     A host drifts between batches, so only shared batches compare fairly. If the two cells share no batch,
     all their samples are used, and `caveats_of` gives the cell a warning.
     """
     if new.batches == old.batches or not (shared := new.batches & old.batches):
-        return new.times, old.times
-    return new.in_batches(shared).times, old.in_batches(shared).times
+        return new, old
+    return new.in_batches(shared), old.in_batches(shared)

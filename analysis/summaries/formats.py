@@ -11,32 +11,20 @@ from typing import Any, cast
 import pandas as pd
 from rich.cells import cell_len
 
+from .latex_table import as_latex, escape_latex
 from .text_table import Column, TextTable
 
-_LATEX_DAGGER = r"$^\dagger$"
-_LATEX_ESCAPES = str.maketrans(
-    {
-        **{sign: "\\" + sign for sign in "&%$#_{}"},
-        # LaTeX would read a bracket or a star at the start of a row as an argument of the `\\` before it.
-        **{sign: "{" + sign + "}" for sign in "[]*"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "|": r"\textbar{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "±": r"$\pm$",
-        "–": "--",
-        "×": r"$\times$",
-    }
-)
+_FORMULA_START = r"^(\s*[-=+@])"
 
 
 def as_csv(frame: pd.DataFrame) -> str:
     """Renders a frame as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     texts = [name for name in frame.columns if not pd.api.types.is_numeric_dtype(frame[name])]
-    quoted = {name: frame[name].str.replace(r"^(\s*[-=+@])", r"'\1", regex=True) for name in texts}
-    return frame.assign(**quoted).to_csv(index=False, lineterminator="\n")
+    quoted = frame.copy()
+    for name in texts:
+        quoted[name] = frame[name].replace(_FORMULA_START, r"'\1", regex=True)
+    headings = [re.sub(_FORMULA_START, r"'\1", name) for name in frame.columns]
+    return quoted.to_csv(index=False, header=headings, lineterminator="\n")
 
 
 def frame_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
@@ -86,33 +74,6 @@ def as_markdown(table: TextTable) -> str:
     )
 
 
-def _as_latex(table: TextTable) -> str:
-    """Renders a table as a bare LaTeX `tabular` that needs no package.
-
-    The notes become LaTeX comments, from which the author can write a caption. Warnings must not go unseen,
-    so they are printed: as a dagger on each row that they concern, and as a footnote.
-    """
-
-    def row(texts: Sequence[str], mark: str = "") -> str:
-        return " & ".join(text.translate(_LATEX_ESCAPES) for text in texts) + mark + r" \\"
-
-    def footnote(warning: str) -> str:
-        place = rf"\multicolumn{{{len(table.columns)}}}{{p{{0.9\linewidth}}}}"
-        return rf"{place}{{\footnotesize {_LATEX_DAGGER}Warning: {warning.translate(_LATEX_ESCAPES)}}} \\"
-
-    return _join_lines(
-        r"\begin{tabular}{" + "".join("r" if column.is_numeric else "l" for column in table.columns) + "}",
-        r"\hline",
-        row([column.heading for column in table.columns]),
-        r"\hline",
-        *(row(texts, _LATEX_DAGGER * (index in table.warned_rows)) for index, texts in enumerate(table.rows)),
-        r"\hline",
-        *map(footnote, table.warnings),
-        r"\end{tabular}",
-        *(f"% {note}" for note in table.notes),
-    )
-
-
 def _join_lines(*lines: str) -> str:
     return "".join(f"{line}\n" for line in lines)
 
@@ -122,15 +83,17 @@ def format_frame(output_format: str, frame: pd.DataFrame) -> str:
     return as_csv(frame) if output_format == "csv" else as_json(frame_records(frame))
 
 
-def format_table(output_format: str, table: TextTable) -> str:
+def format_table(output_format: str, table: TextTable, latex_width: str = "auto") -> str:
     """Renders a table for people in the format `table`, `markdown` or `latex`."""
-    return {"table": as_plain_text, "markdown": as_markdown, "latex": _as_latex}[output_format](table)
+    if output_format == "latex":
+        return as_latex(table, latex_width)
+    return {"table": as_plain_text, "markdown": as_markdown}[output_format](table.without_groups())
 
 
 def format_sentences(output_format: str, sentences: Sequence[str]) -> str:
     """Renders one sentence on each line, escaped for the format `table`, `markdown` or `latex`."""
     if output_format == "latex":
-        return _join_lines(*(sentence.translate(_LATEX_ESCAPES) for sentence in sentences))
+        return _join_lines(*map(escape_latex, sentences))
     return _join_lines(*(map(escape_markdown, sentences) if output_format == "markdown" else sentences))
 
 

@@ -1,7 +1,10 @@
-"""This module builds the table that `pqttlb summary` prints: the few columns that a person wants to see."""
+"""This module builds the table that `pqttlb summary` prints: the few columns that a person wants to see.
+
+It calls profiles and links by the names that `--where` takes. `chosen_table.py` calls them by their labels.
+"""
 
 from collections.abc import Iterator, Sequence
-from math import isnan, nan
+from math import nan
 from typing import Any
 
 from ...experiments.cells.cell import Cell
@@ -10,15 +13,10 @@ from ...experiments.sweeps.sweep import Sweep
 from ...experiments.values.axes import LINK_AXES, PAYLOAD, TOP_LEVEL_AXES, Axis
 from .cell_names import baseline_name, join_as_prose, profile_name, varying_axes
 from .comparison import Comparison
-from .text_table import UNKNOWN_MARK, Column, TextTable, format_margins
+from .metric_columns import default_table_metrics, legend_notes, metric_column
+from .text_table import Column, TextTable
 
 _DEFAULT_CIPHER_SUITE = "TLS_AES_128_GCM_SHA256"
-_INTERVAL_NOTE = "Times in ms, with the 95% interval: ± is its wider side, and a lopsided one has both."
-_NOTES_BY_SYMBOL = {
-    "?": "±? means too few samples to tell: they do not bound the interval.",
-    "(": "An increase in brackets has an interval that includes 0, so its sign is not known.",
-    UNKNOWN_MARK: f"{UNKNOWN_MARK} is not known: the cell has no baseline, or a warning says why.",
-}
 
 
 def cell_name_columns(sweep: Sweep, cells: Sequence[Cell]) -> list[Column]:
@@ -27,7 +25,7 @@ def cell_name_columns(sweep: Sweep, cells: Sequence[Cell]) -> list[Column]:
     def axis_column(axis: Axis[Any]) -> Column:
         values = [cell[axis] for cell in cells]
         numbers = [nan if value is None else value for value in values] if axis.unit else []
-        return Column(axis.key, [axis.format(value) for value in values], sort_values=numbers)
+        return Column(axis.key, [sweep.spelling(axis, value) for value in values], sort_values=numbers)
 
     varying = varying_axes(sweep.cells)
     return [
@@ -38,27 +36,14 @@ def cell_name_columns(sweep: Sweep, cells: Sequence[Cell]) -> list[Column]:
 
 
 def summary_table(comparison: Comparison) -> TextTable:
-    cells, summaries = comparison.cells, comparison.summaries
-
-    def time_column(heading: str, percentile: int) -> Column:
-        times = [comparison.time_ms(cell, heading.lower(), percentile) for cell in cells]
-        texts = [UNKNOWN_MARK if isnan(t.value) else f"{t.value:,.1f} {format_margins(t)}" for t in times]
-        return Column(f"{heading} p{percentile}", texts, sort_values=[time.value for time in times])
-
-    columns = cell_name_columns(comparison.results.sweep, cells)
-    columns.append(Column("n", [str(summaries[cell].n) for cell in cells]))
-    if any(summaries[cell].failures for cell in cells):
-        columns.append(Column("failures", [str(summaries[cell].failures) for cell in cells]))
-    increases = [comparison.median_increase_pct(cell).value for cell in cells]
-    times = [
-        *(time_column("handshake", 50), time_column("TTLB", 50), time_column("TTLB", 90)),
-        Column("TTLB p50 increase", [_format_increase(comparison, c) for c in cells], sort_values=increases),
+    cells = comparison.cells
+    numbers = [
+        metric_column(comparison, cells, m, m.title.replace("Hand", "hand") if m.is_time else m.name)
+        for m in default_table_metrics(comparison)
     ]
-    all_texts = "".join(text for column in times for text in column.texts)
-    legend = [_INTERVAL_NOTE, *(note for symbol, note in _NOTES_BY_SYMBOL.items() if symbol in all_texts)]
-    has_warning = (summaries[c].caveats or summaries[comparison.baseline_or_self(c)].caveats for c in cells)
-    warned_rows = {index for index, caveats in enumerate(has_warning) if caveats}
-    return TextTable(columns + times, [*_setup_notes(comparison), *legend], comparison.warnings, warned_rows)
+    columns = [*cell_name_columns(comparison.results.sweep, cells), *numbers]
+    notes = [*_setup_notes(comparison), "Times are in ms.", *legend_notes(numbers)]
+    return TextTable(columns, notes, comparison.warnings)
 
 
 def _setup_notes(comparison: Comparison) -> Iterator[str]:
@@ -72,6 +57,14 @@ def _setup_notes(comparison: Comparison) -> Iterator[str]:
         setup.append("netem on the senders")
     if any(setup):
         yield "Set-up: " + "; ".join(filter(None, setup)) + "."
+    yield from measurement_notes(comparison)
+    if baseline := baseline_name(comparison.baselines, axes):
+        yield f"Increases are over {baseline}."
+
+
+def measurement_notes(comparison: Comparison) -> Iterator[str]:
+    """Yields notes on chains that are padded or stand-ins, on unusual cipher suites, and on batches."""
+    results = comparison.results
     yield from chain_notes_for({cell: results.chain_info[cell] for cell in comparison.summaries})
     profiles_by_suite: dict[str, dict[str, None]] = {}
     for cell, summary in comparison.summaries.items():
@@ -79,17 +72,5 @@ def _setup_notes(comparison: Comparison) -> Iterator[str]:
             profiles_by_suite.setdefault(suite, {})[cell.profile] = None
     for suite, profiles in profiles_by_suite.items():
         yield f"The server chose {suite}, not {_DEFAULT_CIPHER_SUITE}, in {join_as_prose(profiles)}."
-    if baseline := baseline_name(comparison.baselines, axes):
-        yield f"Increases are over {baseline}."
     if results.manifest.batch:
         yield "An increase rests on the batches that a cell shares with its baseline."
-
-
-def _format_increase(comparison: Comparison, cell: Cell) -> str:
-    """Formats the increase of a cell's median TTLB. Brackets mark an increase whose interval includes 0."""
-    if comparison.baselines.get(cell) == cell:
-        return "baseline"
-    if isnan((percent := comparison.median_increase_pct(cell)).value):
-        return UNKNOWN_MARK
-    text = f"{percent.value:+,.1f}% {format_margins(percent)}"
-    return f"({text})" if percent.is_bounded and not percent.excludes_zero else text

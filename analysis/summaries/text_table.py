@@ -18,6 +18,8 @@ class Column:
     """A numeric column is aligned to the right."""
     sort_values: Sequence[float] = ()
     """The HTML report sorts the rows by these numbers. If there are none, it sorts by the column's texts."""
+    group: str = ""
+    """The columns of a pivot that hold the same metric have its title as their group."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,17 @@ class TextTable:
     @property
     def rows(self) -> list[tuple[str, ...]]:
         return list(zip(*(column.texts for column in self.columns), strict=True))
+
+    def without_groups(self) -> "TextTable":
+        """Returns the table for a format with one line of headings.
+
+        A single group is named in a note, and several groups are named in their columns' headings.
+        """
+        groups = list(dict.fromkeys(column.group for column in self.columns if column.group))
+        if len(groups) == 1:
+            return replace(self, notes=[f"The values are {groups[0]}.", *self.notes])
+        columns = [replace(c, heading=f"{c.group}: {c.heading}") if c.group else c for c in self.columns]
+        return replace(self, columns=columns)
 
     def truncated(self, max_rows: int) -> "TextTable":
         """Returns the table with only its first rows. The warnings about all the rows are kept."""

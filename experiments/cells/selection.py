@@ -77,6 +77,7 @@ def parse_where(table: Table, key: str) -> Conditions:
 def _canonical_values(key: str, entry: Entry) -> list[str]:
     if axis := AXIS_BY_KEY.get(key):
         items = entry.items() if axis in REFERENCE_AXES else entry.texts()
+        items = entry.expand_ranges(axis.value_type, items)
         return [axis.format(entry.parse(axis.value_type, item)) for item in items]
     return [public_variant(str(item)) if key == "variant" else str(item) for item in entry.items()]
 
@@ -112,7 +113,8 @@ def _cells_by_axis_value(
         needs_absolute_path = axis.is_path and value and value.text and value not in values
         return axis.parse(absolute_path(value.text)) if needs_absolute_path else value
 
-    for item in _split_items(entry, lambda text: axis in REFERENCE_AXES and parse(text) in values):
+    items = _split_items(entry, lambda text: axis in REFERENCE_AXES and parse(text) in values)
+    for item in entry.expand_ranges(axis.value_type, items):
         value = parse(item)
         found = [cell for cell, chain_info in all_cells.items() if _has_value(cell, chain_info, axis, value)]
         if not found:

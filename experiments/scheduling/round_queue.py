@@ -104,7 +104,7 @@ class _LinkRounds:
 
     def _cannot_be_precise(self, cell: Cell) -> bool:
         count, precision = self._outstanding[cell], self._sweep.precision or 0
-        return count <= _MAX_OUTSTANDING_TO_DECIDE and not may_be_precise(self._times[cell], count, precision)
+        return count <= _MAX_OUTSTANDING_TO_DECIDE and not may_be_precise(self._times[cell], count, precision, self._sweep.percentiles)
 
 
 class RoundQueue:

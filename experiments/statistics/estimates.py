@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from math import cbrt, ceil, exp, hypot, isfinite, isnan, log, nan, sqrt
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
 from .order_statistics import MIN_SAMPLES_FOR_MEDIAN, TAIL, percentile_ranks
 from .stage_times import StageTimes, Times
@@ -37,7 +37,7 @@ class Estimate:
 UNKNOWN = Estimate(nan, nan, nan)
 
 
-def percentile(ordered: Times, percent: int) -> Estimate:
+def percentile(ordered: Times, percent: int, tail: float = TAIL) -> Estimate:
     """Returns a percentile of sorted times by the nearest-rank method, so its value is always a time that was
     measured.
     """
@@ -45,17 +45,27 @@ def percentile(ordered: Times, percent: int) -> Estimate:
     def time_at(rank: int) -> float:
         return float(ordered[rank - 1]) if 1 <= rank <= len(ordered) and isfinite(ordered[rank - 1]) else nan
 
-    return Estimate(*map(time_at, percentile_ranks(len(ordered), percent)))
+    return Estimate(*map(time_at, percentile_ranks(len(ordered), percent, tail)))
 
 
-def time_percentile(times: StageTimes, percent: int) -> Estimate:
+def time_percentile(times: StageTimes, percent: int, tail: float = TAIL) -> Estimate:
     """Returns a percentile whose lower end also allows for distortion and missing samples. A badly distorted
     one is unknown.
     """
     if times.is_distorted(percent):
         return UNKNOWN
-    measured = percentile(times.measured, percent)
-    return Estimate(measured.value, percentile(times.lowest, percent).lo or nan, measured.hi)
+    measured, lowest = (percentile(each, percent, tail) for each in (times.measured, times.lowest))
+    # A zero that was never measured stands for a sample of which nothing is known.
+    return Estimate(measured.value, lowest.lo if lowest.lo or measured.lo == 0 else nan, measured.hi)
+
+
+def share_percent(count: int, n: int, tail: float = TAIL) -> Estimate:
+    """Returns `count` in `n` as a percentage, with the Clopper–Pearson interval."""
+    if not n:
+        return UNKNOWN
+    lo = float(betaincinv(count, n - count + 1, tail)) if count else 0
+    hi = float(betaincinv(count + 1, n - count, 1 - tail)) if count < n else 1
+    return Estimate(100 * count / n, 100 * lo, 100 * hi)
 
 
 def mean(times: Sequence[float]) -> Estimate:
@@ -92,8 +102,11 @@ def increase(new: Estimate, old: Estimate) -> Estimate:
 
 
 def increase_percent(new: Estimate, old: Estimate) -> Estimate:
-    """Returns the relative increase in percent. Its interval is that of the difference of the logarithms."""
-    logs = increase(*(Estimate(log(e.value), log(e.lo), log(e.hi)) for e in (new, old)))
+    """Returns the relative increase in percent. Its interval is that of the difference of the logarithms.
+
+    A count of zero has no logarithm, so whatever rests on one is unknown.
+    """
+    logs = increase(*(Estimate(*(log(x) if x > 0 else nan for x in vars(e).values())) for e in (new, old)))
     return Estimate(*(100 * (exp(value) - 1) for value in (logs.value, logs.lo, logs.hi)))
 
 

@@ -42,7 +42,7 @@ class _Mixture:
         if not 0 < share <= 1:
             return nan
         time = float(self.times.take(np.searchsorted(self.shares, share - _WEIGHT_TOLERANCE), mode="clip"))
-        return time if isfinite(time) and time > 0 else nan
+        return time if isfinite(time) else nan
 
     def cdf_at(self, times: Times) -> NDArray[np.float64]:
         return np.minimum(self.shares[np.searchsorted(self.times, times, side="right") - 1], 1).round(9)
@@ -79,7 +79,9 @@ class Pool:
             return UNKNOWN
         _, lo, hi = percentile_ranks(self.n, percent)
         measured, lowest = self._measured.quantile, self._lowest.quantile
-        return Estimate(measured(percent / 100), lowest(lo / self.n), measured(hi / self.n))
+        # A zero that was never measured stands for a sample of which nothing is known.
+        low = lowest(lo / self.n) or (0 if measured(lo / self.n) == 0 else nan)
+        return Estimate(measured(percent / 100), low, measured(hi / self.n))
 
     def cdf(self, max_steps: int) -> Cdf:
         """Returns the CDF with the Clopper–Pearson interval at each point. It is thinned to about

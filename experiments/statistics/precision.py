@@ -1,5 +1,6 @@
 """The stopping rule: decides when a cell has enough samples for the sweep's `precision`."""
 
+from collections.abc import Sequence
 from math import inf
 
 import numpy as np
@@ -7,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from .order_statistics import percentile_ranks
 
-# A sweep's `precision` applies to these percentiles of TTLB.
-_PERCENTILES = (50, 75, 90)
+# `precision` applies to these percentiles of TTLB, unless the sweep names its own.
+DEFAULT_PERCENTILES = (50, 75, 90)
 # Every checkpoint is a chance to stop on an interval that is narrow by luck, and near a step in the
 # distribution such an interval misses the true value. Deciding by 99.9% intervals keeps the reported 95%
 # intervals true.
@@ -23,7 +24,7 @@ def checkpoint_after(count: int) -> int:
 
 
 def may_be_precise(
-    times: ArrayLike, outstanding: int, precision: float, tail: float = _STOPPING_TAIL
+    times: ArrayLike, outstanding: int, precision: float, percentiles: Sequence[int] | None = None, tail: float = _STOPPING_TAIL
 ) -> bool:
     """Tells whether the cell could still reach the precision, whatever times its `outstanding` samples turn
     out to have.
@@ -41,7 +42,7 @@ def may_be_precise(
         low = float(ordered[rank - outstanding - 1]) if rank > outstanding else 0.0
         return low, float(ordered[rank - 1]) if rank <= len(ordered) else inf
 
-    for percent in _PERCENTILES:
+    for percent in percentiles or DEFAULT_PERCENTILES:
         middle, lower, upper = percentile_ranks(n, percent, tail)
         if lower < 1 or upper > n:
             return False

@@ -14,7 +14,7 @@ from ..statistics.order_statistics import TAIL
 from ..statistics.precision import may_be_precise
 from ..sweeps.sweep import Sweep
 from ..values.axes import JITTER, JITTER_DISTRIBUTION, RTT
-from ..values.metrics import PERCENTILES, STAGES
+from ..values.metrics import QUANTITIES, STAGE_BY_TIME, STAGES, summary_percentiles
 from ..values.quantities import FRACTION, quoted
 from .cell_samples import CellSamples, samples_by_cell
 from .hosts import host_differences
@@ -38,7 +38,7 @@ def caveats_of(sweep: Sweep, samples: CellSamples, baseline: CellSamples | None 
         "some connections failed": _failed_samples(samples),
         "the run is unfinished": _unfinished_run(samples, sweep),
         "less precise than asked": _missed_precision(samples, sweep),
-        DISTORTED: _distorted_times(samples),
+        DISTORTED: _distorted_times(samples, sweep),
         "distortion is unknown": _unknown_distortion(samples),
         "the server's CPU time is unknown": _unknown_server_cpu(samples),
         "the queue overflowed": _queue_drops(samples),
@@ -50,11 +50,12 @@ def caveats_of(sweep: Sweep, samples: CellSamples, baseline: CellSamples | None 
     return [Caveat(label, text) for label, text in found.items() if text]
 
 
-def distorted_percentiles(samples: CellSamples) -> list[str]:
+def distorted_percentiles(samples: CellSamples, sweep: Sweep, times: Iterable[str] = STAGE_BY_TIME) -> list[str]:
     """Returns the names, such as `ttlb_p99`, of the summary's percentiles that are null because of
     distortion.
     """
-    return [f"{stage}_p{p}" for stage in STAGES for p in PERCENTILES if samples.times[stage].is_distorted(p)]
+    percentiles = summary_percentiles(sweep.percentiles)
+    return [f"{time}_p{p}" for time in times for p in percentiles if samples.times[time].is_distorted(p)]
 
 
 def sample_warnings(results: Results, cells: Iterable[Cell]) -> list[str]:
@@ -88,20 +89,18 @@ def _unfinished_run(samples: CellSamples, sweep: Sweep) -> str | None:
 def _missed_precision(samples: CellSamples, sweep: Sweep) -> str | None:
     if not sweep.precision or samples.owed or len(samples) < sweep.samples:
         return None
-    if may_be_precise(samples.times["ttlb"].measured, 0, sweep.precision, TAIL):
+    if may_be_precise(samples.times["ttlb"].measured, 0, sweep.precision, sweep.percentiles, TAIL):
         return None
     return (
         f"{sweep.samples} samples did not give a precision of {FRACTION.format(sweep.precision)}: allow more"
     )
 
 
-def _distorted_times(samples: CellSamples) -> str | None:
-    if not (names := distorted_percentiles(samples)):
+def _distorted_times(samples: CellSamples, sweep: Sweep) -> str | None:
+    if not (names := distorted_percentiles(samples, sweep, STAGES)):
         return None
     percents = sorted({int(name.rpartition("_p")[2]) for name in names})
-    stages = dict.fromkeys(
-        name.partition("_")[0].replace("ttfb", "TTFB").replace("ttlb", "TTLB") for name in names
-    )
+    stages = dict.fromkeys(QUANTITIES[name.rpartition("_p")[0]].phrase for name in names)
     return (
         f"distorted: the testbed's own lateness is over a tenth of {', '.join(stages)} at "
         f"{', '.join(f'p{percent}' for percent in percents)}, so no number is given there: use a quieter "

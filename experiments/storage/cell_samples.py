@@ -15,7 +15,7 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from ..cells.cell import Cell
 from ..statistics.stage_times import StageTimes, Times
 from ..trials.from_cells import is_random
-from ..values.metrics import DISTORTION_COLUMNS, STAGES
+from ..values.metrics import DISTORTION_COLUMNS, STAGE_BY_TIME, Quantity, QuantityKind
 from .hosts import StoredHost
 from .pending import find_pending
 from .results import Results
@@ -59,23 +59,34 @@ class CellSamples:
     def reached(self, stage: str) -> Mask:
         return self._column(f"reached {stage}")[self._rows]
 
-    def times_by_number(self, stage: str) -> tuple[Times, Times]:
-        """Returns each sample's time for a stage, infinite if it did not reach the stage, and its distortion
-        up to that stage.
-        """
+    def times_by_number(self, time: str) -> tuple[Times, Times]:
+        """Returns one time of each sample, infinite if the sample did not get that far, and its distortion."""
+        stage = STAGE_BY_TIME[time]
         # Format 1 has no distortion by stage, so that of the whole connection takes its place.
         partial, whole = self[DISTORTION_COLUMNS[stage]], self[DISTORTION_COLUMNS["ttlb"]]
         distortion = np.nan_to_num(np.where(np.isnan(partial), whole, partial))
-        return np.where(self.reached(stage), self[f"{stage}_ms"], inf), distortion
+        start_ms = 0 if time == stage else self["connect_ms"]
+        return np.where(self.reached(stage), self[f"{stage}_ms"] - start_ms, inf), distortion
 
     @cached_property
     def times(self) -> Mapping[str, StageTimes]:
-        """The times of each stage. A redrawn sample replaced one that was probably slower, so it counts as
+        """The samples of each time. A redrawn sample replaced one that was probably slower, so it counts as
         missing.
         """
         kept, missing = ~self.redrawn, self.missing + int(self.redrawn.sum())
-        by_number = {stage: self.times_by_number(stage) for stage in STAGES}
+        by_number = {time: self.times_by_number(time) for time in STAGE_BY_TIME}
         return {s: StageTimes.of(ms[kept], delay[kept], missing) for s, (ms, delay) in by_number.items()}
+
+    def distribution(self, quantity: Quantity) -> StageTimes:
+        """Returns the sorted samples of a time, a count or a CPU time.
+
+        A count or a CPU time leaves out each sample that lacks it, or that did not finish its stage.
+        """
+        if quantity.kind is QuantityKind.TIME:
+            return self.times[quantity.name]
+        values = self[quantity.column][self.reached("handshake" if "handshake" in quantity.name else "ttlb")]
+        ordered = np.sort(values[~np.isnan(values)])
+        return StageTimes(ordered, ordered)
 
     @cached_property
     def redrawn(self) -> Mask:

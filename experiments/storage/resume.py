@@ -66,7 +66,7 @@ def _sampling_plan(sweep: Sweep) -> object:
     """Returns all that decides which samples a batch takes. A change in it begins a new batch, and a change
     of labels does not.
     """
-    return sweep.samples, sweep.precision, set(sweep.cells), sweep.default_baselines
+    return sweep.samples, sweep.precision and (sweep.precision, sweep.percentiles), set(sweep.cells), sweep.default_baselines
 
 
 def _sweep_difference(old: Sweep, new: Sweep) -> str | None:

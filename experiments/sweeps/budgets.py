@@ -6,18 +6,11 @@ from math import isfinite
 from ..cells.cell import Cell
 from ..cells.selection import ChainInfoByCell, Conditions, parse_where, select
 from ..errors import InputError, suggestion
-from ..values.metrics import COLUMNS_WITH_INTERVALS, MEDIANS
+from ..values.metrics import MEDIANS, columns_with_intervals
 from ..values.quantities import DURATION, PERCENT, SIZE, ValueType, quoted
 from ..values.table import Table, normalise_key
 
 KEYS = ("metric", "max", "where")
-BUDGET_METRICS = (
-    "failures",
-    "chain_bytes",
-    "client_chain_bytes",
-    *MEDIANS,
-    *(name + end for name in COLUMNS_WITH_INTERVALS for end in ("", "_lo", "_hi")),
-)
 
 
 @dataclass(frozen=True)
@@ -37,8 +30,15 @@ class Budget:
         return select(all_cells, self.where, f"{self.origin}where")
 
 
-def read_budgets(top: Table) -> tuple[Budget, ...]:
-    return tuple(map(_read_budget, top.numbered_tables("budget").values()))
+def budget_metrics(percentiles: tuple[int, ...]) -> list[str]:
+    """Returns the columns that a budget may name, in a sweep with these `percentiles`."""
+    ends = (name + end for name in columns_with_intervals(percentiles) for end in ("", "_lo", "_hi"))
+    return ["failures", "chain_bytes", "client_chain_bytes", *MEDIANS, *ends]
+
+
+def read_budgets(top: Table, percentiles: tuple[int, ...]) -> tuple[Budget, ...]:
+    metrics = budget_metrics(percentiles)
+    return tuple(_read_budget(table, metrics) for table in top.numbered_tables("budget").values())
 
 
 def write_budget(budget: Budget) -> dict[str, object]:
@@ -46,15 +46,15 @@ def write_budget(budget: Budget) -> dict[str, object]:
     return {"metric": budget.metric, "max": budget.limit, **where}
 
 
-def _read_budget(table: Table) -> Budget:
+def _read_budget(table: Table, metrics: list[str]) -> Budget:
     table.refuse_unknown_keys(KEYS, {})
     for key in ("metric", "max"):
         if key not in table.entries:
             example = 'metric = "ttlb_p90_increase_pct" and max = 10'
             raise InputError(f"{table.prefix}{key}: a budget needs one, as in {example}")
-    if (metric := normalise_key(table.text("metric", "")).replace(" ", "_")) not in BUDGET_METRICS:
+    if (metric := normalise_key(table.text("metric", "")).replace(" ", "_")) not in metrics:
         raise table.entries["metric"].error(
-            f"{quoted(metric)} is no number in the summary: {suggestion(metric, BUDGET_METRICS)}"
+            f"{quoted(metric)} is no number in the summary: {suggestion(metric, metrics)}"
         )
     limit = table.entries["max"].one(ValueType(lambda given: _parse_limit(given, metric), str))
     return Budget(metric, limit, parse_where(table, "where"), table.prefix)

@@ -14,6 +14,7 @@ from ..values.axes import (
     CLIENT_SIGNATURE,
     LINK_AXES,
     PAYLOAD,
+    PERCENTILES,
     PLACEMENT,
     PRECISION,
     PROFILE_AXES,
@@ -30,7 +31,7 @@ from ..values.references import Reference
 from ..values.table import Table, ValuesByAxis, normalise_key
 from .budgets import read_budgets, write_budget
 from .figures import Figure, read_figures, write_figure
-from .sweep import Grid, NamedTable, Sweep
+from .sweep import Grid, NamedTable, Sweep, spell
 
 _WHERE_KEYS_BELONG = {
     **{
@@ -51,6 +52,7 @@ def read_sweep(name: str, top: Table, folder: Path) -> Sweep:
         name=name,
         samples=top.setting(SAMPLES),
         precision=top.setting(PRECISION),
+        percentiles=top.setting(PERCENTILES),
         seed=top.setting(SEED),
         timeout_ns=top.setting(TIMEOUT),
         placement=top.setting(PLACEMENT),
@@ -59,7 +61,7 @@ def read_sweep(name: str, top: Table, folder: Path) -> Sweep:
         links=tuple(_read_link(name, table) for name, table in links.items()),
         grids=tuple(_read_grid(table, profiles, links) for table in top.numbered_tables("grid").values()),
         figures=read_figures(top),
-        budgets=read_budgets(top),
+        budgets=read_budgets(top, top.setting(PERCENTILES) or ()),
         folder=folder,
     )
     return _default_payload_for_mutual_tls(sweep)
@@ -78,9 +80,10 @@ def _default_payload_for_mutual_tls(sweep: Sweep) -> Sweep:
 
 
 def read_figure_file(top: Table) -> tuple[Figure, ...]:
-    """Reads the figures of a file, and ignores any sweep around them."""
+    """Reads the figures of a file. Of a sweep around them, only `percentiles` counts."""
     _check_top_level_keys(top)
-    return read_figures(top)
+    percentiles = top.setting(PERCENTILES) or ()
+    return tuple(replace(f, percentiles=f.percentiles or percentiles) for f in read_figures(top))
 
 
 def _check_top_level_keys(top: Table) -> None:
@@ -117,6 +120,7 @@ def write_sweep(sweep: Sweep, *, is_public: bool = True) -> dict[str, object]:
     document: dict[str, object] = {
         SAMPLES.key: sweep.samples,
         PRECISION.key: PRECISION.format(sweep.precision),
+        PERCENTILES.key: list(sweep.percentiles or ()) or PERCENTILES.default_text,
         SEED.key: sweep.seed,
         TIMEOUT.key: TIMEOUT.format(sweep.timeout_ns),
         PLACEMENT.key: sweep.placement,
@@ -193,7 +197,7 @@ def _write_named_tables(sweep: Sweep, tables: Iterable[NamedTable]) -> dict[str,
 
 def _write_axis_values(choices: ValuesByAxis) -> dict[str, object]:
     formatted = {
-        axis: [value if isinstance(value, Reference) else axis.format(value) for value in choice.values]
+        axis: [value if isinstance(value, Reference) else spell(axis, value, choice.written) for value in choice.values]
         for axis, choice in choices.items()
     }
     return {axis.key: texts if choices[axis].listed else texts[0] for axis, texts in formatted.items()}

@@ -1,8 +1,9 @@
 """Defines the parsed sweep, and expands it to its cells."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from math import prod
 from pathlib import Path
@@ -21,6 +22,7 @@ from ..values.axes import (
     TOP_LEVEL_AXES,
     Axis,
 )
+from ..values.quantities import as_decimal
 from ..values.table import ValuesByAxis
 from .budgets import Budget
 from .figures import Figure
@@ -82,6 +84,8 @@ class Sweep:
     name: str
     samples: int
     precision: float | None
+    percentiles: tuple[int, ...] | None
+    """The percentiles that the user cares about. With None, each kind of output has its own."""
     seed: int
     timeout_ns: int | None
     """The time that one connection may take. With None, each cell gets a timeout that suits it."""
@@ -131,6 +135,26 @@ class Sweep:
             if (cell.profile, cell.variant) == (first.profile, first.variant)
         }
         return {cell: found[cell.comparison_key] for cell in self.cells if cell.comparison_key in found}
+
+    def spelling(self, axis: Axis[Any], value: object) -> str:
+        """Returns a value in the unit in which the user wrote it, such as `64kB`, which is also `62.5KiB`."""
+        return spell(axis, value, self._written[axis])
+
+    def unit_of(self, axis: Axis[Any]) -> str:
+        """Returns the unit in which to show a numeric axis: of those that the user wrote, the one that gives
+        the shortest numbers.
+        """
+        sizes, written = axis.value_type.units, self._written[axis]
+        units = [unit for _, unit in written.values()] or [u for u in sizes if sizes[u] == axis.unit]
+        return min(dict.fromkeys(units), key=lambda u: sum(len(f"{v / sizes[u]:.10g}") for v in written))
+
+    @cached_property
+    def _written(self) -> dict[Axis[Any], dict[Any, tuple[Decimal, str]]]:
+        written: dict[Axis[Any], dict[Any, tuple[Decimal, str]]] = {axis: {} for axis in AXES}
+        for table in (self, *self.profiles, *self.links, *self.grids):
+            for axis, choice in table.choices.items():
+                written[axis] |= choice.written
+        return written
 
     def origin(self, cell: Cell, axis: Axis[Any]) -> str:
         """Returns the file and key, or the flag, that gave the cell its value for this axis."""
@@ -201,6 +225,11 @@ class Sweep:
                 f"{self.name} has more than {MAX_CELLS:,} cells: shorten a list, or use [[grid]]"
             )
         return list(self._cell_groups())
+
+
+def spell(axis: Axis[Any], value: object, written: Mapping[Any, tuple[Decimal, str]]) -> str:
+    """Formats a value with the number and the unit that `written` has for it, if it has any."""
+    return as_decimal(written[value][0]) + written[value][1] if value in written else axis.format(value)
 
 
 def _tables_named(tables: Iterable[NamedTable], names: Iterable[str]) -> list[NamedTable]:

@@ -17,6 +17,7 @@ from .quantities import (
     DURATION,
     FRACTION,
     KERNEL_NAME,
+    PERCENTILE_LIST,
     RATE,
     SIZE,
     ValueType,
@@ -40,12 +41,14 @@ class Scope(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Setting(Generic[T]):
-    """A key of a sweep that takes exactly one value, such as `samples`."""
+    """A key of a sweep that is the same for all of its cells, such as `samples`."""
 
     key: str
     value_type: ValueType[T]
     default_text: str
     help_text: str
+    is_list: bool = field(default=False, kw_only=True)
+    """Whether the one value is written as a list, as that of `percentiles` is."""
 
     def parse(self, given: object) -> T:
         return self.value_type.parse(given)
@@ -108,7 +111,14 @@ PRECISION = Setting(
     "precision",
     FRACTION.within(0.0001, 0.5).or_none("off"),
     "off",
-    "Stop a link short of its samples once TTLB p50, p75 and p90 are known this well",
+    "Stop a link short of its samples once the percentiles of its TTLB are known this well",
+)
+PERCENTILES = Setting(
+    "percentiles",
+    PERCENTILE_LIST.or_none("auto"),
+    "auto",
+    "Those that tables, findings, figures and precision go by, as in 50,99",
+    is_list=True,
 )
 SEED = Setting(
     "seed", COUNT.within(0, 2**63 - 1), "1", "Decides the order of samples, and their loss and jitter"
@@ -217,7 +227,7 @@ QUEUE = Axis(
 )
 MTU = Axis(
     "mtu",
-    replace(SIZE, format=str).within(576, 16_000),
+    replace(SIZE, format=str, units=COUNT.units).within(576, 16_000),
     str(DEFAULT_MTU),
     "Largest IP packet, in bytes",
     Scope.LINK,
@@ -432,7 +442,7 @@ SERVER_COMMAND = _profile_axis(
     "./serve",
 )
 
-SETTINGS: tuple[Setting[Any], ...] = (SAMPLES, PRECISION, SEED, TIMEOUT, PLACEMENT)
+SETTINGS: tuple[Setting[Any], ...] = (SAMPLES, PRECISION, PERCENTILES, SEED, TIMEOUT, PLACEMENT)
 AXES: tuple[Axis[Any], ...] = (
     GROUP,
     SIGNATURE,

@@ -7,7 +7,7 @@ flag.
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from numbers import Real
 from typing import Generic, Self, TypeVar
@@ -32,6 +32,7 @@ _NS_PER_UNIT = {unit: scale for scale, units in _TIME_UNITS.items() for unit in 
 _SI_PREFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 _BIT_UNITS = ("bit", "bit/s", "bits/s", "bps")
 _BPS_PER_UNIT = {prefix + bits: scale for prefix, scale in _SI_PREFIXES.items() for bits in _BIT_UNITS}
+_RATE_UNITS = {"Gbit": 10**9, "Mbit": 10**6, "kbit": 10**3, "bit": 1}
 _SIZE_UNITS = {"GiB": 2**30, "GB": 10**9, "MiB": 2**20, "MB": 10**6, "KiB": 2**10, "kB": 10**3, "B": 1}
 _BYTES_PER_UNIT = {"": 1, "byte": 1, "bytes": 1} | {unit.lower(): n for unit, n in _SIZE_UNITS.items()}
 
@@ -42,6 +43,20 @@ class ValueType(Generic[T]):
 
     parse: Callable[[object], T]
     format: Callable[[T], str]
+    units: Mapping[str, float] = field(default_factory=dict[str, float], compare=False)
+    """The size of each unit in which a number of this type can be shown. It is empty for names."""
+    unlimited: "ValueType[Any] | None" = None
+    """The same type without its minimum and maximum, if it has any. The step of a range has that type."""
+
+    def as_written(self, given: object) -> tuple[Decimal, str] | None:
+        """Returns the number that the user wrote and the usual name of its unit, or None for zero or a word."""
+        if not self.units or not isinstance(value := self.parse(given), int | float) or not value:
+            return None
+        number = _split_number_and_unit(given, "")[0]
+        # A parser rounds to the byte or the nanosecond, so the unit's size is matched only roughly.
+        errors = {unit: abs(float(number) * size / value - 1) for unit, size in self.units.items()}
+        unit = min(errors, key=errors.__getitem__)
+        return (number, unit) if errors[unit] < 0.01 else None
 
     def within(self: "ValueType[Number]", minimum: Number, maximum: Number) -> "ValueType[Number]":
         def parse(given: object) -> Number:
@@ -51,13 +66,15 @@ class ValueType(Generic[T]):
                 )
             return value
 
-        return replace(self, parse=parse)
+        return replace(self, parse=parse, unlimited=self)
 
     def or_none(self: Self, word: str) -> "ValueType[T | None]":
         """Returns the same type, extended by a word such as "auto" that stands for None."""
         return ValueType(
             lambda given: None if str(given).strip().lower() == word else self.parse(given),
             lambda value: word if value is None else self.format(value),
+            self.units,
+            self.unlimited,
         )
 
 
@@ -81,7 +98,7 @@ def _split_number_and_unit(given: object, example: str) -> tuple[Decimal, str]:
     raise InputError(f"cannot read {quoted(given)}: write it like {example}")
 
 
-def _as_decimal(number: Decimal) -> str:
+def as_decimal(number: Decimal) -> str:
     return f"{number.normalize():f}"
 
 
@@ -98,20 +115,20 @@ def _refuse_thousands_point(given: object, number: Decimal, unit: str) -> None:
 def _parse_duration_ns(given: object) -> int:
     number, unit = _split_number_and_unit(given, '"35ms"')
     if not unit and number:
-        raise _ambiguity(given, f"{_as_decimal(number)}ms", f"{_as_decimal(number)}s")
+        raise _ambiguity(given, f"{as_decimal(number)}ms", f"{as_decimal(number)}s")
     if unit and unit.lower() not in _NS_PER_UNIT:
         raise InputError(f"{quoted(given)} has no unit of time: use us, ms, s or min")
     return round(number * _NS_PER_UNIT.get(unit.lower(), 0))
 
 
 def _format_duration(ns: int) -> str:
-    return f"{ns // 10**9}s" if ns and ns % 10**9 == 0 else _as_decimal(Decimal(ns) / 10**6) + "ms"
+    return f"{ns // 10**9}s" if ns and ns % 10**9 == 0 else as_decimal(Decimal(ns) / 10**6) + "ms"
 
 
 def _parse_rate_bps(given: object) -> int:
     number, unit = _split_number_and_unit(given, '"100Mbit"')
     if not unit and number:
-        raise _ambiguity(given, f"{_as_decimal(number)}Mbit", f"{_as_decimal(number)}bit")
+        raise _ambiguity(given, f"{as_decimal(number)}Mbit", f"{as_decimal(number)}bit")
     # In a rate, letter case matters: Mb is megabits, while MB and MBps are megabytes.
     if match := re.fullmatch(r"([kKMG])b(/s)?", unit):
         unit = match[1] + "bit"
@@ -124,9 +141,8 @@ def _parse_rate_bps(given: object) -> int:
 
 
 def _format_rate(bps: int) -> str:
-    units = {"Gbit": 10**9, "Mbit": 10**6, "kbit": 10**3}
     return next(
-        (_as_decimal(Decimal(bps) / scale) + unit for unit, scale in units.items() if bps >= scale),
+        (as_decimal(Decimal(bps) / scale) + unit for unit, scale in _RATE_UNITS.items() if bps >= scale),
         f"{bps}bit",
     )
 
@@ -134,7 +150,7 @@ def _format_rate(bps: int) -> str:
 def _parse_size_bytes(given: object) -> int:
     number, unit = _split_number_and_unit(given, '"200KiB"')
     if unit.lower() in ("k", "m", "g"):
-        raise _ambiguity(given, f"{_as_decimal(number)}{unit.upper()}iB", f"{_as_decimal(number)}{unit}B")
+        raise _ambiguity(given, f"{as_decimal(number)}{unit.upper()}iB", f"{as_decimal(number)}{unit}B")
     # Kb, Mb and Gb usually mean bits, but people also write them for bytes.
     if unit in ("Kb", "Mb", "Gb"):
         scale = _SI_PREFIXES[unit[0].lower()]
@@ -151,16 +167,16 @@ def _parse_size_bytes(given: object) -> int:
 def _format_size(size: int) -> str:
     for unit, scale in _SIZE_UNITS.items():
         if size >= scale and size % (512 if unit == "KiB" else scale) == 0:
-            return _as_decimal(Decimal(size) / scale) + unit
+            return as_decimal(Decimal(size) / scale) + unit
     return f"{size}B"
 
 
 def _parse_fraction(given: object) -> float:
     number, unit = _split_number_and_unit(given, '"3%"')
     if not unit and 0 < number <= 1:
-        raise _ambiguity(given, f"{_as_decimal(number)}%", f"{_as_decimal(number * 100)}%")
+        raise _ambiguity(given, f"{as_decimal(number)}%", f"{as_decimal(number * 100)}%")
     if not unit and 1 < number <= 100:
-        raise InputError(f'{quoted(given)} has no unit: write "{_as_decimal(number)}%"')
+        raise InputError(f'{quoted(given)} has no unit: write "{as_decimal(number)}%"')
     if unit not in ("", "%") or not 0 <= number <= 100:
         raise InputError(f"{quoted(given)} is out of range: use 0% to 100%")
     return float(abs(number) / 100)
@@ -180,6 +196,13 @@ def _parse_count(given: object) -> int:
     if unit or number != int(number):
         raise InputError(f"{quoted(given)} is not a whole number: write it like 10, with digits only")
     return int(number)
+
+
+def _parse_percentiles(given: object) -> tuple[int, ...]:
+    texts = [re.sub(r"^p|(%|th)$", "", text.strip().lower()) for text in str(given).split(",")]
+    if not all(re.fullmatch(r"[1-9][0-9]?", text) for text in texts):
+        raise InputError(f"cannot read {quoted(given)}: write whole percentiles from 1 to 99, as in [50, 95]")
+    return tuple(sorted(set(map(int, texts))))
 
 
 def _parse_burst_length(given: object) -> float:
@@ -234,12 +257,13 @@ def names(aliases: Mapping[str, tuple[str, ...]]) -> ValueType[str]:
     return ValueType(parse, str)
 
 
-DURATION = ValueType(_parse_duration_ns, _format_duration)
-RATE = ValueType(_parse_rate_bps, _format_rate)
-SIZE = ValueType(_parse_size_bytes, _format_size)
-FRACTION = ValueType(_parse_fraction, lambda fraction: _as_decimal(Decimal(repr(fraction)) * 100) + "%")
-COUNT = ValueType(_parse_count, str)
-BURST_LENGTH = ValueType(_parse_burst_length, lambda run: _as_decimal(Decimal(repr(run))))
+DURATION = ValueType(_parse_duration_ns, _format_duration, {"min": 60 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3})
+RATE = ValueType(_parse_rate_bps, _format_rate, _RATE_UNITS)
+SIZE = ValueType(_parse_size_bytes, _format_size, _SIZE_UNITS)
+FRACTION = ValueType(_parse_fraction, lambda fraction: as_decimal(Decimal(repr(fraction)) * 100) + "%", {"%": 0.01})
+COUNT = ValueType(_parse_count, str, {"": 1})
+BURST_LENGTH = ValueType(_parse_burst_length, lambda run: as_decimal(Decimal(repr(run))), {"": 1})
 KERNEL_NAME = ValueType(_parse_kernel_name, str)
 # Unlike FRACTION, a PERCENT may have any size and sign, and "10%" is parsed as 10.
 PERCENT = ValueType(_parse_percent, lambda percent: f"{percent:g}%")
+PERCENTILE_LIST = ValueType(_parse_percentiles, lambda percentiles: ",".join(map(str, percentiles)))

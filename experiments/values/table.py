@@ -3,16 +3,17 @@ key.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, TypeVar, cast
 
 from ..errors import InputError, suggestion
 from .axes import Axis, Setting
 from .quantities import ValueType, quoted
+from .ranges import MAX_VALUES, expand_range
 
 T = TypeVar("T")
 
-MAX_VALUES = 10_000
 MAX_TABLES = 1000
 
 
@@ -27,6 +28,8 @@ class AxisValues:
     """The file and key, or the flag, that gave the values. Error messages begin with it."""
     is_default: bool = False
     """Whether the key was left out, so that the value is the axis's default."""
+    written: Mapping[Any, tuple[Decimal, str]] = field(default_factory=dict[Any, tuple[Decimal, str]])
+    """The number and the unit in which the user wrote each value, unless that is zero or a word."""
 
 
 ValuesByAxis = Mapping[Axis[Any], AxisValues]
@@ -61,6 +64,18 @@ class Entry:
             return value_type.parse(given)
         except InputError as error:
             raise self.error(error) from None
+
+    def expand_ranges(self, value_type: ValueType[T], items: Iterable[object]) -> list[object]:
+        """Returns the items with each range replaced by its values."""
+        expanded: list[object] = []
+        for item in items:
+            try:
+                expanded += expand_range(item, value_type)
+            except InputError as error:
+                raise self.error(error) from None
+            if len(expanded) > MAX_VALUES:
+                raise self.error(f"it has over {MAX_VALUES:,} values: take a larger step")
+        return expanded
 
     def one(self, value_type: ValueType[T]) -> T:
         if len(items := self.items()) > 1:
@@ -124,6 +139,8 @@ class Table:
 
     def setting(self, setting: Setting[T]) -> T:
         entry = self.entries.get(setting.key)
+        if entry and setting.is_list:
+            return entry.parse(setting.value_type, ",".join(entry.texts()))
         return entry.one(setting.value_type) if entry else setting.default
 
     def value(self, key: str, value_type: ValueType[T]) -> T | None:
@@ -134,8 +151,15 @@ class Table:
         choices: dict[Axis[Any], AxisValues] = {}
         for axis in axes:
             if entry := self.entries.get(axis.key):
-                values = tuple(dict.fromkeys(entry.parse(axis.value_type, item) for item in entry.items()))
-                choices[axis] = AxisValues(values, isinstance(entry.value, list), entry.origin)
+                items = entry.expand_ranges(axis.value_type, entry.items())
+                values = [entry.parse(axis.value_type, item) for item in items]
+                pairs = zip(values, map(axis.value_type.as_written, items), strict=True)
+                choices[axis] = AxisValues(
+                    tuple(dict.fromkeys(values)),
+                    listed=isinstance(entry.value, list) or items != [entry.value],
+                    origin=entry.origin,
+                    written={value: written for value, written in pairs if written},
+                )
             elif with_defaults:
                 choices[axis] = AxisValues((axis.default,), False, self.prefix + axis.key, is_default=True)
         return choices

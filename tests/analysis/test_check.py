@@ -16,7 +16,7 @@ from pqttlb.analysis.gate.check import check_results
 from pqttlb.analysis.gate.formats import CHECK_FORMATS
 from pqttlb.analysis.summaries.formats import frame_records
 from pqttlb.experiments import InputError
-from pqttlb.experiments.sweeps.budgets import BUDGET_METRICS
+from pqttlb.experiments.sweeps.budgets import budget_metrics
 
 SWEEP = "[tls.pq]\n"
 DEFAULT_COUNTS = {
@@ -378,7 +378,7 @@ def test_a_budget_on_a_clients_chain_is_not_known_in_a_cell_that_has_none(tmp_pa
 
 
 def test_every_number_that_a_budget_can_name_is_in_the_summary(run_of):
-    assert set(BUDGET_METRICS) <= set(summary(run_of()).select_dtypes("number"))
+    assert set(budget_metrics(())) <= set(summary(run_of()).select_dtypes("number"))
 
 
 def test_within_one_run_there_is_no_drift_to_allow_for(tmp_path):
