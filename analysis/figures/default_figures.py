@@ -1,89 +1,126 @@
 """This module chooses the figures for a sweep that declares none, from the axes that vary in it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ...experiments.cells.cell import Cell
-from ...experiments.sweeps.figures import Figure
+from ...experiments.sweeps.figures import PERCENTILE, Figure
 from ...experiments.sweeps.sweep import Sweep
-from ...experiments.values.axes import CHAIN, CLIENT_CHAIN, PAYLOAD, TOP_LEVEL_AXES, Axis
+from ...experiments.trials.from_cells import is_random
+from ...experiments.values.axes import CHAIN, HANDSHAKE, PAYLOAD, TOP_LEVEL_AXES, Axis
+from ...experiments.values.metrics import QUANTITIES, Metric
+from ..simulation.prediction import scenario_for, why_outside_model
 from ..summaries.cell_names import CellLabels
 from ..summaries.comparison import Comparison
+from ..summaries.metric_columns import whole_connection_time
+from ..summaries.swept_axes import swept_axes, value_count
 from .charts import STYLE_COUNT
 
-_MAX_OVERVIEW_PANELS = 9
+_MAX_PANELS, _MAX_GRID_COLUMNS = 12, 4
+# A figure that shows a selection of the cells has at most this many panels.
+_MAX_SELECTED_PANELS = 6
+_HANDSHAKE = QUANTITIES["handshake"]
 
 
 def default_figures(comparison: Comparison) -> Iterator[Figure]:
     sweep, cells = comparison.results.sweep, comparison.cells
-    payloads = [PAYLOAD.format(size) for size in sorted({cell[PAYLOAD] for cell in cells})]
+    time, has_payload = whole_connection_time(cells), any(cell[PAYLOAD] for cell in cells)
     if compared := comparison.compared_cells:
-        yield replace(_overview_figure("ttlb-increase", sweep, compared), increase="pct")
-        yield from _heatmap_if_large(sweep, compared)
-        smallest = min(cell[PAYLOAD] for cell in compared)
+        yield _overview_figure("ttlb-increase", Metric(time, increase="pct"), sweep, compared)
+        yield from _heatmap_if_large(Metric(time, increase="pct"), sweep, compared)
         # The handshake does not depend on the payload, so its figure needs only one payload. If no cell has a
         # payload, the figure of TTLB already shows the handshake.
         if any(cell[PAYLOAD] for cell in compared):
-            bars = _bar_figure("handshake-increase", sweep, [c for c in compared if c[PAYLOAD] == smallest])
-            where = {PAYLOAD.key: [PAYLOAD.format(smallest)]}
-            yield replace(bars, time="handshake", increase="ms", where=where)
-    yield replace(_overview_figure("ttlb", sweep, cells), percentiles=(50,))
-    is_large = len({cell.comparison_key for cell in cells}) > 2 * _MAX_OVERVIEW_PANELS
-    yield Figure("ttlb-cdf", "cdf", where={PAYLOAD.key: payloads[-1:]} if is_large else {})
-    if payloads != ["0B"]:
-        yield Figure("handshake-cdf", "cdf", "handshake", where={PAYLOAD.key: payloads[:1]})
+            where, kept = _at_payload(compared, min(cell[PAYLOAD] for cell in compared))
+            yield replace(_overview_figure("handshake-increase", Metric(_HANDSHAKE, increase="absolute"), sweep, kept), where=where)
+    yield _overview_figure("ttlb", Metric(time), sweep, cells)
+    yield from cliff_figures(comparison)
+    largest, smallest = (_at_payload(cells, pick(cell[PAYLOAD] for cell in cells)) for pick in (max, min))
+    where, kept = largest if len({cell.comparison_key for cell in cells}) > _MAX_SELECTED_PANELS else ({}, cells)
+    yield _with_few_panels(Figure("ttlb-cdf", "cdf", (Metric(time),), where=where), sweep, kept)
+    if has_payload:
+        yield _with_few_panels(Figure("handshake-cdf", "cdf", (Metric(_HANDSHAKE),), where=smallest[0]), sweep, smallest[1])
 
 
-def _overview_figure(name: str, sweep: Sweep, cells: Sequence[Cell]) -> Figure:
-    """Returns a line chart along the best numeric axis, or a bar chart if no numeric axis varies.
+def cliff_figures(comparison: Comparison) -> list[Figure]:
+    """Returns the figure of handshake time against chain size, if the model covers cells with a chain."""
+    sweep, chain_info = comparison.results.sweep, comparison.results.chain_info
+    covered = [
+        cell
+        for cell in comparison.cells
+        if cell[HANDSHAKE] != "resumed" and not why_outside_model(sweep, scenario_for(cell, chain_info[cell].flights))
+    ]
+    if not covered:
+        return []
+    _, covered = _at_payload(covered, min(cell[PAYLOAD] for cell in covered))
+    narrowed = (a for a in (*TOP_LEVEL_AXES, HANDSHAKE) if value_count(covered, a) < value_count(comparison.cells, a))
+    where = {axis.key: _formatted_values(covered, axis) for axis in narrowed}
+    where |= {"profile": list(dict.fromkeys(cell.profile for cell in covered))}
+    figure = Figure("cliffs", "line", (Metric(_HANDSHAKE, 50),), x=(CHAIN.key,), where=where)
+    return [_with_few_panels(figure, sweep, covered)]
 
-    The lines show three percentiles if that takes few panels, and otherwise only the median.
+
+def _overview_figure(name: str, metric: Metric, sweep: Sweep, cells: Sequence[Cell]) -> Figure:
+    """Returns a figure of all the cells: along the axis with the most values, or as bars if that has only two.
+
+    It shows the sweep's percentiles, or else the median, with p90 if a link has loss or jitter.
     """
-    if not (axes := _numeric_axes(cells)):
-        return _bar_figure(name, sweep, cells)
-    labels = CellLabels(sweep, cells, [axes[0].key])
-    profiles = len({labels.value("profile", cell) for cell in cells})
-    panel_keys = _setting_keys(labels)
-    panels = len({tuple(labels.value(key, cell) for key in panel_keys) for cell in cells})
-    figure = Figure(name, "line", x=(axes[0].key,))
-    if panels * (1 if profiles == 1 else 3) <= _MAX_OVERVIEW_PANELS:
-        return figure
-    color_keys = [axis.key for axis in axes[1:] if profiles == 1 and _value_count(cells, axis) <= STYLE_COUNT]
-    return replace(figure, percentiles=(50,), color=tuple(color_keys[:1]))
+    percentiles = sweep.percentiles or ((50, 90) if any(map(is_random, cells)) else (50,))
+    axes = [axis for axis in swept_axes(cells) if value_count(cells, axis) > 2 or axis is PAYLOAD]
+    if axes:
+        figure = Figure(name, "line", (metric,), percentiles, x=(axes[0].key,))
+    else:
+        x = _setting_keys(CellLabels(sweep, cells))[:1] or ("profile",)
+        figure = Figure(name, "bar", (metric,), percentiles, x=x, values=True)
+    labels = CellLabels(sweep, cells, figure.x)
+    keys, has_profile_colors = _setting_keys(labels), "profile" in labels.unplaced_keys()
+    if not has_profile_colors and _count(labels, cells, keys) > _MAX_GRID_COLUMNS:
+        figure = replace(figure, color=tuple(key for key in keys if _count(labels, cells, [key]) <= STYLE_COUNT)[-1:])
+        keys = tuple(key for key in keys if key not in figure.color)
+    if len(percentiles) == 1 or not (has_profile_colors or figure.color):
+        return _as_grid(figure, labels, cells, keys)
+    if not sweep.percentiles and _count(labels, cells, keys) * len(percentiles) > _MAX_PANELS:
+        return _as_grid(replace(figure, percentiles=(50,)), labels, cells, keys)
+    is_wide = 1 < _count(labels, cells, keys) <= _MAX_GRID_COLUMNS
+    return replace(figure, row=(PERCENTILE,), column=keys) if is_wide else replace(figure, row=keys, column=(PERCENTILE,))
 
 
-def _bar_figure(name: str, sweep: Sweep, cells: Sequence[Cell]) -> Figure:
-    if settings := _setting_keys(CellLabels(sweep, cells)):
-        return Figure(name, "bar", x=settings, percentiles=(50,))
-    return Figure(name, "bar", x=("profile",))
+def _as_grid(figure: Figure, labels: CellLabels, cells: Sequence[Cell], keys: Sequence[str]) -> Figure:
+    """Puts the panels in a grid, if several keys make them and one of those has few enough values."""
+    counts = {key: count for key in keys if (count := _count(labels, cells, [key])) <= _MAX_GRID_COLUMNS}
+    return replace(figure, column=(max(counts, key=counts.__getitem__),)) if counts and keys[1:] else figure
 
 
-def _heatmap_if_large(sweep: Sweep, cells: Sequence[Cell]) -> Iterator[Figure]:
-    """Yields a heat map of the TTLB increase if a line chart of the cells would need many panels."""
-    axes = _numeric_axes(cells)
-    if len(axes) > 1 and len({cell.comparison_key for cell in cells}) > _MAX_OVERVIEW_PANELS:
-        x, y = axes[0].key, axes[1].key
-        panel_keys = _setting_keys(CellLabels(sweep, cells, [x, y]))
-        yield Figure("ttlb-increase-map", "heatmap", increase="pct", x=(x,), y=(y,), panel=panel_keys)
+def _with_few_panels(figure: Figure, sweep: Sweep, cells: Sequence[Cell]) -> Figure:
+    """Narrows the axes with many values to their first, middle and last, or fewer, until few panels remain."""
+    where = dict(figure.where)
+    while len({cell.comparison_key for cell in cells}) > _MAX_SELECTED_PANELS:
+        if not (axes := [axis for axis in swept_axes(cells) if axis in TOP_LEVEL_AXES and value_count(cells, axis) > 2]):
+            break
+        values = _formatted_values(cells, axes[0])
+        kept = where[axes[0].key] = [values[0], *values[len(values) // 2 : len(values) // 2 + (len(values) > 3)], values[-1]]
+        cells = [cell for cell in cells if axes[0].format(cell[axes[0]]) in kept]
+    labels = CellLabels(sweep, cells, figure.x)
+    return _as_grid(replace(figure, where=where), labels, cells, _setting_keys(labels))
 
 
-def _numeric_axes(cells: Sequence[Cell]) -> list[Axis[Any]]:
-    """Returns the numeric axes that could be a line's x: the payload first, then by their number of values.
+def _heatmap_if_large(metric: Metric, sweep: Sweep, cells: Sequence[Cell]) -> Iterator[Figure]:
+    """Yields a heat map of the median's increase, if two axes have several values each."""
+    axes = [axis for axis in swept_axes(cells) if value_count(cells, axis) > 2]
+    if len(axes) > 1:
+        y, x = axes[0].key, axes[1].key
+        metric = replace(metric, percentile=min(sweep.percentiles or [50]))
+        yield Figure("ttlb-increase-map", "heatmap", (metric,), x=(x,), y=(y,), values=True)
 
-    An axis qualifies if some cells differ on it and agree on every other top-level axis.
-    """
 
-    def is_swept(axis: Axis[Any]) -> bool:
-        others = [other for other in TOP_LEVEL_AXES if other is not axis]
-        lines: dict[object, set[object]] = {}
-        for cell in cells:
-            line = cell.profile, cell.link_name, *(cell[other] for other in others)
-            lines.setdefault(line, set()).add(cell[axis])
-        return any(len(values - {None}) > 1 for values in lines.values())
+def _at_payload(cells: Sequence[Cell], payload_bytes: int) -> tuple[dict[str, list[str]], Sequence[Cell]]:
+    """Returns the `where` that selects one payload, and the cells that it selects."""
+    return {PAYLOAD.key: [PAYLOAD.format(payload_bytes)]}, [c for c in cells if c[PAYLOAD] == payload_bytes]
 
-    swept = [axis for axis in (*TOP_LEVEL_AXES, CHAIN, CLIENT_CHAIN) if axis.unit and is_swept(axis)]
-    return sorted(swept, key=lambda axis: (axis is not PAYLOAD, -_value_count(cells, axis)))
+
+def _formatted_values(cells: Sequence[Cell], axis: Axis[Any]) -> list[str]:
+    return list(dict.fromkeys(axis.format(cell[axis]) for cell in cells))
 
 
 def _setting_keys(labels: CellLabels) -> tuple[str, ...]:
@@ -91,5 +128,6 @@ def _setting_keys(labels: CellLabels) -> tuple[str, ...]:
     return tuple(key for key in labels.unplaced_keys() if key != "profile")
 
 
-def _value_count(cells: Sequence[Cell], axis: Axis[Any]) -> int:
-    return len({cell[axis] for cell in cells})
+def _count(labels: CellLabels, cells: Sequence[Cell], keys: Collection[str]) -> int:
+    """Returns how many combinations of values the cells have on the given keys."""
+    return len({tuple(labels.value(key, cell) for key in keys) for cell in cells})

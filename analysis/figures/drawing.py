@@ -3,66 +3,40 @@
 # pyright: reportUnknownMemberType=false
 
 import io
-import warnings
-from collections.abc import Callable, Generator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from math import ceil
-from typing import Any
 
-import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from ...experiments.errors import InputError
-from .charts import Chart
-from .layout import PageLayout, layout_for
-from .panels import HEATMAP_COLORS, draw_panel, format_tick, heatmap_color_scale, legend_handles
-from .text_metrics import FONT_FAMILY, FONT_SIZE_PT, LINE_HEIGHT_INCHES, text_height, text_width, wrap_text
+from .charts import Chart, Panel
+from .layout import SLIDE_INCHES, PageLayout, layout_for, magnification_of, panel_grid
+from .legends import add_legend, add_legend_where_there_is_room, legend_entries
+from .panels import draw_panel, heatmap_color_scale
+from .styles import HEATMAP_COLORS, magnified, report_style
+from .text_metrics import FONT_SIZE_PT, LINE_HEIGHT_INCHES, text_height, text_width, wrap_text
+from .ticks import format_tick
 
-_MATPLOTLIB_SETTINGS = {
-    "font.family": FONT_FAMILY,
-    "font.size": FONT_SIZE_PT,
-    "axes.titlesize": FONT_SIZE_PT,
-    "figure.titlesize": FONT_SIZE_PT,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "#E6E6E6",
-    "hatch.linewidth": 0.5,
-    "legend.frameon": False,
-    "legend.handlelength": 2.6,
-    "legend.columnspacing": 1.4,
-    "lines.linewidth": 1.2,
-    "lines.markersize": 3.5,
-    "text.parse_math": False,
-    "pdf.fonttype": 42,
-    "savefig.dpi": 300,
-    "svg.hashsalt": "pqttlb",
-}
 # The files carry no creation date, so that the same results always give the same bytes.
 _FILE_METADATA: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
-_LEGEND_HANDLE_INCHES = 0.56
+_LEGEND_HANDLE_INCHES = 0.5
 # Panels share one value scale, unless the data of some panel would then fill less than this share of it.
 _MIN_SHARE_OF_COMMON_SCALE = 0.2
+# A figure that would be up to this many times as tall as a slide is squeezed to the slide's height.
+_MAX_SLIDE_SQUEEZE = 1.3
+
+_PanelGrid = Sequence[Sequence[Panel | None]]
 
 
-@contextmanager
-def report_style() -> Generator[None]:
-    """Applies the report's matplotlib style, and sets the user's own matplotlib settings aside."""
-    with matplotlib.style.context(["default", _MATPLOTLIB_SETTINGS]), warnings.catch_warnings():
-        # A character that the font lacks shows as a box in the figure, so a warning would add nothing.
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        yield
-
-
-def render_formats(draw: Callable[[], Figure]) -> dict[str, bytes]:
+def render_formats(draw: Callable[[], Figure], magnification: float) -> dict[str, bytes]:
     """Draws a figure once, and returns its contents as PDF, SVG and PNG, keyed by file extension."""
     files: dict[str, bytes] = {}
-    with report_style():
+    with report_style(magnification):
         figure = draw()
         for extension, metadata in _FILE_METADATA.items():
             content = io.BytesIO()
@@ -74,28 +48,45 @@ def render_formats(draw: Callable[[], Figure]) -> dict[str, bytes]:
 
 
 def draw_chart(chart: Chart) -> Figure:
-    layout = layout_for(chart)
-    rows, max_width = ceil(len(chart.panels) / layout.panel_columns), layout.width_inches - 0.15
+    layout, magnification = layout_for(chart), magnification_of(chart)
+    grid, max_width = panel_grid(chart, layout), layout.width_inches - 0.15
     title = "\n".join(wrap_text(text, max_width) for text in (chart.title, chart.warning) if text)
-    names = [wrap_text(name, max_width - _LEGEND_HANDLE_INCHES) for name in chart.series if name]
-    entry_width = max(map(text_width, names), default=0) + _LEGEND_HANDLE_INCHES
-    legend_columns = max(1, min(len(names), int(max_width / entry_width)))
-    legend_rows = ceil(len(names) / legend_columns)
+    entries = [(wrap_text(name, max_width - _LEGEND_HANDLE_INCHES), symbol) for name, symbol in legend_entries(chart)]
+    names = [name for name, _ in entries]
+    legend_rows = next((rows for rows in range(1, len(names)) if _legend_inches(names, rows) <= max_width), len(names))
     legend_inches = legend_rows * (max(map(text_height, names), default=0) + LINE_HEIGHT_INCHES / 2)
-    height = rows * layout.panel_inches[1] + text_height(title) + legend_inches + 0.15
+    height = magnification * (len(grid) * layout.panel_inches[1] + text_height(title) + legend_inches + 0.15)
+    if magnification > 1 and height <= _MAX_SLIDE_SQUEEZE * SLIDE_INCHES[1]:
+        height = SLIDE_INCHES[1]
 
-    figure = Figure(figsize=(layout.width_inches, height), layout="constrained")
+    figure = Figure(figsize=(magnification * layout.width_inches, height), layout="constrained")
     if title:
         figure.suptitle(title)
-    panels = [figure.add_subplot(rows, layout.panel_columns, index + 1) for index in range(len(chart.panels))]
-    for axes, panel in zip(panels, chart.panels, strict=True):
+    places = figure.add_gridspec(len(grid), len(grid[0]))
+    axes_by_panel = {
+        panel: figure.add_subplot(places[row, column])
+        for row, panels in enumerate(grid)
+        for column, panel in enumerate(panels)
+        if panel
+    }
+    for panel, axes in axes_by_panel.items():
         draw_panel(axes, chart, panel, layout)
-    _share_axes(panels, chart, layout)
+    _share_value_axes(grid, axes_by_panel, chart, layout)
+    if chart.is_grid:
+        _label_grid(grid, axes_by_panel, layout)
     if chart.kind == "heatmap":
-        _add_color_bar(panels, chart)
-    elif names:
-        _add_legend(figure, chart, names, ncols=ceil(len(names) / legend_rows), loc="outside lower center")
+        _add_color_bar(list(axes_by_panel.values()), chart)
+    elif entries:
+        add_legend(figure, entries, ncols=ceil(len(names) / legend_rows), loc="outside lower center")
     return figure
+
+
+def _legend_inches(names: Sequence[str], rows: int) -> float:
+    """Returns the width of a legend with so many rows. matplotlib gives its first columns the extra names."""
+    columns = ceil(len(names) / rows)
+    size, extra = divmod(len(names), columns)
+    starts = [column * size + min(column, extra) for column in range(columns + 1)]
+    return sum(max(map(text_width, names[a:b])) + _LEGEND_HANDLE_INCHES for a, b in pairwise(starts))
 
 
 def draw_on_axes(panels: Sequence[Axes], chart: Chart) -> None:
@@ -110,46 +101,66 @@ def draw_on_axes(panels: Sequence[Axes], chart: Chart) -> None:
         )
     layout = layout_for(chart)
     for axes, panel in zip(panels, chart.panels, strict=True):
-        width = axes.get_window_extent().width / axes.figure.dpi
-        draw_panel(axes, chart, panel, replace(layout, panel_inches=(width, layout.panel_inches[1])))
+        # The layout's lengths are for the report's font, so the axes count as smaller under a larger font.
+        width, height = axes.get_window_extent().size / axes.figure.dpi / magnified(1)
+        draw_panel(axes, chart, panel, replace(layout, panel_inches=(width, height), plot_height_inches=height))
     if chart.warning:
         text = wrap_text(chart.warning, 0.95 * panels[0].get_window_extent().width / panels[0].figure.dpi)
         corner = panels[0].transAxes
         panels[0].text(0.99, 0.01, text, transform=corner, ha="right", va="bottom", size=FONT_SIZE_PT)
     if chart.kind == "heatmap":
         _add_color_bar(panels, chart)
-    elif names := [name for name in chart.series if name]:
-        _add_legend(panels[0], chart, names)
-
-
-def _add_legend(parent: Figure | Axes, chart: Chart, names: list[str], **placement: Any) -> None:  # noqa: ANN401
-    """Adds a legend of the chart's series.
-
-    The names are set afterwards, because matplotlib would leave out a name that starts with an underscore.
-    """
-    legend = parent.legend(legend_handles(chart), ["-"] * len(names), **placement)
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=name, parse_math=False)
+    else:
+        is_top_free = chart.kind != "cdf" and not layout.is_horizontal and not chart.figure.y_axis.limits
+        add_legend_where_there_is_room(panels, chart, can_raise_top=is_top_free)
 
 
 def _add_color_bar(panels: Sequence[Axes], chart: Chart) -> None:
     colors = ScalarMappable(heatmap_color_scale(chart), HEATMAP_COLORS)
-    bar = panels[0].figure.colorbar(colors, ax=list(panels), label=chart.value_title, aspect=30)
+    bar = panels[0].figure.colorbar(colors, ax=list(panels), label=chart.panels[0].metric_title, aspect=30)
     bar.ax.yaxis.set_major_formatter(format_tick)
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
 
 
-def _share_axes(panels: list[Axes], chart: Chart, layout: PageLayout) -> None:
-    """Gives the panels a common scale if that suits their data, and then labels it once in each row."""
-    limits = [axes.get_xlim() if layout.is_horizontal else axes.get_ylim() for axes in panels]
+def _share_value_axes(grid: _PanelGrid, axes_by_panel: Mapping[Panel, Axes], chart: Chart, layout: PageLayout) -> None:
+    """Gives the panels of one metric a common scale if that suits their data, and labels it once in each row.
+
+    In a grid, panels that cannot all share one scale may still share one in each row.
+    """
+    side, rows = "x" if layout.is_horizontal else "y", [list(filter(None, row)) for row in grid]
+    for title in dict.fromkeys(panel.metric_title for panel in chart.panels) if chart.kind != "heatmap" else ():
+        by_row = [[axes_by_panel[panel] for panel in row if panel.metric_title == title] for row in rows]
+        if not _share_scale([axes for row in by_row for axes in row], side) and chart.is_grid:
+            for row in filter(None, by_row):
+                _share_scale(row, side)
+    for row in grid:
+        for left, axes in pairwise(panel and axes_by_panel[panel] for panel in row):
+            if left and axes:
+                axes.tick_params(labelleft=axes.get_ylim() != left.get_ylim())
+                axes.yaxis.label.set_visible(axes.get_ylabel() != left.get_ylabel())
+
+
+def _share_scale(panels: Sequence[Axes], side: str) -> bool:
+    """Gives the panels the same limits on one side, unless that would flatten one. Returns whether it did."""
+    limits = [getattr(axes, f"get_{side}lim")() for axes in panels]
     low, high = min(low for low, _ in limits), max(high for _, high in limits)
-    narrowest = min(top - bottom for bottom, top in limits)
-    has_common_scale = chart.kind == "heatmap" or narrowest >= _MIN_SHARE_OF_COMMON_SCALE * (high - low)
-    for index, axes in enumerate(panels):
-        if has_common_scale and chart.kind != "heatmap":
-            (axes.set_xlim if layout.is_horizontal else axes.set_ylim)(low, high)
-        if index % layout.panel_columns:
-            axes.set_ylabel("")
-            axes.tick_params(labelleft=not (has_common_scale or layout.is_horizontal))
-        if layout.is_horizontal:
-            axes.set_xlabel(wrap_text(chart.value_title, layout.panel_inches[0]))
+    is_linear = getattr(panels[0], f"get_{side}scale")() == "linear"
+    if is_linear and min(top - bottom for bottom, top in limits) < _MIN_SHARE_OF_COMMON_SCALE * (high - low):
+        return False
+    for axes in panels:
+        getattr(axes, f"set_{side}lim")(low, high)
+    return True
+
+
+def _label_grid(grid: _PanelGrid, axes_by_panel: Mapping[Panel, Axes], layout: PageLayout) -> None:
+    """Names each column above its first panel and each row right of its last, and labels x once in a column."""
+    for column in zip(*grid, strict=True):
+        panels: list[Panel] = list(filter(None, column))
+        for panel in panels:
+            axes_by_panel[panel].title.set_text(wrap_text(panel.column_title, layout.panel_inches[0]) * (panel is panels[0]))
+        for upper, lower in pairwise(axes_by_panel[panel] for panel in panels):
+            upper.xaxis.label.set_visible(upper.get_xlabel() != lower.get_xlabel())
+    for *_, last in (filter(None, row) for row in grid):
+        text = wrap_text(last.row_title, layout.plot_height_inches)
+        place = {"xycoords": "axes fraction", "xytext": (magnified(4), 0), "textcoords": "offset points"}
+        axes_by_panel[last].annotate(text, (1, 0.5), rotation=270, ha="left", va="center", ma="center", **place)  # pyright: ignore[reportArgumentType]

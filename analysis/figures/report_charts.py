@@ -6,33 +6,46 @@ from itertools import islice
 
 from ...experiments.errors import InputError
 from ...experiments.sweeps.figures import Figure, read_figure
+from ...experiments.values.axes import CHAIN, CHAIN_FILE
 from ...experiments.values.table import Table, find_name
 from ..summaries.comparison import Comparison
 from .charts import Chart, build_chart
-from .default_figures import default_figures
-from .figure_plan import plan_figure
+from .default_figures import cliff_figures, default_figures
+from .figure_files import CURVES_SUFFIX
+from .figure_plan import FigurePlan, plan_figure
 from .layout import split_into_pages
+from .model_curves import with_model_curves
 
 _MAX_PAGES_OF_DECLARED_FIGURE = 30
 _MAX_PAGES_OF_DEFAULT_FIGURE = 3
 
 
 def _sweep_or_default_figures(comparison: Comparison) -> list[Figure]:
-    """Returns the figures of the stored sweep, or the default ones. Their errors name no place in a file."""
-    return [replace(f, origin="") for f in comparison.results.sweep.figures or default_figures(comparison)]
+    """Returns the figures of the stored sweep, or the default ones. Their errors name no place in a file.
+
+    A sweep that measured a user's chain also gets the figure of cliffs, unless it has one along the chain.
+    """
+    figures = list(comparison.results.sweep.figures or default_figures(comparison))
+    has_cliffs = any(figure.x == (CHAIN.key,) or figure.name.casefold() == "cliffs" for figure in figures)
+    if not has_cliffs and any(cell[CHAIN_FILE] for cell in comparison.cells):
+        figures += cliff_figures(comparison)
+    return [replace(figure, origin="") for figure in figures]
 
 
 def single_chart(figure: str | Mapping[str, object], comparison: Comparison, *, has_baseline: bool) -> Chart:
     """Builds one whole chart for `plot`, from a figure's name or from the keys of a `[[figure]]` table."""
     if isinstance(figure, str):
         by_name = {known.name: known for known in _sweep_or_default_figures(comparison)}
-        return _chart_for_figure(by_name[find_name(figure, by_name, "figure")], comparison, has_baseline)
-    return _chart_for_figure(read_figure(Table(figure, "figure: "), "the figure"), comparison, has_baseline)
+        declared = by_name[find_name(figure, by_name, "figure")]
+    else:
+        declared = read_figure(Table(figure, "figure: "), "the figure")
+    plan = _plan_with_baseline(declared, comparison, has_baseline)
+    return with_model_curves(build_chart(plan), plan.comparison)
 
 
-def _chart_for_figure(figure: Figure, comparison: Comparison, has_baseline: bool) -> Chart:
-    """Builds a figure's chart. If the user gave `--baseline`, that replaces the baseline of the figure."""
-    return build_chart(plan_figure(replace(figure, baseline={}) if has_baseline else figure, comparison))
+def _plan_with_baseline(figure: Figure, comparison: Comparison, has_baseline: bool) -> FigurePlan:
+    """Plans a figure. If the user gave `--baseline`, that replaces the baseline of the figure."""
+    return plan_figure(replace(figure, baseline={}) if has_baseline else figure, comparison)
 
 
 def report_charts(
@@ -47,17 +60,18 @@ def report_charts(
     max_pages = _MAX_PAGES_OF_DECLARED_FIGURE if is_declared else _MAX_PAGES_OF_DEFAULT_FIGURE
     for figure in requested or _sweep_or_default_figures(comparison):
         try:
-            chart = _chart_for_figure(figure, comparison, has_baseline)
+            chart = build_chart(plan := _plan_with_baseline(figure, comparison, has_baseline))
         except InputError as error:
             if requested:
                 raise
             omissions.append(f"{figure.name} is left out: {error}")
             continue
         pages = list(islice(split_into_pages(chart), max_pages + 1))
-        charts += pages[:max_pages]
+        charts += [with_model_curves(page, plan.comparison) for page in pages[:max_pages]]
         if len(pages) > max_pages:
             omissions.append(f"{figure.name} stops after {max_pages} parts: choose its cells with --where")
     names = [chart.name.casefold() for chart in charts]
+    names += [chart.name.casefold() + CURVES_SUFFIX for chart in charts if chart.curves]
     if duplicate := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"a figure is named {duplicate}, as a part of another is: rename it")
     return charts, omissions

@@ -15,19 +15,14 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import Estimate
-from ..figures.panels import format_tick
+from ..figures.ticks import format_tick
 from ..figures.text_metrics import wrap_text
-from ..simulation.prediction import predict_times, scenario_for
+from ..simulation.prediction import agrees_with_median, predict_times, scenario_for
 from ..summaries.cell_names import cell_name, varying_axes
 from ..summaries.comparison import Comparison
 
 _STAGE_TITLES = {"handshake": "Handshake", "ttlb": "TTLB"}
 _AGREEING_AND_DISAGREEING_STYLES = ("o", "#0072B2", "a cell"), ("X", "#D55E00", "parts from it")
-
-
-def tolerance_ms(measured_ms: float) -> float:
-    """Returns how far a prediction may be from a measured time and still agree: 2%, but at least 2 ms."""
-    return max(2.0, 0.02 * measured_ms)
 
 
 @dataclass(frozen=True)
@@ -42,10 +37,7 @@ class ModelCheck:
 
     @property
     def disagrees(self) -> bool:
-        """Returns whether the prediction misses the median's 95% interval by more than the tolerance."""
-        median, allowed_ms = self.measured, tolerance_ms(self.measured.value)
-        low, high = (median.value if isnan(end) else end for end in (median.lo, median.hi))
-        return not low - allowed_ms <= self.predicted_ms <= high + allowed_ms
+        return not agrees_with_median(self.predicted_ms, self.measured)
 
     def __str__(self) -> str:
         return (

@@ -13,10 +13,9 @@ from ...experiments.cells.chain_info import ChainInfo
 from ...experiments.sweeps.sweep import Sweep
 from ...experiments.trials.sweep_chains import SweepChains
 from ...experiments.values.axes import AXES, PAYLOAD
-from ...testbed.chains import Flight
 from ...testbed.errors import ProfileError
 from ...testbed.profile import Profile
-from ..simulation.prediction import Prediction, Scenario, predict_times, scenario_for
+from ..simulation.prediction import CLIENT_CHAIN_FLIGHT, SERVER_CHAIN_FLIGHT, Prediction, predict_times, scenario_for
 
 # A longer chain may need more TLS records, so the search for the chain that fills a flight takes a few steps.
 _CHAIN_SEARCH_STEPS = 3
@@ -48,7 +47,6 @@ class ChainSender:
     """A `ChainSender` describes the server or the client as the end that sends a certificate chain."""
 
     flight_index: int
-    """The index of the flight with the chain counts from the end. The very last flight holds only tickets."""
     chain_size_field: str
     """The field of this name holds the chain's size, both in `ChainInfo` and in `Profile`."""
     initcwnd_key: str
@@ -59,8 +57,8 @@ class ChainSender:
     """
 
 
-SERVER_SENDER = ChainSender(-3, "chain_bytes", "initcwnd", "client_initrwnd", 0)
-CLIENT_SENDER = ChainSender(-2, "client_chain_bytes", "client_initcwnd", "the server's receive window", 1)
+SERVER_SENDER = ChainSender(SERVER_CHAIN_FLIGHT, "chain_bytes", "initcwnd", "client_initrwnd", 0)
+CLIENT_SENDER = ChainSender(CLIENT_CHAIN_FLIGHT, "client_chain_bytes", "client_initcwnd", "the server's receive window", 1)
 
 
 def one_cell_per_handshake(cells: Sequence[Cell]) -> list[Cell]:
@@ -84,7 +82,7 @@ def find_cliffs(
     ]
 
     def predict_with(sizes: Sequence[int]) -> list[Prediction]:
-        resized = (_with_flight_size(s, sender, size) for s, size in zip(scenarios, sizes, strict=True))
+        resized = (s.with_flight_size(sender.flight_index, size) for s, size in zip(scenarios, sizes, strict=True))
         return predict_times(sweep, resized)
 
     is_server, tiny = sender is SERVER_SENDER, predict_with([1] * len(scenarios))
@@ -119,12 +117,6 @@ def find_cliffs(
                 limiting_window=sender.peer_window_name if is_peer_limited else sender.initcwnd_key,
             )
     return cliffs
-
-
-def _with_flight_size(scenario: Scenario, sender: ChainSender, size_bytes: int) -> Scenario:
-    if flights := list(scenario.flights):
-        flights[sender.flight_index] = Flight(size_bytes, flights[sender.flight_index].cpu_ns)
-    return replace(scenario, flights=flights)
 
 
 def _largest_chain_bytes(

@@ -7,12 +7,13 @@ it as a link, TCP settings and the writes of each end, in one line of JSON, and 
 import json
 import subprocess
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
-from math import nan
+from math import isnan, nan
 from typing import NamedTuple
 
 from ...experiments.cells.cell import Cell
+from ...experiments.statistics.estimates import Estimate
 from ...experiments.sweeps.sweep import Sweep
 from ...experiments.trials.from_cells import link_of, tcp_of
 from ...experiments.values import axes
@@ -35,6 +36,8 @@ _SUPPORTED_AXES = (
     *(axes.LOSS_BURST, axes.JITTER_DISTRIBUTION),
 )
 _UNSUPPORTED_AXES = [axis for axis in axes.AXES if axis not in _SUPPORTED_AXES]
+# These flights carry the two chains. They count from the end, where the last flight holds only tickets.
+SERVER_CHAIN_FLIGHT, CLIENT_CHAIN_FLIGHT = -3, -2
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,11 @@ class Scenario:
     link: Link
     tcp: Tcp
     payload_bytes: int
+
+    def with_flight_size(self, index: int, size_bytes: int) -> "Scenario":
+        if flights := list(self.flights):
+            flights[index] = Flight(size_bytes, flights[index].cpu_ns)
+        return replace(self, flights=flights)
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,11 @@ class Prediction:
     """The client could send this many bytes of its last handshake flight without waiting for an ACK."""
     is_receive_window_limited: bool = False
     """The flag is set if the client's receive window ever stopped the server while its cwnd had room."""
+    tls_handshake_ms: float = nan
+
+    def time_ms(self, time: str) -> float:
+        """Returns a time by its name in the summary, such as `ttlb`."""
+        return getattr(self, f"{time}_ms")
 
 
 class _Write(NamedTuple):
@@ -129,6 +142,17 @@ def run_model(scenarios: Sequence[Scenario]) -> list[Prediction]:
     return list(map(_prediction_from_reply, replies, scenarios))
 
 
+def tolerance_ms(measured_ms: float) -> float:
+    """Returns how far a prediction may be from a measured time and still agree: 2%, but at least 2 ms."""
+    return max(2.0, 0.02 * measured_ms)
+
+
+def agrees_with_median(predicted_ms: float, median: Estimate) -> bool:
+    """Returns whether a prediction is within the tolerance of a median's 95% interval."""
+    low, high = (median.value if isnan(end) else end for end in (median.lo, median.hi))
+    return low - tolerance_ms(median.value) <= predicted_ms <= high + tolerance_ms(median.value)
+
+
 def why_outside_model(sweep: Sweep, scenario: Scenario) -> str:
     """Returns the reason why the model does not cover a scenario, or "" if the model can be tried."""
     cell, tcp = scenario.cell, scenario.tcp
@@ -180,4 +204,5 @@ def _prediction_from_reply(reply: _ModelReply, scenario: Scenario) -> Prediction
     times_ms = [round(ns / 1e6, 2) for ns in reply.client_write_times_ns]
     ttfb_ms, ttlb_ms = times_ms[-2:] if scenario.payload_bytes else [times_ms[last]] * 2
     client_room, server_room = reply.sendable_bytes[0][last], reply.sendable_bytes[1][last - 1]
-    return Prediction(times_ms[last], ttfb_ms, ttlb_ms, "", server_room, client_room, is_limited)
+    connect_ms = times_ms[0] - scenario.flights[0].cpu_ns / 1e6
+    return Prediction(times_ms[last], ttfb_ms, ttlb_ms, "", server_room, client_room, is_limited, times_ms[last] - connect_ms)

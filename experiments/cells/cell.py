@@ -1,7 +1,7 @@
 """Defines the cell, and the keys by which cells are grouped and matched."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -43,6 +43,11 @@ class Cell:
 
     def __getitem__(self, axis: Axis[T]) -> T:
         return self.values[_AXIS_INDEXES[axis]]
+
+    def with_value(self, axis: Axis[T], value: T) -> "Cell":
+        """Returns a cell that has another value on one axis, and that need not be in the sweep."""
+        index = _AXIS_INDEXES[axis]
+        return replace(self, values=(*self.values[:index], value, *self.values[index + 1 :]))
 
     @cached_property
     def id(self) -> str:

@@ -2,55 +2,69 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..cells.selection import CELL_KEYS, ChainInfoByCell, Conditions, parse_where, select
 from ..errors import InputError, suggestion
-from ..values.quantities import COUNT, names, quoted
+from ..values.axes import AXIS_BY_KEY
+from ..values.metrics import QUANTITIES, Metric, QuantityKind, parse_metric
+from ..values.quantities import PERCENTILE_LIST, ValueType, names, quoted
 from ..values.table import Entry, Table, normalise_key
+from . import figure_axes
+from .figure_axes import FigureAxis, read_figure_axis, write_figure_axis
 
-PERCENTILE = "percentile"
+# Beside the keys of a cell, a figure can place these two.
+PERCENTILE, METRIC = "percentile", "metric"
 NAME = re.compile(r"\w([\w .+-]{0,58}\w)?")
 
 # pqttlb draws figures of its own under these names. The list must not grow, because a stored sweep may use
 # any other name.
 _RESERVED_NAMES = ("explained", "model", "packets")
 _KINDS = names({"line": ("lines",), "bar": ("bars",), "cdf": (), "heatmap": ()})
-_WIDTHS = names({"column": (), "page": ()})
-_METRIC = re.compile(r"(handshake|ttfb|ttlb)(?:_p(\d\d?))?(?:_ms|_increase_(ms|pct))?")
-_PERCENT = COUNT.within(1, 99)
-_DIMENSIONS = ("x", "y", "color", "panel", "pool")
-KEYS = ("name", "kind", "metric", "percentiles", *_DIMENSIONS, "where", "baseline", "title", "width")
+_WIDTHS = names({"column": (), "page": (), "slide": ("slides",)})
+_SWITCH = names({"true": ("yes", "on"), "false": ("no", "off")})
+_SWITCHES = ("intervals", "values", "lines")
+_DIMENSIONS = ("x", "y", "color", "panel", "row", "column", "pool")
+_MAX_METRICS = 12
+_CDF_MISUSE = "a CDF shows all of a time or a count, and takes no percentile or increase: use another kind"
+KEYS = ("name", "kind", "metric", "percentiles", *_DIMENSIONS, "where", "baseline", "title", "width", *figure_axes.KEYS, *_SWITCHES)
 
 
 @dataclass(frozen=True)
 class Figure:
-    """The declaration of one figure: its kind, its metric, its cells, and which axes go on x, y, colour and
+    """The declaration of one figure: its kind, its metrics, its cells, and which keys go on x, y, colour and
     panels.
     """
 
     name: str
     kind: str
-    time: str = "ttlb"
-    increase: str = ""
-    """The unit of the increase that is plotted, `ms` or `pct`. It is empty if the time itself is plotted."""
+    metrics: tuple[Metric, ...] = (Metric(QUANTITIES["ttlb"]),)
     percentiles: tuple[int, ...] = ()
-    """The percentiles to plot. It is empty for the default ones."""
+    """The percentiles of each time that names none. It is empty for the default ones."""
     x: tuple[str, ...] = ()
     y: tuple[str, ...] = ()
     color: tuple[str, ...] = ()
     panel: tuple[str, ...] = ()
+    row: tuple[str, ...] = ()
+    column: tuple[str, ...] = ()
     pool: tuple[str, ...] = ()
     where: Conditions = field(default_factory=dict[str, list[str]])
     baseline: Conditions = field(default_factory=dict[str, list[str]])
     title: str | None = None
     width: str | None = None
+    x_axis: FigureAxis = FigureAxis()
+    y_axis: FigureAxis = FigureAxis()
+    intervals: bool = True
+    values: bool = False
+    """Whether each bar, point or tile has its value printed on it."""
+    lines: bool = False
+    """Whether straight lines join the measured points."""
     origin: str = field(default="", compare=False)
     """The file and table of the declaration, which an error message puts before a key."""
 
     @property
-    def metric(self) -> str:
-        return f"{self.time}_increase_{self.increase}" if self.increase else f"{self.time}_ms"
+    def placed_keys(self) -> set[str]:
+        return {key for dimension in _DIMENSIONS for key in getattr(self, dimension)}
 
     def check_against(self, all_cells: ChainInfoByCell) -> None:
         select(all_cells, self.where, self.origin + "where")
@@ -70,35 +84,40 @@ def read_figures(top: Table) -> tuple[Figure, ...]:
 def read_figure(table: Table, default_name: str) -> Figure:
     table.refuse_unknown_keys(KEYS, {})
     kind = table.value("kind", _KINDS) or "line"
-    time, percentiles, increase = _parse_metric(table, kind)
+    metrics = _parse_metrics(table, kind)
     dimensions = {key: _parse_dimension(table, key) for key in _DIMENSIONS}
     _check_dimensions(table, kind, dimensions)
-    title = table.entries.get("title")
-    return Figure(
+    switches = {"intervals": True, "values": kind == "heatmap", "lines": False}
+    switches |= {key: table.value(key, _SWITCH) == "true" for key in _SWITCHES if key in table.entries}
+    figure = Figure(
         _parse_name(table, default_name),
         kind,
-        time,
-        increase,
-        percentiles,
+        metrics,
+        _parse_percentiles(table, kind, metrics),
         **dimensions,
         where=parse_where(table, "where"),
         baseline=parse_where(table, "baseline"),
-        title=title and ("" if title.value == "" else table.text("title", "")),
+        title=table.optional_text("title"),
         width=table.value("width", _WIDTHS),
+        x_axis=read_figure_axis(table, "x"),
+        y_axis=read_figure_axis(table, "y"),
+        intervals=switches["intervals"],
+        values=switches["values"],
+        lines=switches["lines"],
         origin=table.prefix,
     )
+    _check_drawing_keys(table, figure)
+    return figure
 
 
 def write_figure(figure: Figure) -> dict[str, object]:
-    optional = {key: list(getattr(figure, key)) for key in ("percentiles", *_DIMENSIONS)}
-    optional |= {"where": dict(figure.where), "baseline": dict(figure.baseline), "width": figure.width}
-    return {
-        "name": figure.name,
-        "kind": figure.kind,
-        "metric": figure.metric,
-        **{key: value for key, value in optional.items() if value},
-        **({} if figure.title is None else {"title": figure.title}),
-    }
+    metrics = [metric.name for metric in figure.metrics]
+    keys: dict[str, object] = {"name": figure.name, "kind": figure.kind, "metric": metrics if metrics[1:] else metrics[0]}
+    keys |= {key: list(getattr(figure, key)) or None for key in ("percentiles", *_DIMENSIONS)}
+    keys |= {"where": dict(figure.where) or None, "baseline": dict(figure.baseline) or None}
+    keys |= {key: getattr(figure, key) for key in ("title", "width", *_SWITCHES)}
+    keys |= write_figure_axis(figure.x_axis, "x") | write_figure_axis(figure.y_axis, "y")
+    return {key: value for key, value in keys.items() if value is not None}
 
 
 def _parse_name(table: Table, default: str) -> str:
@@ -112,38 +131,34 @@ def _parse_name(table: Table, default: str) -> str:
     return name
 
 
-def _parse_metric(table: Table, kind: str) -> tuple[str, tuple[int, ...], str]:
-    """Parses `metric` and `percentiles`. A summary's column name, such as `ttlb_p90_increase_pct`, gives
-    both.
-    """
-    text = table.text("metric", "ttlb_ms").lower()
-    if not (found := _METRIC.fullmatch(re.sub(r"[ -]", "_", text))):
-        raise table.entries["metric"].error(
-            f"unknown metric {quoted(text)}: write handshake, ttfb or ttlb, then _ms, _increase_ms or "
-            "_increase_pct"
-        )
-    entry = table.entries.get("percentiles")
-    if found[2] and entry:
-        raise entry.error(f"the metric already names p{found[2]}: keep one of the two")
-    if found[2]:
-        entry = Entry(found[2], table.prefix + "metric")
-    if kind == "cdf" and (entry or found[3]):
-        raise (entry or table.entries["metric"]).error(
-            "a CDF shows all of a time, and takes no percentile or increase: use another kind"
-        )
-    return found[1], _parse_percentiles(entry) if entry else (), found[3] or ""
+def _parse_metrics(table: Table, kind: str) -> tuple[Metric, ...]:
+    entry = table.entries.get("metric", Entry("ttlb_ms", table.prefix + "metric"))
+    metrics = tuple(dict.fromkeys(entry.parse(ValueType(parse_metric, str), text) for text in entry.texts()))
+    if len(metrics) > (1 if kind == "heatmap" else _MAX_METRICS):
+        raise entry.error(f"a {kind} figure cannot show {len(metrics)} metrics: make several figures")
+    if kind == "cdf" and any(m.percentile or m.increase or m.quantity.kind is QuantityKind.PER_CELL for m in metrics):
+        raise entry.error(_CDF_MISUSE)
+    return metrics
 
 
-def _parse_percentiles(entry: Entry) -> tuple[int, ...]:
-    texts = (re.sub(r"^p|%$", "", text.lower()) for text in entry.texts())
-    return tuple(sorted({entry.parse(_PERCENT, text) for text in texts}))
+def _parse_percentiles(table: Table, kind: str, metrics: tuple[Metric, ...]) -> tuple[int, ...]:
+    if (entry := table.entries.get("percentiles")) is None:
+        return ()
+    if kind == "cdf":
+        raise entry.error(_CDF_MISUSE)
+    if not any(metric.is_time and not metric.percentile for metric in metrics):
+        raise entry.error(
+            "they are for a time that names no percentile, such as ttlb_ms: leave them out, and name one in "
+            "the metric, as in server_cpu_p99_ms"
+        )
+    return entry.parse(PERCENTILE_LIST, ",".join(entry.texts()))
 
 
 def _parse_dimension(table: Table, dimension: str) -> tuple[str, ...]:
     if (entry := table.entries.get(dimension)) is None:
         return ()
     return tuple(
-        dict.fromkeys(_parse_axis_key(entry, text, [*CELL_KEYS, PERCENTILE]) for text in entry.texts())
+        dict.fromkeys(_parse_axis_key(entry, text, [*CELL_KEYS, PERCENTILE, METRIC]) for text in entry.texts())
     )
 
 
@@ -167,5 +182,34 @@ def _check_dimensions(table: Table, kind: str, dimensions: Mapping[str, tuple[st
         for key in keys:
             if taken.setdefault(key, dimension) != dimension:
                 raise table.entries[dimension].error(f"{key} is already in {taken[key]}: keep one of the two")
-            if key == PERCENTILE and (kind == "cdf" or dimension == "pool"):
-                raise table.entries[dimension].error("percentiles cannot stand here: leave it out")
+            if (key == PERCENTILE and kind == "cdf") or (key in (PERCENTILE, METRIC) and dimension == "pool"):
+                raise table.entries[dimension].error(f"{key}s cannot stand here: leave it out")
+    if dimensions["panel"] and dimensions["row"] and dimensions["column"]:
+        raise table.entries["panel"].error("row and column already make the panels: add it to one of them")
+
+
+def _check_drawing_keys(table: Table, figure: Figure) -> None:
+    """Refuses a key that would have no effect in this kind of figure, and a limit that cannot be read."""
+    axis = AXIS_BY_KEY.get(figure.x[0]) if figure.kind == "line" and len(figure.x) == 1 else None
+    has_numeric_x = figure.kind == "cdf" or bool(axis and axis.unit)
+    unusable = {
+        **dict.fromkeys(("xscale", "xlim"), "" if has_numeric_x else "this figure's x holds names"),
+        **dict.fromkeys(("yscale", "ylim"), "a heat map's y holds names" * (figure.kind == "heatmap")),
+        "values": "a CDF has no single values" * (figure.values and figure.kind == "cdf"),
+        "lines": "only a line figure has them" * (figure.lines and figure.kind != "line"),
+    }
+    for key, reason in unusable.items():
+        if reason and key in table.entries:
+            raise table.entries[key].error(f"{reason}: leave it out")
+    units = {metric.unit for metric in figure.metrics}
+    x_units, y_units = (units, {""}) if figure.kind == "cdf" else (set[str](), units)
+    for key, figure_axis, its_units in (("xlim", figure.x_axis, x_units), ("ylim", figure.y_axis, y_units)):
+        try:
+            for unit in its_units:
+                figure_axis.metric_limits(unit)
+            if axis and not its_units:
+                # The unit of a bare number is not known until the whole sweep is, so each limit is read alone.
+                for limit in figure_axis.limits:
+                    replace(figure_axis, limits=(limit, "auto")).limits_in(axis.value_type, 1)
+        except InputError as error:
+            raise table.entries[key].error(error) from None

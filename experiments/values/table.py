@@ -48,7 +48,7 @@ class Entry:
     def items(self) -> list[object]:
         """Returns the items of a list. A single value counts as a list of one."""
         value = self.value
-        items = cast(list[object], value) if isinstance(value, list) else [value]
+        items = list(cast(list[object], value)) if isinstance(value, list | tuple) else [value]
         if not items:
             raise self.error("the list is empty: give a value, or leave the key out")
         if len(items) > MAX_VALUES:
@@ -170,6 +170,12 @@ class Table:
         if not isinstance(entry.value, str) or not entry.value.strip():
             raise entry.error("write it as text in quotes")
         return " ".join(entry.value.split())
+
+    def optional_text(self, key: str) -> str | None:
+        """Returns a text that may be empty, or None if the key is absent."""
+        if (entry := self.entries.get(key)) is None:
+            return None
+        return "" if entry.value == "" else self.text(key, "")
 
     def names(self, key: str, known: Iterable[str]) -> tuple[str, ...]:
         """Returns the known names that the key lists, or all known names if the key is absent."""

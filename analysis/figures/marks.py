@@ -1,0 +1,122 @@
+"""This module draws the marks of one series on matplotlib axes: bars, points, printed values and curves."""
+# matplotlib leaves the **kwargs of nearly every method untyped.
+# pyright: reportUnknownMemberType=false
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.transforms import offset_copy
+
+from .charts import Chart, Floats, ModelCurve, Panel
+from .styles import GREY, SERIES_STYLES, VALUE_FONT_PT, SeriesStyle, magnified
+
+CURVE_WIDTH_PT, RING_SIZE_PT = 0.8, 8
+# The sizes of the cliffs are printed in this share of a panel's height, at its top.
+CLIFF_LABEL_SHARE = 0.17
+# The sizes of two cliffs are printed at least this far apart.
+_CLIFF_LABEL_INCHES = 0.11
+
+
+def format_value(value: float, panel: Panel) -> str:
+    """Formats a value for its bar or point: a count whole, and any other number to about three digits."""
+    decimals = 0 if panel.unit not in ("ms", "%") or abs(value) >= 99.95 else 1 if abs(value) >= 9.995 or panel.unit == "%" else 2
+    return f"{value:{'+' * panel.is_increase}z,.{decimals}f}".replace("-", "\N{MINUS SIGN}")
+
+
+@dataclass(frozen=True)
+class SeriesMarks:
+    """`SeriesMarks` draws one series of one panel. A mark is hollow if its interval is unbounded."""
+
+    axes: Axes
+    chart: Chart
+    panel: Panel
+    style: SeriesStyle
+    rows: pd.DataFrame
+    """These rows of the chart's data have numbers in `x`, in rising order."""
+    is_horizontal: bool = False
+    shift_pt: float = 0
+    """The marks are moved sideways by this much, so that their whiskers do not hide those of another series."""
+
+    def draw_bars(self, thickness: float) -> None:
+        x, value, lo, hi = self._columns()
+        bounded, known, style = ~np.isnan(lo + hi), ~np.isnan(value), self.style
+        bars = cast(Callable[..., object], self.axes.barh if self.is_horizontal else self.axes.bar)
+        # The hatching is as coarse on a slide as on paper, in proportion to the text.
+        hatch, hollow = style.hatch[: round(len(style.hatch) / magnified(1))], known & ~bounded
+        bars(x[bounded], value[bounded], thickness, color=style.color, edgecolor="white", hatch=hatch, lw=0)
+        bars(x[hollow], value[hollow], thickness, fill=False, edgecolor=style.color, hatch=hatch, lw=magnified(0.8))
+        self._draw_whiskers_and_values("black")
+
+    def draw_points(self) -> None:
+        x, value, lo, hi = self._columns()
+        marker, dashes = self.style.marker, self.style.dashes if self.chart.figure.lines else "none"
+        self._draw_whiskers_and_values(self.style.color)
+        self._plot(x, value, linestyle=dashes, marker=marker, markerfacecolor="white")
+        self._plot(x, np.where(np.isnan(lo + hi), np.nan, value), linestyle="none", marker=marker)
+        if (own := self.rows["is_users_chain"].to_numpy(bool)).any():
+            self._plot(x[own], value[own], **ring_properties())
+
+    def _columns(self) -> list[Floats]:
+        names = ("x", "value", "lo", "hi") if self.chart.figure.intervals else ("x", "value", "value", "value")
+        return [self.rows[name].to_numpy(np.float64) for name in names]
+
+    def _plot(self, positions: Floats, values: Floats, **properties: Any) -> None:  # noqa: ANN401
+        pair = (values, positions) if self.is_horizontal else (positions, values)
+        shifted = offset_copy(self.axes.transData, self.axes.get_figure(), x=self.shift_pt, units="points")  # pyright: ignore[reportArgumentType]
+        self.axes.add_line(Line2D(*pair, transform=shifted, **{"color": self.style.color, **properties}))
+        self.axes.update_datalim(np.column_stack(pair))
+
+    def _draw_whiskers_and_values(self, color: str) -> None:
+        x, value, lo, hi = self._columns()
+        low, high = np.fmin(lo, value), np.fmax(hi, value)
+        spans = np.column_stack([low, high, np.full(len(x), np.nan)])[low < high].ravel()
+        cap, width = "|" if self.is_horizontal else "_", magnified(0.7)
+        self._plot(np.repeat(x[low < high], 3), spans, color=color, linewidth=width, marker=cap, markeredgewidth=width)
+        for position, number, end in zip(x, value, np.where(value < 0, low, high), strict=True):
+            if self.chart.figure.values and not np.isnan(number):
+                self._print_value(position, number, end)
+
+    def _print_value(self, position: float, number: float, end: float) -> None:
+        """Prints a value beyond the end of its whisker, on the side that is away from zero."""
+        gap = magnified(-2.5 if number < 0 else 2.5)
+        if self.is_horizontal:
+            place = {"xy": (end, position), "xytext": (gap, 0), "ha": "right" if gap < 0 else "left", "va": "center_baseline"}
+        else:
+            place = {"xy": (position, end), "xytext": (self.shift_pt, gap), "ha": "center", "va": "top" if gap < 0 else "bottom"}
+        text = format_value(number, self.panel)
+        self.axes.annotate(text, textcoords="offset points", size=magnified(VALUE_FONT_PT), **cast(dict[str, Any], place))
+
+
+def ring_properties() -> dict[str, Any]:
+    """Returns the properties of the ring that marks a user's own chain."""
+    size = {"markersize": magnified(RING_SIZE_PT), "markeredgewidth": magnified(0.6)}
+    return {"linestyle": "none", "marker": "o", "color": "black", "markerfacecolor": "none", **size}
+
+
+def _curve_style(chart: Chart, curve: ModelCurve) -> SeriesStyle:
+    return SeriesStyle(GREY, "-", "", "") if curve.series is None else SERIES_STYLES[chart.series[curve.series]]
+
+
+def draw_curves(axes: Axes, chart: Chart, curves: Sequence[ModelCurve]) -> None:
+    for curve in curves:
+        color = _curve_style(chart, curve).color
+        axes.plot(curve.x, curve.values, color=color, linewidth=magnified(CURVE_WIDTH_PT), alpha=0.75, zorder=1.5)
+
+
+def draw_cliffs(axes: Axes, chart: Chart, curves: Sequence[ModelCurve], width_inches: float) -> None:
+    """Draws a dotted line at each cliff, and prints its size above the panel's data. The limits must be set."""
+    to_share, free_share = axes.transScale + axes.transLimits, 0.0
+    for x, color in sorted((x, _curve_style(chart, curve).color) for curve in curves for x in curve.cliffs):
+        if not 0 <= (share := to_share.transform((x, 1))[0]) <= 1:
+            continue
+        axes.axvline(x, ymax=1 - CLIFF_LABEL_SHARE, color=color, linestyle=":", linewidth=magnified(0.6), zorder=1.2)
+        share = max(share, free_share)
+        free_share = share + _CLIFF_LABEL_INCHES / width_inches
+        text = f"{x:,.0f}" if x >= 100 else f"{x:.1f}"
+        font = {"size": magnified(VALUE_FONT_PT), "color": color, "rotation": 90, "ha": "center", "va": "bottom"}
+        axes.text(share, 1.01 - CLIFF_LABEL_SHARE, text, transform=axes.transAxes, fontdict=font)
