@@ -89,7 +89,9 @@ def with_top_level_flags(command: Callable[..., None]) -> Callable[..., None]:
     The flags that `exec` has no use for are hidden from its help, and exist so that it can say why it refuses
     them.
     """
-    return _add_setting_flags(command, [*SETTINGS, *TOP_LEVEL_AXES], ("samples", "precision", "percentiles", "payload"))
+    return _add_setting_flags(
+        command, [*SETTINGS, *TOP_LEVEL_AXES], ("samples", "precision", "percentiles", "payload")
+    )
 
 
 def _add_setting_flags(
@@ -102,7 +104,7 @@ def _add_setting_flags(
     )
 
     @functools.wraps(command)
-    def wrapper(**arguments: Any) -> None:  # noqa: ANN401
+    def command_with_overrides(**arguments: Any) -> None:  # noqa: ANN401
         given = parse_key_values("--set", arguments.pop("set"))
         for setting in settings:
             if texts := arguments.pop(setting.key):
@@ -113,9 +115,11 @@ def _add_setting_flags(
     for name, option in options.items():
         annotation = Annotated[list[str] | None, option]
         parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
-    wrapper.__dict__["__signature__"] = Signature(parameters)
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return wrapper
+    command_with_overrides.__dict__["__signature__"] = Signature(parameters)
+    command_with_overrides.__annotations__ = {
+        parameter.name: parameter.annotation for parameter in parameters
+    }
+    return command_with_overrides
 
 
 def _merge_flag_values(key: str, texts: list[str]) -> str | list[str]:

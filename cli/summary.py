@@ -15,7 +15,9 @@ def summary(
     baseline: BaselineOption = None,
     columns: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAMES", help="Only these columns, as in ttlb_p95_ms,server_cpu_ms. Repeatable."),
+        typer.Option(
+            metavar="NAMES", help="Only these columns, as in ttlb_p95_ms,server_cpu_ms. Repeatable."
+        ),
     ] = None,
     pivot: Annotated[
         str | None, typer.Option(metavar="KEY", help="A column for each value of this key, as in profile.")
@@ -42,8 +44,12 @@ def summary(
         # The whole summary has the warnings in a column, which a choice of columns may lack.
         for warning in chosen_warnings(comparison, choice) if is_chosen else ():
             print_warning(warning)
-        print_data(format_frame(output_format, chosen_frame(comparison, choice) if is_chosen else comparison.frame))
+        print_data(
+            format_frame(output_format, chosen_frame(comparison, choice) if is_chosen else comparison.frame)
+        )
     elif output_format == "table" and intervals and not is_chosen:
         print_data(format_table(output_format, summary_table(comparison)))
     else:
-        print_data(format_table(output_format, chosen_table(comparison, choice, has_intervals=intervals), width))
+        print_data(
+            format_table(output_format, chosen_table(comparison, choice, has_intervals=intervals), width)
+        )

@@ -21,7 +21,7 @@ def emit_result_warnings(texts: Iterable[str]) -> None:
         warnings.warn(text, ResultWarning, stacklevel=4)
 
 
-def suggestion(given: str, known: Iterable[str]) -> str:
+def did_you_mean(given: str, known: Iterable[str]) -> str:
     """Returns the end of a message about an unknown name: the closest known name, or else all the choices."""
     by_lower_case = {name.lower(): name for name in known}
     if close := get_close_matches(given.lower(), by_lower_case, n=1, cutoff=0.65):

@@ -16,7 +16,7 @@ from .hosts.resource_limits import max_lanes
 from .measurement import Measurement
 from .messages import (
     AddLane,
-    HoldLane,
+    ReserveLaneForPrograms,
     LaneAccess,
     ReleaseLane,
     Request,
@@ -24,8 +24,8 @@ from .messages import (
     TestbedConfig,
     TrialResult,
 )
-from .processes.stop_detection import STOP_CHECK_INTERVAL_S, check_never_stopped
-from .trial import Tcp, Trial
+from .processes.stop_detection import STOP_CHECK_INTERVAL_S, check_never_suspended
+from .trial import TcpSettings, Trial
 
 T = TypeVar("T")
 
@@ -45,18 +45,18 @@ class Testbed:
         self._send(config)
         self.host = self._receive(Host)
 
-    def start(self, lane: int, trial: Trial) -> None:
+    def start_trial(self, lane: int, trial: Trial) -> None:
         """Starts a trial on a free lane. The lane is busy until `collect` returns its result."""
         self._send(StartTrial(lane, trial))
 
-    def add_lane(self, tcp: Tcp) -> None:
+    def add_lane(self, tcp: TcpSettings) -> None:
         """Asks for another lane. Neither that lane nor this method may be used again until `collect` has
         reported it ready.
         """
         self._send(AddLane(self._lanes, tcp))
         self._lanes += 1
 
-    def collect(self, wait_s: float) -> TrialResult | AddLane | None:
+    def wait_for_result(self, wait_s: float) -> TrialResult | AddLane | None:
         """Returns a trial's result or the report that a new lane is ready, or None if neither arrives within
         `wait_s`.
         """
@@ -64,14 +64,14 @@ class Testbed:
 
     def measure(self, trial: Trial) -> Measurement:
         """Runs one trial to its end. No other trial may be running."""
-        self.start(0, trial)
+        self.start_trial(0, trial)
         return self._receive(TrialResult).measurement
 
-    def hold(self, hold: HoldLane) -> LaneAccess:
+    def reserve_lane(self, hold: ReserveLaneForPrograms) -> LaneAccess:
         self._send(hold)
         return self._receive(LaneAccess)
 
-    def release(self) -> int:
+    def release_lane(self) -> int:
         """Closes the held lane, and returns how many packets its queues dropped."""
         self._send(ReleaseLane())
         return self._receive(int)
@@ -82,7 +82,7 @@ class Testbed:
             self._channel.send(message)
 
     def _has_message(self, wait_s: float) -> bool:
-        check_never_stopped(_SUPERVISOR_NAME, self.supervisor_pid)
+        check_never_suspended(_SUPERVISOR_NAME, self.supervisor_pid)
         # `Connection.poll` rounds its timeout up to a millisecond, which is a large part of the gap between
         # two starts.
         return bool(select([self._channel], [], [], wait_s)[0])

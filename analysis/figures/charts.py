@@ -124,7 +124,9 @@ class Chart:
     @property
     def curves_frame(self) -> pd.DataFrame:
         """Returns the model's curves, under the same headings as `csv_frame`."""
-        parts = ({"panel": c.panel, "series": c.series or "", "x": c.x, "value": c.values} for c in self.curves)
+        parts = (
+            {"panel": c.panel, "series": c.series or "", "x": c.x, "value": c.values} for c in self.curves
+        )
         return pd.concat(map(pd.DataFrame, parts)).round(6).rename(columns=self._headings)
 
     @property
@@ -203,10 +205,19 @@ def build_chart(plan: FigurePlan) -> Chart:
     def build_panel(name: str, points: list[Point]) -> Panel:
         first, metric_title = points[0], metric_axis_title(plan, points)
         grid = row.text(first), column.text(first), row.panel_title(first), column.panel_title(first)
-        return Panel(name, panel.panel_title(first), *grid, metric_title, first.metric.unit, bool(first.metric.increase))
+        return Panel(
+            name,
+            panel.panel_title(first),
+            *grid,
+            metric_title,
+            first.metric.unit,
+            bool(first.metric.increase),
+        )
 
     marks = {position: PlottedValue(plan.comparison, points) for position, points in by_position.items()}
-    data = pd.DataFrame([r for at, mark in marks.items() for r in _data_rows(figure, at, mark)], columns=_DATA_COLUMNS)
+    data = pd.DataFrame(
+        [r for at, mark in marks.items() for r in _data_rows(figure, at, mark)], columns=_DATA_COLUMNS
+    )
     is_distorted = any(mark.cdf.is_cut_short if is_cdf else mark.is_distorted for mark in marks.values())
     setting = default_title(plan, data, [mark.cells for mark in marks.values()])
     return Chart(
@@ -214,7 +225,9 @@ def build_chart(plan: FigurePlan) -> Chart:
         figure=figure,
         title=setting if figure.title is None else figure.title,
         caption=f"{caption_subject(figure)} {setting}",
-        warning=plan.comparison.figure_warning(plan.cells_and_baselines, ["what is distorted is left out"] * is_distorted),
+        warning=plan.comparison.figure_warning(
+            plan.cells_and_baselines, ["what is distorted is left out"] * is_distorted
+        ),
         warnings=plan.comparison.warnings_about(plan.cells_and_baselines),
         x_title=numeric_x.title if numeric_x else x.title,
         y_title=y.title,
@@ -229,7 +242,9 @@ def build_chart(plan: FigurePlan) -> Chart:
     )
 
 
-def _data_rows(figure: Figure, position: tuple[str, str, Hashable, str], mark: PlottedValue) -> Iterator[tuple[object, ...]]:
+def _data_rows(
+    figure: Figure, position: tuple[str, str, Hashable, str], mark: PlottedValue
+) -> Iterator[tuple[object, ...]]:
     """Yields rows for `Chart.data`: one for a percentile, or one for each step of a CDF."""
     is_users_chain = figure.x == (CHAIN.key,) and all(c[CHAIN_FILE] and not c[CHAIN] for c in mark.cells)
     if figure.kind != "cdf":
@@ -259,7 +274,9 @@ def _numeric_x(plan: FigurePlan) -> NumericX | None:
     size = axis.value_type.units[unit]
     positive = np.unique([value for value in values.values() if value > 0])
     # Values in equal steps suit a linear axis however many there are. Their median then lies near the middle.
-    is_geometric = len(set(values.values())) > 2 and needs_log_scale(positive) and np.median(positive) < positive[-1] / 4
+    is_geometric = (
+        len(set(values.values())) > 2 and needs_log_scale(positive) and np.median(positive) < positive[-1] / 4
+    )
     try:
         limits = figure.x_axis.limits_in(axis.value_type, size)
     except InputError as error:

@@ -7,7 +7,7 @@ from typing import Any
 from ...experiments.cells.cell import Cell
 from ...experiments.sweeps.figures import PERCENTILE, Figure
 from ...experiments.sweeps.sweep import Sweep
-from ...experiments.trials.from_cells import is_random
+from ...experiments.trials.from_cells import has_loss_or_jitter
 from ...experiments.values.axes import CHAIN, HANDSHAKE, PAYLOAD, TOP_LEVEL_AXES, Axis
 from ...experiments.values.metrics import QUANTITIES, Metric
 from ..simulation.prediction import scenario_for, why_outside_model
@@ -33,14 +33,21 @@ def default_figures(comparison: Comparison) -> Iterator[Figure]:
         # payload, the figure of TTLB already shows the handshake.
         if any(cell[PAYLOAD] for cell in compared):
             where, kept = _at_payload(compared, min(cell[PAYLOAD] for cell in compared))
-            yield replace(_overview_figure("handshake-increase", Metric(_HANDSHAKE, increase="absolute"), sweep, kept), where=where)
+            yield replace(
+                _overview_figure("handshake-increase", Metric(_HANDSHAKE, increase="absolute"), sweep, kept),
+                where=where,
+            )
     yield _overview_figure("ttlb", Metric(time), sweep, cells)
     yield from cliff_figures(comparison)
     largest, smallest = (_at_payload(cells, pick(cell[PAYLOAD] for cell in cells)) for pick in (max, min))
-    where, kept = largest if len({cell.comparison_key for cell in cells}) > _MAX_SELECTED_PANELS else ({}, cells)
+    where, kept = (
+        largest if len({cell.key_without_profile for cell in cells}) > _MAX_SELECTED_PANELS else ({}, cells)
+    )
     yield _with_few_panels(Figure("ttlb-cdf", "cdf", (Metric(time),), where=where), sweep, kept)
     if has_payload:
-        yield _with_few_panels(Figure("handshake-cdf", "cdf", (Metric(_HANDSHAKE),), where=smallest[0]), sweep, smallest[1])
+        yield _with_few_panels(
+            Figure("handshake-cdf", "cdf", (Metric(_HANDSHAKE),), where=smallest[0]), sweep, smallest[1]
+        )
 
 
 def cliff_figures(comparison: Comparison) -> list[Figure]:
@@ -49,12 +56,15 @@ def cliff_figures(comparison: Comparison) -> list[Figure]:
     covered = [
         cell
         for cell in comparison.cells
-        if cell[HANDSHAKE] != "resumed" and not why_outside_model(sweep, scenario_for(cell, chain_info[cell].flights))
+        if cell[HANDSHAKE] != "resumed"
+        and not why_outside_model(sweep, scenario_for(cell, chain_info[cell].flights))
     ]
     if not covered:
         return []
     _, covered = _at_payload(covered, min(cell[PAYLOAD] for cell in covered))
-    narrowed = (a for a in (*TOP_LEVEL_AXES, HANDSHAKE) if value_count(covered, a) < value_count(comparison.cells, a))
+    narrowed = (
+        a for a in (*TOP_LEVEL_AXES, HANDSHAKE) if value_count(covered, a) < value_count(comparison.cells, a)
+    )
     where = {axis.key: _formatted_values(covered, axis) for axis in narrowed}
     where |= {"profile": list(dict.fromkeys(cell.profile for cell in covered))}
     figure = Figure("cliffs", "line", (Metric(_HANDSHAKE, 50),), x=(CHAIN.key,), where=where)
@@ -66,7 +76,7 @@ def _overview_figure(name: str, metric: Metric, sweep: Sweep, cells: Sequence[Ce
 
     It shows the sweep's percentiles, or else the median, with p90 if a link has loss or jitter.
     """
-    percentiles = sweep.percentiles or ((50, 90) if any(map(is_random, cells)) else (50,))
+    percentiles = sweep.percentiles or ((50, 90) if any(map(has_loss_or_jitter, cells)) else (50,))
     axes = [axis for axis in swept_axes(cells) if value_count(cells, axis) > 2 or axis is PAYLOAD]
     if axes:
         figure = Figure(name, "line", (metric,), percentiles, x=(axes[0].key,))
@@ -76,14 +86,20 @@ def _overview_figure(name: str, metric: Metric, sweep: Sweep, cells: Sequence[Ce
     labels = CellLabels(sweep, cells, figure.x)
     keys, has_profile_colors = _setting_keys(labels), "profile" in labels.unplaced_keys()
     if not has_profile_colors and _count(labels, cells, keys) > _MAX_GRID_COLUMNS:
-        figure = replace(figure, color=tuple(key for key in keys if _count(labels, cells, [key]) <= STYLE_COUNT)[-1:])
+        figure = replace(
+            figure, color=tuple(key for key in keys if _count(labels, cells, [key]) <= STYLE_COUNT)[-1:]
+        )
         keys = tuple(key for key in keys if key not in figure.color)
     if len(percentiles) == 1 or not (has_profile_colors or figure.color):
         return _as_grid(figure, labels, cells, keys)
     if not sweep.percentiles and _count(labels, cells, keys) * len(percentiles) > _MAX_PANELS:
         return _as_grid(replace(figure, percentiles=(50,)), labels, cells, keys)
     is_wide = 1 < _count(labels, cells, keys) <= _MAX_GRID_COLUMNS
-    return replace(figure, row=(PERCENTILE,), column=keys) if is_wide else replace(figure, row=keys, column=(PERCENTILE,))
+    return (
+        replace(figure, row=(PERCENTILE,), column=keys)
+        if is_wide
+        else replace(figure, row=keys, column=(PERCENTILE,))
+    )
 
 
 def _as_grid(figure: Figure, labels: CellLabels, cells: Sequence[Cell], keys: Sequence[str]) -> Figure:
@@ -95,11 +111,19 @@ def _as_grid(figure: Figure, labels: CellLabels, cells: Sequence[Cell], keys: Se
 def _with_few_panels(figure: Figure, sweep: Sweep, cells: Sequence[Cell]) -> Figure:
     """Narrows the axes with many values to their first, middle and last, or fewer, until few panels remain."""
     where = dict(figure.where)
-    while len({cell.comparison_key for cell in cells}) > _MAX_SELECTED_PANELS:
-        if not (axes := [axis for axis in swept_axes(cells) if axis in TOP_LEVEL_AXES and value_count(cells, axis) > 2]):
+    while len({cell.key_without_profile for cell in cells}) > _MAX_SELECTED_PANELS:
+        if not (
+            axes := [
+                axis for axis in swept_axes(cells) if axis in TOP_LEVEL_AXES and value_count(cells, axis) > 2
+            ]
+        ):
             break
         values = _formatted_values(cells, axes[0])
-        kept = where[axes[0].key] = [values[0], *values[len(values) // 2 : len(values) // 2 + (len(values) > 3)], values[-1]]
+        kept = where[axes[0].key] = [
+            values[0],
+            *values[len(values) // 2 : len(values) // 2 + (len(values) > 3)],
+            values[-1],
+        ]
         cells = [cell for cell in cells if axes[0].format(cell[axes[0]]) in kept]
     labels = CellLabels(sweep, cells, figure.x)
     return _as_grid(replace(figure, where=where), labels, cells, _setting_keys(labels))

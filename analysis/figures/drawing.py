@@ -51,9 +51,13 @@ def draw_chart(chart: Chart) -> Figure:
     layout, magnification = layout_for(chart), magnification_of(chart)
     grid, max_width = panel_grid(chart, layout), layout.width_inches - 0.15
     title = "\n".join(wrap_text(text, max_width) for text in (chart.title, chart.warning) if text)
-    entries = [(wrap_text(name, max_width - _LEGEND_HANDLE_INCHES), symbol) for name, symbol in legend_entries(chart)]
+    entries = [
+        (wrap_text(name, max_width - _LEGEND_HANDLE_INCHES), symbol) for name, symbol in legend_entries(chart)
+    ]
     names = [name for name, _ in entries]
-    legend_rows = next((rows for rows in range(1, len(names)) if _legend_inches(names, rows) <= max_width), len(names))
+    legend_rows = next(
+        (rows for rows in range(1, len(names)) if _legend_inches(names, rows) <= max_width), len(names)
+    )
     legend_inches = legend_rows * (max(map(text_height, names), default=0) + LINE_HEIGHT_INCHES / 2)
     height = magnification * (len(grid) * layout.panel_inches[1] + text_height(title) + legend_inches + 0.15)
     if magnification > 1 and height <= _MAX_SLIDE_SQUEEZE * SLIDE_INCHES[1]:
@@ -103,7 +107,9 @@ def draw_on_axes(panels: Sequence[Axes], chart: Chart) -> None:
     for axes, panel in zip(panels, chart.panels, strict=True):
         # The layout's lengths are for the report's font, so the axes count as smaller under a larger font.
         width, height = axes.get_window_extent().size / axes.figure.dpi / magnified(1)
-        draw_panel(axes, chart, panel, replace(layout, panel_inches=(width, height), plot_height_inches=height))
+        draw_panel(
+            axes, chart, panel, replace(layout, panel_inches=(width, height), plot_height_inches=height)
+        )
     if chart.warning:
         text = wrap_text(chart.warning, 0.95 * panels[0].get_window_extent().width / panels[0].figure.dpi)
         corner = panels[0].transAxes
@@ -122,13 +128,17 @@ def _add_color_bar(panels: Sequence[Axes], chart: Chart) -> None:
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
 
 
-def _share_value_axes(grid: _PanelGrid, axes_by_panel: Mapping[Panel, Axes], chart: Chart, layout: PageLayout) -> None:
+def _share_value_axes(
+    grid: _PanelGrid, axes_by_panel: Mapping[Panel, Axes], chart: Chart, layout: PageLayout
+) -> None:
     """Gives the panels of one metric a common scale if that suits their data, and labels it once in each row.
 
     In a grid, panels that cannot all share one scale may still share one in each row.
     """
     side, rows = "x" if layout.is_horizontal else "y", [list(filter(None, row)) for row in grid]
-    for title in dict.fromkeys(panel.metric_title for panel in chart.panels) if chart.kind != "heatmap" else ():
+    for title in (
+        dict.fromkeys(panel.metric_title for panel in chart.panels) if chart.kind != "heatmap" else ()
+    ):
         by_row = [[axes_by_panel[panel] for panel in row if panel.metric_title == title] for row in rows]
         if not _share_scale([axes for row in by_row for axes in row], side) and chart.is_grid:
             for row in filter(None, by_row):
@@ -157,10 +167,14 @@ def _label_grid(grid: _PanelGrid, axes_by_panel: Mapping[Panel, Axes], layout: P
     for column in zip(*grid, strict=True):
         panels: list[Panel] = list(filter(None, column))
         for panel in panels:
-            axes_by_panel[panel].title.set_text(wrap_text(panel.column_title, layout.panel_inches[0]) * (panel is panels[0]))
+            axes_by_panel[panel].title.set_text(
+                wrap_text(panel.column_title, layout.panel_inches[0]) * (panel is panels[0])
+            )
         for upper, lower in pairwise(axes_by_panel[panel] for panel in panels):
             upper.xaxis.label.set_visible(upper.get_xlabel() != lower.get_xlabel())
     for *_, last in (filter(None, row) for row in grid):
         text = wrap_text(last.row_title, layout.plot_height_inches)
         place = {"xycoords": "axes fraction", "xytext": (magnified(4), 0), "textcoords": "offset points"}
-        axes_by_panel[last].annotate(text, (1, 0.5), rotation=270, ha="left", va="center", ma="center", **place)  # pyright: ignore[reportArgumentType]
+        axes_by_panel[last].annotate(
+            text, (1, 0.5), rotation=270, ha="left", va="center", ma="center", **place
+        )  # pyright: ignore[reportArgumentType]

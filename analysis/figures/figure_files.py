@@ -32,7 +32,9 @@ class StagedFiles:
         temporary.unlink(missing_ok=True)
         temporary.write_bytes(content)
 
-    def write_figure(self, name: str, draw: Callable[[], Figure], frame: pd.DataFrame, magnification: float = 1) -> bytes:
+    def write_figure(
+        self, name: str, draw: Callable[[], Figure], frame: pd.DataFrame, magnification: float = 1
+    ) -> bytes:
         """Stages a figure as PDF, SVG and PNG, with its numbers as CSV, and returns the SVG."""
         contents = {**render_formats(draw, magnification), "csv": as_csv(frame).encode()}
         for extension, content in contents.items():
@@ -42,8 +44,12 @@ class StagedFiles:
     def write_chart(self, chart: Chart) -> bytes:
         """Stages a chart as `write_figure` does, with the model's curves in a CSV file of their own."""
         if chart.curves:
-            self.write(self.figures_folder / f"{chart.name}{CURVES_SUFFIX}.csv", as_csv(chart.curves_frame).encode())
-        return self.write_figure(chart.name, partial(draw_chart, chart), chart.csv_frame, magnification_of(chart))
+            self.write(
+                self.figures_folder / f"{chart.name}{CURVES_SUFFIX}.csv", as_csv(chart.curves_frame).encode()
+            )
+        return self.write_figure(
+            chart.name, partial(draw_chart, chart), chart.csv_frame, magnification_of(chart)
+        )
 
 
 @contextmanager

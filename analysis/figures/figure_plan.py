@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ...experiments.cells.cell import Cell
-from ...experiments.cells.selection import select
+from ...experiments.cells.selection import select_cells
 from ...experiments.errors import InputError
 from ...experiments.sweeps.figures import METRIC, PERCENTILE, Figure
 from ...experiments.values.axes import LINK_AXES, TOP_LEVEL_AXES
@@ -54,7 +54,7 @@ class FigurePlan:
 def plan_figure(figure: Figure, comparison: Comparison) -> FigurePlan:
     """Selects the cells of a comparison that a figure asks for, and gives each varying key a place."""
     results = comparison.results
-    wanted = set(select(results.chain_info, figure.where, figure.origin + "where"))
+    wanted = set(select_cells(results.chain_info, figure.where, figure.origin + "where"))
     if not (cells := [cell for cell in comparison.cells if cell in wanted]):
         raise InputError(f"{figure.origin}where: --where leaves none of its cells")
     omitted_cell_count, compared = 0, set[Cell]()
@@ -78,7 +78,9 @@ def plan_figure(figure: Figure, comparison: Comparison) -> FigurePlan:
         METRIC: len(figure.metrics) > 1,
         PERCENTILE: len({(point.declared, point.metric) for point in points}) > len(figure.metrics),
     }
-    unplaced = labels.unplaced_keys() + [k for k, v in has_several.items() if v and k not in figure.placed_keys]
+    unplaced = labels.unplaced_keys() + [
+        k for k, v in has_several.items() if v and k not in figure.placed_keys
+    ]
     return FigurePlan(_place_keys(figure, unplaced), comparison, cells, points, labels, omitted_cell_count)
 
 

@@ -54,7 +54,9 @@ def layout_for(chart: Chart) -> PageLayout:
     is_heatmap, declared_width = chart.kind == "heatmap", chart.figure.width
     wanted_columns = len(chart.columns) if chart.is_grid else min(len(chart.panels), 3)
     bars_inches = len(chart.x_categories) * _category_inches(chart)
-    room_inches = max(2.6, _FIGURE_WIDTH_INCHES[declared_width or "column"] / wanted_columns - _VALUE_AXIS_INCHES)
+    room_inches = max(
+        2.6, _FIGURE_WIDTH_INCHES[declared_width or "column"] / wanted_columns - _VALUE_AXIS_INCHES
+    )
     has_long_names = any(text_width(name) > 0.7 for name in chart.x_categories) and room_inches <= 2.75
     is_horizontal = not is_heatmap and (bars_inches > room_inches or has_long_names)
     names = chart.x_categories if is_horizontal else chart.y_categories
@@ -75,7 +77,13 @@ def layout_for(chart: Chart) -> PageLayout:
     panel_columns = max(1, min(wanted_columns, int((width - margin) / min_width)))
     if panel_columns == 3 and len(chart.panels) == 4 and not chart.is_grid:
         panel_columns = 2
-    gap = 0.15 if is_horizontal or is_heatmap else 0.35 if chart.is_grid and panel_columns > 2 else _VALUE_AXIS_INCHES
+    gap = (
+        0.15
+        if is_horizontal or is_heatmap
+        else 0.35
+        if chart.is_grid and panel_columns > 2
+        else _VALUE_AXIS_INCHES
+    )
     panel_width = (width - margin) / panel_columns - gap
 
     height = 1.95 if panel_columns > 1 else 2.1
@@ -92,7 +100,9 @@ def layout_for(chart: Chart) -> PageLayout:
     titles = (panel.column_title if chart.is_grid else panel.title for panel in chart.panels)
     height += max(text_height(wrap_text(title, panel_width)) for title in titles) / len(chart.rows)
     max_rows = _MAX_ROWS_ON_SLIDE if declared_width == "slide" else int(_MAX_PANELS_HEIGHT_INCHES / height)
-    return PageLayout(width, panel_columns, max(1, max_rows), (panel_width, height), plot_height, is_horizontal)
+    return PageLayout(
+        width, panel_columns, max(1, max_rows), (panel_width, height), plot_height, is_horizontal
+    )
 
 
 def panel_grid(chart: Chart, layout: PageLayout) -> list[list[Panel | None]]:
@@ -131,7 +141,9 @@ def _panels_by_page(chart: Chart) -> Iterator[list[Panel]]:
     if not chart.is_grid:
         yield from _chunks(chart.panels, layout.panel_columns * layout.max_rows)
         return
-    for rows, columns in product(_chunks(chart.rows, layout.max_rows), _chunks(chart.columns, layout.panel_columns)):
+    for rows, columns in product(
+        _chunks(chart.rows, layout.max_rows), _chunks(chart.columns, layout.panel_columns)
+    ):
         yield [panel for panel in chart.panels if panel.row in rows and panel.column in columns]
 
 
@@ -155,7 +167,9 @@ def value_text_inches(chart: Chart) -> float:
     if not chart.figure.values:
         return 0
     panels, known = {panel.name: panel for panel in chart.panels}, chart.data.dropna(subset="value")
-    texts = (format_value(value, panels[name]) for name, value in zip(known["panel"], known["value"], strict=True))
+    texts = (
+        format_value(value, panels[name]) for name, value in zip(known["panel"], known["value"], strict=True)
+    )
     return text_width(max(texts, key=len, default="0")) * VALUE_FONT_PT / FONT_SIZE_PT
 
 

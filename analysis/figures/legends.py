@@ -32,13 +32,17 @@ def legend_entries(chart: Chart) -> list[tuple[str, Artist]]:
             symbol = Patch(facecolor=style.color, edgecolor="white", hatch=hatch, linewidth=0)
         else:
             dashes = style.dashes if chart.kind == "cdf" or chart.figure.lines else "none"
-            symbol = Line2D([], [], color=style.color, linestyle=dashes, marker=style.marker * (chart.kind == "line"))
+            symbol = Line2D(
+                [], [], color=style.color, linestyle=dashes, marker=style.marker * (chart.kind == "line")
+            )
         if name or chart.curves:
             entries.append((name or "Measured", symbol))
     if chart.curves:
         entries.append(("Model", Line2D([], [], color=GREY, linewidth=magnified(CURVE_WIDTH_PT))))
     if chart.numeric_x and any(curve.cliffs for curve in chart.curves):
-        entries.append(("Cliff, by the model", Line2D([], [], color=GREY, linestyle=":", linewidth=magnified(0.8))))
+        entries.append(
+            ("Cliff, by the model", Line2D([], [], color=GREY, linestyle=":", linewidth=magnified(0.8)))
+        )
     if chart.data["is_users_chain"].any():
         entries.append(("Your chain, or a stand-in for it", Line2D([], [], **ring_properties())))
     return entries
@@ -81,6 +85,8 @@ def _has_room(axes: Axes, legend: Legend) -> bool:
     """Returns whether a legend lies inside its axes, and covers no mark and no text."""
     box = legend.get_window_extent()
     paths = (line.get_transform().transform_path(line.get_path()) for line in axes.lines)
-    covers_line = any(box.count_contains(p.vertices) or p.intersects_bbox(box, filled=False) for p in paths if len(p))
+    covers_line = any(
+        box.count_contains(p.vertices) or p.intersects_bbox(box, filled=False) for p in paths if len(p)
+    )
     covers_other = any(box.overlaps(artist.get_window_extent()) for artist in (*axes.patches, *axes.texts))
     return not (covers_line or covers_other) and all(axes.bbox.contains(x, y) for x, y in box.corners())

@@ -24,7 +24,13 @@ _CLIFF_LABEL_INCHES = 0.11
 
 def format_value(value: float, panel: Panel) -> str:
     """Formats a value for its bar or point: a count whole, and any other number to about three digits."""
-    decimals = 0 if panel.unit not in ("ms", "%") or abs(value) >= 99.95 else 1 if abs(value) >= 9.995 or panel.unit == "%" else 2
+    decimals = (
+        0
+        if panel.unit not in ("ms", "%") or abs(value) >= 99.95
+        else 1
+        if abs(value) >= 9.995 or panel.unit == "%"
+        else 2
+    )
     return f"{value:{'+' * panel.is_increase}z,.{decimals}f}".replace("-", "\N{MINUS SIGN}")
 
 
@@ -49,7 +55,15 @@ class SeriesMarks:
         # The hatching is as coarse on a slide as on paper, in proportion to the text.
         hatch, hollow = style.hatch[: round(len(style.hatch) / magnified(1))], known & ~bounded
         bars(x[bounded], value[bounded], thickness, color=style.color, edgecolor="white", hatch=hatch, lw=0)
-        bars(x[hollow], value[hollow], thickness, fill=False, edgecolor=style.color, hatch=hatch, lw=magnified(0.8))
+        bars(
+            x[hollow],
+            value[hollow],
+            thickness,
+            fill=False,
+            edgecolor=style.color,
+            hatch=hatch,
+            lw=magnified(0.8),
+        )
         self._draw_whiskers_and_values("black")
 
     def draw_points(self) -> None:
@@ -62,7 +76,9 @@ class SeriesMarks:
             self._plot(x[own], value[own], **ring_properties())
 
     def _columns(self) -> list[Floats]:
-        names = ("x", "value", "lo", "hi") if self.chart.figure.intervals else ("x", "value", "value", "value")
+        names = (
+            ("x", "value", "lo", "hi") if self.chart.figure.intervals else ("x", "value", "value", "value")
+        )
         return [self.rows[name].to_numpy(np.float64) for name in names]
 
     def _plot(self, positions: Floats, values: Floats, **properties: Any) -> None:  # noqa: ANN401
@@ -76,7 +92,14 @@ class SeriesMarks:
         low, high = np.fmin(lo, value), np.fmax(hi, value)
         spans = np.column_stack([low, high, np.full(len(x), np.nan)])[low < high].ravel()
         cap, width = "|" if self.is_horizontal else "_", magnified(0.7)
-        self._plot(np.repeat(x[low < high], 3), spans, color=color, linewidth=width, marker=cap, markeredgewidth=width)
+        self._plot(
+            np.repeat(x[low < high], 3),
+            spans,
+            color=color,
+            linewidth=width,
+            marker=cap,
+            markeredgewidth=width,
+        )
         for position, number, end in zip(x, value, np.where(value < 0, low, high), strict=True):
             if self.chart.figure.values and not np.isnan(number):
                 self._print_value(position, number, end)
@@ -85,11 +108,23 @@ class SeriesMarks:
         """Prints a value beyond the end of its whisker, on the side that is away from zero."""
         gap = magnified(-2.5 if number < 0 else 2.5)
         if self.is_horizontal:
-            place = {"xy": (end, position), "xytext": (gap, 0), "ha": "right" if gap < 0 else "left", "va": "center_baseline"}
+            place = {
+                "xy": (end, position),
+                "xytext": (gap, 0),
+                "ha": "right" if gap < 0 else "left",
+                "va": "center_baseline",
+            }
         else:
-            place = {"xy": (position, end), "xytext": (self.shift_pt, gap), "ha": "center", "va": "top" if gap < 0 else "bottom"}
+            place = {
+                "xy": (position, end),
+                "xytext": (self.shift_pt, gap),
+                "ha": "center",
+                "va": "top" if gap < 0 else "bottom",
+            }
         text = format_value(number, self.panel)
-        self.axes.annotate(text, textcoords="offset points", size=magnified(VALUE_FONT_PT), **cast(dict[str, Any], place))
+        self.axes.annotate(
+            text, textcoords="offset points", size=magnified(VALUE_FONT_PT), **cast(dict[str, Any], place)
+        )
 
 
 def ring_properties() -> dict[str, Any]:
@@ -99,13 +134,17 @@ def ring_properties() -> dict[str, Any]:
 
 
 def _curve_style(chart: Chart, curve: ModelCurve) -> SeriesStyle:
-    return SeriesStyle(GREY, "-", "", "") if curve.series is None else SERIES_STYLES[chart.series[curve.series]]
+    return (
+        SeriesStyle(GREY, "-", "", "") if curve.series is None else SERIES_STYLES[chart.series[curve.series]]
+    )
 
 
 def draw_curves(axes: Axes, chart: Chart, curves: Sequence[ModelCurve]) -> None:
     for curve in curves:
         color = _curve_style(chart, curve).color
-        axes.plot(curve.x, curve.values, color=color, linewidth=magnified(CURVE_WIDTH_PT), alpha=0.75, zorder=1.5)
+        axes.plot(
+            curve.x, curve.values, color=color, linewidth=magnified(CURVE_WIDTH_PT), alpha=0.75, zorder=1.5
+        )
 
 
 def draw_cliffs(axes: Axes, chart: Chart, curves: Sequence[ModelCurve], width_inches: float) -> None:
@@ -114,9 +153,17 @@ def draw_cliffs(axes: Axes, chart: Chart, curves: Sequence[ModelCurve], width_in
     for x, color in sorted((x, _curve_style(chart, curve).color) for curve in curves for x in curve.cliffs):
         if not 0 <= (share := to_share.transform((x, 1))[0]) <= 1:
             continue
-        axes.axvline(x, ymax=1 - CLIFF_LABEL_SHARE, color=color, linestyle=":", linewidth=magnified(0.6), zorder=1.2)
+        axes.axvline(
+            x, ymax=1 - CLIFF_LABEL_SHARE, color=color, linestyle=":", linewidth=magnified(0.6), zorder=1.2
+        )
         share = max(share, free_share)
         free_share = share + _CLIFF_LABEL_INCHES / width_inches
         text = f"{x:,.0f}" if x >= 100 else f"{x:.1f}"
-        font = {"size": magnified(VALUE_FONT_PT), "color": color, "rotation": 90, "ha": "center", "va": "bottom"}
+        font = {
+            "size": magnified(VALUE_FONT_PT),
+            "color": color,
+            "rotation": 90,
+            "ha": "center",
+            "va": "bottom",
+        }
         axes.text(share, 1.01 - CLIFF_LABEL_SHARE, text, transform=axes.transAxes, fontdict=font)

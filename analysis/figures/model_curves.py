@@ -52,7 +52,11 @@ class _ModelledSeries:
         new = self._times_ms([self._scenario(self.cell, x) for x in xs])
         if not self.metric.increase:
             return new
-        old = self._times_ms([self._scenario(baseline, x) for x in xs] if self.has_moving_baseline else [self._scenario(baseline)])
+        old = self._times_ms(
+            [self._scenario(baseline, x) for x in xs]
+            if self.has_moving_baseline
+            else [self._scenario(baseline)]
+        )
         return 100 * (new / old - 1) if self.metric.increase == "pct" else new - old
 
     def agrees_with(self, cells: Sequence[Cell]) -> bool:
@@ -67,7 +71,9 @@ class _ModelledSeries:
         spans, found = list(pairwise(xs)), list[int]()
         while spans:
             ends = self._times_ms([self._scenario(self.cell, x) for span in spans for x in span])
-            steep = [span for span, rise in zip(spans, ends[1::2] - ends[::2], strict=True) if rise > min_jump_ms]
+            steep = [
+                span for span, rise in zip(spans, ends[1::2] - ends[::2], strict=True) if rise > min_jump_ms
+            ]
             found += [high for low, high in steep if high - low == 1]
             spans = [half for a, b in steep if b - a > 1 for half in pairwise((a, (a + b) // 2, b))]
         return sorted(found)
@@ -108,11 +114,15 @@ def with_model_curves(chart: Chart, comparison: Comparison) -> Chart:
         xs = sorted({*xs, *cliffs, *(cliff - 1 for cliff in cliffs)})
         values = series.values_at(xs)
         marks = [cliff / x.unit_size for cliff in cliffs]
-        curves.append(ModelCurve(panel, None if names[1:] else names[0], np.array(xs) / x.unit_size, values, marks))
+        curves.append(
+            ModelCurve(panel, None if names[1:] else names[0], np.array(xs) / x.unit_size, values, marks)
+        )
     return replace(chart, curves=curves)
 
 
-def _modelled_series(comparison: Comparison, x: NumericX, cells: Sequence[Cell], metric: Metric) -> _ModelledSeries | None:
+def _modelled_series(
+    comparison: Comparison, x: NumericX, cells: Sequence[Cell], metric: Metric
+) -> _ModelledSeries | None:
     """Returns the model of a series, or None if the model cannot stand for it."""
     axis, is_chain = x.axis, x.axis in _FLIGHT_BY_CHAIN_AXIS
     baselines = [comparison.baselines[cell] for cell in cells] if metric.increase else []
@@ -121,9 +131,13 @@ def _modelled_series(comparison: Comparison, x: NumericX, cells: Sequence[Cell],
         return len({(cell.profile, cell.with_value(axis, None).values) for cell in group}) <= 1
 
     is_fixed = len(set(baselines)) == 1 and (is_chain or len(cells) > 1)
-    is_moving = not is_fixed and all(old[axis] == new[axis] for old, new in zip(baselines, cells, strict=False))
+    is_moving = not is_fixed and all(
+        old[axis] == new[axis] for old, new in zip(baselines, cells, strict=False)
+    )
     # A resumed handshake sends no chain, and a compressed chain has no one size on the wire.
-    has_no_chain_curve = is_chain and (cells[0][axes.HANDSHAKE] == "resumed" or cells[0][axes.CERTIFICATE_COMPRESSION])
+    has_no_chain_curve = is_chain and (
+        cells[0][axes.HANDSHAKE] == "resumed" or cells[0][axes.CERTIFICATE_COMPRESSION]
+    )
     has_increases = not baselines or all(comparison.summaries[cell].cell_and_baseline for cell in cells)
     if not (metric.is_time and (is_chain or len(cells) > 1) and has_increases and (is_fixed or is_moving)):
         return None

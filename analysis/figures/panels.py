@@ -32,7 +32,9 @@ def draw_panel(axes: Axes, chart: Chart, panel: Panel, layout: PageLayout) -> No
         "cdf": (panel.metric_title, "Share of connections"),
         "heatmap": (chart.x_title, chart.y_title),
     }.get(chart.kind, (chart.x_title, panel.metric_title))
-    titles = [t if a.label is None else a.label for t, a in ((x_title, figure.x_axis), (y_title, figure.y_axis))]
+    titles = [
+        t if a.label is None else a.label for t, a in ((x_title, figure.x_axis), (y_title, figure.y_axis))
+    ]
     below, beside = reversed(titles) if layout.is_horizontal else titles
     axes.set_xlabel(wrap_text(below, layout.panel_inches[0] + 0.1), parse_math=False)
     axes.set_ylabel(wrap_text(beside, layout.plot_height_inches + 0.2), parse_math=False)
@@ -80,17 +82,25 @@ def _draw_cdfs(axes: Axes, chart: Chart, panel: Panel, data: pd.DataFrame, layou
         axes.set_xticks([])
 
 
-def _draw_points_or_bars(axes: Axes, chart: Chart, panel: Panel, data: pd.DataFrame, layout: PageLayout) -> None:
+def _draw_points_or_bars(
+    axes: Axes, chart: Chart, panel: Panel, data: pd.DataFrame, layout: PageLayout
+) -> None:
     side, options = "x" if layout.is_horizontal else "y", chart.figure.y_axis
     same_metric = [other.name for other in chart.panels if other.metric_title == panel.metric_title]
     values = chart.data.loc[chart.data["panel"].isin(same_metric), "value"].to_numpy(np.float64)
     ticks = min(4, _horizontal_tick_count(layout)) if layout.is_horizontal else 5
     set_scale(axes, side, options.scale or "linear", values, ticks, is_whole=panel.unit in ("", "bytes"))
     if getattr(axes, f"get_{side}scale")() != "log":
-        (axes.axvline if layout.is_horizontal else axes.axhline)(0, color=GREY, linewidth=magnified(0.6), zorder=1)
+        (axes.axvline if layout.is_horizontal else axes.axhline)(
+            0, color=GREY, linewidth=magnified(0.6), zorder=1
+        )
         axes.update_datalim([(0, 0)], updatex=layout.is_horizontal, updatey=not layout.is_horizontal)
     if chart.figure.values:
-        room, length = (value_text_inches(chart), layout.panel_inches[0]) if layout.is_horizontal else (0.13, layout.plot_height_inches)
+        room, length = (
+            (value_text_inches(chart), layout.panel_inches[0])
+            if layout.is_horizontal
+            else (0.13, layout.plot_height_inches)
+        )
         getattr(axes, f"set_{side}margin")((room + 0.05) / max(0.3, length - room - 0.05))
     if chart.numeric_x:
         _draw_along_numbers(axes, chart, panel, data, layout, chart.numeric_x)
@@ -99,13 +109,24 @@ def _draw_points_or_bars(axes: Axes, chart: Chart, panel: Panel, data: pd.DataFr
     getattr(axes, f"set_{side}lim")(*options.metric_limits(panel.unit))
 
 
-def _draw_along_numbers(axes: Axes, chart: Chart, panel: Panel, data: pd.DataFrame, layout: PageLayout, x: NumericX) -> None:
+def _draw_along_numbers(
+    axes: Axes, chart: Chart, panel: Panel, data: pd.DataFrame, layout: PageLayout, x: NumericX
+) -> None:
     positions = np.unique(chart.data["x"].to_numpy(np.float64))
     curves = [curve for curve in chart.curves if curve.panel == panel.name]
-    set_scale(axes, "x", x.scale, positions, _horizontal_tick_count(layout), is_whole=x.unit_size == 1 and not (positions % 1).any())
+    set_scale(
+        axes,
+        "x",
+        x.scale,
+        positions,
+        _horizontal_tick_count(layout),
+        is_whole=x.unit_size == 1 and not (positions % 1).any(),
+    )
     draw_curves(axes, chart, curves)
     # A point must stay on its own curve, and a dense row of points has no room to move.
-    is_shifted = (not curves or PERCENTILE in chart.figure.color) and len(positions) <= 4 * layout.panel_inches[0]
+    is_shifted = (not curves or PERCENTILE in chart.figure.color) and len(
+        positions
+    ) <= 4 * layout.panel_inches[0]
     for place, (series, number) in enumerate(chart.series.items()):
         shift = is_shifted * magnified(_SERIES_OFFSET_POINTS) * (place - (len(chart.series) - 1) / 2)
         rows = data[data["series"] == series].sort_values("x")
@@ -136,7 +157,9 @@ def _draw_along_names(axes: Axes, chart: Chart, panel: Panel, data: pd.DataFrame
     offsets = step * (side_by_side.cumcount() - (side_by_side.transform("size") - 1) / 2)
     data = data.assign(x=data["x"].map(chart.x_categories.index) + offsets).sort_values("x")
     for series, number in chart.series.items():
-        marks = SeriesMarks(axes, chart, panel, SERIES_STYLES[number], data[data["series"] == series], layout.is_horizontal)
+        marks = SeriesMarks(
+            axes, chart, panel, SERIES_STYLES[number], data[data["series"] == series], layout.is_horizontal
+        )
         if chart.kind == "bar":
             marks.draw_bars(0.92 * step)
         else:

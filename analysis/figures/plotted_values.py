@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ...experiments.statistics import estimates
 from ...experiments.statistics.estimates import UNKNOWN, Estimate
-from ...experiments.statistics.pooling import Cdf, Pool
+from ...experiments.statistics.pooling import Cdf, PooledDistribution
 from ...experiments.values.metrics import QuantityKind
 from ..summaries.comparison import Comparison
 from ..summaries.summary_row import exact_estimate
@@ -54,14 +54,18 @@ class PlottedValue:
         return Estimate(*(number / len(each) for number in vars(total).values()))
 
     @cached_property
-    def _pools(self) -> list[Pool]:
+    def _pools(self) -> list[PooledDistribution]:
         """Returns the pooled samples of the cells, followed for an increase by those of their baselines.
 
         The list is empty if an increase is asked for and one of the cells has none.
         """
         summaries, quantity = self._comparison.summaries, self._metric.quantity
         if not self._metric.increase:
-            return [Pool([(summaries[cell].samples.distribution(quantity), 1) for cell in self.cells])]
+            return [
+                PooledDistribution(
+                    [(summaries[cell].samples.distribution(quantity), 1) for cell in self.cells]
+                )
+            ]
         pairs = {cell: pair for cell in self.cells if (pair := summaries[cell].cell_and_baseline)}
         if len(pairs) < len(self.cells):
             return []
@@ -71,4 +75,7 @@ class PlottedValue:
         baselines = (self._comparison.baselines[cell] for cell in pairs)
         keys = list(zip(baselines, (times.measured.tobytes() for times in old), strict=True))
         distinct = dict(zip(keys, old, strict=True))
-        return [Pool([(t, 1) for t in new]), Pool([(distinct[k], n) for k, n in Counter(keys).items()])]
+        return [
+            PooledDistribution([(t, 1) for t in new]),
+            PooledDistribution([(distinct[k], n) for k, n in Counter(keys).items()]),
+        ]

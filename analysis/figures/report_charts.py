@@ -7,7 +7,7 @@ from itertools import islice
 from ...experiments.errors import InputError
 from ...experiments.sweeps.figures import Figure, read_figure
 from ...experiments.values.axes import CHAIN, CHAIN_FILE
-from ...experiments.values.table import Table, find_name
+from ...experiments.values.table import Table, match_known_name
 from ..summaries.comparison import Comparison
 from .charts import Chart, build_chart
 from .default_figures import cliff_figures, default_figures
@@ -36,7 +36,7 @@ def single_chart(figure: str | Mapping[str, object], comparison: Comparison, *, 
     """Builds one whole chart for `plot`, from a figure's name or from the keys of a `[[figure]]` table."""
     if isinstance(figure, str):
         by_name = {known.name: known for known in _sweep_or_default_figures(comparison)}
-        declared = by_name[find_name(figure, by_name, "figure")]
+        declared = by_name[match_known_name(figure, by_name, "figure")]
     else:
         declared = read_figure(Table(figure, "figure: "), "the figure")
     plan = _plan_with_baseline(declared, comparison, has_baseline)

@@ -33,7 +33,11 @@ class _RoundLogLocator(Locator):
             return list(MaxNLocator(self._max_ticks - 1, steps=_ROUND_STEPS).tick_values(low, high))
         ticks: list[float] = []
         for multiples, stride in (((1, 2, 5), 1), ((1, 3), 1), ((1,), 1), ((1,), 2), ((1,), 3)):
-            sizes = (m * 10.0**n for n in range(floor(log10(bottom)), ceil(log10(top)) + 1, stride) for m in multiples)
+            sizes = (
+                m * 10.0**n
+                for n in range(floor(log10(bottom)), ceil(log10(top)) + 1, stride)
+                for m in multiples
+            )
             ticks = [0, *(sign * size for size in sizes for sign in (1, -1) if size >= 0.999 * bottom)]
             if len(ticks := sorted(tick for tick in ticks if low <= tick <= high)) <= self._max_ticks:
                 break
@@ -45,7 +49,9 @@ def format_tick(number: float, _position: object = None) -> str:
     return f"{round(number, 9) + 0:,.10g}".replace("-", "\N{MINUS SIGN}")
 
 
-def set_scale(axes: Axes, side: str, scale: str, values: Floats, max_ticks: int, *, is_whole: bool = False) -> None:
+def set_scale(
+    axes: Axes, side: str, scale: str, values: Floats, max_ticks: int, *, is_whole: bool = False
+) -> None:
     """Sets the scale and the ticks of the `x` or the `y` side, which shows `values`.
 
     A logarithmic axis turns linear near zero if a value is zero or less, so that no value is lost.

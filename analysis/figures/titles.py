@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from ...experiments.cells.cell import Cell
-from ...experiments.cells.chain_info import padded_keys
+from ...experiments.cells.chain_info import padded_chain_keys
 from ...experiments.errors import InputError
 from ...experiments.sweeps.figures import Figure
 from ...experiments.values.metrics import Metric
@@ -73,11 +73,13 @@ def _title_notes(plan: FigurePlan, data: pd.DataFrame, pools: list[list[Cell]]) 
     figure, results = plan.figure, plan.comparison.results
     if figure.pool:
         yield f"Pooled over {join_as_prose(key.replace('rtt', 'RTT') for key in figure.pool)}"
-        labels = CellLabels(results.sweep, plan.cells, figure.x + figure.y + figure.panel + figure.row + figure.column)
+        labels = CellLabels(
+            results.sweep, plan.cells, figure.x + figure.y + figure.panel + figure.row + figure.column
+        )
         mixes = {frozenset(tuple(labels.value(key, c) for key in figure.pool) for c in p) for p in pools}
         if len(mixes) > 1:
             yield "The pools differ in their cells"
-    if any(map(padded_keys, plan.cells_and_baselines)):
+    if any(map(padded_chain_keys, plan.cells_and_baselines)):
         yield "Chains of a set size are padded"
     if plan.omitted_cell_count:
         yield f"Cells left out for want of a baseline: {plan.omitted_cell_count}"

@@ -14,7 +14,7 @@ from typing import Any
 
 from ...experiments.cells.cell import Cell
 from ...experiments.storage.caveats import Caveat
-from ...experiments.sweeps.sweep import NamedTable, Sweep
+from ...experiments.sweeps.sweep import ProfileOrLinkTable, Sweep
 from ...experiments.values.axes import (
     AXES,
     AXIS_BY_KEY,
@@ -145,7 +145,9 @@ class CellLabels:
             return join_with_commas(self._profile_labels[cell.profile], variant)
         if key == "link":
             axes, name = self._link_axes, self._link_labels.get(cell.link_name, "")
-            values = (len(axes) > 2 and self._notable_axis_labels(cell, axes)) or self._axis_labels(cell, axes)
+            values = (len(axes) > 2 and self._notable_axis_labels(cell, axes)) or self._axis_labels(
+                cell, axes
+            )
             return f"{name} ({values})" if name and values else name or values or cell.link
         if key == "variant":
             return self._axis_labels(cell, cell.varied) or "no variant"
@@ -228,7 +230,7 @@ def _differing_name_parts(
     return (list(dict.fromkeys(old)) for new, old in zip(of_cells, of_baselines, strict=True) if new != old)
 
 
-def unique_labels(tables: Sequence[NamedTable]) -> dict[str, str]:
+def unique_labels(tables: Sequence[ProfileOrLinkTable]) -> dict[str, str]:
     """Maps the name of each profile or link to its label. A label that two share gets the name appended."""
     counts = Counter(table.label for table in tables)
     return {t.name: t.label if counts[t.label] == 1 else f"{t.label} ({t.name})" for t in tables}

@@ -10,10 +10,17 @@ from math import isnan
 import pandas as pd
 
 from ...experiments.cells.cell import Cell
-from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, describe_cell
+from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, cell_columns
 from ...experiments.values.axes import AXIS_BY_KEY, LINK_AXES
 from ...experiments.values.metrics import Metric
-from .cell_names import CellLabels, axis_heading, baseline_label, join_with_commas, typeset_value, unique_labels
+from .cell_names import (
+    CellLabels,
+    axis_heading,
+    baseline_label,
+    join_with_commas,
+    typeset_value,
+    unique_labels,
+)
 from .column_choice import ColumnChoice, IntervalEnd, Value, ValueColumn
 from .comparison import Comparison
 from .metric_columns import decimals_for, distortion_warnings, is_exact, legend_notes, metric_column
@@ -27,7 +34,7 @@ def chosen_frame(comparison: Comparison, choice: ColumnChoice) -> pd.DataFrame:
 
     A pivot's columns are named by their labels, after the value's name if the labels alone would be ambiguous.
     """
-    described = pd.DataFrame([describe_cell(c, comparison.results.chain_info[c]) for c in choice.row_cells])
+    described = pd.DataFrame([cell_columns(c, comparison.results.chain_info[c]) for c in choice.row_cells])
     described = described.astype(OPTIONAL_CELL_COUNTS)
     uses = Counter([*described, *(c.pivot_label for c in choice.columns if isinstance(c, ValueColumn))])
     are_labels_unique = max(uses.values()) == 1
@@ -50,7 +57,7 @@ def _raw_value(comparison: Comparison, cell: Cell, value: Value) -> object:
         return round_estimate(comparison.estimate(cell, value)).value
     if isinstance(value, IntervalEnd):
         return getattr(round_estimate(comparison.estimate(cell, value.metric)), value.end)
-    described = describe_cell(cell, comparison.results.chain_info[cell])
+    described = cell_columns(cell, comparison.results.chain_info[cell])
     return (described | comparison.summary_row(cell).measured_columns)[value.name]
 
 
@@ -66,8 +73,12 @@ def chosen_table(comparison: Comparison, choice: ColumnChoice, *, has_intervals:
             continue
         shown = _value_column(comparison, column, has_intervals=has_intervals)
         numbers += [shown] * isinstance(column.value, Metric)
-        columns.append(replace(shown, heading=column.pivot_label, group=shown.heading) if choice.pivot else shown)
-        warned_rows |= {row for row, cell in enumerate(column.cells) if cell and _has_warning(comparison, cell)}
+        columns.append(
+            replace(shown, heading=column.pivot_label, group=shown.heading) if choice.pivot else shown
+        )
+        warned_rows |= {
+            row for row, cell in enumerate(column.cells) if cell and _has_warning(comparison, cell)
+        }
     notes = [*_setting_notes(comparison, choice), *legend_notes(numbers)]
     return TextTable(columns, notes, chosen_warnings(comparison, choice), warned_rows)
 
@@ -114,7 +125,11 @@ def _setting_notes(comparison: Comparison, choice: ColumnChoice) -> Iterator[str
     if len(links) > 1 and any(unshown.varies(axis.key) for axis in LINK_AXES if axis.key not in keys):
         yield "Links: " + "; ".join(unshown.label("link", cell) for cell in links.values()) + "."
     if "profile" not in keys and len(profiles := dict.fromkeys(cell.profile for cell in cells)) > 1:
-        yield "Profiles, in order: " + "; ".join(map(unique_labels(sweep.profiles).__getitem__, profiles)) + "."
+        yield (
+            "Profiles, in order: " + "; ".join(map(unique_labels(sweep.profiles).__getitem__, profiles)) + "."
+        )
     yield from measurement_notes(comparison)
-    if any(metric.increase for metric in choice.metrics) and (name := baseline_label(sweep, comparison.baselines)):
+    if any(metric.increase for metric in choice.metrics) and (
+        name := baseline_label(sweep, comparison.baselines)
+    ):
         yield f"Increases are over {name}."

@@ -10,16 +10,24 @@ from itertools import product
 
 from ...experiments.cells.cell import Cell
 from ...experiments.cells.selection import CELL_KEYS
-from ...experiments.errors import InputError, suggestion
+from ...experiments.errors import InputError, did_you_mean
 from ...experiments.values.axes import AXES, AXIS_BY_KEY, LINK_AXES, PROFILE_AXES, TOP_LEVEL_AXES
 from ...experiments.values.metrics import Metric, parse_metric
-from ...experiments.values.quantities import quoted
+from ...experiments.values.quantities import quote_for_message
 from ...experiments.values.table import normalise_key
 from .cell_names import CellLabels
 from .comparison import Comparison
 from .metric_columns import default_table_metrics, whole_connection_time
 
-_TEXT_COLUMNS = ("padded", "cell_id", "warnings", "distorted", "measured_on", "instrument_version", "cipher_suite")
+_TEXT_COLUMNS = (
+    "padded",
+    "cell_id",
+    "warnings",
+    "distorted",
+    "measured_on",
+    "instrument_version",
+    "cipher_suite",
+)
 _KEY_BY_NAME = {**{axis.column: axis.key for axis in AXES}, **{key: key for key in CELL_KEYS}}
 # The axes of a profile or a link. Its name stands for those of them that have one value under that name.
 _AXES_BY_NAME_KEY = {"link": LINK_AXES, "profile": PROFILE_AXES}
@@ -108,7 +116,7 @@ def key_value(cell: Cell, key: str) -> Hashable:
 
 def _parse_pivot(text: str | None) -> str:
     if text is not None and normalise_key(text) not in _KEY_BY_NAME:
-        raise InputError(f"--pivot: unknown key {quoted(text)}: {suggestion(text, CELL_KEYS)}")
+        raise InputError(f"--pivot: unknown key {quote_for_message(text)}: {did_you_mean(text, CELL_KEYS)}")
     return "" if text is None else _KEY_BY_NAME[normalise_key(text)]
 
 

@@ -12,17 +12,27 @@ from math import isnan, nan
 import pandas as pd
 
 from ...experiments.cells.cell import Cell
-from ...experiments.cells.selection import select
+from ...experiments.cells.selection import select_cells
 from ...experiments.statistics import estimates
 from ...experiments.statistics.estimates import UNKNOWN, Estimate
 from ...experiments.statistics.order_statistics import TAIL
 from ...experiments.storage.caveats import DISTORTED, Caveat, caveats_of, distorted_percentiles
 from ...experiments.storage.cell_samples import CellSamples, samples_by_cell
-from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, describe_cell
+from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, cell_columns
 from ...experiments.storage.hosts import describe_hosts
 from ...experiments.storage.results import Results, read_results
 from ...experiments.values.axes import AXES, CLIENT_SIGNATURE, PAYLOAD
-from ...experiments.values.metrics import MEDIANS, MEDIANS_WITH_INTERVALS, QUANTITIES, STAGE_BY_TIME, TIME_SUFFIXES, Metric, QuantityKind, parse_metric, summary_percentiles
+from ...experiments.values.metrics import (
+    MEDIANS,
+    MEDIANS_WITH_INTERVALS,
+    QUANTITIES,
+    STAGE_BY_TIME,
+    TIME_SUFFIXES,
+    Metric,
+    QuantityKind,
+    parse_metric,
+    summary_percentiles,
+)
 from ..simulation.window_limits import receive_window_caveats
 from .baseline import find_baselines
 from .cell_names import warnings_with_cell_names
@@ -93,7 +103,9 @@ class Comparison:
         return [cell for cell in self.cells if self.baseline_or_self(cell) != cell]
 
     def time_ms(self, cell: Cell, stage: str, percentile: int = 50) -> Estimate:
-        return estimates.time_percentile(self.summaries[cell].samples.times[stage], percentile)
+        return estimates.percentile_allowing_for_distortion(
+            self.summaries[cell].samples.times[stage], percentile
+        )
 
     def estimate(self, cell: Cell, metric: Metric, tail: float = TAIL) -> Estimate:
         """Returns any metric of a cell. Each end of its interval is wrong with a probability of `tail`."""
@@ -105,7 +117,9 @@ class Comparison:
         if name == "failures_pct":
             return estimates.share_percent(summary.failures, summary.n, tail)
         counts = {"n": summary.n, "failures": summary.failures, "missing": summary.samples.owed}
-        return exact_estimate(counts[name] if name in counts else getattr(self.results.chain_info[cell], name) or nan)
+        return exact_estimate(
+            counts[name] if name in counts else getattr(self.results.chain_info[cell], name) or nan
+        )
 
     def increases_in(self, cell: Cell, metric: Metric, tail: float = TAIL) -> tuple[Estimate, Estimate]:
         """Returns a metric's increase over the cell's baseline, in the metric's unit and in percent."""
@@ -155,7 +169,7 @@ class Comparison:
     def frame(self) -> pd.DataFrame:
         """Returns the summary as a data frame, with one row for each selected cell."""
         chain_info = self.results.chain_info
-        rows = [describe_cell(c, chain_info[c]) | self.summary_row(c).measured_columns for c in self.cells]
+        rows = [cell_columns(c, chain_info[c]) | self.summary_row(c).measured_columns for c in self.cells]
         return pd.DataFrame(rows).astype({**OPTIONAL_CELL_COUNTS, "instrument_version": "Int64"})
 
     def summary_row(self, cell: Cell) -> SummaryRow:
@@ -171,7 +185,7 @@ class Comparison:
                 metrics |= zip(names, values, strict=True)
         return SummaryRow(
             *(cell.id, cell.profile, cell.variant, cell.link),
-            axis_values={axis: axis.to_column(chain_info.value(cell, axis)) for axis in AXES},
+            axis_values={axis: axis.to_column(chain_info.resolved_axis_value(cell, axis)) for axis in AXES},
             n=summary.n,
             failures=summary.failures,
             missing=summary.samples.owed,
@@ -185,7 +199,9 @@ class Comparison:
 
 
 def _percentile_of(samples: CellSamples, metric: Metric, tail: float) -> Estimate:
-    estimate = estimates.time_percentile(samples.distribution(metric.quantity), metric.percentile or 50, tail)
+    estimate = estimates.percentile_allowing_for_distortion(
+        samples.distribution(metric.quantity), metric.percentile or 50, tail
+    )
     is_exact = metric.quantity.column in MEDIANS and metric.percentile is None
     return exact_estimate(estimate.value) if is_exact else estimate
 
@@ -195,7 +211,7 @@ def read_comparison(
 ) -> Comparison:
     """Reads a results folder, and compares the cells that `where` selects with their baselines."""
     results = read_results(folder)
-    return compare_cells(results, select(results.chain_info, where or {}), baseline or {}, "--baseline")
+    return compare_cells(results, select_cells(results.chain_info, where or {}), baseline or {}, "--baseline")
 
 
 def compare_cells(results: Results, cells: list[Cell], baseline: CellFilter, flag: str) -> Comparison:

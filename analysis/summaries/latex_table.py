@@ -21,7 +21,14 @@ _WRAP_WIDTHS_EM = (30, 16, 9)
 _COLUMN_GAP_EM = 0.9
 # Computer Modern's smaller sizes have wider letters.
 _LETTER_WIDENING = {9: 1.03, 8: 1.07, 7: 1.15}
-_CHARACTER_WIDTHS_EM = {**dict.fromkeys("ijl.,:;!'[]", 0.28), **dict.fromkeys(" ft-", 0.36), **dict.fromkeys("rs()", 0.4), **dict.fromkeys("0123456789aceogz/?–", 0.5), **dict.fromkeys("mw%+=<>&#±", 0.84), **dict.fromkeys("MW", 1.0)}
+_CHARACTER_WIDTHS_EM = {
+    **dict.fromkeys("ijl.,:;!'[]", 0.28),
+    **dict.fromkeys(" ft-", 0.36),
+    **dict.fromkeys("rs()", 0.4),
+    **dict.fromkeys("0123456789aceogz/?–", 0.5),
+    **dict.fromkeys("mw%+=<>&#±", 0.84),
+    **dict.fromkeys("MW", 1.0),
+}
 # A page of 550 pt holds this many points of rows, beside the headings and a caption.
 _ROWS_HEIGHT_PT = 450
 _DAGGER = r"$^\dagger$"
@@ -72,11 +79,15 @@ class _WrappedColumn:
 
     @cached_property
     def cells(self) -> list[list[str]]:
-        return [[text] if self.column.is_numeric else _wrap(text, self.max_text_em) for text in self.column.texts]
+        return [
+            [text] if self.column.is_numeric else _wrap(text, self.max_text_em) for text in self.column.texts
+        ]
 
     @cached_property
     def heading(self) -> list[str]:
-        widest = max(map(_width_em, [*self.column.heading.split(), *(t for cell in self.cells for t in cell)]))
+        widest = max(
+            map(_width_em, [*self.column.heading.split(), *(t for cell in self.cells for t in cell)])
+        )
         return _wrap(self.column.heading, max(widest, self.max_text_em / 2.5))
 
     @cached_property
@@ -147,7 +158,9 @@ def _split_rows(tabular: _Tabular) -> list[range]:
 
 def _stacked(lines: Sequence[str], alignment: str, baseline: str) -> str:
     text = r"\\".join(map(escape_latex, lines))
-    return rf"\begin{{tabular}}[{baseline}]{{@{{}}{alignment}@{{}}}}{text}\end{{tabular}}" if lines[1:] else text
+    return (
+        rf"\begin{{tabular}}[{baseline}]{{@{{}}{alignment}@{{}}}}{text}\end{{tabular}}" if lines[1:] else text
+    )
 
 
 def _tabular_text(table: TextTable, tabular: _Tabular, rows: range) -> str:
@@ -156,7 +169,9 @@ def _tabular_text(table: TextTable, tabular: _Tabular, rows: range) -> str:
     lines = [rf"\noindent\begin{{tabular}}{{@{{}}{''.join(sides)}@{{}}{'l@{}' * bool(warned)}}}", r"\hline"]
     if any(wrapped.column.group for wrapped in columns):
         lines.append(" & ".join(_group_headings(tabular)) + r" \\")
-    lines.append(" & ".join(_stacked(c.heading, s, "b") for c, s in zip(columns, sides, strict=True)) + r" \\")
+    lines.append(
+        " & ".join(_stacked(c.heading, s, "b") for c, s in zip(columns, sides, strict=True)) + r" \\"
+    )
     lines.append(r"\hline")
     for row in rows:
         texts = [_stacked(c.cells[row], side, "t") for c, side in zip(columns, sides, strict=True)]
@@ -175,4 +190,8 @@ def _group_headings(tabular: _Tabular) -> Iterator[str]:
         columns = list(members)
         lines = _wrap(title, tabular.width_pt(columns) / tabular.font_pt / _LETTER_WIDENING[tabular.font_pt])
         alignment = "c" + "@{}" * (columns[-1] is tabular.columns[-1])
-        yield rf"\multicolumn{{{len(columns)}}}{{{alignment}}}{{{_stacked(lines, 'c', 'b')}}}" if title else " & " * (len(columns) - 1)
+        yield (
+            rf"\multicolumn{{{len(columns)}}}{{{alignment}}}{{{_stacked(lines, 'c', 'b')}}}"
+            if title
+            else " & " * (len(columns) - 1)
+        )

@@ -30,7 +30,9 @@ def default_table_metrics(comparison: Comparison) -> list[Metric]:
     metrics += Metric(time).at_percentiles(percentiles or (50, 90))
     if len(comparison.summaries) > 1:
         metrics += Metric(time, increase="pct").at_percentiles(percentiles or [50])
-    failures = [Metric(QUANTITIES["failures"])] * any(comparison.summaries[c].failures for c in comparison.cells)
+    failures = [Metric(QUANTITIES["failures"])] * any(
+        comparison.summaries[c].failures for c in comparison.cells
+    )
     return [Metric(QUANTITIES["n"]), *failures, *dict.fromkeys(metrics)]
 
 
@@ -42,7 +44,12 @@ def decimals_for(metric: Metric, values: Sequence[float]) -> int:
 
 
 def metric_column(
-    comparison: Comparison, cells: Sequence[Cell | None], metric: Metric, heading: str, *, has_intervals: bool = True
+    comparison: Comparison,
+    cells: Sequence[Cell | None],
+    metric: Metric,
+    heading: str,
+    *,
+    has_intervals: bool = True,
 ) -> Column:
     """Returns a metric's column. A row of a pivot that has no cell in this column is left empty."""
     estimates = {cell: comparison.estimate(cell, metric) for cell in cells if cell}

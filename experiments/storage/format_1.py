@@ -12,7 +12,7 @@ from typing import Any, cast
 import pyarrow as pa
 
 from ..cells.cell_ids import cell_id
-from ..cells.variants import format_variant, parse_variant, public_variant
+from ..cells.variants import format_variant, parse_variant, variant_with_public_names
 from ..values.axes import REFERENCE_AXES
 from .columns import IDENTITY_COLUMNS
 
@@ -65,7 +65,7 @@ def _with_public_names(key: str, value: Any) -> Any:  # noqa: ANN401
         return [_with_public_names(key, item) for item in cast(list[Any], value)]
     if axis := _REFERENCE_AXIS_BY_KEY.get(key):
         return axis.format(axis.parse(value))
-    return public_variant(value) if key == "variant" else value
+    return variant_with_public_names(value) if key == "variant" else value
 
 
 def migrated_part(table: pa.Table, link_names: Collection[str], label_of: Callable[[str], str]) -> pa.Table:

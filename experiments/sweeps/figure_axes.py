@@ -5,13 +5,17 @@ from math import isfinite
 from typing import Any
 
 from ..errors import InputError
-from ..values.quantities import DURATION, PERCENT, SIZE, ValueType, names, quoted
-from ..values.table import Entry, Table
+from ..values.quantities import DURATION, PERCENT, SIZE, ValueType, name_choice_type, quote_for_message
+from ..values.table import UnparsedValue, Table
 
 KEYS = tuple(side + key for key in ("scale", "lim", "label") for side in "xy")
-_SCALES = names({"linear": ("lin",), "log": ("logarithmic",), "symlog": ()})
+_SCALES = name_choice_type({"linear": ("lin",), "log": ("logarithmic",), "symlog": ()})
 # Each unit of a metric maps to the type that reads a limit with that unit, and to its size in that type.
-_TYPE_BY_METRIC_UNIT: dict[str, tuple[ValueType[Any], float]] = {"ms": (DURATION, 10**6), "%": (PERCENT, 1), "bytes": (SIZE, 1)}
+_TYPE_BY_METRIC_UNIT: dict[str, tuple[ValueType[Any], float]] = {
+    "ms": (DURATION, 10**6),
+    "%": (PERCENT, 1),
+    "bytes": (SIZE, 1),
+}
 _MAX_LIMIT = 1e15
 
 Limits = tuple[float | None, float | None]
@@ -36,10 +40,14 @@ class FigureAxis:
                 number = float(text)
             except ValueError:
                 if value_type is None:
-                    raise InputError(f"cannot read {quoted(text)}: write a number, or auto") from None
+                    raise InputError(
+                        f"cannot read {quote_for_message(text)}: write a number, or auto"
+                    ) from None
                 number = ((value_type.unlimited or value_type).parse(text) or 0) / unit_size
             if not (isfinite(number) and abs(number) <= _MAX_LIMIT) or (self.scale == "log" and number <= 0):
-                raise InputError(f"{quoted(text)} is out of range for a {self.scale or 'linear'} scale")
+                raise InputError(
+                    f"{quote_for_message(text)} is out of range for a {self.scale or 'linear'} scale"
+                )
             return number
 
         low, high = map(parse, self.limits or ("auto", "auto"))
@@ -53,14 +61,18 @@ class FigureAxis:
 
 def read_figure_axis(table: Table, side: str) -> FigureAxis:
     entry = table.entries.get(f"{side}lim")
-    return FigureAxis(table.value(f"{side}scale", _SCALES), _read_limits(entry) if entry else (), table.optional_text(f"{side}label"))
+    return FigureAxis(
+        table.parse_optional_value(f"{side}scale", _SCALES),
+        _read_limits(entry) if entry else (),
+        table.optional_text(f"{side}label"),
+    )
 
 
 def write_figure_axis(axis: FigureAxis, side: str) -> dict[str, object]:
     return {f"{side}scale": axis.scale, f"{side}lim": list(axis.limits) or None, f"{side}label": axis.label}
 
 
-def _read_limits(entry: Entry) -> tuple[str, ...]:
-    if len(texts := entry.texts()) != 2:
+def _read_limits(entry: UnparsedValue) -> tuple[str, ...]:
+    if len(texts := entry.comma_separated_texts()) != 2:
         raise entry.error('write two limits, as in [0, 500] or [0, "auto"]')
     return tuple(texts)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from ..cells.selection import CELL_KEYS, ChainInfoByCell, Conditions, parse_where, select
-from ..errors import InputError, suggestion
+from ..cells.selection import CELL_KEYS, ChainInfoByCell, Conditions, parse_where, select_cells
+from ..errors import InputError, did_you_mean
 from ..values.axes import AXIS_BY_KEY
 from ..values.metrics import QUANTITIES, Metric, QuantityKind, parse_metric
-from ..values.quantities import PERCENTILE_LIST, ValueType, names, quoted
-from ..values.table import Entry, Table, normalise_key
+from ..values.quantities import PERCENTILE_LIST, ValueType, name_choice_type, quote_for_message
+from ..values.table import UnparsedValue, Table, normalise_key
 from . import figure_axes
 from .figure_axes import FigureAxis, read_figure_axis, write_figure_axis
 
@@ -20,14 +20,26 @@ NAME = re.compile(r"\w([\w .+-]{0,58}\w)?")
 # pqttlb draws figures of its own under these names. The list must not grow, because a stored sweep may use
 # any other name.
 _RESERVED_NAMES = ("explained", "model", "packets")
-_KINDS = names({"line": ("lines",), "bar": ("bars",), "cdf": (), "heatmap": ()})
-_WIDTHS = names({"column": (), "page": (), "slide": ("slides",)})
-_SWITCH = names({"true": ("yes", "on"), "false": ("no", "off")})
+_KINDS = name_choice_type({"line": ("lines",), "bar": ("bars",), "cdf": (), "heatmap": ()})
+_WIDTHS = name_choice_type({"column": (), "page": (), "slide": ("slides",)})
+_SWITCH = name_choice_type({"true": ("yes", "on"), "false": ("no", "off")})
 _SWITCHES = ("intervals", "values", "lines")
 _DIMENSIONS = ("x", "y", "color", "panel", "row", "column", "pool")
 _MAX_METRICS = 12
 _CDF_MISUSE = "a CDF shows all of a time or a count, and takes no percentile or increase: use another kind"
-KEYS = ("name", "kind", "metric", "percentiles", *_DIMENSIONS, "where", "baseline", "title", "width", *figure_axes.KEYS, *_SWITCHES)
+KEYS = (
+    "name",
+    "kind",
+    "metric",
+    "percentiles",
+    *_DIMENSIONS,
+    "where",
+    "baseline",
+    "title",
+    "width",
+    *figure_axes.KEYS,
+    *_SWITCHES,
+)
 
 
 @dataclass(frozen=True)
@@ -67,8 +79,8 @@ class Figure:
         return {key for dimension in _DIMENSIONS for key in getattr(self, dimension)}
 
     def check_against(self, all_cells: ChainInfoByCell) -> None:
-        select(all_cells, self.where, self.origin + "where")
-        select(all_cells, self.baseline, self.origin + "baseline")
+        select_cells(all_cells, self.where, self.origin + "where")
+        select_cells(all_cells, self.baseline, self.origin + "baseline")
 
 
 def read_figures(top: Table) -> tuple[Figure, ...]:
@@ -83,12 +95,14 @@ def read_figures(top: Table) -> tuple[Figure, ...]:
 
 def read_figure(table: Table, default_name: str) -> Figure:
     table.refuse_unknown_keys(KEYS, {})
-    kind = table.value("kind", _KINDS) or "line"
+    kind = table.parse_optional_value("kind", _KINDS) or "line"
     metrics = _parse_metrics(table, kind)
     dimensions = {key: _parse_dimension(table, key) for key in _DIMENSIONS}
     _check_dimensions(table, kind, dimensions)
     switches = {"intervals": True, "values": kind == "heatmap", "lines": False}
-    switches |= {key: table.value(key, _SWITCH) == "true" for key in _SWITCHES if key in table.entries}
+    switches |= {
+        key: table.parse_optional_value(key, _SWITCH) == "true" for key in _SWITCHES if key in table.entries
+    }
     figure = Figure(
         _parse_name(table, default_name),
         kind,
@@ -98,7 +112,7 @@ def read_figure(table: Table, default_name: str) -> Figure:
         where=parse_where(table, "where"),
         baseline=parse_where(table, "baseline"),
         title=table.optional_text("title"),
-        width=table.value("width", _WIDTHS),
+        width=table.parse_optional_value("width", _WIDTHS),
         x_axis=read_figure_axis(table, "x"),
         y_axis=read_figure_axis(table, "y"),
         intervals=switches["intervals"],
@@ -112,7 +126,11 @@ def read_figure(table: Table, default_name: str) -> Figure:
 
 def write_figure(figure: Figure) -> dict[str, object]:
     metrics = [metric.name for metric in figure.metrics]
-    keys: dict[str, object] = {"name": figure.name, "kind": figure.kind, "metric": metrics if metrics[1:] else metrics[0]}
+    keys: dict[str, object] = {
+        "name": figure.name,
+        "kind": figure.kind,
+        "metric": metrics if metrics[1:] else metrics[0],
+    }
     keys |= {key: list(getattr(figure, key)) or None for key in ("percentiles", *_DIMENSIONS)}
     keys |= {"where": dict(figure.where) or None, "baseline": dict(figure.baseline) or None}
     keys |= {key: getattr(figure, key) for key in ("title", "width", *_SWITCHES)}
@@ -123,7 +141,7 @@ def write_figure(figure: Figure) -> dict[str, object]:
 def _parse_name(table: Table, default: str) -> str:
     if not NAME.fullmatch(name := table.text("name", default)):
         raise table.entries["name"].error(
-            f"{quoted(name)} cannot name a file: use up to 60 letters and digits, with - _ + . or spaces "
+            f"{quote_for_message(name)} cannot name a file: use up to 60 letters and digits, with - _ + . or spaces "
             "between them"
         )
     if name.casefold() in _RESERVED_NAMES:
@@ -132,11 +150,17 @@ def _parse_name(table: Table, default: str) -> str:
 
 
 def _parse_metrics(table: Table, kind: str) -> tuple[Metric, ...]:
-    entry = table.entries.get("metric", Entry("ttlb_ms", table.prefix + "metric"))
-    metrics = tuple(dict.fromkeys(entry.parse(ValueType(parse_metric, str), text) for text in entry.texts()))
+    entry = table.entries.get("metric", UnparsedValue("ttlb_ms", table.prefix + "metric"))
+    metrics = tuple(
+        dict.fromkeys(
+            entry.parse(ValueType(parse_metric, str), text) for text in entry.comma_separated_texts()
+        )
+    )
     if len(metrics) > (1 if kind == "heatmap" else _MAX_METRICS):
         raise entry.error(f"a {kind} figure cannot show {len(metrics)} metrics: make several figures")
-    if kind == "cdf" and any(m.percentile or m.increase or m.quantity.kind is QuantityKind.PER_CELL for m in metrics):
+    if kind == "cdf" and any(
+        m.percentile or m.increase or m.quantity.kind is QuantityKind.PER_CELL for m in metrics
+    ):
         raise entry.error(_CDF_MISUSE)
     return metrics
 
@@ -151,20 +175,23 @@ def _parse_percentiles(table: Table, kind: str, metrics: tuple[Metric, ...]) -> 
             "they are for a time that names no percentile, such as ttlb_ms: leave them out, and name one in "
             "the metric, as in server_cpu_p99_ms"
         )
-    return entry.parse(PERCENTILE_LIST, ",".join(entry.texts()))
+    return entry.parse(PERCENTILE_LIST, ",".join(entry.comma_separated_texts()))
 
 
 def _parse_dimension(table: Table, dimension: str) -> tuple[str, ...]:
     if (entry := table.entries.get(dimension)) is None:
         return ()
     return tuple(
-        dict.fromkeys(_parse_axis_key(entry, text, [*CELL_KEYS, PERCENTILE, METRIC]) for text in entry.texts())
+        dict.fromkeys(
+            _parse_axis_key(entry, text, [*CELL_KEYS, PERCENTILE, METRIC])
+            for text in entry.comma_separated_texts()
+        )
     )
 
 
-def _parse_axis_key(entry: Entry, text: str, known: Iterable[str]) -> str:
+def _parse_axis_key(entry: UnparsedValue, text: str, known: Iterable[str]) -> str:
     if (key := normalise_key(text)) not in known:
-        raise entry.error(f"unknown axis {quoted(text)}: {suggestion(key, known)}")
+        raise entry.error(f"unknown axis {quote_for_message(text)}: {did_you_mean(key, known)}")
     return key
 
 

@@ -37,7 +37,7 @@ _DEPENDENT_DEFAULTS = {
 
 
 @dataclass(frozen=True)
-class NamedTable:
+class ProfileOrLinkTable:
     """A `[tls.NAME]` profile or a `[link.NAME]` link of a sweep file."""
 
     name: str
@@ -61,7 +61,7 @@ class _CellGroup:
     """
 
     link_name: str
-    profile: NamedTable
+    profile: ProfileOrLinkTable
     choices: ValuesByAxis
 
     def apply_dependent_defaults(self, values: dict[Axis[Any], Any]) -> None:
@@ -92,8 +92,8 @@ class Sweep:
     placement: str
     choices: ValuesByAxis
     """The values that the top level of the file gives for each axis."""
-    profiles: tuple[NamedTable, ...]
-    links: tuple[NamedTable, ...]
+    profiles: tuple[ProfileOrLinkTable, ...]
+    links: tuple[ProfileOrLinkTable, ...]
     grids: tuple[Grid, ...]
     figures: tuple[Figure, ...]
     budgets: tuple[Budget, ...]
@@ -130,11 +130,13 @@ class Sweep:
         """
         first = next(cell for profile in self.profiles for cell in self.cells if cell.profile == profile.name)
         found = {
-            cell.comparison_key: cell
+            cell.key_without_profile: cell
             for cell in self.cells
             if (cell.profile, cell.variant) == (first.profile, first.variant)
         }
-        return {cell: found[cell.comparison_key] for cell in self.cells if cell.comparison_key in found}
+        return {
+            cell: found[cell.key_without_profile] for cell in self.cells if cell.key_without_profile in found
+        }
 
     def spelling(self, axis: Axis[Any], value: object) -> str:
         """Returns a value in the unit in which the user wrote it, such as `64kB`, which is also `62.5KiB`."""
@@ -152,11 +154,11 @@ class Sweep:
     def _written(self) -> dict[Axis[Any], dict[Any, tuple[Decimal, str]]]:
         written: dict[Axis[Any], dict[Any, tuple[Decimal, str]]] = {axis: {} for axis in AXES}
         for table in (self, *self.profiles, *self.links, *self.grids):
-            for axis, choice in table.choices.items():
+            for axis, choice in table.parse_axis_values.items():
                 written[axis] |= choice.written
         return written
 
-    def origin(self, cell: Cell, axis: Axis[Any]) -> str:
+    def where_value_was_set(self, cell: Cell, axis: Axis[Any]) -> str:
         """Returns the file and key, or the flag, that gave the cell its value for this axis."""
         names = (cell.link_name, cell.profile)
         choices = [b.choices[axis] for b in self._cell_groups() if (b.link_name, b.profile.name) == names]
@@ -189,7 +191,7 @@ class Sweep:
             for choice in cell_group.choices.values()
         }
 
-    def _variant_axes(self, profile: NamedTable) -> tuple[Axis[Any], ...]:
+    def _variant_axes(self, profile: ProfileOrLinkTable) -> tuple[Axis[Any], ...]:
         listed = {axis for axis, choice in profile.choices.items() if choice.listed}
         listed.update(axis for grid in self.grids if profile.name in grid.profiles for axis in grid.choices)
         return tuple(axis for axis in PROFILE_AXES if axis in listed)
@@ -201,7 +203,7 @@ class Sweep:
     def _cell_groups(self) -> Iterator[_CellGroup]:
         for grid in self._grids():
             links, profiles = (
-                _tables_named(self.links, grid.links) or [NamedTable("", "", {})],
+                _tables_named(self.links, grid.links) or [ProfileOrLinkTable("", "", {})],
                 _tables_named(self.profiles, grid.profiles),
             )
             for link, profile in itertools.product(links, profiles):
@@ -232,6 +234,6 @@ def spell(axis: Axis[Any], value: object, written: Mapping[Any, tuple[Decimal, s
     return as_decimal(written[value][0]) + written[value][1] if value in written else axis.format(value)
 
 
-def _tables_named(tables: Iterable[NamedTable], names: Iterable[str]) -> list[NamedTable]:
+def _tables_named(tables: Iterable[ProfileOrLinkTable], names: Iterable[str]) -> list[ProfileOrLinkTable]:
     wanted = set(names)
     return [table for table in tables if table.name in wanted]

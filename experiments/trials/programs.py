@@ -13,12 +13,12 @@ from pathlib import Path
 from ..errors import InputError
 from ..sweeps.sweep import Sweep
 from ..values.axes import ENDPOINT, REFERENCE_AXES, SERVER_COMMAND, Axis
-from ..values.references import Reference, shell_words
-from .from_cells import path_of
+from ..values.references import CommandOrPath, shell_words
+from .from_cells import resolve_sweep_path
 
 
-def missing_reference_flags(
-    sweep: Sweep, axes: Iterable[Axis[Reference | None]] = REFERENCE_AXES
+def flags_for_missing_commands_and_paths(
+    sweep: Sweep, axes: Iterable[Axis[CommandOrPath | None]] = REFERENCE_AXES
 ) -> list[str]:
     """Returns the flags that would supply the commands and paths that a sweep from stored results lacks."""
     flags: list[str] = []
@@ -34,8 +34,10 @@ def missing_reference_flags(
     return flags
 
 
-def check_references_given(sweep: Sweep, axes: Iterable[Axis[Reference | None]] = REFERENCE_AXES) -> None:
-    if flags := missing_reference_flags(sweep, axes):
+def check_commands_and_paths_given(
+    sweep: Sweep, axes: Iterable[Axis[CommandOrPath | None]] = REFERENCE_AXES
+) -> None:
+    if flags := flags_for_missing_commands_and_paths(sweep, axes):
         raise InputError(
             "results hold no command or path, and nothing stored is run: name the sweep file that has them, "
             f"or give {' '.join(flags)}"
@@ -45,7 +47,9 @@ def check_references_given(sweep: Sweep, axes: Iterable[Axis[Reference | None]] 
 def describe_programs(sweep: Sweep) -> list[str]:
     """Returns one line for each program that a run of the sweep would start."""
     servers = (cell.server(sweep.folder).description for cell in sweep.cells)
-    builds = (f"endpoint: {path}" for cell in sweep.cells if (path := path_of(sweep, cell[ENDPOINT])))
+    builds = (
+        f"endpoint: {path}" for cell in sweep.cells if (path := resolve_sweep_path(sweep, cell[ENDPOINT]))
+    )
     return list(dict.fromkeys(filter(None, (*servers, *builds))))
 
 
@@ -67,7 +71,7 @@ def program_digests(sweep: Sweep) -> dict[str, list[str]]:
     for cell in sweep.cells:
         if command := cell[SERVER_COMMAND]:
             files[command.public] = _files_run_by(command.text, sweep.folder)
-        if path := path_of(sweep, cell[ENDPOINT]):
+        if path := resolve_sweep_path(sweep, cell[ENDPOINT]):
             files[str(cell[ENDPOINT])] = [path]
     return {name: sorted(set(_file_digests(paths))) for name, paths in files.items()}
 

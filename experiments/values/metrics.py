@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from ..errors import InputError, suggestion
-from .quantities import quoted
+from ..errors import InputError, did_you_mean
+from .quantities import quote_for_message
 
 HANDSHAKE_COUNTS = (
     "handshake_bytes_up",
@@ -82,7 +82,12 @@ def _quantities(kind: QuantityKind, unit: str, **titles: str) -> dict[str, Quant
 
 QUANTITIES = {
     **_quantities(
-        QuantityKind.TIME, "ms", handshake="Handshake", tls_handshake="TLS handshake", ttfb="TTFB", ttlb="TTLB"
+        QuantityKind.TIME,
+        "ms",
+        handshake="Handshake",
+        tls_handshake="TLS handshake",
+        ttfb="TTFB",
+        ttlb="TTLB",
     ),
     **_quantities(
         QuantityKind.PER_SAMPLE,
@@ -97,7 +102,10 @@ QUANTITIES = {
         ttfb_distortion="TTFB distortion",
     ),
     **_quantities(
-        QuantityKind.PER_SAMPLE, "bytes", handshake_bytes_up="Client handshake size", handshake_bytes_down="Server handshake size"
+        QuantityKind.PER_SAMPLE,
+        "bytes",
+        handshake_bytes_up="Client handshake size",
+        handshake_bytes_down="Server handshake size",
     ),
     **_quantities(
         QuantityKind.PER_SAMPLE,
@@ -167,4 +175,4 @@ def parse_metric(given: object, other_names: Iterable[str] = ()) -> Metric:
         if metric.name == text or not (found[4] or increase):
             return metric
     known = [*(q.column for q in QUANTITIES.values()), *columns_with_intervals(()), *other_names]
-    raise InputError(f"unknown metric {quoted(given)}: {suggestion(text, known)}")
+    raise InputError(f"unknown metric {quote_for_message(given)}: {did_you_mean(text, known)}")
