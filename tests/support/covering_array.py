@@ -35,7 +35,9 @@ def can_run(chosen):
 
 def is_modelled(chosen):
     """Tells whether the chosen values can run, and the model predicts their cell."""
-    return (sweep := can_run(chosen)) and not why_outside_model(sweep, scenario_for(sweep.cells[0], flights=[None]))
+    return (sweep := can_run(chosen)) and not why_outside_model(
+        sweep, scenario_for(sweep.cells[0], flights=[None])
+    )
 
 
 def completed(chosen, is_possible):
