@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..experiments.arguments import validate_arguments
-from ..experiments.cells.selection import select
+from ..experiments.arguments import validate_argument_types
+from ..experiments.cells.selection import select_cells
 from ..experiments.errors import emit_result_warnings
-from ..experiments.storage.caveats import sample_warnings
+from ..experiments.storage.caveats import warnings_with_cell_counts
 from ..experiments.storage.results import read_results
 from ..experiments.sweep_loader import load_sweep
 from .causes.breakdown import breakdown_frame
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 __all__ = ["check", "explain", "export", "plot", "predict", "report", "summary"]
 
 
-@validate_arguments
+@validate_argument_types
 def summary(
     folder: str | os.PathLike[str],
     *,
@@ -43,16 +43,16 @@ def summary(
     return comparison.frame
 
 
-@validate_arguments
+@validate_argument_types
 def export(folder: str | os.PathLike[str], *, where: Mapping[str, object] | None = None) -> pd.DataFrame:
     """Returns one row for each sample, including the samples that failed."""
     results = read_results(folder)
-    cells = select(results.chain_info, where or {})
-    emit_result_warnings(sample_warnings(results, cells))
+    cells = select_cells(results.chain_info, where or {})
+    emit_result_warnings(warnings_with_cell_counts(results, cells))
     return results.samples_of(cells)
 
 
-@validate_arguments
+@validate_argument_types
 def check(
     folder: str | os.PathLike[str],
     *,
@@ -72,7 +72,7 @@ def check(
     return result.frame
 
 
-@validate_arguments
+@validate_argument_types
 def explain(folder: str | os.PathLike[str], *, where: Mapping[str, object] | None = None) -> pd.DataFrame:
     """Returns one row for each cell, which splits the TTLB of its traced samples by cause of delay."""
     comparison = read_comparison(folder, where)
@@ -80,7 +80,7 @@ def explain(folder: str | os.PathLike[str], *, where: Mapping[str, object] | Non
     return breakdown_frame(comparison)
 
 
-@validate_arguments
+@validate_argument_types
 def predict(
     sweep: str | os.PathLike[str] | None = None,
     *,
@@ -100,7 +100,7 @@ def predict(
     return table.frame
 
 
-@validate_arguments
+@validate_argument_types
 def report(
     folder: str | os.PathLike[str],
     *,
@@ -120,7 +120,7 @@ def report(
     return page
 
 
-@validate_arguments
+@validate_argument_types
 def plot(
     folder: str | os.PathLike[str],
     figure: str | Mapping[str, object],

@@ -12,9 +12,9 @@ def doctor() -> None:
 
     Example: pqttlb doctor
     """
-    from ..testbed.diagnosis import diagnose
+    from ..testbed.diagnosis import diagnose_host
 
-    findings, usable = diagnose()
+    findings, usable = diagnose_host()
     width = max(len(finding.subject) for finding in findings) + 2
     for finding in findings:
         print_data(f"{finding.subject:{width}}{finding.found}\n")

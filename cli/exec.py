@@ -31,7 +31,7 @@ def execute(
     """
     from ..experiments import exec_programs
 
-    status = exec_programs.execute(
+    status = exec_programs.run_programs_on_lane(
         overrides,
         backend=backend,
         server=server,

@@ -10,12 +10,12 @@ def export(folder: FolderArgument, where: WhereOption = None) -> None:
     Example: pqttlb export DIR --where profile=pq > pq.csv
     """
     from ..analysis.summaries.formats import as_csv
-    from ..experiments.cells.selection import select
-    from ..experiments.storage.caveats import sample_warnings
+    from ..experiments.cells.selection import select_cells
+    from ..experiments.storage.caveats import warnings_with_cell_counts
     from ..experiments.storage.results import read_results
 
     results = read_results(folder)
-    cells = select(results.chain_info, parse_key_values("--where", where))
+    cells = select_cells(results.chain_info, parse_key_values("--where", where))
     print_data(as_csv(results.samples_of(cells)))
-    for warning in sample_warnings(results, cells):
+    for warning in warnings_with_cell_counts(results, cells):
         print_warning(warning)

@@ -7,7 +7,7 @@ from ..testbed.hosts.host import Host
 from .output import print_message
 
 
-def host_announcer(sweep: Sweep) -> Callable[[Host, str], None]:
+def make_host_announcer(sweep: Sweep) -> Callable[[Host, str], None]:
     """Returns a callback that announces each host of a run once. A cluster has a host for each worker."""
     announced_labels: set[str] = set()
 

@@ -9,7 +9,14 @@ from typing import Annotated, Any, Literal
 import typer
 
 from ..experiments import InputError
-from ..experiments.values.axes import PROFILE_AXES, REFERENCE_AXES, SETTINGS, TOP_LEVEL_AXES, Axis, Setting
+from ..experiments.values.axes import (
+    COMMAND_AND_PATH_AXES,
+    PROFILE_AXES,
+    SETTINGS,
+    TOP_LEVEL_AXES,
+    Axis,
+    Setting,
+)
 from ..experiments.values.flags import UNSPLIT_KEYS
 from ..experiments.values.table import normalise_key
 
@@ -102,7 +109,7 @@ def _add_setting_flags(
     )
 
     @functools.wraps(command)
-    def wrapper(**arguments: Any) -> None:  # noqa: ANN401
+    def command_with_overrides(**arguments: Any) -> None:  # noqa: ANN401
         given = parse_key_values("--set", arguments.pop("set"))
         for setting in settings:
             if texts := arguments.pop(setting.key):
@@ -113,9 +120,11 @@ def _add_setting_flags(
     for name, option in options.items():
         annotation = Annotated[list[str] | None, option]
         parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
-    wrapper.__dict__["__signature__"] = Signature(parameters)
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return wrapper
+    command_with_overrides.__dict__["__signature__"] = Signature(parameters)
+    command_with_overrides.__annotations__ = {
+        parameter.name: parameter.annotation for parameter in parameters
+    }
+    return command_with_overrides
 
 
 def _merge_flag_values(key: str, texts: list[str]) -> str | list[str]:
@@ -124,7 +133,7 @@ def _merge_flag_values(key: str, texts: list[str]) -> str | list[str]:
     Paths and commands stay separate items, because they may contain commas themselves.
     """
     name = normalise_key(key.rpartition(".")[2])
-    if name in UNSPLIT_KEYS or any(name == axis.key for axis in REFERENCE_AXES):
+    if name in UNSPLIT_KEYS or any(name == axis.key for axis in COMMAND_AND_PATH_AXES):
         return texts if len(texts) > 1 else texts[0]
     # The space after the comma keeps the values of two flags, such as 1 and 500, from reading as "1,500".
     return ", ".join(texts)

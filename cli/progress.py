@@ -29,7 +29,7 @@ class EtaEstimator:
     def __init__(self) -> None:
         self._checkpoints: deque[tuple[float, int]] = deque(maxlen=2)
 
-    def status(self, done: int, left: int, now_s: float) -> str:
+    def progress_text(self, done: int, left: int, now_s: float) -> str:
         # The first checkpoint is at the end of the first sample, because until then the lanes were only
         # filling.
         if done and (not self._checkpoints or done >= _CHECKPOINT_GROWTH * self._checkpoints[-1][1]):
@@ -59,7 +59,7 @@ def show_progress() -> Generator[Callable[[int, int], None]]:
     def update(done: int, left: int) -> None:
         nonlocal started_s, next_s
         now_s = time.monotonic()
-        status = eta.status(done, left, now_s)
+        status = eta.progress_text(done, left, now_s)
         if started_s is None:
             started_s, next_s = now_s, now_s + (0 if console.is_interactive else _MIN_LOG_INTERVAL_S / 2)
         if now_s < next_s:

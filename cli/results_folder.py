@@ -13,7 +13,7 @@ import typer
 from ..experiments import InstrumentError
 from ..experiments.storage.folder import holds_results
 from ..experiments.sweeps.sweep import Sweep
-from ..experiments.values.axes import REFERENCE_AXES
+from ..experiments.values.axes import COMMAND_AND_PATH_AXES
 from .output import print_message
 
 
@@ -59,6 +59,6 @@ def _resume_hint(sweep: Sweep, folder: Path) -> str:
     """Returns a sentence with the command that resumes the run, or "" if the run has stored nothing."""
     command = f"pqttlb run --resume --out {shlex.quote(str(folder))}"
     # Stored results hold no paths or commands, so the user has to give those again.
-    if any(cell[axis] for cell in sweep.cells for axis in REFERENCE_AXES):
+    if any(cell[axis] for cell in sweep.cells for axis in COMMAND_AND_PATH_AXES):
         command += ", with the same sweep file and flags"
     return f"What was measured is in {folder}. To go on: {command}" if holds_results(folder) else ""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..experiments import InputError
 from . import options
-from .host_messages import host_announcer
+from .host_messages import make_host_announcer
 from .output import print_data, print_message, print_warning
 
 _MAX_SUMMARY_ROWS = 60
@@ -44,7 +44,7 @@ def run(
     from ..analysis.summaries.formats import as_plain_text
     from ..analysis.summaries.summary_table import summary_table
     from ..experiments.dry_run import estimate_run
-    from ..experiments.runner import measure
+    from ..experiments.runner import measure_pending_samples
     from ..experiments.scheduling.testbed_config import RunOptions
     from .dry_run import print_run_estimate
     from .progress import show_progress
@@ -55,6 +55,8 @@ def run(
         print_run_estimate(sweep, estimate_run(sweep, out or default_folder(sweep), run_options))
         return
     with folder_for_run(sweep, out) as folder, show_progress() as on_progress:
-        measure(sweep, folder, run_options, print_warning, print_message, host_announcer(sweep), on_progress)
+        measure_pending_samples(
+            sweep, folder, run_options, print_warning, print_message, make_host_announcer(sweep), on_progress
+        )
     print_data(as_plain_text(summary_table(read_comparison(folder)).truncated(_MAX_SUMMARY_ROWS)))
     print_message(f"\nResults are in {folder}. For figures: pqttlb report {shlex.quote(str(folder))}")

@@ -15,11 +15,11 @@ def sweeps(
     Example: pqttlb sweeps paper > mine.toml
     """
     from ..experiments.sweep_loader import built_in_sweeps
-    from ..experiments.values.table import find_name
+    from ..experiments.values.table import match_known_name
 
     texts = {name: file.read_text("utf-8") for name, file in built_in_sweeps().items()}
     if name is not None:
-        print_data(texts[find_name(name, texts, "sweeps")])
+        print_data(texts[match_known_name(name, texts, "sweeps")])
         return
     width = max(map(len, texts))
     for name, text in texts.items():

@@ -24,20 +24,20 @@ _ACCEPTED_TYPES: dict[object, tuple[type, str]] = {
 }
 
 
-def validate_arguments(function: Callable[P, T]) -> Callable[P, T]:
+def validate_argument_types(function: Callable[P, T]) -> Callable[P, T]:
     """Decorates a function so that an argument of the wrong type raises InputError, and `~` in a path is
     expanded.
     """
     signature = inspect.signature(function)
 
     @functools.wraps(function)
-    def wrapper(*arguments: P.args, **keywords: P.kwargs) -> T:
+    def call_with_checked_arguments(*arguments: P.args, **keywords: P.kwargs) -> T:
         bound = signature.bind(*arguments, **keywords)
         for name, value in bound.arguments.items():
             bound.arguments[name] = _validate_argument(name, value, signature.parameters[name].annotation)
         return function(*bound.args, **bound.kwargs)
 
-    return wrapper
+    return call_with_checked_arguments
 
 
 def _validate_argument(name: str, value: Any, annotation: object) -> object:  # noqa: ANN401

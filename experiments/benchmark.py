@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..testbed.binaries import installed_binaries
-from ..testbed.peers.crypto_benchmark import Case, open_crypto_benchmark
-from .arguments import validate_arguments
+from ..testbed.peers.crypto_benchmark import BenchmarkCase, open_crypto_benchmark
+from .arguments import validate_argument_types
 from .errors import InputError
 from .statistics.estimates import percentile
 from .statistics.order_statistics import MIN_SAMPLES_FOR_MEDIAN
@@ -29,7 +29,7 @@ _BURST_NS = 3_000_000
 _MAX_ROUNDS = 10_000
 
 
-@validate_arguments
+@validate_argument_types
 def bench(*, rounds: int = 41) -> pd.DataFrame:
     """Returns one row for each operation and implementation: its rate and its ratio to AWS-LC, with 95%
     intervals.
@@ -37,19 +37,21 @@ def bench(*, rounds: int = 41) -> pd.DataFrame:
     if not MIN_SAMPLES_FOR_MEDIAN <= rounds <= _MAX_ROUNDS:
         raise InputError(f"rounds = {rounds}: it must be from {MIN_SAMPLES_FOR_MEDIAN} to {_MAX_ROUNDS:,}")
     with open_crypto_benchmark(installed_binaries().endpoint, GROUPS) as primitives:
-        rates = measure_interleaved(primitives.cases, rounds, lambda case: primitives.rate(case, _BURST_NS))
-    return summarise(rates)
+        rates = measure_interleaved(
+            primitives.cases, rounds, lambda case: primitives.measure_ops_per_s(case, _BURST_NS)
+        )
+    return summarise_rates(rates)
 
 
 def measure_interleaved(
-    cases: Sequence[Case], rounds: int, rate: Callable[[Case], float]
-) -> dict[Case, list[float]]:
+    cases: Sequence[BenchmarkCase], rounds: int, rate: Callable[[BenchmarkCase], float]
+) -> dict[BenchmarkCase, list[float]]:
     """Times every case once in each round.
 
     The implementations of one operation run back to back, in random order, so that noise on the host affects
     them alike.
     """
-    by_operation: dict[tuple[str, str], list[Case]] = {}
+    by_operation: dict[tuple[str, str], list[BenchmarkCase]] = {}
     for case in cases:
         by_operation.setdefault((case.algorithm, case.operation), []).append(case)
     rates = {case: list[float]() for case in cases}
@@ -61,7 +63,7 @@ def measure_interleaved(
     return rates
 
 
-def summarise(rates: Mapping[Case, Sequence[float]]) -> pd.DataFrame:
+def summarise_rates(rates: Mapping[BenchmarkCase, Sequence[float]]) -> pd.DataFrame:
     """Returns the rows of `bench`. The ratio to AWS-LC is taken within each round, and the median of those
     ratios is reported.
     """
@@ -70,7 +72,7 @@ def summarise(rates: Mapping[Case, Sequence[float]]) -> pd.DataFrame:
             a / b
             for a, b in zip(
                 case_rates,
-                rates[Case(case.algorithm, case.operation, _REFERENCE_IMPLEMENTATION)],
+                rates[BenchmarkCase(case.algorithm, case.operation, _REFERENCE_IMPLEMENTATION)],
                 strict=True,
             )
         ]
@@ -78,8 +80,12 @@ def summarise(rates: Mapping[Case, Sequence[float]]) -> pd.DataFrame:
         if case.implementation != _REFERENCE_IMPLEMENTATION
     }
     for backend in dict.fromkeys(case.implementation for case in ratios):
-        four = (ratios[Case(name, operation, backend)] for operation, name in _OPERATIONS_IN_MEAN.items())
-        ratios[Case(*_GEOMETRIC_MEAN_ROW, backend)] = list(map(geometric_mean, zip(*four, strict=True)))
+        four = (
+            ratios[BenchmarkCase(name, operation, backend)] for operation, name in _OPERATIONS_IN_MEAN.items()
+        )
+        ratios[BenchmarkCase(*_GEOMETRIC_MEAN_ROW, backend)] = list(
+            map(geometric_mean, zip(*four, strict=True))
+        )
     # Whole handshakes are timed only on the back end that the core chooses for this processor.
     chosen = {case.implementation for case in ratios if case.operation == "handshake"}
     return pd.DataFrame(

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..testbed.hosts.cpus import usable_cpus
 from .cells.cell import Cell
 from .cells.chain_info import ChainInfo
-from .scheduling.testbed_config import RunOptions, prepare
+from .scheduling.testbed_config import RunOptions, check_sweep_and_build_chains
 from .storage.folder import holds_results
 from .storage.resume import find_resume_state
 from .sweeps.sweep import Sweep
@@ -40,16 +40,22 @@ class RunEstimate:
 
 
 def estimate_run(sweep: Sweep, folder: Path, options: RunOptions) -> RunEstimate:
-    sweep_chains, config = prepare(sweep, options)
+    sweep_chains, config = check_sweep_and_build_chains(sweep, options)
     chain_info = sweep_chains.chain_info()
     state = find_resume_state(folder, sweep, chain_info, resume=options.resume and holds_results(folder))
-    samples = {cell: pending.count_before(pending.rounds) for cell, pending in state.pending_by_cell.items()}
+    samples = {
+        cell: pending.count_before_round(pending.rounds) for cell, pending in state.pending_by_cell.items()
+    }
     serial_s = sum(count * estimated_duration_s(sweep, cell) for cell, count in samples.items())
     cpu_s = sum(count * estimated_cpu_s(cell) for cell, count in samples.items())
     longest_s = max((_slowest_sample_s(sweep, cell) for cell, count in samples.items() if count), default=0)
     parallel_s = max(cpu_s / (_START_RATE_PER_CPU * usable_cpus()), serial_s / config.lanes, longest_s)
     return RunEstimate(
-        samples, chain_info, serial_s, _START_UP_S + min(serial_s, parallel_s), sweep_chains.notes()
+        samples,
+        chain_info,
+        serial_s,
+        _START_UP_S + min(serial_s, parallel_s),
+        sweep_chains.chain_file_notes(),
     )
 
 

@@ -14,14 +14,14 @@ class ResultWarning(UserWarning):
 
 
 def emit_result_warnings(texts: Iterable[str]) -> None:
-    """Issues each text as a ResultWarning. The stack level skips `validate_arguments`, so the warning points
-    at the user's own call.
+    """Issues each text as a ResultWarning. The stack level skips `validate_argument_types`, so the warning
+    points at the user's own call.
     """
     for text in texts:
         warnings.warn(text, ResultWarning, stacklevel=4)
 
 
-def suggestion(given: str, known: Iterable[str]) -> str:
+def did_you_mean(given: str, known: Iterable[str]) -> str:
     """Returns the end of a message about an unknown name: the closest known name, or else all the choices."""
     by_lower_case = {name.lower(): name for name in known}
     if close := get_close_matches(given.lower(), by_lower_case, n=1, cutoff=0.65):

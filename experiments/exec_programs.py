@@ -7,19 +7,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from ..testbed.hosts.host import Host
-from ..testbed.messages import HoldLane
+from ..testbed.messages import ReserveLaneForPrograms
 from ..testbed.testbed import open_testbed
 from ..testbed.trial import window_limit_bytes
 from ..testbed.user_programs import run_user_programs
 from .errors import InputError
-from .scheduling.testbed_config import config_for
+from .scheduling.testbed_config import build_testbed_config
 from .sweep_loader import load_sweep
 from .sweeps.sweep import Sweep
 from .trials.from_cells import trial_of
 from .values.axes import GROUP, PAYLOAD, PRECISION, SAMPLES, TOP_LEVEL_AXES
 
 
-def execute(
+def run_programs_on_lane(
     overrides: Mapping[str, object],
     *,
     backend: str,
@@ -35,11 +35,11 @@ def execute(
             raise InputError(f"{client[0]} is not executable: allow that with `chmod +x`")
         raise InputError(f"{client[0]}: no such command. To use a shell, write: -- sh -c 'COMMAND'")
     trial = trial_of(sweep, sweep.cells[0], sample=0)
-    with open_testbed(replace(config_for(sweep, backend, lanes=1), has_tap=False)) as testbed:
+    with open_testbed(replace(build_testbed_config(sweep, backend, lanes=1), has_tap=False)) as testbed:
         on_start(sweep, testbed.host)
         # The programs may send any amount of data, so the receive window is sized for the link alone.
         tcp = replace(trial.tcp, window_limit_bytes=window_limit_bytes(trial.link, sys.maxsize))
-        access = testbed.hold(HoldLane(trial.link, tcp, trial.seed))
+        access = testbed.reserve_lane(ReserveLaneForPrograms(trial.link, tcp, trial.seed))
         timeout_s = sweep.timeout_ns and sweep.timeout_ns / 1e9
         try:
             status = run_user_programs(
@@ -47,7 +47,7 @@ def execute(
             )
         except OSError as error:
             raise InputError(f"{client[0]}: cannot run it: {error.strerror}") from None
-        if drops := testbed.release():
+        if drops := testbed.release_lane():
             warn(f"the link's queue dropped {drops:,} packets")
     return status
 

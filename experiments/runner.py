@@ -11,22 +11,22 @@ from pathlib import Path
 import pandas as pd
 
 from ..testbed.hosts.host import Host
-from .arguments import validate_arguments
+from .arguments import validate_argument_types
 from .cells.chain_info import chain_file_notes
 from .errors import InputError, emit_result_warnings
 from .scheduling.active_run import ActiveRun
 from .scheduling.local_executor import run_locally
 from .scheduling.round_queue import RoundQueue
-from .scheduling.testbed_config import RunOptions, check_programs, prepare
-from .storage.caveats import sample_warnings
+from .scheduling.testbed_config import RunOptions, announce_and_check_programs, check_sweep_and_build_chains
+from .storage.caveats import warnings_with_cell_counts
 from .storage.results import read_results
-from .storage.writer import CAPTURES_FOLDER, CompletedSample, write_results
+from .storage.writer import CAPTURES_FOLDER, CompletedSample, open_results_writer
 from .sweep_loader import load_sweep
 from .sweeps.sweep import Sweep
 from .trials.programs import describe_public_names
 
 
-@validate_arguments
+@validate_argument_types
 def run(
     sweep: str | os.PathLike[str] | None = None,
     *,
@@ -47,13 +47,15 @@ def run(
     """
     loaded = load_sweep(sweep, overrides or {}, Path(out) if resume else None)
     warnings: list[str] = []
-    measure(loaded, Path(out), RunOptions(backend, lanes, resume, cluster, capture), warnings.append)
+    measure_pending_samples(
+        loaded, Path(out), RunOptions(backend, lanes, resume, cluster, capture), warnings.append
+    )
     results = read_results(out)
-    emit_result_warnings(warnings + sample_warnings(results, results.sweep.cells))
+    emit_result_warnings(warnings + warnings_with_cell_counts(results, results.sweep.cells))
     return results.samples_of(results.sweep.cells)
 
 
-def measure(
+def measure_pending_samples(
     sweep: Sweep,
     folder: Path,
     options: RunOptions,
@@ -67,18 +69,18 @@ def measure(
     `on_host` is called for each host that joins the run, with its anonymous label. From the first host on,
     `on_progress` is called with the numbers of finished and of remaining samples.
     """
-    sweep_chains, config = prepare(sweep, options)
+    sweep_chains, config = check_sweep_and_build_chains(sweep, options)
     chain_info, capture = sweep_chains.chain_info(), options.capture
-    for note in sweep_chains.notes():
+    for note in sweep_chains.chain_file_notes():
         warn(note)
     for note in (*describe_public_names(sweep), *chain_file_notes(chain_info)):
         tell(note)
     if capture:
         tell(f"The files in {folder / CAPTURES_FOLDER} will hold the TLS secrets of their connections.")
-    check_programs(sweep, tell)
-    with write_results(folder, sweep, chain_info, resume=options.resume) as writer:
+    announce_and_check_programs(sweep, tell)
+    with open_results_writer(folder, sweep, chain_info, resume=options.resume) as writer:
         queue, done = RoundQueue(sweep, writer.pending_by_cell), 0
-        if capture and any(cell.reached or cell.first_new for cell in writer.pending_by_cell.values()):
+        if capture and any(cell.next_round or cell.first_new for cell in writer.pending_by_cell.values()):
             warn(f"--capture takes a cell's first {capture} samples. Those that are stored already get none.")
 
         def register_host(host: Host) -> str:
@@ -90,12 +92,12 @@ def measure(
             with closing(_start_executor(active, options.cluster)) as executor:
                 for finished in executor:
                     for sample in finished:
-                        writer.add(sample)
-                        queue.record(sample.cell, sample.measurement)
+                        writer.add_sample(sample)
+                        queue.record_sample(sample.cell, sample.measurement)
                     done += len(finished)
-                    writer.store_if_due()
+                    writer.flush_if_due()
                     on_progress(done, queue.left)
-        writer.finish()
+        writer.mark_run_finished()
 
 
 def _start_executor(active: ActiveRun, cluster: str | None) -> Generator[list[CompletedSample]]:

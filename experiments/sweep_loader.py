@@ -12,16 +12,16 @@ from pathlib import Path
 from typing import Self
 
 from .. import configs
-from .errors import InputError, suggestion
+from .errors import InputError, did_you_mean
 from .storage.folder import holds_results
 from .storage.manifest import FILE_NAME, read_manifest
-from .sweeps.document import read_figure_file, read_sweep, without_programs
+from .sweeps.document import read_figure_file, read_sweep, with_public_names_only
 from .sweeps.figures import Figure
 from .sweeps.overrides import apply_overrides, check_overrides_applied
 from .sweeps.sweep import Sweep
 from .trials.timeouts import DEFAULT_TIMEOUT_NS
 from .values.axes import TIMEOUT
-from .values.table import Entry, Table
+from .values.table import Table, UnparsedValue
 
 MAX_FILE_BYTES = 2**20
 # tomllib takes time quadratic in the number of parts of a dotted key, so a key with over 50 parts is refused
@@ -56,7 +56,7 @@ def load_sweep(
         name, table, folder = "sweep", Table({}, ""), Path.cwd()
     elif stored:
         manifest = read_manifest(Path(source).parent)
-        name, table = manifest.name, Table(without_programs(manifest.sweep), f"{source}: sweep.")
+        name, table = manifest.name, Table(with_public_names_only(manifest.sweep), f"{source}: sweep.")
         folder = Path.cwd()
     else:
         name = os.fsencode(Path(source).stem).decode(errors="replace")
@@ -75,7 +75,7 @@ def load_sweep(
         for figure in sweep.figures:
             figure.check_against(cells)
         for budget in sweep.budgets:
-            budget.cells_in(cells)
+            budget.applicable_cells(cells)
     return sweep
 
 
@@ -84,7 +84,7 @@ def _keep_stored_default_timeout(table: Table, resuming: Path) -> None:
     a timeout.
     """
     if (stored := read_manifest(resuming).sweep.get(TIMEOUT.key)) == TIMEOUT.format(DEFAULT_TIMEOUT_NS):
-        table.entries.setdefault(TIMEOUT.key, Entry(stored, TIMEOUT.key))
+        table.entries.setdefault(TIMEOUT.key, UnparsedValue(stored, TIMEOUT.key))
 
 
 def load_figures(source: str | os.PathLike[str]) -> tuple[Figure, ...]:
@@ -110,7 +110,7 @@ def _find_sweep_file(source: str | os.PathLike[str]) -> Traversable:
         return built_in[source.lower()]
     if not os.path.lexists(path):
         nearby = [*built_in, *(str(file) for file in path.parent.glob("*.toml"))]
-        raise InputError(f"{source}: no such file or built-in sweep: {suggestion(str(source), nearby)}")
+        raise InputError(f"{source}: no such file or built-in sweep: {did_you_mean(str(source), nearby)}")
     if holds_results(path):
         raise InputError(
             f"{source} holds results: repeat them with {path / FILE_NAME}, or go on with --resume --out"
@@ -134,10 +134,10 @@ def _parse_toml(file: Traversable, name: str) -> dict[str, object]:
     try:
         return tomllib.loads(text, parse_float=_FloatWithText)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{name}: not valid TOML: {error}{_syntax_hint(text, str(error))}") from None
+        raise InputError(f"{name}: not valid TOML: {error}{_toml_error_hint(text, str(error))}") from None
 
 
-def _syntax_hint(text: str, error: str) -> str:
+def _toml_error_hint(text: str, error: str) -> str:
     if not (place := re.search(r"at line (\d+)", error)):
         return ""
     line = text.split("\n")[int(place[1]) - 1].strip()

@@ -11,7 +11,7 @@ from .hosts.remedies import netem_remedy, realtime_remedy
 from .messages import TestbedConfig
 from .profile import Profile, TlsSettings
 from .testbed import Testbed, open_testbed
-from .trial import Link, Tcp, Trial
+from .trial import Link, TcpSettings, Trial
 
 _PROFILE = Profile(TlsSettings("x25519"))
 _HANDSHAKES = 100
@@ -29,11 +29,11 @@ class Finding:
     """What the user can do about it. It is None if nothing is lacking."""
 
 
-def diagnose() -> tuple[list[Finding], bool]:
+def diagnose_host() -> tuple[list[Finding], bool]:
     """Returns the findings, and whether this host can run a sweep at all."""
     binaries, controls = installed_binaries(), congestion_controls()
     # Every kernel has Reno, so a kernel without CUBIC still gets all the other checks.
-    tcp = Tcp(congestion_control="reno")
+    tcp = TcpSettings(congestion_control="reno")
     config = TestbedConfig(
         binaries, lanes=1, chains={_PROFILE: ChainFactory().chains(_PROFILE.certificates)}, tcps=(tcp,)
     )
@@ -76,7 +76,7 @@ def _check_congestion_controls(controls: list[str]) -> Finding:
     return Finding("congestion controls", ", ".join(controls), remedy)
 
 
-def _check_timer_noise(testbed: Testbed, tcp: Tcp) -> Finding:
+def _check_timer_noise(testbed: Testbed, tcp: TcpSettings) -> Finding:
     trial = Trial(Link(4 * 10**6, _GIGABIT, 0), tcp, _PROFILE, payload_bytes=0, timeout_ns=10**10, seed=0)
     distortions_ms: list[float] = []
     for _ in range(_HANDSHAKES):

@@ -9,7 +9,7 @@ from .binaries import Binaries
 from .chains import Chains
 from .measurement import Measurement
 from .profile import Profile
-from .trial import MAX_UNTIMED_NS, Link, Tcp, Trial
+from .trial import MAX_UNTIMED_NS, Link, TcpSettings, Trial
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class TestbedConfig:
     """
     chains: Mapping[Profile, Chains]
     """Every profile that a trial will use, with its certificate chains."""
-    tcps: tuple[Tcp, ...]
+    tcps: tuple[TcpSettings, ...]
     """Every combination of TCP settings that a trial will use."""
     payloads: tuple[int, ...] = ()
     """Every payload size that a user's server will be asked for."""
@@ -61,17 +61,17 @@ class AddLane:
     """
 
     index: int
-    tcp: Tcp
+    tcp: TcpSettings
 
 
 @dataclass(frozen=True)
-class HoldLane:
+class ReserveLaneForPrograms:
     """Asks the supervisor to keep the first lane open for the programs of `pqttlb exec`. The answer is a
     `LaneAccess`.
     """
 
     link: Link
-    tcp: Tcp
+    tcp: TcpSettings
     seed: int
 
 
@@ -92,4 +92,4 @@ class LaneAccess:
     server_address: str
 
 
-Request = StartTrial | AddLane | HoldLane | ReleaseLane
+Request = StartTrial | AddLane | ReserveLaneForPrograms | ReleaseLane

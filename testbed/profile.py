@@ -21,7 +21,7 @@ class TlsSettings:
     x25519: str = "aws-lc"
 
     @property
-    def second_group(self) -> str | None:
+    def second_key_share_group(self) -> str | None:
         """The group of the client's second key share. For a HelloRetryRequest, it is the group that the
         server declines.
         """

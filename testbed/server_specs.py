@@ -13,8 +13,8 @@ class BuiltInServerSpec:
     """The server that is built into pqttlb-endpoint. One process serves all lanes, with a thread for each."""
 
     default_lanes = 1000
-    connections_per_sample = 1
-    """The testbed's CPU cost of one sample with this server, counted in connections."""
+    cpu_cost_multiplier = 1
+    """The factor by which this server multiplies the estimated CPU time of setting up a connection."""
     description = ""
     """The line that a run prints before it starts such a server. It is empty if nothing needs showing."""
     outside_model = ""
@@ -31,7 +31,7 @@ class UserServerSpec:
 
     default_lanes = 32
     # Resetting the server's socket after a connection costs about as much CPU time as the connection did.
-    connections_per_sample = 2
+    cpu_cost_multiplier = 2
     outside_model = "it has a server_command"
 
     @property

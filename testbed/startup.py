@@ -9,7 +9,7 @@ from dataclasses import replace
 from importlib.metadata import version
 
 from .errors import HostError
-from .hosts.awake import should_keep_awake
+from .hosts.awake import should_keep_cpus_awake
 from .hosts.host import INSTRUMENT_VERSION, TCP_SETTINGS, Host, boot_id, congestion_parameters, cpu_model
 from .hosts.remedies import netem_remedy
 from .lanes.netem_backend import NetemBackend, start_netem
@@ -23,7 +23,7 @@ from .peers.user_server import UserServerLauncher
 from .processes.keep_awake import keep_awake
 from .profile import Profile
 from .server_specs import BuiltInServerSpec, UserServerSpec
-from .trial import DEFAULT_MTU, ETHERNET_HEADER_BYTES, INSTANT_LINK, MAX_UNTIMED_NS, Tcp, Trial
+from .trial import DEFAULT_MTU, ETHERNET_HEADER_BYTES, INSTANT_LINK, MAX_UNTIMED_NS, TcpSettings, Trial
 from .trial_runner import TrialRunner
 
 _WARM_UP_BYTES = 20_000
@@ -36,7 +36,7 @@ async def open_trial_runner(config: TestbedConfig) -> AsyncGenerator[tuple[Trial
         enter, binaries = stack.enter_async_context, config.binaries
         mtu = max(DEFAULT_MTU, *(tcp.mtu for tcp in config.tcps))
         network = await enter(open_network(mtu, single_packets=config.placement == "router"))
-        if kept_awake := should_keep_awake():
+        if kept_awake := should_keep_cpus_awake():
             await enter(keep_awake(binaries.relay, network.router.namespace))
         backend = await _start_backend(stack, config, network)
         payloads = {0, _WARM_UP_BYTES, *config.payloads}
@@ -93,20 +93,20 @@ def _server_pools(
             case BuiltInServerSpec():
                 return endpoints.pair_of(profile).server
             case UserServerSpec():
-                return launcher.pool(profile.server, profile.tls.group, config.chains[profile])
+                return launcher.create_pool(profile.server, profile.tls.group, config.chains[profile])
 
     profiles = *config.chains, *map(Profile.with_built_in_server, config.chains)
     return {profile: pool(profile) for profile in profiles}
 
 
-def _warm_up_trial(profile: Profile, tcp: Tcp) -> Trial:
+def _warm_up_trial(profile: Profile, tcp: TcpSettings) -> Trial:
     """Returns an untimed trial with the built-in server, which can take the place of a user's server to
     exercise a lane.
     """
     return Trial(INSTANT_LINK, tcp, profile.with_built_in_server(), _WARM_UP_BYTES, MAX_UNTIMED_NS, seed=0)
 
 
-async def add_lane(runner: TrialRunner, config: TestbedConfig, tcp: Tcp) -> Lane:
+async def add_lane(runner: TrialRunner, config: TestbedConfig, tcp: TcpSettings) -> Lane:
     """Adds a lane, and makes an untimed connection on it with each build and TLS library.
 
     Each build starts a thread for the lane, and each library initialises itself on its first use in a thread.
@@ -138,7 +138,7 @@ async def _measure_relay_rate_bps(runner: TrialRunner, relay: RelayBackend, conf
     That time includes the ACKs, and the TCP processing of both ends, which the kernel does inside the relay's
     system calls.
     """
-    tcp = Tcp(initcwnd=40, congestion_control=config.tcps[0].congestion_control)
+    tcp = TcpSettings(initcwnd=40, congestion_control=config.tcps[0].congestion_control)
     trial = _warm_up_trial(next(iter(config.chains)), tcp)
     bulk = replace(trial, link=replace(INSTANT_LINK, rtt_ns=2 * 10**6), payload_bytes=_BULK_BYTES)
     costs_ns: list[int] = []

@@ -17,15 +17,15 @@ from typing import cast
 from .errors import RESOURCE_ERRNOS, HostError, InstrumentError, ServerError
 from .messages import (
     AddLane,
-    HoldLane,
     LaneAccess,
     ReleaseLane,
     Request,
+    ReserveLaneForPrograms,
     StartTrial,
     TestbedConfig,
     TrialResult,
 )
-from .processes.cleanup import kill_processes_in
+from .processes.cleanup import kill_processes_in_namespaces
 from .processes.namespaces import leave_host_network
 from .startup import add_lane, open_trial_runner
 from .trial_runner import TrialRunner
@@ -78,13 +78,13 @@ async def _serve(
     async def answer(request: Request) -> None:
         network = runner.network
         match request:
-            case HoldLane(link, tcp, seed):
+            case ReserveLaneForPrograms(link, tcp, seed):
                 ends = network.client.namespace.path, network.server.namespace.path
                 # Each namespace stays open until its programs have been killed. Otherwise the kernel could
                 # give its inode number, by which they are found, to someone else's namespace.
                 for end in ends:
                     exit_stack.enter_context(end.open("rb"))
-                exit_stack.callback(kill_processes_in, [str(end.readlink()) for end in ends])
+                exit_stack.callback(kill_processes_in_namespaces, [str(end.readlink()) for end in ends])
                 await runner.open(network.lanes[0], link, tcp, seed)
                 user = Path(f"/proc/{os.getpid()}/ns/user")
                 channel.send(LaneAccess(user, *ends, str(network.lanes[0].server.address)))

@@ -16,16 +16,16 @@ from .hosts.resource_limits import max_lanes
 from .measurement import Measurement
 from .messages import (
     AddLane,
-    HoldLane,
     LaneAccess,
     ReleaseLane,
     Request,
+    ReserveLaneForPrograms,
     StartTrial,
     TestbedConfig,
     TrialResult,
 )
-from .processes.stop_detection import STOP_CHECK_INTERVAL_S, check_never_stopped
-from .trial import Tcp, Trial
+from .processes.stop_detection import STOP_CHECK_INTERVAL_S, check_never_suspended
+from .trial import TcpSettings, Trial
 
 T = TypeVar("T")
 
@@ -45,33 +45,36 @@ class Testbed:
         self._send(config)
         self.host = self._receive(Host)
 
-    def start(self, lane: int, trial: Trial) -> None:
-        """Starts a trial on a free lane. The lane is busy until `collect` returns its result."""
+    def start_trial(self, lane: int, trial: Trial) -> None:
+        """Starts a trial on a free lane. The lane is busy until `wait_for_result` returns its result."""
         self._send(StartTrial(lane, trial))
 
-    def add_lane(self, tcp: Tcp) -> None:
-        """Asks for another lane. Neither that lane nor this method may be used again until `collect` has
-        reported it ready.
+    def add_lane(self, tcp: TcpSettings) -> None:
+        """Asks for another lane. Neither that lane nor this method may be used again until `wait_for_result`
+        has reported it ready.
         """
         self._send(AddLane(self._lanes, tcp))
         self._lanes += 1
 
-    def collect(self, wait_s: float) -> TrialResult | AddLane | None:
+    def wait_for_result(self, wait_s: float) -> TrialResult | AddLane | None:
         """Returns a trial's result or the report that a new lane is ready, or None if neither arrives within
         `wait_s`.
         """
         return self._receive(TrialResult, AddLane) if self._has_message(wait_s) else None
 
     def measure(self, trial: Trial) -> Measurement:
-        """Runs one trial to its end. No other trial may be running."""
-        self.start(0, trial)
+        """Measures one connection on lane 0, and blocks until its result arrives.
+
+        All other lanes must be idle, because the next result to arrive is taken to be this trial's.
+        """
+        self.start_trial(0, trial)
         return self._receive(TrialResult).measurement
 
-    def hold(self, hold: HoldLane) -> LaneAccess:
+    def reserve_lane(self, hold: ReserveLaneForPrograms) -> LaneAccess:
         self._send(hold)
         return self._receive(LaneAccess)
 
-    def release(self) -> int:
+    def release_lane(self) -> int:
         """Closes the held lane, and returns how many packets its queues dropped."""
         self._send(ReleaseLane())
         return self._receive(int)
@@ -82,7 +85,7 @@ class Testbed:
             self._channel.send(message)
 
     def _has_message(self, wait_s: float) -> bool:
-        check_never_stopped(_SUPERVISOR_NAME, self.supervisor_pid)
+        check_never_suspended(_SUPERVISOR_NAME, self.supervisor_pid)
         # `Connection.poll` rounds its timeout up to a millisecond, which is a large part of the gap between
         # two starts.
         return bool(select([self._channel], [], [], wait_s)[0])

@@ -44,7 +44,7 @@ INSTANT_LINK = Link(rtt_ns=0, bandwidth_bps=10**11, loss=0)
 
 
 @dataclass(frozen=True)
-class Tcp:
+class TcpSettings:
     """The TCP settings of a connection. They are applied as metrics of the lane's routes."""
 
     initcwnd: int = 10
@@ -107,7 +107,7 @@ class Trial:
     """One connection to be measured: its link, TCP settings, TLS profile and payload."""
 
     link: Link
-    tcp: Tcp
+    tcp: TcpSettings
     profile: Profile
     payload_bytes: int
     timeout_ns: int
@@ -124,7 +124,7 @@ class Trial:
         bits = 8 * (_SMALL_HANDSHAKE_BYTES + self.payload_bytes)
         return 2 * self.link.rtt_ns + bits * 10**9 // self.link.bandwidth_bps + 1
 
-    def untimed(self, payload_bytes: int) -> "Trial":
+    def without_link_shaping(self, payload_bytes: int) -> "Trial":
         """Returns a trial with the same profile and TCP settings on a link with no delay and no loss, for
         warming up or getting a ticket.
         """

@@ -14,7 +14,7 @@ from .peers.reports import ClientReport, ConnectionProgress, ConnectionUsage, Fa
 from .peers.server import Connect, Server, ServerPool
 from .profile import Profile, TlsSettings
 from .traces import CaptureLevel, Trace
-from .trial import Link, Tcp, Trial
+from .trial import Link, TcpSettings, Trial
 
 
 @dataclass(frozen=True)
@@ -47,20 +47,24 @@ class TrialRunner:
     servers: Mapping[Profile, ServerPool]
     tap: Tap | None
 
-    async def open(self, lane: Lane, link: Link, tcp: Tcp, seed: int) -> None:
+    async def open(self, lane: Lane, link: Link, tcp: TcpSettings, seed: int) -> None:
         await lane.set_tcp(tcp)
         await self.backend.open(lane, *shaping_params(link, seed))
 
     async def prepare_server(self, lane: Lane, trial: Trial) -> None:
         """Starts the profile's server, so that one that cannot start is noticed before the first sample."""
-        async with self.servers[trial.profile].acquire(lane, trial, self._connector(lane)):
+        async with self.servers[trial.profile].acquire(lane, trial, self._make_connect_callback(lane)):
             pass
 
     async def measure(self, lane: Lane, trial: Trial) -> Measurement:
-        async with self.servers[trial.profile].acquire(lane, trial, self._connector(lane)) as server:
+        async with self.servers[trial.profile].acquire(
+            lane, trial, self._make_connect_callback(lane)
+        ) as server:
             is_resumed = trial.profile.tls.handshake == "resumed"
             ticket = (
-                await self._connect(lane, trial.untimed(0), server, for_ticket=True) if is_resumed else None
+                await self._connect(lane, trial.without_link_shaping(0), server, for_ticket=True)
+                if is_resumed
+                else None
             )
             connection = await self._connect(lane, trial, server)
         if ticket and ticket.failure:
@@ -72,10 +76,10 @@ class TrialRunner:
         if not connection.failure:
             controls = {usage.congestion_control for usage in connection.usages}
             _check_tcp_settings(trial.tcp, controls, connection.client.usage.initial_rwnd_bytes)
-            _check_x25519_code(trial.profile.tls, *connection.usages)
+            _check_x25519_provider(trial.profile.tls, *connection.usages)
         return _combine_reports(connection, self.endpoints.pair_of(trial.profile).libraries["core25519"])
 
-    def _connector(self, lane: Lane) -> Connect:
+    def _make_connect_callback(self, lane: Lane) -> Connect:
         async def connect(trial: Trial, server: Server) -> ClientReport:
             # A warm-up connection has no ticket to resume with, so it makes a full handshake and gets one.
             is_resumed = trial.profile.tls.handshake == "resumed"
@@ -145,7 +149,7 @@ def _trace_of(connection: _Reports) -> Trace | None:
     return Trace(tapped.packets, sizes, tapped.pcapng)
 
 
-def _check_tcp_settings(tcp: Tcp, congestion_controls: set[str], window_bytes: int) -> None:
+def _check_tcp_settings(tcp: TcpSettings, congestion_controls: set[str], window_bytes: int) -> None:
     if congestion_controls != {tcp.congestion_control}:
         used = " and ".join(sorted(congestion_controls))
         raise HostError(f"asked for {tcp.congestion_control}, but the kernel used {used}")
@@ -156,7 +160,7 @@ def _check_tcp_settings(tcp: Tcp, congestion_controls: set[str], window_bytes: i
         )
 
 
-def _check_x25519_code(tls: TlsSettings, *ends: ConnectionUsage) -> None:
+def _check_x25519_provider(tls: TlsSettings, *ends: ConnectionUsage) -> None:
     """Checks that x25519 ran on the code that was asked for.
 
     The linker substitutes our core for AWS-LC's functions, and a new AWS-LC could bypass that without any

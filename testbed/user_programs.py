@@ -11,7 +11,7 @@ from functools import partial
 from os import environ
 
 from .messages import LaneAccess
-from .processes.namespaces import join
+from .processes.namespaces import join_namespaces
 from .testbed import Testbed
 
 _POLL_INTERVAL_S = 0.02
@@ -36,16 +36,19 @@ def run_user_programs(
     start = partial(subprocess.Popen[bytes], env={**environ, "PQTTLB_SERVER": access.server_address})
     server_process = None
     if server:
-        enter = partial(join, access.user_namespace, access.server_namespace)
+        enter = partial(join_namespaces, access.user_namespace, access.server_namespace)
         server_process = start(
             server, shell=True, stdin=subprocess.DEVNULL, stdout=sys.stderr, process_group=0, preexec_fn=enter
         )
-    client_process = start(client, preexec_fn=partial(join, access.user_namespace, access.client_namespace))
+    client_process = start(
+        client, preexec_fn=partial(join_namespaces, access.user_namespace, access.client_namespace)
+    )
     deadline_s = time.monotonic() + (timeout_s or float("inf"))
     try:
         while client_process.poll() is None:
-            # `collect` is only a wait here, but it raises an error if a process of the testbed has died.
-            testbed.collect(_POLL_INTERVAL_S)
+            # `wait_for_result` is only a wait here, but it raises an error if a process of the testbed has
+            # died.
+            testbed.wait_for_result(_POLL_INTERVAL_S)
             if server_process and server_process.poll():
                 warn(f"the server ended with status {server_process.returncode}")
                 server_process = None

@@ -9,12 +9,12 @@ import pandas as pd
 
 from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import UNKNOWN, Estimate, mean
-from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, describe_cell
-from ...experiments.trials.from_cells import MAX_TRACED_SAMPLES, is_random, link_of, tcp_of
+from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, cell_columns
+from ...experiments.trials.from_cells import MAX_TRACED_SAMPLES, has_loss_or_jitter, link_of, tcp_settings_of
 from ...testbed.traces import Packet, Trace
 from ..summaries.comparison import Comparison
 from ..summaries.summary_row import interval_columns, round_estimate
-from .timeline import DelayCause, Span, Timeline
+from .timeline import DelayCause, DelaySpan, Timeline
 
 _DISTORTED_REASON = (
     "the testbed's own lateness is over a tenth of its time: measure it again on a quieter host"
@@ -36,27 +36,27 @@ class TracedSample:
     @cached_property
     def timeline(self) -> Timeline:
         packets = [Packet(*fields) for fields in self.trace.packets]
-        return Timeline(packets, link_of(self.cell), tcp_of(self.cell))
+        return Timeline(packets, link_of(self.cell), tcp_settings_of(self.cell))
 
     @property
-    def hello_segments(self) -> int:
+    def client_hello_segments(self) -> int:
         """Returns how many segments the client sent between its SYN and the server's first data."""
         data = [t.packet for t in self.timeline.all_transmissions if t.packet.data_bytes and t.packet.offset]
         answer_ns = min((packet.sent_ns for packet in data if not packet.is_up), default=0)
         return len({packet.offset for packet in data if packet.is_up and packet.sent_ns < answer_ns})
 
     def has_retransmissions(self, stage: str) -> bool:
-        end_ns = self.time_ns(stage)
+        end_ns = self.stage_end_ns(stage)
         return any(t.is_retransmission and t.packet.sent_ns < end_ns for t in self.timeline.all_transmissions)
 
-    def time_ns(self, stage: str) -> int:
+    def stage_end_ns(self, stage: str) -> int:
         """Returns the time at which the connection finished a stage: `connect`, `handshake` or `ttlb`."""
         return round(self.row[f"{stage}_ms"] * 1e6)
 
-    def spans(self, stage: str) -> list[Span]:
+    def spans(self, stage: str) -> list[DelaySpan]:
         """Splits the time up to the end of a stage, `handshake` or `ttlb`, into spans with one cause each."""
-        connect_ns, handshake_ns = self.time_ns("connect"), self.time_ns("handshake")
-        return self.timeline.spans(self.time_ns(stage), connect_ns=connect_ns, handshake_ns=handshake_ns)
+        connect_ns, handshake_ns = self.stage_end_ns("connect"), self.stage_end_ns("handshake")
+        return self.timeline.spans(self.stage_end_ns(stage), connect_ns=connect_ns, handshake_ns=handshake_ns)
 
     def delays_ms(self, stage: str) -> dict[DelayCause, float]:
         delays = dict.fromkeys(DelayCause, 0.0)
@@ -66,8 +66,8 @@ class TracedSample:
 
 
 @dataclass(frozen=True)
-class Breakdown:
-    """A `Breakdown` holds a cell's traced samples, and gives their mean time for each cause of delay."""
+class DelayBreakdown:
+    """A `DelayBreakdown` holds a cell's traced samples, and gives their mean time for each cause of delay."""
 
     cell: Cell
     median_sample: TracedSample
@@ -82,7 +82,7 @@ class Breakdown:
         """Returns each averaged sample's time by cause of delay, for the handshake and for the TTLB."""
         return {stage: [s.delays_ms(stage) for s in self.averaged_samples] for stage in ("handshake", "ttlb")}
 
-    def mean_ms(self, stage: str, cause: DelayCause | None = None) -> Estimate:
+    def mean_delay_ms(self, stage: str, cause: DelayCause | None = None) -> Estimate:
         """Returns one cause's mean delay up to the end of a stage. With no cause, it returns the total."""
         return mean([delays[cause] if cause else sum(delays.values()) for delays in self.delays_ms[stage]])
 
@@ -93,13 +93,13 @@ def _is_explainable(row: Mapping[Any, Any]) -> bool:
     return row["outcome"] == "ok" and None not in segments
 
 
-def break_down_cells(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell, Breakdown | str]:
+def break_down_cells(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell, DelayBreakdown | str]:
     """Returns each cell's breakdown. A cell that cannot be explained gets the reason as text instead."""
     results = comparison.results
     first_positions = {c: range(len(results.measured))[results.rows[c]][:MAX_TRACED_SAMPLES] for c in cells}
     traces = results.traces_of([position for positions in first_positions.values() for position in positions])
 
-    def breakdown(cell: Cell) -> Breakdown | str:
+    def breakdown(cell: Cell) -> DelayBreakdown | str:
         samples = comparison.summaries[cell].samples
         positions = [at for at in first_positions[cell] if at in traces]
         rows = dict(zip(positions, results.measured.iloc[positions].to_dict(orient="records"), strict=True))
@@ -109,15 +109,15 @@ def break_down_cells(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell
         if not traced:
             return _NOT_TRACED_REASON
         has_gaps = list(samples["sample"][:MAX_TRACED_SAMPLES]) != [*range(MAX_TRACED_SAMPLES)]
-        if is_random(cell) and samples.owed and has_gaps:
+        if has_loss_or_jitter(cell) and samples.owed and has_gaps:
             return "its slowest traced samples may still be missing: finish the run with --resume"
         # A failure ranks as slower than every success, so the cell's median may be infinite. The slowest
         # traced success is then the nearest sample.
         times = samples.times["ttlb"].measured
         median_ms = min(times[(len(times) - 1) // 2], max(sample.row["ttlb_ms"] for sample in traced))
         median_sample = min(traced, key=lambda sample: abs(sample.row["ttlb_ms"] - median_ms))
-        averaged = traced if is_random(cell) else [median_sample]
-        return Breakdown(cell, median_sample, averaged, len(rows) - len(traced))
+        averaged = traced if has_loss_or_jitter(cell) else [median_sample]
+        return DelayBreakdown(cell, median_sample, averaged, len(rows) - len(traced))
 
     return {cell: breakdown(cell) for cell in cells}
 
@@ -126,10 +126,10 @@ def breakdown_frame(comparison: Comparison) -> pd.DataFrame:
     """Returns one row for each cell, with its mean TTLB split by cause, or the reason why it has none."""
     rows: list[dict[str, object]] = []
     for cell, breakdown in break_down_cells(comparison, comparison.cells).items():
-        row = describe_cell(cell, comparison.results.chain_info[cell])
+        row = cell_columns(cell, comparison.results.chain_info[cell])
         row["averaged"] = 0 if isinstance(breakdown, str) else len(breakdown.averaged_samples)
         for cause in (None, *DelayCause):
-            estimate = UNKNOWN if isinstance(breakdown, str) else breakdown.mean_ms("ttlb", cause)
+            estimate = UNKNOWN if isinstance(breakdown, str) else breakdown.mean_delay_ms("ttlb", cause)
             row |= interval_columns(cause.column if cause else "ttlb_ms", round_estimate(estimate))
         rows.append(row | {"not_explained": breakdown if isinstance(breakdown, str) else ""})
     return pd.DataFrame(rows).astype(OPTIONAL_CELL_COUNTS)

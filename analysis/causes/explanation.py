@@ -7,14 +7,14 @@ from itertools import product
 from math import inf, isnan
 
 from ...experiments.cells.cell import Cell
-from ...experiments.cells.chain_info import padded_keys
+from ...experiments.cells.chain_info import padded_chain_keys
 from ...experiments.statistics.estimates import increase
-from ...experiments.trials.from_cells import is_random, link_of, tcp_of
+from ...experiments.trials.from_cells import has_loss_or_jitter, link_of, tcp_settings_of
 from ...experiments.values.axes import CLIENT_INITCWND, HANDSHAKE, INITCWND, PAYLOAD, RTT
 from ..summaries.cell_names import CellLabels, join_as_prose, join_with_commas
 from ..summaries.comparison import Comparison
 from ..summaries.text_table import Column, TextTable, format_margins
-from .breakdown import Breakdown, break_down_cells
+from .breakdown import DelayBreakdown, break_down_cells
 from .timeline import DelayCause
 
 _BYTE_TABLE_ROWS = (
@@ -35,7 +35,7 @@ class Explanation:
     """An `Explanation` puts into words and tables why one cell takes more or less time than its baseline."""
 
     shared_settings: str
-    sides: Sequence[Breakdown]
+    sides: Sequence[DelayBreakdown]
     """The baseline's breakdown comes first, if the cell has a baseline, and the cell's own comes last."""
     names: Sequence[str]
     warnings: list[str]
@@ -52,8 +52,8 @@ class Explanation:
 
     def time_table(self) -> TextTable:
         """Returns a table of the mean time for each cause of delay, with a column for each side."""
-        causes = [c for c in DelayCause if any(side.mean_ms("ttlb", c).value for side in self.sides)]
-        means = [[side.mean_ms("ttlb", cause) for cause in (*causes, None)] for side in self.sides]
+        causes = [c for c in DelayCause if any(side.mean_delay_ms("ttlb", c).value for side in self.sides)]
+        means = [[side.mean_delay_ms("ttlb", cause) for cause in (*causes, None)] for side in self.sides]
         columns = [Column("ms", [*(cause.value for cause in causes), "time to last byte"], is_numeric=False)]
         for name, side_means in zip(self.names, means, strict=True):
             texts = [f"{m.value:,.1f}" + ("" if isnan(m.lo) else f" {format_margins(m)}") for m in side_means]
@@ -77,34 +77,44 @@ class Explanation:
         if len(sizes) > 1:
             columns.append(Column("difference", [f"{sizes[1][row] - sizes[0][row]:+,}" for row in rows]))
         notes = ["Packet headers are those of the segments with data, Ethernet's included."]
-        padded = [name for name, side in zip(self.names, self.sides, strict=True) if padded_keys(side.cell)]
+        padded = [
+            name for name, side in zip(self.names, self.sides, strict=True) if padded_chain_keys(side.cell)
+        ]
         return TextTable(columns, notes + [f"The certificates of {name} are padded." for name in padded])
 
-    def _sampling_note(self, name: str, side: Breakdown) -> str:
+    def _sampling_note(self, name: str, side: DelayBreakdown) -> str:
         """Returns the note that says which connections a column of the time table comes from."""
-        if not is_random(side.cell):
+        if not has_loss_or_jitter(side.cell):
             return "Each column is one connection: of those traced, the nearest to its cell's median."
         failed = f", without {side.traced_failures} that failed" if side.traced_failures else ""
         return f"{name}: the mean of {len(side.averaged_samples)} connections{failed}, with 95% intervals."
 
     def _describe_without_baseline(self, stage: str) -> Iterator[str]:
         (side,) = self.sides
-        sizes = {cause: side.mean_ms(stage, cause).value for cause in DelayCause}
+        sizes = {cause: side.mean_delay_ms(stage, cause).value for cause in DelayCause}
         shares = _list_largest_causes(sizes, ",.1f")
-        yield f"{_sentence_subject(stage, side)} takes {side.mean_ms(stage).value:,.1f} ms, mostly {shares}."
+        total_ms = side.mean_delay_ms(stage).value
+        yield f"{_stage_phrase(stage, side)} takes {total_ms:,.1f} ms, mostly {shares}."
         if sizes[DelayCause.WINDOW] > _MIN_WINDOW_WAIT_RTTS * side.cell[RTT] / 1e6:
-            yield from _handshake_overflows(side)[1] if stage == "handshake" else _request_overflow(side)
+            yield from (
+                _describe_flights_over_window(side)[1]
+                if stage == "handshake"
+                else _describe_request_over_initcwnd(side)
+            )
 
     def _describe_against_baseline(self, stage: str) -> Iterator[str]:
         old, new = self.sides
         increases = {cause: self._increase_ms(stage, cause) for cause in DelayCause}
         total, rtt_ms = sum(increases.values()), new.cell[RTT] / 1e6
-        rise = increase(new.mean_ms(stage), old.mean_ms(stage))
+        rise = increase(new.mean_delay_ms(stage), old.mean_delay_ms(stage))
         interval = f"{rise.lo:+,.1f} to {rise.hi:+,.1f} ms"
         noise = f", but that is not resolved ({interval})" if rise.lo <= 0 <= rise.hi else ""
         shares = _list_largest_causes(increases, "+,.1f")
-        yield f"{_sentence_subject(stage, new)} takes {_time_change_phrase(total)}{noise}: {shares}."
-        if any(is_random(side.cell) or side.median_sample.has_retransmissions(stage) for side in self.sides):
+        yield f"{_stage_phrase(stage, new)} takes {_time_change_phrase(total)}{noise}: {shares}."
+        if any(
+            has_loss_or_jitter(side.cell) or side.median_sample.has_retransmissions(stage)
+            for side in self.sides
+        ):
             return
         if rtt_ms and old.cell[RTT] == new.cell[RTT]:
             explain = self._explain_handshake_waits if stage == "handshake" else self._explain_response_waits
@@ -112,7 +122,7 @@ class Explanation:
 
     def _increase_ms(self, stage: str, cause: DelayCause) -> float:
         old, new = self.sides
-        return new.mean_ms(stage, cause).value - old.mean_ms(stage, cause).value
+        return new.mean_delay_ms(stage, cause).value - old.mean_delay_ms(stage, cause).value
 
     def _explain_handshake_waits(self, min_wait_ms: float) -> Iterator[str]:
         """Yields sentences on the round trips that a retried hello or a full window adds or saves."""
@@ -122,7 +132,7 @@ class Explanation:
         if retries:
             yield f"That is {_round_trips_phrase(retries)}, for a hello that is sent again."
         if abs(waited_ms := self._increase_ms("handshake", DelayCause.WINDOW)) >= min_wait_ms:
-            window, reasons = _handshake_overflows(new if waited_ms > 0 else old)
+            window, reasons = _describe_flights_over_window(new if waited_ms > 0 else old)
             trips = 0 if None in counts else counts[1] - counts[0] - retries
             wait = f"It waits {_time_change_phrase(waited_ms)}"
             effect = f"That is {_round_trips_phrase(trips)}" if trips * waited_ms > 0 else wait
@@ -137,8 +147,8 @@ class Explanation:
         if abs(waited_ms) < min_wait_ms:
             return
         yield f"After the handshake, it waits {_time_change_phrase(waited_ms)} for a window."
-        yield from (reasons := _request_overflow(new if waited_ms > 0 else old))
-        old_setup, new_setup = ((link_of(c), tcp_of(c), c[PAYLOAD]) for c in (old.cell, new.cell))
+        yield from (reasons := _describe_request_over_initcwnd(new if waited_ms > 0 else old))
+        old_setup, new_setup = ((link_of(c), tcp_settings_of(c), c[PAYLOAD]) for c in (old.cell, new.cell))
         old_segments, new_segments = (s.median_sample.row["handshake_segments_down"] for s in self.sides)
         # Linux grows a congestion window only while more than half of the window is in use.
         has_grown = new_segments > max(old_segments, new.cell[INITCWND] / 2)
@@ -148,7 +158,10 @@ class Explanation:
     def _describe_timeouts(self) -> Iterator[str]:
         for name, side in zip(self.names, self.sides, strict=True):
             if delayed := sum(delays[DelayCause.TIMEOUTS] > 0 for delays in side.delays_ms["ttlb"]):
-                lost_ms, all_ms = side.mean_ms("ttlb", DelayCause.TIMEOUTS).value, side.mean_ms("ttlb").value
+                lost_ms, all_ms = (
+                    side.mean_delay_ms("ttlb", DelayCause.TIMEOUTS).value,
+                    side.mean_delay_ms("ttlb").value,
+                )
                 yield (
                     f"{name} loses {lost_ms:,.1f} ms to retransmission timeouts, "
                     f"{lost_ms / all_ms:.0%} of its time. "
@@ -162,11 +175,11 @@ def explain_largest_increase(comparison: Comparison) -> Explanation | str:
     If that cell cannot be explained, the reason is returned as text instead.
     """
 
-    def rank(cell: Cell) -> tuple[bool, float]:
+    def increase_sort_key(cell: Cell) -> tuple[bool, float]:
         percent = comparison.median_increase_pct(cell).value
         return comparison.baseline_or_self(cell) != cell, -inf if isnan(percent) else percent
 
-    cell = max(comparison.cells, key=rank)
+    cell = max(comparison.cells, key=increase_sort_key)
     found = break_down_cells(comparison, list(dict.fromkeys([comparison.baseline_or_self(cell), cell])))
     if isinstance(reason := found[cell], str):
         return reason
@@ -180,9 +193,9 @@ def explain_largest_increase(comparison: Comparison) -> Explanation | str:
     return Explanation(shared, sides, names, warnings, figure_warning)
 
 
-def _sentence_subject(stage: str, side: Breakdown) -> str:
+def _stage_phrase(stage: str, side: DelayBreakdown) -> str:
     subject = "the handshake" if stage == "handshake" else "the last byte"
-    return f"On average, {subject}" if is_random(side.cell) else subject.capitalize()
+    return f"On average, {subject}" if has_loss_or_jitter(side.cell) else subject.capitalize()
 
 
 def _list_largest_causes(delays_ms: dict[DelayCause, float], spec: str) -> str:
@@ -201,10 +214,10 @@ def _time_change_phrase(more_ms: float) -> str:
     return f"{abs(more_ms):,.1f} ms {'longer' if more_ms > 0 else 'less'}"
 
 
-def _request_overflow(side: Breakdown) -> list[str]:
+def _describe_request_over_initcwnd(side: DelayBreakdown) -> list[str]:
     """Returns a sentence if the client's last flight fills its initcwnd, so that the request has to wait."""
     sample, initcwnd = side.median_sample, side.cell[CLIENT_INITCWND]
-    segments = sample.row["handshake_segments_up"] - sample.hello_segments
+    segments = sample.row["handshake_segments_up"] - sample.client_hello_segments
     sentence = (
         f"The request waits for the client's congestion window: its last flight has {segments} "
         f"segment{'s' * (segments > 1)}, and {_window_limit_phrase('client_initcwnd', initcwnd)}"
@@ -212,9 +225,13 @@ def _request_overflow(side: Breakdown) -> list[str]:
     return [sentence] if segments >= initcwnd else []
 
 
-def _handshake_overflows(side: Breakdown) -> tuple[str, list[str]]:
+def _describe_flights_over_window(side: DelayBreakdown) -> tuple[str, list[str]]:
     """Names the window that delayed a handshake, and gives a sentence for each flight that overflowed."""
-    tcp, row, hello = tcp_of(side.cell), side.median_sample.row, side.median_sample.hello_segments
+    tcp, row, hello = (
+        tcp_settings_of(side.cell),
+        side.median_sample.row,
+        side.median_sample.client_hello_segments,
+    )
     reasons: list[str] = []
     if hello > tcp.client_initcwnd:
         limit = _window_limit_phrase("client_initcwnd", tcp.client_initcwnd)
@@ -233,9 +250,9 @@ def _window_limit_phrase(key: str, segments: int) -> str:
     return f"{key} lets {segments} leave before an ACK."
 
 
-def _handshake_byte_counts(side: Breakdown) -> Counter[tuple[bool, str]]:
+def _handshake_byte_counts(side: DelayBreakdown) -> Counter[tuple[bool, str]]:
     """Returns the bytes of a handshake by direction and kind of message, with headers and totals."""
-    tcp = tcp_of(side.cell)
+    tcp = tcp_settings_of(side.cell)
     sizes = Counter({(is_up, part): size for is_up, part, size in side.median_sample.trace.message_sizes})
     for is_up, way in ((True, "up"), (False, "down")):
         segments = side.median_sample.row[f"handshake_segments_{way}"]

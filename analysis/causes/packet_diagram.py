@@ -101,7 +101,7 @@ def _packets_with_kinds(sample: TracedSample) -> Iterator[tuple[str, Packet]]:
         last_ns = max((t.packet.sent_ns for t in sent_packets if t.packet.arrived_ns), default=0)
         for sent in sent_packets:
             packet = sent.packet
-            if packet.sent_ns > sample.time_ns("ttlb"):
+            if packet.sent_ns > sample.stage_end_ns("ttlb"):
                 break
             if packet.arrived_ns:
                 kind = "data" if packet.data_bytes else "ACK"
@@ -151,11 +151,11 @@ def _burst_labels(sample: TracedSample, is_up: bool) -> Iterator[tuple[float, st
     bursts: list[tuple[bool, list[Transmission]]] = []
     for sent in sample.timeline.transmissions[is_up]:
         packet = sent.packet
-        if not packet.data_bytes or sent.is_retransmission or packet.sent_ns > sample.time_ns("ttlb"):
+        if not packet.data_bytes or sent.is_retransmission or packet.sent_ns > sample.stage_end_ns("ttlb"):
             continue
         before_ns = bursts[-1][1][-1].packet.sent_ns if bursts else -1
         if not bursts or packet.sent_ns - before_ns > sample.cell[RTT] / 4:
-            last = sample.timeline.last_new_data(not is_up, packet.sent_ns)
+            last = sample.timeline.last_new_data_packet(not is_up, packet.sent_ns)
             bursts.append((not bursts or bool(last and last.at_ns > before_ns), []))
         bursts[-1][1].append(sent)
     for index, (is_flight, sent_packets) in enumerate(bursts):
@@ -172,7 +172,7 @@ def _flight_name(sample: TracedSample, first: Packet) -> str:
         return "SYN" if first.is_up else "SYN-ACK"
     if not first.is_up:
         return "handshake" if first.offset <= sample.row["handshake_bytes_down"] else "response"
-    last = sample.timeline.last_new_data(False, sample.time_ns("handshake"))
+    last = sample.timeline.last_new_data_packet(False, sample.stage_end_ns("handshake"))
     if not last or first.sent_ns < last.at_ns:
         return "hello"
     return "Finished, request" if sample.row["ttlb_ms"] > sample.row["handshake_ms"] else "Finished"

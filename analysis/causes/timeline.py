@@ -13,7 +13,7 @@ from enum import Enum
 from functools import cached_property
 
 from ...testbed.traces import Packet
-from ...testbed.trial import Link, Tcp
+from ...testbed.trial import Link, TcpSettings
 
 # The kernel answers a packet well within this time, and any of its timers takes longer.
 _MAX_IMMEDIATE_REPLY_NS = 300_000
@@ -40,8 +40,8 @@ class DelayCause(Enum):
 
 
 @dataclass(frozen=True)
-class Span:
-    """A `Span` is a stretch of a connection's time that has a single cause of delay."""
+class DelaySpan:
+    """A `DelaySpan` is a stretch of a connection's time that has a single cause of delay."""
 
     start_ns: int
     end_ns: int
@@ -71,7 +71,7 @@ class Arrival:
     """A packet advances RCV.NXT if it lets the receiving program read further in the stream."""
 
     @property
-    def latest_advance(self) -> "Arrival | None":
+    def last_rcv_nxt_advance(self) -> "Arrival | None":
         """Returns this arrival if it advanced RCV.NXT, and otherwise the last earlier one that did."""
         return self if self.advances_rcv_nxt else self.previous_advance
 
@@ -82,7 +82,7 @@ class Timeline:
     A direction is given as `is_up`, which is true from the client to the server.
     """
 
-    def __init__(self, packets: Sequence[Packet], link: Link, tcp: Tcp) -> None:
+    def __init__(self, packets: Sequence[Packet], link: Link, tcp: TcpSettings) -> None:
         self._link, self._tcp = link, tcp
         self.transmissions = {is_up: _find_transmissions(packets, is_up) for is_up in (True, False)}
         self.all_transmissions = self.transmissions[True] + self.transmissions[False]
@@ -93,37 +93,39 @@ class Timeline:
         index = bisect_right(arrivals, by_ns, key=lambda arrival: arrival.at_ns)
         return arrivals[index - 1] if index else None
 
-    def last_new_data(self, is_up: bool, by_ns: int) -> Arrival | None:
+    def last_new_data_packet(self, is_up: bool, by_ns: int) -> Arrival | None:
         """Returns the last arrival in one direction, up to a time, that let the receiver read further."""
-        return (last := self._last_arrival(is_up, by_ns)) and last.latest_advance
+        return (last := self._last_arrival(is_up, by_ns)) and last.last_rcv_nxt_advance
 
-    def spans(self, end_ns: int, *, connect_ns: int, handshake_ns: int) -> list[Span]:
+    def spans(self, end_ns: int, *, connect_ns: int, handshake_ns: int) -> list[DelaySpan]:
         """Splits the time from `connect()` to `end_ns` into spans, each with its cause of delay.
 
         `end_ns` is a moment at which the client had read what it was waiting for, such as the end of the
         handshake.
         """
-        walk = _BackwardWalk(end_ns)
-        arrival, ack_cause = self.last_new_data(False, end_ns), None
+        walk = _CriticalPathWalk(end_ns)
+        arrival, ack_cause = self.last_new_data_packet(False, end_ns), None
         while arrival:
-            walk.back_to(arrival.at_ns, DelayCause.COMPUTING)
+            walk.record_span_back_to(arrival.at_ns, DelayCause.COMPUTING)
             sent = self._walk_back_across_link(walk, arrival)
             default = DelayCause.ROUND_TRIPS if arrival.at_ns <= handshake_ns else DelayCause.REQUEST
             arrival, cause = self._walk_back_to_trigger(walk, sent)
             # The propagation delay of an ACK, or of data that an ACK released, belongs to the wait that the
             # ACK ended. Any other packet carries a flight that the protocol needs anyway.
-            walk.attribute_crossing(ack_cause or cause or default)
+            walk.assign_cause_to_link_crossing(ack_cause or cause or default)
             ack_cause = cause if arrival and not arrival.advances_rcv_nxt else None
-        walk.back_to(0, DelayCause.COMPUTING)
-        spans: list[Span] = []
+        walk.record_span_back_to(0, DelayCause.COMPUTING)
+        spans: list[DelaySpan] = []
         for start_ns, stop_ns, cause in reversed(walk.steps):
             is_setup = stop_ns <= connect_ns and cause is not DelayCause.TIMEOUTS
-            span = Span(start_ns, stop_ns, DelayCause.SETUP if is_setup else cause or DelayCause.COMPUTING)
+            span = DelaySpan(
+                start_ns, stop_ns, DelayCause.SETUP if is_setup else cause or DelayCause.COMPUTING
+            )
             is_wait = span.cause in (DelayCause.WINDOW, DelayCause.RECOVERY)
             spans += self._split_off_serialisation(span) if is_wait else [span]
         return spans
 
-    def _split_off_serialisation(self, span: Span) -> Iterator[Span]:
+    def _split_off_serialisation(self, span: DelaySpan) -> Iterator[DelaySpan]:
         """Splits a wait, and books as serialisation delay the stretches in which the link carried new data.
 
         A wait costs nothing while the link is busy with new data, because that data needed the time anyway.
@@ -134,10 +136,10 @@ class Timeline:
                 break
             for until_ns, cause in ((start_ns, span.cause), (min(end_ns, span.end_ns), DelayCause.WIRE)):
                 if until_ns > now_ns:
-                    yield Span(now_ns, until_ns, cause)
+                    yield DelaySpan(now_ns, until_ns, cause)
                     now_ns = until_ns
         if now_ns < span.end_ns:
-            yield Span(now_ns, span.end_ns, span.cause)
+            yield DelaySpan(now_ns, span.end_ns, span.cause)
 
     @cached_property
     def _busy_intervals(self) -> list[tuple[int, int]]:
@@ -158,20 +160,22 @@ class Timeline:
     def _serialisation_ns(self, packet: Packet) -> int:
         return 8 * packet.frame_bytes * 10**9 // self._link.rate_bps(is_up=packet.is_up)
 
-    def _walk_back_across_link(self, walk: "_BackwardWalk", arrival: Arrival) -> Transmission:
+    def _walk_back_across_link(self, walk: "_CriticalPathWalk", arrival: Arrival) -> Transmission:
         """Walks back from an arrival, through the link's queue, to the packet that found the queue empty."""
         while True:
             packet, previous = arrival.transmission.packet, arrival.previous
             is_queued = previous and packet.sent_ns + self._link.rtt_ns // 2 <= previous.at_ns
             before_ns = previous.at_ns if previous and is_queued else packet.sent_ns
-            walk.back_to(max(before_ns, arrival.at_ns - self._serialisation_ns(packet)), DelayCause.WIRE)
-            walk.back_to(before_ns, None)
+            walk.record_span_back_to(
+                max(before_ns, arrival.at_ns - self._serialisation_ns(packet)), DelayCause.WIRE
+            )
+            walk.record_span_back_to(before_ns, None)
             if not (previous and is_queued):
                 return arrival.transmission
             arrival = previous
 
     def _walk_back_to_trigger(
-        self, walk: "_BackwardWalk", sent: Transmission
+        self, walk: "_CriticalPathWalk", sent: Transmission
     ) -> tuple[Arrival | None, DelayCause | None]:
         """Walks back from a sent packet to the arrival that made its sender send it.
 
@@ -184,11 +188,11 @@ class Timeline:
             since_ns = before.packet.sent_ns if before else -1
             if not packet.data_bytes:
                 cause = DelayCause.WINDOW if _is_delayed_reply(last, packet) else DelayCause.COMPUTING
-                walk.back_to(last.at_ns if last else 0, cause)
+                walk.record_span_back_to(last.at_ns if last else 0, cause)
                 return last, None if last and last.transmission.packet.data_bytes else DelayCause.WINDOW
             if last and last.at_ns > since_ns:
                 # New data that follows new data from the peer is the protocol's reply, not a wait.
-                advance = last.latest_advance
+                advance = last.last_rcv_nxt_advance
                 if not sent.is_retransmission and advance and advance.at_ns > since_ns:
                     return advance, None
                 if not _is_delayed_reply(last, packet):
@@ -196,9 +200,9 @@ class Timeline:
             if not before:
                 return None, None
             if last and last.at_ns > since_ns and sent.is_retransmission:
-                walk.back_to(last.at_ns, self._cause_of_timer(packet.sent_ns - last.at_ns))
+                walk.record_span_back_to(last.at_ns, self._cause_of_timer(packet.sent_ns - last.at_ns))
                 return last, DelayCause.RECOVERY
-            walk.back_to(since_ns, self._cause_of_pause(sent, before.packet))
+            walk.record_span_back_to(since_ns, self._cause_of_pause(sent, before.packet))
             sent = before
 
     def _cause_of_pause(self, sent: Transmission, before: Packet) -> DelayCause:
@@ -222,20 +226,20 @@ class Timeline:
         return DelayCause.TIMEOUTS if pause_ns >= min(_MIN_RTO_NS, self._link.rtt_ns) else DelayCause.RECOVERY
 
 
-class _BackwardWalk:
-    """A `_BackwardWalk` records the spans of a connection's time, from its end back to its start."""
+class _CriticalPathWalk:
+    """A `_CriticalPathWalk` records the spans of a connection's time, from its end back to its start."""
 
     def __init__(self, now_ns: int) -> None:
         self._now_ns, self._attributed_step_count = now_ns, 0
         self.steps: list[tuple[int, int, DelayCause | None]] = []
 
-    def back_to(self, at_ns: int, cause: DelayCause | None) -> None:
+    def record_span_back_to(self, at_ns: int, cause: DelayCause | None) -> None:
         """Records the span back to `at_ns`. A crossing of the link has the cause None until that is known."""
         if (at_ns := max(0, at_ns)) < self._now_ns:
             self.steps.append((at_ns, self._now_ns, cause))
             self._now_ns = at_ns
 
-    def attribute_crossing(self, cause: DelayCause) -> None:
+    def assign_cause_to_link_crossing(self, cause: DelayCause) -> None:
         """Gives a cause to the recorded spans that have none yet, which are those that crossed the link."""
         pending = slice(self._attributed_step_count, None)
         self.steps[pending] = [(start, end, known or cause) for start, end, known in self.steps[pending]]
@@ -270,6 +274,8 @@ def _find_arrivals(transmissions: Sequence[Transmission]) -> list[Arrival]:
         out_of_order = sorted([*out_of_order, (packet.offset, packet.offset + packet.data_bytes)])
         while out_of_order and out_of_order[0][0] <= rcv_nxt:
             rcv_nxt = max(rcv_nxt, out_of_order.pop(0)[1])
-        previous = Arrival(at_ns, sent, previous, previous and previous.latest_advance, rcv_nxt > before)
+        previous = Arrival(
+            at_ns, sent, previous, previous and previous.last_rcv_nxt_advance, rcv_nxt > before
+        )
         arrivals.append(previous)
     return arrivals

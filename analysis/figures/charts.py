@@ -9,10 +9,10 @@ from typing import Any
 import pandas as pd
 
 from ...experiments.cells.cell import Cell
-from ...experiments.cells.chain_info import padded_keys
+from ...experiments.cells.chain_info import padded_chain_keys
 from ...experiments.statistics import estimates
 from ...experiments.statistics.estimates import UNKNOWN, Estimate
-from ...experiments.statistics.pooling import Cdf, Pool
+from ...experiments.statistics.pooling import Cdf, PooledDistribution
 from ...experiments.sweeps.figures import PERCENTILE, Figure
 from ...experiments.values.axes import AXIS_BY_KEY, Axis
 from ..summaries.cell_names import CellLabels, baseline_label, join_as_prose, typeset_value
@@ -147,7 +147,7 @@ def _numeric_x_values(plan: FigurePlan) -> tuple[Axis[Any] | None, dict[Cell, fl
     axis = AXIS_BY_KEY.get(figure.x[0]) if figure.kind == "line" and len(figure.x) == 1 else None
     if axis is None or axis.unit is None:
         return None, {}
-    values = {cell: chain_info[cell].value(cell, axis) for cell in plan.cells}
+    values = {cell: chain_info[cell].resolved_axis_value(cell, axis) for cell in plan.cells}
     # An unpadded chain may have exactly the size that another chain was padded to. Their cells would then
     # share one x, so they are drawn as categories instead.
     are_distinct = len(set(values.values())) >= len({cell[axis] for cell in values})
@@ -189,14 +189,14 @@ class _PlottedValue:
         return self._pools[0].cdf(_CDF_STEPS)
 
     @cached_property
-    def _pools(self) -> list[Pool]:
+    def _pools(self) -> list[PooledDistribution]:
         """Returns the pooled times of the cells, followed for an increase by those of their baselines.
 
         The list is empty if an increase is asked for and one of the cells has none.
         """
         summaries, stage = self._comparison.summaries, self._figure.time
         if not self._figure.increase:
-            return [Pool([(summaries[cell].samples.times[stage], 1) for cell in self._cells])]
+            return [PooledDistribution([(summaries[cell].samples.times[stage], 1) for cell in self._cells])]
         pairs = {cell: pair for cell in self._cells if (pair := summaries[cell].cell_and_baseline_times)}
         if len(pairs) < len(self._cells):
             return []
@@ -206,7 +206,10 @@ class _PlottedValue:
         baselines = (self._comparison.baselines[cell] for cell in pairs)
         keys = list(zip(baselines, (times.measured.tobytes() for times in old), strict=True))
         distinct = dict(zip(keys, old, strict=True))
-        return [Pool([(t, 1) for t in new]), Pool([(distinct[k], n) for k, n in Counter(keys).items()])]
+        return [
+            PooledDistribution([(t, 1) for t in new]),
+            PooledDistribution([(distinct[k], n) for k, n in Counter(keys).items()]),
+        ]
 
     def _estimate(self) -> Estimate:
         figure, comparison, cells = self._figure, self._comparison, self._cells
@@ -264,7 +267,7 @@ def _title_notes(plan: FigurePlan, data: pd.DataFrame, pools: list[list[Cell]]) 
         mixes = {frozenset(tuple(labels.value(key, c) for key in figure.pool) for c in p) for p in pools}
         if len(mixes) > 1:
             yield "The pools differ in their cells"
-    if any(map(padded_keys, _cells_and_baselines(plan))):
+    if any(map(padded_chain_keys, _cells_and_baselines(plan))):
         yield "Chains of a set size are padded"
     if plan.omitted_cell_count:
         yield f"Cells left out for want of a baseline: {plan.omitted_cell_count}"

@@ -29,7 +29,7 @@ def default_figures(comparison: Comparison) -> Iterator[Figure]:
             where = {PAYLOAD.key: [PAYLOAD.format(smallest)]}
             yield replace(bars, time="handshake", increase="ms", where=where)
     yield replace(_overview_figure("ttlb", sweep, cells), percentiles=(50,))
-    is_large = len({cell.comparison_key for cell in cells}) > 2 * _MAX_OVERVIEW_PANELS
+    is_large = len({cell.key_without_profile for cell in cells}) > 2 * _MAX_OVERVIEW_PANELS
     yield Figure("ttlb-cdf", "cdf", where={PAYLOAD.key: payloads[-1:]} if is_large else {})
     if payloads != ["0B"]:
         yield Figure("handshake-cdf", "cdf", "handshake", where={PAYLOAD.key: payloads[:1]})
@@ -62,7 +62,7 @@ def _bar_figure(name: str, sweep: Sweep, cells: Sequence[Cell]) -> Figure:
 def _heatmap_if_large(sweep: Sweep, cells: Sequence[Cell]) -> Iterator[Figure]:
     """Yields a heat map of the TTLB increase if a line chart of the cells would need many panels."""
     axes = _numeric_axes(cells)
-    if len(axes) > 1 and len({cell.comparison_key for cell in cells}) > _MAX_OVERVIEW_PANELS:
+    if len(axes) > 1 and len({cell.key_without_profile for cell in cells}) > _MAX_OVERVIEW_PANELS:
         x, y = axes[0].key, axes[1].key
         panel_keys = _setting_keys(CellLabels(sweep, cells, [x, y]))
         yield Figure("ttlb-increase-map", "heatmap", increase="pct", x=(x,), y=(y,), panel=panel_keys)

@@ -7,7 +7,7 @@ them.
 from dataclasses import dataclass, replace
 
 from ...experiments.cells.cell import Cell
-from ...experiments.cells.selection import select
+from ...experiments.cells.selection import select_cells
 from ...experiments.errors import InputError
 from ...experiments.sweeps.figures import PERCENTILE, Figure
 from ...experiments.values.axes import LINK_AXES, TOP_LEVEL_AXES
@@ -39,7 +39,7 @@ class FigurePlan:
 def plan_figure(figure: Figure, comparison: Comparison) -> FigurePlan:
     """Selects the cells of a comparison that a figure asks for, and gives each varying key a place."""
     results = comparison.results
-    wanted = set(select(results.chain_info, figure.where, figure.origin + "where"))
+    wanted = set(select_cells(results.chain_info, figure.where, figure.origin + "where"))
     if not (cells := [cell for cell in comparison.cells if cell in wanted]):
         raise InputError(f"{figure.origin}where: --where leaves none of its cells")
     omitted_cell_count = 0

@@ -6,7 +6,7 @@ from itertools import islice
 
 from ...experiments.errors import InputError
 from ...experiments.sweeps.figures import Figure, read_figure
-from ...experiments.values.table import Table, find_name
+from ...experiments.values.table import Table, match_known_name
 from ..summaries.comparison import Comparison
 from .charts import Chart, build_chart
 from .default_figures import default_figures
@@ -26,7 +26,9 @@ def single_chart(figure: str | Mapping[str, object], comparison: Comparison, *, 
     """Builds one whole chart for `plot`, from a figure's name or from the keys of a `[[figure]]` table."""
     if isinstance(figure, str):
         by_name = {known.name: known for known in _sweep_or_default_figures(comparison)}
-        return _chart_for_figure(by_name[find_name(figure, by_name, "figure")], comparison, has_baseline)
+        return _chart_for_figure(
+            by_name[match_known_name(figure, by_name, "figure")], comparison, has_baseline
+        )
     return _chart_for_figure(read_figure(Table(figure, "figure: "), "the figure"), comparison, has_baseline)
 
 

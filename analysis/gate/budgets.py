@@ -5,7 +5,7 @@ from math import isnan, nan
 
 from ...experiments.cells.cell import Cell
 from ...experiments.errors import InputError
-from ...experiments.statistics.estimates import UNKNOWN, Estimate, samples_to_settle
+from ...experiments.statistics.estimates import UNKNOWN, Estimate, samples_needed_for_verdict
 from ...experiments.sweeps.budgets import Budget
 from ...experiments.values.axes import CHAIN, CLIENT_CHAIN
 from ...experiments.values.metrics import MEDIANS, MEDIANS_WITH_INTERVALS
@@ -20,7 +20,7 @@ def judge_budgets(
     """Yields a judgement for each budget and each selected cell that the budget applies to."""
     results, selected = comparison.results, set(comparison.cells)
     for budget in results.sweep.budgets:
-        cells = budget.cells_in(results.chain_info)
+        cells = budget.applicable_cells(results.chain_info)
         # A baseline's increase over itself is always zero, so a budget on an increase skips the baselines.
         skipped = [c for c in cells if "_increase_" in budget.metric and comparison.baselines.get(c) == c]
         if skipped == cells:
@@ -34,7 +34,7 @@ def judge_budgets(
 
 def _judge_budget(budget: Budget, row: SummaryRow, baseline: SummaryRow) -> Judgement:
     metric, limit = budget.metric, budget.limit
-    estimate = _budgeted_estimate(row, metric)
+    estimate = _estimate_named_by_budget(row, metric)
     # The median of a count or a CPU time leaves failed samples out, so it means little if most samples
     # failed.
     if not row.n or (metric.startswith((*MEDIANS, *MEDIANS_WITH_INTERVALS)) and 2 * row.failures > row.n):
@@ -51,11 +51,11 @@ def _judge_budget(budget: Budget, row: SummaryRow, baseline: SummaryRow) -> Judg
         message = f"{metric} is not known: {_why_metric_is_unknown(metric, row, baseline)}"
     elif verdict is Verdict.INCONCLUSIVE:
         message = f"{measured}, which may be over its budget of {limit:,.10g}"
-        needed = None if row.missing else samples_to_settle(row.n, estimate, limit)
+        needed = None if row.missing else samples_needed_for_verdict(row.n, estimate, limit)
     return Judgement(metric, verdict, message, nan, estimate.value, estimate, limit, needed)
 
 
-def _budgeted_estimate(row: SummaryRow, metric: str) -> Estimate:
+def _estimate_named_by_budget(row: SummaryRow, metric: str) -> Estimate:
     """Returns the number that a budget names: a metric, an interval's end, a chain size or `failures`."""
     name, _, end = metric.rpartition("_")
     if end in ("lo", "hi"):

@@ -13,16 +13,16 @@ from scipy.special import ndtri
 
 from ...experiments.cells.selection import parse_conditions
 from ...experiments.errors import InputError
-from ...experiments.storage.columns import IDENTITY_COLUMNS, OPTIONAL_CELL_COUNTS, describe_cell
+from ...experiments.storage.columns import IDENTITY_COLUMNS, OPTIONAL_CELL_COUNTS, cell_columns
 from ...experiments.values.axes import AXIS_BY_KEY, PROFILE_AXES
 from ...experiments.values.table import normalise_key
 from ..summaries.comparison import CellFilter, Comparison, read_comparison
 from ..summaries.summary_row import SummaryRow, interval_columns
 from .budgets import judge_budgets
 from .counts import judge_counts
-from .pairs import CellPair, share_random_draws
+from .pairs import CellPair, have_same_loss_and_jitter_draws
 from .stored_summary import read_stored_summary
-from .timings import Tolerance, judge_timings, parse_tolerance, timed_metrics
+from .timings import Tolerance, judge_timings, parse_tolerance, time_metrics_to_compare
 from .verdicts import Judgement, Verdict, worst_verdict
 
 _PathLike = str | os.PathLike[str]
@@ -112,14 +112,16 @@ def _check_against_earlier_run(
     if earlier and earlier.results.sweep.seed == later.results.sweep.seed:
         before, after = ({c.id: s.samples for c, s in run.summaries.items()} for run in (earlier, later))
         for key, pair in pairs.items():
-            if share_random_draws(before[key], after[key]):
+            if have_same_loss_and_jitter_draws(before[key], after[key]):
                 pairs[key] = replace(pair, paired_samples=(before[key], after[key]))
     cells, notes = _judge_pairs(pairs.values(), tolerance)
-    cells += [_unmatched_cell(row, "only in the candidate") for key, row in new.items() if key not in old]
+    cells += [
+        _cell_without_counterpart(row, "only in the candidate") for key, row in new.items() if key not in old
+    ]
     gone = "only in the baseline, so what became of it is not known: measure it again, or renew the baseline"
     for row in _select_rows([row for key, row in old.items() if key not in new], later, where):
         cells.append(CheckedCell(row, [Judgement("", Verdict.INCONCLUSIVE, gone)]))
-    return CheckResult(list(map(_flag_if_unfinished, cells)), notes, later.warnings)
+    return CheckResult(list(map(_mark_if_run_unfinished, cells)), notes, later.warnings)
 
 
 def _check_within_run(
@@ -142,14 +144,14 @@ def _check_within_run(
         judged, notes = _judge_pairs(pairs, tolerance)
         checked |= zip(compared, judged, strict=True)
         for cell in checked.keys() - comparison.baselines.keys():
-            checked[cell] = _unmatched_cell(rows[cell], "it has no baseline")
+            checked[cell] = _cell_without_counterpart(rows[cell], "it has no baseline")
     for cell, judgement in judge_budgets(comparison, rows):
         checked[cell].judgements.append(judgement)
     if not any(cell.judgements for cell in checked.values()):
         raise InputError("--where: no budget is about these cells")
     # An unfinished cell is reported even if nothing was asked of it, because it may be another cell's
     # baseline.
-    cells = [cell for cell in map(_flag_if_unfinished, checked.values()) if cell.judgements]
+    cells = [cell for cell in map(_mark_if_run_unfinished, checked.values()) if cell.judgements]
     return CheckResult(cells, notes, comparison.warnings)
 
 
@@ -157,12 +159,12 @@ def _select_rows(rows: list[SummaryRow], candidate: Comparison, where: CellFilte
     """Applies `--where` to the baseline's rows, looking its values up among the candidate's cells."""
     for condition in parse_conditions(candidate.results.chain_info, where, "--where"):
         column = AXIS_BY_KEY[condition.key].column if condition.key in AXIS_BY_KEY else condition.key
-        values = {describe_cell(cell, None)[column] for cell in condition.cells}
+        values = {cell_columns(cell, None)[column] for cell in condition.cells}
         rows = [row for row in rows if row.identity_columns[column] in values]
     return rows
 
 
-def _flag_if_unfinished(cell: CheckedCell) -> CheckedCell:
+def _mark_if_run_unfinished(cell: CheckedCell) -> CheckedCell:
     """Keeps an unfinished cell from passing, because its remaining samples could show anything."""
     return replace(cell, judgements=[*_judge_missing_samples(cell.row, "the run"), *cell.judgements])
 
@@ -181,7 +183,7 @@ def _why_no_cell_matches(*both_sides: Collection[SummaryRow]) -> str:
     return "run the same sweep for both"
 
 
-def _unmatched_cell(row: SummaryRow, message: str) -> CheckedCell:
+def _cell_without_counterpart(row: SummaryRow, message: str) -> CheckedCell:
     return CheckedCell(row, [Judgement("", Verdict.UNMATCHED, message)])
 
 
@@ -190,7 +192,7 @@ def _judge_pairs(
 ) -> tuple[list[CheckedCell], list[str]]:
     """Judges each pair of cells, and adds notes on the method. With no tolerance, only counts are judged."""
     # The Bonferroni correction divides the false alarm rate among the failure rates and times of all cells.
-    z_score = -float(ndtri(_FALSE_ALARM_RATE / sum(1 + len(timed_metrics(pair)) for pair in pairs)))
+    z_score = -float(ndtri(_FALSE_ALARM_RATE / sum(1 + len(time_metrics_to_compare(pair)) for pair in pairs)))
     cells: list[CheckedCell] = []
     for pair in pairs:
         judgements = [*_judge_missing_samples(pair.old, "the baseline's run")]

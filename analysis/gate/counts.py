@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from math import isnan, sqrt
 
-from ...experiments.statistics.estimates import Estimate, increase, samples_to_settle
+from ...experiments.statistics.estimates import Estimate, increase, samples_needed_for_verdict
 from ...experiments.statistics.order_statistics import MIN_SAMPLES_FOR_MEDIAN
 from ...experiments.values import axes
-from ...testbed.trial import Tcp
+from ...testbed.trial import TcpSettings
 from ..summaries.summary_row import SummaryRow, exact_estimate
 from .verdicts import Judgement, Verdict
 
@@ -51,16 +51,20 @@ def judge_counts(old: SummaryRow, new: SummaryRow, z_score: float) -> Iterator[J
         size, count = sizes[direction], segments.get(direction)
         message = f"{flight} {_describe_change(size)} bytes"
         if count and unreported_trips and count.verdict is size.verdict is unreported_trips.verdict:
-            crossing = size.verdict is not Verdict.PASS and _describe_window_crossing(count, new[window_axis])
+            crossing = size.verdict is not Verdict.PASS and _describe_outgrown_window(count, new[window_axis])
             if crossing:
                 message += f", {crossing}: {_describe_round_trips(unreported_trips, old, new)}"
                 unreported_trips = None
-        yield _with_message(size, message)
+        yield _add_message_if_changed(size, message)
         if count:
             message = f"{flight} {_describe_change(count)} segments"
-            yield count if count.verdict is size.verdict else _with_message(count, message)
+            yield count if count.verdict is size.verdict else _add_message_if_changed(count, message)
     if trips:
-        yield _with_message(trips, _describe_round_trips(trips, old, new)) if unreported_trips else trips
+        yield (
+            _add_message_if_changed(trips, _describe_round_trips(trips, old, new))
+            if unreported_trips
+            else trips
+        )
 
 
 def _judge_count(old: SummaryRow, new: SummaryRow, metric: str, tolerance: int) -> Judgement:
@@ -92,7 +96,7 @@ def _judge_retransmits(old: SummaryRow, new: SummaryRow) -> Judgement:
     before, after = old.metrics["retransmits"], new.metrics["retransmits"]
     if after.lo <= before.hi and before.lo <= after.hi:
         return replace(count, verdict=Verdict.PASS)
-    return _with_message(count, f"a connection's retransmissions {_describe_change(count)}")
+    return _add_message_if_changed(count, f"a connection's retransmissions {_describe_change(count)}")
 
 
 def _judge_packet_counts(
@@ -104,7 +108,7 @@ def _judge_packet_counts(
     round trip. So a difference of one is tolerated where a flight may end at a segment boundary.
     """
     down, up = sizes["down"], sizes["up"]
-    past_boundary_bytes = (down.candidate + down.limit) % Tcp(mtu=new[axes.MTU]).segment_bytes
+    past_boundary_bytes = (down.candidate + down.limit) % TcpSettings(mtu=new[axes.MTU]).segment_bytes
     is_at_boundary = down.verdict is Verdict.PASS and past_boundary_bytes <= 2 * down.limit
     # The client's byte count is the sum of two flights, so it does not show where their segments end.
     has_client_chain = new[axes.CLIENT_SIGNATURE] != "none"
@@ -122,14 +126,14 @@ def _judge_packet_counts(
     return segments, trips if is_counted or is_confirmed else None
 
 
-def _with_message(count: Judgement, message: str) -> Judgement:
+def _add_message_if_changed(count: Judgement, message: str) -> Judgement:
     """Attaches the message to a regression or an improvement. An unknown count is reported as such."""
     if count.verdict is Verdict.INCONCLUSIVE:
         message = f"{count.metric} is not known on one side"
     return count if count.verdict is Verdict.PASS else replace(count, message=message)
 
 
-def _describe_window_crossing(segments: Judgement, initcwnd: int) -> str:
+def _describe_outgrown_window(segments: Judgement, initcwnd: int) -> str:
     """Says which congestion window a flight has outgrown or returned within, or "" if it always fitted."""
     fewer, more = sorted((segments.baseline, segments.candidate))
     place = "past" if segments.verdict is Verdict.REGRESSION else "back within"
@@ -170,7 +174,7 @@ def _judge_failures(old: SummaryRow, new: SummaryRow, z_score: float) -> Judgeme
     else:
         # More samples settle the verdict once the interval's lower end rises above zero, or once its upper
         # end falls below the limit.
-        counts = (samples_to_settle(n, rise, bound) for bound in (0, limit))
+        counts = (samples_needed_for_verdict(n, rise, bound) for bound in (0, limit))
         verdict, needed = Verdict.INCONCLUSIVE, min(filter(None, counts))
     return Judgement("failures", verdict, message, old_rate.value, new_rate.value, rise, limit, needed)
 

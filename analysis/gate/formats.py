@@ -33,19 +33,19 @@ def _cell_messages(cell: CheckedCell) -> list[str]:
     """Returns a cell's messages, the worst first. A regression hides the cell's inconclusive metrics."""
     hidden = Verdict.INCONCLUSIVE if cell.verdict is Verdict.REGRESSION else Verdict.PASS
     worst_first = sorted(cell.judgements, key=lambda judgement: judgement.verdict.sort_key)
-    messages = [_full_message(j) for j in worst_first if j.message and j.verdict is not hidden]
+    messages = [_format_judgement(j) for j in worst_first if j.message and j.verdict is not hidden]
     if messages and cell.profile_changes:
         messages.append("it changed: " + ", ".join(cell.profile_changes))
     return list(dict.fromkeys(messages))
 
 
-def _full_message(judgement: Judgement) -> str:
+def _format_judgement(judgement: Judgement) -> str:
     needed = judgement.samples_needed
     remedy = f"; about {needed:,} samples a cell would settle it" if needed else ""
     return "improved: " * (judgement.verdict is Verdict.IMPROVEMENT) + judgement.message + remedy
 
 
-def _finding_lines(result: CheckResult) -> list[str]:
+def _all_cell_message_lines(result: CheckResult) -> list[str]:
     """Returns the messages of all the cells, each after its cell's name, with the worst cells first."""
     worst_first = sorted(_cells_with_names(result), key=lambda named: named[1].verdict.sort_key)
     return [f"{name}: {message}" for name, cell in worst_first for message in _cell_messages(cell)]
@@ -83,20 +83,24 @@ def _format_with_increase(judgement: Judgement, spec: str) -> str:
 
 
 def _as_table(result: CheckResult) -> str:
-    findings = _finding_lines(result)
+    findings = _all_cell_message_lines(result)
     lines = [*findings, *[""] * bool(findings), *_notes_and_warnings(result), _conclusion_line(result)]
     return as_plain_text(TextTable(_table_columns(result), lines))
 
 
 def _as_markdown(result: CheckResult) -> str:
-    findings = "".join(f"- {escape_markdown(finding)}\n" for finding in _finding_lines(result))
+    findings = "".join(f"- {escape_markdown(finding)}\n" for finding in _all_cell_message_lines(result))
     table = as_markdown(TextTable(_table_columns(result), result.notes, result.warnings))
     return "\n".join(filter(None, [f"**pqttlb: {_conclusion_line(result)}**\n", findings, table]))
 
 
 def _as_json(result: CheckResult) -> str:
     verdict = Verdict.PASS if result.verdict is Verdict.IMPROVEMENT else result.verdict
-    findings, notes, rows = _finding_lines(result), _notes_and_warnings(result), frame_records(result.frame)
+    findings, notes, rows = (
+        _all_cell_message_lines(result),
+        _notes_and_warnings(result),
+        frame_records(result.frame),
+    )
     return as_json({"verdict": verdict, "findings": findings, "notes": notes, "rows": rows})
 
 

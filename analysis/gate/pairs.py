@@ -13,7 +13,7 @@ from scipy.special import bdtr
 
 from ...experiments.statistics.estimates import Estimate, percentile
 from ...experiments.storage.cell_samples import CellSamples
-from ...experiments.trials.from_cells import is_random
+from ...experiments.trials.from_cells import has_loss_or_jitter
 from ..summaries.summary_row import SummaryRow
 
 # A small change in timing can change which packet gets which random draw, so a few pairs of samples diverge
@@ -43,13 +43,13 @@ class CellPair:
         return self.old.measured_on == self.new.measured_on and self.has_same_instrument_version
 
 
-def share_random_draws(old: CellSamples, new: CellSamples) -> bool:
+def have_same_loss_and_jitter_draws(old: CellSamples, new: CellSamples) -> bool:
     """Returns whether one cell met the same loss and jitter in two runs that have the same seed.
 
     netem and the relay draw differently from one seed, so both runs must have used the same backend.
     """
     backends = {host.backend for host in (*old.hosts, *new.hosts)}
-    return is_random(new.cell) and old.is_seeded and new.is_seeded and len(backends) == 1
+    return has_loss_or_jitter(new.cell) and old.is_seeded and new.is_seeded and len(backends) == 1
 
 
 def paired_increase(old: CellSamples, new: CellSamples, metric: str, tolerance_ms: float) -> Estimate | None:
@@ -61,8 +61,8 @@ def paired_increase(old: CellSamples, new: CellSamples, metric: str, tolerance_m
     """
     _, in_old, in_new = np.intersect1d(old["sample"], new["sample"], return_indices=True)
     stage = metric.partition("_")[0]
-    old_ms, old_distortion = (values[in_old] for values in old.times_by_number(stage))
-    new_ms, new_distortion = (values[in_new] for values in new.times_by_number(stage))
+    old_ms, old_distortion = (values[in_old] for values in old.times_and_distortions(stage))
+    new_ms, new_distortion = (values[in_new] for values in new.times_and_distortions(stage))
     kept = (old_ms < inf) | (new_ms < inf)
     differences = new_ms[kept] - old_ms[kept]
     median_ms = percentile(np.sort(differences), 50).value

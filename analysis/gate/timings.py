@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from math import hypot, isnan
 
 from ...experiments.errors import InputError
-from ...experiments.statistics.estimates import Estimate, increase, samples_to_settle
+from ...experiments.statistics.estimates import Estimate, increase, samples_needed_for_verdict
 from ...experiments.values.axes import PAYLOAD
 from ...experiments.values.metrics import CONNECTION_CPU, HANDSHAKE_CPU
-from ...experiments.values.quantities import DURATION, PERCENT, quoted
+from ...experiments.values.quantities import DURATION, PERCENT, quote_input
 from ..summaries.summary_row import SummaryRow
 from .pairs import CellPair, paired_increase
 from .verdicts import Judgement, Verdict, verdict_against_limit
@@ -61,14 +61,14 @@ def parse_tolerance(text: str) -> Tolerance:
             key, value = "", -1
         if value < 0 or key in limits or part.strip().isdigit():
             raise InputError(
-                f"--tolerance: cannot read {quoted(text)}: write it like 5%, 0.5ms or 5%,0.5ms, "
+                f"--tolerance: cannot read {quote_input(text)}: write it like 5%, 0.5ms or 5%,0.5ms, "
                 "with a point for decimals"
             )
         limits[key] = value
     return Tolerance(**limits)
 
 
-def timed_metrics(pair: CellPair) -> list[_TimedMetric]:
+def time_metrics_to_compare(pair: CellPair) -> list[_TimedMetric]:
     """Returns the times and CPU times to compare for a pair of cells.
 
     TTLB is left out if there is no payload, because it then equals the handshake time. A user's server does
@@ -99,7 +99,7 @@ def judge_timings(pair: CellPair, tolerance: Tolerance, z_score: float) -> Itera
         # Two versions of the measuring code have different yardsticks, whose times cannot be compared.
         if pair.has_same_instrument_version:
             slowdown = new.value("yardstick_ms") / old.value("yardstick_ms")
-    for metric in timed_metrics(pair):
+    for metric in time_metrics_to_compare(pair):
         before, after = old.metrics[metric.column], new.metrics[metric.column]
         cpu_ms = sum(_zero_if_unknown(old.value(column)) for column in metric.cpu_columns)
         # `host_ms` is how much longer the baseline would have taken at the host speed that the candidate saw.
@@ -116,13 +116,15 @@ def judge_timings(pair: CellPair, tolerance: Tolerance, z_score: float) -> Itera
         remedy, needed = "", None
         if verdict is Verdict.INCONCLUSIVE:
             z = _Z_SCORE_95 if value <= limit else z_score
-            remedy, needed = _suggest_remedy(metric, pair, rise, limit, drift_ms * z, z / _Z_SCORE_95)
+            remedy, needed = _advice_for_inconclusive(
+                metric, pair, rise, limit, drift_ms * z, z / _Z_SCORE_95
+            )
         change = _describe_rise(before, after, rise, limit, slowdown)
         message = "" if verdict is Verdict.PASS else f"{metric.description} {change}{remedy}"
         yield Judgement(metric.column, verdict, message, before.value, after.value, rise, limit, needed)
 
 
-def _suggest_remedy(
+def _advice_for_inconclusive(
     metric: _TimedMetric, pair: CellPair, rise: Estimate, limit: float, drift_ms: float, widening: float
 ) -> tuple[str, int | None]:
     """Returns advice to append to an inconclusive verdict, and the number of samples that would settle it.
@@ -140,7 +142,7 @@ def _suggest_remedy(
     side = "baseline" if rise.value <= limit else "candidate"
     distortion_ms = _distortion_ms(sides[side], metric)
     fixed_margin_ms = hypot(drift_ms, widening * distortion_ms)
-    if needed := samples_to_settle(min(pair.old.n, pair.new.n), rise, limit, fixed_margin_ms):
+    if needed := samples_needed_for_verdict(min(pair.old.n, pair.new.n), rise, limit, fixed_margin_ms):
         return "", needed
     if widening * distortion_ms > drift_ms:
         return f", and the {side} is distorted by {distortion_ms:,.2f} ms: {advice.format(side)}", None

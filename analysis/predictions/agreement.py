@@ -31,8 +31,10 @@ def tolerance_ms(measured_ms: float) -> float:
 
 
 @dataclass(frozen=True)
-class ModelCheck:
-    """A `ModelCheck` puts one measured median of a cell, handshake or TTLB, beside the model's prediction."""
+class PredictedVsMeasured:
+    """A `PredictedVsMeasured` puts one measured median of a cell, handshake or TTLB, beside the model's
+    prediction.
+    """
 
     cell: Cell
     cell_name: str
@@ -54,26 +56,26 @@ class ModelCheck:
         )
 
 
-def compare_with_model(comparison: Comparison) -> list[ModelCheck]:
+def compare_with_model(comparison: Comparison) -> list[PredictedVsMeasured]:
     """Checks the handshake time and the TTLB of each cell that the model covers and that has a median."""
     results, cells, axes = comparison.results, comparison.cells, varying_axes(comparison.results.sweep.cells)
     scenarios = (scenario_for(cell, results.chain_info[cell].flights) for cell in cells)
     checks = (
-        ModelCheck(cell, cell_name(cell, axes), stage, comparison.time_ms(cell, stage), predicted_ms)
+        PredictedVsMeasured(cell, cell_name(cell, axes), stage, comparison.time_ms(cell, stage), predicted_ms)
         for cell, prediction in zip(cells, predict_times(results.sweep, scenarios), strict=True)
         for stage, predicted_ms in (("handshake", prediction.handshake_ms), ("ttlb", prediction.ttlb_ms))
     )
     return [check for check in checks if not isnan(check.measured.value + check.predicted_ms)]
 
 
-def agreement_frame(checks: Sequence[ModelCheck]) -> pd.DataFrame:
+def agreement_frame(checks: Sequence[PredictedVsMeasured]) -> pd.DataFrame:
     """Returns the numbers behind the figure of predicted against measured times, for `figures/model.csv`."""
     rows = [(c.cell_name, c.stage, c.predicted_ms, *vars(c.measured).values(), c.disagrees) for c in checks]
     headings = ["cell", "time", "predicted_ms", "measured_ms", "95% low", "95% high", "parts"]
     return pd.DataFrame(rows, columns=headings).round(6)
 
 
-def draw_agreement_figure(checks: Sequence[ModelCheck], warning: str) -> Figure:
+def draw_agreement_figure(checks: Sequence[PredictedVsMeasured], warning: str) -> Figure:
     """Draws measured against predicted times on logarithmic axes, so that agreement is the diagonal."""
     figure = Figure(figsize=(7, 2.9), layout="constrained")
     if warning:

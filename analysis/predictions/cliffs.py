@@ -63,7 +63,7 @@ SERVER_SENDER = ChainSender(-3, "chain_bytes", "initcwnd", "client_initrwnd", 0)
 CLIENT_SENDER = ChainSender(-2, "client_chain_bytes", "client_initcwnd", "the server's receive window", 1)
 
 
-def one_cell_per_handshake(cells: Sequence[Cell]) -> list[Cell]:
+def one_cell_per_distinct_handshake(cells: Sequence[Cell]) -> list[Cell]:
     """Keeps one of each group of cells that differ only in their payload, as they share one handshake."""
     by_handshake = {(c.profile, c.link_name, *(c[a] for a in AXES if a is not PAYLOAD)): c for c in cells}
     return list(by_handshake.values())
@@ -83,20 +83,20 @@ def find_cliffs(
         if getattr(info, sender.chain_size_field)
     ]
 
-    def predict_with(sizes: Sequence[int]) -> list[Prediction]:
+    def predict_with_flight_sizes(sizes: Sequence[int]) -> list[Prediction]:
         resized = (_with_flight_size(s, sender, size) for s, size in zip(scenarios, sizes, strict=True))
         return predict_times(sweep, resized)
 
-    is_server, tiny = sender is SERVER_SENDER, predict_with([1] * len(scenarios))
+    is_server, tiny = sender is SERVER_SENDER, predict_with_flight_sizes([1] * len(scenarios))
     windows = [p.server_window_room_bytes if is_server else p.client_window_room_bytes for p in tiny]
     max_flights = [
         max(0, window - sender.payload_bytes * scenario.tcp.segment_bytes)
         for scenario, window in zip(scenarios, windows, strict=True)
     ]
-    fitting = predict_with([max(1, size) for size in max_flights])
-    overflowing = predict_with([size + 1 for size in max_flights])
+    fitting = predict_with_flight_sizes([max(1, size) for size in max_flights])
+    overflowing = predict_with_flight_sizes([size + 1 for size in max_flights])
     cliffs: dict[Cell, Cliff] = {}
-    with chains.open_handshaker() as handshake:
+    with chains.open_handshake_runner() as handshake:
         for index, scenario in enumerate(scenarios):
             cell, tcp, fast, slow = scenario.cell, scenario.tcp, fitting[index], overflowing[index]
             profile, info = chains.profiles[cell], chain_info[cell]

@@ -10,7 +10,7 @@ import pandas as pd
 from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import ChainInfo, chain_notes_for
 from ...experiments.storage.caveats import Caveat
-from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, describe_cell
+from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, cell_columns
 from ...experiments.sweeps.sweep import Sweep
 from ...experiments.trials.sweep_chains import SweepChains
 from ...experiments.values.axes import PAYLOAD
@@ -20,7 +20,7 @@ from ..summaries.cell_names import warnings_with_cell_names
 from ..summaries.comparison import UNTIMED_CLIENT_CHAIN, has_untimed_client_chain
 from ..summaries.summary_table import cell_name_columns
 from ..summaries.text_table import UNKNOWN_MARK, Column, TextTable
-from .cliffs import CLIENT_SENDER, SERVER_SENDER, Cliff, find_cliffs, one_cell_per_handshake
+from .cliffs import CLIENT_SENDER, SERVER_SENDER, Cliff, find_cliffs, one_cell_per_distinct_handshake
 
 _TIME_HEADINGS = {"handshake_ms": "handshake", "ttfb_ms": "TTFB", "ttlb_ms": "TTLB"}
 _TIME_NOTES = ["Predicted times in ms. Nothing was measured but the CPU's."]
@@ -84,7 +84,7 @@ class PredictionTable:
 
     def _rows(self) -> list[dict[str, Any]]:
         return [
-            describe_cell(cell, self.chain_info[cell])
+            cell_columns(cell, self.chain_info[cell])
             | {**columns, "warnings": "; ".join(caveat.text for caveat in self.caveats[cell])}
             for cell, columns in self.predicted_columns.items()
         ]
@@ -95,7 +95,7 @@ def predict_sweep(sweep: Sweep, *, has_cliffs: bool) -> PredictionTable:
     chains = SweepChains(sweep)
     chain_info = chains.chain_info()
     if has_cliffs:
-        wanted = {cell: chain_info[cell] for cell in one_cell_per_handshake(sweep.cells)}
+        wanted = {cell: chain_info[cell] for cell in one_cell_per_distinct_handshake(sweep.cells)}
         server, client = (find_cliffs(sweep, chains, wanted, end) for end in (SERVER_SENDER, CLIENT_SENDER))
         columns = {cell: _cliff_columns(server[cell], client.get(cell, Cliff())) for cell in wanted}
         caveats = {cell: list[Caveat]() for cell in wanted}
@@ -108,7 +108,7 @@ def predict_sweep(sweep: Sweep, *, has_cliffs: bool) -> PredictionTable:
         caveats = receive_window_caveats(chain_info)
         for cell in filter(has_untimed_client_chain, sweep.cells):
             caveats[cell].append(UNTIMED_CLIENT_CHAIN)
-    return PredictionTable(sweep, chain_info, columns, caveats, has_cliffs, chains.notes())
+    return PredictionTable(sweep, chain_info, columns, caveats, has_cliffs, chains.chain_file_notes())
 
 
 def _cliff_columns(server: Cliff, client: Cliff) -> dict[str, Any]:

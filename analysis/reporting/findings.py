@@ -14,7 +14,7 @@ from math import copysign, inf, isnan
 import numpy as np
 
 from ...experiments.cells.cell import Cell
-from ...experiments.statistics.estimates import Estimate, samples_to_settle
+from ...experiments.statistics.estimates import Estimate, samples_needed_for_verdict
 from ...experiments.values.axes import PAYLOAD
 from ..simulation.window_limits import CLIENT_WINDOW_WARNING
 from ..summaries.cell_names import CellLabels, baseline_label, join_as_prose, typeset_value
@@ -166,10 +166,10 @@ def _suggest_remedy(comparison: Comparison, cell: Cell, stage: str) -> str:
     """
     both = [comparison.summaries[side] for side in (cell, comparison.baselines[cell])]
     percent, n = comparison.median_increase_pct(cell, stage), min(summary.n for summary in both)
-    distortion_ms = max(float(np.median(summary.samples.times_by_number(stage)[1])) for summary in both)
+    distortion_ms = max(float(np.median(summary.samples.times_and_distortions(stage)[1])) for summary in both)
     distortion_pct = 100 * distortion_ms / comparison.time_ms(cell, stage).value
     limits = [0, copysign(_NO_CHANGE_PCT, percent.value)] if abs(percent.value) < _NO_CHANGE_PCT else [0]
-    counts = (samples_to_settle(n, percent, limit, distortion_pct) for limit in limits)
+    counts = (samples_needed_for_verdict(n, percent, limit, distortion_pct) for limit in limits)
     needed = min(filter(None, counts), default=None)
     return f"about {needed:,} samples a cell would do it" if needed else "that takes a quieter host"
 

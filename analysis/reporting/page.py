@@ -15,9 +15,9 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
 from ...experiments.cells.cell import Cell
-from ...experiments.cells.chain_info import ChainInfo, padded_keys
+from ...experiments.cells.chain_info import ChainInfo, padded_chain_keys
 from ...experiments.sweep_loader import load_figures
-from ...experiments.trials.programs import missing_reference_flags
+from ...experiments.trials.programs import flags_for_missing_commands_and_paths
 from ...experiments.trials.timeouts import timeout_ns
 from ...experiments.values import axes
 from ..causes.explanation import explain_largest_increase
@@ -25,7 +25,12 @@ from ..causes.packet_diagram import draw_packet_diagram, packet_frame
 from ..figures.drawing import draw_chart
 from ..figures.figure_files import staged_files
 from ..figures.report_charts import report_charts
-from ..predictions.agreement import ModelCheck, agreement_frame, compare_with_model, draw_agreement_figure
+from ..predictions.agreement import (
+    PredictedVsMeasured,
+    agreement_frame,
+    compare_with_model,
+    draw_agreement_figure,
+)
 from ..summaries.cell_names import axis_label, profile_name
 from ..summaries.comparison import CellFilter, Comparison, read_comparison
 from ..summaries.summary_table import summary_table
@@ -75,7 +80,7 @@ def write_report(
             model_figure=checks and embed("model", draw_model, agreement_frame(checks)),
             omissions=omissions,
             timeouts=list(map(axes.TIMEOUT.format, timeouts_ns)),
-            flags=missing_reference_flags(results.sweep),
+            flags=flags_for_missing_commands_and_paths(results.sweep),
             queue_sentence=_queue_sentence(comparison),
             sweep_text=tomli_w.dumps(results.manifest.sweep),
         )
@@ -95,14 +100,20 @@ def _queue_sentence(comparison: Comparison) -> str:
 def _profile_row(cell: Cell, chain_info: ChainInfo, suites: list[str]) -> tuple[str, str, str, int, str]:
     """Returns a row of the table of profiles: name, group, key algorithms, chain size and remarks."""
     others = (a for a in axes.PROFILE_AXES if a not in (axes.GROUP, axes.SIGNATURE, axes.ISSUERS, axes.CHAIN))
-    remarks = [axis_label(a, v) for a in others if (v := chain_info.value(cell, a)) != axes.AXIS_DEFAULTS[a]]
-    remarks += [f"{key.replace('_', ' ')} padded with random bytes" for key in padded_keys(cell)]
+    remarks = [
+        axis_label(a, v)
+        for a in others
+        if (v := chain_info.resolved_axis_value(cell, a)) != axes.AXIS_DEFAULTS[a]
+    ]
+    remarks += [f"{key.replace('_', ' ')} padded with random bytes" for key in padded_chain_keys(cell)]
     remarks += ["a stand-in"] * chain_info.is_stand_in + suites
     algorithms = axes.ISSUERS.format((chain_info.signature, *chain_info.issuers))
     return profile_name(cell), cell[axes.GROUP], algorithms, chain_info.chain_bytes, ", ".join(remarks)
 
 
-def _with_predictions(table: TextTable, cells: Sequence[Cell], checks: Sequence[ModelCheck]) -> TextTable:
+def _with_predictions(
+    table: TextTable, cells: Sequence[Cell], checks: Sequence[PredictedVsMeasured]
+) -> TextTable:
     """Inserts a column with the model's TTLB after the measured median, if the model covers any cell."""
     if not (predicted := {check.cell: check.predicted_ms for check in checks if check.stage == "ttlb"}):
         return table

@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 from ...experiments.cells.cell import Cell
 from ...experiments.sweeps.sweep import Sweep
-from ...experiments.trials.from_cells import link_of, tcp_of
+from ...experiments.trials.from_cells import link_of, tcp_settings_of
 from ...experiments.values import axes
 from ...testbed.binaries import installed_binaries
 from ...testbed.chains import HOST_NAME, Flight
 from ...testbed.errors import InstrumentError
-from ...testbed.trial import Link, Tcp
+from ...testbed.trial import Link, TcpSettings
 
 # The model declines a cell that sets any axis but these, so a new axis is declined until it is listed here.
 _SUPPORTED_AXES = (
@@ -45,7 +45,7 @@ class Scenario:
     flights: Sequence[Flight]
     """The handshake's flights alternate between client and server, and the client's hello comes first."""
     link: Link
-    tcp: Tcp
+    tcp: TcpSettings
     payload_bytes: int
 
 
@@ -66,8 +66,8 @@ class Prediction:
     """The flag is set if the client's receive window ever stopped the server while its cwnd had room."""
 
 
-class _Write(NamedTuple):
-    """A `_Write` is one step of a simulated end, which waits for its peer, computes and then writes."""
+class _SocketWrite(NamedTuple):
+    """A `_SocketWrite` is one step of a simulated end, which waits for its peer, computes and then writes."""
 
     after_read_bytes: int
     """The step begins once the end has read this many bytes since the start of the connection."""
@@ -87,7 +87,7 @@ class _ModelRequest:
     receive_window_bytes: tuple[int, int]
     window_scale: int
     has_hystart: bool
-    writes: tuple[list[_Write], list[_Write]]
+    writes: tuple[list[_SocketWrite], list[_SocketWrite]]
     """These are the handshake's writes. The model adds the HTTP request and response itself."""
     host: str
     payload_bytes: int
@@ -107,7 +107,7 @@ class _ModelReply:
 
 
 def scenario_for(cell: Cell, flights: Sequence[Flight]) -> Scenario:
-    return Scenario(cell, flights, link_of(cell), tcp_of(cell), cell[axes.PAYLOAD])
+    return Scenario(cell, flights, link_of(cell), tcp_settings_of(cell), cell[axes.PAYLOAD])
 
 
 def predict_times(sweep: Sweep, scenarios: Iterable[Scenario]) -> list[Prediction]:
@@ -155,19 +155,21 @@ def _build_request(scenario: Scenario) -> _ModelRequest:
         receive_window_bytes=(tcp.client_window_bytes, tcp.server_window_bytes),
         window_scale=tcp.window_scale,
         has_hystart=tcp.congestion_control == "cubic",
-        writes=_plan_writes(scenario.flights),
+        writes=_handshake_socket_writes(scenario.flights),
         host=HOST_NAME,
         payload_bytes=scenario.payload_bytes,
     )
 
 
-def _plan_writes(flights: Sequence[Flight]) -> tuple[list[_Write], list[_Write]]:
+def _handshake_socket_writes(flights: Sequence[Flight]) -> tuple[list[_SocketWrite], list[_SocketWrite]]:
     """Returns the client's and the server's writes during the handshake."""
     up, down = flights[::2], flights[1::2]
     read_by_server = list(accumulate(flight.size_bytes for flight in up))
     read_by_client = list(accumulate((flight.size_bytes for flight in down), initial=0))
-    client = [_Write(read, f.cpu_ns, f.size_bytes) for read, f in zip(read_by_client, up, strict=False)]
-    server = [_Write(read, f.cpu_ns, f.size_bytes) for read, f in zip(read_by_server, down, strict=True)]
+    client = [_SocketWrite(read, f.cpu_ns, f.size_bytes) for read, f in zip(read_by_client, up, strict=False)]
+    server = [
+        _SocketWrite(read, f.cpu_ns, f.size_bytes) for read, f in zip(read_by_server, down, strict=True)
+    ]
     return client, server
 
 

@@ -11,8 +11,8 @@ from math import isnan
 from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import ChainInfo
 from ...experiments.storage.caveats import Caveat
-from ...experiments.trials.from_cells import tcp_of
-from ...testbed.trial import DEFAULT_QUEUE_PACKETS, Tcp
+from ...experiments.trials.from_cells import tcp_settings_of
+from ...testbed.trial import DEFAULT_QUEUE_PACKETS, TcpSettings
 from .prediction import Scenario, run_model, scenario_for
 
 CLIENT_WINDOW_WARNING = "the client's first receive window holds the server back"
@@ -30,17 +30,20 @@ def receive_window_caveats(chain_info: Mapping[Cell, ChainInfo]) -> dict[Cell, l
     actual = [
         _with_deep_queue(scenario_for(cell, info.flights))
         for cell, info in chain_info.items()
-        if info.flights and (tcp := tcp_of(cell)).initcwnd * tcp.segment_bytes > tcp.client_window_bytes
+        if info.flights
+        and (tcp := tcp_settings_of(cell)).initcwnd * tcp.segment_bytes > tcp.client_window_bytes
     ]
     wide_open = [replace(s, tcp=replace(s.tcp, client_initrwnd=2 * s.tcp.initcwnd)) for s in actual]
     caveats = {cell: list(_server_window_caveats(cell, info)) for cell, info in chain_info.items()}
     for scenario, limited, free in zip(actual, run_model(actual), run_model(wide_open), strict=True):
-        if limited.is_receive_window_limited and _window_costs_time(scenario, limited.ttlb_ms - free.ttlb_ms):
+        if limited.is_receive_window_limited and _does_window_slow_transfer(
+            scenario, limited.ttlb_ms - free.ttlb_ms
+        ):
             caveats[scenario.cell].insert(0, _client_window_caveat(scenario.tcp))
     return caveats
 
 
-def _window_costs_time(scenario: Scenario, cost_ms: float) -> bool:
+def _does_window_slow_transfer(scenario: Scenario, cost_ms: float) -> bool:
     """Returns whether the client's receive window delays the last byte, given the model's cost for it.
 
     If the model gave no cost, the window is taken to cost time when its serialisation delay is shorter than
@@ -57,7 +60,7 @@ def _with_deep_queue(scenario: Scenario) -> Scenario:
     return replace(scenario, link=replace(scenario.link, queue_packets=DEFAULT_QUEUE_PACKETS))
 
 
-def _client_window_caveat(tcp: Tcp) -> Caveat:
+def _client_window_caveat(tcp: TcpSettings) -> Caveat:
     return Caveat(
         CLIENT_WINDOW_WARNING,
         f"the client's first receive window of {tcp.client_window_segments} segments holds the server "
@@ -69,7 +72,10 @@ def _server_window_caveats(cell: Cell, info: ChainInfo) -> Iterator[Caveat]:
     """Yields a warning if a client's chain overflows the server's initial receive window of 64 KiB."""
     if not info.client_chain_bytes:
         return
-    tcp, flight_bytes = tcp_of(cell), max((flight.size_bytes for flight in info.flights[::2]), default=0)
+    tcp, flight_bytes = (
+        tcp_settings_of(cell),
+        max((flight.size_bytes for flight in info.flights[::2]), default=0),
+    )
     burst_bytes = min(flight_bytes, tcp.client_initcwnd * tcp.segment_bytes)
     if burst_bytes > tcp.server_window_bytes + 2 * tcp.segment_bytes:
         text = f"{_SERVER_WINDOW_WARNING}, so client_initcwnd {tcp.client_initcwnd} is not all used"

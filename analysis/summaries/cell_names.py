@@ -14,7 +14,7 @@ from typing import Any
 
 from ...experiments.cells.cell import Cell
 from ...experiments.storage.caveats import Caveat
-from ...experiments.sweeps.sweep import NamedTable, Sweep
+from ...experiments.sweeps.sweep import ProfileOrLinkTable, Sweep
 from ...experiments.values.axes import (
     AXES,
     AXIS_BY_KEY,
@@ -211,7 +211,7 @@ def _differing_name_parts(
     return (list(dict.fromkeys(old)) for new, old in zip(of_cells, of_baselines, strict=True) if new != old)
 
 
-def _unique_labels(tables: Sequence[NamedTable]) -> dict[str, str]:
+def _unique_labels(tables: Sequence[ProfileOrLinkTable]) -> dict[str, str]:
     """Maps the name of each profile or link to its label. A label that two share gets the name appended."""
     counts = Counter(table.label for table in tables)
     return {t.name: t.label if counts[t.label] == 1 else f"{t.label} ({t.name})" for t in tables}

@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 
 from ...experiments.cells.cell import Cell
-from ...experiments.cells.selection import select
+from ...experiments.cells.selection import select_cells
 from ...experiments.statistics import estimates
 from ...experiments.statistics.estimates import UNKNOWN, Estimate
 from ...experiments.statistics.stage_times import StageTimes
 from ...experiments.storage.caveats import DISTORTED, Caveat, caveats_of, distorted_percentiles
 from ...experiments.storage.cell_samples import CellSamples, samples_by_cell
-from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, describe_cell
+from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, cell_columns
 from ...experiments.storage.hosts import describe_hosts
 from ...experiments.storage.results import Results, read_results
 from ...experiments.values.axes import AXES, CLIENT_SIGNATURE, PAYLOAD
@@ -64,7 +64,7 @@ class CellSummary:
 
     @property
     def failures(self) -> int:
-        return int((~self.samples.reached("ttlb")).sum())
+        return int((~self.samples.reached_stage_mask("ttlb")).sum())
 
     @property
     def cipher_suites(self) -> list[str]:
@@ -75,7 +75,9 @@ class CellSummary:
 
         A sample counts only if it has a value there, and finished the stage that the column is about.
         """
-        values = self.samples[column][self.samples.reached("handshake" if "handshake" in column else "ttlb")]
+        values = self.samples[column][
+            self.samples.reached_stage_mask("handshake" if "handshake" in column else "ttlb")
+        ]
         return estimates.percentile(np.sort(values[~np.isnan(values)]), 50)
 
 
@@ -102,13 +104,15 @@ class Comparison:
         return [cell for cell in self.cells if self.baseline_or_self(cell) != cell]
 
     def time_ms(self, cell: Cell, stage: str, percentile: int = 50) -> Estimate:
-        return estimates.time_percentile(self.summaries[cell].samples.times[stage], percentile)
+        return estimates.percentile_allowing_for_distortion(
+            self.summaries[cell].samples.times[stage], percentile
+        )
 
     def increases(self, cell: Cell, stage: str, percentile: int = 50) -> tuple[Estimate, Estimate]:
         """Returns a percentile's increase over the cell's baseline, in milliseconds and in percent."""
         if (pair := self.summaries[cell].cell_and_baseline_times) is None:
             return UNKNOWN, UNKNOWN
-        new, old = (estimates.time_percentile(times[stage], percentile) for times in pair)
+        new, old = (estimates.percentile_allowing_for_distortion(times[stage], percentile) for times in pair)
         if self.baselines[cell] == cell and not isnan(new.value):
             return exact_estimate(0.0), exact_estimate(0.0)
         return estimates.increase(new, old), estimates.increase_percent(new, old)
@@ -146,7 +150,7 @@ class Comparison:
     def frame(self) -> pd.DataFrame:
         """Returns the summary as a data frame, with one row for each selected cell."""
         chain_info = self.results.chain_info
-        rows = [describe_cell(c, chain_info[c]) | self.summary_row(c).measured_columns for c in self.cells]
+        rows = [cell_columns(c, chain_info[c]) | self.summary_row(c).measured_columns for c in self.cells]
         return pd.DataFrame(rows).astype({**OPTIONAL_CELL_COUNTS, "instrument_version": "Int64"})
 
     def summary_row(self, cell: Cell) -> SummaryRow:
@@ -162,7 +166,7 @@ class Comparison:
                 metrics |= zip(names, values, strict=True)
         return SummaryRow(
             *(cell.id, cell.profile, cell.variant, cell.link),
-            axis_values={axis: axis.to_column(chain_info.value(cell, axis)) for axis in AXES},
+            axis_values={axis: axis.to_column(chain_info.resolved_axis_value(cell, axis)) for axis in AXES},
             n=summary.n,
             failures=summary.failures,
             missing=summary.samples.owed,
@@ -180,7 +184,7 @@ def read_comparison(
 ) -> Comparison:
     """Reads a results folder, and compares the cells that `where` selects with their baselines."""
     results = read_results(folder)
-    return compare_cells(results, select(results.chain_info, where or {}), baseline or {}, "--baseline")
+    return compare_cells(results, select_cells(results.chain_info, where or {}), baseline or {}, "--baseline")
 
 
 def compare_cells(results: Results, cells: list[Cell], baseline: CellFilter, flag: str) -> Comparison:

@@ -71,7 +71,7 @@ class Cell:
         return self.link_name, *(self[axis] for axis in LINK_AXES)
 
     @property
-    def comparison_key(self) -> Hashable:
+    def key_without_profile(self) -> Hashable:
         """A key that is equal for cells that differ only in their profile, and can therefore be compared."""
         return self.link_name, *(self[axis] for axis in TOP_LEVEL_AXES)
 
@@ -97,7 +97,7 @@ class Cell:
         return " ".join(axis.describe(self[axis]) for axis in shown)
 
     @property
-    def seed_key(self) -> str:
+    def random_seed_text(self) -> str:
         """The text from which the loss and jitter of the cell's samples are seeded.
 
         It leaves out axes at their defaults, so adding an axis to pqttlb changes no cell's losses.

@@ -32,12 +32,12 @@ class ChainInfo:
     """
 
     @classmethod
-    def of(cls, chains: Chains, flights: tuple[Flight, ...] = ()) -> Self:
+    def from_chains(cls, chains: Chains, flights: tuple[Flight, ...] = ()) -> Self:
         server, client_bytes = chains.server, chains.client and chains.client.chain_bytes
         leaf, *issuers = server.algorithms
         return cls(server.chain_bytes, leaf, tuple(issuers), client_bytes, server.is_stand_in, flights)
 
-    def value(self, cell: Cell, axis: Axis[T]) -> T:
+    def resolved_axis_value(self, cell: Cell, axis: Axis[T]) -> T:
         """Returns the cell's value for an axis, with a word such as "natural" replaced by what the chain
         really has.
         """
@@ -67,12 +67,12 @@ def chain_file_notes(chain_info: Mapping[Cell, ChainInfo]) -> list[str]:
 
 def chain_notes_for(chain_info: Mapping[Cell, ChainInfo]) -> list[str]:
     """Returns notes on the chains that come from a user's file or are padded."""
-    padded = dict.fromkeys(cell.profile for cell in chain_info if padded_keys(cell))
+    padded = dict.fromkeys(cell.profile for cell in chain_info if padded_chain_keys(cell))
     names = ", ".join(padded) if len(padded) <= _MAX_PROFILES_NAMED else f"{len(padded):,} profiles"
     note = f"Padded with random bytes to the size asked for: chains of {names}."
     return chain_file_notes(chain_info) + [note] * bool(padded)
 
 
-def padded_keys(cell: Cell) -> list[str]:
+def padded_chain_keys(cell: Cell) -> list[str]:
     """Returns the keys (`chain`, `client_chain`) whose chains are padded to a size that the cell asks for."""
     return [axis.key for axis in (CHAIN, CLIENT_CHAIN) if cell[axis] is not None]

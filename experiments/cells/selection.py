@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, cast
 
-from ..errors import InputError, suggestion
-from ..values.axes import AXIS_BY_KEY, REFERENCE_AXES, Axis
+from ..errors import InputError, did_you_mean
+from ..values.axes import AXIS_BY_KEY, COMMAND_AND_PATH_AXES, Axis
 from ..values.flags import absolute_path, split_commas
-from ..values.table import Entry, Table, find_name, normalise_key
+from ..values.table import Table, UnparsedValue, match_known_name, normalise_key
 from .cell import Cell
 from .chain_info import CHAIN_INFO_AXES, ChainInfo
-from .variants import public_variant
+from .variants import variant_with_public_names
 
 _NAME_KEYS = ("profile", "variant", "link")
 CELL_KEYS = (*_NAME_KEYS, *AXIS_BY_KEY)
@@ -23,7 +23,7 @@ ChainInfoByCell = Mapping[Cell, ChainInfo | None]
 
 
 @dataclass(frozen=True)
-class Condition:
+class WhereCondition:
     """One `KEY=VALUES` of a selection, with the cells that match it."""
 
     key: str
@@ -32,12 +32,14 @@ class Condition:
     """The number of different values that the condition names."""
 
 
-def select(all_cells: ChainInfoByCell, where: Mapping[str, object], flag: str = "--where") -> list[Cell]:
+def select_cells(
+    all_cells: ChainInfoByCell, where: Mapping[str, object], flag: str = "--where"
+) -> list[Cell]:
     """Returns the cells that have, for every key in `where`, one of the values given for that key."""
     return matching_cells(all_cells, parse_conditions(all_cells, where, flag), flag)
 
 
-def matching_cells(all_cells: ChainInfoByCell, conditions: list[Condition], flag: str) -> list[Cell]:
+def matching_cells(all_cells: ChainInfoByCell, conditions: list[WhereCondition], flag: str) -> list[Cell]:
     cells = [cell for cell in all_cells if all(cell in condition.cells for condition in conditions)]
     if not cells:
         keys = " and ".join(condition.key for condition in conditions)
@@ -45,22 +47,28 @@ def matching_cells(all_cells: ChainInfoByCell, conditions: list[Condition], flag
     return cells
 
 
-def parse_conditions(all_cells: ChainInfoByCell, given: Mapping[str, object], flag: str) -> list[Condition]:
+def parse_conditions(
+    all_cells: ChainInfoByCell, given: Mapping[str, object], flag: str
+) -> list[WhereCondition]:
     """Parses a selection. A value that no cell has is an error, so that a typing mistake cannot silently drop
     rows.
     """
     if isinstance(given, str):
         raise InputError(f'{flag}: give a dictionary, as in {{"profile": "pq"}}')
-    conditions: list[Condition] = []
+    conditions: list[WhereCondition] = []
     for typed_key, value in given.items():
         key = normalise_key(typed_key)
         if key in AXIS_BY_KEY:
-            by_value = _cells_by_axis_value(all_cells, AXIS_BY_KEY[key], Entry(value, f"{flag} {key}"))
+            by_value = _cells_by_axis_value(
+                all_cells, AXIS_BY_KEY[key], UnparsedValue(value, f"{flag} {key}")
+            )
         elif key in _NAME_KEYS:
-            by_value = _cells_by_name(all_cells, key, Entry(value, f"{flag} {key}"))
+            by_value = _cells_by_name(all_cells, key, UnparsedValue(value, f"{flag} {key}"))
         else:
-            raise InputError(f"{flag} {typed_key}: unknown key: {suggestion(key, CELL_KEYS)}")
-        conditions.append(Condition(key, frozenset(chain.from_iterable(by_value.values())), len(by_value)))
+            raise InputError(f"{flag} {typed_key}: unknown key: {did_you_mean(key, CELL_KEYS)}")
+        conditions.append(
+            WhereCondition(key, frozenset(chain.from_iterable(by_value.values())), len(by_value))
+        )
     return conditions
 
 
@@ -74,34 +82,34 @@ def parse_where(table: Table, key: str) -> Conditions:
     return {name: _canonical_values(name, item) for name, item in given.entries.items()}
 
 
-def _canonical_values(key: str, entry: Entry) -> list[str]:
+def _canonical_values(key: str, entry: UnparsedValue) -> list[str]:
     if axis := AXIS_BY_KEY.get(key):
-        items = entry.items() if axis in REFERENCE_AXES else entry.texts()
+        items = entry.items() if axis in COMMAND_AND_PATH_AXES else entry.comma_separated_texts()
         return [axis.format(entry.parse(axis.value_type, item)) for item in items]
-    return [public_variant(str(item)) if key == "variant" else str(item) for item in entry.items()]
+    return [variant_with_public_names(str(item)) if key == "variant" else str(item) for item in entry.items()]
 
 
-def _split_items(entry: Entry, is_whole: Callable[[str], bool]) -> list[object]:
+def _split_values_at_commas(entry: UnparsedValue, is_whole: Callable[[str], bool]) -> list[object]:
     """Splits an entry's text at its commas, unless `is_whole` says that the text is one name with a comma in
     it.
     """
     value = entry.value if isinstance(entry.value, str) else split_commas("", entry.value)
-    given = Entry(value, entry.origin).items()
+    given = UnparsedValue(value, entry.origin).items()
     parts = ([item] if not isinstance(item, str) or is_whole(item) else item.split(",") for item in given)
     return [item for part in parts for item in part]
 
 
-def _cells_by_name(all_cells: ChainInfoByCell, key: str, entry: Entry) -> Mapping[Any, list[Cell]]:
+def _cells_by_name(all_cells: ChainInfoByCell, key: str, entry: UnparsedValue) -> Mapping[Any, list[Cell]]:
     names: dict[Cell, str] = {cell: getattr(cell, key) for cell in all_cells}
     known = dict.fromkeys(names.values())
-    canonical = public_variant if key == "variant" else str
-    items = _split_items(entry, lambda text: canonical(text) in known)
-    wanted = {find_name(canonical(str(item)), known, entry.origin) for item in items}
+    canonical = variant_with_public_names if key == "variant" else str
+    items = _split_values_at_commas(entry, lambda text: canonical(text) in known)
+    wanted = {match_known_name(canonical(str(item)), known, entry.origin) for item in items}
     return {item: [cell for cell, name in names.items() if name == item] for item in wanted}
 
 
 def _cells_by_axis_value(
-    all_cells: ChainInfoByCell, axis: Axis[Any], entry: Entry
+    all_cells: ChainInfoByCell, axis: Axis[Any], entry: UnparsedValue
 ) -> Mapping[Any, list[Cell]]:
     by_value: dict[object, list[Cell]] = {}
     values = {cell[axis] for cell in all_cells}
@@ -112,9 +120,15 @@ def _cells_by_axis_value(
         needs_absolute_path = axis.is_path and value and value.text and value not in values
         return axis.parse(absolute_path(value.text)) if needs_absolute_path else value
 
-    for item in _split_items(entry, lambda text: axis in REFERENCE_AXES and parse(text) in values):
+    for item in _split_values_at_commas(
+        entry, lambda text: axis in COMMAND_AND_PATH_AXES and parse(text) in values
+    ):
         value = parse(item)
-        found = [cell for cell, chain_info in all_cells.items() if _has_value(cell, chain_info, axis, value)]
+        found = [
+            cell
+            for cell, chain_info in all_cells.items()
+            if _cell_has_axis_value(cell, chain_info, axis, value)
+        ]
         if not found:
             present = ", ".join(dict.fromkeys(axis.format(cell[axis]) for cell in all_cells))
             raise entry.error(f"no cell has {axis.format(value)}: choose from {present}")
@@ -122,10 +136,10 @@ def _cells_by_axis_value(
     return by_value
 
 
-def _has_value(cell: Cell, chain_info: ChainInfo | None, axis: Axis[Any], value: object) -> bool:
+def _cell_has_axis_value(cell: Cell, chain_info: ChainInfo | None, axis: Axis[Any], value: object) -> bool:
     """Tells whether a cell has this value. A chain of natural size matches both "natural" and its real size,
     and so on.
     """
     if cell[axis] is not None or axis not in CHAIN_INFO_AXES:
         return cell[axis] == value
-    return value is None or chain_info is None or chain_info.value(cell, axis) == value
+    return value is None or chain_info is None or chain_info.resolved_axis_value(cell, axis) == value

@@ -28,7 +28,7 @@ def format_variant(values: dict[Axis[Any], Any]) -> str:
     return " ".join(f"{axis.key}={axis.format(value)}" for axis, value in values.items())
 
 
-def public_variant(text: str) -> str:
+def variant_with_public_names(text: str) -> str:
     """Replaces the commands and paths in a variant's text by their public names. Any other text is returned
     unchanged.
     """

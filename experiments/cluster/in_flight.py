@@ -42,7 +42,7 @@ class InFlightRounds:
             self._waiting_cpu_s.popleft()
         cpu_s -= sum(self._waiting_cpu_s)
         assigned: list[list[JobId]] = []
-        while cpu_s > 0 and (jobs := round_queue.take(time.monotonic())):
+        while cpu_s > 0 and (jobs := round_queue.take_round(time.monotonic())):
             self._rounds[round_ := _RoundInFlight(jobs)] = None
             job_ids = {(self._cell_indexes[job.cell], job.sample): (round_, job) for job in jobs}
             self._unfinished_jobs |= job_ids
@@ -51,7 +51,9 @@ class InFlightRounds:
             cpu_s -= self._waiting_cpu_s[-1]
         return assigned
 
-    def complete(self, finished: list[tuple[JobId, Measurement]]) -> list[tuple[Job, Measurement]]:
+    def collect_finished_rounds(
+        self, finished: list[tuple[JobId, Measurement]]
+    ) -> list[tuple[Job, Measurement]]:
         """Records finished samples, and returns all samples of the rounds that are complete with them."""
         completed: list[tuple[Job, Measurement]] = []
         for job_id, measurement in finished:

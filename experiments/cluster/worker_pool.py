@@ -79,7 +79,7 @@ def run_on_cluster(address: str, run: ActiveRun) -> Generator[list[CompletedSamp
     """Yields the newly completed samples several times a second, until the caller has recorded the last one
     in the queue.
     """
-    with _connect(address) as client:
+    with _connect_to_dask(address) as client:
         pool, next_refresh_s, has_started = _WorkerPool(client, run), 0.0, False
         try:
             while run.queue.left:
@@ -102,7 +102,7 @@ def run_on_cluster(address: str, run: ActiveRun) -> Generator[list[CompletedSamp
 
 
 @contextmanager
-def _connect(address: str) -> Generator[Any]:
+def _connect_to_dask(address: str) -> Generator[Any]:
     # Dask would log a whole traceback for each failure that this module reports in one line.
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     if not address.strip():
@@ -114,11 +114,11 @@ def _connect(address: str) -> Generator[Any]:
     except (OSError, TypeError):
         raise HostError(f"no Dask scheduler answers at {address}: start one with `dask scheduler`") from None
     with client:
-        _check_scheduler(client)
+        _check_scheduler_has_pqttlb(client)
         yield client
 
 
-def _check_scheduler(client: Any) -> None:  # noqa: ANN401
+def _check_scheduler_has_pqttlb(client: Any) -> None:  # noqa: ANN401
     """The Dask scheduler unpickles every task, so it needs pqttlb installed, just as the workers do."""
     if client.run_on_scheduler(lambda: find_spec("pqttlb") is None):
         raise HostError("the Dask scheduler lacks pqttlb: install it there, and start it again")

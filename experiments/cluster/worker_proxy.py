@@ -59,10 +59,10 @@ class WorkerProxy:
             self._version = self._task_result()
             if self._version != version("pqttlb"):
                 raise WorkerUnusableError(f"it has pqttlb {self._version}: install {version('pqttlb')} there")
-            self._submit(worker_tasks.start, worker_tasks.WorkerConfig.of(self._run))
+            self._submit(worker_tasks.start_worker_thread, worker_tasks.WorkerConfig.from_run(self._run))
         elif self._key is None:
             self._key = self._task_result()
-            self._submit(worker_tasks.poll, self._key, [], runs_on_machine)
+            self._submit(worker_tasks.exchange_rounds_for_samples, self._key, [], runs_on_machine)
         else:
             status: worker_tasks.WorkerStatus = self._task_result()
             if status.host and not self.host_name:
@@ -70,14 +70,16 @@ class WorkerProxy:
             self.machine = status.machine
             backlog_cpu_s = _POLLS_AHEAD * worker_tasks.POLL_DURATION_S * status.start_rate
             rounds = self.in_flight.assign_rounds(self._run.queue, status.waiting, backlog_cpu_s)
-            self._submit(worker_tasks.poll, self._key, rounds, runs_on_machine)
-            finished = self.in_flight.complete(status.finished)
-            return [job.completed(measurement, self.host_name or "") for job, measurement in finished]
+            self._submit(worker_tasks.exchange_rounds_for_samples, self._key, rounds, runs_on_machine)
+            finished = self.in_flight.collect_finished_rounds(status.finished)
+            return [
+                job.to_completed_sample(measurement, self.host_name or "") for job, measurement in finished
+            ]
         return []
 
     def stop(self) -> None:
         if self._key and self._client.status == "running":
-            self._submit(worker_tasks.stop, self._key)
+            self._submit(worker_tasks.stop_worker_thread, self._key)
             fire_and_forget(self._task)
 
     def _submit(self, function: Callable[..., object], *arguments: object) -> None:

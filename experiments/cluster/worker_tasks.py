@@ -19,8 +19,8 @@ from ..errors import InputError
 from ..scheduling.active_run import ActiveRun
 from ..scheduling.jobs import Job, Round
 from ..scheduling.local_executor import open_local_executor
-from ..scheduling.testbed_config import config_for
-from ..sweeps.document import read_sweep, write_sweep
+from ..scheduling.testbed_config import build_testbed_config
+from ..sweeps.document import read_sweep, sweep_to_document
 from ..values.table import Table
 
 POLL_DURATION_S = 0.5
@@ -47,9 +47,9 @@ class WorkerConfig:
     """
 
     @classmethod
-    def of(cls, run: ActiveRun) -> Self:
-        sweep, config = write_sweep(run.sweep, is_public=False), run.config
-        chain_info = frozenset(map(ChainInfo.of, config.chains.values()))
+    def from_run(cls, run: ActiveRun) -> Self:
+        sweep, config = sweep_to_document(run.sweep, is_public=False), run.config
+        chain_info = frozenset(map(ChainInfo.from_chains, config.chains.values()))
         return cls(sweep, run.sweep.folder, config.backend, config.lanes, config.captures, chain_info)
 
 
@@ -70,7 +70,9 @@ class WorkerStatus:
 
 @dataclass
 class _WorkerThread:
-    """The background thread that runs a worker's testbed, and the state that it shares with `poll`."""
+    """The background thread that runs a worker's testbed, and the state that it shares with
+    `exchange_rounds_for_samples`.
+    """
 
     rounds: deque[list[JobId]] = field(default_factory=deque[list[JobId]])
     finished: deque[tuple[JobId, Measurement]] = field(default_factory=deque[tuple[JobId, Measurement]])
@@ -100,15 +102,17 @@ class _WorkerThread:
             job_ids = self.rounds.popleft() if self.rounds else []
             return [Job(sweep.cells[index], number) for index, number in job_ids]
 
-        config = config_for(sweep, worker_config.backend, worker_config.lanes, worker_config.capture)
-        if different := set(map(ChainInfo.of, config.chains.values())) - worker_config.chain_info:
+        config = build_testbed_config(
+            sweep, worker_config.backend, worker_config.lanes, worker_config.capture
+        )
+        if different := set(map(ChainInfo.from_chains, config.chains.values())) - worker_config.chain_info:
             raise InputError(f"its chain_file gives {different.pop()}: copy the client's file to it")
         with open_local_executor(sweep, config) as executor:
             self.host = executor.host
             while time.monotonic() < self.deadline_s:
-                executor.rate_controller.set_runs_on_machine(self.runs_on_machine)
+                executor.rate_controller.set_concurrent_run_count(self.runs_on_machine)
                 self.start_rate = executor.rate_controller.start_rate
-                if finished := executor.step(next_round):
+                if finished := executor.start_and_collect_once(next_round):
                     job, measurement = finished
                     self.finished.append(((cell_indexes[job.cell], job.sample), measurement))
 
@@ -116,14 +120,16 @@ class _WorkerThread:
 _THREADS: dict[str, _WorkerThread] = {}
 
 
-def start(worker_config: WorkerConfig) -> str:
-    """Starts the background thread, and returns the key by which `poll` and `stop` find it."""
+def start_worker_thread(worker_config: WorkerConfig) -> str:
+    """Starts the background thread, and returns the key by which later tasks find it."""
     thread = _THREADS[key := uuid.uuid4().hex] = _WorkerThread()
     threading.Thread(target=thread.run, args=(key, worker_config), daemon=True).start()
     return key
 
 
-def poll(key: str, rounds: list[list[JobId]], runs_on_machine: int) -> WorkerStatus | None:
+def exchange_rounds_for_samples(
+    key: str, rounds: list[list[JobId]], runs_on_machine: int
+) -> WorkerStatus | None:
     """Queues more rounds, waits briefly, and returns the samples that have finished. Returns None if the
     thread no longer exists.
     """
@@ -143,6 +149,6 @@ def poll(key: str, rounds: list[list[JobId]], runs_on_machine: int) -> WorkerSta
     )
 
 
-def stop(key: str) -> None:
+def stop_worker_thread(key: str) -> None:
     if thread := _THREADS.get(key):
         thread.deadline_s = 0

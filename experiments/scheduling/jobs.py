@@ -18,7 +18,7 @@ class Job:
     measured again.
     """
 
-    def completed(self, measurement: Measurement, host: str) -> CompletedSample:
+    def to_completed_sample(self, measurement: Measurement, host: str) -> CompletedSample:
         return CompletedSample(self.cell, self.sample, self.redone, measurement, host)
 
 

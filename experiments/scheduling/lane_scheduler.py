@@ -4,10 +4,10 @@ from collections import deque
 from math import inf
 
 from ...testbed.measurement import Measurement
-from ...testbed.trial import Tcp
+from ...testbed.trial import TcpSettings
 from ..cells.cell import Cell
 from ..trials.cost_estimates import estimated_cpu_s
-from ..trials.from_cells import tcp_of
+from ..trials.from_cells import tcp_settings_of
 from .jobs import Job, Round
 from .rate_controller import RateController
 
@@ -25,7 +25,7 @@ class LaneScheduler:
         self._max_lanes = max_lanes
         # A testbed starts with one lane.
         self._lanes = 1
-        self._free_lanes: dict[Tcp | None, deque[int]] = {None: deque([0])}
+        self._free_lanes: dict[TcpSettings | None, deque[int]] = {None: deque([0])}
         self._is_adding_lane = False
         self._running: dict[int, tuple[Job, float]] = {}
         self._next_start_s = -inf
@@ -33,10 +33,10 @@ class LaneScheduler:
         self._extra_cpu_s: dict[tuple[str, str], float] = {}
         """For each profile variant, a moving average of the CPU time that exceeded the estimate."""
 
-    def add(self, jobs: Round) -> None:
+    def enqueue_jobs(self, jobs: Round) -> None:
         self.waiting.extend(jobs)
 
-    def wait_s(self, now_s: float) -> float:
+    def time_to_next_start_s(self, now_s: float) -> float:
         """Returns the time until the next job can start, which is infinite if there is no job or no free
         lane.
         """
@@ -44,15 +44,15 @@ class LaneScheduler:
             return inf
         return max(0.0, self._next_start_s - now_s) if self._running else 0.0
 
-    def start(self, now_s: float) -> tuple[int, Job] | None:
+    def start_due_job(self, now_s: float) -> tuple[int, Job] | None:
         """Returns the lane and the job that are to start now, or None if nothing can start yet."""
-        if (wait_s := self.wait_s(now_s)) > 0:
+        if (wait_s := self.time_to_next_start_s(now_s)) > 0:
             self._was_rate_limited |= wait_s < inf
             return None
         job = self.waiting.popleft()
         # A lane that already has the job's TCP settings is preferred, because changing its routes costs more
         # CPU time than everything else that Python does for a sample.
-        if (tcp := tcp_of(job.cell)) not in self._free_lanes:
+        if (tcp := tcp_settings_of(job.cell)) not in self._free_lanes:
             tcp = max(self._free_lanes, key=lambda other: len(self._free_lanes[other]))
         lane = self._free_lanes[tcp].popleft()
         if not self._free_lanes[tcp]:
@@ -61,23 +61,23 @@ class LaneScheduler:
         self._next_start_s = now_s + self._estimated_cpu_s(job.cell) / self.rate_controller.start_rate
         return lane, job
 
-    def finish(self, lane: int, measurement: Measurement, now_s: float) -> Job:
+    def finish_job(self, lane: int, measurement: Measurement, now_s: float) -> Job:
         job, started_s = self._running.pop(lane)
         self.rate_controller.record_sample(measurement, started_s, now_s)
         self._update_cpu_estimate(job.cell, measurement)
-        self._free_lanes.setdefault(tcp_of(job.cell), deque()).append(lane)
+        self._free_lanes.setdefault(tcp_settings_of(job.cell), deque()).append(lane)
         return job
 
-    def lane_to_add(self) -> Tcp | None:
+    def lane_to_add(self) -> TcpSettings | None:
         """Returns the TCP settings of a lane that should be added now, or None. Only one lane is built at a
         time.
         """
         if self._is_adding_lane or self._free_lanes or not self.waiting or self._lanes >= self._max_lanes:
             return None
         self._is_adding_lane = True
-        return tcp_of(self.waiting[0].cell)
+        return tcp_settings_of(self.waiting[0].cell)
 
-    def lane_added(self, lane: int, tcp: Tcp) -> None:
+    def register_new_lane(self, lane: int, tcp: TcpSettings) -> None:
         self._is_adding_lane = False
         self._lanes += 1
         self._free_lanes.setdefault(tcp, deque()).append(lane)

@@ -36,32 +36,36 @@ class LocalExecutor:
         self._meter = LoadMeter(testbed.supervisor_pid)
         self._next_load_s = time.monotonic() + _LOAD_INTERVAL_S
 
-    def step(self, next_round: Callable[[float], Round | None]) -> tuple[Job, Measurement] | None:
+    def start_and_collect_once(
+        self, next_round: Callable[[float], Round | None]
+    ) -> tuple[Job, Measurement] | None:
         """Starts a job if one is due, then waits briefly, and returns a sample if one has finished."""
         scheduler, now_s = self._scheduler, time.monotonic()
         if now_s >= self._next_load_s:
             scheduler.record_load(self._meter.read(), now_s)
             self._next_load_s = now_s + _LOAD_INTERVAL_S
-        self._refill(next_round, now_s)
-        if started := scheduler.start(now_s):
+        self._fetch_round_if_none_waiting(next_round, now_s)
+        if started := scheduler.start_due_job(now_s):
             lane, job = started
-            self._testbed.start(lane, trial_of(self._sweep, job.cell, job.sample, self._captures))
-            self._refill(next_round, now_s)
+            self._testbed.start_trial(lane, trial_of(self._sweep, job.cell, job.sample, self._captures))
+            self._fetch_round_if_none_waiting(next_round, now_s)
         if tcp := scheduler.lane_to_add():
             self._testbed.add_lane(tcp)
 
-        match self._testbed.collect(min(scheduler.wait_s(time.monotonic()), _MAX_WAIT_S)):
+        match self._testbed.wait_for_result(
+            min(scheduler.time_to_next_start_s(time.monotonic()), _MAX_WAIT_S)
+        ):
             case AddLane(lane, tcp):
-                scheduler.lane_added(lane, tcp)
+                scheduler.register_new_lane(lane, tcp)
             case TrialResult(lane, measurement):
-                return scheduler.finish(lane, measurement, time.monotonic()), measurement
+                return scheduler.finish_job(lane, measurement, time.monotonic()), measurement
             case None:
                 pass
         return None
 
-    def _refill(self, next_round: Callable[[float], Round | None], now_s: float) -> None:
+    def _fetch_round_if_none_waiting(self, next_round: Callable[[float], Round | None], now_s: float) -> None:
         if not self._scheduler.waiting:
-            self._scheduler.add(next_round(now_s) or [])
+            self._scheduler.enqueue_jobs(next_round(now_s) or [])
 
 
 @contextmanager
@@ -80,5 +84,5 @@ def run_locally(run: ActiveRun) -> Generator[list[CompletedSample]]:
     with open_local_executor(run.sweep, run.config) as executor:
         host = run.register_host(executor.host)
         while run.queue.left:
-            finished = executor.step(run.queue.take)
-            yield [finished[0].completed(finished[1], host)] if finished else []
+            finished = executor.start_and_collect_once(run.queue.take_round)
+            yield [finished[0].to_completed_sample(finished[1], host)] if finished else []

@@ -47,7 +47,7 @@ class RateController:
         """This run's part of the machine's start rate, in estimated CPU seconds per second."""
         return self._machine_rate / self._runs_on_machine
 
-    def set_runs_on_machine(self, runs: int) -> None:
+    def set_concurrent_run_count(self, runs: int) -> None:
         """Divides the machine's start rate among this many runs, such as several Dask workers on the same
         CPUs.
         """
@@ -64,7 +64,7 @@ class RateController:
         duration_class = round(log2(harmless_ns))
         self._buckets[duration_class] = max(0, self._buckets[duration_class] + score - _BUCKET_LEAK)
         if self._buckets[duration_class] > _BUCKET_LIMIT:
-            self._decrease(_MIN_RATE, now_s)
+            self._decrease_rate(_MIN_RATE, now_s)
 
     def record_load(self, load: float, was_rate_limited: bool, now_s: float) -> None:
         """Is called once a second, with the busy share of the CPUs and with whether the start rate delayed
@@ -73,12 +73,12 @@ class RateController:
         is_clean = not self._has_decreased and max(self._buckets.values(), default=0) < _BUCKET_LIMIT / 2
         if load > _MAX_LOAD:
             if self._machine_rate > _MIN_RATE_UNDER_LOAD:
-                self._decrease(_MIN_RATE_UNDER_LOAD, now_s)
+                self._decrease_rate(_MIN_RATE_UNDER_LOAD, now_s)
         elif was_rate_limited and is_clean:
             self._machine_rate = min(self._machine_rate * _INCREASE_FACTOR, self._max_rate)
         self._has_decreased = False
 
-    def _decrease(self, floor: float, now_s: float) -> None:
+    def _decrease_rate(self, floor: float, now_s: float) -> None:
         self._machine_rate = max(floor, self._machine_rate * _DECREASE_FACTOR)
         self._buckets.clear()
         self._decreased_s, self._has_decreased = now_s, True

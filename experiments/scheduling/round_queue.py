@@ -13,7 +13,7 @@ from math import inf
 
 from ...testbed.measurement import Measurement
 from ..cells.cell import Cell
-from ..statistics.precision import checkpoint_after, may_be_precise
+from ..statistics.precision import can_still_reach_precision, next_precision_checkpoint
 from ..storage.pending import PendingSamples
 from ..sweeps.sweep import Sweep
 from ..trials.cost_estimates import estimated_cpu_s, estimated_duration_s
@@ -23,9 +23,9 @@ from .jobs import Job, Round
 # A cell's precision is not evaluated while more than this many of its samples are still outstanding, because
 # the answer would rarely be certain.
 _MAX_OUTSTANDING_TO_DECIDE = 30
-# A link finishes its starts early by this multiple of its slowest sample so far, because a later sample may
-# be slower still, and the start rate may rise.
-_TAIL_MARGIN = 1.5
+# A link's last round should start early enough to end with the rest of the run. The time left for it is that
+# of the link's slowest sample so far, times this factor: a later sample may be slower, or the run speed up.
+_SLOWEST_SAMPLE_SAFETY_FACTOR = 1.5
 
 
 class _LinkRounds:
@@ -38,24 +38,28 @@ class _LinkRounds:
     def __init__(self, sweep: Sweep, by_cell: Mapping[Cell, PendingSamples]) -> None:
         self._sweep, self._pending = sweep, by_cell
         self.cells = list(by_cell)
-        self._first_new_round = max(pending.reached for pending in by_cell.values())
+        self._first_new_round = max(pending.next_round for pending in by_cell.values())
         self._times = {cell: list(pending.times) for cell, pending in by_cell.items()}
         self._outstanding = dict.fromkeys(by_cell, 0)
-        self._next_round = min(min(pending.gaps, default=pending.reached) for pending in by_cell.values())
+        self._next_round = min(
+            min(pending.interrupted_rounds, default=pending.next_round) for pending in by_cell.values()
+        )
         self._released = 0
         self.total_rounds = max(pending.rounds for pending in by_cell.values())
-        self.samples_left = sum(pending.count_before(self.total_rounds) for pending in by_cell.values())
+        self.samples_left = sum(pending.count_before_round(self.total_rounds) for pending in by_cell.values())
         """The number of samples that have not finished, if the link does not stop early."""
         self.cpu_s = sum(estimated_cpu_s(cell) for cell, pending in by_cell.items() if pending.rounds)
         self.longest_s = max(estimated_duration_s(sweep, cell) for cell in by_cell)
         if not sweep.precision:
-            self._release_until(self.total_rounds)
-        elif started := max(self._first_new_round, *(len(pending.holes) for pending in by_cell.values())):
-            self._release_until(checkpoint_after(started - 1))
-        self._pass_checkpoints(self.cells)
+            self._release_rounds_up_to(self.total_rounds)
+        elif started := max(
+            self._first_new_round, *(len(pending.skipped_sample_numbers) for pending in by_cell.values())
+        ):
+            self._release_rounds_up_to(next_precision_checkpoint(started - 1))
+        self._release_more_rounds_if_imprecise(self.cells)
 
     @property
-    def has_released_round(self) -> bool:
+    def has_round_ready(self) -> bool:
         return self._next_round < self._released
 
     @property
@@ -66,45 +70,53 @@ class _LinkRounds:
     def is_finished(self) -> bool:
         return not any(self._outstanding.values())
 
-    def take(self) -> Round:
+    def take_round(self) -> Round:
         """Returns the jobs of the link's next round. The list is empty if an earlier run has stored
         them all.
         """
         round_, self._next_round = self._next_round, self._next_round + 1
         jobs = [
-            Job(cell, pending.number(round_), redone=round_ < max(self._first_new_round, len(pending.holes)))
+            Job(
+                cell,
+                pending.sample_number_in_round(round_),
+                redone=round_ < max(self._first_new_round, len(pending.skipped_sample_numbers)),
+            )
             for cell, pending in self._pending.items()
             if pending.is_pending(round_)
         ]
         random.Random(repr((self._sweep.seed, self.cells[0].link, round_))).shuffle(jobs)
         return jobs
 
-    def record(self, cell: Cell, ttlb_ns: int | None) -> None:
+    def record_sample(self, cell: Cell, ttlb_ns: int | None) -> None:
         self.samples_left -= 1
         self._outstanding[cell] -= 1
         self.longest_s = max(self.longest_s, (ttlb_ns or timeout_ns(self._sweep, cell)) / 1e9)
         if self._sweep.precision:
             self._times[cell].append(ttlb_ns / 1e6 if ttlb_ns else inf)
-            self._pass_checkpoints([cell])
+            self._release_more_rounds_if_imprecise([cell])
 
-    def _release_until(self, rounds: int) -> None:
+    def _release_rounds_up_to(self, rounds: int) -> None:
         for cell, pending in self._pending.items():
-            self._outstanding[cell] += pending.count_before(rounds) - pending.count_before(self._released)
+            self._outstanding[cell] += pending.count_before_round(rounds) - pending.count_before_round(
+                self._released
+            )
         self._released = min(rounds, self.total_rounds)
 
-    def _pass_checkpoints(self, cells: list[Cell]) -> None:
+    def _release_more_rounds_if_imprecise(self, cells: list[Cell]) -> None:
         """Releases rounds up to the next checkpoint for as long as some cell is certain to miss the
         precision.
 
         A link stops early simply because no further rounds are released.
         """
-        while self._released < self.total_rounds and any(map(self._cannot_be_precise, cells)):
-            self._release_until(checkpoint_after(self._released))
+        while self._released < self.total_rounds and any(map(self._is_sure_to_miss_precision, cells)):
+            self._release_rounds_up_to(next_precision_checkpoint(self._released))
             cells = self.cells
 
-    def _cannot_be_precise(self, cell: Cell) -> bool:
+    def _is_sure_to_miss_precision(self, cell: Cell) -> bool:
         count, precision = self._outstanding[cell], self._sweep.precision or 0
-        return count <= _MAX_OUTSTANDING_TO_DECIDE and not may_be_precise(self._times[cell], count, precision)
+        return count <= _MAX_OUTSTANDING_TO_DECIDE and not can_still_reach_precision(
+            self._times[cell], count, precision
+        )
 
 
 class RoundQueue:
@@ -132,11 +144,11 @@ class RoundQueue:
         self._remaining_cpu_s = sum(link.cpu_s * link.rounds_left for link in self._links)
         self._due: list[tuple[float, int]] = []
         for number in range(len(self._links)):
-            self._schedule_next_round(number, cpu_s_per_s=1)
+            self._schedule_next_round(number, cpu_s_per_wall_s=1)
         self.left = sum(link.samples_left for link in self._links)
         """The number of samples that have not finished. With a `precision`, it is an upper limit."""
 
-    def take(self, now_s: float) -> Round | None:
+    def take_round(self, now_s: float) -> Round | None:
         """Returns the round that is due next, or None if no round can start until another sample has
         finished.
         """
@@ -146,9 +158,9 @@ class RoundQueue:
         while self._due:
             link = self._links[number := heapq.heappop(self._due)[1]]
             self._remaining_cpu_s -= link.cpu_s
-            if jobs := link.take():
+            if jobs := link.take_round():
                 self._issued_cpu_s += link.cpu_s
-            if link.has_released_round:
+            if link.has_round_ready:
                 self._schedule_next_round(number, self._issued_cpu_s / max(now_s - self._started_s, 1))
             if jobs:
                 return jobs
@@ -160,20 +172,24 @@ class RoundQueue:
         """
         self._requeued.append([replace(job, redone=True) for job in jobs])
 
-    def record(self, cell: Cell, measurement: Measurement) -> None:
+    def record_sample(self, cell: Cell, measurement: Measurement) -> None:
         link = self._links[number := self._link_indexes[cell]]
-        was_ready = link.has_released_round
-        link.record(cell, measurement.ttlb_ns)
+        was_ready = link.has_round_ready
+        link.record_sample(cell, measurement.ttlb_ns)
         self.left -= 1
-        if link.has_released_round and not was_ready:
+        if link.has_round_ready and not was_ready:
             heapq.heappush(self._due, (self._issued_cpu_s, number))
         elif link.is_finished:
             self.left -= link.samples_left
             self._remaining_cpu_s -= link.cpu_s * link.rounds_left
 
-    def _schedule_next_round(self, number: int, cpu_s_per_s: float) -> None:
+    def _schedule_next_round(self, number: int, cpu_s_per_wall_s: float) -> None:
+        """Sets when a link's next round falls due, on the virtual clock. `cpu_s_per_wall_s` is how fast that
+        clock runs: the estimated CPU seconds of work that are issued in one real second.
+        """
         link = self._links[number]
-        span_s = self._remaining_cpu_s - _TAIL_MARGIN * link.longest_s * cpu_s_per_s
+        last_round_cpu_s = _SLOWEST_SAMPLE_SAFETY_FACTOR * link.longest_s * cpu_s_per_wall_s
+        cpu_s_until_last_round = self._remaining_cpu_s - last_round_cpu_s
         # The step is randomised, or a link's rounds would always follow those of the same other link.
-        step_s = max(span_s, 0) / (link.rounds_left + 1) * self._rng.uniform(0.5, 1.5)
+        step_s = max(cpu_s_until_last_round, 0) / (link.rounds_left + 1) * self._rng.uniform(0.5, 1.5)
         heapq.heappush(self._due, (self._issued_cpu_s + step_s, number))

@@ -9,12 +9,12 @@ from ...testbed.binaries import installed_binaries
 from ...testbed.hosts.cpus import usable_cpus
 from ...testbed.lanes import jitter
 from ...testbed.messages import TestbedConfig
-from ...testbed.peers.builds import endpoint_error
+from ...testbed.peers.endpoint_protocol_check import why_endpoint_is_unusable
 from ..cells.cell import Cell
 from ..errors import InputError
 from ..sweeps.sweep import Sweep
-from ..trials.from_cells import MAX_TRACED_PAYLOAD_BYTES, path_of, tcp_of
-from ..trials.programs import check_references_given, describe_programs
+from ..trials.from_cells import MAX_TRACED_PAYLOAD_BYTES, resolve_sweep_path, tcp_settings_of
+from ..trials.programs import check_commands_and_paths_given, describe_programs
 from ..trials.sweep_chains import SweepChains
 from ..trials.timeouts import serialisation_s, timeout_ns
 from ..values.axes import ENDPOINT, JITTER, JITTER_DISTRIBUTION, MAX_TIMEOUT_NS, PAYLOAD, RTT
@@ -37,14 +37,14 @@ class RunOptions(NamedTuple):
     capture: int
 
 
-def prepare(sweep: Sweep, options: RunOptions) -> tuple[SweepChains, TestbedConfig]:
+def check_sweep_and_build_chains(sweep: Sweep, options: RunOptions) -> tuple[SweepChains, TestbedConfig]:
     """Checks a sweep and its options, and builds its chains. It starts no program that the sweep names."""
-    check_references_given(sweep)
+    check_commands_and_paths_given(sweep)
     chains = SweepChains(sweep)
-    return chains, config_for(sweep, options.backend, options.lanes, options.capture, chains)
+    return chains, build_testbed_config(sweep, options.backend, options.lanes, options.capture, chains)
 
 
-def config_for(
+def build_testbed_config(
     sweep: Sweep, backend: str, lanes: int | None, capture: int = 0, sweep_chains: SweepChains | None = None
 ) -> TestbedConfig:
     if lanes is None:
@@ -57,18 +57,18 @@ def config_for(
         raise InputError(
             'placement "sender" needs netem, since the relay can only sit in the router: use --backend netem'
         )
-    check_references_given(sweep)
-    _check_capture(sweep, capture)
+    check_commands_and_paths_given(sweep)
+    _check_payload_fits_capture(sweep, capture)
     for cell in sweep.cells:
-        _check_jitter(sweep, cell)
-        _check_duration(sweep, cell)
+        _check_jitter_keeps_mean_rtt(sweep, cell)
+        _check_transfer_fits_timeout(sweep, cell)
     sweep_chains = sweep_chains or SweepChains(sweep)
     return TestbedConfig(
         installed_binaries(),
         lanes=lanes,
         chains={profile: sweep_chains.chains(profile) for profile in sweep_chains.profiles.values()},
         captures=capture,
-        tcps=tuple(dict.fromkeys(map(tcp_of, sweep.cells))),
+        tcps=tuple(dict.fromkeys(map(tcp_settings_of, sweep.cells))),
         payloads=tuple({cell[PAYLOAD] for cell in sweep.cells}),
         timeout_ns=max(timeout_ns(sweep, cell) for cell in sweep.cells),
         backend=backend,
@@ -77,31 +77,32 @@ def config_for(
     )
 
 
-def _check_jitter(sweep: Sweep, cell: Cell) -> None:
+def _check_jitter_keeps_mean_rtt(sweep: Sweep, cell: Cell) -> None:
     """Refuses jitter that would often make a packet's delay negative. Such a delay is clipped at zero, which
     raises the mean RTT.
     """
     rtt_ns, distribution = cell[RTT], cell[JITTER_DISTRIBUTION]
-    if not jitter.fits(rtt_ns, cell[JITTER], distribution):
+    if not jitter.keeps_mean_rtt(rtt_ns, cell[JITTER], distribution):
         asked, rtt, largest = map(
             RTT.format, (cell[JITTER], rtt_ns, jitter.max_jitter_ns(rtt_ns, distribution))
         )
         raise InputError(
-            f"{sweep.origin(cell, JITTER)}: {asked} of {distribution} jitter would raise the mean of a "
-            f"{rtt} RTT, since no delay can be negative: use at most {largest}, or a longer RTT"
+            f"{sweep.where_value_was_set(cell, JITTER)}: {asked} of {distribution} jitter would raise the "
+            f"mean of a {rtt} RTT, since no delay can be negative: use at most {largest}, or a longer RTT"
         )
 
 
-def _check_duration(sweep: Sweep, cell: Cell) -> None:
+def _check_transfer_fits_timeout(sweep: Sweep, cell: Cell) -> None:
     wire_s = serialisation_s(cell, 0, cell[PAYLOAD])
     if sweep.timeout_ns is None and wire_s * 1e9 > MAX_TIMEOUT_NS:
         raise InputError(
-            f"{sweep.origin(cell, PAYLOAD)}: {PAYLOAD.format(cell[PAYLOAD])} takes {wire_s / 3600:,.1f} "
-            f"hours on {cell.link}, and a connection may take one: use a smaller payload or a faster link"
+            f"{sweep.where_value_was_set(cell, PAYLOAD)}: {PAYLOAD.format(cell[PAYLOAD])} takes "
+            f"{wire_s / 3600:,.1f} hours on {cell.link}, and a connection may take one: "
+            "use a smaller payload or a faster link"
         )
 
 
-def _check_capture(sweep: Sweep, capture: int) -> None:
+def _check_payload_fits_capture(sweep: Sweep, capture: int) -> None:
     if not 0 <= capture <= _MAX_CAPTURES:
         raise InputError(f"--capture: {capture} is out of range: use 0 to {_MAX_CAPTURES}")
     if capture and sweep.placement == "sender":
@@ -112,13 +113,13 @@ def _check_capture(sweep: Sweep, capture: int) -> None:
         raise InputError(f"--capture takes payloads of up to {PAYLOAD.format(MAX_TRACED_PAYLOAD_BYTES)}")
 
 
-def check_programs(sweep: Sweep, show: Callable[[str], None]) -> None:
+def announce_and_check_programs(sweep: Sweep, show: Callable[[str], None]) -> None:
     """Shows every program that the sweep names before any of them runs, then checks that each `endpoint`
     build starts.
     """
-    builds = {path: cell for cell in sweep.cells if (path := path_of(sweep, cell[ENDPOINT]))}
+    builds = {path: cell for cell in sweep.cells if (path := resolve_sweep_path(sweep, cell[ENDPOINT]))}
     for description in describe_programs(sweep):
         show(f"Running the sweep's {description}")
     for path, cell in builds.items():
-        if error := endpoint_error(path):
-            raise InputError(f"{sweep.origin(cell, ENDPOINT)}: {error}")
+        if error := why_endpoint_is_unusable(path):
+            raise InputError(f"{sweep.where_value_was_set(cell, ENDPOINT)}: {error}")

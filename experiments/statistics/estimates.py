@@ -42,20 +42,20 @@ def percentile(ordered: Times, percent: int) -> Estimate:
     measured.
     """
 
-    def time_at(rank: int) -> float:
+    def time_at_rank(rank: int) -> float:
         return float(ordered[rank - 1]) if 1 <= rank <= len(ordered) and isfinite(ordered[rank - 1]) else nan
 
-    return Estimate(*map(time_at, percentile_ranks(len(ordered), percent)))
+    return Estimate(*map(time_at_rank, percentile_ranks(len(ordered), percent)))
 
 
-def time_percentile(times: StageTimes, percent: int) -> Estimate:
+def percentile_allowing_for_distortion(times: StageTimes, percent: int) -> Estimate:
     """Returns a percentile whose lower end also allows for distortion and missing samples. A badly distorted
     one is unknown.
     """
     if times.is_distorted(percent):
         return UNKNOWN
     measured = percentile(times.measured, percent)
-    return Estimate(measured.value, percentile(times.lowest, percent).lo or nan, measured.hi)
+    return Estimate(measured.value, percentile(times.lower_bounds, percent).lo or nan, measured.hi)
 
 
 def mean(times: Sequence[float]) -> Estimate:
@@ -97,7 +97,7 @@ def increase_percent(new: Estimate, old: Estimate) -> Estimate:
     return Estimate(*(100 * (exp(value) - 1) for value in (logs.value, logs.lo, logs.hi)))
 
 
-def samples_to_settle(n: int, estimate: Estimate, limit: float, fixed: float = 0) -> int | None:
+def samples_needed_for_verdict(n: int, estimate: Estimate, limit: float, fixed: float = 0) -> int | None:
     """Estimates how many samples would put the whole interval on one side of `limit`, if the value stays
     where it is.
 

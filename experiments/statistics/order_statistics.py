@@ -22,7 +22,7 @@ def percentile_ranks(n: int, percent: int, tail: float = TAIL) -> tuple[int, int
     ranks, but importing it would add about a second to every command.
     """
 
-    def quantile(probability: float) -> int:
+    def binomial_quantile(probability: float) -> int:
         return bisect_left(range(n), probability, key=lambda count: bdtr(count, n, percent / 100))
 
-    return -(-n * percent // 100), quantile(tail), quantile(1 - tail) + 1
+    return -(-n * percent // 100), binomial_quantile(tail), binomial_quantile(1 - tail) + 1

@@ -30,7 +30,7 @@ class Cdf:
     """Whether the curve ends early, at the first time that is too distorted to be reported."""
 
 
-class _Mixture:
+class _WeightedTimes:
     """The sorted times of several cells, each time with the cumulative share of the weight up to it."""
 
     def __init__(self, cells: Sequence[Times], weights: NDArray[np.float64]) -> None:
@@ -48,7 +48,7 @@ class _Mixture:
         return np.minimum(self.shares[np.searchsorted(self.times, times, side="right") - 1], 1).round(9)
 
 
-class Pool:
+class PooledDistribution:
     """The samples of several cells as one distribution, in which each cell has the same weight whatever its
     sample count.
 
@@ -65,9 +65,9 @@ class Pool:
         cells = cells if all(len(times.measured) > times.missing for times, _ in cells) else []
         sizes = [(len(times.measured), count) for times, count in cells]
         weights = np.concatenate([np.empty(0), *(np.full(n, count / total / n) for n, count in sizes)])
-        self._measured = _Mixture([times.measured for times, _ in cells], weights)
-        self._undistorted = _Mixture([times.undistorted for times, _ in cells], weights)
-        self._lowest = _Mixture([times.lowest for times, _ in cells], weights)
+        self._measured = _WeightedTimes([times.measured for times, _ in cells], weights)
+        self._undistorted = _WeightedTimes([times.undistorted for times, _ in cells], weights)
+        self._lowest = _WeightedTimes([times.lower_bounds for times, _ in cells], weights)
         self.n = round(1 / np.square(weights).sum()) if cells else 0
 
     def is_distorted(self, share: float) -> bool:

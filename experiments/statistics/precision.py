@@ -17,12 +17,12 @@ _STOPPING_TAIL = 0.0005
 _FIRST_CHECKPOINT = 80
 
 
-def checkpoint_after(count: int) -> int:
+def next_precision_checkpoint(count: int) -> int:
     """Returns the first of the checkpoints 80, 160, 320 and so on that is above `count`."""
     return _FIRST_CHECKPOINT << (count // _FIRST_CHECKPOINT).bit_length()
 
 
-def may_be_precise(
+def can_still_reach_precision(
     times: ArrayLike, outstanding: int, precision: float, tail: float = _STOPPING_TAIL
 ) -> bool:
     """Tells whether the cell could still reach the precision, whatever times its `outstanding` samples turn
@@ -34,7 +34,7 @@ def may_be_precise(
     ordered = np.sort(times)
     n = len(ordered) + outstanding
 
-    def bounds(rank: int) -> tuple[float, float]:
+    def time_bounds_at_rank(rank: int) -> tuple[float, float]:
         """Returns the lowest and the highest time that this rank can have once the outstanding samples are
         in.
         """
@@ -45,9 +45,9 @@ def may_be_precise(
         middle, lower, upper = percentile_ranks(n, percent, tail)
         if lower < 1 or upper > n:
             return False
-        (low, high), lowest_upper = bounds(middle), bounds(upper)[0]
+        (low, high), lowest_upper = time_bounds_at_rank(middle), time_bounds_at_rank(upper)[0]
         if lowest_upper == inf or lowest_upper > high * (1 + precision):
             return False
-        if bounds(lower)[1] < low * (1 - precision):
+        if time_bounds_at_rank(lower)[1] < low * (1 - precision):
             return False
     return True

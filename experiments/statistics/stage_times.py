@@ -31,13 +31,13 @@ class StageTimes:
     missing: int = 0
 
     @classmethod
-    def of(cls, measured: Times, distortion: Times | float = 0, missing: int = 0) -> "StageTimes":
+    def from_samples(cls, measured: Times, distortion: Times | float = 0, missing: int = 0) -> "StageTimes":
         unknown = np.full(missing, inf)
         undistorted = np.maximum(measured - distortion, 0)
         return cls(np.sort(np.append(measured, unknown)), np.sort(np.append(undistorted, unknown)), missing)
 
     @property
-    def lowest(self) -> Times:
+    def lower_bounds(self) -> Times:
         """The lowest true time that each rank can have, with missing samples counted as zero."""
         return np.append(np.zeros(self.missing), self.undistorted[: len(self.undistorted) - self.missing])
 

@@ -11,11 +11,11 @@ import numpy as np
 from ...testbed.lanes import jitter
 from ..cells.cell import Cell
 from ..statistics.order_statistics import TAIL
-from ..statistics.precision import may_be_precise
+from ..statistics.precision import can_still_reach_precision
 from ..sweeps.sweep import Sweep
 from ..values.axes import JITTER, JITTER_DISTRIBUTION, RTT
 from ..values.metrics import PERCENTILES, STAGES
-from ..values.quantities import FRACTION, quoted
+from ..values.quantities import FRACTION, quote_input
 from .cell_samples import CellSamples, samples_by_cell
 from .hosts import host_differences
 from .results import Results
@@ -35,17 +35,17 @@ class Caveat:
 def caveats_of(sweep: Sweep, samples: CellSamples, baseline: CellSamples | None = None) -> list[Caveat]:
     """Returns the warnings about one cell. `baseline` holds the samples that the cell is compared with."""
     found = {
-        "some connections failed": _failed_samples(samples),
-        "the run is unfinished": _unfinished_run(samples, sweep),
-        "less precise than asked": _missed_precision(samples, sweep),
-        DISTORTED: _distorted_times(samples),
-        "distortion is unknown": _unknown_distortion(samples),
-        "the server's CPU time is unknown": _unknown_server_cpu(samples),
-        "the queue overflowed": _queue_drops(samples),
-        "some samples were redone": _redone_with_new_losses(samples),
-        "the hosts differ": _different_hosts(samples, baseline),
-        "the baseline is from another batch": _baseline_in_other_batch(samples, baseline),
-        "jitter raised the RTT": _clipped_jitter(samples),
+        "some connections failed": _failed_samples_warning(samples),
+        "the run is unfinished": _unfinished_run_warning(samples, sweep),
+        "less precise than asked": _missed_precision_warning(samples, sweep),
+        DISTORTED: _distorted_times_warning(samples),
+        "distortion is unknown": _unknown_distortion_warning(samples),
+        "the server's CPU time is unknown": _unknown_server_cpu_warning(samples),
+        "the queue overflowed": _queue_drops_warning(samples),
+        "some samples were redone": _redone_with_new_losses_warning(samples),
+        "the hosts differ": _different_hosts_warning(samples, baseline),
+        "the baseline is from another batch": _baseline_in_other_batch_warning(samples, baseline),
+        "jitter raised the RTT": _clipped_jitter_warning(samples),
     }
     return [Caveat(label, text) for label, text in found.items() if text]
 
@@ -57,7 +57,7 @@ def distorted_percentiles(samples: CellSamples) -> list[str]:
     return [f"{stage}_p{p}" for stage in STAGES for p in PERCENTILES if samples.times[stage].is_distorted(p)]
 
 
-def sample_warnings(results: Results, cells: Iterable[Cell]) -> list[str]:
+def warnings_with_cell_counts(results: Results, cells: Iterable[Cell]) -> list[str]:
     """Returns each warning once, with the number of cells that it applies to, for output that lists samples
     and not cells.
     """
@@ -66,17 +66,17 @@ def sample_warnings(results: Results, cells: Iterable[Cell]) -> list[str]:
     return [f"{text} [{count:,} of {len(chosen):,} cells]" for text, count in counts.items()]
 
 
-def _failed_samples(samples: CellSamples) -> str | None:
-    if (succeeded := samples.reached("ttlb")).all():
+def _failed_samples_warning(samples: CellSamples) -> str | None:
+    if (succeeded := samples.reached_stage_mask("ttlb")).all():
         return None
     outcomes, errors = samples["outcome"][~succeeded], samples["error"][~succeeded]
     by_kind = ", ".join(f"{count} {kind}" for kind, count in sorted(Counter(outcomes).items()))
     error = next((str(text) for text in errors[outcomes != "timeout"] if text), None)
-    first = f", the first with {quoted(error, 120)}" if error else ""
+    first = f", the first with {quote_input(error, 120)}" if error else ""
     return f"{len(outcomes)} of {len(samples)} samples failed ({by_kind}){first}"
 
 
-def _unfinished_run(samples: CellSamples, sweep: Sweep) -> str | None:
+def _unfinished_run_warning(samples: CellSamples, sweep: Sweep) -> str | None:
     if not samples.owed:
         return None
     return (
@@ -85,17 +85,17 @@ def _unfinished_run(samples: CellSamples, sweep: Sweep) -> str | None:
     )
 
 
-def _missed_precision(samples: CellSamples, sweep: Sweep) -> str | None:
+def _missed_precision_warning(samples: CellSamples, sweep: Sweep) -> str | None:
     if not sweep.precision or samples.owed or len(samples) < sweep.samples:
         return None
-    if may_be_precise(samples.times["ttlb"].measured, 0, sweep.precision, TAIL):
+    if can_still_reach_precision(samples.times["ttlb"].measured, 0, sweep.precision, TAIL):
         return None
     return (
         f"{sweep.samples} samples did not give a precision of {FRACTION.format(sweep.precision)}: allow more"
     )
 
 
-def _distorted_times(samples: CellSamples) -> str | None:
+def _distorted_times_warning(samples: CellSamples) -> str | None:
     if not (names := distorted_percentiles(samples)):
         return None
     percents = sorted({int(name.rpartition("_p")[2]) for name in names})
@@ -109,14 +109,14 @@ def _distorted_times(samples: CellSamples) -> str | None:
     )
 
 
-def _unknown_distortion(samples: CellSamples) -> str | None:
+def _unknown_distortion_warning(samples: CellSamples) -> str | None:
     if not np.isnan(samples["distortion_ms"][~np.isnan(samples["server_cpu_ms"])]).any():
         return None
     return "distortion is unknown, so no interval allows for it: use a kernel with CONFIG_SCHED_INFO"
 
 
-def _unknown_server_cpu(samples: CellSamples) -> str | None:
-    if not np.isnan(samples["server_cpu_ms"][samples.reached("ttlb")]).any():
+def _unknown_server_cpu_warning(samples: CellSamples) -> str | None:
+    if not np.isnan(samples["server_cpu_ms"][samples.reached_stage_mask("ttlb")]).any():
         return None
     return (
         "the server's CPU time and distortion are unknown where a child process of its came and went unseen: "
@@ -124,13 +124,13 @@ def _unknown_server_cpu(samples: CellSamples) -> str | None:
     )
 
 
-def _queue_drops(samples: CellSamples) -> str | None:
+def _queue_drops_warning(samples: CellSamples) -> str | None:
     dropped = np.count_nonzero(samples["queue_drops"])
     return f"the link's queue overflowed in {dropped} of {len(samples)} samples" if dropped else None
 
 
-def _redone_with_new_losses(samples: CellSamples) -> str | None:
-    if not samples.redrawn.any():
+def _redone_with_new_losses_warning(samples: CellSamples) -> str | None:
+    if not samples.redone_with_new_losses_mask.any():
         return None
     return (
         "some samples were redone with new loss and jitter, since this netem takes no seed. They rank as "
@@ -138,7 +138,7 @@ def _redone_with_new_losses(samples: CellSamples) -> str | None:
     )
 
 
-def _different_hosts(samples: CellSamples, baseline: CellSamples | None) -> str | None:
+def _different_hosts_warning(samples: CellSamples, baseline: CellSamples | None) -> str | None:
     hosts = {host.name: host for host in (*samples.hosts, *(baseline.hosts if baseline else ()))}
     if not (traits := host_differences(list(hosts.values()))):
         return None
@@ -147,18 +147,18 @@ def _different_hosts(samples: CellSamples, baseline: CellSamples | None) -> str 
     )
 
 
-def _baseline_in_other_batch(samples: CellSamples, baseline: CellSamples | None) -> str | None:
+def _baseline_in_other_batch_warning(samples: CellSamples, baseline: CellSamples | None) -> str | None:
     if not samples or not baseline or samples.batches & baseline.batches:
         return None
     return "measured in another batch than its baseline, so the increase includes any drift of the host"
 
 
-def _clipped_jitter(samples: CellSamples) -> str | None:
+def _clipped_jitter_warning(samples: CellSamples) -> str | None:
     """Warns of jitter that raised the mean RTT. `run` refuses such a link, but results of an earlier release
     may have one.
     """
     link = samples.cell[RTT], samples.cell[JITTER], samples.cell[JITTER_DISTRIBUTION]
-    if jitter.fits(*link):
+    if jitter.keeps_mean_rtt(*link):
         return None
-    shift_ms = 2 * jitter.clipping_shift_ns(link[0] // 2, *link[1:]) / 1e6
+    shift_ms = 2 * jitter.mean_shift_from_clipping_ns(link[0] // 2, *link[1:]) / 1e6
     return f"its jitter was clipped at zero delay, so its mean RTT was {shift_ms:.2g} ms longer than it says"

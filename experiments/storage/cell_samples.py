@@ -14,10 +14,10 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from ..cells.cell import Cell
 from ..statistics.stage_times import StageTimes, Times
-from ..trials.from_cells import is_random
+from ..trials.from_cells import has_loss_or_jitter
 from ..values.metrics import DISTORTION_COLUMNS, STAGES
 from .hosts import StoredHost
-from .pending import find_pending
+from .pending import find_pending_samples
 from .results import Results
 
 Mask = NDArray[np.bool_]
@@ -56,33 +56,38 @@ class CellSamples:
     def __len__(self) -> int:
         return len(self["sample"])
 
-    def reached(self, stage: str) -> Mask:
+    def reached_stage_mask(self, stage: str) -> Mask:
         return self._column(f"reached {stage}")[self._rows]
 
-    def times_by_number(self, stage: str) -> tuple[Times, Times]:
+    def times_and_distortions(self, stage: str) -> tuple[Times, Times]:
         """Returns each sample's time for a stage, infinite if it did not reach the stage, and its distortion
         up to that stage.
         """
         # Format 1 has no distortion by stage, so that of the whole connection takes its place.
         partial, whole = self[DISTORTION_COLUMNS[stage]], self[DISTORTION_COLUMNS["ttlb"]]
         distortion = np.nan_to_num(np.where(np.isnan(partial), whole, partial))
-        return np.where(self.reached(stage), self[f"{stage}_ms"], inf), distortion
+        return np.where(self.reached_stage_mask(stage), self[f"{stage}_ms"], inf), distortion
 
     @cached_property
     def times(self) -> Mapping[str, StageTimes]:
         """The times of each stage. A redrawn sample replaced one that was probably slower, so it counts as
         missing.
         """
-        kept, missing = ~self.redrawn, self.missing + int(self.redrawn.sum())
-        by_number = {stage: self.times_by_number(stage) for stage in STAGES}
-        return {s: StageTimes.of(ms[kept], delay[kept], missing) for s, (ms, delay) in by_number.items()}
+        kept, missing = (
+            ~self.redone_with_new_losses_mask,
+            self.missing + int(self.redone_with_new_losses_mask.sum()),
+        )
+        by_number = {stage: self.times_and_distortions(stage) for stage in STAGES}
+        return {
+            s: StageTimes.from_samples(ms[kept], delay[kept], missing) for s, (ms, delay) in by_number.items()
+        }
 
     @cached_property
-    def redrawn(self) -> Mask:
+    def redone_with_new_losses_mask(self) -> Mask:
         """A mask of the samples that were redone after an interruption and met different losses, because
         netem took no seed.
         """
-        return self["redone"] & (not self.is_seeded and is_random(self.cell))
+        return self["redone"] & (not self.is_seeded and has_loss_or_jitter(self.cell))
 
     @property
     def is_seeded(self) -> bool:
@@ -90,14 +95,14 @@ class CellSamples:
 
     @cached_property
     def batches(self) -> frozenset[int]:
-        return frozenset(np.unique(self._first_batches).tolist())
+        return frozenset(np.unique(self._batch_first_due_by_sample).tolist())
 
     def in_batches(self, batches: Iterable[int]) -> "CellSamples":
         numbers = np.arange(len(self._column("sample")))[self._rows]
-        return replace(self, _rows=numbers[np.isin(self._first_batches, list(batches))])
+        return replace(self, _rows=numbers[np.isin(self._batch_first_due_by_sample, list(batches))])
 
     @property
-    def _first_batches(self) -> NDArray[np.float64]:
+    def _batch_first_due_by_sample(self) -> NDArray[np.float64]:
         """The batch in which each sample was first due.
 
         A sample that fills a hole counts for the batch that left the hole, which would otherwise lack its
@@ -117,14 +122,14 @@ def samples_by_cell(results: Results, cells: Iterable[Cell]) -> dict[Cell, CellS
             return series.to_numpy(dtype=np.float64, na_value=nan)
         return series.to_numpy(dtype=bool) if is_bool_dtype(series) else series.fillna("").to_numpy(object)
 
-    pending_by_cell = find_pending(results.sweep, results.manifest.batch, results)
+    pending_by_cell = find_pending_samples(results.sweep, results.manifest.batch, results)
     has_stopped = results.manifest.finished and results.sweep.precision
 
     def samples_of(cell: Cell) -> CellSamples:
         rows, pending = results.rows[cell], pending_by_cell[cell]
         numbers, names = column("sample")[rows], set(column("host")[rows])
         holes = int(numbers.max(initial=-1)) + 1 - len(numbers)
-        owed = holes if has_stopped and len(numbers) else pending.count_before(pending.rounds)
+        owed = holes if has_stopped and len(numbers) else pending.count_before_round(pending.rounds)
         hosts = [host for host in results.manifest.hosts if host.name in names]
         # The sample after the last stored one may have been in flight when the run ended, so it counts as
         # missing too.

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ...testbed.measurement import Measurement
 from ..cells.cell import Cell
-from ..cells.chain_info import ChainInfo, padded_keys
+from ..cells.chain_info import ChainInfo, padded_chain_keys
 from ..values.axes import AXES, CHAIN, TOP_LEVEL_AXES
 from ..values.metrics import CPU_TIMES, HANDSHAKE_COUNTS
 
@@ -20,17 +20,19 @@ OPTIONAL_CELL_COUNTS = {
 }
 
 
-def describe_cell(cell: Cell, chain_info: ChainInfo | None) -> dict[str, object]:
+def cell_columns(cell: Cell, chain_info: ChainInfo | None) -> dict[str, object]:
     """Returns the columns that describe a cell. Without `chain_info`, a chain's natural size stays null."""
     return {
         "profile": cell.profile,
         "variant": cell.variant,
         "link": cell.link,
         **{
-            axis.column: axis.to_column(chain_info.value(cell, axis) if chain_info else cell[axis])
+            axis.column: axis.to_column(
+                chain_info.resolved_axis_value(cell, axis) if chain_info else cell[axis]
+            )
             for axis in AXES
         },
-        "padded": " and ".join(padded_keys(cell)) or "none",
+        "padded": " and ".join(padded_chain_keys(cell)) or "none",
         "cell_id": cell.id,
     }
 
@@ -44,7 +46,7 @@ class MeasuredColumn:
     value_of: Callable[[Measurement], object]
 
 
-def _milliseconds(name: str) -> MeasuredColumn:
+def _millisecond_column(name: str) -> MeasuredColumn:
     """Declares a column such as `ttlb_ms`, which holds the measurement's `ttlb_ns` in milliseconds."""
     value_ns = attrgetter(name.replace("_ms", "_ns"))
     return MeasuredColumn(name, pa.float64(), lambda m: None if (ns := value_ns(m)) is None else ns / 1e6)
@@ -52,20 +54,20 @@ def _milliseconds(name: str) -> MeasuredColumn:
 
 MEASURED_COLUMNS = (
     MeasuredColumn("outcome", pa.string(), attrgetter("outcome")),
-    *map(_milliseconds, ("connect_ms", "handshake_ms", "ttfb_ms", "ttlb_ms")),
+    *map(_millisecond_column, ("connect_ms", "handshake_ms", "ttfb_ms", "ttlb_ms")),
     *(
         MeasuredColumn(n, pa.int64(), attrgetter(n))
         for n in (*HANDSHAKE_COUNTS, "retransmits", "queue_drops")
     ),
     *map(
-        _milliseconds,
+        _millisecond_column,
         (*CPU_TIMES, "yardstick_ms", "distortion_ms", "handshake_distortion_ms", "ttfb_distortion_ms"),
     ),
     *(MeasuredColumn(n, pa.string(), attrgetter(n)) for n in ("cipher_suite", "x25519_backend", "error")),
 )
 
 
-DEFAULT_CELL = describe_cell(Cell("", (), "", tuple(axis.default for axis in AXES)), None)
+DEFAULT_CELL = cell_columns(Cell("", (), "", tuple(axis.default for axis in AXES)), None)
 
 
 def _schema() -> pa.Schema:

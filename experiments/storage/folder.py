@@ -18,7 +18,7 @@ def holds_results(folder: Path) -> bool:
     return os.path.lexists(folder / FILE_NAME)
 
 
-def check_unused(folder: Path) -> None:
+def check_folder_is_unused(folder: Path) -> None:
     """Refuses a folder that holds anything, except what a run leaves that is killed before it writes its
     manifest.
     """
@@ -35,7 +35,7 @@ def check_unused(folder: Path) -> None:
 
 
 @contextmanager
-def locked(folder: Path) -> Generator[None]:
+def lock_folder(folder: Path) -> Generator[None]:
     """Creates the folder if necessary, and holds its lock. The kernel releases the lock however this process
     ends.
     """

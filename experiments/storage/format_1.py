@@ -12,8 +12,8 @@ from typing import Any, cast
 import pyarrow as pa
 
 from ..cells.cell_ids import cell_id
-from ..cells.variants import format_variant, parse_variant, public_variant
-from ..values.axes import REFERENCE_AXES
+from ..cells.variants import format_variant, parse_variant, variant_with_public_names
+from ..values.axes import COMMAND_AND_PATH_AXES
 from .columns import IDENTITY_COLUMNS
 
 # Every stored sample has these columns. The list never grows, because a column that was added later may be
@@ -35,7 +35,7 @@ _IDENTITY_COLUMNS = [name for name in IDENTITY_COLUMNS if name in FORMAT_1_COLUM
 # The `link` column holds a link's name. For an unnamed link it holds a description, which begins with the RTT
 # and includes the bandwidth.
 _UNNAMED_LINK = re.compile(r"[\d.]+m?s (.* )?[\d.]+[kMG]?bit( .*)?")
-_REFERENCE_AXIS_BY_KEY = {axis.key: axis for axis in REFERENCE_AXES}
+_COMMAND_OR_PATH_AXIS_BY_KEY = {axis.key: axis for axis in COMMAND_AND_PATH_AXES}
 
 
 def migrated_manifest(manifest: Mapping[str, Any], parts: Sequence[str]) -> dict[str, Any]:
@@ -63,9 +63,9 @@ def _with_public_names(key: str, value: Any) -> Any:  # noqa: ANN401
         return {name: _with_public_names(name, item) for name, item in cast(dict[str, Any], value).items()}
     if isinstance(value, list):
         return [_with_public_names(key, item) for item in cast(list[Any], value)]
-    if axis := _REFERENCE_AXIS_BY_KEY.get(key):
+    if axis := _COMMAND_OR_PATH_AXIS_BY_KEY.get(key):
         return axis.format(axis.parse(value))
-    return public_variant(value) if key == "variant" else value
+    return variant_with_public_names(value) if key == "variant" else value
 
 
 def migrated_part(table: pa.Table, link_names: Collection[str], label_of: Callable[[str], str]) -> pa.Table:
@@ -91,7 +91,7 @@ def migrated_row(row: Mapping[str, Any]) -> dict[str, Any]:
     is_named = not _UNNAMED_LINK.fullmatch(row["link"])
     return {
         **row,
-        **{key: _with_public_names(key, row[key]) for key in _REFERENCE_AXIS_BY_KEY},
+        **{key: _with_public_names(key, row[key]) for key in _COMMAND_OR_PATH_AXIS_BY_KEY},
         "variant": format_variant(parse_variant(row["variant"])),
         "cell_id": _cell_id_of(tuple(row[name] for name in _IDENTITY_COLUMNS), is_named),
     }

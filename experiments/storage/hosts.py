@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from ..values.references import program_name
+from ..values.commands_and_paths import program_name
 
 # These fields of a host can change a timing. The binaries' hashes are left out, because two builds of one
 # release differ in them.
@@ -76,14 +76,14 @@ def _anonymise(host: StoredHost, started: datetime) -> StoredHost:
     digests = host.binaries_sha256
     names = {path: f"{program_name(path)}#{digest[:12]}" for path, digest in digests.items() if "/" in path}
 
-    def public(key: str) -> str:
+    def without_endpoint_path(key: str) -> str:
         library, separator, path = key.partition(" in ")
         return library + separator + names.get(path, "another build" * bool(path))
 
     return replace(
         host,
         machine=machine_digest(host.name, host.machine, started),
-        libraries={public(key): version for key, version in host.libraries.items()},
+        libraries={without_endpoint_path(key): version for key, version in host.libraries.items()},
         binaries_sha256={names.get(key, key): digest for key, digest in digests.items()},
     )
 

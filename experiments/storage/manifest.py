@@ -63,7 +63,7 @@ class ProfileChains(BaseModel, frozen=True):
     stored: StoredChainInfo = Field(alias="minted")
 
     @classmethod
-    def of(cls, cell: Cell, info: ChainInfo) -> Self:
+    def from_cell(cls, cell: Cell, info: ChainInfo) -> Self:
         variant = {axis.key: axis.format(value) for axis, value in cell.variant_values.items()}
         return cls.model_validate({"profile": cell.profile, "variant": variant, "minted": asdict(info)})
 
@@ -72,18 +72,18 @@ class ProfileChains(BaseModel, frozen=True):
         return self.profile, frozenset((k, AXIS_BY_KEY[k].parse(text)) for k, text in self.variant.items())
 
     @property
-    def info(self) -> ChainInfo:
+    def chain_info(self) -> ChainInfo:
         flights = tuple(Flight(flight.size_bytes, flight.cpu_ns) for flight in self.stored.flights)
         return ChainInfo(**self.stored.model_dump(exclude={"flights"}), flights=flights)
 
 
-class _Versioned(BaseModel, frozen=True):
+class _ManifestVersion(BaseModel, frozen=True):
     """The one field that the manifests of all format versions have in common."""
 
     format_version: int
 
 
-class Manifest(_Versioned, frozen=True):
+class Manifest(_ManifestVersion, frozen=True):
     """The whole of `manifest.json`."""
 
     name: str
@@ -106,7 +106,7 @@ class Manifest(_Versioned, frozen=True):
         return len(self.earlier_sweeps)
 
 
-def chains_key(cell: Cell) -> Hashable:
+def profile_chains_key(cell: Cell) -> Hashable:
     """Returns the key under which a cell's `ProfileChains` entry is found."""
     return cell.profile, frozenset((axis.key, value) for axis, value in cell.variant_values.items())
 
@@ -127,7 +127,7 @@ def read_manifest(folder: Path) -> Manifest:
     path = folder / FILE_NAME
     try:
         content = read_stored_file(path)
-        if (version := _Versioned.model_validate_json(content).format_version) > FORMAT_VERSION:
+        if (version := _ManifestVersion.model_validate_json(content).format_version) > FORMAT_VERSION:
             raise InputError(
                 f"{folder} has format version {version}, newer than {FORMAT_VERSION}: upgrade pqttlb"
             )

@@ -22,14 +22,14 @@ class PendingSamples:
     """
 
     rounds: int
-    holes: Sequence[int] = ()
-    """The sample numbers that earlier batches left out. The first rounds of this batch fill them."""
+    skipped_sample_numbers: Sequence[int] = ()
+    """The sample numbers that earlier batches left out. The first rounds of this batch measure them."""
     first_new: int = 0
-    """The number of the first sample after the holes have been filled."""
-    reached: int = 0
+    """The number of the first sample after the skipped ones have been measured."""
+    next_round: int = 0
     """The round after the last one whose sample is stored."""
-    gaps: frozenset[int] = frozenset()
-    """The rounds before `reached` whose samples are not stored, because they were in flight when the run
+    interrupted_rounds: frozenset[int] = frozenset()
+    """The rounds before `next_round` whose samples are not stored, because they were in flight when the run
     ended.
     """
     times: Sequence[float] = field(default=(), compare=False)
@@ -38,18 +38,20 @@ class PendingSamples:
     """
 
     def is_pending(self, round_: int) -> bool:
-        return round_ in self.gaps or self.reached <= round_ < self.rounds
+        return round_ in self.interrupted_rounds or self.next_round <= round_ < self.rounds
 
-    def count_before(self, round_: int) -> int:
+    def count_before_round(self, round_: int) -> int:
         """Returns the number of pending samples in the rounds before this one."""
-        return sum(gap < round_ for gap in self.gaps) + max(0, min(round_, self.rounds) - self.reached)
+        interrupted = sum(earlier < round_ for earlier in self.interrupted_rounds)
+        return interrupted + max(0, min(round_, self.rounds) - self.next_round)
 
-    def number(self, round_: int) -> int:
+    def sample_number_in_round(self, round_: int) -> int:
         """Returns the number of the sample that the cell takes in this round."""
-        return self.holes[round_] if round_ < len(self.holes) else self.first_new + round_ - len(self.holes)
+        skipped = self.skipped_sample_numbers
+        return skipped[round_] if round_ < len(skipped) else self.first_new + round_ - len(skipped)
 
 
-def find_pending(sweep: Sweep, batch: int, stored: Results | None) -> Mapping[Cell, PendingSamples]:
+def find_pending_samples(sweep: Sweep, batch: int, stored: Results | None) -> Mapping[Cell, PendingSamples]:
     """Returns each cell's pending samples. The rounds depend only on the sweep and on earlier batches, so
     every resume finds the same.
     """
@@ -60,31 +62,32 @@ def find_pending(sweep: Sweep, batch: int, stored: Results | None) -> Mapping[Ce
     numbers: NDArray[np.int64] = stored.measured["sample"].to_numpy()
     is_earlier = stored.measured["batch"].to_numpy() < batch
     times = stored.measured["ttlb_ms"].to_numpy(na_value=inf)
-    rounds = _rounds_by_cell(sweep, {cell: int(is_earlier[rows[cell]].sum()) for cell in sweep.cells})
+    rounds = _round_count_by_cell(sweep, {cell: int(is_earlier[rows[cell]].sum()) for cell in sweep.cells})
 
-    def pending(cell: Cell) -> PendingSamples:
+    def pending_of_cell(cell: Cell) -> PendingSamples:
         cell_numbers, earlier = numbers[rows[cell]], is_earlier[rows[cell]]
         first_new = int(cell_numbers[earlier].max(initial=-1)) + 1
-        holes: NDArray[np.int64] = np.setdiff1d(np.arange(first_new), cell_numbers[earlier])
+        skipped: NDArray[np.int64] = np.setdiff1d(np.arange(first_new), cell_numbers[earlier])
         in_this_batch = cell_numbers[~earlier]
-        # This is the inverse of `PendingSamples.number`: the round in which each stored sample was taken.
-        stored_rounds: NDArray[np.int64] = holes.searchsorted(in_this_batch) + np.maximum(
+        # This is the inverse of `PendingSamples.sample_number_in_round`: the round in which each stored
+        # sample was taken.
+        stored_rounds: NDArray[np.int64] = skipped.searchsorted(in_this_batch) + np.maximum(
             in_this_batch - first_new, 0
         )
-        reached = int(stored_rounds.max(initial=-1)) + 1
+        next_round = int(stored_rounds.max(initial=-1)) + 1
         return PendingSamples(
-            rounds=max(rounds[cell], len(holes)),
-            holes=holes.tolist(),
+            rounds=max(rounds[cell], len(skipped)),
+            skipped_sample_numbers=skipped.tolist(),
             first_new=first_new,
-            reached=reached,
-            gaps=frozenset(np.setdiff1d(np.arange(reached), stored_rounds).tolist()),
+            next_round=next_round,
+            interrupted_rounds=frozenset(np.setdiff1d(np.arange(next_round), stored_rounds).tolist()),
             times=times[rows[cell]].tolist() if sweep.precision else (),
         )
 
-    return {cell: pending(cell) for cell in sweep.cells}
+    return {cell: pending_of_cell(cell) for cell in sweep.cells}
 
 
-def _rounds_by_cell(sweep: Sweep, earlier: Mapping[Cell, int]) -> dict[Cell, int]:
+def _round_count_by_cell(sweep: Sweep, earlier: Mapping[Cell, int]) -> dict[Cell, int]:
     """Returns each cell's number of rounds: the samples that it lacks, and for a baseline as many as any cell
     that is compared with it.
 

@@ -15,15 +15,15 @@ from ...testbed.traces import Trace
 from ..cells.cell import Cell
 from ..cells.chain_info import ChainInfo
 from ..errors import InputError
-from ..sweeps.document import read_sweep, without_programs
+from ..sweeps.document import read_sweep, with_public_names_only
 from ..sweeps.sweep import Sweep
 from ..values.metrics import HANDSHAKE_COUNTS, STAGES
 from ..values.table import Table
-from .columns import CELL_COLUMNS, OPTIONAL_CELL_COUNTS, SCHEMA, describe_cell
+from .columns import CELL_COLUMNS, OPTIONAL_CELL_COUNTS, SCHEMA, cell_columns
 from .format_1 import FORMAT_1_COLUMNS, migrated_part
 from .hosts import machine_digest
-from .manifest import FILE_NAME, SAMPLES_FOLDER, Manifest, chains_key, read_manifest
-from .stored_file import CORRUPTION_ERRORS, damaged, read_table
+from .manifest import FILE_NAME, SAMPLES_FOLDER, Manifest, profile_chains_key, read_manifest
+from .stored_file import CORRUPTION_ERRORS, damaged_file_error, read_table
 from .stored_traces import read_traces
 
 _MEASURED_NAMES = [name for name in SCHEMA.names if name not in CELL_COLUMNS]
@@ -73,7 +73,7 @@ class Results:
         """Returns the samples of these cells with all columns, as `export` prints them."""
         numbers = np.arange(len(self.measured))
         rows = [numbers[self.rows[cell]] for cell in cells]
-        described = _describe_cells((cell, self.chain_info[cell]) for cell in cells)
+        described = _cell_columns_frame((cell, self.chain_info[cell]) for cell in cells)
         owners = np.repeat(np.arange(len(cells)), [len(cell_rows) for cell_rows in rows])
         halves = described.take(owners), self.measured.take(np.concatenate(rows))
         return pd.concat([half.reset_index(drop=True) for half in halves], axis=1)
@@ -89,8 +89,8 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
         _stored_sweep(folder, manifest, document) for document in (*manifest.earlier_sweeps, manifest.sweep)
     )
     try:
-        stored = {chains.key: chains.info for chains in manifest.chains}
-        chain_info = {cell: stored[chains_key(cell)] for cell in sweep.cells}
+        stored = {chains.key: chains.chain_info for chains in manifest.chains}
+        chain_info = {cell: stored[profile_chains_key(cell)] for cell in sweep.cells}
     except (KeyError, InputError):
         raise InputError(f"{folder / FILE_NAME} is damaged: its chains are not those of its sweep") from None
 
@@ -98,7 +98,7 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
     positions, numbers = measured.pop("position").to_numpy(), measured["sample"].to_numpy()
     if (positions < 0).any():
         raise InputError(f"{folder} holds samples of cells that its sweep lacks: were two runs mixed?")
-    if not _is_plausible(measured):
+    if not _has_values_in_range(measured):
         raise InputError(f"{folder} is damaged: it holds samples with numbers or times that no run gives")
     order = np.lexsort((numbers, positions))
     if ((np.diff(positions[order]) == 0) & (np.diff(numbers[order]) == 0)).any():
@@ -110,7 +110,7 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
     return Results(folder, manifest, sweep, chain_info, measured, rows, parts, locations)
 
 
-def _is_plausible(measured: pd.DataFrame) -> bool:
+def _has_values_in_range(measured: pd.DataFrame) -> bool:
     ok = measured["outcome"] == "ok"
     return (
         bool(measured["sample"].between(0, _MAX_SAMPLE_NUMBER).all())
@@ -123,14 +123,14 @@ def _is_plausible(measured: pd.DataFrame) -> bool:
 
 def _stored_sweep(folder: Path, manifest: Manifest, document: Mapping[str, object]) -> Sweep:
     try:
-        table = Table(without_programs(document), f"{folder / FILE_NAME}: sweep.")
+        table = Table(with_public_names_only(document), f"{folder / FILE_NAME}: sweep.")
         return read_sweep(manifest.name, table, Path())
     except InputError as error:
         raise InputError(f"{error}\nIf a newer pqttlb wrote these results, upgrade this one") from None
 
 
-def _describe_cells(cells: Iterable[tuple[Cell, ChainInfo | None]]) -> pd.DataFrame:
-    described = pd.DataFrame([describe_cell(*each) for each in cells], columns=CELL_COLUMNS)
+def _cell_columns_frame(cells: Iterable[tuple[Cell, ChainInfo | None]]) -> pd.DataFrame:
+    described = pd.DataFrame([cell_columns(*each) for each in cells], columns=CELL_COLUMNS)
     return described.astype(OPTIONAL_CELL_COUNTS)
 
 
@@ -161,7 +161,9 @@ def _read_parts(parts: list[Path], manifest: Manifest, sweep: Sweep, earlier: li
         found = positions[known.get_indexer(pd.Index(frame["cell_id"]))]
         return frame.drop(columns="cell_id").astype(_OPTIONAL_COUNTS).assign(position=found).copy()
 
-    return pd.concat(map(to_frame, _read_in_chunks(parts, _part_reader(manifest, sweep))), ignore_index=True)
+    return pd.concat(
+        map(to_frame, _read_in_chunks(parts, _make_part_reader(manifest, sweep))), ignore_index=True
+    )
 
 
 def _read_in_chunks(parts: list[Path], read_part: Callable[[Path], pa.Table]) -> Iterator[pa.Table]:
@@ -179,20 +181,20 @@ def _read_in_chunks(parts: list[Path], read_part: Callable[[Path], pa.Table]) ->
             yield chunk.append_column("part", pa.array(numbers)).append_column("row", pa.array(rows))
 
 
-def _part_reader(manifest: Manifest, sweep: Sweep) -> Callable[[Path], pa.Table]:
+def _make_part_reader(manifest: Manifest, sweep: Sweep) -> Callable[[Path], pa.Table]:
     old_parts, link_names = set(manifest.format_1_parts), {link.name for link in sweep.links}
     labels = {host.machine: host.name for host in manifest.hosts}
 
     @cache
-    def label_of(name: str) -> str:
+    def host_label(name: str) -> str:
         return labels.get(machine_digest(name, "", manifest.started), "unknown")
 
     def read_part(path: Path) -> pa.Table:
         try:
             table = read_table(path, has_checksum=not (is_old := path.name in old_parts))
-            return _conform_to_schema(migrated_part(table, link_names, label_of) if is_old else table)
+            return _conform_to_schema(migrated_part(table, link_names, host_label) if is_old else table)
         except CORRUPTION_ERRORS as error:
-            raise damaged(path, error) from None
+            raise damaged_file_error(path, error) from None
 
     return read_part
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from ..cells.cell import Cell
 from ..cells.chain_info import ChainInfo
 from ..errors import InputError
-from ..sweeps.document import write_sweep
+from ..sweeps.document import sweep_to_document
 from ..sweeps.sweep import Sweep
 from ..trials.programs import program_digests
 from ..values.axes import AXES, CHAIN_FILE, PLACEMENT, SAMPLES, SEED, TIMEOUT
-from .folder import check_unused
-from .manifest import FORMAT_VERSION, Manifest, ProfileChains, chains_key
-from .pending import PendingSamples, find_pending
+from .folder import check_folder_is_unused
+from .manifest import FORMAT_VERSION, Manifest, ProfileChains, profile_chains_key
+from .pending import PendingSamples, find_pending_samples
 from .results import Results, read_results
 
 
@@ -35,42 +35,44 @@ def find_resume_state(
     """Compares the sweep with the results in `folder`, and refuses a change that would mix unlike samples. It
     writes nothing.
     """
-    by_variant = {chains_key(cell): cell for cell in chain_info}
+    by_variant = {profile_chains_key(cell): cell for cell in chain_info}
     manifest = Manifest(
         format_version=FORMAT_VERSION,
         name=sweep.name,
         started=datetime.now(UTC).replace(microsecond=0),
         finished=False,
-        sweep=write_sweep(sweep),
+        sweep=sweep_to_document(sweep),
         earlier_sweeps=[],
-        chains=[ProfileChains.of(cell, chain_info[cell]) for cell in by_variant.values()],
+        chains=[ProfileChains.from_cell(cell, chain_info[cell]) for cell in by_variant.values()],
         hosts=[],
         programs=program_digests(sweep),
     )
     if not resume:
-        check_unused(folder)
-        return ResumeState(manifest, find_pending(sweep, 0, None))
+        check_folder_is_unused(folder)
+        return ResumeState(manifest, find_pending_samples(sweep, 0, None))
     stored = read_results(folder)
     old = stored.manifest
-    difference = _sweep_difference(stored.sweep, sweep) or _chain_difference(stored, chain_info)
-    if difference := difference or _program_difference(old, manifest):
+    difference = _describe_sweep_change(stored.sweep, sweep) or _describe_chain_change(stored, chain_info)
+    if difference := difference or _describe_program_change(old, manifest):
         raise InputError(f"--resume: {difference}, or choose another --out")
-    ended_batches = [] if _sampling_plan(stored.sweep) == _sampling_plan(sweep) else [old.sweep]
+    ended_batches = (
+        [] if _settings_that_define_batch(stored.sweep) == _settings_that_define_batch(sweep) else [old.sweep]
+    )
     kept = {"started": old.started, "hosts": old.hosts, "earlier_sweeps": old.earlier_sweeps + ended_batches}
     kept |= {"programs": manifest.programs | old.programs, "format_1_parts": old.format_1_parts}
     manifest = manifest.model_copy(update=kept)
-    return ResumeState(manifest, find_pending(sweep, manifest.batch, stored))
+    return ResumeState(manifest, find_pending_samples(sweep, manifest.batch, stored))
 
 
-def _sampling_plan(sweep: Sweep) -> object:
+def _settings_that_define_batch(sweep: Sweep) -> object:
     """Returns all that decides which samples a batch takes. A change in it begins a new batch, and a change
     of labels does not.
     """
     return sweep.samples, sweep.precision, set(sweep.cells), sweep.default_baselines
 
 
-def _sweep_difference(old: Sweep, new: Sweep) -> str | None:
-    was, now = write_sweep(old), write_sweep(new)
+def _describe_sweep_change(old: Sweep, new: Sweep) -> str | None:
+    was, now = sweep_to_document(old), sweep_to_document(new)
     for key in (SEED.key, TIMEOUT.key, PLACEMENT.key):
         if was[key] != now[key]:
             return f"{key} was {was[key]} and is now {now[key]}: put it back"
@@ -94,14 +96,14 @@ def _sweep_difference(old: Sweep, new: Sweep) -> str | None:
     return f"for {name}, {', '.join(changes)}: list the old value beside the new one"
 
 
-def _program_difference(old: Manifest, new: Manifest) -> str | None:
+def _describe_program_change(old: Manifest, new: Manifest) -> str | None:
     for name, hashes in old.programs.items():
         if not set(hashes) <= set(new.programs.get(name, ())):
             return f"{name} is now another program, or its script has changed: use the one that began the run"
     return None
 
 
-def _chain_difference(stored: Results, chain_info: Mapping[Cell, ChainInfo]) -> str | None:
+def _describe_chain_change(stored: Results, chain_info: Mapping[Cell, ChainInfo]) -> str | None:
     now = {cell.resume_key: info for cell, info in chain_info.items()}
     for cell, was in stored.chain_info.items():
         if now[cell.resume_key] != was:

@@ -70,6 +70,6 @@ def read_table(path: Path, *, has_checksum: bool) -> pa.Table:
 CORRUPTION_ERRORS = (OSError, KeyError, TypeError, ValueError, pa.ArrowException)
 
 
-def damaged(path: Path, error: Exception) -> InputError:
+def damaged_file_error(path: Path, error: Exception) -> InputError:
     why = getattr(error, "strerror", None) or " ".join(str(error).split())
     return InputError(f"{path} is damaged ({why}): restore it, or move it away to read the rest")

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from ...testbed.traces import MessageSize, Trace
-from .stored_file import CORRUPTION_ERRORS, damaged, encode_table, read_table
+from .stored_file import CORRUPTION_ERRORS, damaged_file_error, encode_table, read_table
 
 TRACES_FOLDER = "traces"
 # These column names are the stored format. They are in the order of the fields of `Packet` and of
@@ -34,14 +34,14 @@ _SCHEMA = pa.schema(
 def encode_traces(traces: Mapping[int, Trace]) -> bytes:
     """Encodes traces, which are given by the rows that their samples have in the part."""
 
-    def columns(names: Iterable[str], rows: Iterable[Iterable[Any]]) -> dict[str, Any]:
+    def transpose_to_columns(names: Iterable[str], rows: Iterable[Iterable[Any]]) -> dict[str, Any]:
         return dict(zip(names, zip(*rows, strict=True), strict=False))
 
     rows = [
         {
             "row": row,
-            **columns(_PACKET_COLUMNS, trace.packets),
-            **columns(_MESSAGE_SIZE_COLUMNS, trace.message_sizes),
+            **transpose_to_columns(_PACKET_COLUMNS, trace.packets),
+            **transpose_to_columns(_MESSAGE_SIZE_COLUMNS, trace.message_sizes),
         }
         for row, trace in traces.items()
     ]
@@ -72,4 +72,4 @@ def read_traces(part: Path, rows: Iterable[int], *, has_checksum: bool) -> dict[
             for trace in found
         }
     except CORRUPTION_ERRORS as error:
-        raise damaged(path, error) from None
+        raise damaged_file_error(path, error) from None

@@ -16,8 +16,8 @@ from ...testbed.measurement import Measurement
 from ..cells.cell import Cell
 from ..cells.chain_info import ChainInfo
 from ..sweeps.sweep import Sweep
-from .columns import MEASURED_COLUMNS, SCHEMA, describe_cell
-from .folder import check_unused, holds_results, locked, write_atomically
+from .columns import MEASURED_COLUMNS, SCHEMA, cell_columns
+from .folder import check_folder_is_unused, holds_results, lock_folder, write_atomically
 from .hosts import StoredHost, add_stored_host
 from .manifest import FILE_NAME, SAMPLES_FOLDER, Manifest
 from .resume import ResumeState, find_resume_state
@@ -41,7 +41,7 @@ class CompletedSample(NamedTuple):
     @property
     def capture_path(self) -> str:
         profile = re.sub(r"[^\w-]+", "_", self.cell.profile)[:40]
-        digest = hashlib.sha256(self.cell.seed_key.encode()).hexdigest()[:10]
+        digest = hashlib.sha256(self.cell.random_seed_text.encode()).hexdigest()[:10]
         return f"{CAPTURES_FOLDER}/{profile}-{digest}-{self.number}.pcapng"
 
     def columns(self, batch: int) -> dict[str, object]:
@@ -53,7 +53,7 @@ class CompletedSample(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Part:
+class _UnwrittenPart:
     """The samples that are waiting to be written as the next numbered Parquet file."""
 
     number: int
@@ -82,26 +82,26 @@ class ResultsWriter:
         # lists it as format 1.
         taken = (*(path.name for path in folder.glob(f"{SAMPLES_FOLDER}/*")), *state.manifest.format_1_parts)
         names = (re.fullmatch(r"part-(\d+)\.parquet", name) for name in taken)
-        self._part = _Part(max((int(name[1]) for name in names if name), default=-1) + 1)
+        self._part = _UnwrittenPart(max((int(name[1]) for name in names if name), default=-1) + 1)
 
     def add_host(self, host: Host) -> str:
         """Records a host in the manifest, and returns the anonymous label that its samples carry."""
         if not self._is_locked:
-            self._stack.enter_context(locked(self._folder))
+            self._stack.enter_context(lock_folder(self._folder))
             self._is_locked = True
-            check_unused(self._folder)
+            check_folder_is_unused(self._folder)
         hosts, name = add_stored_host(self._manifest.hosts, StoredHost(**vars(host)), self._manifest.started)
         self._write_manifest(self._manifest.model_copy(update={"hosts": hosts}))
         return name
 
-    def add(self, sample: CompletedSample) -> None:
+    def add_sample(self, sample: CompletedSample) -> None:
         self._part.rows.append(sample)
 
-    def store_if_due(self) -> None:
+    def flush_if_due(self) -> None:
         if time.monotonic() - self._part.opened_s >= _PART_INTERVAL_S:
-            self.store()
+            self.flush()
 
-    def store(self) -> None:
+    def flush(self) -> None:
         """Writes the waiting samples. After an interruption it can safely be called again, because they keep
         their file name.
         """
@@ -110,13 +110,13 @@ class ResultsWriter:
             # The traces are written first, so a sample that is stored never lacks its trace.
             self._store_traces(part, self._folder / TRACES_FOLDER / name)
             write_atomically(self._folder / SAMPLES_FOLDER / name, self._encode_part(part))
-            self._part = _Part(part.number + 1)
+            self._part = _UnwrittenPart(part.number + 1)
 
-    def finish(self) -> None:
-        self.store()
+    def mark_run_finished(self) -> None:
+        self.flush()
         self._write_manifest(self._manifest.model_copy(update={"finished": True}))
 
-    def _store_traces(self, part: _Part, path: Path) -> None:
+    def _store_traces(self, part: _UnwrittenPart, path: Path) -> None:
         traces = {row: trace for row, sample in enumerate(part.rows) if (trace := sample.measurement.trace)}
         # A traces file that exists already was left by a run that was killed before it wrote the part, and
         # must be replaced.
@@ -134,9 +134,9 @@ class ResultsWriter:
         )
         self._manifest = manifest
 
-    def _encode_part(self, part: _Part) -> bytes:
+    def _encode_part(self, part: _UnwrittenPart) -> bytes:
         cells = {sample.cell for sample in part.rows}
-        described = {cell: describe_cell(cell, self._chain_info[cell]) for cell in cells}
+        described = {cell: cell_columns(cell, self._chain_info[cell]) for cell in cells}
         rows = [described[sample.cell] | sample.columns(self._manifest.batch) for sample in part.rows]
         # Parts are small and many. Without the Arrow schema and dictionaries, they take half the space and
         # half the time to open.
@@ -144,14 +144,14 @@ class ResultsWriter:
 
 
 @contextmanager
-def write_results(
+def open_results_writer(
     folder: Path, sweep: Sweep, chain_info: Mapping[Cell, ChainInfo], *, resume: bool = False
 ) -> Generator[ResultsWriter]:
     """Yields a writer for the folder. The samples that were added are stored however the block ends."""
     with ExitStack() as stack:
         if resuming := resume and holds_results(folder):
-            stack.enter_context(locked(folder))
+            stack.enter_context(lock_folder(folder))
         state = find_resume_state(folder, sweep, chain_info, resume=resuming)
         writer = ResultsWriter(folder, state, chain_info, stack, resuming)
-        stack.callback(writer.store)
+        stack.callback(writer.flush)
         yield writer

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from math import isfinite
 
 from ..cells.cell import Cell
-from ..cells.selection import ChainInfoByCell, Conditions, parse_where, select
-from ..errors import InputError, suggestion
+from ..cells.selection import ChainInfoByCell, Conditions, parse_where, select_cells
+from ..errors import InputError, did_you_mean
 from ..values.metrics import COLUMNS_WITH_INTERVALS, MEDIANS
-from ..values.quantities import DURATION, PERCENT, SIZE, ValueType, quoted
+from ..values.quantities import DURATION, PERCENT, SIZE, ValueType, quote_input
 from ..values.table import Table, normalise_key
 
 KEYS = ("metric", "max", "where")
@@ -32,16 +32,16 @@ class Budget:
     where: Conditions
     origin: str = field(compare=False)
 
-    def cells_in(self, all_cells: ChainInfoByCell) -> list[Cell]:
+    def applicable_cells(self, all_cells: ChainInfoByCell) -> list[Cell]:
         """Returns the cells that the budget applies to. A budget that matches no cell is an error."""
-        return select(all_cells, self.where, f"{self.origin}where")
+        return select_cells(all_cells, self.where, f"{self.origin}where")
 
 
 def read_budgets(top: Table) -> tuple[Budget, ...]:
     return tuple(map(_read_budget, top.numbered_tables("budget").values()))
 
 
-def write_budget(budget: Budget) -> dict[str, object]:
+def budget_to_table(budget: Budget) -> dict[str, object]:
     where = {"where": dict(budget.where)} if budget.where else {}
     return {"metric": budget.metric, "max": budget.limit, **where}
 
@@ -54,9 +54,9 @@ def _read_budget(table: Table) -> Budget:
             raise InputError(f"{table.prefix}{key}: a budget needs one, as in {example}")
     if (metric := normalise_key(table.text("metric", "")).replace(" ", "_")) not in BUDGET_METRICS:
         raise table.entries["metric"].error(
-            f"{quoted(metric)} is no number in the summary: {suggestion(metric, BUDGET_METRICS)}"
+            f"{quote_input(metric)} is no number in the summary: {did_you_mean(metric, BUDGET_METRICS)}"
         )
-    limit = table.entries["max"].one(ValueType(lambda given: _parse_limit(given, metric), str))
+    limit = table.entries["max"].parse_single_value(ValueType(lambda given: _parse_limit(given, metric), str))
     return Budget(metric, limit, parse_where(table, "where"), table.prefix)
 
 
@@ -72,4 +72,4 @@ def _parse_limit(given: object, metric: str) -> float:
             return PERCENT.parse(given)
         if "_bytes" in metric:
             return SIZE.parse(given)
-    raise InputError(f"cannot read {quoted(given)}: write a number")
+    raise InputError(f"cannot read {quote_input(given)}: write a number")

@@ -12,12 +12,12 @@ from ..errors import InputError
 from ..values.axes import (
     AXES,
     CLIENT_SIGNATURE,
+    COMMAND_AND_PATH_AXES,
     LINK_AXES,
     PAYLOAD,
     PLACEMENT,
     PRECISION,
     PROFILE_AXES,
-    REFERENCE_AXES,
     SAMPLES,
     SEED,
     SETTINGS,
@@ -26,11 +26,11 @@ from ..values.axes import (
     Axis,
     Setting,
 )
-from ..values.references import Reference
+from ..values.commands_and_paths import CommandOrPath
 from ..values.table import Table, ValuesByAxis, normalise_key
-from .budgets import read_budgets, write_budget
+from .budgets import budget_to_table, read_budgets
 from .figures import Figure, read_figures, write_figure
-from .sweep import Grid, NamedTable, Sweep
+from .sweep import Grid, ProfileOrLinkTable, Sweep
 
 _WHERE_KEYS_BELONG = {
     **{
@@ -49,12 +49,12 @@ def read_sweep(name: str, top: Table, folder: Path) -> Sweep:
     profiles, links = top.named_tables("tls"), top.named_tables("link")
     sweep = Sweep(
         name=name,
-        samples=top.setting(SAMPLES),
-        precision=top.setting(PRECISION),
-        seed=top.setting(SEED),
-        timeout_ns=top.setting(TIMEOUT),
-        placement=top.setting(PLACEMENT),
-        choices=top.choices(TOP_LEVEL_AXES, with_defaults=True),
+        samples=top.parse_setting(SAMPLES),
+        precision=top.parse_setting(PRECISION),
+        seed=top.parse_setting(SEED),
+        timeout_ns=top.parse_setting(TIMEOUT),
+        placement=top.parse_setting(PLACEMENT),
+        choices=top.parse_axis_values(TOP_LEVEL_AXES, with_defaults=True),
         profiles=tuple(_read_profile(name, table) for name, table in profiles.items()),
         links=tuple(_read_link(name, table) for name, table in links.items()),
         grids=tuple(_read_grid(table, profiles, links) for table in top.numbered_tables("grid").values()),
@@ -84,31 +84,43 @@ def read_figure_file(top: Table) -> tuple[Figure, ...]:
 
 
 def _check_top_level_keys(top: Table) -> None:
-    keys = [*_keys(SETTINGS), *_keys(TOP_LEVEL_AXES), "tls", "link", "grid", "figure", "budget"]
+    keys = [
+        *_setting_keys(SETTINGS),
+        *_setting_keys(TOP_LEVEL_AXES),
+        "tls",
+        "link",
+        "grid",
+        "figure",
+        "budget",
+    ]
     top.refuse_unknown_keys(keys, _WHERE_KEYS_BELONG)
 
 
-def _read_profile(name: str, table: Table) -> NamedTable:
-    table.refuse_unknown_keys(["label", *_keys(PROFILE_AXES)], _WHERE_KEYS_BELONG)
-    return NamedTable(name, table.text("label", name), table.choices(PROFILE_AXES, with_defaults=True))
+def _read_profile(name: str, table: Table) -> ProfileOrLinkTable:
+    table.refuse_unknown_keys(["label", *_setting_keys(PROFILE_AXES)], _WHERE_KEYS_BELONG)
+    return ProfileOrLinkTable(
+        name, table.text("label", name), table.parse_axis_values(PROFILE_AXES, with_defaults=True)
+    )
 
 
-def _read_link(name: str, table: Table) -> NamedTable:
-    table.refuse_unknown_keys(["label", *_keys(LINK_AXES)], _WHERE_KEYS_BELONG)
-    return NamedTable(name, table.text("label", name), table.choices(LINK_AXES, with_defaults=False))
+def _read_link(name: str, table: Table) -> ProfileOrLinkTable:
+    table.refuse_unknown_keys(["label", *_setting_keys(LINK_AXES)], _WHERE_KEYS_BELONG)
+    return ProfileOrLinkTable(
+        name, table.text("label", name), table.parse_axis_values(LINK_AXES, with_defaults=False)
+    )
 
 
 def _read_grid(table: Table, profiles: Iterable[str], links: Iterable[str]) -> Grid:
-    table.refuse_unknown_keys(["profiles", "links", *_keys(AXES)], _WHERE_KEYS_BELONG)
-    choices = table.choices(AXES, with_defaults=False)
-    return Grid(choices, table.names("profiles", profiles), table.names("links", links))
+    table.refuse_unknown_keys(["profiles", "links", *_setting_keys(AXES)], _WHERE_KEYS_BELONG)
+    choices = table.parse_axis_values(AXES, with_defaults=False)
+    return Grid(choices, table.parse_name_list("profiles", profiles), table.parse_name_list("links", links))
 
 
-def _keys(settings: Iterable[Setting[Any]]) -> list[str]:
+def _setting_keys(settings: Iterable[Setting[Any]]) -> list[str]:
     return [setting.key for setting in settings]
 
 
-def write_sweep(sweep: Sweep, *, is_public: bool = True) -> dict[str, object]:
+def sweep_to_document(sweep: Sweep, *, is_public: bool = True) -> dict[str, object]:
     """Returns tables from which `read_sweep` makes the same cells, even if a later release has other
     defaults.
 
@@ -120,46 +132,46 @@ def write_sweep(sweep: Sweep, *, is_public: bool = True) -> dict[str, object]:
         SEED.key: sweep.seed,
         TIMEOUT.key: TIMEOUT.format(sweep.timeout_ns),
         PLACEMENT.key: sweep.placement,
-        **_write_axis_values(sweep.choices),
-        "tls": _write_named_tables(sweep, sweep.profiles),
-        "link": _write_named_tables(sweep, sweep.links),
+        **_axis_values_to_document(sweep.choices),
+        "tls": _named_tables_to_document(sweep, sweep.profiles),
+        "link": _named_tables_to_document(sweep, sweep.links),
     }
     if sweep.grids:
         document["grid"] = [
             {
                 "profiles": list(grid.profiles),
                 **({"links": list(grid.links)} if grid.links else {}),
-                **_write_axis_values(grid.choices),
+                **_axis_values_to_document(grid.choices),
             }
             for grid in sweep.grids
         ]
     if sweep.figures:
         document["figure"] = [write_figure(figure) for figure in sweep.figures]
     if sweep.budgets:
-        document["budget"] = [write_budget(budget) for budget in sweep.budgets]
-    return _map_references(document, lambda axis, value: str(value)) if is_public else document
+        document["budget"] = [budget_to_table(budget) for budget in sweep.budgets]
+    return _map_commands_and_paths(document, lambda axis, value: str(value)) if is_public else document
 
 
-def without_programs(document: Mapping[str, object]) -> dict[str, object]:
+def with_public_names_only(document: Mapping[str, object]) -> dict[str, object]:
     """Returns a stored sweep with only public names for its commands and paths.
 
     Results may come from a stranger, so nothing that they name may be run or opened.
     """
 
-    def public_only(axis: Axis[Reference | None], value: object) -> object:
+    def to_public_name(axis: Axis[CommandOrPath | None], value: object) -> object:
         with suppress(InputError):
-            return Reference(reference.public) if (reference := axis.parse(value)) else value
+            return CommandOrPath(parsed.public) if (parsed := axis.parse(value)) else value
         # The value is invalid, and `read_sweep` will refuse it with a message that names its key.
         return value
 
-    return _map_references(document, public_only)
+    return _map_commands_and_paths(document, to_public_name)
 
 
-def _map_references(
-    document: Mapping[str, object], change: Callable[[Axis[Reference | None], object], object]
+def _map_commands_and_paths(
+    document: Mapping[str, object], change: Callable[[Axis[CommandOrPath | None], object], object]
 ) -> dict[str, object]:
     """Applies `change` to every command and path in the profiles and grids of a sweep's tables."""
-    axes = {axis.key: axis for axis in REFERENCE_AXES}
+    axes = {axis.key: axis for axis in COMMAND_AND_PATH_AXES}
 
     def visit(key: str, value: object, depth: int) -> object:
         if isinstance(value, list) and depth:
@@ -176,7 +188,7 @@ def _map_references(
     }
 
 
-def _write_named_tables(sweep: Sweep, tables: Iterable[NamedTable]) -> dict[str, object]:
+def _named_tables_to_document(sweep: Sweep, tables: Iterable[ProfileOrLinkTable]) -> dict[str, object]:
     def explicit_values(choices: ValuesByAxis) -> ValuesByAxis:
         """Leaves out a default that depends on another key, because writing it would fix it for
         every cell.
@@ -186,14 +198,14 @@ def _write_named_tables(sweep: Sweep, tables: Iterable[NamedTable]) -> dict[str,
         }
 
     return {
-        named.name: {"label": named.label, **_write_axis_values(explicit_values(named.choices))}
+        named.name: {"label": named.label, **_axis_values_to_document(explicit_values(named.choices))}
         for named in tables
     }
 
 
-def _write_axis_values(choices: ValuesByAxis) -> dict[str, object]:
+def _axis_values_to_document(choices: ValuesByAxis) -> dict[str, object]:
     formatted = {
-        axis: [value if isinstance(value, Reference) else axis.format(value) for value in choice.values]
+        axis: [value if isinstance(value, CommandOrPath) else axis.format(value) for value in choice.values]
         for axis, choice in choices.items()
     }
     return {axis.key: texts if choices[axis].listed else texts[0] for axis, texts in formatted.items()}

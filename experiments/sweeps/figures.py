@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ..cells.selection import CELL_KEYS, ChainInfoByCell, Conditions, parse_where, select
-from ..errors import InputError, suggestion
-from ..values.quantities import COUNT, names, quoted
-from ..values.table import Entry, Table, normalise_key
+from ..cells.selection import CELL_KEYS, ChainInfoByCell, Conditions, parse_where, select_cells
+from ..errors import InputError, did_you_mean
+from ..values.quantities import COUNT, name_choice_type, quote_input
+from ..values.table import Table, UnparsedValue, normalise_key
 
 PERCENTILE = "percentile"
 NAME = re.compile(r"\w([\w .+-]{0,58}\w)?")
@@ -15,10 +15,10 @@ NAME = re.compile(r"\w([\w .+-]{0,58}\w)?")
 # pqttlb draws figures of its own under these names. The list must not grow, because a stored sweep may use
 # any other name.
 _RESERVED_NAMES = ("explained", "model", "packets")
-_KINDS = names({"line": ("lines",), "bar": ("bars",), "cdf": (), "heatmap": ()})
-_WIDTHS = names({"column": (), "page": ()})
+_KINDS = name_choice_type({"line": ("lines",), "bar": ("bars",), "cdf": (), "heatmap": ()})
+_WIDTHS = name_choice_type({"column": (), "page": ()})
 _METRIC = re.compile(r"(handshake|ttfb|ttlb)(?:_p(\d\d?))?(?:_ms|_increase_(ms|pct))?")
-_PERCENT = COUNT.within(1, 99)
+_PERCENT = COUNT.restricted_to_range(1, 99)
 _DIMENSIONS = ("x", "y", "color", "panel", "pool")
 KEYS = ("name", "kind", "metric", "percentiles", *_DIMENSIONS, "where", "baseline", "title", "width")
 
@@ -53,8 +53,8 @@ class Figure:
         return f"{self.time}_increase_{self.increase}" if self.increase else f"{self.time}_ms"
 
     def check_against(self, all_cells: ChainInfoByCell) -> None:
-        select(all_cells, self.where, self.origin + "where")
-        select(all_cells, self.baseline, self.origin + "baseline")
+        select_cells(all_cells, self.where, self.origin + "where")
+        select_cells(all_cells, self.baseline, self.origin + "baseline")
 
 
 def read_figures(top: Table) -> tuple[Figure, ...]:
@@ -69,7 +69,7 @@ def read_figures(top: Table) -> tuple[Figure, ...]:
 
 def read_figure(table: Table, default_name: str) -> Figure:
     table.refuse_unknown_keys(KEYS, {})
-    kind = table.value("kind", _KINDS) or "line"
+    kind = table.parse_optional_value("kind", _KINDS) or "line"
     time, percentiles, increase = _parse_metric(table, kind)
     dimensions = {key: _parse_dimension(table, key) for key in _DIMENSIONS}
     _check_dimensions(table, kind, dimensions)
@@ -84,7 +84,7 @@ def read_figure(table: Table, default_name: str) -> Figure:
         where=parse_where(table, "where"),
         baseline=parse_where(table, "baseline"),
         title=title and ("" if title.value == "" else table.text("title", "")),
-        width=table.value("width", _WIDTHS),
+        width=table.parse_optional_value("width", _WIDTHS),
         origin=table.prefix,
     )
 
@@ -104,8 +104,8 @@ def write_figure(figure: Figure) -> dict[str, object]:
 def _parse_name(table: Table, default: str) -> str:
     if not NAME.fullmatch(name := table.text("name", default)):
         raise table.entries["name"].error(
-            f"{quoted(name)} cannot name a file: use up to 60 letters and digits, with - _ + . or spaces "
-            "between them"
+            f"{quote_input(name)} cannot name a file: use up to 60 letters and digits, with - _ + . or "
+            "spaces between them"
         )
     if name.casefold() in _RESERVED_NAMES:
         raise table.entries["name"].error(f"pqttlb draws a figure of its own as {name}: choose another name")
@@ -119,14 +119,14 @@ def _parse_metric(table: Table, kind: str) -> tuple[str, tuple[int, ...], str]:
     text = table.text("metric", "ttlb_ms").lower()
     if not (found := _METRIC.fullmatch(re.sub(r"[ -]", "_", text))):
         raise table.entries["metric"].error(
-            f"unknown metric {quoted(text)}: write handshake, ttfb or ttlb, then _ms, _increase_ms or "
+            f"unknown metric {quote_input(text)}: write handshake, ttfb or ttlb, then _ms, _increase_ms or "
             "_increase_pct"
         )
     entry = table.entries.get("percentiles")
     if found[2] and entry:
         raise entry.error(f"the metric already names p{found[2]}: keep one of the two")
     if found[2]:
-        entry = Entry(found[2], table.prefix + "metric")
+        entry = UnparsedValue(found[2], table.prefix + "metric")
     if kind == "cdf" and (entry or found[3]):
         raise (entry or table.entries["metric"]).error(
             "a CDF shows all of a time, and takes no percentile or increase: use another kind"
@@ -134,8 +134,8 @@ def _parse_metric(table: Table, kind: str) -> tuple[str, tuple[int, ...], str]:
     return found[1], _parse_percentiles(entry) if entry else (), found[3] or ""
 
 
-def _parse_percentiles(entry: Entry) -> tuple[int, ...]:
-    texts = (re.sub(r"^p|%$", "", text.lower()) for text in entry.texts())
+def _parse_percentiles(entry: UnparsedValue) -> tuple[int, ...]:
+    texts = (re.sub(r"^p|%$", "", text.lower()) for text in entry.comma_separated_texts())
     return tuple(sorted({entry.parse(_PERCENT, text) for text in texts}))
 
 
@@ -143,13 +143,15 @@ def _parse_dimension(table: Table, dimension: str) -> tuple[str, ...]:
     if (entry := table.entries.get(dimension)) is None:
         return ()
     return tuple(
-        dict.fromkeys(_parse_axis_key(entry, text, [*CELL_KEYS, PERCENTILE]) for text in entry.texts())
+        dict.fromkeys(
+            _parse_axis_key(entry, text, [*CELL_KEYS, PERCENTILE]) for text in entry.comma_separated_texts()
+        )
     )
 
 
-def _parse_axis_key(entry: Entry, text: str, known: Iterable[str]) -> str:
+def _parse_axis_key(entry: UnparsedValue, text: str, known: Iterable[str]) -> str:
     if (key := normalise_key(text)) not in known:
-        raise entry.error(f"unknown axis {quoted(text)}: {suggestion(key, known)}")
+        raise entry.error(f"unknown axis {quote_input(text)}: {did_you_mean(key, known)}")
     return key
 
 

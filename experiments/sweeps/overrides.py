@@ -9,8 +9,8 @@ from typing import cast
 from ..errors import InputError
 from ..values.axes import AXES, AXIS_BY_KEY, PAYLOAD, PROFILE_AXES, SETTINGS
 from ..values.flags import absolute_path, split_commas
-from ..values.quantities import quoted
-from ..values.table import Entry, Table, find_name, normalise_key
+from ..values.quantities import quote_input
+from ..values.table import Table, UnparsedValue, match_known_name, normalise_key
 from .sweep import Sweep
 
 _FLAG_BY_KEY = {setting.key: setting.flag for setting in (*SETTINGS, *AXES)}
@@ -34,12 +34,16 @@ def apply_overrides(top: Table, overrides: Mapping[str, object]) -> None:
     in its one table.
     """
     plain = {normalise_key(key): value for key, value in overrides.items() if "." not in key}
-    if not top.entries.get("tls", Entry({}, "")).value:
+    if not top.entries.get("tls", UnparsedValue({}, "")).value:
         # If flags set a profile's keys, the two default profiles would differ less or not at all, so there is
         # only one.
-        top.entries["tls"] = Entry({"tls": {}} if _PROFILE_KEYS & plain.keys() else _DEFAULT_PROFILES, "tls")
+        top.entries["tls"] = UnparsedValue(
+            {"tls": {}} if _PROFILE_KEYS & plain.keys() else _DEFAULT_PROFILES, "tls"
+        )
     for key, value in plain.items():
-        _set_everywhere(top, key, Entry(_as_file_value(key, value), _FLAG_BY_KEY.get(key, f"--set {key}")))
+        _set_key_in_all_tables(
+            top, key, UnparsedValue(_flag_to_toml_value(key, value), _FLAG_BY_KEY.get(key, f"--set {key}"))
+        )
     for path, value in overrides.items():
         if "." in path:
             _set_dotted_key(top, path, value)
@@ -55,7 +59,7 @@ def check_overrides_applied(sweep: Sweep, overrides: Mapping[str, object]) -> No
             )
 
 
-def _as_file_value(key: str, value: object) -> object:
+def _flag_to_toml_value(key: str, value: object) -> object:
     """Converts a flag's value to what a sweep file would hold.
 
     A path is made absolute, because one in a flag starts at the working directory and one in a file at that
@@ -88,8 +92,8 @@ def _refuse_ambiguous_commas(key: str, text: str) -> None:
     """Refuses a comma that could be a decimal or thousands separator as well as a separator of two values."""
     if found := _COMMA_IN_NUMBER.search(text):
         raise InputError(
-            f"{_FLAG_BY_KEY[key]}: {quoted(found[0])} has a comma in a number: write decimals with a point "
-            "and thousands with no separator, or give each of two values its unit"
+            f"{_FLAG_BY_KEY[key]}: {quote_input(found[0])} has a comma in a number: write decimals with "
+            "a point and thousands with no separator, or give each of two values its unit"
         )
     if found := (_ZERO_COMMA_IN_PAYLOAD if key == PAYLOAD.key else _ZERO_COMMA).search(text):
         one, two = f"0.{found[1]}", f"0{found[1].lstrip('0123456789')},{found[1]}"
@@ -98,11 +102,12 @@ def _refuse_ambiguous_commas(key: str, text: str) -> None:
     else:
         return
     raise InputError(
-        f"{_FLAG_BY_KEY[key]}: {quoted(found[0])} is ambiguous: write {one} for one value, or {two} for two"
+        f"{_FLAG_BY_KEY[key]}: {quote_input(found[0])} is ambiguous: "
+        f"write {one} for one value, or {two} for two"
     )
 
 
-def _set_everywhere(top: Table, key: str, entry: Entry) -> None:
+def _set_key_in_all_tables(top: Table, key: str, entry: UnparsedValue) -> None:
     if key == "figure":
         raise entry.error("figures have no flags: give them to `report --figures FILE`")
     if key == "budget":
@@ -123,4 +128,6 @@ def _set_dotted_key(top: Table, path: str, value: object) -> None:
     if not name or section not in ("tls", "link", "grid"):
         raise InputError(f"{origin}: write tls.NAME.KEY, link.NAME.KEY or grid.NUMBER.KEY")
     tables = top.numbered_tables(section) if section == "grid" else top.named_tables(section)
-    tables[find_name(name, tables, origin)].entries[key] = Entry(_as_file_value(key, value), origin)
+    tables[match_known_name(name, tables, origin)].entries[key] = UnparsedValue(
+        _flag_to_toml_value(key, value), origin
+    )

@@ -35,7 +35,7 @@ _DEPENDENT_DEFAULTS = {
 
 
 @dataclass(frozen=True)
-class NamedTable:
+class ProfileOrLinkTable:
     """A `[tls.NAME]` profile or a `[link.NAME]` link of a sweep file."""
 
     name: str
@@ -59,7 +59,7 @@ class _CellGroup:
     """
 
     link_name: str
-    profile: NamedTable
+    profile: ProfileOrLinkTable
     choices: ValuesByAxis
 
     def apply_dependent_defaults(self, values: dict[Axis[Any], Any]) -> None:
@@ -88,8 +88,8 @@ class Sweep:
     placement: str
     choices: ValuesByAxis
     """The values that the top level of the file gives for each axis."""
-    profiles: tuple[NamedTable, ...]
-    links: tuple[NamedTable, ...]
+    profiles: tuple[ProfileOrLinkTable, ...]
+    links: tuple[ProfileOrLinkTable, ...]
     grids: tuple[Grid, ...]
     figures: tuple[Figure, ...]
     budgets: tuple[Budget, ...]
@@ -126,13 +126,15 @@ class Sweep:
         """
         first = next(cell for profile in self.profiles for cell in self.cells if cell.profile == profile.name)
         found = {
-            cell.comparison_key: cell
+            cell.key_without_profile: cell
             for cell in self.cells
             if (cell.profile, cell.variant) == (first.profile, first.variant)
         }
-        return {cell: found[cell.comparison_key] for cell in self.cells if cell.comparison_key in found}
+        return {
+            cell: found[cell.key_without_profile] for cell in self.cells if cell.key_without_profile in found
+        }
 
-    def origin(self, cell: Cell, axis: Axis[Any]) -> str:
+    def where_value_was_set(self, cell: Cell, axis: Axis[Any]) -> str:
         """Returns the file and key, or the flag, that gave the cell its value for this axis."""
         names = (cell.link_name, cell.profile)
         choices = [b.choices[axis] for b in self._cell_groups() if (b.link_name, b.profile.name) == names]
@@ -165,7 +167,7 @@ class Sweep:
             for choice in cell_group.choices.values()
         }
 
-    def _variant_axes(self, profile: NamedTable) -> tuple[Axis[Any], ...]:
+    def _variant_axes(self, profile: ProfileOrLinkTable) -> tuple[Axis[Any], ...]:
         listed = {axis for axis, choice in profile.choices.items() if choice.listed}
         listed.update(axis for grid in self.grids if profile.name in grid.profiles for axis in grid.choices)
         return tuple(axis for axis in PROFILE_AXES if axis in listed)
@@ -177,7 +179,7 @@ class Sweep:
     def _cell_groups(self) -> Iterator[_CellGroup]:
         for grid in self._grids():
             links, profiles = (
-                _tables_named(self.links, grid.links) or [NamedTable("", "", {})],
+                _tables_named(self.links, grid.links) or [ProfileOrLinkTable("", "", {})],
                 _tables_named(self.profiles, grid.profiles),
             )
             for link, profile in itertools.product(links, profiles):
@@ -203,6 +205,6 @@ class Sweep:
         return list(self._cell_groups())
 
 
-def _tables_named(tables: Iterable[NamedTable], names: Iterable[str]) -> list[NamedTable]:
+def _tables_named(tables: Iterable[ProfileOrLinkTable], names: Iterable[str]) -> list[ProfileOrLinkTable]:
     wanted = set(names)
     return [table for table in tables if table.name in wanted]

@@ -24,7 +24,7 @@ def estimated_segments(cell: Cell) -> float:
 
 def estimated_cpu_s(cell: Cell) -> float:
     # A resumed handshake needs an earlier connection, to get its session ticket.
-    connections = (1 + (cell[axes.HANDSHAKE] == "resumed")) * cell.server().connections_per_sample
+    connections = (1 + (cell[axes.HANDSHAKE] == "resumed")) * cell.server().cpu_cost_multiplier
     return _CPU_S_PER_CONNECTION * connections + _CPU_S_PER_SEGMENT * estimated_segments(cell)
 
 

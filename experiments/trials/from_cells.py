@@ -9,11 +9,11 @@ from pathlib import Path
 
 from ...testbed.profile import CertificateSpec, Profile, TlsSettings
 from ...testbed.traces import CaptureLevel
-from ...testbed.trial import Link, Tcp, Trial, window_limit_bytes
+from ...testbed.trial import Link, TcpSettings, Trial, window_limit_bytes
 from ..cells.cell import Cell
 from ..sweeps.sweep import Sweep
 from ..values import axes
-from ..values.references import Reference
+from ..values.commands_and_paths import CommandOrPath
 from .cost_estimates import estimated_segments
 from .timeouts import timeout_ns
 
@@ -38,8 +38,8 @@ def link_of(cell: Cell) -> Link:
 
 
 @lru_cache(maxsize=4096)
-def tcp_of(cell: Cell) -> Tcp:
-    return Tcp(
+def tcp_settings_of(cell: Cell) -> TcpSettings:
+    return TcpSettings(
         initcwnd=cell[axes.INITCWND],
         client_initcwnd=cell[axes.CLIENT_INITCWND],
         client_initrwnd=cell[axes.CLIENT_INITRWND],
@@ -49,7 +49,7 @@ def tcp_of(cell: Cell) -> Tcp:
     )
 
 
-def path_of(sweep: Sweep, path: Reference | None) -> Path | None:
+def resolve_sweep_path(sweep: Sweep, path: CommandOrPath | None) -> Path | None:
     return path and sweep.folder / os.path.expanduser(path.text)  # noqa: PTH111
 
 
@@ -66,15 +66,17 @@ def profile_of(sweep: Sweep, cell: Cell) -> Profile:
         signature=cell[axes.SIGNATURE],
         chain_bytes=cell[axes.CHAIN],
         issuers=cell[axes.ISSUERS],
-        chain_file=path_of(sweep, cell[axes.CHAIN_FILE]),
-        key_file=path_of(sweep, cell[axes.KEY_FILE]),
+        chain_file=resolve_sweep_path(sweep, cell[axes.CHAIN_FILE]),
+        key_file=resolve_sweep_path(sweep, cell[axes.KEY_FILE]),
         client_signature=cell[axes.CLIENT_SIGNATURE],
         client_chain_bytes=cell[axes.CLIENT_CHAIN],
     )
-    return Profile(tls, certificates, path_of(sweep, cell[axes.ENDPOINT]), cell.server(sweep.folder))
+    return Profile(
+        tls, certificates, resolve_sweep_path(sweep, cell[axes.ENDPOINT]), cell.server(sweep.folder)
+    )
 
 
-def is_random(cell: Cell) -> bool:
+def has_loss_or_jitter(cell: Cell) -> bool:
     return link_of(cell).is_random
 
 
@@ -86,7 +88,10 @@ def _capture_level(sweep: Sweep, cell: Cell, sample: int, captures: int) -> Capt
         return CaptureLevel.FRAMES
     affordable = int(_MAX_TRACED_SEGMENTS / len(sweep.cells) / estimated_segments(cell))
     traced = max(
-        1, min(MAX_TRACED_SAMPLES if is_random(cell) else _TRACED_SAMPLES_WITHOUT_RANDOMNESS, affordable)
+        1,
+        min(
+            MAX_TRACED_SAMPLES if has_loss_or_jitter(cell) else _TRACED_SAMPLES_WITHOUT_RANDOMNESS, affordable
+        ),
     )
     return (
         CaptureLevel.HEADERS
@@ -98,10 +103,10 @@ def _capture_level(sweep: Sweep, cell: Cell, sample: int, captures: int) -> Capt
 def trial_of(sweep: Sweep, cell: Cell, sample: int, captures: int = 0) -> Trial:
     # The seed depends on the cell and the sample's number, not on when or where the sample runs, so a
     # repeated sample meets the same losses.
-    digest = hashlib.sha256(repr((sweep.seed, cell.seed_key, sample)).encode()).digest()
+    digest = hashlib.sha256(repr((sweep.seed, cell.random_seed_text, sample)).encode()).digest()
     return Trial(
         link=link_of(cell),
-        tcp=tcp_of(cell),
+        tcp=tcp_settings_of(cell),
         profile=profile_of(sweep, cell),
         payload_bytes=cell[axes.PAYLOAD],
         timeout_ns=timeout_ns(sweep, cell),

@@ -12,19 +12,21 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..sweeps.sweep import Sweep
-from ..values.axes import ENDPOINT, REFERENCE_AXES, SERVER_COMMAND, Axis
-from ..values.references import Reference, shell_words
-from .from_cells import path_of
+from ..values.axes import COMMAND_AND_PATH_AXES, ENDPOINT, SERVER_COMMAND, Axis
+from ..values.commands_and_paths import CommandOrPath, shell_words
+from .from_cells import resolve_sweep_path
 
 
-def missing_reference_flags(
-    sweep: Sweep, axes: Iterable[Axis[Reference | None]] = REFERENCE_AXES
+def flags_for_missing_commands_and_paths(
+    sweep: Sweep, axes: Iterable[Axis[CommandOrPath | None]] = COMMAND_AND_PATH_AXES
 ) -> list[str]:
     """Returns the flags that would supply the commands and paths that a sweep from stored results lacks."""
     flags: list[str] = []
     for axis in axes:
         profiles = {
-            cell.profile: None for cell in sweep.cells if (reference := cell[axis]) and not reference.text
+            cell.profile: None
+            for cell in sweep.cells
+            if (command_or_path := cell[axis]) and not command_or_path.text
         }
         placeholder = "PATH" if axis.is_path else "COMMAND"
         if profiles and len({cell[axis] for cell in sweep.cells}) == 1:
@@ -34,8 +36,10 @@ def missing_reference_flags(
     return flags
 
 
-def check_references_given(sweep: Sweep, axes: Iterable[Axis[Reference | None]] = REFERENCE_AXES) -> None:
-    if flags := missing_reference_flags(sweep, axes):
+def check_commands_and_paths_given(
+    sweep: Sweep, axes: Iterable[Axis[CommandOrPath | None]] = COMMAND_AND_PATH_AXES
+) -> None:
+    if flags := flags_for_missing_commands_and_paths(sweep, axes):
         raise InputError(
             "results hold no command or path, and nothing stored is run: name the sweep file that has them, "
             f"or give {' '.join(flags)}"
@@ -45,17 +49,19 @@ def check_references_given(sweep: Sweep, axes: Iterable[Axis[Reference | None]] 
 def describe_programs(sweep: Sweep) -> list[str]:
     """Returns one line for each program that a run of the sweep would start."""
     servers = (cell.server(sweep.folder).description for cell in sweep.cells)
-    builds = (f"endpoint: {path}" for cell in sweep.cells if (path := path_of(sweep, cell[ENDPOINT])))
+    builds = (
+        f"endpoint: {path}" for cell in sweep.cells if (path := resolve_sweep_path(sweep, cell[ENDPOINT]))
+    )
     return list(dict.fromkeys(filter(None, (*servers, *builds))))
 
 
 def describe_public_names(sweep: Sweep) -> list[str]:
     """Returns one line for each command or path that the results store under another name."""
-    references = dict.fromkeys((axis, cell[axis]) for cell in sweep.cells for axis in REFERENCE_AXES)
+    given = dict.fromkeys((axis, cell[axis]) for cell in sweep.cells for axis in COMMAND_AND_PATH_AXES)
     return [
-        f"The results know the {axis.key} {reference.text} as {reference.public}."
-        for axis, reference in references
-        if reference and reference.public != reference.text
+        f"The results know the {axis.key} {command_or_path.text} as {command_or_path.public}."
+        for axis, command_or_path in given
+        if command_or_path and command_or_path.public != command_or_path.text
     ]
 
 
@@ -67,7 +73,7 @@ def program_digests(sweep: Sweep) -> dict[str, list[str]]:
     for cell in sweep.cells:
         if command := cell[SERVER_COMMAND]:
             files[command.public] = _files_run_by(command.text, sweep.folder)
-        if path := path_of(sweep, cell[ENDPOINT]):
+        if path := resolve_sweep_path(sweep, cell[ENDPOINT]):
             files[str(cell[ENDPOINT])] = [path]
     return {name: sorted(set(_file_digests(paths))) for name, paths in files.items()}
 

@@ -13,7 +13,7 @@ from ...testbed.certificates.factory import ChainFactory
 from ...testbed.chains import Chains, Flight
 from ...testbed.errors import ProfileError
 from ...testbed.peers.in_memory_handshake import InMemoryHandshake, open_in_memory_handshake
-from ...testbed.peers.stacks import check_stack
+from ...testbed.peers.stacks import check_stack_supports_profile
 from ...testbed.profile import Profile
 from ..cells.cell import Cell
 from ..cells.chain_info import ChainInfo
@@ -21,7 +21,7 @@ from ..errors import InputError
 from ..sweeps.sweep import Sweep
 from ..values.axes import AXIS_BY_KEY, CHAIN_FILE, KEY_FILE
 from .from_cells import profile_of
-from .programs import check_references_given
+from .programs import check_commands_and_paths_given
 
 # The length of an ECDSA signature varies by up to this much. An additional TLS record would add 22 bytes, so
 # the two cannot be confused.
@@ -32,27 +32,29 @@ class SweepChains:
     """The certificate chains of all profiles of one sweep. Each is built on first use."""
 
     def __init__(self, sweep: Sweep) -> None:
-        check_references_given(sweep, (CHAIN_FILE, KEY_FILE))
+        check_commands_and_paths_given(sweep, (CHAIN_FILE, KEY_FILE))
         self._sweep, self._factory = sweep, ChainFactory()
         self.profiles = {cell: profile_of(sweep, cell) for cell in sweep.cells}
         self._cells = {profile: cell for cell, profile in reversed(self.profiles.items())}
         self.chains = cache(self._build_chains)
 
     def _build_chains(self, profile: Profile) -> Chains:
-        """Builds a profile's chains. A failure is an InputError for a profile of the sweep, and a
-        ProfileError for any other.
+        """Builds a profile's certificate chains, and checks that its TLS library supports them.
+
+        If the user wrote the profile, a failure becomes an InputError that names the file and key at fault.
+        If pqttlb derived it, to try another chain size, the ProfileError is left for the caller to handle.
         """
         try:
-            check_stack(profile, chains := self._factory.chains(profile.certificates))
+            check_stack_supports_profile(profile, chains := self._factory.chains(profile.certificates))
         except ProfileError as error:
             if profile not in self._cells:
                 raise
             raise InputError(
-                f"{self._sweep.origin(self._cells[profile], AXIS_BY_KEY[error.key])}: {error}"
+                f"{self._sweep.where_value_was_set(self._cells[profile], AXIS_BY_KEY[error.key])}: {error}"
             ) from None
         return chains
 
-    def notes(self) -> list[str]:
+    def chain_file_notes(self) -> list[str]:
         """Returns notes on how each chain file was interpreted. They name the user's certificates, so they
         are never stored.
         """
@@ -72,7 +74,7 @@ class SweepChains:
                 profile
             )
         found: dict[Profile, ChainInfo] = {}
-        with self.open_handshaker() as handshake_info:
+        with self.open_handshake_runner() as handshake_info:
             for family in families.values():
                 found |= _interpolate_padded_chains(
                     sorted(family, key=lambda profile: profile.certificates.chain_bytes or 0), handshake_info
@@ -80,20 +82,20 @@ class SweepChains:
         return {cell: found[profile] for cell, profile in self.profiles.items()}
 
     @contextmanager
-    def open_handshaker(self) -> Generator[Callable[[Profile], ChainInfo]]:
+    def open_handshake_runner(self) -> Generator[Callable[[Profile], ChainInfo]]:
         """Yields a function that runs a profile's handshake in memory, and returns what it learnt about the
         chains.
         """
         with open_in_memory_handshake(installed_binaries().endpoint) as handshake:
-            yield cache(partial(self._handshake, handshake=handshake))
+            yield cache(partial(self._handshake_in_memory, handshake=handshake))
 
-    def _handshake(self, profile: Profile, handshake: InMemoryHandshake) -> ChainInfo:
+    def _handshake_in_memory(self, profile: Profile, handshake: InMemoryHandshake) -> ChainInfo:
         chains = self.chains(profile)
         if not isinstance(flights := handshake(profile, chains), str):
-            return ChainInfo.of(chains, flights)
+            return ChainInfo.from_chains(chains, flights)
         if not profile.certificates.chain_file or profile not in self._cells:
             # The run goes ahead, and each sample of this profile will record why its handshake failed.
-            return ChainInfo.of(chains)
+            return ChainInfo.from_chains(chains)
         if not chains.server.is_stand_in:
             can_copy = set(chains.server.algorithms) <= KEY_GENERATORS.keys()
             remedy = "leave key_file out" if can_copy else 'set signature = "ECDSA-P256"'
@@ -102,7 +104,7 @@ class SweepChains:
             remedy = 'its leaf is also an authority, so set stack = "s2n-tls"'
         else:
             remedy = "give the chain of a TLS server, whose leaf is for serverAuth"
-        origin = self._sweep.origin(self._cells[profile], CHAIN_FILE)
+        origin = self._sweep.where_value_was_set(self._cells[profile], CHAIN_FILE)
         stack, path = profile.tls.stack, profile.certificates.chain_file
         raise InputError(f"{origin}: {stack} does not accept {path} ({flights}): {remedy}")
 
@@ -133,7 +135,7 @@ def _interpolate_padded_chains(
             family[middle:], handshake_info
         )
 
-    def padded(size_bytes: int) -> ChainInfo:
+    def chain_info_at_size(size_bytes: int) -> ChainInfo:
         more_bytes = size_bytes - small.chain_bytes
         flights = zip(small.flights, has_chain, strict=True)
         grown = tuple(
@@ -142,4 +144,4 @@ def _interpolate_padded_chains(
         )
         return replace(small, chain_bytes=size_bytes, flights=grown)
 
-    return {profile: padded(profile.certificates.chain_bytes or 0) for profile in family}
+    return {profile: chain_info_at_size(profile.certificates.chain_bytes or 0) for profile in family}

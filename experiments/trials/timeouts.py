@@ -2,7 +2,7 @@
 
 from math import ceil, log2, sqrt
 
-from ...testbed.trial import Tcp
+from ...testbed.trial import TcpSettings
 from ..cells.cell import Cell
 from ..sweeps.sweep import Sweep
 from ..values import axes
@@ -37,7 +37,7 @@ def serialisation_s(cell: Cell, up_bytes: int, down_bytes: int) -> float:
     """Returns the serialisation delay of this much data. On a narrow uplink, the ACKs may take longer than
     the data.
     """
-    tcp, down_bps = Tcp(mtu=cell[axes.MTU]), cell[axes.BANDWIDTH]
+    tcp, down_bps = TcpSettings(mtu=cell[axes.MTU]), cell[axes.BANDWIDTH]
     frame_bytes, up_bps = tcp.segment_bytes + tcp.header_bytes, cell[axes.UPLINK] or down_bps
     segment_down_s = 8 * max(frame_bytes / down_bps, tcp.header_bytes / 2 / up_bps)
     return (down_bytes * segment_down_s + up_bytes * 8 * frame_bytes / up_bps) / tcp.segment_bytes

@@ -11,24 +11,24 @@ from ...testbed.lanes.jitter import DISTRIBUTIONS
 from ...testbed.peers.stacks import STACKS
 from ...testbed.profile import is_post_quantum
 from ...testbed.trial import DEFAULT_MTU, DEFAULT_QUEUE_PACKETS
+from .commands_and_paths import COMMAND, FILE, PROGRAM_FILE, CommandOrPath
 from .quantities import (
     BURST_LENGTH,
+    CONGESTION_CONTROL_NAME,
     COUNT,
     DURATION,
     FRACTION,
-    KERNEL_NAME,
     RATE,
     SIZE,
     ValueType,
-    issuer_path,
-    names,
+    name_choice_type,
+    signature_list_type,
 )
-from .references import COMMAND, FILE, PROGRAM_FILE, Reference
 
 T = TypeVar("T")
 
 
-class Scope(Enum):
+class AxisScope(Enum):
     """Where an axis may be set in a sweep file. Any axis may also be set in a grid."""
 
     LINK = auto()
@@ -68,7 +68,7 @@ class Axis(Setting[T]):
     a cell.
     """
 
-    scope: Scope
+    scope: AxisScope
     title: str
     """The label for a figure's axis, with the unit if there is one."""
     phrase: str = "{}"
@@ -103,36 +103,42 @@ class Axis(Setting[T]):
 
 _SECOND = 10**9
 
-SAMPLES = Setting("samples", COUNT.within(1, 1_000_000), "200", "Connections for each cell")
+SAMPLES = Setting("samples", COUNT.restricted_to_range(1, 1_000_000), "200", "Connections for each cell")
 PRECISION = Setting(
     "precision",
-    FRACTION.within(0.0001, 0.5).or_none("off"),
+    FRACTION.restricted_to_range(0.0001, 0.5).with_word_for_none("off"),
     "off",
     "Stop a link short of its samples once TTLB p50, p75 and p90 are known this well",
 )
 SEED = Setting(
-    "seed", COUNT.within(0, 2**63 - 1), "1", "Decides the order of samples, and their loss and jitter"
+    "seed",
+    COUNT.restricted_to_range(0, 2**63 - 1),
+    "1",
+    "Decides the order of samples, and their loss and jitter",
 )
 MAX_TIMEOUT_NS = 3600 * _SECOND
 TIMEOUT = Setting(
     "timeout",
-    DURATION.within(10**6, MAX_TIMEOUT_NS).or_none("auto"),
+    DURATION.restricted_to_range(10**6, MAX_TIMEOUT_NS).with_word_for_none("auto"),
     "auto",
     "Time that one connection may take; auto is 60s, or longer where a cell needs it",
 )
 PLACEMENT = Setting(
-    "placement", names({"router": (), "sender": ()}), "router", "Where netem sits: router or sender"
+    "placement",
+    name_choice_type({"router": (), "sender": ()}),
+    "router",
+    "Where netem sits: router or sender",
 )
 
-_RATE = RATE.within(1000, 100 * 10**9)
-_WINDOW = COUNT.within(1, 1000)
+_RATE = RATE.restricted_to_range(1000, 100 * 10**9)
+_WINDOW = COUNT.restricted_to_range(1, 1000)
 
 RTT = Axis(
     "rtt",
-    DURATION.within(0, 60 * _SECOND),
+    DURATION.restricted_to_range(0, 60 * _SECOND),
     "35ms",
     "Round-trip time, half each way",
-    Scope.LINK,
+    AxisScope.LINK,
     "RTT (ms)",
     column_suffix="_ms",
     unit=10**6,
@@ -140,10 +146,10 @@ RTT = Axis(
 )
 JITTER = Axis(
     "jitter",
-    DURATION.within(0, 2 * _SECOND),
+    DURATION.restricted_to_range(0, 2 * _SECOND),
     "0ms",
     "Variation of the delay, drawn for each packet, each way",
-    Scope.LINK,
+    AxisScope.LINK,
     "Jitter (ms)",
     "{} jitter",
     column_suffix="_ms",
@@ -152,10 +158,10 @@ JITTER = Axis(
 )
 JITTER_DISTRIBUTION = Axis(
     "jitter_distribution",
-    names(dict.fromkeys(DISTRIBUTIONS, ())),
+    name_choice_type(dict.fromkeys(DISTRIBUTIONS, ())),
     "normal",
     "Shape of the jitter",
-    Scope.LINK,
+    AxisScope.LINK,
     "Jitter distribution",
     examples=("normal", "pareto"),
 )
@@ -164,7 +170,7 @@ BANDWIDTH = Axis(
     _RATE,
     "100Mbit",
     "Rate each way, counting whole Ethernet frames",
-    Scope.LINK,
+    AxisScope.LINK,
     "Bandwidth (Mbit/s)",
     column_suffix="_bps",
     unit=10**6,
@@ -172,10 +178,10 @@ BANDWIDTH = Axis(
 )
 UPLINK = Axis(
     "uplink",
-    _RATE.or_none("same"),
+    _RATE.with_word_for_none("same"),
     "same",
     "Rate from client to server, if not the bandwidth",
-    Scope.LINK,
+    AxisScope.LINK,
     "Uplink (Mbit/s)",
     "{} up",
     column_suffix="_bps",
@@ -187,7 +193,7 @@ LOSS = Axis(
     FRACTION,
     "0%",
     "Chance that a packet is lost, each way",
-    Scope.LINK,
+    AxisScope.LINK,
     "Loss (%)",
     "{} loss",
     unit=0.01,
@@ -198,7 +204,7 @@ LOSS_BURST = Axis(
     BURST_LENGTH,
     "1",
     "Mean run of losses, in packets; 1 makes them independent",
-    Scope.LINK,
+    AxisScope.LINK,
     "Mean run of losses (packets)",
     "runs of {}",
     unit=1,
@@ -206,10 +212,10 @@ LOSS_BURST = Axis(
 )
 QUEUE = Axis(
     "queue",
-    COUNT.within(1, 1_000_000),
+    COUNT.restricted_to_range(1, 1_000_000),
     str(DEFAULT_QUEUE_PACKETS),
     "Packets that can wait for the wire, each way",
-    Scope.LINK,
+    AxisScope.LINK,
     "Queue (packets)",
     "queue {}",
     unit=1,
@@ -217,10 +223,10 @@ QUEUE = Axis(
 )
 MTU = Axis(
     "mtu",
-    replace(SIZE, format=str).within(576, 16_000),
+    replace(SIZE, format=str).restricted_to_range(576, 16_000),
     str(DEFAULT_MTU),
     "Largest IP packet, in bytes",
-    Scope.LINK,
+    AxisScope.LINK,
     "MTU (bytes)",
     "MTU {}",
     unit=1,
@@ -228,10 +234,10 @@ MTU = Axis(
 )
 CONGESTION_CONTROL = Axis(
     "congestion_control",
-    KERNEL_NAME,
+    CONGESTION_CONTROL_NAME,
     "cubic",
     "TCP's congestion control, at both ends",
-    Scope.CONNECTION,
+    AxisScope.CONNECTION,
     "Congestion control",
     examples=("cubic", "reno"),
 )
@@ -240,7 +246,7 @@ CLIENT_INITCWND = Axis(
     _WINDOW,
     "10",
     "The client's initial congestion window, in segments",
-    Scope.CONNECTION,
+    AxisScope.CONNECTION,
     "Client initcwnd (segments)",
     "client initcwnd {}",
     unit=1,
@@ -248,10 +254,10 @@ CLIENT_INITCWND = Axis(
 )
 CLIENT_INITRWND = Axis(
     "client_initrwnd",
-    _WINDOW.or_none("kernel"),
+    _WINDOW.with_word_for_none("kernel"),
     "kernel",
     "The client's first receive window, in segments; the kernel's is 64 KiB",
-    Scope.CONNECTION,
+    AxisScope.CONNECTION,
     "Client initrwnd (segments)",
     "client initrwnd {}",
     unit=1,
@@ -262,7 +268,7 @@ INITCWND = Axis(
     _WINDOW,
     "10",
     "The server's initial congestion window, in segments",
-    Scope.CONNECTION,
+    AxisScope.CONNECTION,
     "initcwnd (segments)",
     "initcwnd {}",
     unit=1,
@@ -270,10 +276,10 @@ INITCWND = Axis(
 )
 PAYLOAD = Axis(
     "payload",
-    SIZE.within(0, 2**30),
+    SIZE.restricted_to_range(0, 2**30),
     "0B",
     "Size of the response body; with 0 there is no request. With a client certificate the default is 1B",
-    Scope.CONNECTION,
+    AxisScope.CONNECTION,
     "Payload (KiB)",
     "{} payload",
     column_suffix="_bytes",
@@ -305,8 +311,8 @@ SIGNATURES: dict[str, tuple[str, ...]] = {
     "ML-DSA-65": (),
     "ML-DSA-87": (),
 }
-_SIGNATURE = names(SIGNATURES)
-_CHAIN = SIZE.within(1, MAX_CHAIN_BYTES).or_none("natural")
+_SIGNATURE = name_choice_type(SIGNATURES)
+_CHAIN = SIZE.restricted_to_range(1, MAX_CHAIN_BYTES).with_word_for_none("natural")
 
 
 def _profile_axis(
@@ -315,14 +321,19 @@ def _profile_axis(
     """Declares an axis of a profile whose values are names. Its default is its first example."""
     title = key.replace("_", " ").capitalize()
     examples = (default_text, *examples)
-    return Axis(key, value_type, default_text, help_text, Scope.PROFILE, title, phrase, examples=examples)
+    return Axis(key, value_type, default_text, help_text, AxisScope.PROFILE, title, phrase, examples=examples)
 
 
 def _path_axis(
-    key: str, default_text: str, help_text: str, example: str, value_type: ValueType[Reference] = FILE
-) -> Axis[Reference | None]:
+    key: str, default_text: str, help_text: str, example: str, value_type: ValueType[CommandOrPath] = FILE
+) -> Axis[CommandOrPath | None]:
     axis = _profile_axis(
-        key, value_type.or_none(default_text), default_text, help_text, key.replace("_", " ") + " {}", example
+        key,
+        value_type.with_word_for_none(default_text),
+        default_text,
+        help_text,
+        key.replace("_", " ") + " {}",
+        example,
     )
     return replace(axis, is_path=True)
 
@@ -331,16 +342,18 @@ def _chain_axis(key: str, sender: str, phrase: str, title: str) -> Axis[int | No
     help_text = f"DER bytes of the certificates that the {sender} sends, padded to the byte"
     examples = ("natural", "20KiB")
     return Axis(
-        key, _CHAIN, "natural", help_text, Scope.PROFILE, title, phrase, "_bytes", 1024, examples=examples
+        key, _CHAIN, "natural", help_text, AxisScope.PROFILE, title, phrase, "_bytes", 1024, examples=examples
     )
 
 
 GROUP = _profile_axis(
-    "group", names(GROUPS), "x25519", "The key exchange", "{}", "X25519MLKEM768", "MLKEM1024"
+    "group", name_choice_type(GROUPS), "x25519", "The key exchange", "{}", "X25519MLKEM768", "MLKEM1024"
 )
 FALLBACK_GROUP = _profile_axis(
     "fallback_group",
-    names({name: aliases for name, aliases in GROUPS.items() if not is_post_quantum(name)}).or_none("none"),
+    name_choice_type(
+        {name: aliases for name, aliases in GROUPS.items() if not is_post_quantum(name)}
+    ).with_word_for_none("none"),
     "none",
     "A second, classical key share in the hello",
     "fallback {}",
@@ -348,7 +361,9 @@ FALLBACK_GROUP = _profile_axis(
 )
 HANDSHAKE = _profile_axis(
     "handshake",
-    names({"full": (), "resumed": ("resume", "resumption", "psk"), "retry": ("hrr", "HelloRetryRequest")}),
+    name_choice_type(
+        {"full": (), "resumed": ("resume", "resumption", "psk"), "retry": ("hrr", "HelloRetryRequest")}
+    ),
     "full",
     "full, resumed from a ticket, or with a retry of the hello",
     "{} handshake",
@@ -362,7 +377,7 @@ KEY_FILE = _path_axis(
 SIGNATURE = replace(
     _profile_axis(
         "signature",
-        _SIGNATURE.or_none("original"),
+        _SIGNATURE.with_word_for_none("original"),
         "ECDSA-P256",
         "The algorithm of the server's key; original is the chain file's own",
         "{}",
@@ -373,7 +388,7 @@ SIGNATURE = replace(
 )
 ISSUERS = _profile_axis(
     "issuers",
-    issuer_path(_SIGNATURE, MAX_ISSUERS).or_none("same"),
+    signature_list_type(_SIGNATURE, MAX_ISSUERS).with_word_for_none("same"),
     "same",
     'The algorithms above the leaf, up to the root, as in "ML-DSA-65 > ML-DSA-87"',
     "issuers {}",
@@ -384,7 +399,7 @@ CLIENT_CHAIN = _chain_axis("client_chain", "client", "{} client chain", "Client 
 CLIENT_SIGNATURE = replace(
     _profile_axis(
         "client_signature",
-        _SIGNATURE.or_none("none"),
+        _SIGNATURE.with_word_for_none("none"),
         "none",
         "The algorithm of the client's chain, for mutual TLS",
         "client {}",
@@ -394,7 +409,7 @@ CLIENT_SIGNATURE = replace(
 )
 CERTIFICATE_COMPRESSION = _profile_axis(
     "certificate_compression",
-    names({"zlib": (), "brotli": ()}).or_none("none"),
+    name_choice_type({"zlib": (), "brotli": ()}).with_word_for_none("none"),
     "none",
     "zlib or brotli, with rustls",
     "compression {}",
@@ -402,7 +417,7 @@ CERTIFICATE_COMPRESSION = _profile_axis(
 )
 STACK = _profile_axis(
     "stack",
-    names(dict.fromkeys(STACKS, ()) | {"s2n-tls": ("s2n",)}),
+    name_choice_type(dict.fromkeys(STACKS, ()) | {"s2n-tls": ("s2n",)}),
     "s2n-tls",
     "The TLS library: s2n-tls or rustls",
     "{}",
@@ -410,7 +425,7 @@ STACK = _profile_axis(
 )
 X25519 = _profile_axis(
     "x25519",
-    names({"aws-lc": (), "core": ("core25519",)}),
+    name_choice_type({"aws-lc": (), "core": ("core25519",)}),
     "aws-lc",
     "Whose code computes x25519, alone or in a hybrid: aws-lc, or this project's core",
     "x25519 by {}",
@@ -425,7 +440,7 @@ ENDPOINT = _path_axis(
 )
 SERVER_COMMAND = _profile_axis(
     "server_command",
-    COMMAND.or_none("built-in"),
+    COMMAND.with_word_for_none("built-in"),
     "built-in",
     "A shell command that runs your own HTTPS server",
     "server {}",
@@ -466,8 +481,13 @@ AXES: tuple[Axis[Any], ...] = (
 )
 AXIS_BY_KEY: dict[str, Axis[Any]] = {axis.key: axis for axis in AXES}
 AXIS_DEFAULTS: dict[Axis[Any], Any] = {axis: axis.default for axis in AXES}
-LINK_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is Scope.LINK)
-PROFILE_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is Scope.PROFILE)
-TOP_LEVEL_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is not Scope.PROFILE)
+LINK_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is AxisScope.LINK)
+PROFILE_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is AxisScope.PROFILE)
+TOP_LEVEL_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is not AxisScope.PROFILE)
 # The values of these axes are commands or paths, which results must not reveal.
-REFERENCE_AXES: tuple[Axis[Reference | None], ...] = (CHAIN_FILE, KEY_FILE, ENDPOINT, SERVER_COMMAND)
+COMMAND_AND_PATH_AXES: tuple[Axis[CommandOrPath | None], ...] = (
+    CHAIN_FILE,
+    KEY_FILE,
+    ENDPOINT,
+    SERVER_COMMAND,
+)

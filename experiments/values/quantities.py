@@ -43,17 +43,20 @@ class ValueType(Generic[T]):
     parse: Callable[[object], T]
     format: Callable[[T], str]
 
-    def within(self: "ValueType[Number]", minimum: Number, maximum: Number) -> "ValueType[Number]":
+    def restricted_to_range(
+        self: "ValueType[Number]", minimum: Number, maximum: Number
+    ) -> "ValueType[Number]":
         def parse(given: object) -> Number:
             if not minimum <= (value := self.parse(given)) <= maximum:
                 raise InputError(
-                    f"{quoted(given)} is out of range: use {self.format(minimum)} to {self.format(maximum)}"
+                    f"{quote_input(given)} is out of range: "
+                    f"use {self.format(minimum)} to {self.format(maximum)}"
                 )
             return value
 
         return replace(self, parse=parse)
 
-    def or_none(self: Self, word: str) -> "ValueType[T | None]":
+    def with_word_for_none(self: Self, word: str) -> "ValueType[T | None]":
         """Returns the same type, extended by a word such as "auto" that stands for None."""
         return ValueType(
             lambda given: None if str(given).strip().lower() == word else self.parse(given),
@@ -61,7 +64,7 @@ class ValueType(Generic[T]):
         )
 
 
-def quoted(given: object, maximum: int = 60) -> str:
+def quote_input(given: object, maximum: int = 60) -> str:
     """Quotes a user's value for a message. The text is shortened, and its control characters are escaped."""
     text = '"' + repr(given)[1:-1] + '"' if isinstance(given, str) else repr(given)
     return text if len(text) <= maximum else text[: maximum - 3] + "..."
@@ -73,60 +76,62 @@ def _split_number_and_unit(given: object, example: str) -> tuple[Decimal, str]:
         return Decimal(match[1]), match[2]
     if isinstance(given, str) and re.search(r"\d,\d", text):
         raise InputError(
-            f"{quoted(given)} has a comma in a number: write decimals with a point, thousands with no "
+            f"{quote_input(given)} has a comma in a number: write decimals with a point, thousands with no "
             "separator, and several values as a list in [ ]"
         )
     if isinstance(given, str) and "," in text:
-        raise InputError(f'{quoted(given)} holds several values: write them as a list, ["…", "…"]')
-    raise InputError(f"cannot read {quoted(given)}: write it like {example}")
+        raise InputError(f'{quote_input(given)} holds several values: write them as a list, ["…", "…"]')
+    raise InputError(f"cannot read {quote_input(given)}: write it like {example}")
 
 
-def _as_decimal(number: Decimal) -> str:
+def _format_decimal(number: Decimal) -> str:
     return f"{number.normalize():f}"
 
 
-def _ambiguity(given: object, *readings: str) -> InputError:
-    return InputError(f"{quoted(given)} is ambiguous: write " + " or ".join(f'"{text}"' for text in readings))
+def _ambiguous_value_error(given: object, *readings: str) -> InputError:
+    return InputError(
+        f"{quote_input(given)} is ambiguous: write " + " or ".join(f'"{text}"' for text in readings)
+    )
 
 
-def _refuse_thousands_point(given: object, number: Decimal, unit: str) -> None:
+def _refuse_dot_as_thousands_separator(given: object, number: Decimal, unit: str) -> None:
     """Refuses a whole number written like 10.000, which in much of the world means ten thousand."""
     if number.as_tuple().exponent == -3 and number == int(number):
-        raise _ambiguity(given, f"{int(number * 1000)}{unit}", f"{int(number)}{unit}")
+        raise _ambiguous_value_error(given, f"{int(number * 1000)}{unit}", f"{int(number)}{unit}")
 
 
 def _parse_duration_ns(given: object) -> int:
     number, unit = _split_number_and_unit(given, '"35ms"')
     if not unit and number:
-        raise _ambiguity(given, f"{_as_decimal(number)}ms", f"{_as_decimal(number)}s")
+        raise _ambiguous_value_error(given, f"{_format_decimal(number)}ms", f"{_format_decimal(number)}s")
     if unit and unit.lower() not in _NS_PER_UNIT:
-        raise InputError(f"{quoted(given)} has no unit of time: use us, ms, s or min")
+        raise InputError(f"{quote_input(given)} has no unit of time: use us, ms, s or min")
     return round(number * _NS_PER_UNIT.get(unit.lower(), 0))
 
 
 def _format_duration(ns: int) -> str:
-    return f"{ns // 10**9}s" if ns and ns % 10**9 == 0 else _as_decimal(Decimal(ns) / 10**6) + "ms"
+    return f"{ns // 10**9}s" if ns and ns % 10**9 == 0 else _format_decimal(Decimal(ns) / 10**6) + "ms"
 
 
 def _parse_rate_bps(given: object) -> int:
     number, unit = _split_number_and_unit(given, '"100Mbit"')
     if not unit and number:
-        raise _ambiguity(given, f"{_as_decimal(number)}Mbit", f"{_as_decimal(number)}bit")
+        raise _ambiguous_value_error(given, f"{_format_decimal(number)}Mbit", f"{_format_decimal(number)}bit")
     # In a rate, letter case matters: Mb is megabits, while MB and MBps are megabytes.
     if match := re.fullmatch(r"([kKMG])b(/s)?", unit):
         unit = match[1] + "bit"
     if match := re.fullmatch(r"([kKmMgG]?)(Bps|[bB](/[sS])?)|([kKmMgG])", unit):
         bits = round(number * _SI_PREFIXES[(match[1] or match[4] or "").lower()])
-        raise _ambiguity(given, _format_rate(bits), _format_rate(8 * bits))
+        raise _ambiguous_value_error(given, _format_rate(bits), _format_rate(8 * bits))
     if unit and unit.lower() not in _BPS_PER_UNIT:
-        raise InputError(f"{quoted(given)} has no unit of bandwidth: use kbit, Mbit or Gbit")
+        raise InputError(f"{quote_input(given)} has no unit of bandwidth: use kbit, Mbit or Gbit")
     return round(number * _BPS_PER_UNIT.get(unit.lower(), 0))
 
 
 def _format_rate(bps: int) -> str:
     units = {"Gbit": 10**9, "Mbit": 10**6, "kbit": 10**3}
     return next(
-        (_as_decimal(Decimal(bps) / scale) + unit for unit, scale in units.items() if bps >= scale),
+        (_format_decimal(Decimal(bps) / scale) + unit for unit, scale in units.items() if bps >= scale),
         f"{bps}bit",
     )
 
@@ -134,64 +139,70 @@ def _format_rate(bps: int) -> str:
 def _parse_size_bytes(given: object) -> int:
     number, unit = _split_number_and_unit(given, '"200KiB"')
     if unit.lower() in ("k", "m", "g"):
-        raise _ambiguity(given, f"{_as_decimal(number)}{unit.upper()}iB", f"{_as_decimal(number)}{unit}B")
+        raise _ambiguous_value_error(
+            given, f"{_format_decimal(number)}{unit.upper()}iB", f"{_format_decimal(number)}{unit}B"
+        )
     # Kb, Mb and Gb usually mean bits, but people also write them for bytes.
     if unit in ("Kb", "Mb", "Gb"):
         scale = _SI_PREFIXES[unit[0].lower()]
-        raise _ambiguity(given, _format_size(round(number * scale)), _format_size(round(number * scale / 8)))
+        raise _ambiguous_value_error(
+            given, _format_size(round(number * scale)), _format_size(round(number * scale / 8))
+        )
     if (scale := _BYTES_PER_UNIT.get(unit.lower())) is None:
-        raise InputError(f"{quoted(given)} has no unit of size: use B, kB, KiB, MB or MiB")
+        raise InputError(f"{quote_input(given)} has no unit of size: use B, kB, KiB, MB or MiB")
     if scale == 1:
-        _refuse_thousands_point(given, number, "B")
+        _refuse_dot_as_thousands_separator(given, number, "B")
     if scale == 1 and number != int(number):
-        raise InputError(f'{quoted(given)} is not a whole number of bytes: give a unit, as in "2.5KiB"')
+        raise InputError(f'{quote_input(given)} is not a whole number of bytes: give a unit, as in "2.5KiB"')
     return round(number * scale)
 
 
 def _format_size(size: int) -> str:
     for unit, scale in _SIZE_UNITS.items():
         if size >= scale and size % (512 if unit == "KiB" else scale) == 0:
-            return _as_decimal(Decimal(size) / scale) + unit
+            return _format_decimal(Decimal(size) / scale) + unit
     return f"{size}B"
 
 
 def _parse_fraction(given: object) -> float:
     number, unit = _split_number_and_unit(given, '"3%"')
     if not unit and 0 < number <= 1:
-        raise _ambiguity(given, f"{_as_decimal(number)}%", f"{_as_decimal(number * 100)}%")
+        raise _ambiguous_value_error(
+            given, f"{_format_decimal(number)}%", f"{_format_decimal(number * 100)}%"
+        )
     if not unit and 1 < number <= 100:
-        raise InputError(f'{quoted(given)} has no unit: write "{_as_decimal(number)}%"')
+        raise InputError(f'{quote_input(given)} has no unit: write "{_format_decimal(number)}%"')
     if unit not in ("", "%") or not 0 <= number <= 100:
-        raise InputError(f"{quoted(given)} is out of range: use 0% to 100%")
+        raise InputError(f"{quote_input(given)} is out of range: use 0% to 100%")
     return float(abs(number) / 100)
 
 
 def _parse_percent(given: object) -> float:
     number, unit = _split_number_and_unit(given, '"10%"')
     if unit != "%":
-        raise InputError(f'{quoted(given)} is not a percentage: write it like "10%"')
+        raise InputError(f'{quote_input(given)} is not a percentage: write it like "10%"')
     return float(number)
 
 
 def _parse_count(given: object) -> int:
     number, unit = _split_number_and_unit(given, "10")
     if not unit:
-        _refuse_thousands_point(given, number, "")
+        _refuse_dot_as_thousands_separator(given, number, "")
     if unit or number != int(number):
-        raise InputError(f"{quoted(given)} is not a whole number: write it like 10, with digits only")
+        raise InputError(f"{quote_input(given)} is not a whole number: write it like 10, with digits only")
     return int(number)
 
 
 def _parse_burst_length(given: object) -> float:
     number, unit = _split_number_and_unit(given, "3")
     if unit or not 1 <= number <= 1000:
-        raise InputError(f"{quoted(given)} is out of range: use a number of packets from 1 to 1000")
+        raise InputError(f"{quote_input(given)} is out of range: use a number of packets from 1 to 1000")
     return float(number)
 
 
-def _parse_kernel_name(given: object) -> str:
+def _parse_congestion_control_name(given: object) -> str:
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,14}", name := str(given).strip().lower()):
-        raise InputError(f"{quoted(given)} cannot be a name in the kernel: write it like cubic")
+        raise InputError(f"{quote_input(given)} cannot be a name in the kernel: write it like cubic")
     return name
 
 
@@ -199,22 +210,22 @@ def one_line(text: str) -> str:
     return text.replace("\n", " ").replace("\t", " ")
 
 
-def issuer_path(algorithm: ValueType[str], maximum: int) -> ValueType[tuple[str, ...]]:
+def signature_list_type(algorithm: ValueType[str], maximum: int) -> ValueType[tuple[str, ...]]:
     """Returns the type of a list of signature algorithms with `>` between them, as in "ML-DSA-65 >
     ML-DSA-87".
     """
 
     def parse(given: object) -> tuple[str, ...]:
         if "," in str(given):
-            raise InputError(f'{quoted(given)} has a comma: part the levels with >, as in "A > B"')
+            raise InputError(f'{quote_input(given)} has a comma: part the levels with >, as in "A > B"')
         if len(parts := re.split("-?>|→", str(given))) > maximum:
-            raise InputError(f"{quoted(given)} has {len(parts)} levels: use at most {maximum}")
+            raise InputError(f"{quote_input(given)} has {len(parts)} levels: use at most {maximum}")
         return tuple(algorithm.parse(part.strip()) for part in parts)
 
     return ValueType(parse, " > ".join)
 
 
-def names(aliases: Mapping[str, tuple[str, ...]]) -> ValueType[str]:
+def name_choice_type(aliases: Mapping[str, tuple[str, ...]]) -> ValueType[str]:
     """Returns the type of a choice among names. It accepts each name and its aliases, in any letter case and
     with any punctuation.
     """
@@ -228,7 +239,7 @@ def names(aliases: Mapping[str, tuple[str, ...]]) -> ValueType[str]:
         if (name := known.get(normalised(str(given)))) is None:
             # The message suggests no similar name, because the name most similar to mlkem512 or secp256k1 is
             # a different algorithm.
-            raise InputError(f"unknown name {quoted(given)}: choose from {', '.join(aliases)}")
+            raise InputError(f"unknown name {quote_input(given)}: choose from {', '.join(aliases)}")
         return name
 
     return ValueType(parse, str)
@@ -237,9 +248,9 @@ def names(aliases: Mapping[str, tuple[str, ...]]) -> ValueType[str]:
 DURATION = ValueType(_parse_duration_ns, _format_duration)
 RATE = ValueType(_parse_rate_bps, _format_rate)
 SIZE = ValueType(_parse_size_bytes, _format_size)
-FRACTION = ValueType(_parse_fraction, lambda fraction: _as_decimal(Decimal(repr(fraction)) * 100) + "%")
+FRACTION = ValueType(_parse_fraction, lambda fraction: _format_decimal(Decimal(repr(fraction)) * 100) + "%")
 COUNT = ValueType(_parse_count, str)
-BURST_LENGTH = ValueType(_parse_burst_length, lambda run: _as_decimal(Decimal(repr(run))))
-KERNEL_NAME = ValueType(_parse_kernel_name, str)
+BURST_LENGTH = ValueType(_parse_burst_length, lambda run: _format_decimal(Decimal(repr(run))))
+CONGESTION_CONTROL_NAME = ValueType(_parse_congestion_control_name, str)
 # Unlike FRACTION, a PERCENT may have any size and sign, and "10%" is parsed as 10.
 PERCENT = ValueType(_parse_percent, lambda percent: f"{percent:g}%")

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
-from ..errors import InputError, suggestion
+from ..errors import InputError, did_you_mean
 from .axes import Axis, Setting
-from .quantities import ValueType, quoted
+from .quantities import ValueType, quote_input
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ ValuesByAxis = Mapping[Axis[Any], AxisValues]
 
 
 @dataclass(frozen=True)
-class Entry:
+class UnparsedValue:
     """A value in a TOML table, not yet parsed, with the file and key or the flag that gave it."""
 
     value: object
@@ -52,7 +52,7 @@ class Entry:
             raise self.error(f"it has {len(items):,} values: use at most {MAX_VALUES:,}")
         return items
 
-    def texts(self) -> list[str]:
+    def comma_separated_texts(self) -> list[str]:
         """Returns the items as text, and splits each at its commas too."""
         return [part.strip() for item in self.items() for part in str(item).split(",")]
 
@@ -62,7 +62,7 @@ class Entry:
         except InputError as error:
             raise self.error(error) from None
 
-    def one(self, value_type: ValueType[T]) -> T:
+    def parse_single_value(self, value_type: ValueType[T]) -> T:
         if len(items := self.items()) > 1:
             raise self.error("takes one value, not several")
         return self.parse(value_type, items[0])
@@ -78,17 +78,17 @@ class Table:
     def __init__(self, content: Mapping[str, object], prefix: str) -> None:
         """An error message puts `prefix`, such as `sweep.toml: tls.pq.`, before the key that it is about."""
         self.prefix = prefix
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, UnparsedValue] = {}
         self._subtables: dict[str, dict[str, Table]] = {}
         for key, value in content.items():
-            entry = Entry(value, prefix + _printable_key(key))
+            entry = UnparsedValue(value, prefix + _printable_key(key))
             if self.entries.setdefault(normalise_key(key), entry) is not entry:
                 raise entry.error("given twice, in different spellings: keep one")
 
     def named_tables(self, key: str) -> dict[str, "Table"]:
         """Returns the tables `[key.NAME]` by their names."""
         if key not in self._subtables:
-            entry = self.entries.get(key, Entry({}, ""))
+            entry = self.entries.get(key, UnparsedValue({}, ""))
             misuse = f"each needs a name and a table of its own: write [{key}.NAME], and its keys below"
             tables = {
                 name: _as_table(value, entry, misuse)
@@ -96,7 +96,7 @@ class Table:
             }
             _check_table_count(entry, len(tables))
             if bad := [name for name in tables if not name.strip() or not name.isprintable()]:
-                raise entry.error(f"{quoted(bad[0])} cannot be a name: use printable text")
+                raise entry.error(f"{quote_input(bad[0])} cannot be a name: use printable text")
             self._subtables[key] = {
                 name: Table(table, f"{entry.origin}.{name}.") for name, table in tables.items()
             }
@@ -120,17 +120,19 @@ class Table:
                 continue
             if key in belonging_elsewhere:
                 raise entry.error(f"this key belongs {belonging_elsewhere[key]}")
-            raise entry.error(f"unknown key: {suggestion(key, allowed)}")
+            raise entry.error(f"unknown key: {did_you_mean(key, allowed)}")
 
-    def setting(self, setting: Setting[T]) -> T:
+    def parse_setting(self, setting: Setting[T]) -> T:
         entry = self.entries.get(setting.key)
-        return entry.one(setting.value_type) if entry else setting.default
+        return entry.parse_single_value(setting.value_type) if entry else setting.default
 
-    def value(self, key: str, value_type: ValueType[T]) -> T | None:
+    def parse_optional_value(self, key: str, value_type: ValueType[T]) -> T | None:
         entry = self.entries.get(key)
-        return entry.one(value_type) if entry else None
+        return entry.parse_single_value(value_type) if entry else None
 
-    def choices(self, axes: Iterable[Axis[Any]], *, with_defaults: bool) -> dict[Axis[Any], AxisValues]:
+    def parse_axis_values(
+        self, axes: Iterable[Axis[Any]], *, with_defaults: bool
+    ) -> dict[Axis[Any], AxisValues]:
         choices: dict[Axis[Any], AxisValues] = {}
         for axis in axes:
             if entry := self.entries.get(axis.key):
@@ -147,19 +149,19 @@ class Table:
             raise entry.error("write it as text in quotes")
         return " ".join(entry.value.split())
 
-    def names(self, key: str, known: Iterable[str]) -> tuple[str, ...]:
+    def parse_name_list(self, key: str, known: Iterable[str]) -> tuple[str, ...]:
         """Returns the known names that the key lists, or all known names if the key is absent."""
         known = tuple(known)
         if (entry := self.entries.get(key)) is None:
             return known
-        return tuple(find_names(map(str, entry.items()), known, entry.origin))
+        return tuple(match_known_names(map(str, entry.items()), known, entry.origin))
 
 
-def find_name(given: str, known: Iterable[str], origin: str) -> str:
-    return next(find_names([given], known, origin))
+def match_known_name(given: str, known: Iterable[str], origin: str) -> str:
+    return next(match_known_names([given], known, origin))
 
 
-def find_names(given_names: Iterable[str], known: Iterable[str], origin: str) -> Iterator[str]:
+def match_known_names(given_names: Iterable[str], known: Iterable[str], origin: str) -> Iterator[str]:
     """Looks up each given name among the known ones. Letter case is ignored where that leaves exactly one
     match.
     """
@@ -170,20 +172,20 @@ def find_names(given_names: Iterable[str], known: Iterable[str], origin: str) ->
     for given in given_names:
         matches = [given] if given in names else by_lower_case.get(given.strip().lower(), [])
         if len(matches) != 1:
-            raise InputError(f"{origin}: unknown name {quoted(given)}: {suggestion(given, names)}")
+            raise InputError(f"{origin}: unknown name {quote_input(given)}: {did_you_mean(given, names)}")
         yield matches[0]
 
 
-def _check_table_count(entry: Entry, tables: int) -> None:
+def _check_table_count(entry: UnparsedValue, tables: int) -> None:
     if tables > MAX_TABLES:
         raise entry.error(f"there are {tables:,} such tables: use at most {MAX_TABLES:,}")
 
 
-def _as_table(value: object, entry: Entry, misuse: str) -> Mapping[str, object]:
+def _as_table(value: object, entry: UnparsedValue, misuse: str) -> Mapping[str, object]:
     if not isinstance(value, dict):
         raise entry.error(misuse)
     return cast(Mapping[str, object], value)
 
 
 def _printable_key(key: str) -> str:
-    return key if key.isprintable() and len(key) <= 60 else quoted(key)
+    return key if key.isprintable() and len(key) <= 60 else quote_input(key)

@@ -10,7 +10,7 @@ _BUSY_LOOP = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: su
 
 
 @contextmanager
-def busy_cpus(count: int) -> Generator[None]:
+def keep_cpus_busy(count: int) -> Generator[None]:
     """Runs `count` processes that each spin on a CPU, until the `with` block ends."""
     with ExitStack() as stack:
         for _ in range(count):

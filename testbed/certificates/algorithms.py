@@ -39,7 +39,7 @@ _RSA_ARC, _ECDSA_ARC = "1.2.840.113549.1.1.", "1.2.840.10045.4."
 Hash = hashes.SHA256 | hashes.SHA384 | hashes.SHA512
 
 
-def hash_for(algorithm: str, preferred: hashes.HashAlgorithm | None = None) -> Hash | None:
+def signature_hash_for(algorithm: str, preferred: hashes.HashAlgorithm | None = None) -> Hash | None:
     if algorithm in _NAME_BY_OID.values():
         return None
     if isinstance(preferred, Hash):

@@ -18,7 +18,7 @@ from ..errors import ProfileError
 from ..profile import CertificateSpec
 from . import templates
 from .algorithms import KEY_GENERATORS
-from .issuer import ChainIssuer, SigningKey, der_bytes
+from .issuer import ChainIssuer, SigningKey, total_der_bytes
 from .user_chain import Certificates, UserChain, read_chain, read_key
 
 
@@ -38,7 +38,7 @@ class ChainFactory:
             # `cryptography` warns of flaws that real certificates have, such as an overlong name or a serial
             # number of 0.
             with warnings.catch_warnings(action="ignore"):
-                server = self._from_file(spec, spec.chain_file)
+                server = self._chain_from_file(spec, spec.chain_file)
         elif spec.key_file:
             raise ProfileError("key_file", "it needs a chain_file, with the key's certificate")
         else:
@@ -52,22 +52,22 @@ class ChainFactory:
     def _new_key(self, host: str, level: int, algorithm: str) -> SigningKey:
         return SigningKey(algorithm, KEY_GENERATORS[algorithm]())
 
-    def _keys(self, host: str, algorithms: Sequence[str]) -> list[SigningKey]:
+    def _keys_for_chain(self, host: str, algorithms: Sequence[str]) -> list[SigningKey]:
         return [self._key(host, level, algorithm) for level, algorithm in enumerate(algorithms)]
 
     def _new_test_issuer(self, host: str, algorithms: tuple[str, ...]) -> ChainIssuer:
         purpose = ExtendedKeyUsageOID.SERVER_AUTH if host == HOST_NAME else ExtendedKeyUsageOID.CLIENT_AUTH
         chain = templates.test_chain_templates(host, purpose, len(algorithms) - 2)
-        return ChainIssuer(chain, self._keys(host, algorithms))
+        return ChainIssuer(chain, self._keys_for_chain(host, algorithms))
 
     def _new_test_chain(self, host: str, algorithms: tuple[str, ...], size_bytes: int | None) -> Chain:
         issuer, key = self._test_issuer(host, algorithms), "chain" if host == HOST_NAME else "client_chain"
         sent = _padded_chain(issuer, size_bytes, key)
         return replace(_encode_chain(sent, issuer.root, issuer.leaf_key.private, algorithms), host=host)
 
-    def _from_file(self, spec: CertificateSpec, path: Path) -> Chain:
+    def _chain_from_file(self, spec: CertificateSpec, path: Path) -> Chain:
         original = self._read_chain(path)
-        algorithms, size_bytes = _algorithms_for(spec, original, path), der_bytes(original.sent)
+        algorithms, size_bytes = _stand_in_algorithms(spec, original, path), total_der_bytes(original.sent)
         is_unchanged = algorithms == original.algorithms and spec.chain_bytes in (None, size_bytes)
         # A chain that comes with its key needs no new keys, so it may use an RSA size that pqttlb cannot
         # generate.
@@ -96,18 +96,21 @@ class ChainFactory:
         copies = [
             template if old == new else template.for_another_signer()
             for template, old, new in zip(
-                map(templates.copy_of, original.sent), original.algorithms[1:], algorithms[1:], strict=True
+                map(templates.template_from_certificate, original.sent),
+                original.algorithms[1:],
+                algorithms[1:],
+                strict=True,
             )
         ]
         copies = [
-            template if old == new or new.startswith("RSA-") else template.for_a_signing_key()
+            template if old == new or new.startswith("RSA-") else template.with_signing_key_usage()
             for template, old, new in zip(copies, original.algorithms, algorithms, strict=False)
         ]
-        keys = self._keys(original.host, algorithms)
+        keys = self._keys_for_chain(original.host, algorithms)
         return ChainIssuer(copies, keys[:1] * 2 if original.is_self_signed else keys)
 
 
-def _algorithms_for(spec: CertificateSpec, original: UserChain, path: Path) -> tuple[str, ...]:
+def _stand_in_algorithms(spec: CertificateSpec, original: UserChain, path: Path) -> tuple[str, ...]:
     """Returns the algorithms for a copy of a user's chain. `signature` replaces all of them, and `issuers`
     those above the leaf.
     """
@@ -125,7 +128,7 @@ def _algorithms_for(spec: CertificateSpec, original: UserChain, path: Path) -> t
 def _padded_chain(issuer: ChainIssuer, size_bytes: int | None, key: str) -> list[x509.Certificate]:
     if size_bytes is None:
         return issuer.natural
-    if size_bytes < (smallest := der_bytes(issuer.natural)):
+    if size_bytes < (smallest := total_der_bytes(issuer.natural)):
         raise ProfileError(
             key,
             f"{size_bytes:,} bytes are too few for {issuer.leaf_key.algorithm}: "
@@ -138,8 +141,8 @@ def _encode_chain(
     sent: Certificates, root: x509.Certificate, key: PrivateKeyTypes, algorithms: tuple[str, ...]
 ) -> Chain:
     key_pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
-    return Chain(der_bytes(sent), algorithms, _pem(sent), key_pem, _pem([root]))
+    return Chain(total_der_bytes(sent), algorithms, _encode_pem(sent), key_pem, _encode_pem([root]))
 
 
-def _pem(certificates: Iterable[x509.Certificate]) -> str:
+def _encode_pem(certificates: Iterable[x509.Certificate]) -> str:
     return b"".join(certificate.public_bytes(Encoding.PEM) for certificate in certificates).decode()

@@ -88,7 +88,7 @@ def read_private_key(path: Path) -> PrivateKeyTypes:
     loaders: tuple[Callable[[], PrivateKeyTypes | None], ...] = (
         lambda: load_pem_private_key(content, None),
         lambda: load_der_private_key(content, None),
-        lambda: ml_dsa_key.load_seed_and_expansion(content),
+        lambda: ml_dsa_key.load_key_with_seed_and_expanded_form(content),
         lambda: pkcs12.load_key_and_certificates(content, None)[0],
     )
     try:
@@ -104,7 +104,7 @@ def read_private_key(path: Path) -> PrivateKeyTypes:
 def _why_no_key(content: bytes) -> str:
     if _PKCS12.match(content):
         return f"has a password, or no key that can be read: {_STAND_IN_REMEDY}"
-    if ml_dsa_key.lacks_its_seed(content):
+    if ml_dsa_key.is_key_without_seed(content):
         return f"holds an ML-DSA key in the expanded form alone, without the seed: {_STAND_IN_REMEDY}"
     if _PEM_CERTIFICATE.search(content) and b"PRIVATE KEY-----" not in content:
         return "holds certificates and no key: give the key, such as certbot's privkey.pem"

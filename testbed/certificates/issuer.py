@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from .algorithms import COMMON_SIGNATURE_BYTES, PrivateKey, hash_for
-from .templates import CertificateTemplate, extension, random_serial, root_above
+from .algorithms import COMMON_SIGNATURE_BYTES, PrivateKey, signature_hash_for
+from .templates import CertificateTemplate, make_extension, random_serial, root_template_for
 
 _VALID_FROM = datetime(1975, 1, 1, tzinfo=UTC)
 # The padding extension's OID lies in the arc that X.660 reserves for examples.
@@ -24,7 +24,7 @@ class SigningKey:
     private: PrivateKey
 
 
-def der_bytes(certificates: Iterable[x509.Certificate]) -> int:
+def total_der_bytes(certificates: Iterable[x509.Certificate]) -> int:
     return sum(len(certificate.public_bytes(Encoding.DER)) for certificate in certificates)
 
 
@@ -37,7 +37,7 @@ class ChainIssuer:
         """
         self._template, self.leaf_key, self._signer = templates[0], keys[0], keys[1]
         self._intermediates = list(map(_sign, templates[1:], keys[1:], keys[2:]))
-        self.root = _sign(root_above(templates), keys[-1], keys[-1])
+        self.root = _sign(root_template_for(templates), keys[-1], keys[-1])
         self.natural = self._sign_chain(None, 0)
 
     def chain_of_size(self, size_bytes: int) -> list[x509.Certificate]:
@@ -48,9 +48,9 @@ class ChainIssuer:
         """
         # The extension's header and the DER lengths around it take room too. Shrink the padding until the
         # chain is no longer too large, and let the serial number make up the last few bytes.
-        spare_bytes = padding_bytes = size_bytes - der_bytes(self.natural)
+        spare_bytes = padding_bytes = size_bytes - total_der_bytes(self.natural)
         while padding_bytes > 0:
-            excess_bytes = der_bytes(self._sign_chain(padding_bytes, 0)) - size_bytes
+            excess_bytes = total_der_bytes(self._sign_chain(padding_bytes, 0)) - size_bytes
             if excess_bytes <= 0:
                 return self._sign_chain(padding_bytes, -excess_bytes)
             padding_bytes -= excess_bytes
@@ -64,7 +64,7 @@ class ChainIssuer:
         if padding_bytes is not None:
             # The padding is random, like the keys and signatures that it stands for, so certificate
             # compression gains nothing from it.
-            padding = extension(x509.UnrecognizedExtension(_PADDING_OID, os.urandom(padding_bytes)))
+            padding = make_extension(x509.UnrecognizedExtension(_PADDING_OID, os.urandom(padding_bytes)))
             template = replace(template, extensions=(*template.extensions, padding))
         return [_sign(template, self.leaf_key, self._signer), *self._intermediates]
 
@@ -88,6 +88,6 @@ def _sign(template: CertificateTemplate, key: SigningKey, signer: SigningKey) ->
     if common and template.signature_bytes in range(common - 1, common + 2):
         wanted_bytes = template.signature_bytes
     while True:
-        certificate = builder.sign(signer.private, hash_for(signer.algorithm, template.hash))
+        certificate = builder.sign(signer.private, signature_hash_for(signer.algorithm, template.hash))
         if wanted_bytes in (None, len(certificate.signature)):
             return certificate

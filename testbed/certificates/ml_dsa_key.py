@@ -45,7 +45,7 @@ class _SeedAndExpandedKey:
     expansion: bytes
 
 
-def load_seed_and_expansion(content: bytes) -> PrivateKey | None:
+def load_key_with_seed_and_expanded_form(content: bytes) -> PrivateKey | None:
     """Loads such a key from PEM or DER, and returns None for any other kind of key."""
     with suppress(ValueError):
         if pkcs8 := _parse_ml_dsa_pkcs8(content):
@@ -55,7 +55,7 @@ def load_seed_and_expansion(content: bytes) -> PrivateKey | None:
     return None
 
 
-def lacks_its_seed(content: bytes) -> bool:
+def is_key_without_seed(content: bytes) -> bool:
     """Tells whether an ML-DSA key has only the expanded form, a bare OCTET STRING, from which the seed cannot
     be recovered.
     """

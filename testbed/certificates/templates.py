@@ -39,7 +39,7 @@ class CertificateTemplate:
     def for_another_signer(self) -> Self:
         return replace(self, signature_bytes=None, hash=None)
 
-    def for_a_signing_key(self) -> Self:
+    def with_signing_key_usage(self) -> Self:
         """Removes key encipherment and key agreement from the key usage, as RFC 8813 and RFC 9881 require of
         ECDSA and ML-DSA keys.
         """
@@ -49,7 +49,7 @@ class CertificateTemplate:
                 return item
             signs = old.digital_signature or not old.key_cert_sign
             uses = signs, old.content_commitment, False, False, False, old.key_cert_sign, old.crl_sign
-            return extension(
+            return make_extension(
                 x509.KeyUsage(*uses, encipher_only=False, decipher_only=False), critical=item.critical
             )
 
@@ -63,7 +63,7 @@ def random_serial(size_bytes: int) -> int:
     return int.from_bytes(b"\x01" + os.urandom(size_bytes - 1))
 
 
-def copy_of(certificate: x509.Certificate) -> CertificateTemplate:
+def template_from_certificate(certificate: x509.Certificate) -> CertificateTemplate:
     """Returns the template of a user's certificate. The copy is valid today even if the original
     has expired.
     """
@@ -74,11 +74,11 @@ def copy_of(certificate: x509.Certificate) -> CertificateTemplate:
         extensions_of(certificate),
         _LAST_UTCTIME_DATE if certificate.not_valid_after_utc.year < 2050 else _GENERALIZED_TIME_DATE,
         len(certificate.signature),
-        _hash_of(certificate),
+        _signature_hash_of(certificate),
     )
 
 
-def _hash_of(certificate: x509.Certificate) -> HashAlgorithm | None:
+def _signature_hash_of(certificate: x509.Certificate) -> HashAlgorithm | None:
     with suppress(UnsupportedAlgorithm, ValueError):
         return certificate.signature_hash_algorithm
     return None
@@ -95,9 +95,9 @@ def test_chain_templates(
     subjects = [x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)]) for name in names]
     key_ids = [os.urandom(_KEY_ID_BYTES) for _ in names]
     leaf = (
-        extension(x509.SubjectAlternativeName([x509.DNSName(host)])),
+        make_extension(x509.SubjectAlternativeName([x509.DNSName(host)])),
         _key_usage(signs_certificates=False),
-        extension(x509.ExtendedKeyUsage([purpose])),
+        make_extension(x509.ExtendedKeyUsage([purpose])),
     )
     return [
         CertificateTemplate(
@@ -105,7 +105,7 @@ def test_chain_templates(
             subjects[level + 1],
             random_serial(_SERIAL_BYTES),
             (
-                extension(x509.AuthorityKeyIdentifier(key_ids[level + 1], None, None)),
+                make_extension(x509.AuthorityKeyIdentifier(key_ids[level + 1], None, None)),
                 *(_ca_extensions(key_ids[level]) if level else leaf),
             ),
         )
@@ -113,7 +113,7 @@ def test_chain_templates(
     ]
 
 
-def root_above(templates: Sequence[CertificateTemplate]) -> CertificateTemplate:
+def root_template_for(templates: Sequence[CertificateTemplate]) -> CertificateTemplate:
     """Returns a root whose name, key identifier and serial number are those that the highest template gives
     for its issuer.
     """
@@ -125,15 +125,15 @@ def root_above(templates: Sequence[CertificateTemplate]) -> CertificateTemplate:
     return CertificateTemplate(top.issuer, top.issuer, serial, _ca_extensions(key_id))
 
 
-def extension(value: x509.ExtensionType, *, critical: bool = False) -> x509.Extension[Any]:
+def make_extension(value: x509.ExtensionType, *, critical: bool = False) -> x509.Extension[Any]:
     return x509.Extension(value.oid, critical, value)
 
 
 def _ca_extensions(key_id: bytes) -> tuple[x509.Extension[Any], ...]:
     return (
         _key_usage(signs_certificates=True),
-        extension(x509.SubjectKeyIdentifier(key_id)),
-        extension(x509.BasicConstraints(ca=True, path_length=None), critical=True),
+        make_extension(x509.SubjectKeyIdentifier(key_id)),
+        make_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True),
     )
 
 
@@ -141,4 +141,4 @@ def _key_usage(*, signs_certificates: bool) -> x509.Extension[Any]:
     """Returns the key usage of a CA, which signs certificates, or of a leaf, which signs handshakes."""
     signs = not signs_certificates
     usage = x509.KeyUsage(signs, False, False, False, False, signs_certificates, False, False, False)
-    return extension(usage, critical=True)
+    return make_extension(usage, critical=True)

@@ -66,7 +66,7 @@ def read_chain(path: Path) -> UserChain:
         )
     listed = host_in_subject_alt_name(sent[0])
     host = listed or host_in_common_name(sent[0]) or HOST_NAME
-    return UserChain(tuple(sent), taken[-1], names, host, bool(listed), _notes_on_file(in_file, taken))
+    return UserChain(tuple(sent), taken[-1], names, host, bool(listed), _chain_file_notes(in_file, taken))
 
 
 def _file_error(path: Path, why: str) -> ProfileError:
@@ -122,7 +122,7 @@ def _path_to_root(leaf: x509.Certificate, certificates: Certificates, path: Path
     return taken
 
 
-def _notes_on_file(in_file: Certificates, taken: Certificates) -> tuple[str, ...]:
+def _chain_file_notes(in_file: Certificates, taken: Certificates) -> tuple[str, ...]:
     distinct = list(dict.fromkeys(in_file))
     top = "" if _is_root(taken[-1]) else f", under {quoted_name(taken[-1].issuer)}"
     is_reordered = [certificate for certificate in distinct if certificate in taken] != taken

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from .cpus import cgroup_cpu_s, quota_cpus
+from .cpus import cgroup_cpu_s, cgroup_quota_cpus
 
 ENVIRONMENT_SWITCH = "PQTTLB_KEEP_AWAKE"
 _MAX_CPUS = 4
@@ -23,11 +23,15 @@ _MAX_CPUS = 4
 _OTHERS_BUSY_CPUS = 0.25
 
 
-def should_keep_awake() -> bool:
+def should_keep_cpus_awake() -> bool:
     if switch := os.environ.get(ENVIRONMENT_SWITCH):
         return switch != "0"
     # Under a CPU quota, the busy threads would use the quota up.
-    return psutil.cpu_times().steal > 0 and len(os.sched_getaffinity(0)) <= _MAX_CPUS and quota_cpus() == inf
+    return (
+        psutil.cpu_times().steal > 0
+        and len(os.sched_getaffinity(0)) <= _MAX_CPUS
+        and cgroup_quota_cpus() == inf
+    )
 
 
 class OtherCgroupsMeter:
@@ -35,14 +39,14 @@ class OtherCgroupsMeter:
 
     def __init__(self, root: Path = Path("/")) -> None:
         self._root = root
-        self._last = self._counters()
+        self._last = self._read_clock_and_cpu_time()
 
     def have_been_busy(self) -> bool:
         """Tells whether other cgroups have been busy since the last call."""
-        (then_s, before_s), self._last = self._last, self._counters()
+        (then_s, before_s), self._last = self._last, self._read_clock_and_cpu_time()
         return self._last[1] - before_s > _OTHERS_BUSY_CPUS * (self._last[0] - then_s)
 
-    def _counters(self) -> tuple[float, float]:
+    def _read_clock_and_cpu_time(self) -> tuple[float, float]:
         """Returns the clock, and the CPU time of all other cgroups, which counts as zero if our own is
         unknown.
         """

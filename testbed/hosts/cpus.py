@@ -34,7 +34,7 @@ def cgroup_cpu_s(root: Path = Path("/")) -> float | None:
     return None
 
 
-def quota_cpus() -> float:
+def cgroup_quota_cpus() -> float:
     """Returns how many CPUs the cgroups' quotas allow, or infinity. The kernel pauses all processes of a
     cgroup that exceeds its quota.
     """
@@ -45,7 +45,7 @@ def quota_cpus() -> float:
 
 
 def usable_cpus() -> float:
-    return min(len(os.sched_getaffinity(0)), quota_cpus())
+    return min(len(os.sched_getaffinity(0)), cgroup_quota_cpus())
 
 
 class LoadMeter:
@@ -54,17 +54,17 @@ class LoadMeter:
     def __init__(self, supervisor_pid: int) -> None:
         self._supervisor = psutil.Process(supervisor_pid)
         self._cpu_names = {f"cpu{number}" for number in os.sched_getaffinity(0)}
-        self._last = self._counters()
+        self._last = self._read_clock_and_cpu_times()
 
     def read(self) -> float:
         """Returns the load since the last call: the busy share of our CPUs, or of the supervisor or this
         thread if that is higher.
         """
-        before, self._last = self._last, self._counters()
+        before, self._last = self._last, self._read_clock_and_cpu_times()
         wall_s, *busy_s = (now - then for now, then in zip(self._last, before, strict=True))
         return max(busy_s) / wall_s
 
-    def _counters(self) -> tuple[float, ...]:
+    def _read_clock_and_cpu_times(self) -> tuple[float, ...]:
         """Returns the clock, and the CPU seconds used by the average CPU, by the supervisor and by this
         thread.
         """

@@ -25,10 +25,12 @@ def max_lanes(builds: int) -> int:
             f"a process may have only {files} files open here: raise the hard limit (`ulimit -Hn`) to 4096"
         )
     by_files = (files - _OTHER_FILES) // _FILES_PER_LANE
-    return min([by_files, *(max(1, (free - _OTHER_TASKS) // (2 * builds)) for free in _free_tasks())])
+    return min(
+        [by_files, *(max(1, (free - _OTHER_TASKS) // (2 * builds)) for free in _remaining_thread_allowance())]
+    )
 
 
-def _free_tasks() -> list[int]:
+def _remaining_thread_allowance() -> list[int]:
     free: list[int] = []
     for group in (*own_cgroups(), _CGROUP_V1_PIDS):
         if os.access(path := group / "pids.max", os.R_OK) and (limit := path.read_text().strip()).isdigit():

@@ -21,7 +21,7 @@ _NESTED = 0x8000
 
 
 @dataclass(frozen=True)
-class Netem:
+class NetemOptions:
     """The options of one netem qdisc. Probabilities are fractions of PROBABILITY_ONE.
 
     Equality ignores the distribution and the seed, because not every kernel reports them back.
@@ -61,24 +61,24 @@ class Netem:
         _, limit_packets, loss, *_ = _QOPT.unpack_from(options)
         found = _parse_attributes(options[_QOPT.size :])
 
-        def number(kind: int, layout: str) -> int:
+        def read_numeric_attribute(kind: int, layout: str) -> int:
             return struct.unpack_from(layout, found[kind])[0] if kind in found else 0
 
         model = _parse_attributes(found.get(_LOSS, b"")).get(_LOSS_GE)
         return cls(
             limit_packets=limit_packets,
-            rate_bytes_per_s=number(_RATE64, "Q") or number(_RATE, "I"),
-            delay_ns=number(_LATENCY64, "q"),
-            jitter_ns=number(_JITTER64, "q"),
+            rate_bytes_per_s=read_numeric_attribute(_RATE64, "Q") or read_numeric_attribute(_RATE, "I"),
+            delay_ns=read_numeric_attribute(_LATENCY64, "q"),
+            jitter_ns=read_numeric_attribute(_JITTER64, "q"),
             loss=loss,
             gilbert_elliott=struct.unpack("4I", model) if model else (),
-            seed=number(_PRNG_SEED, "Q") if _PRNG_SEED in found else None,
+            seed=read_numeric_attribute(_PRNG_SEED, "Q") if _PRNG_SEED in found else None,
         )
 
 
 @cache
 def _pack_jitter_table(distribution: str) -> bytes:
-    entries = jitter.table(distribution)
+    entries = jitter.distribution_table(distribution)
     return _pack_attribute(_DELAY_DIST, struct.pack(f"{len(entries)}h", *entries))
 
 

@@ -11,9 +11,9 @@ from ..errors import HostError
 from ..measurement import Distortion
 from ..trial import DEFAULT_QUEUE_PACKETS
 from .backend import LinkCounters
-from .netem import PROBABILITY_ONE, Netem
+from .netem import PROBABILITY_ONE, NetemOptions
 from .network import LOOPBACK, Lane, Network
-from .qdiscs import BELOW_ROOT, ROOT, Qdiscs, open_qdiscs
+from .qdiscs import BELOW_ROOT, ROOT, QdiscSocket, open_qdiscs
 from .shaping import LossModel, ShapingParams
 
 # netem with any rate set never reorders jittered packets. This rate is so high that it adds no serialisation
@@ -26,7 +26,7 @@ _SMALLEST_FRAME_BITS = 8 * 54
 class _Egress:
     """An interface whose outgoing packets netem shapes."""
 
-    qdiscs: Qdiscs
+    qdiscs: QdiscSocket
     interface: int
 
 
@@ -35,7 +35,7 @@ class NetemBackend:
     packets and its loss state.
     """
 
-    def __init__(self, network: Network, placement: str, qdiscs: list[Qdiscs], seeded: bool) -> None:
+    def __init__(self, network: Network, placement: str, qdiscs: list[QdiscSocket], seeded: bool) -> None:
         self._network, self._placement = network, placement
         self._client, self._router, self._server = qdiscs
         self._queues: dict[int, list[_Egress]] = {}
@@ -79,26 +79,26 @@ class NetemBackend:
         return LinkCounters(Distortion(0, 0, 0), queue_drops=sum(drops))
 
 
-def _netem_qdiscs(params: ShapingParams) -> tuple[Netem, Netem | None]:
+def _netem_qdiscs(params: ShapingParams) -> tuple[NetemOptions, NetemOptions | None]:
     """Returns the root qdisc of one direction, and a child qdisc if the link has a queue of an exact size.
 
     netem's limit also counts the packets that it is only delaying. So the root does delay, jitter and loss,
     and the child does the rate and the queue.
     """
     in_flight = params.rate_bps * (params.delay_ns + 4 * params.jitter_ns) // 10**9 // _SMALLEST_FRAME_BITS
-    root = Netem(
+    root = NetemOptions(
         limit_packets=min(max(DEFAULT_QUEUE_PACKETS, params.queue_packets) + in_flight, PROBABILITY_ONE),
         rate_bytes_per_s=round(params.rate_bps / 8),
         delay_ns=params.delay_ns,
         jitter_ns=params.jitter_ns,
-        loss=round(PROBABILITY_ONE * params.loss.after_delivery) if params.loss.independent else 0,
-        gilbert_elliott=() if params.loss.independent else _gilbert_elliott(params.loss),
+        loss=round(PROBABILITY_ONE * params.loss.after_delivery) if params.loss.is_independent else 0,
+        gilbert_elliott=() if params.loss.is_independent else _gilbert_elliott(params.loss),
         distribution=params.jitter_distribution,
         seed=params.seed,
     )
     if params.queue_packets == DEFAULT_QUEUE_PACKETS:
         return root, None
-    queue = Netem(params.queue_packets, root.rate_bytes_per_s)
+    queue = NetemOptions(params.queue_packets, root.rate_bytes_per_s)
     return replace(root, rate_bytes_per_s=_INSTANT_BYTES_PER_S), queue
 
 
@@ -120,9 +120,9 @@ async def start_netem(network: Network, placement: str) -> AsyncGenerator[NetemB
         yield probed and NetemBackend(network, placement, qdiscs, seeded=probed.seed is not None)
 
 
-async def _probe_netem(egress: _Egress) -> Netem | None:
+async def _probe_netem(egress: _Egress) -> NetemOptions | None:
     try:
-        probed = await egress.qdiscs.add(egress.interface, ROOT, Netem(1, 1, seed=1))
+        probed = await egress.qdiscs.add(egress.interface, ROOT, NetemOptions(1, 1, seed=1))
     except NetlinkError as error:
         if error.code in (errno.ENOENT, errno.EOPNOTSUPP):  # pyright: ignore[reportUnknownMemberType]
             return None

@@ -19,7 +19,7 @@ from ..errors import HostError
 from ..hosts.host import congestion_controls
 from ..hosts.remedies import namespace_remedy
 from ..processes.namespaces import Namespace
-from ..trial import Tcp
+from ..trial import TcpSettings
 
 LOOPBACK = 1
 # Since Linux 5.0, permanent neighbour entries do not count towards the table limit that all namespaces share.
@@ -86,7 +86,7 @@ class Lane:
     client: LaneEnd
     server: LaneEnd
 
-    async def set_tcp(self, tcp: Tcp) -> None:
+    async def set_tcp(self, tcp: TcpSettings) -> None:
         both = {"mtu": tcp.mtu, "cc_algo": tcp.congestion_control, "window": tcp.window_limit_bytes}
         try:
             await self.server.set_metrics(**both, initcwnd=tcp.initcwnd)
@@ -171,8 +171,8 @@ async def open_network(mtu: int, *, single_packets: bool) -> AsyncGenerator[Netw
     async with AsyncExitStack() as stack:
         with _as_host_error():
             client, router, server = [await stack.enter_async_context(open_node()) for _ in range(3)]
-            _set_buffers(client.namespace, first_receive_bytes=_SOCKET_BUFFER_BYTES)
-            _set_buffers(server.namespace, first_receive_bytes=_LINUX_DEFAULT_RMEM_BYTES)
+            _set_tcp_buffer_limits(client.namespace, first_receive_bytes=_SOCKET_BUFFER_BYTES)
+            _set_tcp_buffer_limits(server.namespace, first_receive_bytes=_LINUX_DEFAULT_RMEM_BYTES)
         yield Network(client, router, server, mtu, single_packets, lanes=[])
 
 
@@ -184,7 +184,7 @@ async def open_node() -> AsyncGenerator[Node]:
         namespace.write_sysctl("net.ipv4.tcp_no_metrics_save", "1")
         if namespace.read_sysctl(no_ipv6 := "net.ipv6.conf.default.disable_ipv6") is not None:
             namespace.write_sysctl(no_ipv6, "1")
-        with namespace.entered():
+        with namespace.temporarily_entered():
             netlink: Any = AsyncIPRoute(groups=0)
             # pyroute2 opens its socket on first use, in the calling thread's namespace, so the first use must
             # be here.
@@ -194,7 +194,7 @@ async def open_node() -> AsyncGenerator[Node]:
             yield Node(namespace, netlink)
 
 
-def _set_buffers(namespace: Namespace, first_receive_bytes: int) -> None:
+def _set_tcp_buffer_limits(namespace: Namespace, first_receive_bytes: int) -> None:
     """Replaces the limits that a namespace inherits from the host, so that only the windows hold TCP back.
 
     Linux grows a receive buffer only if the program reads promptly (tcp_rcv_space_adjust), and a send buffer
@@ -221,7 +221,7 @@ async def _add_veth(network: Network, node: Node, router: Node, name: str, addre
     if network.single_packets:
         if link.get("gso_max_segs") != 1:
             raise HostError("this kernel ignores gso_max_segs on a new veth: use a newer one")
-        with node.namespace.entered(), closing(IoctlEthtool(name)) as ethtool:
+        with node.namespace.temporarily_entered(), closing(IoctlEthtool(name)) as ethtool:
             # With checksum offload, veth leaves checksums unfinished, and the receiver would drop the relay's
             # copy of a frame as corrupt.
             ethtool.set_offload_flag("tx-checksumming", 0)  # pyright: ignore[reportUnknownMemberType]

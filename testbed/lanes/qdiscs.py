@@ -11,7 +11,7 @@ from pyroute2.netlink.nlsocket import AsyncNetlinkSocket  # pyright: ignore[repo
 
 from ..errors import HostError
 from ..processes.namespaces import Namespace
-from .netem import Netem
+from .netem import NetemOptions
 
 ROOT = 0xFFFF_FFFF
 BELOW_ROOT = 0x1_0001
@@ -34,13 +34,13 @@ class _TcMessage(nl.nlmsg):
     )
 
 
-class Qdiscs:
+class QdiscSocket:
     """A netlink socket that manages the qdiscs of one namespace."""
 
     def __init__(self, socket: Any) -> None:  # noqa: ANN401
         self._socket = socket
 
-    async def add(self, interface: int, parent: int, netem: Netem) -> Netem:
+    async def add(self, interface: int, parent: int, netem: NetemOptions) -> NetemOptions:
         """Adds a netem qdisc, checks that the kernel set what was asked for, and returns the options that the
         kernel reports.
         """
@@ -48,7 +48,7 @@ class Qdiscs:
         flags = nl.NLM_F_CREATE | nl.NLM_F_EXCL | nl.NLM_F_ECHO
         replies = await self._request(rtnl.RTM_NEWQDISC, flags, interface, parent, attributes)
         # The kernel echoes the replaced qdisc first, and the new one last.
-        found = Netem.unpack(replies[-1].get_attr("TCA_OPTIONS"))
+        found = NetemOptions.unpack(replies[-1].get_attr("TCA_OPTIONS"))
         if found != netem:
             raise HostError(f"asked the kernel for {netem} and got {found}: use --backend relay")
         return found
@@ -70,8 +70,8 @@ class Qdiscs:
 
 
 @asynccontextmanager
-async def open_qdiscs(namespace: Namespace) -> AsyncGenerator[Qdiscs]:
-    with namespace.entered():
+async def open_qdiscs(namespace: Namespace) -> AsyncGenerator[QdiscSocket]:
+    with namespace.temporarily_entered():
         socket: Any = AsyncNetlinkSocket(family=nl.NETLINK_ROUTE)
         # pyroute2 opens its socket on first use, in the calling thread's namespace, so the first use must be
         # here.
@@ -79,4 +79,4 @@ async def open_qdiscs(namespace: Namespace) -> AsyncGenerator[Qdiscs]:
     await socket.setup_endpoint()
     socket.marshal.msg_map = {rtnl.RTM_NEWQDISC: _TcMessage}
     with closing(socket):
-        yield Qdiscs(socket)
+        yield QdiscSocket(socket)

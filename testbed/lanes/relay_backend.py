@@ -30,7 +30,7 @@ class _ReadyReply:
 
 
 @dataclass
-class _AddCommand:
+class _AddLaneCommand:
     """Tells a relay the router's two interfaces of a new lane."""
 
     lane: int
@@ -85,7 +85,7 @@ class RelayBackend:
     async def add_lane(self) -> Lane:
         lane = await self._network.add_lane(self._relays[len(self._network.lanes) % len(self._relays)][0])
         interfaces = lane.client.router_interface, lane.server.router_interface
-        await self._relay_of(lane).request(_AddCommand(lane.index, interfaces))
+        await self._relay_of(lane).request(_AddLaneCommand(lane.index, interfaces))
         return lane
 
     async def open(self, lane: Lane, up: ShapingParams, down: ShapingParams) -> None:
@@ -104,7 +104,7 @@ class RelayBackend:
 
 @asynccontextmanager
 async def start_relay(binary: Path, network: Network, count: int) -> AsyncGenerator[RelayBackend]:
-    setup = _RelaySetup(network.mtu, {name: jitter.table(name) for name in jitter.DISTRIBUTIONS})
+    setup = _RelaySetup(network.mtu, {name: jitter.distribution_table(name) for name in jitter.DISTRIBUTIONS})
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         routers = [network.router, *[await enter(open_node()) for _ in range(count - 1)]]

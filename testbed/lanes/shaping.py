@@ -20,7 +20,7 @@ class LossModel:
     """
 
     @property
-    def independent(self) -> bool:
+    def is_independent(self) -> bool:
         return self.after_delivery == self.after_loss
 
 
@@ -43,7 +43,7 @@ def shaping_params(link: Link, seed: int) -> tuple[ShapingParams, ShapingParams]
     """
     rng = random.Random(seed)
 
-    def direction(rate_bps: int) -> ShapingParams:
+    def params_for_direction(rate_bps: int) -> ShapingParams:
         return ShapingParams(
             delay_ns=link.rtt_ns // 2,
             jitter_ns=link.jitter_ns,
@@ -54,7 +54,7 @@ def shaping_params(link: Link, seed: int) -> tuple[ShapingParams, ShapingParams]
             seed=rng.getrandbits(64),
         )
 
-    return direction(link.rate_bps(is_up=True)), direction(link.rate_bps(is_up=False))
+    return params_for_direction(link.rate_bps(is_up=True)), params_for_direction(link.rate_bps(is_up=False))
 
 
 def _loss_model(link: Link, *, starts_with_loss: bool) -> LossModel:

@@ -10,7 +10,7 @@ from pydantic import Base64Bytes
 
 from ..processes.json_lines import JsonLinesProcess, start_json_lines_process
 from ..traces import CaptureLevel
-from ..trial import Tcp
+from ..trial import TcpSettings
 from .network import Lane, Network
 
 
@@ -84,7 +84,7 @@ class Tap:
         await self._process.request(_OpenCommand(lane.index, interfaces, level))
 
     async def close(
-        self, lane: Lane, tcp: Tcp, start_unix_ns: int, key_log: str, handshake_bytes_down: int | None
+        self, lane: Lane, tcp: TcpSettings, start_unix_ns: int, key_log: str, handshake_bytes_down: int | None
     ) -> TapResult | None:
         """Returns what the tap recorded, or None if it fell so far behind that it may have missed
         a packet.

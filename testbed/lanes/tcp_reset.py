@@ -26,7 +26,7 @@ async def reset_server_socket(client: LaneEnd, client_port: int, server_port: in
     """Sends such segments until the server's kernel no longer knows the connection. The lane must be open and
     lossless.
     """
-    with client.node.namespace.entered():
+    with client.node.namespace.temporarily_entered():
         raw = socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_TCP)
     with raw:
         raw.setblocking(False)
@@ -62,11 +62,13 @@ def _build_segment(client: LaneEnd, client_port: int, server_port: int, number: 
     segments without data.
     """
 
-    def packed(checksum: int) -> bytes:
+    def pack_with_checksum(checksum: int) -> bytes:
         return _HEADER.pack(client_port, server_port, number, number, 5 << 4, flags, 0, checksum, 0) + b".."
 
     pseudo = (
-        client.address.packed + client.peer.packed + struct.pack("!HH", socket.IPPROTO_TCP, len(packed(0)))
+        client.address.packed
+        + client.peer.packed
+        + struct.pack("!HH", socket.IPPROTO_TCP, len(pack_with_checksum(0)))
     )
     # The ones' complement sum of 16-bit words equals the bytes, read as one integer, modulo 0xFFFF.
-    return packed(-int.from_bytes(pseudo + packed(0)) % 0xFFFF)
+    return pack_with_checksum(-int.from_bytes(pseudo + pack_with_checksum(0)) % 0xFFFF)

@@ -18,7 +18,7 @@ _PORT = 443
 
 
 @dataclass(frozen=True)
-class _Endpoint:
+class _EndpointProcess:
     """A running process of pqttlb-endpoint, which serves every lane with a thread of its own."""
 
     process: JsonLinesProcess
@@ -30,7 +30,7 @@ class _Endpoint:
         return lane.index, self.profile_indexes[trial.profile], address, trial.expected_duration_ns
 
 
-class BuiltInClient(_Endpoint):
+class BuiltInClient(_EndpointProcess):
     """The built-in TLS client, which takes all timestamps of a sample."""
 
     async def connect(
@@ -44,7 +44,7 @@ class BuiltInClient(_Endpoint):
 
 
 @dataclass(frozen=True)
-class BuiltInServer(_Endpoint):
+class BuiltInServer(_EndpointProcess):
     """The built-in TLS server. One process can serve all lanes at once, so it is also its
     own `ServerPool`.
     """

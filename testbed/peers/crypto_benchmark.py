@@ -9,11 +9,11 @@ from ..certificates.factory import ChainFactory
 from ..processes.json_lines import BlockingProcess, open_blocking_process
 from ..profile import CertificateSpec, TlsSettings, has_x25519
 from .protocol import ProfilePair, endpoint_profiles
-from .stacks import s2n_has
+from .stacks import s2n_supports
 
 
 @dataclass(frozen=True)
-class Case:
+class BenchmarkCase:
     """One operation of one algorithm in one implementation, such as x25519 key generation in AWS-LC."""
 
     algorithm: str
@@ -52,12 +52,12 @@ class CryptoBenchmark:
         self._process, chains = process, ChainFactory().chains(CertificateSpec())
         handshakes = [
             endpoint_profiles(TlsSettings(group, x25519=code), chains)
-            for group in filter(s2n_has, groups)
+            for group in filter(s2n_supports, groups)
             for code in ("aws-lc", "core")[: 2 if has_x25519(group) else 1]
         ]
-        self.cases = process.request(_BenchmarkSetup(handshakes), list[Case])
+        self.cases = process.request(_BenchmarkSetup(handshakes), list[BenchmarkCase])
 
-    def rate(self, case: Case, duration_ns: int) -> float:
+    def measure_ops_per_s(self, case: BenchmarkCase, duration_ns: int) -> float:
         """Times a burst of the operation, and returns the operations per second of CPU time."""
         timing = self._process.request(_BurstCommand(self.cases.index(case), duration_ns), _BurstTiming)
         return timing.operations * 1e9 / timing.cpu_ns

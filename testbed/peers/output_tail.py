@@ -22,7 +22,7 @@ class OutputTail:
         self._kept = b""
         self._loop: asyncio.AbstractEventLoop | None = None
 
-    def follow(self) -> None:
+    def start_reading(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._loop.add_reader(self._reader, self._read)
 

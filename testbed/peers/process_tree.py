@@ -16,7 +16,7 @@ _STATE, _PARENT, _GROUP, _REAPED_FAULTS, _IGNORED_SIGNALS = 0, 1, 2, 8, 30
 
 
 @dataclass(frozen=True)
-class Activity:
+class ThreadStates:
     """What the threads of a process tree were doing at one moment."""
 
     is_running: bool
@@ -40,12 +40,12 @@ class ProcessTree:
     def start_counting(self) -> None:
         self._cpu_ns, self._cpu_wait_ns, self._reaped_faults = {}, {}, {}
         self._may_have_missed_a_child = False
-        self.refresh()
+        self.update_counters()
         self._at_start = dict(self._cpu_ns), dict(self._cpu_wait_ns)
 
-    def refresh(self) -> Activity:
+    def update_counters(self) -> ThreadStates:
         """Updates the counters. A child process is counted only if it exists during at least one refresh."""
-        self._find_members()
+        self._find_new_processes()
         is_running = is_accepting = False
         for pid in self._members:
             with suppress(OSError):
@@ -55,18 +55,18 @@ class ProcessTree:
                         is_running |= _read_stat(thread)[_STATE] == b"R"
                         self._read_cpu_waits(thread)
                         is_accepting |= (thread / "wchan").read_bytes() == b"inet_csk_accept"
-        return Activity(is_running, is_accepting)
+        return ThreadStates(is_running, is_accepting)
 
     @property
     def cpu_ns(self) -> int | None:
-        return self._since_start(self._cpu_ns, self._at_start[0])
+        return self._counter_growth_since_start(self._cpu_ns, self._at_start[0])
 
     @property
     def cpu_wait_ns(self) -> int | None:
         """How long the tree's threads have been runnable but waiting for a CPU, since `start_counting`."""
-        return self._since_start(self._cpu_wait_ns, self._at_start[1])
+        return self._counter_growth_since_start(self._cpu_wait_ns, self._at_start[1])
 
-    def _since_start(self, now: dict[int, int], before: dict[int, int]) -> int | None:
+    def _counter_growth_since_start(self, now: dict[int, int], before: dict[int, int]) -> int | None:
         """Returns a counter's growth, or None if a child that started and exited between two refreshes may
         have done the work.
 
@@ -76,7 +76,7 @@ class ProcessTree:
             return None
         return sum(value - before.get(key, 0) for key, value in now.items())
 
-    def _find_members(self) -> None:
+    def _find_new_processes(self) -> None:
         pids = {int(name) for name in os.listdir(self._proc) if name.isdigit()}  # noqa: PTH208
         self._members &= pids
         self._non_members &= pids

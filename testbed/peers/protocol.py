@@ -47,15 +47,17 @@ class ProfilePair:
 
 
 def endpoint_profiles(tls: TlsSettings, chains: Chains) -> ProfilePair:
-    def side(second_group: str | None, own: Chain | None, peer: Chain | None) -> EndpointProfile:
+    def profile_for_one_end(
+        second_group: str | None, own: Chain | None, peer: Chain | None
+    ) -> EndpointProfile:
         settings = tls.stack, tls.group, tls.handshake, tls.certificate_compression, tls.x25519
         expected = peer and ExpectedPeer(peer.host, peer.lists_host, peer.root_pem, peer.chain_pem)
         return EndpointProfile(
             *settings, second_group, own and Identity(own.chain_pem, own.key_pem), expected
         )
 
-    client = side(tls.second_group, chains.client, chains.server)
-    return ProfilePair(client, side(None, chains.server, chains.client))
+    client = profile_for_one_end(tls.second_key_share_group, chains.client, chains.server)
+    return ProfilePair(client, profile_for_one_end(None, chains.server, chains.client))
 
 
 @dataclass

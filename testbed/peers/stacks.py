@@ -16,11 +16,11 @@ _STACK_THAT_LACKS = {"MLKEM768": _S2N, "secp521r1": _RUSTLS, "Ed25519": _S2N}
 _MAX_CERTIFICATE_MESSAGE_BYTES = {_S2N: 2**16, _RUSTLS: 60_000}
 
 
-def s2n_has(name: str) -> bool:
+def s2n_supports(name: str) -> bool:
     return _STACK_THAT_LACKS.get(name) != _S2N
 
 
-def check_stack(profile: Profile, chains: Chains) -> None:
+def check_stack_supports_profile(profile: Profile, chains: Chains) -> None:
     unsupported = list(_unsupported_features(profile.tls, profile.certificates, chains))
     for stack, key, what in unsupported:
         if stack == profile.tls.stack:
@@ -47,7 +47,7 @@ def _unsupported_features(
         yield _S2N, "certificate_compression", "certificate compression"
     if tls.handshake == "resumed" and chains.client:
         yield _S2N, "handshake", "resumption with client certificates"
-    if tls.second_group and tls.handshake != "retry" and not is_post_quantum(tls.group):
+    if tls.second_key_share_group and tls.handshake != "retry" and not is_post_quantum(tls.group):
         yield _S2N, "fallback_group", "hello with two classical key shares"
     for key, chain in (("chain", chains.server), ("client_chain", chains.client)):
         for stack, max_bytes in _MAX_CERTIFICATE_MESSAGE_BYTES.items():

@@ -49,7 +49,7 @@ class Transcript:
         message_sizes: list[MessageSize] = []
         for is_up, stream in ((True, self.up), (False, self.down)):
             sizes = Counter[str]()
-            for kind, body in self._messages(is_up):
+            for kind, body in self._handshake_messages(is_up):
                 parts = _hello_extension_sizes(kind, body)
                 sizes.update(parts)
                 sizes[_MESSAGE_NAMES.get(kind, "other messages")] += 4 + len(body) - parts.total()
@@ -61,19 +61,19 @@ class Transcript:
         """Returns the DER bytes of all certificates that the server sent, or None if it sent none or
         compressed them.
         """
-        if (body := dict(self._messages(is_up=False)).get(_CERTIFICATE)) is None:
+        if (body := dict(self._handshake_messages(is_up=False)).get(_CERTIFICATE)) is None:
             return None
-        total, (entries, _) = 0, _split_vector(_split_vector(body, 1)[1], 3)
+        total, (entries, _) = 0, _split_length_prefixed(_split_length_prefixed(body, 1)[1], 3)
         while entries:
-            certificate, rest = _split_vector(entries, 3)
-            total, entries = total + len(certificate), _split_vector(rest, 2)[1]
+            certificate, rest = _split_length_prefixed(entries, 3)
+            total, entries = total + len(certificate), _split_length_prefixed(rest, 2)[1]
         return total
 
-    def _messages(self, is_up: bool) -> Iterator[tuple[int, bytes]]:
+    def _handshake_messages(self, is_up: bool) -> Iterator[tuple[int, bytes]]:
         records = list(_records(self.up if is_up else self.down))
         _, server_hello = next(_parse_tlvs(b"".join(_record_bodies(self.down, _HANDSHAKE_RECORD)), 1, 3))
         cipher, key_bytes, digest = _CIPHER_SUITES[
-            int.from_bytes(_split_vector(server_hello[_SESSION_ID_OFFSET:], 1)[1][:2])
+            int.from_bytes(_split_length_prefixed(server_hello[_SESSION_ID_OFFSET:], 1)[1][:2])
         ]
         label = f"{'CLIENT' if is_up else 'SERVER'}_HANDSHAKE_TRAFFIC_SECRET"
         secret = next(bytes.fromhex(line.split()[2]) for line in self.secrets.splitlines() if label in line)
@@ -99,17 +99,21 @@ class Transcript:
 def _hello_extension_sizes(kind: int, body: bytes) -> Counter[str]:
     if kind not in (_CLIENT_HELLO, _SERVER_HELLO):
         return Counter()
-    _, rest = _split_vector(body[_SESSION_ID_OFFSET:], 1)
+    _, rest = _split_length_prefixed(body[_SESSION_ID_OFFSET:], 1)
     # This skips the cipher suites and compression methods. A client sends a list of each, and a server one of
     # each.
-    rest = _split_vector(_split_vector(rest, 2)[1], 1)[1] if kind == _CLIENT_HELLO else rest[3:]
-    extensions = _parse_tlvs(_split_vector(rest, 2)[0], 2, 2)
+    rest = (
+        _split_length_prefixed(_split_length_prefixed(rest, 2)[1], 1)[1]
+        if kind == _CLIENT_HELLO
+        else rest[3:]
+    )
+    extensions = _parse_tlvs(_split_length_prefixed(rest, 2)[0], 2, 2)
     return Counter(
         {_EXTENSION_NAMES[number]: 4 + len(data) for number, data in extensions if number in _EXTENSION_NAMES}
     )
 
 
-def _split_vector(data: bytes, length_bytes: int) -> tuple[bytes, bytes]:
+def _split_length_prefixed(data: bytes, length_bytes: int) -> tuple[bytes, bytes]:
     """Splits off a length-prefixed TLS vector, and returns its contents and the bytes that follow it."""
     end = length_bytes + int.from_bytes(data[:length_bytes])
     return data[length_bytes:end], data[end:]
@@ -117,7 +121,7 @@ def _split_vector(data: bytes, length_bytes: int) -> tuple[bytes, bytes]:
 
 def _parse_tlvs(data: bytes, type_bytes: int, length_bytes: int) -> Iterator[tuple[int, bytes]]:
     while data:
-        body, rest = _split_vector(data[type_bytes:], length_bytes)
+        body, rest = _split_length_prefixed(data[type_bytes:], length_bytes)
         yield int.from_bytes(data[:type_bytes]), body
         data = rest
 

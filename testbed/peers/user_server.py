@@ -24,7 +24,7 @@ from ..lanes.network import Lane
 from ..lanes.shaping import shaping_params
 from ..lanes.tcp_reset import reset_server_socket
 from ..measurement import Distortion
-from ..processes.cleanup import kill_processes_in
+from ..processes.cleanup import kill_processes_in_namespaces
 from ..processes.namespaces import Namespace
 from ..server_specs import UserServerSpec
 from ..trial import INSTANT_LINK, Trial
@@ -67,7 +67,7 @@ class UserServer:
 
         The second follows at once, so its TTFB shows how long the server stays busy after a connection.
         """
-        untimed = trial.untimed(trial.payload_bytes)
+        untimed = trial.without_link_shaping(trial.payload_bytes)
         self._waits_for_idle = False
         if (await connect(untimed, self)).progress.ttlb_ns:
             took_s = ((await connect(untimed, self)).progress.ttfb_ns or untimed.timeout_ns) / 1e9
@@ -82,7 +82,7 @@ class UserServer:
     async def stop(self, lane: Lane) -> None:
         # The counters are read now, because a child or thread that serves only this connection exits when the
         # socket is reset.
-        self.process.tree.refresh()
+        self.process.tree.update_counters()
         self._cpu_wait_ns = self.process.tree.cpu_wait_ns
 
     async def finish(self, lane: Lane, trial: Trial, client: ClientReport) -> ServerReport:
@@ -95,20 +95,20 @@ class UserServer:
         # From outside, it is unknown in which stage the server waited for a CPU, so the whole wait counts for
         # every stage.
         distortion = None if self._cpu_wait_ns is None else Distortion(*[self._cpu_wait_ns] * 3)
-        return ServerReport(self.process.tree.cpu_ns, distortion, self._check_chain(client))
+        return ServerReport(self.process.tree.cpu_ns, distortion, self._check_sent_chain_size(client))
 
     async def _wait_until_idle(self, within_s: float) -> None:
         await asyncio.sleep(self._observed.cooldown_s)
         deadline_s = time.monotonic() + within_s
         while True:
-            activity = self.process.tree.refresh()
+            activity = self.process.tree.update_counters()
             self._observed.blocks_in_accept |= activity.is_accepting
             self.is_stuck = self._observed.blocks_in_accept and not activity.is_accepting
             if not (self.is_stuck or activity.is_running) or time.monotonic() > deadline_s:
                 return
             await asyncio.sleep(_POLL_INTERVAL_S)
 
-    def _check_chain(self, client: ClientReport) -> Failure | None:
+    def _check_sent_chain_size(self, client: ClientReport) -> Failure | None:
         """Checks the size of the chain that the server really sent. s2n-tls silently ignores certificates
         that it does not need.
         """
@@ -136,14 +136,18 @@ class UserServerPool:
 
     @asynccontextmanager
     async def acquire(self, lane: Lane, trial: Trial, connect: Connect) -> AsyncGenerator[Server]:
-        server = self._idle.popleft() if self._idle else await self._new_or_idle(lane, trial, connect)
+        server = (
+            self._idle.popleft()
+            if self._idle
+            else await self._take_idle_or_start_server(lane, trial, connect)
+        )
         yield server
         if server.is_stuck:
             server.process.close()
         else:
             self._idle.append(server)
 
-    async def _new_or_idle(self, lane: Lane, trial: Trial, connect: Connect) -> UserServer:
+    async def _take_idle_or_start_server(self, lane: Lane, trial: Trial, connect: Connect) -> UserServer:
         async with self._starting:
             if self._idle:
                 return self._idle.popleft()
@@ -164,13 +168,15 @@ class UserServerLauncher:
         self._ports = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + _PORT_COUNT))
         self._by_port: dict[int, UserServerProcess] = {}
         # A daemon leaves its process group, so the whole namespace is searched for leftover processes.
-        stack.callback(lambda: self._by_port and kill_processes_in([str(namespace.path.readlink())]))
+        stack.callback(
+            lambda: self._by_port and kill_processes_in_namespaces([str(namespace.path.readlink())])
+        )
         stack.callback(lambda: [process.close() for process in self._by_port.values()])
         # Servers are started from this thread because it keeps normal priority when the supervisor lowers its
         # own, and a process inherits the priority of the thread that starts it.
         self._thread = stack.enter_context(ThreadPoolExecutor(1))
 
-    def pool(self, command: UserServerSpec, group: str, chains: Chains) -> UserServerPool:
+    def create_pool(self, command: UserServerSpec, group: str, chains: Chains) -> UserServerPool:
         def spawn() -> UserServerProcess:
             port = next(p for p in self._ports if p not in self._by_port or self._by_port[p].has_ended)
             self._by_port[port] = UserServerProcess(
@@ -180,7 +186,7 @@ class UserServerLauncher:
 
         async def start(lane: Lane) -> UserServerProcess:
             process = await asyncio.wrap_future(self._thread.submit(spawn))
-            process.read_output()
+            process.start_reading_output()
             await self._wait_until_it_listens(process, lane)
             process.raise_priority()
             return process
@@ -191,7 +197,7 @@ class UserServerLauncher:
         deadline_s = time.monotonic() + _LISTEN_TIMEOUT_S
         while time.monotonic() < deadline_s:
             process.check_alive()
-            with self._namespace.entered(), suppress(OSError):
+            with self._namespace.temporarily_entered(), suppress(OSError):
                 socket.create_connection((str(lane.server.address), process.port), timeout=1).close()
                 return
             await asyncio.sleep(_POLL_INTERVAL_S)

@@ -42,7 +42,7 @@ class UserServerProcess:
                 folder = Path(tempfile.mkdtemp(prefix="pqttlb-"))
                 exit_stack.callback(shutil.rmtree, folder, ignore_errors=True)
                 self._output = exit_stack.enter_context(closing(OutputTail()))
-                key = exit_stack.enter_context(_memory_file(chains.server.key_pem))
+                key = exit_stack.enter_context(_open_in_memory_file(chains.server.key_pem))
                 watch = ["/bin/sh", "-c", _WATCHDOG_SCRIPT, folder]
                 self._watchdog = exit_stack.enter_context(
                     subprocess.Popen(watch, stdin=subprocess.PIPE, process_group=0)
@@ -52,7 +52,7 @@ class UserServerProcess:
                 given = {"SERVER": "0.0.0.0", "PORT": port, "GROUP": group}
                 given |= _write_server_files(folder, chains, key, payloads)
                 variables = {f"PQTTLB_{name}": str(value) for name, value in given.items()}
-                with namespace.entered():
+                with namespace.temporarily_entered():
                     self._process = subprocess.Popen(
                         command.text,
                         shell=True,
@@ -68,9 +68,9 @@ class UserServerProcess:
             raise HostError(f"cannot start the server_command: {error}") from None
         self.tree = ProcessTree(self._process.pid, self._watchdog.pid)
 
-    def read_output(self) -> None:
+    def start_reading_output(self) -> None:
         """Starts draining the server's output in the running event loop."""
-        self._output.follow()
+        self._output.start_reading()
 
     @property
     def has_ended(self) -> bool:
@@ -100,7 +100,7 @@ class UserServerProcess:
 
 
 @contextmanager
-def _memory_file(text: str) -> Generator[Path]:
+def _open_in_memory_file(text: str) -> Generator[Path]:
     """Yields the path of a file that is on no disk, that only this user can open, and that disappears with
     this process.
     """

@@ -13,7 +13,7 @@ _GRACE_S = 1.0
 _POLL_INTERVAL_S = 0.01
 
 
-def kill_processes_in(namespaces: Iterable[str]) -> None:
+def kill_processes_in_namespaces(namespaces: Iterable[str]) -> None:
     """Sends SIGTERM, and after a second SIGKILL, to every process in the namespaces, which are named like
     `net:[4026532281]`.
 
@@ -21,7 +21,7 @@ def kill_processes_in(namespaces: Iterable[str]) -> None:
     """
     names, signalled = set(namespaces), set[int]()
     grace_ends_s = time.monotonic() + _GRACE_S
-    while (inside := _pids_in(names)) and time.monotonic() < grace_ends_s + _GRACE_S:
+    while (inside := _pids_in_namespaces(names)) and time.monotonic() < grace_ends_s + _GRACE_S:
         is_past_grace = time.monotonic() > grace_ends_s
         for pid in inside if is_past_grace else inside - signalled:
             with suppress(ProcessLookupError, PermissionError):
@@ -30,7 +30,7 @@ def kill_processes_in(namespaces: Iterable[str]) -> None:
         time.sleep(_POLL_INTERVAL_S)
 
 
-def _pids_in(names: set[str]) -> set[int]:
+def _pids_in_namespaces(names: set[str]) -> set[int]:
     inside: set[int] = set()
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):

@@ -18,7 +18,7 @@ from pydantic_core import to_json
 
 from ..errors import InstrumentError
 from .namespaces import Namespace
-from .stop_detection import STOP_CHECK_INTERVAL_S, check_never_stopped
+from .stop_detection import STOP_CHECK_INTERVAL_S, check_never_suspended
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ _MAX_LINE_BYTES = 2**28
 
 
 @cache
-def _validator(reply_type: type) -> TypeAdapter[Any]:
+def _reply_validator(reply_type: type) -> TypeAdapter[Any]:
     return TypeAdapter(reply_type)
 
 
@@ -52,7 +52,7 @@ class JsonLinesProcess:
         await asyncio.wait([reply], timeout=takes_s + _REPLY_TIMEOUT_S)
         if not reply.done():
             raise InstrumentError(f"the {self._name} has not answered for {_REPLY_TIMEOUT_S:.0f} s")
-        return _validator(reply_type).validate_python(reply.result())
+        return _reply_validator(reply_type).validate_python(reply.result())
 
     async def dispatch_replies(self) -> NoReturn:
         """Passes each reply to the request that waits for it, and raises an error when the program exits."""
@@ -60,15 +60,15 @@ class JsonLinesProcess:
         async for line in self._process.stdout:
             if line.endswith(b"\n"):
                 # A program that was paused by SIGSTOP would report the pause as part of a connection's time.
-                check_never_stopped(self._name, self._process.pid)
+                check_never_suspended(self._name, self._process.pid)
                 reply = json.loads(line)
                 self._waiting.pop(reply.get("lane")).set_result(reply)
         status = await self._process.wait()
         raise InstrumentError(f"the {self._name} {describe_exit(status)}")
 
-    async def watch_for_stops(self) -> NoReturn:
+    async def watch_for_suspension(self) -> NoReturn:
         while True:
-            check_never_stopped(self._name, self._process.pid)
+            check_never_suspended(self._name, self._process.pid)
             await asyncio.sleep(STOP_CHECK_INTERVAL_S)
 
 
@@ -91,7 +91,7 @@ async def start_json_lines_process(
     program = JsonLinesProcess(name, process)
     try:
         async with asyncio.TaskGroup() as group:
-            tasks = list(map(group.create_task, (program.dispatch_replies(), program.watch_for_stops())))
+            tasks = list(map(group.create_task, (program.dispatch_replies(), program.watch_for_suspension())))
             yield program
             for task in tasks:
                 task.cancel()
@@ -114,7 +114,7 @@ class BlockingProcess:
             self._process.stdin.flush()
         if not (line := self._process.stdout.readline()):
             raise InstrumentError(f"the {self._name} {describe_exit(self._process.wait())}")
-        return _validator(reply_type).validate_json(line)
+        return _reply_validator(reply_type).validate_json(line)
 
 
 @contextmanager

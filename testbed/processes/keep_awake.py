@@ -19,12 +19,12 @@ _POLL_INTERVAL_S = 0.5
 @asynccontextmanager
 async def keep_awake(relay: Path, namespace: Namespace) -> AsyncGenerator[None]:
     async with asyncio.TaskGroup() as tasks:
-        task = tasks.create_task(_run_while_others_idle(relay, namespace))
+        task = tasks.create_task(_spin_while_other_cgroups_idle(relay, namespace))
         yield
         task.cancel()
 
 
-async def _run_while_others_idle(relay: Path, namespace: Namespace) -> NoReturn:
+async def _spin_while_other_cgroups_idle(relay: Path, namespace: Namespace) -> NoReturn:
     others = OtherCgroupsMeter()
 
     async def wait_until(*, are_busy: bool) -> None:

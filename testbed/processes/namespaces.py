@@ -49,7 +49,7 @@ def _become_root_of_new_user_namespace() -> None:
     Path("/proc/self/gid_map").write_text(f"0 {group} 1")
 
 
-def join(user: Path, network: Path) -> None:
+def join_namespaces(user: Path, network: Path) -> None:
     """Moves this process, which must be single-threaded, into the given user namespace and
     network namespace.
     """
@@ -60,7 +60,7 @@ def join(user: Path, network: Path) -> None:
 
 
 @contextmanager
-def _restoring_namespace() -> Generator[None]:
+def _restore_namespace_on_exit() -> Generator[None]:
     with Path("/proc/thread-self/ns/net").open("rb") as here:
         try:
             yield
@@ -72,7 +72,7 @@ class Namespace:
     """A new anonymous network namespace, which this process holds open by a file descriptor."""
 
     def __init__(self) -> None:
-        with _restoring_namespace():
+        with _restore_namespace_on_exit():
             _check_errno(_LIBC.unshare(_CLONE_NEWNET))
             self.fd = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
 
@@ -89,23 +89,23 @@ class Namespace:
         _check_errno(_LIBC.setns(self.fd, _CLONE_NEWNET))
 
     @contextmanager
-    def entered(self) -> Generator[None]:
+    def temporarily_entered(self) -> Generator[None]:
         """Sockets and processes made inside the block belong to the namespace, and stay in it.
 
         The block must not await anything, because every other task of the thread would run in the namespace.
         """
-        with _restoring_namespace():
+        with _restore_namespace_on_exit():
             self.enter()
             yield
 
     def read_sysctl(self, name: str) -> str | None:
         """Returns a sysctl's value in the namespace, or None if this kernel lacks the sysctl."""
-        with self.entered():
+        with self.temporarily_entered():
             path = _sysctl_path(name)
             return " ".join(path.read_text().split()) if path.exists() else None
 
     def write_sysctl(self, name: str, value: str) -> None:
-        with self.entered():
+        with self.temporarily_entered():
             _sysctl_path(name).write_text(value)
 
 

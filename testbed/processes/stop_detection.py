@@ -8,7 +8,7 @@ from ..errors import InstrumentError
 STOP_CHECK_INTERVAL_S = 1.0
 
 
-def check_never_stopped(name: str, pid: int) -> None:
+def check_never_suspended(name: str, pid: int) -> None:
     # A child that has exited raises ChildProcessError here, and its death is reported elsewhere.
     with suppress(ChildProcessError):
         if os.waitid(os.P_PID, pid, os.WSTOPPED | os.WCONTINUED | os.WNOHANG | os.WNOWAIT):

@@ -19,7 +19,7 @@ from pqttlb.analysis.summaries.comparison import read_comparison
 from pqttlb.experiments import run
 from pqttlb.experiments.scheduling.jobs import Job
 from pqttlb.experiments.storage.results import read_results
-from pqttlb.experiments.storage.writer import write_results
+from pqttlb.experiments.storage.writer import open_results_writer
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.trials.sweep_chains import SweepChains
 from pqttlb.testbed.chains import Flight
@@ -99,7 +99,7 @@ def test_flights_that_were_derived_have_the_sizes_that_an_in_memory_handshake_gi
     sweep_chains = SweepChains(
         load_sweep(None, {"signature": "RSA-2048", "chain": range(7000, 18_000, 700), **keys})
     )
-    with sweep_chains.open_handshaker() as handshake_info:
+    with sweep_chains.open_handshake_runner() as handshake_info:
         for cell, chain_info in sweep_chains.chain_info().items():
             sizes = (
                 [flight.size_bytes for flight in info.flights]
@@ -192,8 +192,8 @@ def test_jumbo_frames_take_the_round_trips_that_their_segments_need():
 def test_every_output_names_the_clients_receive_window_where_it_binds_and_only_there(tmp_path, keys, binds):
     keys = {"group": "x25519", "rtt": "100ms", "samples": 1, **keys}
     sweep = load_sweep(None, keys)
-    with write_results(tmp_path, sweep, SweepChains(sweep).chain_info()) as writer:
-        writer.add(Job(sweep.cells[0], 0).completed(measurement(400), writer.add_host(HOST)))
+    with open_results_writer(tmp_path, sweep, SweepChains(sweep).chain_info()) as writer:
+        writer.add_sample(Job(sweep.cells[0], 0).to_completed_sample(measurement(400), writer.add_host(HOST)))
     outputs = [
         predict(overrides=keys)["warnings"][0],
         summary(tmp_path)["warnings"][0],
@@ -255,12 +255,12 @@ def test_the_report_flags_the_cell_that_disagrees_with_the_model(tmp_path):
     # The flights take no CPU time, so that the predictions do not depend on this host's speed.
     flights = tuple(Flight(size, 0) for size in (200, 1200, 64, 0))
     chain_info = {cell: dataclasses.replace(info, flights=flights) for cell, info in sizes_of(sweep).items()}
-    with write_results(tmp_path / "out", sweep, chain_info) as writer:
+    with open_results_writer(tmp_path / "out", sweep, chain_info) as writer:
         host = writer.add_host(HOST)
         for cell, time_ms in zip(sweep.cells, (201, 420), strict=True):
             made = dataclasses.replace(measurement(time_ms), handshake_ns=time_ms * 10**6)
             for number in range(9):
-                writer.add(Job(cell, number).completed(made, host))
+                writer.add_sample(Job(cell, number).to_completed_sample(made, host))
     page = report(tmp_path / "out").read_text()
     assert "It parts from 1 of them" in page
     assert "200ms 100Mbit, only: TTLB p50 is 420.0 ms, and the model gives 40" in page

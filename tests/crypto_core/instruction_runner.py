@@ -7,7 +7,7 @@ executes the instruction, and writes the resulting state to standard output.
 import struct
 import subprocess
 
-from proofs.disassembly import Address, CodeConstant
+from proofs.disassembly import CodeConstant, MemoryOperand
 
 X86_REGISTERS = ["rax", "rcx", "rdx", "rbx", "rbp", "rsi", "rdi", *(f"r{n}" for n in range(8, 16))]
 ARM_REGISTERS = [f"x{n}" for n in range(19)]
@@ -18,7 +18,8 @@ FLAGS_INDEX, VECTORS_INDEX, MEMORY_INDEX, POINTER_INDEX, STATE_WORDS = 19, 20, 8
 
 def base_register_of(instruction):
     return next(
-        (operand.base_register for operand in instruction.operands if isinstance(operand, Address)), None
+        (operand.base_register for operand in instruction.operands if isinstance(operand, MemoryOperand)),
+        None,
     )
 
 

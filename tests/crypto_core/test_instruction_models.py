@@ -22,8 +22,8 @@ from instruction_runner import (
 from probes import build_for
 
 from proofs import arm64, avx2, x86_64
-from proofs.disassembly import Address, disassemble_routines
-from proofs.machine import Machine
+from proofs.disassembly import MemoryOperand, disassemble_routines
+from proofs.machine import SymbolicCpu
 from proofs.symbolic import Constraints, constant
 
 CASES_PER_MNEMONIC = 200
@@ -87,7 +87,7 @@ def run_model(models, instruction, state, registers, flags):
     """Runs an instruction's model from a concrete CPU state. Returns the state afterwards, the flags that the
     model claims to know, and the registers that hold pointers, whose values the model does not know."""
     constraints, base = ConcreteConstraints(), base_register_of(instruction)
-    cpu = Machine(constraints, {base})
+    cpu = SymbolicCpu(constraints, {base})
     cpu.registers = {
         name: constraints.unknown_with_value(word)
         for name, word in zip(registers, state, strict=False)
@@ -97,11 +97,11 @@ def run_model(models, instruction, state, registers, flags):
         name: constraints.unknown_with_value(state[FLAGS_INDEX] >> bit & 1, 1) for name, bit in flags.items()
     }
     for operand in instruction.operands:
-        if isinstance(operand, Address):
+        if isinstance(operand, MemoryOperand):
             for offset in range(
                 operand.offset, min(operand.offset + 32, 8 * (STATE_WORDS - POINTER_INDEX)), 8
             ):
-                cpu.memory[Address(base, offset)] = constraints.unknown_with_value(
+                cpu.memory[MemoryOperand(base, offset)] = constraints.unknown_with_value(
                     state[POINTER_INDEX + offset // 8]
                 )
         elif str(operand).startswith("ymm"):

@@ -11,7 +11,7 @@ from pqttlb.testbed.binaries import installed_binaries
 from proofs import ladder_step
 from proofs.constant_time import find_variable_time_mnemonics
 from proofs.contracts import CONTRACTS
-from proofs.disassembly import Address, Instruction, disassemble_routines
+from proofs.disassembly import Instruction, MemoryOperand, disassemble_routines
 from proofs.formulas import CURVE_LAWS, prove_assembly_ladder_step, prove_formula
 from proofs.prover import proof_obligations, prove_contract
 from proofs.symbolic import UnprovenError, constant
@@ -101,9 +101,9 @@ def test_dropping_any_one_carry_makes_the_proof_fail(name):
     ("extra", "reason"),
     [
         (Instruction("mov", ("rbx", "rax")), "overwrites"),
-        (Instruction("mov", (Address("rsi", 0), "rax")), "overwrites"),
-        (Instruction("mov", ("rax", Address("rsi", 32))), "undefined"),
-        (Instruction("mov", ("rax", Address("r8", 0))), "the caller's memory"),
+        (Instruction("mov", (MemoryOperand("rsi", 0), "rax")), "overwrites"),
+        (Instruction("mov", ("rax", MemoryOperand("rsi", 32))), "undefined"),
+        (Instruction("mov", ("rax", MemoryOperand("r8", 0))), "the caller's memory"),
         (Instruction("jb", (0,)), "jb"),
         (Instruction("mov", ("r8", "r9")), "wrong modulo p"),
     ],

@@ -8,7 +8,7 @@ from made_up import HOST, pretend_run, sizes_of, sweep_of
 
 from pqttlb.analysis import export, summary
 from pqttlb.experiments import InputError
-from pqttlb.experiments.storage.writer import write_results
+from pqttlb.experiments.storage.writer import open_results_writer
 
 TOP_LEVEL_KEYS = 'samples = 10\nloss = "1%"\n'
 PROFILES = '[tls.old]\n[tls.pq]\nchain = "8KiB"\n'
@@ -127,7 +127,7 @@ def test_unlike_hosts_are_reported_and_like_ones_are_not(tmp_path):
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
     sweep = sweep_of(tmp_path, SWEEP)
-    with write_results(tmp_path / "results", sweep, sizes_of(sweep)) as writer:
+    with open_results_writer(tmp_path / "results", sweep, sizes_of(sweep)) as writer:
         writer.add_host(HOST)
         assert (
             "another run is writing"
@@ -137,7 +137,7 @@ def test_two_runs_cannot_share_a_folder(tmp_path):
 
 def test_of_two_runs_that_found_a_folder_unused_only_one_gets_it(tmp_path):
     sweep = sweep_of(tmp_path, SWEEP)
-    with write_results(tmp_path / "results", sweep, sizes_of(sweep)) as slower:
+    with open_results_writer(tmp_path / "results", sweep, sizes_of(sweep)) as slower:
         pretend_run(tmp_path, SWEEP)
         with pytest.raises(InputError, match="never overwritten"):
             slower.add_host(HOST)

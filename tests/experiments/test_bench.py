@@ -8,8 +8,8 @@ from loopback import GROUPS
 
 from pqttlb.analysis.summaries.benchmark_table import benchmark_table
 from pqttlb.analysis.summaries.formats import format_frame_or_table
-from pqttlb.experiments.benchmark import measure_interleaved, summarise
-from pqttlb.testbed.peers.crypto_benchmark import Case
+from pqttlb.experiments.benchmark import measure_interleaved, summarise_rates
+from pqttlb.testbed.peers.crypto_benchmark import BenchmarkCase
 
 SPEEDUPS = {
     ("x25519", "key generation"): 1,
@@ -22,14 +22,14 @@ SPEEDUPS = {
 
 def made_up_frame():
     """Returns the rows for a machine whose speed doubles after each pair of bursts, in cycles of seven."""
-    cases = [Case(*operation, code) for operation in SPEEDUPS for code in ("aws-lc", "fast")]
+    cases = [BenchmarkCase(*operation, code) for operation in SPEEDUPS for code in ("aws-lc", "fast")]
     bursts = itertools.count()
 
     def rate(case):
         speed = SPEEDUPS[case.algorithm, case.operation] if case.implementation == "fast" else 1
         return speed * 2 ** (next(bursts) // 2 % 7)
 
-    return summarise(measure_interleaved(cases, 11, rate))
+    return summarise_rates(measure_interleaved(cases, 11, rate))
 
 
 def test_the_machines_drift_cancels_out_of_the_ratios():

@@ -7,14 +7,14 @@ from command import pqttlb_in_process
 
 from pqttlb.analysis import check, export
 from pqttlb.experiments import InputError, run
-from studies.gate.faults import faulty_endpoint
+from studies.gate.faults import write_faulty_endpoint_script
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("namespaces")]
 
 
 def test_builds_beside_the_sweep_file_are_shown_run_and_told_apart(tmp_path):
     (home := tmp_path / "sweeps").mkdir()
-    slow, failing = (faulty_endpoint(fault, home) for fault in ("SLOW_SERVER", "FAILING"))
+    slow, failing = (write_faulty_endpoint_script(fault, home) for fault in ("SLOW_SERVER", "FAILING"))
     (home / "s.toml").write_text(
         'samples = 30\n[tls.main]\n[tls.slow]\nendpoint = "SLOW_SERVER"\n'
         '[tls.failing]\nendpoint = "./FAILING"'

@@ -17,9 +17,9 @@ from pqttlb.experiments import run
 from pqttlb.experiments.cluster import worker_pool, worker_tasks
 from pqttlb.experiments.cluster.in_flight import InFlightRounds
 from pqttlb.experiments.cluster.worker_proxy import WorkerProxy, WorkerUnusableError
-from pqttlb.experiments.runner import measure
+from pqttlb.experiments.runner import measure_pending_samples
 from pqttlb.experiments.scheduling.round_queue import RoundQueue
-from pqttlb.experiments.storage.pending import find_pending
+from pqttlb.experiments.storage.pending import find_pending_samples
 from pqttlb.experiments.sweep_loader import load_sweep
 
 # TCP retransmits no SYN within this timeout, so the seeded loss alone decides which samples connect.
@@ -70,7 +70,7 @@ def test_with_one_of_two_workers_killed_a_sweep_is_complete_and_agrees_with_a_lo
     with dask_worker(address, tmp_path) as victim:
         with Client(address, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=120)
-        measure(
+        measure_pending_samples(
             load_sweep(None, LOSSY),
             tmp_path / "cluster",
             backend="relay",
@@ -110,10 +110,10 @@ def test_a_worker_whose_sweep_raises_an_os_error_is_unusable_and_not_lost(monkey
         raise PermissionError(13, "Permission denied")
 
     monkeypatch.setattr(worker_tasks._WorkerThread, "_run_testbed", fail)
-    key = worker_tasks.start(None)
+    key = worker_tasks.start_worker_thread(None)
     wait_until(lambda: worker_tasks._THREADS[key].error, "the worker's thread has failed")
     proxy = WorkerProxy(SimpleNamespace(submit=lambda *_, **__: None), "worker", None, None)
-    proxy._task = SimpleNamespace(result=lambda timeout: worker_tasks.poll(key, [], 1))
+    proxy._task = SimpleNamespace(result=lambda timeout: worker_tasks.exchange_rounds_for_samples(key, [], 1))
     with pytest.raises(WorkerUnusableError, match="Permission denied"):
         proxy._task_result()
 
@@ -139,9 +139,11 @@ def test_no_scheduler_is_status_3(tmp_path, monkeypatch):
 
 def test_a_round_counts_only_when_all_its_profiles_are_back_from_one_worker(tmp_path):
     sweep = sweep_of(tmp_path, "samples = 2")
-    round_queue, in_flight = RoundQueue(sweep, find_pending(sweep, 0, None)), InFlightRounds(sweep)
+    round_queue, in_flight = RoundQueue(sweep, find_pending_samples(sweep, 0, None)), InFlightRounds(sweep)
     first, second = in_flight.assign_rounds(round_queue, waiting=0, cpu_s=1)
-    completed = in_flight.complete([(job_id, measurement(10)) for job_id in (*second, first[0])])
+    completed = in_flight.collect_finished_rounds(
+        [(job_id, measurement(10)) for job_id in (*second, first[0])]
+    )
     assert [job.sample for job, _ in completed] == [1, 1]
     in_flight.requeue(round_queue)
-    assert [(job.sample, job.redone) for job in round_queue.take(0)] == [(0, True)] * 2
+    assert [(job.sample, job.redone) for job in round_queue.take_round(0)] == [(0, True)] * 2

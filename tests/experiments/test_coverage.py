@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pqttlb.experiments.statistics.estimates import increase, increase_percent, mean, percentile
-from pqttlb.experiments.statistics.precision import checkpoint_after, may_be_precise
+from pqttlb.experiments.statistics.precision import can_still_reach_precision, next_precision_checkpoint
 
 pytestmark = pytest.mark.slow
 
@@ -86,10 +86,12 @@ def test_stopping_keeps_the_coverage(name, precision):
     def pair_after_stopping():
         pair, count = (
             (draw_times(draws, shape, cap), 1.2 * draw_times(draws, shape, cap)),
-            checkpoint_after(0),
+            next_precision_checkpoint(0),
         )
-        while count < cap and not all(may_be_precise(times[:count], 0, precision) for times in pair):
-            count = checkpoint_after(count)
+        while count < cap and not all(
+            can_still_reach_precision(times[:count], 0, precision) for times in pair
+        ):
+            count = next_precision_checkpoint(count)
         return [times[:count] for times in pair]
 
     pairs = [pair_after_stopping() for _ in range(RUNS)]
@@ -102,9 +104,9 @@ def test_stopping_keeps_the_coverage_of_a_lone_cell_on_a_step():
     """This is the hardest case: no other profile keeps the link going, and every early stop is wrong."""
     draws, shape, covered = np.random.default_rng(3), SHAPES["one step just below"], []
     for _ in range(RUNS):
-        times, count = shape(draws.random(8000)), checkpoint_after(0)
-        while count < len(times) and not may_be_precise(times[:count], 0, 0.02):
-            count = checkpoint_after(count)
+        times, count = shape(draws.random(8000)), next_precision_checkpoint(0)
+        while count < len(times) and not can_still_reach_precision(times[:count], 0, 0.02):
+            count = next_precision_checkpoint(count)
         covered.append(covers(percentile(np.sort(times[:count]), 90), float(shape(np.array(0.9)))))
     assert np.mean(covered) > MIN_COVERAGE
 

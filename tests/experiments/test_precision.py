@@ -9,8 +9,8 @@ from made_up import measurement, pretend_run, sweep_of
 
 from pqttlb.analysis import export, summary
 from pqttlb.experiments.scheduling.round_queue import RoundQueue
-from pqttlb.experiments.statistics.precision import checkpoint_after, may_be_precise
-from pqttlb.experiments.storage.pending import find_pending
+from pqttlb.experiments.statistics.precision import can_still_reach_precision, next_precision_checkpoint
+from pqttlb.experiments.storage.pending import find_pending_samples
 from pqttlb.experiments.values.axes import LOSS
 
 SWEEP = 'samples = 1000\nprecision = "2%"\nloss = ["0%", "1%", "9%"]'
@@ -23,7 +23,7 @@ def ttlb_ms(job):
 
 
 def test_checkpoints_double_from_80():
-    assert [checkpoint_after(n) for n in (0, 79, 80, 159, 160, 320)] == [80, 80, 160, 160, 320, 640]
+    assert [next_precision_checkpoint(n) for n in (0, 79, 80, 159, 160, 320)] == [80, 80, 160, 160, 320, 640]
 
 
 def test_a_links_profiles_stop_together_once_all_are_precise(tmp_path):
@@ -61,11 +61,11 @@ def test_a_link_waits_for_a_straggler_only_if_that_could_decide(tmp_path):
     sweep = sweep_of(tmp_path, 'precision = "2%"\n[tls.a]')
 
     def releases_more_rounds(ttlb_ms):
-        round_queue = RoundQueue(sweep, find_pending(sweep, 0, None))
-        _straggler, *rest = [job for jobs in iter(lambda: round_queue.take(0), None) for job in jobs]
+        round_queue = RoundQueue(sweep, find_pending_samples(sweep, 0, None))
+        _straggler, *rest = [job for jobs in iter(lambda: round_queue.take_round(0), None) for job in jobs]
         for job in rest:
-            round_queue.record(job.cell, measurement(ttlb_ms(job)))
-        return round_queue.take(0) is not None
+            round_queue.record_sample(job.cell, measurement(ttlb_ms(job)))
+        return round_queue.take_round(0) is not None
 
     assert releases_more_rounds(lambda job: 100 + job.sample)
     assert not releases_more_rounds(lambda job: 100)
@@ -74,6 +74,6 @@ def test_a_link_waits_for_a_straggler_only_if_that_could_decide(tmp_path):
 @given(st.lists(st.sampled_from([97, 100, 100, 100, 101, 103, inf]), max_size=12), st.integers(0, 12))
 def test_no_straggler_overturns_a_decision_to_go_on(outliers, outstanding):
     times = [100] * (120 - len(outliers)) + outliers
-    if may_be_precise(times, 0, 0.02):
-        assert may_be_precise(times[: len(times) - outstanding], outstanding, 0.02)
-        assert may_be_precise(times[outstanding:], outstanding, 0.02)
+    if can_still_reach_precision(times, 0, 0.02):
+        assert can_still_reach_precision(times[: len(times) - outstanding], outstanding, 0.02)
+        assert can_still_reach_precision(times[outstanding:], outstanding, 0.02)

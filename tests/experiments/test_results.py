@@ -103,10 +103,12 @@ def test_an_interruption_just_after_a_part_is_written_doubles_nothing(tmp_path, 
         raise KeyboardInterrupt
 
     def run():
-        with writer.write_results(tmp_path / "out", sweep, sizes_of(sweep)) as writing:
-            writing.add(Job(sweep.cells[0], 0).completed(measurement(10), writing.add_host(HOST)))
+        with writer.open_results_writer(tmp_path / "out", sweep, sizes_of(sweep)) as writing:
+            writing.add_sample(
+                Job(sweep.cells[0], 0).to_completed_sample(measurement(10), writing.add_host(HOST))
+            )
             monkeypatch.setattr(writer, "write_atomically", interrupted)
-            writing.store()
+            writing.flush()
 
     with pytest.raises(KeyboardInterrupt):
         run()

@@ -14,7 +14,7 @@ from pqttlb.experiments.scheduling.jobs import Job
 from pqttlb.experiments.scheduling.lane_scheduler import LaneScheduler
 from pqttlb.experiments.scheduling.rate_controller import RateController
 from pqttlb.experiments.scheduling.round_queue import RoundQueue
-from pqttlb.experiments.storage.pending import find_pending
+from pqttlb.experiments.storage.pending import find_pending_samples
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.trials.cost_estimates import estimated_cpu_s
 from pqttlb.experiments.values.axes import INITCWND
@@ -36,8 +36,8 @@ def sweep(**overrides):
 
 
 def all_jobs(sweep):
-    round_queue = RoundQueue(sweep, find_pending(sweep, 0, None))
-    return [job for jobs in iter(lambda: round_queue.take(0), None) for job in jobs]
+    round_queue = RoundQueue(sweep, find_pending_samples(sweep, 0, None))
+    return [job for jobs in iter(lambda: round_queue.take_round(0), None) for job in jobs]
 
 
 def simulate(
@@ -48,7 +48,10 @@ def simulate(
     load=lambda start_rate, now_s: 0,
 ):
     """Runs a sweep on a simulated host, and returns every use of a lane in the order of their starts."""
-    round_queue, rate_controller = RoundQueue(sweep, find_pending(sweep, 0, None)), RateController(cpus=2)
+    round_queue, rate_controller = (
+        RoundQueue(sweep, find_pending_samples(sweep, 0, None)),
+        RateController(cpus=2),
+    )
     scheduler, now_s, next_load_s, ends, history, lane_count = (
         LaneScheduler(rate_controller, lanes),
         0.0,
@@ -59,24 +62,24 @@ def simulate(
     )
     while round_queue.left:
         if not scheduler.waiting:
-            scheduler.add(round_queue.take(now_s) or [])
+            scheduler.enqueue_jobs(round_queue.take_round(now_s) or [])
         if tcp := scheduler.lane_to_add():
-            scheduler.lane_added(lane_count, tcp)
+            scheduler.register_new_lane(lane_count, tcp)
             lane_count += 1
-        if started := scheduler.start(now_s):
+        if started := scheduler.start_due_job(now_s):
             history.append(
                 LaneUse(*started, now_s, now_s + duration_s(started[1]), rate_controller.start_rate)
             )
             heapq.heappush(ends, (history[-1].end_s, len(history) - 1))
             continue
-        now_s = min(ends[0][0], next_load_s, now_s + scheduler.wait_s(now_s) + 1e-9)
+        now_s = min(ends[0][0], next_load_s, now_s + scheduler.time_to_next_start_s(now_s) + 1e-9)
         if now_s == next_load_s:
             scheduler.record_load(load(rate_controller.start_rate, now_s), now_s)
             next_load_s += 1
         if now_s == ends[0][0]:
             use = history[heapq.heappop(ends)[1]]
             measured = measurement(1000 * (use.end_s - use.start_s), distortion_ns=1e6 * distortion_ms(use))
-            round_queue.record(scheduler.finish(use.lane, measured, now_s).cell, measured)
+            round_queue.record_sample(scheduler.finish_job(use.lane, measured, now_s).cell, measured)
     return history
 
 
@@ -189,12 +192,12 @@ def test_the_start_rate_does_not_wind_up_while_lanes_are_the_limit():
 
 def test_runs_that_share_a_machine_share_its_start_rate():
     alone, sharing = RateController(cpus=8), RateController(cpus=8)
-    sharing.set_runs_on_machine(4)
+    sharing.set_concurrent_run_count(4)
     assert sharing.start_rate == alone.start_rate / 4
 
 
 def test_the_time_left_follows_the_rate_since_the_first_sample():
     countdown = EtaEstimator()
-    assert countdown.status(0, 1201, now_s=0) == "0 of 1,201 samples"
-    countdown.status(1, 1200, now_s=50)
-    assert countdown.status(101, 1100, now_s=60) == "101 of 1,201 samples, 0:01:50 left"
+    assert countdown.progress_text(0, 1201, now_s=0) == "0 of 1,201 samples"
+    countdown.progress_text(1, 1200, now_s=50)
+    assert countdown.progress_text(101, 1100, now_s=60) == "101 of 1,201 samples, 0:01:50 left"

@@ -7,12 +7,12 @@ import pytest
 from scipy import stats
 
 from pqttlb.experiments.statistics.estimates import Estimate, increase, increase_percent, percentile
-from pqttlb.experiments.statistics.pooling import Pool
+from pqttlb.experiments.statistics.pooling import PooledDistribution
 from pqttlb.experiments.statistics.stage_times import StageTimes
 
 
 def pool_of(*cells):
-    return Pool([(StageTimes.of(times), 1) for times in cells])
+    return PooledDistribution([(StageTimes.from_samples(times), 1) for times in cells])
 
 
 def one_to(n):

@@ -9,7 +9,7 @@ from made_up import sweep_of
 
 from pqttlb.experiments import InputError
 from pqttlb.experiments.sweep_loader import load_sweep
-from pqttlb.experiments.sweeps.document import read_sweep, write_sweep
+from pqttlb.experiments.sweeps.document import read_sweep, sweep_to_document
 from pqttlb.experiments.trials.from_cells import trial_of
 from pqttlb.experiments.values import axes
 from pqttlb.experiments.values.axes import BANDWIDTH, CHAIN, GROUP, INITCWND, LOSS, PAYLOAD, RTT
@@ -224,7 +224,7 @@ def test_a_misspelt_built_in_name_gets_the_right_one():
 @pytest.mark.parametrize("text", [PLAIN, GRIDS, ""])
 def test_the_stored_sweep_makes_the_same_cells(tmp_path, text):
     sweep = sweep_of(tmp_path, text, seed=7)
-    again = read_sweep("", Table(json.loads(json.dumps(write_sweep(sweep))), ""), sweep.folder)
+    again = read_sweep("", Table(json.loads(json.dumps(sweep_to_document(sweep))), ""), sweep.folder)
     assert (again.cells, again.seed) == (sweep.cells, 7)
     assert [link.label for link in again.links] == [link.label for link in sweep.links]
 

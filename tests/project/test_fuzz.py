@@ -28,16 +28,16 @@ from pqttlb.analysis.gate.timings import parse_tolerance
 from pqttlb.analysis.predictions.agreement import compare_with_model
 from pqttlb.analysis.summaries.comparison import read_comparison
 from pqttlb.experiments import InputError
-from pqttlb.experiments.cells.selection import CELL_KEYS, select
+from pqttlb.experiments.cells.selection import CELL_KEYS, select_cells
 from pqttlb.experiments.storage.stored_traces import read_traces
 from pqttlb.experiments.sweep_loader import built_in_sweeps, load_sweep
-from pqttlb.experiments.sweeps.document import read_sweep, write_sweep
+from pqttlb.experiments.sweeps.document import read_sweep, sweep_to_document
 from pqttlb.experiments.values.axes import AXES, SETTINGS
 from pqttlb.experiments.values.table import Table
 from pqttlb.testbed.certificates.factory import ChainFactory
-from pqttlb.testbed.certificates.ml_dsa_key import load_seed_and_expansion
+from pqttlb.testbed.certificates.ml_dsa_key import load_key_with_seed_and_expanded_form
 from pqttlb.testbed.errors import ProfileError
-from pqttlb.testbed.lanes.netem import Netem
+from pqttlb.testbed.lanes.netem import NetemOptions
 from pqttlb.testbed.peers.transcript import Transcript
 from pqttlb.testbed.profile import CertificateSpec
 
@@ -63,7 +63,7 @@ def results(tmp_path):
 
 
 def reads_back(sweep):
-    stored = json.loads(json.dumps(write_sweep(sweep)))
+    stored = json.loads(json.dumps(sweep_to_document(sweep)))
     assert read_sweep("stored", Table(stored, ""), sweep.folder).cells == sweep.cells
 
 
@@ -106,7 +106,7 @@ def test_flags_and_conditions():
         return os.fsdecode(mangled(draws.choice(texts), draws))
 
     fuzz(600, lambda draws: reads_back(load_sweep("quick", {draws.choice(keys): text(draws)})))
-    fuzz(2000, lambda draws: select(cells, {draws.choice(CELL_KEYS): text(draws)}))
+    fuzz(2000, lambda draws: select_cells(cells, {draws.choice(CELL_KEYS): text(draws)}))
     fuzz(2000, lambda draws: parse_tolerance(text(draws)))
 
 
@@ -158,16 +158,18 @@ def test_a_key_with_its_seed_and_expansion():
         f"hexseed:{seed.hex()}",
     ]
     pem = subprocess.check_output(command)
-    keys = [load_seed_and_expansion(mangled_pem(pem, random.Random(n))) for n in range(2000 * FUZZ)]
+    keys = [
+        load_key_with_seed_and_expanded_form(mangled_pem(pem, random.Random(n))) for n in range(2000 * FUZZ)
+    ]
     assert None in keys
     assert Counter(key.private_bytes_raw() for key in keys if key).most_common(1)[0][0] == seed
 
 
 def test_netems_settings():
     """The kernel writes them, so damage is no fault of a user's, and must only come to an end."""
-    asked = Netem(9, 10**6, delay_ns=5, gilbert_elliott=(1, 2, 3, 4), seed=7)
-    assert Netem.unpack(asked.pack() + bytes(8)) == asked
-    fuzz(2000, lambda draws: Netem.unpack(mangled(asked.pack(), draws)), struct.error)
+    asked = NetemOptions(9, 10**6, delay_ns=5, gilbert_elliott=(1, 2, 3, 4), seed=7)
+    assert NetemOptions.unpack(asked.pack() + bytes(8)) == asked
+    fuzz(2000, lambda draws: NetemOptions.unpack(mangled(asked.pack(), draws)), struct.error)
 
 
 def test_a_manifest(results):

@@ -80,9 +80,9 @@ def test_it_still_opens_once_an_axis_and_a_measurement_have_been_added(results, 
     additions = {
         "values/axes.py": (
             "    PAYLOAD,\n",
-            'Axis("hops", COUNT, "3", "", Scope.LINK, "", unit=1, examples=()),\n',
+            'Axis("hops", COUNT, "3", "", AxisScope.LINK, "", unit=1, examples=()),\n',
         ),
-        "storage/columns.py": ("MEASURED_COLUMNS = (\n", '_milliseconds("idle_ms"),\n'),
+        "storage/columns.py": ("MEASURED_COLUMNS = (\n", '_millisecond_column("idle_ms"),\n'),
     }
     for name, (anchor, line) in additions.items():
         path = source / "experiments" / name

@@ -5,7 +5,7 @@ import random
 
 from pqttlb.analysis.simulation.prediction import scenario_for, why_outside_model
 from pqttlb.experiments import InputError
-from pqttlb.experiments.scheduling.testbed_config import config_for
+from pqttlb.experiments.scheduling.testbed_config import build_testbed_config
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.values.axes import AXES, AXIS_BY_KEY
 
@@ -25,7 +25,7 @@ def can_run(chosen):
         return None
     try:
         sweep = load_sweep(None, MILDEST | chosen)
-        config_for(sweep, "auto", 1)
+        build_testbed_config(sweep, "auto", 1)
     except InputError:
         return None
     (cell,) = sweep.cells
@@ -35,7 +35,9 @@ def can_run(chosen):
 
 def is_modelled(chosen):
     """Tells whether the chosen values can run, and the model predicts their cell."""
-    return (sweep := can_run(chosen)) and not why_outside_model(sweep, scenario_for(sweep.cells[0], flights=[None]))
+    return (sweep := can_run(chosen)) and not why_outside_model(
+        sweep, scenario_for(sweep.cells[0], flights=[None])
+    )
 
 
 def completed(chosen, is_possible):

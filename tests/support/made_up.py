@@ -5,7 +5,7 @@ import dataclasses
 from pqttlb.experiments.cells.chain_info import ChainInfo
 from pqttlb.experiments.scheduling.jobs import Job
 from pqttlb.experiments.scheduling.round_queue import RoundQueue
-from pqttlb.experiments.storage.writer import write_results
+from pqttlb.experiments.storage.writer import open_results_writer
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.values.axes import CHAIN, SIGNATURE
 from pqttlb.testbed.hosts.host import INSTRUMENT_VERSION, Host
@@ -57,12 +57,12 @@ def results_of(folder, text, samples_of):
     samples = {cell: list(samples_of(cell)) for cell in sweep.cells}
     if "samples" not in text:
         sweep = dataclasses.replace(sweep, samples=max(1, min(map(len, samples.values()))))
-    with write_results(folder / "results", sweep, sizes_of(sweep)) as writer:
+    with open_results_writer(folder / "results", sweep, sizes_of(sweep)) as writer:
         host = writer.add_host(HOST)
         for cell in sweep.cells:
             for number, sample in enumerate(samples[cell]):
                 result = sample if isinstance(sample, Measurement) else measurement(sample)
-                writer.add(Job(cell, number).completed(result, host))
+                writer.add_sample(Job(cell, number).to_completed_sample(result, host))
     return folder / "results"
 
 
@@ -72,13 +72,13 @@ def pretend_run(folder, text, ttlb_ms=lambda job: 10, *, lose=lambda job: False,
     A job for which `lose` is true is not stored, as if it had been in flight when the run died.
     """
     sweep, started = sweep_of(folder, text), []
-    with write_results(folder / "results", sweep, sizes_of(sweep), resume=True) as writer:
+    with open_results_writer(folder / "results", sweep, sizes_of(sweep), resume=True) as writer:
         round_queue, name = RoundQueue(sweep, writer.pending_by_cell), writer.add_host(host)
-        while jobs := round_queue.take(0):
+        while jobs := round_queue.take_round(0):
             started += jobs
             for job in (job for job in jobs if not lose(job)):
-                writer.add(job.completed(result := measurement(ttlb_ms(job)), name))
-                round_queue.record(job.cell, result)
+                writer.add_sample(job.to_completed_sample(result := measurement(ttlb_ms(job)), name))
+                round_queue.record_sample(job.cell, result)
         if not round_queue.left:
-            writer.finish()
+            writer.mark_run_finished()
     return started

@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 
 from pqttlb.experiments import HostError
-from pqttlb.experiments.scheduling.testbed_config import config_for
+from pqttlb.experiments.scheduling.testbed_config import build_testbed_config
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.testbed.testbed import open_testbed
 
@@ -23,7 +23,9 @@ def has_netem():
     if os.environ.get("NETEM_VM"):
         return True
     try:
-        with open_testbed(config_for(load_sweep(None, {"group": "x25519"}), "auto", lanes=1)) as testbed:
+        with open_testbed(
+            build_testbed_config(load_sweep(None, {"group": "x25519"}), "auto", lanes=1)
+        ) as testbed:
             return testbed.host.backend == "netem"
     except HostError:
         return False

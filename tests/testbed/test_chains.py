@@ -9,7 +9,7 @@ from loopback import SIGNATURES, fetch, profile_of, serving
 
 from pqttlb.testbed.certificates.factory import ChainFactory
 from pqttlb.testbed.errors import ProfileError
-from pqttlb.testbed.peers.stacks import check_stack
+from pqttlb.testbed.peers.stacks import check_stack_supports_profile
 from pqttlb.testbed.profile import Profile
 
 # These OIDs are from RFC 4055, RFC 5758 and RFC 9881.
@@ -87,8 +87,8 @@ def test_the_largest_chain_allowed_connects(stack, issuers, largest):
         profile_of(signature="ML-DSA-87", chain_bytes=size, issuers=issuers, stack=stack)
         for size in (largest, largest + 1)
     )
-    check_stack(Profile(profile.tls), profile.chains)
+    check_stack_supports_profile(Profile(profile.tls), profile.chains)
     with pytest.raises(ProfileError, match="no room"):
-        check_stack(Profile(larger.tls), larger.chains)
+        check_stack_supports_profile(Profile(larger.tls), larger.chains)
     with serving(profile) as address:
         assert fetch(address, profile)[0] == "ok"

@@ -10,7 +10,7 @@ from made_up import sweep_of
 from pqttlb.analysis import summary
 from pqttlb.experiments import InputError, run
 from pqttlb.experiments.storage.stored_traces import read_traces
-from pqttlb.experiments.sweeps.document import read_sweep, write_sweep
+from pqttlb.experiments.sweeps.document import read_sweep, sweep_to_document
 from pqttlb.experiments.trials import sweep_chains
 from pqttlb.experiments.values.axes import CLIENT_CHAIN, CLIENT_SIGNATURE, ISSUERS, PAYLOAD, SIGNATURE
 from pqttlb.experiments.values.table import Table
@@ -82,7 +82,7 @@ def test_round_trips_are_the_same_at_any_rtt_and_bandwidth(tmp_path):
 def test_any_client_certificate_makes_the_whole_sweeps_default_payload_a_byte(tmp_path, text, payloads):
     sweep = sweep_of(tmp_path, text)
     assert {cell[PAYLOAD] for cell in sweep.cells} == payloads
-    assert read_sweep("", Table(write_sweep(sweep), ""), tmp_path).cells == sweep.cells
+    assert read_sweep("", Table(sweep_to_document(sweep), ""), tmp_path).cells == sweep.cells
 
 
 @pytest.mark.usefixtures("namespaces")
@@ -201,4 +201,4 @@ def test_defaults_that_follow_another_key_do_so_cell_by_cell_and_in_a_stored_swe
         (None, "ECDSA-P256", 4096),
         ("RSA-2048", None, None),
     ]
-    assert read_sweep("", Table(write_sweep(sweep), ""), tmp_path).cells == sweep.cells
+    assert read_sweep("", Table(sweep_to_document(sweep), ""), tmp_path).cells == sweep.cells

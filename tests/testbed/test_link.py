@@ -13,7 +13,7 @@ from pqttlb.testbed import messages, testbed
 from pqttlb.testbed.binaries import installed_binaries
 from pqttlb.testbed.lanes.shaping import shaping_params
 from pqttlb.testbed.profile import Profile, TlsSettings
-from pqttlb.testbed.trial import Link, Tcp, Trial
+from pqttlb.testbed.trial import Link, TcpSettings, Trial
 
 pytestmark = pytest.mark.usefixtures("namespaces")
 
@@ -21,7 +21,7 @@ MS = 10**6
 PROFILE = Profile(TlsSettings("x25519"))
 LARGE_CHAIN = PROFILE.with_chain_sizes(chain_bytes=65_000)
 TRIAL = Trial(
-    Link(20 * MS, 10**8, 0), Tcp(), profile=PROFILE, payload_bytes=0, timeout_ns=60_000 * MS, seed=0
+    Link(20 * MS, 10**8, 0), TcpSettings(), profile=PROFILE, payload_bytes=0, timeout_ns=60_000 * MS, seed=0
 )
 # The sizes of the client's and the server's key share are from RFC 8446, 4.2.8.2, and FIPS 203, table 3. A
 # hybrid's shares are those of its two halves.
@@ -50,7 +50,9 @@ def matrix(tmp_path_factory):
 def measure():
     """Yields a function that runs trials one after another, all on the same lane."""
     chains = {profile: FACTORY.chains(profile.certificates) for profile in (PROFILE, LARGE_CHAIN)}
-    with testbed.open_testbed(messages.TestbedConfig(installed_binaries(), 1, chains, (Tcp(),))) as bed:
+    with testbed.open_testbed(
+        messages.TestbedConfig(installed_binaries(), 1, chains, (TcpSettings(),))
+    ) as bed:
 
         def measure(**changes):
             return bed.measure(dataclasses.replace(TRIAL, **changes))
@@ -121,9 +123,9 @@ def test_a_lane_forgets_its_last_connection(measure):
 
 
 def test_a_lossless_link_drops_nothing_and_a_short_queue_says_what_it_dropped(measure):
-    assert measure(payload_bytes=5 * 10**6, tcp=Tcp(initcwnd=100)).queue_drops == 0
+    assert measure(payload_bytes=5 * 10**6, tcp=TcpSettings(initcwnd=100)).queue_drops == 0
     short = measure(
-        link=Link(20 * MS, 5 * 10**6, 0, queue_packets=4), payload_bytes=100_000, tcp=Tcp(initcwnd=30)
+        link=Link(20 * MS, 5 * 10**6, 0, queue_packets=4), payload_bytes=100_000, tcp=TcpSettings(initcwnd=30)
     )
     assert short.outcome == "ok"
     assert short.retransmits > 0 < short.queue_drops
@@ -150,7 +152,7 @@ def test_the_clients_first_window_caps_initcwnd_until_it_is_raised(measure):
     """The server's 46 segments fit one receive window of 100, and not Linux's own of 44."""
     trips = [
         measure(link=Link(200 * MS, 10**9, 0), profile=LARGE_CHAIN, tcp=tcp).handshake_round_trips
-        for tcp in (Tcp(initcwnd=100), Tcp(initcwnd=100, client_initrwnd=100))
+        for tcp in (TcpSettings(initcwnd=100), TcpSettings(initcwnd=100, client_initrwnd=100))
     ]
     assert trips == [3, 2]
 
@@ -183,14 +185,14 @@ def test_lanes_are_dealt_out_among_several_relays():
         binaries,
         4,
         {PROFILE: FACTORY.chains(PROFILE.certificates)},
-        (Tcp(),),
+        (TcpSettings(),),
         backend="relay",
         relays=2,
     )
     with testbed.open_testbed(config) as bed:
         for lane in (1, 2, 3):
-            bed.add_lane(Tcp())
-            assert bed.collect(60).index == lane
+            bed.add_lane(TcpSettings())
+            assert bed.wait_for_result(60).index == lane
         relays = [
             p.pid
             for p in psutil.Process(bed.supervisor_pid).children()
@@ -199,6 +201,6 @@ def test_lanes_are_dealt_out_among_several_relays():
         # /proc/net/dev has two lines of headings, one for loopback, and two for each of the two lanes.
         assert [len(Path(f"/proc/{pid}/net/dev").read_text().splitlines()) for pid in relays] == [7, 7]
         for lane in range(4):
-            bed.start(lane, dataclasses.replace(TRIAL, link=Link((400 + 200 * lane) * MS, 10**8, 0)))
-        found = dict(bed.collect(60) for _ in range(4))
+            bed.start_trial(lane, dataclasses.replace(TRIAL, link=Link((400 + 200 * lane) * MS, 10**8, 0)))
+        found = dict(bed.wait_for_result(60) for _ in range(4))
     assert all(found[lane].connect_ns > (400 + 200 * lane) * MS for lane in range(4))

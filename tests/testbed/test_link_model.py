@@ -12,14 +12,14 @@ from needs import need
 
 from pqttlb.analysis import export, summary
 from pqttlb.experiments import InputError
-from pqttlb.experiments.scheduling.testbed_config import config_for
+from pqttlb.experiments.scheduling.testbed_config import build_testbed_config
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.trials.from_cells import trial_of
 from pqttlb.testbed.lanes import jitter
-from pqttlb.testbed.lanes.netem import Netem
+from pqttlb.testbed.lanes.netem import NetemOptions
 from pqttlb.testbed.lanes.shaping import shaping_params
 from pqttlb.testbed.trial import Link
-from studies.link.agreement import compare
+from studies.link.agreement import compare_backends
 from studies.link.sampling import CellSamples
 
 
@@ -32,20 +32,22 @@ def test_a_computed_table_has_the_shape_of_iproute2s(distribution):
     need(paths, "needs iproute2's distribution tables")
     lines = (line for line in paths[0].read_text().splitlines() if not line.startswith("#"))
     theirs = np.array([int(entry) for line in lines for entry in line.split()]) / 8192
-    ours = np.array(jitter.table(distribution)) / jitter.SCALE
+    ours = np.array(jitter.distribution_table(distribution)) / jitter.SCALE
     percents = range(1, 99)
     assert np.percentile(ours, percents) == pytest.approx(np.percentile(theirs, percents), abs=0.02)
     assert (ours.mean(), ours.std()) == pytest.approx((theirs.mean(), theirs.std()), abs=0.003)
 
 
 def test_uniform_jitter_spans_the_parameter_either_way():
-    table = np.array(jitter.table("uniform")) / jitter.SCALE
+    table = np.array(jitter.distribution_table("uniform")) / jitter.SCALE
     assert (table.min(), table.max(), table.std()) == pytest.approx((-1, 1, 1 / sqrt(3)), abs=0.001)
 
 
 def test_clipping_moves_the_mean_as_the_normal_distribution_says():
     expected = NormalDist().pdf(1) - NormalDist().cdf(-1)
-    assert jitter.clipping_shift_ns(1000, 1000, "normal") == pytest.approx(1000 * expected, rel=0.002)
+    assert jitter.mean_shift_from_clipping_ns(1000, 1000, "normal") == pytest.approx(
+        1000 * expected, rel=0.002
+    )
 
 
 @pytest.mark.parametrize(
@@ -75,15 +77,15 @@ def test_each_direction_of_each_sample_starts_in_the_long_run_state_and_on_its_o
 
 
 def test_netem_settings_that_come_back_changed_are_unequal():
-    asked = Netem(1000, 2**33, delay_ns=5, jitter_ns=7, gilbert_elliott=(1, 2, 0, 0), seed=9)
-    assert Netem.unpack(asked.pack()) == asked
+    asked = NetemOptions(1000, 2**33, delay_ns=5, jitter_ns=7, gilbert_elliott=(1, 2, 0, 0), seed=9)
+    assert NetemOptions.unpack(asked.pack()) == asked
     # An old kernel knows only the first struct, and would send back only that.
-    assert Netem.unpack(asked.pack()[:24]) != asked
+    assert NetemOptions.unpack(asked.pack()[:24]) != asked
 
 
 def test_jitter_that_would_lengthen_the_rtt_is_refused_with_the_largest_that_fits():
     def planned(jitter_text):
-        return config_for(
+        return build_testbed_config(
             load_sweep(None, {"group": "x25519", "rtt": "2ms", "jitter": jitter_text}), "auto", 1
         )
 
@@ -118,7 +120,7 @@ def test_the_default_timeout_suits_the_cell_and_a_dry_run_shows_it(keys, min_s, 
 
 def test_a_payload_that_no_timeout_allows_is_refused():
     with pytest.raises(InputError, match=r"takes 9\.7 hours"):
-        config_for(load_sweep(None, {"bandwidth": "256kbit", "payload": "1GiB"}), "auto", 1)
+        build_testbed_config(load_sweep(None, {"bandwidth": "256kbit", "payload": "1GiB"}), "auto", 1)
 
 
 def test_an_axis_left_to_its_default_is_null_and_still_tells_cells_apart(tmp_path):
@@ -134,9 +136,9 @@ def test_an_axis_left_to_its_default_is_null_and_still_tells_cells_apart(tmp_pat
 )
 def test_steady_cells_agree_within_one_percent_or_two_milliseconds(netem_ms, relay_ms, agrees):
     netem, relay = ([CellSamples("", False, False, [ms] * 3, [])] for ms in (netem_ms, relay_ms))
-    assert [found.agrees for found in compare(netem, relay)] == [agrees]
+    assert [found.agrees for found in compare_backends(netem, relay)] == [agrees]
 
 
 def test_samples_too_few_to_bound_their_error_prove_no_agreement():
     cells = [CellSamples("", True, False, [1.0, 2.0, 3.0], [])]
-    assert not any(found.agrees for found in compare(cells, cells))
+    assert not any(found.agrees for found in compare_backends(cells, cells))

@@ -84,7 +84,7 @@ def test_a_reply_that_never_ends_is_waited_for_no_longer_while_warming_up(tmp_pa
     out = run_servers(tmp_path, ["endless"], 'samples = 2\ntimeout = "1s"')
     assert export(out)["outcome"].tolist() == ["timeout"] * 2
     sweep = load_sweep(out / "manifest.json", {})
-    assert trial_of(sweep, sweep.cells[0], 0).untimed(2048).timeout_ns == 10**9
+    assert trial_of(sweep, sweep.cells[0], 0).without_link_shaping(2048).timeout_ns == 10**9
 
 
 @pytest.mark.parametrize(("schedstat", "cpu_wait_ns"), [(None, None), ("0 0 0", None), ("9 0 1", 0)])
@@ -97,5 +97,5 @@ def test_a_kernel_that_does_not_tell_of_waits_gives_null_and_not_zero(tmp_path, 
         (thread / "schedstat").write_text(schedstat)
     tree = ProcessTree(pid, pid, tmp_path)
     tree.start_counting()
-    tree.refresh()
+    tree.update_counters()
     assert (tree.cpu_wait_ns, tree.cpu_ns > 0) == (cpu_wait_ns, True)

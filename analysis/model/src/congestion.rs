@@ -79,7 +79,7 @@ impl CongestionControl {
     }
 
     /// Notes how much of the congestion window is in use, after the sender has sent all that it could.
-    pub fn record_usage(&mut self, in_flight: u64, snd_una: u64, snd_nxt: u64) {
+    pub fn record_cwnd_usage(&mut self, in_flight: u64, snd_una: u64, snd_nxt: u64) {
         let is_cwnd_limited = in_flight >= self.cwnd;
         let is_new_maximum = !self.usage.is_cwnd_limited && in_flight > self.usage.max_in_flight;
         if snd_una >= self.usage.expiry_sequence || is_cwnd_limited || is_new_maximum {

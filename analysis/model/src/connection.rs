@@ -169,11 +169,11 @@ impl Host {
     fn send_packets(&mut self, now: Nanoseconds, mut must_ack: bool) {
         self.sender.send_segments(now, |segment| {
             self.receiver.on_data_sent(now);
-            self.outgoing_link.transmit(now, segment, self.receiver.acknowledge());
+            self.outgoing_link.transmit(now, segment, self.receiver.take_ack_and_window());
             must_ack = false;
         });
         if must_ack {
-            self.outgoing_link.transmit(now, 0..0, self.receiver.acknowledge());
+            self.outgoing_link.transmit(now, 0..0, self.receiver.take_ack_and_window());
         }
     }
 
@@ -216,7 +216,7 @@ pub fn predict(scenario: &Scenario) -> Prediction {
 /// Simulates a scenario once. The first tick phase is that of the TLP and RTO timers, the
 /// second that of delayed ACKs.
 fn simulate(scenario: &Scenario, tick_phases: [TickPhase; 2]) -> Prediction {
-    let (mut hosts, connected_at) = connect_hosts(scenario, tick_phases);
+    let (mut hosts, connected_at) = hosts_after_syn_ack(scenario, tick_phases);
     let outside_model = run_event_loop(scenario, &mut hosts, connected_at).err();
     let [client, server] = hosts;
     Prediction {
@@ -247,7 +247,7 @@ fn run_event_loop(scenario: &Scenario, hosts: &mut [Host; 2], start: Nanoseconds
             }
             Event::RetransmissionTimer => {
                 let probe = host.sender.on_timer(now).ok_or("the link is so slow that TCP would time out")?;
-                host.outgoing_link.transmit(now, probe, host.receiver.acknowledge());
+                host.outgoing_link.transmit(now, probe, host.receiver.take_ack_and_window());
             }
         }
         if host.outgoing_link.peak_queue_packets > scenario.queue_packets {
@@ -266,7 +266,10 @@ fn run_event_loop(scenario: &Scenario, hosts: &mut [Host; 2], start: Nanoseconds
 }
 
 /// Returns the client and the server as they are when the SYN-ACK reaches the client, and the time of that.
-fn connect_hosts(scenario: &Scenario, [send_phase, ack_phase]: [TickPhase; 2]) -> ([Host; 2], Nanoseconds) {
+fn hosts_after_syn_ack(
+    scenario: &Scenario,
+    [send_phase, ack_phase]: [TickPhase; 2],
+) -> ([Host; 2], Nanoseconds) {
     let &Scenario { segment_bytes, receive_window_bytes: rwnd_bytes, window_scale, .. } = scenario;
     let delay = scenario.rtt_ns / 2;
     let new_link = |rate_bps| OneWayLink { delay, rate_bps, ..OneWayLink::default() };

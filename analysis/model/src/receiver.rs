@@ -75,7 +75,7 @@ impl Receiver {
             self.ack_delay = self.ack_delay / 2 + gap.max(MIN_ACK_DELAY / 2);
         }
         let timeout = self.ack_delay.min(self.max_ack_delay);
-        self.delayed_ack_at.get_or_insert(self.tick_phase.expiry(now, timeout));
+        self.delayed_ack_at.get_or_insert(self.tick_phase.firing_time(now, timeout));
         // A socket that is not interactive acknowledges every segment. Linux allows it 16 such quick ACKs,
         // and one more whenever the receive window grows, so in this model they never run out.
         !self.is_interactive || self.rcv_nxt - self.last_ack_sent > self.estimated_mss
@@ -93,7 +93,7 @@ impl Receiver {
 
     /// Cancels any delayed ACK, and returns the ACK number and the receive window's right edge
     /// for an outgoing packet.
-    pub fn acknowledge(&mut self) -> (u64, u64) {
+    pub fn take_ack_and_window(&mut self) -> (u64, u64) {
         (self.last_ack_sent, self.delayed_ack_at) = (self.rcv_nxt, None);
         (self.rcv_nxt, self.rcv_nxt + self.rwnd_bytes.next_multiple_of(1 << self.window_scale))
     }

@@ -49,7 +49,8 @@ impl Sender {
     /// `tcp_slow_start_after_idle_check`. A server can be idle for long while a client's chain arrives.
     pub fn write(&mut self, now: Nanoseconds, bytes: u64) {
         if bytes > 0 && self.in_flight.is_empty() {
-            let has_elapsed = |rtos| self.tick_phase.expiry(self.last_sent_at, rtos * self.rtt.rto()) < now;
+            let has_elapsed =
+                |rtos| self.tick_phase.firing_time(self.last_sent_at, rtos * self.rtt.rto()) < now;
             self.congestion.restart_after_idle((1..64).take_while(|&rtos| has_elapsed(rtos)).count());
         }
         self.written_bytes += bytes;
@@ -80,7 +81,7 @@ impl Sender {
         let (has_sent, has_unsent) = (self.snd_nxt > old_snd_nxt, self.snd_nxt < self.written_bytes);
         self.was_rwnd_limited |= has_unsent && self.free_cwnd_segments() > 0;
         if has_sent || has_unsent {
-            self.congestion.record_usage(self.in_flight.len() as u64, self.snd_una, self.snd_nxt);
+            self.congestion.record_cwnd_usage(self.in_flight.len() as u64, self.snd_una, self.snd_nxt);
         }
         if has_sent {
             self.arm_timers(now, self.rto_at);
@@ -131,12 +132,13 @@ impl Sender {
         if self.in_flight.is_empty() {
             return;
         }
-        let rto_at = running_rto_at.unwrap_or(self.tick_phase.expiry(now, self.rtt.rto()));
+        let rto_at = running_rto_at.unwrap_or(self.tick_phase.firing_time(now, self.rtt.rto()));
         self.rto_at = Some(rto_at);
         // The probe for a lone segment waits longer, because the peer may be delaying that segment's ACK.
         let margin = if self.in_flight.len() == 1 { MIN_RTO } else { TLP_MARGIN };
         if self.snd_una >= self.tlp_end_sequence {
-            self.tlp_at = Some(self.tick_phase.expiry(now, 2 * self.rtt.smoothed_rtt + margin).min(rto_at));
+            self.tlp_at =
+                Some(self.tick_phase.firing_time(now, 2 * self.rtt.smoothed_rtt + margin).min(rto_at));
         }
     }
 }

@@ -17,7 +17,7 @@ impl TickPhase {
     pub const QUARTILES: [Self; 2] = [Self(KERNEL_TICK / 4), Self(3 * KERNEL_TICK / 4)];
 
     /// Returns the time at which a kernel timer fires if it is set at `now` with the given timeout.
-    pub fn expiry(self, now: Nanoseconds, timeout: Nanoseconds) -> Nanoseconds {
+    pub fn firing_time(self, now: Nanoseconds, timeout: Nanoseconds) -> Nanoseconds {
         now + timeout.next_multiple_of(KERNEL_TICK) + self.0
     }
 }

@@ -39,7 +39,7 @@ struct RoutineBuilder {
 }
 
 impl RoutineBuilder {
-    fn load_b_limb(&mut self, j: usize, wraps: bool) {
+    fn emit_load_of_b_limb(&mut self, j: usize, wraps: bool) {
         if self.loaded_times_19[j].replace(wraps) == Some(wraps) {
             return;
         }
@@ -53,22 +53,22 @@ impl RoutineBuilder {
     /// Emits the code that adds up the partial products of one limb of the result. The products with the
     /// largest weight come first, and the running sum is doubled whenever the weight halves (Horner's rule),
     /// so no product is scaled by itself.
-    fn sum_column(&mut self, sum: &str, mut terms: Vec<PartialProduct>) {
+    fn emit_column_sum(&mut self, sum: &str, mut terms: Vec<PartialProduct>) {
         terms.sort_by_key(|term| std::cmp::Reverse(term.weight));
         let mut sum_weight = terms[0].weight;
         for (index, &PartialProduct { a_limb: i, b_limb: j, weight }) in terms.iter().enumerate() {
-            self.double_sum_until_weight(sum, &mut sum_weight, weight);
-            self.load_b_limb(j, i + j >= LIMB_COUNT);
+            self.emit_doublings_down_to_weight(sum, &mut sum_weight, weight);
+            self.emit_load_of_b_limb(j, i + j >= LIMB_COUNT);
             let product = if index == 0 { sum } else { PRODUCT_REGISTER };
             emit!(self, "vpmuludq {product}, ymm{j}, [{} + {}]", ["rsi", "rcx"][i % 2], i / 2 * 32);
             if index > 0 {
                 emit!(self, "vpaddq {sum}, {sum}, {PRODUCT_REGISTER}");
             }
         }
-        self.double_sum_until_weight(sum, &mut sum_weight, 1);
+        self.emit_doublings_down_to_weight(sum, &mut sum_weight, 1);
     }
 
-    fn double_sum_until_weight(&mut self, sum: &str, sum_weight: &mut u32, target_weight: u32) {
+    fn emit_doublings_down_to_weight(&mut self, sum: &str, sum_weight: &mut u32, target_weight: u32) {
         while *sum_weight > target_weight {
             emit!(self, "vpaddq {sum}, {sum}, {sum}");
             *sum_weight /= 2;
@@ -77,7 +77,7 @@ impl RoutineBuilder {
 
     /// Emits the code that propagates the carry through two neighbouring limbs of the result, and stores both
     /// limbs in one vector.
-    fn carry_and_store_pair(&mut self, pair: usize) {
+    fn emit_carry_and_store_of_limb_pair(&mut self, pair: usize) {
         let [even, odd] = SUM_REGISTERS;
         if pair > 0 {
             emit!(self, "vpaddq {even}, {even}, {CARRY_REGISTER}");
@@ -94,7 +94,7 @@ impl RoutineBuilder {
     /// Emits the code that adds 19 times the carry out of the highest limb to the lowest limb, since 2^255 is
     /// 19 modulo the field's prime, and then carries into the second limb. The carry is too wide for the
     /// 32-bit multiplication VPMULUDQ, so shifts and additions multiply it by 19.
-    fn wrap_final_carry(&mut self) {
+    fn emit_top_carry_reduction(&mut self) {
         emit!(self, "vmovdqa ymm0, [rdi]");
         emit!(self, "vpxor ymm1, ymm1, ymm1");
         emit!(self, "vpblendd ymm1, ymm0, ymm1, 0xaa");
@@ -131,12 +131,12 @@ fn generate_routine(name: &str, b: &'static str, multiplicity: fn(usize, usize) 
             // index says, and the product of two odd limbs counts twice.
             PartialProduct { a_limb: i, b_limb: j, weight: multiplicity(i, j) << (i & j & 1) }
         });
-        routine.sum_column(SUM_REGISTERS[column % 2], terms.filter(|term| term.weight > 0).collect());
+        routine.emit_column_sum(SUM_REGISTERS[column % 2], terms.filter(|term| term.weight > 0).collect());
         if column % 2 == 1 {
-            routine.carry_and_store_pair(column / 2);
+            routine.emit_carry_and_store_of_limb_pair(column / 2);
         }
     }
-    routine.wrap_final_carry();
+    routine.emit_top_carry_reduction();
     emit!(routine, "core25519_end_routine core25519_avx2_{name}\n");
     routine.lines.join("\n")
 }

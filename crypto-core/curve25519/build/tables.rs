@@ -5,13 +5,13 @@ use std::array::from_fn;
 use std::iter::successors;
 
 use crate::field::element::{FIELD_PRIME, FieldElement};
-use crate::field::portable::Portable;
+use crate::field::portable::PortableArithmetic;
 use crate::field::traits::FieldOps;
 use crate::group::edwards::ExtendedPoint;
 use crate::u256::U256;
 use crate::windows::{BASE_ODD_MULTIPLE_COUNT, BASE_TABLE_ROWS, ENTRIES_PER_WINDOW, WINDOW_BITS};
 
-type Element = FieldElement<Portable>;
+type Element = FieldElement<PortableArithmetic>;
 type Point = ExtendedPoint<Element>;
 
 fn add_points(p: &Point, q: &Point) -> Point {

@@ -6,7 +6,7 @@ from typing import Any
 
 from . import arm64, avx2, x86_64
 from .bounds import MAX_CARRIED_LIMBS, MAX_OPERAND_GROWTH, MAX_PRODUCT, MAX_PRODUCT_LIMBS, MAX_U256
-from .disassembly import Address, Instruction, Location
+from .disassembly import Instruction, Location, MemoryOperand
 from .layouts import Avx2Layout, WordLayout, words_in_memory, words_in_registers
 from .machine import InstructionModels
 
@@ -20,9 +20,10 @@ CURVE_A24 = 121665
 
 
 @dataclass(frozen=True)
-class Contract:
-    """A `Contract` is what an assembly routine promises: given inputs within their bounds, each result equals
-    its formula modulo the field's prime and is within its bounds, and only the listed locations change."""
+class RoutineContract:
+    """A `RoutineContract` is what an assembly routine promises: given inputs within their bounds, each result
+    equals its formula modulo the field's prime and is within its bounds, and only the listed locations
+    change."""
 
     instruction_models: InstructionModels
     inputs: Mapping[str, Layout]
@@ -34,7 +35,7 @@ class Contract:
     """The proof starts with these registers set to the given constants."""
 
 
-ProofObligation = tuple[Contract, Sequence[Instruction]]
+ProofObligation = tuple[RoutineContract, Sequence[Instruction]]
 """A `ProofObligation` is a contract together with the instructions that must be proven to meet it."""
 
 _FORMULAS_AND_BOUNDS: dict[str, tuple[ResultFormula, int]] = {
@@ -47,30 +48,30 @@ _FORMULAS_AND_BOUNDS: dict[str, tuple[ResultFormula, int]] = {
 X86_CLOBBERED = frozenset(["rax", "rcx", "rdx", *(f"r{n}" for n in range(8, 16))])
 
 
-def _x86_contract(operation: str) -> Contract:
+def _x86_contract(operation: str) -> RoutineContract:
     formula, maximum = _FORMULAS_AND_BOUNDS[operation]
     inputs = {"a": words_in_memory("rsi", MAX_U256), "b": words_in_memory("rdi", MAX_U256)}
     result = words_in_registers("r", 8, maximum)
-    return Contract(x86_64.INSTRUCTION_MODELS, inputs, {result: formula}, X86_CLOBBERED | {"rdi"})
+    return RoutineContract(x86_64.INSTRUCTION_MODELS, inputs, {result: formula}, X86_CLOBBERED | {"rdi"})
 
 
-def _x86_sum_and_diff_contract() -> Contract:
+def _x86_sum_and_diff_contract() -> RoutineContract:
     inputs = {"a": words_in_memory("rsi", MAX_PRODUCT), "b": words_in_memory("rdi", MAX_PRODUCT)}
     results: dict[Layout, ResultFormula] = {
         words_in_registers("r", 12, MAX_U256): _FORMULAS_AND_BOUNDS["add"][0],
         words_in_registers("r", 8, MAX_U256): _FORMULAS_AND_BOUNDS["sub"][0],
     }
-    return Contract(x86_64.INSTRUCTION_MODELS, inputs, results, X86_CLOBBERED)
+    return RoutineContract(x86_64.INSTRUCTION_MODELS, inputs, results, X86_CLOBBERED)
 
 
-def _arm64_contract(operation: str) -> Contract:
+def _arm64_contract(operation: str) -> RoutineContract:
     formula, maximum = _FORMULAS_AND_BOUNDS[operation]
     inputs = {"a": words_in_registers("x", 0, MAX_U256), "b": words_in_registers("x", 4, MAX_U256)}
     result, clobbered = words_in_registers("x", 0, maximum), frozenset(f"x{n}" for n in range(18))
-    return Contract(arm64.INSTRUCTION_MODELS, inputs, {result: formula}, clobbered)
+    return RoutineContract(arm64.INSTRUCTION_MODELS, inputs, {result: formula}, clobbered)
 
 
-def _avx2_contract(b_pointer: str) -> Contract:
+def _avx2_contract(b_pointer: str) -> RoutineContract:
     """Returns the contract of an AVX2 routine that makes four field multiplications at once. The register
     rsi points to the first factors, and the register named by `b_pointer` points to the second factors."""
     max_limbs = tuple(MAX_OPERAND_GROWTH * maximum for maximum in MAX_CARRIED_LIMBS)
@@ -79,11 +80,13 @@ def _avx2_contract(b_pointer: str) -> Contract:
         Avx2Layout("rdi", i, MAX_PRODUCT_LIMBS): lambda v, i=i: v[f"rsi{i}"] * v[f"{b_pointer}{i}"]
         for i in range(4)
     }
-    clobbered = frozenset([*(f"ymm{n}" for n in range(16)), *(Address("rcx", 8 * n) for n in range(20))])
-    return Contract(avx2.INSTRUCTION_MODELS, inputs, results, clobbered)
+    clobbered = frozenset(
+        [*(f"ymm{n}" for n in range(16)), *(MemoryOperand("rcx", 8 * n) for n in range(20))]
+    )
+    return RoutineContract(avx2.INSTRUCTION_MODELS, inputs, results, clobbered)
 
 
-CONTRACTS: dict[str, Contract] = {
+CONTRACTS: dict[str, RoutineContract] = {
     **{f"core25519_x86_{name}": _x86_contract(name) for name in _FORMULAS_AND_BOUNDS},
     "core25519_x86_sum_and_diff": _x86_sum_and_diff_contract(),
     "core25519_adx_mul": _x86_contract("mul"),

@@ -17,8 +17,8 @@ _CAPSTONE_MODES = {
 
 
 @dataclass(frozen=True)
-class Address:
-    """An `Address` is a memory operand that consists of a base register and a fixed offset.
+class MemoryOperand:
+    """An `MemoryOperand` is a memory operand that consists of a base register and a fixed offset.
 
     The proofs understand no other addressing mode, so a proven routine has no address that depends on data.
     """
@@ -34,7 +34,7 @@ class CodeConstant:
     value: int
 
 
-Location = str | Address
+Location = str | MemoryOperand
 """A `Location` is where a value is stored: the name of a register, or an address in memory."""
 Operand = Location | int | CodeConstant
 """An `Operand` is an instruction's argument. A string names a register or a condition, and an integer is an
@@ -78,8 +78,8 @@ def _parse_operand(text: str, code: bytes, next_instruction: int) -> Operand:
         width, base, sign, digits = match.groups()
         offset = int(sign + digits, 0) if sign else 0
         # Only a word inside the code section counts as a constant. A word elsewhere could change at run time,
-        # so that operand stays an `Address`, and a proof that reads it fails.
+        # so that operand stays an `MemoryOperand`, and a proof that reads it fails.
         if (base, width) == ("rip", "qword") and 0 <= next_instruction + offset <= len(code) - 8:
             return CodeConstant(int.from_bytes(code[next_instruction + offset :][:8], "little"))
-        return Address(base, offset)
+        return MemoryOperand(base, offset)
     return int(text.lstrip("#"), 0) if re.fullmatch(r"#?\d\w*", text) else text

@@ -1,8 +1,8 @@
 """This module proves that the crate's formulas for adding and doubling points are the curve's published laws.
 
-probe/src/formulas.rs runs the crate's own code on symbolic variables, and prints what it computes. Each proof
-is an identity of polynomials with integer coefficients, so it also holds modulo the field's prime. The laws
-are Montgomery's formulas for x25519, and the twisted Edwards addition law for Ed25519.
+probe/src/symbolic_formulas.rs runs the crate's own code on symbolic variables, and prints what it computes.
+Each proof is an identity of polynomials with integer coefficients, so it also holds modulo the field's prime.
+The laws are Montgomery's formulas for x25519, and the twisted Edwards addition law for Ed25519.
 """
 
 from collections.abc import Mapping, Sequence
@@ -30,8 +30,8 @@ _COMPLETED_POINT_INPUTS = ("e", "f", "g", "h")
 
 
 @dataclass(frozen=True)
-class CurveLaw:
-    """A `CurveLaw` states what one of the crate's point formulas must compute, and how large that may be."""
+class FormulaSpec:
+    """A `FormulaSpec` states what a point formula of the crate must compute, and how large that may be."""
 
     inputs: Mapping[str, Polynomial]
     results: Sequence[Polynomial]
@@ -63,7 +63,7 @@ def _extended_coordinates(x: Polynomial, y: Polynomial, z: Polynomial) -> list[P
     return [x * z, y * z, z, x * y * z]
 
 
-def _edwards_laws() -> dict[str, CurveLaw]:
+def _edwards_formula_specs() -> dict[str, FormulaSpec]:
     # The formulas' two input points are (x, y) and (2p, 2q). A precomputed point stores halves of its
     # coordinates, and the factors of two keep those halves whole. The curve's coefficient is d, and the
     # variables f, g, z and w are arbitrary denominators.
@@ -89,7 +89,7 @@ def _edwards_laws() -> dict[str, CurveLaw]:
         dxxyy = y * y - x * x - 1
         return [scale * term for term in (-2 * x * y, 1 - dxxyy, -(1 + dxxyy), y * y + x * x)]
 
-    law, avx2_law = partial(CurveLaw, inputs), partial(CurveLaw, inputs, runs_on_avx2=True)
+    law, avx2_law = partial(FormulaSpec, inputs), partial(FormulaSpec, inputs, runs_on_avx2=True)
     return {
         "double": law(expected_double(f * f * g * g), max_result_growth=None),
         "add": law(expected_sum(1, 2 * f * g * w), max_result_growth=None),
@@ -106,10 +106,10 @@ def _edwards_laws() -> dict[str, CurveLaw]:
 
 
 CURVE_LAWS = {
-    "ladder step": CurveLaw(_LADDER_INPUTS, _expected_ladder_step(swap=False)),
-    "swapped ladder step": CurveLaw(_LADDER_INPUTS, _expected_ladder_step(swap=True)),
-    "montgomery double": CurveLaw(_LADDER_INPUTS, _expected_ladder_step(swap=False)[:2]),
-    **_edwards_laws(),
+    "ladder step": FormulaSpec(_LADDER_INPUTS, _expected_ladder_step(swap=False)),
+    "swapped ladder step": FormulaSpec(_LADDER_INPUTS, _expected_ladder_step(swap=True)),
+    "montgomery double": FormulaSpec(_LADDER_INPUTS, _expected_ladder_step(swap=False)[:2]),
+    **_edwards_formula_specs(),
 }
 
 

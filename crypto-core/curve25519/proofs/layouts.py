@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from .bounds import LIMB_BITS
-from .disassembly import Address, Location
-from .machine import Machine
+from .disassembly import Location, MemoryOperand
+from .machine import SymbolicCpu
 from .symbolic import Constraints, SymbolicInt, constant
 
 
@@ -43,15 +43,15 @@ class WordLayout:
     locations: tuple[Location, ...]
     maximum: int
 
-    def fill_with_unknowns(self, cpu: Machine) -> None:
+    def fill_with_unknowns(self, cpu: SymbolicCpu) -> None:
         for location in self.locations:
             cpu.write(location, cpu.constraints.new_unknown(0, 2**64 - 1))
         cpu.constraints.assume_between(self.read(cpu).value, 0, self.maximum)
 
-    def read(self, cpu: Machine) -> LimbSum:
+    def read(self, cpu: SymbolicCpu) -> LimbSum:
         return LimbSum(cpu.constraints, tuple((2 ** (64 * i), cpu.read(self.locations[i])) for i in range(4)))
 
-    def is_within_bounds(self, cpu: Machine) -> bool:
+    def is_within_bounds(self, cpu: SymbolicCpu) -> bool:
         return cpu.constraints.is_provably_between(self.read(cpu).value, 0, self.maximum)
 
 
@@ -65,26 +65,28 @@ class Avx2Layout:
     max_limbs: tuple[int, ...]
 
     @property
-    def locations(self) -> tuple[Address, ...]:
-        return tuple(Address(self.base_register, 32 * vector + 8 * self.simd_lane) for vector in range(5))
+    def locations(self) -> tuple[MemoryOperand, ...]:
+        return tuple(
+            MemoryOperand(self.base_register, 32 * vector + 8 * self.simd_lane) for vector in range(5)
+        )
 
-    def fill_with_unknowns(self, cpu: Machine) -> None:
+    def fill_with_unknowns(self, cpu: SymbolicCpu) -> None:
         limbs = [cpu.constraints.new_unknown(0, maximum) for maximum in self.max_limbs]
         for location, even, odd in zip(self.locations, limbs[::2], limbs[1::2], strict=True):
             cpu.write(location, cpu.constraints.join_at_bit(even, odd, 32))
 
-    def read(self, cpu: Machine) -> LimbSum:
+    def read(self, cpu: SymbolicCpu) -> LimbSum:
         limbs = (limb for word in self.locations for limb in cpu.constraints.split_at_bit(cpu.read(word), 32))
         weights = (2**position for position in accumulate(LIMB_BITS[:-1], initial=0))
         return LimbSum(cpu.constraints, tuple(zip(weights, limbs, strict=True)))
 
-    def is_within_bounds(self, cpu: Machine) -> bool:
+    def is_within_bounds(self, cpu: SymbolicCpu) -> bool:
         limbs = zip(self.read(cpu).weighted_limbs, self.max_limbs, strict=True)
         return all(limb.maximum <= maximum for (_, limb), maximum in limbs)
 
 
 def words_in_memory(base_register: str, maximum: int, offset: int = 0) -> WordLayout:
-    return WordLayout(tuple(Address(base_register, offset + 8 * i) for i in range(4)), maximum)
+    return WordLayout(tuple(MemoryOperand(base_register, offset + 8 * i) for i in range(4)), maximum)
 
 
 def words_in_registers(prefix: str, first: int, maximum: int) -> WordLayout:

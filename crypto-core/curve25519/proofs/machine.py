@@ -3,24 +3,24 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from .disassembly import Address, Instruction, Location
+from .disassembly import Instruction, Location, MemoryOperand
 from .symbolic import Constraints, SymbolicInt, UnprovenError
 
 Value = TypeVar("Value")
 
 InstructionModels = Mapping[str, Callable[..., None]]
 """`InstructionModels` maps each mnemonic to a function that applies the instruction's effect. The function
-takes the `Machine` and then the instruction's operands."""
+takes the `SymbolicCpu` and then the instruction's operands."""
 
 
-def get_or_fail(state: Mapping[Any, Value], key: Location) -> Value:
+def look_up_or_fail_proof(state: Mapping[Any, Value], key: Location) -> Value:
     if key not in state:
         raise UnprovenError(f"the routine uses {key}, which is undefined in the proof")
     return state[key]
 
 
-class Machine:
-    """A `Machine` is a CPU's state during a proof. Reading anything that was never set fails the proof."""
+class SymbolicCpu:
+    """A `SymbolicCpu` is a CPU's state during a proof. Reading anything never set fails the proof."""
 
     def __init__(self, constraints: Constraints, pointer_registers: set[str]) -> None:
         self.constraints = constraints
@@ -30,36 +30,36 @@ class Machine:
         self.registers: dict[str, SymbolicInt] = {}
         self.vector_registers: dict[str, list[SymbolicInt]] = {}
         self.flags: dict[str, SymbolicInt] = {}
-        self.memory: dict[Address, SymbolicInt] = {}
+        self.memory: dict[MemoryOperand, SymbolicInt] = {}
         self.written_locations: set[Location] = set()
 
     def execute(self, models: InstructionModels, instruction: Instruction) -> None:
-        get_or_fail(models, instruction.mnemonic)(self, *instruction.operands)
+        look_up_or_fail_proof(models, instruction.mnemonic)(self, *instruction.operands)
 
     def read(self, location: Location) -> SymbolicInt:
-        if isinstance(location, Address):
-            return get_or_fail(self.memory, self._validate_address(location))
-        return get_or_fail(self.registers, location)
+        if isinstance(location, MemoryOperand):
+            return look_up_or_fail_proof(self.memory, self._validate_address(location))
+        return look_up_or_fail_proof(self.registers, location)
 
     def write(self, location: Location, value: SymbolicInt) -> None:
         assert 0 <= value.minimum <= value.maximum < 2**64
         self.written_locations.add(location)
-        if isinstance(location, Address):
+        if isinstance(location, MemoryOperand):
             self.memory[self._validate_address(location)] = value
         else:
             self.registers[location] = value
             self.pointer_registers.discard(location)
 
     def read_flag(self, name: str) -> SymbolicInt:
-        return get_or_fail(self.flags, name)
+        return look_up_or_fail_proof(self.flags, name)
 
-    def _validate_address(self, address: Address) -> Address:
+    def _validate_address(self, address: MemoryOperand) -> MemoryOperand:
         if address.base_register not in self.pointer_registers or address.offset % 8:
             raise UnprovenError(f"{address} is not an aligned word of the caller's memory")
         return address
 
 
-def require_modelled(condition: bool, modelled_form: str) -> None:
+def require_modelled_form(condition: bool, modelled_form: str) -> None:
     """Fails the proof unless an instruction is used in the one form that its model covers."""
     if not condition:
         raise UnprovenError(f"the model has only {modelled_form}")

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from . import ladder_step
 from .bounds import FIELD_PRIME
-from .contracts import CONTRACTS, Contract, ProofObligation
-from .disassembly import Address, Instruction
+from .contracts import CONTRACTS, ProofObligation, RoutineContract
+from .disassembly import Instruction, MemoryOperand
 from .layouts import LimbSum
-from .machine import Machine
+from .machine import SymbolicCpu
 from .symbolic import CONSTANT_TERM, Constraints, SymbolicInt, UnprovenError, constant
 
 
@@ -26,7 +26,7 @@ def proof_obligations(name: str, code: Sequence[Instruction]) -> Iterator[ProofO
         yield CONTRACTS[name], code[:-1]
 
 
-def prove_contract(contract: Contract, code: Sequence[Instruction]) -> None:
+def prove_contract(contract: RoutineContract, code: Sequence[Instruction]) -> None:
     """Raises `UnprovenError` unless the instructions meet the contract.
 
     The instructions are run symbolically once for each combination of outcomes of their conditional moves.
@@ -35,14 +35,18 @@ def prove_contract(contract: Contract, code: Sequence[Instruction]) -> None:
     while cases:
         case = cases.pop()
         constraints = Constraints(case)
-        _prove_case(contract, code, constraints)
+        _prove_contract_under_assumptions(contract, code, constraints)
         cases += [[*constraints.case_bits[:i], 1] for i in range(len(case), len(constraints.case_bits))]
 
 
-def _prove_case(contract: Contract, code: Sequence[Instruction], constraints: Constraints) -> None:
+def _prove_contract_under_assumptions(
+    contract: RoutineContract, code: Sequence[Instruction], constraints: Constraints
+) -> None:
     writable = contract.clobbered.union(*(layout.locations for layout in contract.results))
     locations = writable.union(*(layout.locations for layout in contract.inputs.values()))
-    cpu = Machine(constraints, {each.base_register for each in locations if isinstance(each, Address)})
+    cpu = SymbolicCpu(
+        constraints, {each.base_register for each in locations if isinstance(each, MemoryOperand)}
+    )
     cpu.registers |= {name: constant(value) for name, value in contract.preset_registers.items()}
     for layout in contract.inputs.values():
         layout.fill_with_unknowns(cpu)
@@ -91,8 +95,12 @@ def _prove_karatsuba_lemma(constraints: Constraints, inputs: Mapping[str, LimbSu
     products, and that is the proof's only step that is not linear. A routine that multiplies only input words
     needs no lemma, and gets the constant zero.
     """
-    input_keys = {limb.terms_key for number in inputs.values() for _, limb in number.weighted_limbs}
-    derived = [(a, b) for a, b, _ in constraints.products.values() if {a.terms_key, b.terms_key} - input_keys]
+    input_keys = {limb.hashable_terms for number in inputs.values() for _, limb in number.weighted_limbs}
+    derived = [
+        (a, b)
+        for a, b, _ in constraints.products.values()
+        if {a.hashable_terms, b.hashable_terms} - input_keys
+    ]
     if not derived:
         return constant(0)
     computed, expected = list[LimbSum](), list[LimbSum]()

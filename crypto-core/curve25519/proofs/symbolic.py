@@ -35,7 +35,7 @@ class SymbolicInt:
     maximum: int
 
     @property
-    def terms_key(self) -> TermsKey:
+    def hashable_terms(self) -> TermsKey:
         return frozenset(self.terms.items())
 
     @property
@@ -104,13 +104,13 @@ class Constraints:
         """Returns the remainder and the quotient of the value divided by 2^bits."""
         if value.minimum >> bits == value.maximum >> bits:
             return value - (value.minimum >> bits << bits), constant(value.minimum >> bits)
-        if (value.terms_key, bits) not in self._split_cache:
+        if (value.hashable_terms, bits) not in self._split_cache:
             high = self._new_quotient(value, bits)
             low = SymbolicInt((value - high * 2**bits).terms, 0, 2**bits - 1)
             self.assume_between(low, low.minimum, low.maximum)
-            self._split_cache[value.terms_key, bits] = low, high
-            self._remainder_sources[low.terms_key] = value, bits
-        return self._split_cache[value.terms_key, bits]
+            self._split_cache[value.hashable_terms, bits] = low, high
+            self._remainder_sources[low.hashable_terms] = value, bits
+        return self._split_cache[value.hashable_terms, bits]
 
     def low_bits(self, value: SymbolicInt, bits: int) -> SymbolicInt:
         """Returns the value modulo 2^bits.
@@ -118,14 +118,14 @@ class Constraints:
         If the value is itself the low part of a wider value, the bits are taken from that wider value. The
         result then shares its unknowns with any other split of the wider value at the same bit.
         """
-        source, kept_bits = self._remainder_sources.get(value.terms_key, (value, 0))
+        source, kept_bits = self._remainder_sources.get(value.hashable_terms, (value, 0))
         return self.split_at_bit(source if kept_bits >= bits else value, bits)[0]
 
     def join_at_bit(self, low: SymbolicInt, high: SymbolicInt, bits: int) -> SymbolicInt:
         """Returns low + high · 2^bits, and records that splitting the result gives those two parts back."""
         assert 0 <= low.minimum <= low.maximum < 2**bits
         value = low + high * 2**bits
-        self._split_cache[value.terms_key, bits] = low, high
+        self._split_cache[value.hashable_terms, bits] = low, high
         return value
 
     def multiply(self, a: SymbolicInt, b: SymbolicInt) -> SymbolicInt:
@@ -135,12 +135,14 @@ class Constraints:
         if b.constant_value is not None:
             return a * b.constant_value
         (a, a_scale), (b, b_scale) = _divide_out_common_factor(a), _divide_out_common_factor(b)
-        pair = frozenset((a.terms_key, b.terms_key))
+        pair = frozenset((a.hashable_terms, b.hashable_terms))
         if pair not in self.products:
             self.products[pair] = a, b, self._new_product(a, b)
         return self.products[pair][2] * (a_scale * b_scale)
 
-    def select(self, condition: SymbolicInt, if_set: SymbolicInt, if_clear: SymbolicInt) -> SymbolicInt:
+    def select_by_bit(
+        self, condition: SymbolicInt, if_set: SymbolicInt, if_clear: SymbolicInt
+    ) -> SymbolicInt:
         """Returns one of two values, by assuming one value of the condition bit for the rest of this run.
 
         The prover makes another run for the other value. The solver z3 is far slower to split cases itself.
@@ -189,12 +191,12 @@ class Constraints:
         if condition.constant_value is not None:
             return condition.constant_value
         assumed = self._assumed_conditions
-        if condition.terms_key not in assumed:
+        if condition.hashable_terms not in assumed:
             if len(assumed) == len(self.case_bits):
                 self.case_bits.append(0)
-            bit = assumed[condition.terms_key] = self.case_bits[len(assumed)]
+            bit = assumed[condition.hashable_terms] = self.case_bits[len(assumed)]
             self.assume_between(condition, bit, bit)
-        return assumed[condition.terms_key]
+        return assumed[condition.hashable_terms]
 
 
 def _divide_out_common_factor(value: SymbolicInt) -> tuple[SymbolicInt, int]:

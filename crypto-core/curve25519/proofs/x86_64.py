@@ -7,40 +7,44 @@ import re
 from functools import partial
 
 from .disassembly import CodeConstant, Location, Operand
-from .machine import InstructionModels, Machine, require_modelled
+from .machine import InstructionModels, SymbolicCpu, require_modelled_form
 from .symbolic import SymbolicInt, constant
 
 
-def _full_register(register: str) -> str:
+def _enclosing_64_bit_register(register: str) -> str:
     """Returns the name of the 64-bit register that contains a 32-bit one, such as rax for eax."""
     return re.sub(r"^e(\w\w)$|^r(\d+)d$", r"r\1\2", register)
 
 
-def _read_operand(cpu: Machine, operand: Operand) -> SymbolicInt:
+def _read_operand(cpu: SymbolicCpu, operand: Operand) -> SymbolicInt:
     if isinstance(operand, int):
         return constant(operand)
     return constant(operand.value) if isinstance(operand, CodeConstant) else cpu.read(operand)
 
 
-def _move(cpu: Machine, target: Location, source: Operand) -> None:
+def _model_mov(cpu: SymbolicCpu, target: Location, source: Operand) -> None:
     # Writing an immediate value to a 32-bit register also clears the upper half of the 64-bit register.
-    location = _full_register(target) if isinstance(target, str) and isinstance(source, int) else target
+    location = (
+        _enclosing_64_bit_register(target) if isinstance(target, str) and isinstance(source, int) else target
+    )
     cpu.write(location, _read_operand(cpu, source))
 
 
-def _xor_with_itself(cpu: Machine, target: str, source: Operand) -> None:
-    require_modelled(target == source, "xor of a register with itself")
-    cpu.write(_full_register(target), constant(0))
+def _xor_with_itself(cpu: SymbolicCpu, target: str, source: Operand) -> None:
+    require_modelled_form(target == source, "xor of a register with itself")
+    cpu.write(_enclosing_64_bit_register(target), constant(0))
     cpu.flags = {"CF": constant(0), "OF": constant(0)}
 
 
-def _test_for_zero(cpu: Machine, first: str, second: Operand) -> None:
-    require_modelled(first == second != _full_register(first), "test of a 32-bit register with itself")
-    value = cpu.constraints.low_bits(cpu.read(_full_register(first)), 32)
+def _test_for_zero(cpu: SymbolicCpu, first: str, second: Operand) -> None:
+    require_modelled_form(
+        first == second != _enclosing_64_bit_register(first), "test of a 32-bit register with itself"
+    )
+    value = cpu.constraints.low_bits(cpu.read(_enclosing_64_bit_register(first)), 32)
     cpu.flags = {"ZF": constant(1) - cpu.constraints.split_at_bit(value + (2**32 - 1), 32)[1]}
 
 
-def _add_with_flag(cpu: Machine, target: str, source: Operand, flag: str, sign: int = 1) -> None:
+def _add_with_carry_flag(cpu: SymbolicCpu, target: str, source: Operand, flag: str, sign: int = 1) -> None:
     """Adds the source and a carry flag to the target, or subtracts both if `sign` is -1. The same flag
     receives the new carry or borrow, and the other flags are left alone."""
     operand = _read_operand(cpu, source) + cpu.read_flag(flag)
@@ -49,50 +53,50 @@ def _add_with_flag(cpu: Machine, target: str, source: Operand, flag: str, sign: 
     cpu.flags[flag] = high * sign
 
 
-def _add_or_subtract(cpu: Machine, target: str, source: Operand, sign: int, uses_carry: bool) -> None:
+def _add_or_subtract(cpu: SymbolicCpu, target: str, source: Operand, sign: int, uses_carry: bool) -> None:
     cpu.flags = {"CF": cpu.read_flag("CF") if uses_carry else constant(0)}
-    _add_with_flag(cpu, target, source, "CF", sign)
+    _add_with_carry_flag(cpu, target, source, "CF", sign)
 
 
-def _multiply_wide(cpu: Machine, high: str, low: str, source: Operand, factor: str = "rdx") -> None:
+def _multiply_wide(cpu: SymbolicCpu, high: str, low: str, source: Operand, factor: str = "rdx") -> None:
     product = cpu.constraints.multiply(cpu.read(factor), _read_operand(cpu, source))
     for target, half in zip((low, high), cpu.constraints.split_at_bit(product, 64), strict=True):
         cpu.write(target, half)
 
 
-def _multiply_rax(cpu: Machine, source: Operand) -> None:
+def _multiply_rax(cpu: SymbolicCpu, source: Operand) -> None:
     _multiply_wide(cpu, "rdx", "rax", source, factor="rax")
     cpu.flags = {}
 
 
-def _multiply_by_immediate(cpu: Machine, target: str, source: str, factor: int) -> None:
+def _multiply_by_immediate(cpu: SymbolicCpu, target: str, source: str, factor: int) -> None:
     cpu.write(target, cpu.constraints.split_at_bit(cpu.read(source) * factor, 64)[0])
     cpu.flags = {}
 
 
-def _bit_test_and_reset(cpu: Machine, target: str, bit: Operand) -> None:
-    require_modelled(bit == 63, "btr of the top bit")
+def _bit_test_and_reset(cpu: SymbolicCpu, target: str, bit: Operand) -> None:
+    require_modelled_form(bit == 63, "btr of the top bit")
     low, high = cpu.constraints.split_at_bit(cpu.read(target), 63)
     cpu.write(target, low)
     cpu.flags = {"CF": high}
 
 
-def _conditional_move(cpu: Machine, target: str, source: Operand, flag: str, moves_if_set: bool) -> None:
+def _conditional_move(cpu: SymbolicCpu, target: str, source: Operand, flag: str, moves_if_set: bool) -> None:
     new, old = _read_operand(cpu, source), cpu.read(target)
     if_set, if_clear = (new, old) if moves_if_set else (old, new)
-    cpu.write(target, cpu.constraints.select(cpu.read_flag(flag), if_set, if_clear))
+    cpu.write(target, cpu.constraints.select_by_bit(cpu.read_flag(flag), if_set, if_clear))
 
 
 INSTRUCTION_MODELS: InstructionModels = {
-    "mov": _move,
+    "mov": _model_mov,
     "xor": _xor_with_itself,
     "test": _test_for_zero,
     "add": partial(_add_or_subtract, sign=1, uses_carry=False),
     "adc": partial(_add_or_subtract, sign=1, uses_carry=True),
     "sub": partial(_add_or_subtract, sign=-1, uses_carry=False),
     "sbb": partial(_add_or_subtract, sign=-1, uses_carry=True),
-    "adcx": partial(_add_with_flag, flag="CF"),
-    "adox": partial(_add_with_flag, flag="OF"),
+    "adcx": partial(_add_with_carry_flag, flag="CF"),
+    "adox": partial(_add_with_carry_flag, flag="OF"),
     "mulx": _multiply_wide,
     "mul": _multiply_rax,
     "imul": _multiply_by_immediate,

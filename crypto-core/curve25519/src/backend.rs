@@ -3,19 +3,19 @@
 use core::ffi::CStr;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::field::portable::Portable;
-use crate::scalar_mul::{ScalarMul, serial::Serial};
+use crate::field::portable::PortableArithmetic;
+use crate::scalar_mul::{ScalarMul, serial::SerialScalarMul};
 use crate::wipe::{LARGE_WIPE_BYTES, SMALL_WIPE_BYTES, run_and_wipe};
 #[cfg(target_arch = "aarch64")]
 use crate::{
     cpu_features::has_slow_multiplier,
-    field::arm64::{Karatsuba, Schoolbook},
+    field::arm64::{KaratsubaArithmetic, SchoolbookArithmetic},
 };
 #[cfg(target_arch = "x86_64")]
 use crate::{
     cpu_features::{has_adx_and_avx2, is_zen_3_or_later},
-    field::x86_64::OneCarryChain,
-    scalar_mul::{adx::Adx, avx2::Avx2},
+    field::x86_64::MulAdcArithmetic,
+    scalar_mul::{adx::AdxScalarMul, avx2::Avx2ScalarMul},
 };
 use crate::{ed25519, x25519};
 
@@ -42,16 +42,16 @@ pub struct Backend {
 
 static BACKENDS: &[Backend] = &[
     #[cfg(target_arch = "x86_64")]
-    Backend::new::<Avx2>(c"x86-64-avx2", has_adx_and_avx2, is_zen_3_or_later),
+    Backend::new::<Avx2ScalarMul>(c"x86-64-avx2", has_adx_and_avx2, is_zen_3_or_later),
     #[cfg(target_arch = "x86_64")]
-    Backend::new::<Adx>(c"x86-64-adx", has_adx_and_avx2, || true),
+    Backend::new::<AdxScalarMul>(c"x86-64-adx", has_adx_and_avx2, || true),
     #[cfg(target_arch = "x86_64")]
-    Backend::new::<Serial<OneCarryChain>>(c"x86-64", || true, || true),
+    Backend::new::<SerialScalarMul<MulAdcArithmetic>>(c"x86-64", || true, || true),
     #[cfg(target_arch = "aarch64")]
-    Backend::new::<Serial<Karatsuba>>(c"arm64-karatsuba", || true, has_slow_multiplier),
+    Backend::new::<SerialScalarMul<KaratsubaArithmetic>>(c"arm64-karatsuba", || true, has_slow_multiplier),
     #[cfg(target_arch = "aarch64")]
-    Backend::new::<Serial<Schoolbook>>(c"arm64-schoolbook", || true, || true),
-    Backend::new::<Serial<Portable>>(c"portable", || true, || true),
+    Backend::new::<SerialScalarMul<SchoolbookArithmetic>>(c"arm64-schoolbook", || true, || true),
+    Backend::new::<SerialScalarMul<PortableArithmetic>>(c"portable", || true, || true),
 ];
 
 /// This is the index in `BACKENDS` of the back end in use, or `usize::MAX` until one has been chosen.
@@ -73,7 +73,7 @@ impl Backend {
     }
 
     /// Returns the back ends that this CPU can run.
-    pub fn available() -> impl Iterator<Item = &'static Self> {
+    pub fn supported_by_cpu() -> impl Iterator<Item = &'static Self> {
         BACKENDS.iter().filter(|backend| (backend.is_supported)())
     }
 
@@ -88,19 +88,20 @@ impl Backend {
         BACKENDS.iter().find(|backend| backend.name() == name)
     }
 
-    /// Returns the back end in use: the one set by `force`, or else the fastest for this CPU, which the
+    /// Returns the back end in use: the one set by `set_in_use`, or else the fastest for this CPU, which the
     /// first call detects.
-    pub fn chosen() -> &'static Self {
+    pub fn in_use() -> &'static Self {
         BACKENDS.get(CHOSEN_INDEX.load(Relaxed)).unwrap_or_else(|| {
-            let best = Self::available().find(|backend| (backend.is_preferred)()).expect("one is portable");
+            let best =
+                Self::supported_by_cpu().find(|backend| (backend.is_preferred)()).expect("one is portable");
             // If another thread has forced a back end in the meantime, that thread's choice is kept.
             let _ = CHOSEN_INDEX.compare_exchange(usize::MAX, best.index(), Relaxed, Relaxed);
-            Self::chosen()
+            Self::in_use()
         })
     }
 
-    /// Overrides the automatic choice, so that `chosen` and the C functions use this back end from now on.
-    pub fn force(&'static self) {
+    /// Overrides the automatic choice, so that `in_use` and the C functions use this back end from now on.
+    pub fn set_in_use(&'static self) {
         CHOSEN_INDEX.store(self.index(), Relaxed);
     }
 

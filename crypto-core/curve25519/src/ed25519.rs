@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha512};
 
 use crate::group::edwards::ExtendedPoint;
-use crate::scalar::{self, Fraction};
+use crate::scalar::{self, ScalarFraction};
 use crate::scalar_mul::ScalarMul;
 use crate::u256;
 use crate::x25519::clamp_scalar;
@@ -54,7 +54,8 @@ pub fn verify<M: ScalarMul>(public_key: &[u8; 32], message: &[u8], signature: &[
     scalar::is_reduced(&response)
         && ExtendedPoint::vartime_decode([public_key, commitment]).is_some_and(|[a, r]| {
             let k = scalar::from_digest(&sha512(&[commitment, public_key, message]));
-            let Fraction { numerator: v, denominator: u, is_negative } = scalar::vartime_to_fraction(&k);
+            let ScalarFraction { numerator: v, denominator: u, is_negative } =
+                scalar::vartime_to_fraction(&k);
             let scaled = scalar::mul_add(&response, &u, &[0; 4]);
             M::vartime_multiscalar_mul(&scaled, &[v, u], &[if is_negative { a.negate() } else { a }, r])
                 .vartime_is_identity()

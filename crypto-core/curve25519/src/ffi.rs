@@ -28,7 +28,7 @@ unsafe extern "C" fn core25519_X25519(
     run_and_wipe::<SMALL_WIPE_BYTES, _>(|| {
         // SAFETY: `core25519.h` requires the C caller to pass pointers that are valid for the sizes it
         // declares.
-        let shared = unsafe { Backend::chosen().x25519(&*private_key, &*peer_public_value) };
+        let shared = unsafe { Backend::in_use().x25519(&*private_key, &*peer_public_value) };
         // SAFETY: `core25519.h` requires the C caller to pass pointers that are valid for the sizes it
         // declares.
         unsafe { *shared_key = shared };
@@ -42,7 +42,7 @@ unsafe extern "C" fn core25519_X25519_public_from_private(
     private_key: *const [u8; 32],
 ) {
     // SAFETY: `core25519.h` requires the C caller to pass pointers that are valid for the sizes it declares.
-    unsafe { *public_value = Backend::chosen().x25519_public_key(&*private_key) };
+    unsafe { *public_value = Backend::in_use().x25519_public_key(&*private_key) };
 }
 
 #[unsafe(no_mangle)]
@@ -53,7 +53,7 @@ unsafe extern "C" fn core25519_ED25519_keypair_from_seed(
 ) {
     // SAFETY: `core25519.h` requires the C caller to pass pointers that are valid for the sizes it declares.
     run_and_wipe::<SMALL_WIPE_BYTES, _>(|| unsafe {
-        let pair = Backend::chosen().ed25519_key_pair(&*seed);
+        let pair = Backend::in_use().ed25519_key_pair(&*seed);
         *private_key = pair;
         *public_key = pair.as_chunks().0[1];
     });
@@ -67,7 +67,7 @@ unsafe extern "C" fn core25519_ED25519_sign(
     private_key: *const [u8; 64],
 ) -> c_int {
     // SAFETY: `core25519.h` requires the C caller to pass pointers that are valid for the sizes it declares.
-    unsafe { *signature = Backend::chosen().sign(&*private_key, message_slice(message, length)) };
+    unsafe { *signature = Backend::in_use().sign(&*private_key, message_slice(message, length)) };
     1
 }
 
@@ -79,17 +79,21 @@ unsafe extern "C" fn core25519_ED25519_verify(
     public_key: *const [u8; 32],
 ) -> c_int {
     // SAFETY: `core25519.h` requires the C caller to pass pointers that are valid for the sizes it declares.
-    unsafe { Backend::chosen().verify(&*public_key, message_slice(message, length), &*signature).into() }
+    unsafe { Backend::in_use().verify(&*public_key, message_slice(message, length), &*signature).into() }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn core25519_backend() -> *const c_char {
-    Backend::chosen().c_name.as_ptr()
+    Backend::in_use().c_name.as_ptr()
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn core25519_force_backend(name: *const c_char) -> c_int {
     // SAFETY: The C caller must pass a valid string that ends in a NUL byte.
     let name = unsafe { CStr::from_ptr(name) };
-    Backend::available().find(|backend| backend.c_name == name).map(Backend::force).is_some().into()
+    Backend::supported_by_cpu()
+        .find(|backend| backend.c_name == name)
+        .map(Backend::set_in_use)
+        .is_some()
+        .into()
 }

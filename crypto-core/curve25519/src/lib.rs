@@ -2,7 +2,7 @@
 //! and rejects the same inputs as AWS-LC's assembly.
 //!
 //! ```
-//! let core = core25519::Backend::chosen();
+//! let core = core25519::Backend::in_use();
 //! let (ours, theirs) = ([1; 32], [2; 32]);
 //! let shared = core.x25519(&ours, &core.x25519_public_key(&theirs));
 //! assert_eq!(shared, core.x25519(&theirs, &core.x25519_public_key(&ours)));

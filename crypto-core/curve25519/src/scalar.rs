@@ -34,9 +34,9 @@ pub fn mul_add(a: &U256, b: &U256, c: &U256) -> U256 {
     add(&montgomery_mul(&TWO_POW_512_MOD_ORDER, &montgomery_mul(a, b)), c)
 }
 
-/// A `Fraction` is a 256-bit scalar written as ±numerator / denominator, modulo the number of points on the
-/// curve. The denominator is odd and below 2^128, and the numerator is usually about as small.
-pub struct Fraction {
+/// A `ScalarFraction` is a 256-bit scalar written as ±numerator / denominator, modulo the number of points on
+/// the curve. The denominator is odd and below 2^128, and the numerator is usually about as small.
+pub struct ScalarFraction {
     pub numerator: U256,
     pub denominator: U256,
     pub is_negative: bool,
@@ -44,7 +44,7 @@ pub struct Fraction {
 
 /// Writes a scalar below `GROUP_ORDER` as a fraction of two half-length numbers modulo 8 · `GROUP_ORDER`, by
 /// stopping the extended Euclidean algorithm halfway. The time depends on the scalar, which must be public.
-pub fn vartime_to_fraction(value: &U256) -> Fraction {
+pub fn vartime_to_fraction(value: &U256) -> ScalarFraction {
     let log2 = |w: &U256| (0..4).rfind(|&i| w[i] != 0).map_or(0, |i| 64 * i as u32 + w[i].ilog2());
     // `large` and `small` each hold a remainder of Euclid's algorithm, and the magnitude of the coefficient
     // by which `value` is multiplied to give that remainder. The two coefficients have opposite signs.
@@ -63,7 +63,7 @@ pub fn vartime_to_fraction(value: &U256) -> Fraction {
     // The denominator must be odd. Two successive coefficients of Euclid's algorithm share no factor, so at
     // least one of the last two is odd.
     let ((numerator, odd), negative) = if small.1 % 2 == 1 { (small, negative) } else { (large, !negative) };
-    Fraction { numerator, denominator: [odd as u64, (odd >> 64) as u64, 0, 0], is_negative: negative }
+    ScalarFraction { numerator, denominator: [odd as u64, (odd >> 64) as u64, 0, 0], is_negative: negative }
 }
 
 fn add(a: &U256, b: &U256) -> U256 {
@@ -86,5 +86,5 @@ fn montgomery_mul(a: &U256, b: &U256) -> U256 {
 /// Subtracts `GROUP_ORDER` from the value, unless the value is already below it.
 fn reduce_once(value: &U256) -> U256 {
     let (reduced, borrow) = u256::sub(value, &GROUP_ORDER);
-    u256::select(u256::bool_to_mask(borrow), value, &reduced)
+    u256::select_by_mask(u256::bool_to_mask(borrow), value, &reduced)
 }

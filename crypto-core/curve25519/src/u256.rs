@@ -75,7 +75,7 @@ pub fn bool_to_mask(condition: bool) -> u64 {
 
 /// Returns `if_set` if the mask is all ones and `if_clear` if the mask is all zeros, without a branch.
 #[inline(always)]
-pub fn select(mask: u64, if_set: &U256, if_clear: &U256) -> U256 {
+pub fn select_by_mask(mask: u64, if_set: &U256, if_clear: &U256) -> U256 {
     from_fn(|i| if_clear[i] ^ (mask & (if_set[i] ^ if_clear[i])))
 }
 

@@ -18,41 +18,43 @@ from pqttlb.analysis.gate.check import check_results
 from pqttlb.analysis.gate.formats import CHECK_FORMATS
 from pqttlb.experiments import ResultWarning, run
 
-from ..cpu_load import busy_cpus
+from ..cpu_load import keep_cpus_busy
 from ..output import Finding
-from .faults import faulty_endpoint
+from .faults import write_faulty_endpoint_script
 
 _REPETITIONS, _REPETITIONS_WITH_CHANGES = 25, 20
 
 
-class _Change(NamedTuple):
-    """A `_Change` is a deliberate change to the sweep, with the verdict and the text that must report it."""
+class _InjectedChange(NamedTuple):
+    """A `_InjectedChange` is a deliberate change to the sweep, with the verdict and the text that must report
+    it.
+    """
 
     overrides: Mapping[str, object]
     expected_text: str
     expected_verdict: str = "regression"
 
 
-def _changes_by_name(endpoint_by_fault: Mapping[str, Path], repetition: int) -> dict[str, _Change]:
+def _changes_by_name(endpoint_by_fault: Mapping[str, Path], repetition: int) -> dict[str, _InjectedChange]:
     side = ("client", "server")[repetition % 2]
     return {
-        "a chain 200 bytes longer": _Change(
+        "a chain 200 bytes longer": _InjectedChange(
             {"tls.pq.chain": 8210}, "pq: it changed: chain_bytes 8010 → 8210"
         ),
-        "a chain that crosses the initial window": _Change(
+        "a chain that crosses the initial window": _InjectedChange(
             {"tls.pq.chain": "11KiB"}, "past the initial window of 10 segments: one more round trip"
         ),
-        "x25519 changed to X25519MLKEM768": _Change(
+        "x25519 changed to X25519MLKEM768": _InjectedChange(
             {"tls.classical.group": "X25519MLKEM768"}, "classical: it changed: group x25519 → X25519MLKEM768"
         ),
-        "1 ms more CPU, in the client and the server by turns": _Change(
+        "1 ms more CPU, in the client and the server by turns": _InjectedChange(
             {"endpoint": endpoint_by_fault[f"SLOW_{side.upper()}"]},
             f"the {side}'s CPU for a handshake went from",
         ),
-        "one connection in twenty fails": _Change(
+        "one connection in twenty fails": _InjectedChange(
             {"endpoint": endpoint_by_fault["FAILING"]}, "connections failed"
         ),
-        "an improvement, from ML-DSA-44 to ECDSA": _Change(
+        "an improvement, from ML-DSA-44 to ECDSA": _InjectedChange(
             {"tls.pq.signature": "ECDSA-P256"}, "pq: improved: the server's flight shrank", "improvement"
         ),
     }
@@ -81,14 +83,17 @@ def _cpu_drift_finding(folder: Path) -> Finding:
 def run_study(folder: Path) -> Iterator[Finding]:
     # Some of the runs have failures or a busy host on purpose, so their warnings are expected.
     warnings.simplefilter("ignore", ResultWarning)
-    endpoints = {fault: faulty_endpoint(fault, folder) for fault in ("SLOW_CLIENT", "SLOW_SERVER", "FAILING")}
+    endpoints = {
+        fault: write_faulty_endpoint_script(fault, folder)
+        for fault in ("SLOW_CLIENT", "SLOW_SERVER", "FAILING")
+    }
     unchanged, detected, longest_s = Counter[str](), Counter[str](), 0.0
     for repetition in range(_REPETITIONS):
         subfolder, started_s = folder / str(repetition), time.monotonic()
         run("gate", out=(baseline := subfolder / "baseline"))
         longest_s = max(longest_s, time.monotonic() - started_s)
         for name, cpus in (("quiet", 0), ("busy", 1)):
-            with busy_cpus(cpus):
+            with keep_cpus_busy(cpus):
                 unchanged[_run_and_check(baseline, subfolder / name, {})[0]] += 1
         changes = _changes_by_name(endpoints, repetition) if repetition < _REPETITIONS_WITH_CHANGES else {}
         for index, (name, change) in enumerate(changes.items()):

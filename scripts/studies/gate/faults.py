@@ -7,7 +7,7 @@ from pathlib import Path
 from pqttlb.testbed.binaries import installed_binaries
 
 
-def faulty_endpoint(fault: str, folder: Path) -> Path:
+def write_faulty_endpoint_script(fault: str, folder: Path) -> Path:
     """Writes a script that runs the real endpoint with faults.c preloaded, and returns the script's path.
 
     `fault` is SLOW_CLIENT, SLOW_SERVER or FAILING.

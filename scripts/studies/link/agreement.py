@@ -14,8 +14,8 @@ _FALSE_ALARM_RATE = 0.05
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """A `Comparison` holds one TTLB percentile of one cell, as measured on netem and on the relay."""
+class BackendComparison:
+    """A `BackendComparison` holds one TTLB percentile of one cell, as measured on netem and on the relay."""
 
     cell: CellSamples
     percent: int
@@ -34,16 +34,16 @@ class Comparison:
         return self.agrees or self.cell.exceeds_relay_rate
 
 
-def compare(
+def compare_backends(
     netem: Sequence[CellSamples], relay: Sequence[CellSamples], percents: Sequence[int] = (50, 75, 90)
-) -> list[Comparison]:
+) -> list[BackendComparison]:
     """Compares the median of each steady cell, and the given percentiles of each lossy or jittery cell.
 
     A lossy or jittery cell is allowed its sampling error on top of the tolerance. A Bonferroni correction
     widens that error, so that identical backends fail any of the comparisons at most 5% of the time.
     """
     tail = _FALSE_ALARM_RATE / 2 / max(1, len(percents) * sum(cell.is_random for cell in netem))
-    comparisons: list[Comparison] = []
+    comparisons: list[BackendComparison] = []
     for on_netem, on_relay in zip(netem, relay, strict=True):
         for percent in percents if on_relay.is_random else [50]:
             estimates = [_percentile_with_interval(cell, percent, tail) for cell in (on_netem, on_relay)]
@@ -53,7 +53,7 @@ def compare(
                 # Of each confidence interval, only the side that faces the other backend's value counts.
                 (faster_ms, _, faster_high_ms), (slower_ms, slower_low_ms, _) = sorted(estimates)
                 allowed_ms += hypot(faster_high_ms - faster_ms, slower_ms - slower_low_ms)
-            comparisons.append(Comparison(on_relay, percent, netem_ms, relay_ms, allowed_ms))
+            comparisons.append(BackendComparison(on_relay, percent, netem_ms, relay_ms, allowed_ms))
     return comparisons
 
 

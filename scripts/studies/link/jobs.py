@@ -9,7 +9,7 @@ from pqttlb.experiments.sweep_loader import load_sweep
 
 from .hello_loss import GROUP_BY_HELLO_SEGMENTS, probe_hello_loss
 from .probes import ProbeResult, run_all_probes
-from .sampling import CellSamples, load_study_sweep, open_one_lane, sample_cells
+from .sampling import CellSamples, load_study_sweep, measure_cells, open_one_lane
 
 BACKENDS = ("netem", "relay")
 COMPARED_SWEEPS = ("lossless", "lossy", "jittery")
@@ -25,7 +25,7 @@ def _measure_job(job: str, backend: str, *relay_faults: str) -> list[CellSamples
     with open_one_lane(sweep, backend, *relay_faults) as testbed:
         if job == "hellos":
             return [probe_hello_loss(testbed, segments, handshakes=2000) for segments in (1, 2)]
-        return list(run_all_probes(testbed)) if job == "probes" else sample_cells(sweep, testbed)
+        return list(run_all_probes(testbed)) if job == "probes" else measure_cells(sweep, testbed)
 
 
 def run_job(job: str) -> None:

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.trials.from_cells import trial_of
-from pqttlb.testbed.messages import HoldLane, LaneAccess
-from pqttlb.testbed.processes.namespaces import join
+from pqttlb.testbed.messages import LaneAccess, ReserveLaneForPrograms
+from pqttlb.testbed.processes.namespaces import join_namespaces
 from pqttlb.testbed.testbed import Testbed
 
 
@@ -22,14 +22,14 @@ def shaped_lane(testbed: Testbed, **link_settings: object) -> Generator[LaneAcce
     sweep = load_sweep(None, {**link_settings, "group": "x25519"})
     trial = trial_of(sweep, sweep.cells[0], 0)
     try:
-        yield testbed.hold(HoldLane(trial.link, trial.tcp, trial.seed))
+        yield testbed.reserve_lane(ReserveLaneForPrograms(trial.link, trial.tcp, trial.seed))
     finally:
-        testbed.release()
+        testbed.release_lane()
 
 
 def run_program(lane: LaneAccess, namespace: Path, command: str) -> str:
     """Runs a command in one of the lane's network namespaces, and returns the command's output."""
-    enter = partial(join, lane.user_namespace, namespace)
+    enter = partial(join_namespaces, lane.user_namespace, namespace)
     return subprocess.check_output(shlex.split(command), text=True, preexec_fn=enter)
 
 
@@ -39,7 +39,7 @@ def run_listener(lane: LaneAccess, namespace: Path, command: str) -> Generator[l
 
     The yielded list is empty at first. It gets the program's output lines when the `with` block ends.
     """
-    lines, enter = list[str](), partial(join, lane.user_namespace, namespace)
+    lines, enter = list[str](), partial(join_namespaces, lane.user_namespace, namespace)
     with tempfile.NamedTemporaryFile() as file:
         output = Path(file.name)
         with subprocess.Popen(shlex.split(command), stdout=file, stderr=file, preexec_fn=enter) as process:

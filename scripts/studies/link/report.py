@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from ..guest_jobs import run_missing_jobs
 from ..output import Finding, print_table_header, print_table_row
-from .agreement import MIN_TOLERANCE_MS, RELATIVE_TOLERANCE, Comparison, compare
+from .agreement import MIN_TOLERANCE_MS, RELATIVE_TOLERANCE, BackendComparison, compare_backends
 from .jobs import BACKENDS, COMPARED_SWEEPS, FAULT_BY_SWEEP, JOBS
 from .probes import ProbeResult
 from .sampling import CellSamples
@@ -23,13 +23,13 @@ _COMPARISON_HEADINGS = ("Percentile", "netem, ms", "Relay, ms", "Allowed, ms", "
 
 
 def run_study(folder: Path) -> Iterator[Finding]:
-    def load(record_type: Callable[..., T], backend: str, *jobs: str) -> list[T]:
+    def load_job_records(record_type: Callable[..., T], backend: str, *jobs: str) -> list[T]:
         stored = (json.loads((folder / f"{job}.json").read_text())[backend] for job in jobs)
         return [record_type(**record) for records in stored for record in records]
 
     run_missing_jobs(f"{__package__}.jobs", dict.fromkeys(JOBS, ""), folder)
-    netem, relay = (load(CellSamples, backend, *COMPARED_SWEEPS) for backend in BACKENDS)
-    comparisons = compare(netem, relay)
+    netem, relay = (load_job_records(CellSamples, backend, *COMPARED_SWEEPS) for backend in BACKENDS)
+    comparisons = compare_backends(netem, relay)
     passes = [comparison.passes for comparison in comparisons]
     print_table_header("Cell", *_COMPARISON_HEADINGS)
     for comparison in comparisons:
@@ -39,12 +39,14 @@ def run_study(folder: Path) -> Iterator[Finding]:
     print_table_header("Relay", *_COMPARISON_HEADINGS)
     for job, fault in FAULT_BY_SWEEP.items():
         for backend in ("relay", fault):
-            (comparison,) = compare(load(CellSamples, "netem", job), load(CellSamples, backend, job), [50])
+            (comparison,) = compare_backends(
+                load_job_records(CellSamples, "netem", job), load_job_records(CellSamples, backend, job), [50]
+            )
             passes.append(comparison.agrees == (backend == "relay"))
             _print_comparison(f"{backend}: ", comparison, "differs")
 
     print_table_header("Quantity", "Expected", "netem", "Relay", "Allowed", "Verdict")
-    probe_results = (load(ProbeResult, backend, "probes", "hellos") for backend in BACKENDS)
+    probe_results = (load_job_records(ProbeResult, backend, "probes", "hellos") for backend in BACKENDS)
     for on_netem, on_relay in zip(*probe_results, strict=True):
         passes.append(on_netem.passes and on_relay.passes)
         tolerance = min(on_netem.tolerance, on_relay.tolerance)
@@ -54,13 +56,15 @@ def run_study(folder: Path) -> Iterator[Finding]:
     yield Finding(f"{sum(passes)} of {len(passes)} rows are as they should be", all(passes))
 
 
-def _print_comparison(prefix: str, row: Comparison, verdict_if_different: str) -> None:
+def _print_comparison(prefix: str, row: BackendComparison, verdict_if_different: str) -> None:
     times = (f"{ms:,.1f}" for ms in (row.netem_ms, row.relay_ms, row.allowed_ms))
     verdict = "agrees" if row.agrees else verdict_if_different
     print_table_row(prefix + row.cell.name, f"p{row.percent}", *times, verdict)
 
 
-def _draw_agreement(rows: list[Comparison], netem: list[CellSamples], relay: list[CellSamples]) -> Figure:
+def _draw_agreement(
+    rows: list[BackendComparison], netem: list[CellSamples], relay: list[CellSamples]
+) -> Figure:
     """Draws the backends' differences on steady links, and their CDFs on lossy and jittery links."""
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     left, right = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)

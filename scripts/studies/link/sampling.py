@@ -11,7 +11,7 @@ from math import inf
 from pathlib import Path
 
 from pqttlb.experiments.cells.cell import Cell
-from pqttlb.experiments.scheduling.testbed_config import config_for
+from pqttlb.experiments.scheduling.testbed_config import build_testbed_config
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.sweeps.sweep import Sweep
 from pqttlb.experiments.trials.from_cells import trial_of
@@ -48,7 +48,7 @@ def load_study_sweep(name: str) -> Sweep:
 @contextmanager
 def open_one_lane(sweep: Sweep, backend: str, *relay_faults: str, has_tap: bool = True) -> Generator[Testbed]:
     """Opens a testbed that has one lane and the sweep's TLS profiles, and any of the RELAY_FAULTS."""
-    config = replace(config_for(sweep, backend, lanes=1), has_tap=has_tap)
+    config = replace(build_testbed_config(sweep, backend, lanes=1), has_tap=has_tap)
     with tempfile.TemporaryDirectory() as folder:
         if relay_faults:
             sed = shlex.join(["stdbuf", "-oL", "sed", "-E", ";".join(RELAY_FAULTS[f] for f in relay_faults)])
@@ -60,7 +60,7 @@ def open_one_lane(sweep: Sweep, backend: str, *relay_faults: str, has_tap: bool 
             yield testbed
 
 
-def sample_cells(sweep: Sweep, testbed: Testbed) -> list[CellSamples]:
+def measure_cells(sweep: Sweep, testbed: Testbed) -> list[CellSamples]:
     top_bps = testbed.host.relay_top_bps or inf
     samples = {
         cell: CellSamples(_cell_name(cell), bool(cell[LOSS] or cell[JITTER]), cell[BANDWIDTH] > top_bps)

@@ -17,7 +17,7 @@ from threading import Thread
 
 from pqttlb.testbed.measurement import Measurement
 from pqttlb.testbed.messages import LaneAccess
-from pqttlb.testbed.processes.namespaces import join
+from pqttlb.testbed.processes.namespaces import join_namespaces
 from pqttlb.testbed.trial import Trial
 
 _FINISHED_BYTES, _REQUEST_BYTES, _HTTP_HEADER_BYTES = 64, 70, 43
@@ -99,11 +99,11 @@ class Replay:
     @contextmanager
     def _in_namespace(self, namespace: Path) -> Generator[None]:
         with Path("/proc/thread-self/ns/net").open("rb") as original:
-            join(self._lane.user_namespace, namespace)
+            join_namespaces(self._lane.user_namespace, namespace)
             try:
                 yield
             finally:
-                join(self._lane.user_namespace, Path(f"/proc/self/fd/{original.fileno()}"))
+                join_namespaces(self._lane.user_namespace, Path(f"/proc/self/fd/{original.fileno()}"))
 
     def read_tcp_metrics(self) -> str:
         """Returns the TCP metrics that the server's kernel has cached from earlier connections."""

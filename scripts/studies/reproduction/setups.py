@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass, field, replace
 from math import inf
 from pathlib import Path
 
-from pqttlb.experiments.cells.selection import select
+from pqttlb.experiments.cells.selection import select_cells
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.trials.from_cells import trial_of
-from pqttlb.testbed.messages import HoldLane
+from pqttlb.testbed.messages import ReserveLaneForPrograms
 from pqttlb.testbed.testbed import Testbed
 from pqttlb.testbed.trial import Trial
 
@@ -89,7 +89,7 @@ def measure_setup(name: str) -> None:
         for point, (where, samples) in _FIGURE_POINTS.items():
             if where["loss"] != "0%" and setup.lossless_only:
                 continue
-            for cell in select(dict.fromkeys(sweep.cells), {**where, "profile": list(PROFILES)}):
+            for cell in select_cells(dict.fromkeys(sweep.cells), {**where, "profile": list(PROFILES)}):
                 trials = [trial_of(sweep, cell, number) for number in range(samples)]
                 results.setdefault(point, {})[cell.profile] = _measure_series(testbed, trials, name)
     Path(f"{name}.json").write_text(json.dumps(results, default=asdict))
@@ -104,11 +104,11 @@ def _measure_series(testbed: Testbed, trials: list[Trial], name: str) -> Series:
     flights = build_flights(trial, testbed.measure(replace(trial, link=replace(trial.link, loss=0))), options)
     # Each set-up has a different seed, so that the sampling errors of the table's rows are independent.
     seed = trial.seed + list(SETUPS).index(name)
-    replay = Replay(testbed.hold(HoldLane(trial.link, trial.tcp, seed)), options)
+    replay = Replay(testbed.reserve_lane(ReserveLaneForPrograms(trial.link, trial.tcp, seed)), options)
     times_ms = [replay.measure_ttlb_ms(flights, trial.timeout_ns / 1e9) for _ in trials]
     if ("rtt" in replay.read_tcp_metrics()) != options.cached_metrics:
         raise RuntimeError(f"{name}: the server has cached {replay.read_tcp_metrics()!r}")
-    testbed.release()
+    testbed.release_lane()
     return Series(times_ms, replay.cwnd_segments)
 
 

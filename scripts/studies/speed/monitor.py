@@ -38,7 +38,7 @@ class ResourceUsage:
         packets_sent = 0
         processes = [orchestrator, *orchestrator.children(recursive=True)]
         for process in processes:
-            role = "orchestrator" if process is orchestrator else _role_of(process)
+            role = "orchestrator" if process is orchestrator else _process_role(process)
             cpu_s_by_role[role] += sum(process.cpu_times()[:2])
             if role in ("client", "server"):
                 counters = Path(f"/proc/{process.pid}/net/dev").read_text()
@@ -49,7 +49,7 @@ class ResourceUsage:
             self.open_files.append(sum(process.num_fds() for process in processes))
 
 
-def _role_of(process: psutil.Process) -> str:
+def _process_role(process: psutil.Process) -> str:
     arguments = process.cmdline()[-3:]
     return next((role for role in _PROCESS_ROLES if any(word.endswith(role) for word in arguments)), "other")
 

@@ -9,7 +9,7 @@ from pqttlb.analysis import export, summary
 
 from ..output import Finding
 from .monitor import ResourceUsage, run_monitored
-from .reference import SummaryRow, join_with_reference, measure_reference, ttlb_bias
+from .one_lane_run import SummaryRow, join_with_one_lane_run, measure_one_lane_run, ttlb_bias
 
 _MIN_SPEED_UP = 100
 _MAX_BIAS_BY_PERCENTILE = {50: 0.01, 90: 0.03}
@@ -27,9 +27,9 @@ def run_study(folder: Path) -> Iterator[Finding]:
     yield from _cpu_findings(usage, len(samples), total_ttlb_s)
     yield _memory_finding([size / 2**20 for size in usage.resident_bytes])
     yield from _warning_findings(results)
-    measure_reference(folder)
+    measure_one_lane_run(folder)
     yield Finding("with one lane, and in that run:")
-    for name, cell in join_with_reference(folder, results):
+    for name, cell in join_with_one_lane_run(folder, results):
         yield _bias_finding(name, cell)
 
 

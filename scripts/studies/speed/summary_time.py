@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 
 from pqttlb.experiments.scheduling.jobs import Job
-from pqttlb.experiments.storage.writer import write_results
+from pqttlb.experiments.storage.writer import open_results_writer
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.trials.sweep_chains import SweepChains
 from pqttlb.testbed.measurement import Measurement
@@ -37,14 +37,14 @@ def run_study(folder: Path) -> Iterator[Finding]:
 def _write_synthetic_results(results: Path) -> int:
     """Fills a results folder with Pareto-distributed times, and returns the number of samples."""
     sweep, rng = load_sweep("paper", {"samples": _SAMPLES_PER_CELL}), random.Random(1)
-    with write_results(results, sweep, SweepChains(sweep).chain_info()) as writer:
+    with open_results_writer(results, sweep, SweepChains(sweep).chain_info()) as writer:
         with open_one_lane(sweep, "auto") as testbed:
             host = writer.add_host(testbed.host)
         for count, (number, cell) in enumerate(product(range(sweep.samples), sweep.cells), start=1):
             ns = round(1e8 * rng.paretovariate(2))
             fake = Measurement("ok", None, ns // 4, ns // 2, ns, ns, 300, 9000, 0, 0, ns // 99, ns // 77, 999)
-            writer.add(Job(cell, number).completed(fake, host))
+            writer.add_sample(Job(cell, number).to_completed_sample(fake, host))
             if count % _SAMPLES_PER_FILE == 0:
-                writer.store()
-        writer.finish()
+                writer.flush()
+        writer.mark_run_finished()
     return sweep.samples * len(sweep.cells)

@@ -94,7 +94,7 @@ fn run_lane(configs: &[TlsConfig], commands: Receiver<ConnectCommand>) -> Result
         let report = &mut ClientReport { lane: command.lane, ..ClientReport::default() };
         let mut connection = Connection { session: &mut *session, config, host, command: &command, report };
         report.failure = connection.run_and_verify().err();
-        report.usage = Some(ConnectionUsage::collect(&session.stream().socket)?);
+        report.usage = Some(ConnectionUsage::read_from_socket(&session.stream().socket)?);
         report.local_port = tcp::local_address(&session.stream().socket.tcp)?.port();
         // The socket closes before the report goes out, because Python takes the report to mean that the
         // client sends no more packets.
@@ -132,7 +132,7 @@ impl Connection<'_, '_> {
     fn connect_and_fetch(&mut self) -> Result<(), Failure> {
         let (session, command, progress) = (&mut *self.session, self.command, &mut self.report.progress);
         let stream = session.stream();
-        stream.socket.meter.skip_cpu_wait();
+        stream.socket.meter.discard_run_queue_wait();
         stream.buffers.transcript.is_recording = true;
         self.report.start_unix_ns = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
         let start = Instant::now();
@@ -145,7 +145,7 @@ impl Connection<'_, '_> {
         session.handshake()?;
         progress.handshake_ns = elapsed_ns();
         let BufferedStream { socket, buffers, .. } = session.stream();
-        socket.meter.count_cpu_wait();
+        socket.meter.add_run_queue_wait();
         socket.meter.mark_handshake_end();
         buffers.transcript.is_recording = false;
         progress.handshake_bytes_up = Some(buffers.transcript.sent.len());
@@ -163,9 +163,9 @@ impl Connection<'_, '_> {
         };
         let on_last_byte = |stream: &mut BufferedStream| {
             progress.ttlb_ns = elapsed_ns();
-            stream.socket.meter.count_cpu_wait();
+            stream.socket.meter.add_run_queue_wait();
         };
-        http::get(session, self.host, command.payload_bytes, on_first_byte, on_last_byte)
+        http::fetch_payload(session, self.host, command.payload_bytes, on_first_byte, on_last_byte)
     }
 
     /// Fails if a finished handshake was not the one that the profile asks for. The check runs even if the
@@ -174,7 +174,7 @@ impl Connection<'_, '_> {
         if self.report.progress.handshake_ns.is_none() {
             return Ok(());
         }
-        let negotiated = self.session.negotiated();
+        let negotiated = self.session.negotiated_params();
         self.report.progress.cipher_suite = Some(negotiated.cipher_suite.clone());
         let Self { config, command, .. } = self;
         let kind = if command.fetch_ticket { HandshakeKind::Full } else { config.profile.handshake };
@@ -192,7 +192,7 @@ impl Connection<'_, '_> {
             let socket = &mut self.session.stream().socket;
             socket.limit = WaitLimit::Deadline(Instant::now() + Duration::from_nanos(command.timeout_ns));
             socket.meter.stop_counting_waits();
-            http::get(self.session, self.host, 0, |_| (), |_| ())?;
+            http::fetch_payload(self.session, self.host, 0, |_| (), |_| ())?;
         }
         Ok(())
     }

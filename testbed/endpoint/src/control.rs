@@ -40,7 +40,7 @@ pub fn receive_setup(commands: &mut CommandReader, role: Role) -> Result<Arc<[Tl
         ("s2n-tls", env!("S2N_TLS_VERSION")),
         ("rustls", env!("RUSTLS_VERSION")),
         ("aws-lc", aws_lc_rs::awslc_version()),
-        ("core25519", core25519::Backend::chosen().name()),
+        ("core25519", core25519::Backend::in_use().name()),
     ]);
     send_reply(&SetupReply { protocol: PROTOCOL, libraries })?;
     Ok(configs)

@@ -38,13 +38,13 @@ impl<'a, S> MessageReader<'a, S> {
         Self { session, buffer: vec![0; PLAINTEXT_BUFFER_BYTES], buffered_bytes: 0 }
     }
 
-    fn unparsed(&self) -> &[u8] {
+    fn unparsed_bytes(&self) -> &[u8] {
         &self.buffer[..self.buffered_bytes]
     }
 
     /// Returns enough empty slots for `httparse` to parse every header that precedes the first empty line.
     fn allocate_header_slots(&self) -> Vec<Header<'_>> {
-        let lines = self.unparsed().split(|&byte| byte == b'\n');
+        let lines = self.unparsed_bytes().split(|&byte| byte == b'\n');
         vec![EMPTY_HEADER; lines.take_while(|line| line.len() > 1).count() + 1]
     }
 
@@ -76,7 +76,7 @@ impl<'a, S> MessageReader<'a, S> {
     /// the body, or `None` if the response has no body.
     fn read_response_head(&mut self, mut call: Call<RecvResponse>) -> Result<Option<Call<RecvBody>>> {
         let status = loop {
-            let head = self.read_framing_head()?;
+            let head = self.read_head_that_frames_body()?;
             if let (_, Some(response)) = call.try_response(&head, false).map_err(http_failure)? {
                 break response.status().as_u16();
             }
@@ -90,11 +90,11 @@ impl<'a, S> MessageReader<'a, S> {
 
     /// Reads one response head, and returns a copy with only the status and the headers that say where the
     /// body ends. The other headers are left out because `ureq_proto` takes at most 128.
-    fn read_framing_head(&mut self) -> Result<Vec<u8>> {
+    fn read_head_that_frames_body(&mut self) -> Result<Vec<u8>> {
         loop {
             let mut headers = self.allocate_header_slots();
             let mut response = Response::new(&mut headers);
-            if let Status::Complete(length) = response.parse(self.unparsed()).map_err(http_failure)? {
+            if let Status::Complete(length) = response.parse(self.unparsed_bytes()).map_err(http_failure)? {
                 let (version, code) = (response.version.unwrap_or(1), response.code.unwrap_or(0));
                 let mut head = format!("HTTP/1.{version} {code:03} -\r\n").into_bytes();
                 for header in response.headers.iter() {
@@ -119,7 +119,7 @@ impl<'a, S> MessageReader<'a, S> {
         let ends_with_close = matches!(body.body_mode(), BodyMode::CloseDelimited);
         let (mut received, mut on_end, mut decoded) = (0, Some(on_end), [0; PLAINTEXT_BUFFER_BYTES]);
         while received <= size && (ends_with_close || !body.can_proceed()) {
-            let (consumed, length) = body.read(self.unparsed(), &mut decoded).map_err(http_failure)?;
+            let (consumed, length) = body.read(self.unparsed_bytes(), &mut decoded).map_err(http_failure)?;
             self.consume(consumed);
             received += length as u64;
             if let Some(callback) = on_end.take_if(|_| received == size) {
@@ -146,7 +146,7 @@ pub fn receive_request<S>(session: &mut dyn TlsSession<S>) -> Result<u64> {
         reader.receive_more_of_head()?;
         let mut headers = reader.allocate_header_slots();
         let mut request = Request::new(&mut headers);
-        if request.parse(reader.unparsed()).map_err(http_failure)?.is_complete() {
+        if request.parse(reader.unparsed_bytes()).map_err(http_failure)?.is_complete() {
             let size = request.path.and_then(|path| path.strip_prefix('/')?.parse().ok());
             return size.ok_or_else(|| http_failure("the path is not a number of bytes"));
         }
@@ -171,7 +171,7 @@ pub fn send_response<S: Write>(session: &mut dyn TlsSession<S>, payload_bytes: u
 
 /// Fetches a body of `payload_bytes`, and fails if it has another length. The callbacks run when the
 /// response's first byte and the body's last byte have been decrypted.
-pub fn get<S: Write>(
+pub fn fetch_payload<S: Write>(
     session: &mut dyn TlsSession<S>,
     host: &str,
     payload_bytes: u64,

@@ -72,21 +72,24 @@ impl Write for MemoryStream {
 
 pub fn run(mut commands: CommandReader) -> Result<()> {
     while let Some(profiles) = commands.receive()? {
-        send_reply(&match ConfigPair::new(profiles).and_then(|configs| configs.median_flights()) {
-            Ok(flights) => HandshakeReply::Flights(flights),
-            Err(error) => HandshakeReply::Error(format!("{error:#}")),
-        })?;
+        send_reply(
+            &match ClientAndServerConfig::new(profiles).and_then(|configs| configs.median_flights()) {
+                Ok(flights) => HandshakeReply::Flights(flights),
+                Err(error) => HandshakeReply::Error(format!("{error:#}")),
+            },
+        )?;
     }
     Ok(())
 }
 
-/// A `ConfigPair` holds the TLS configurations of a client and a server that perform handshakes in memory.
-pub struct ConfigPair {
+/// A `ClientAndServerConfig` holds the TLS configurations of a client and a server that perform handshakes in
+/// memory.
+pub struct ClientAndServerConfig {
     pub client: TlsConfig,
     server: TlsConfig,
 }
 
-impl ConfigPair {
+impl ClientAndServerConfig {
     pub fn new(profiles: ProfilePair) -> Result<Self> {
         let client = TlsConfig::new(Role::Client, profiles.client)?;
         Ok(Self { client, server: TlsConfig::new(Role::Server, profiles.server)? })
@@ -109,10 +112,10 @@ impl ConfigPair {
             tls::forget_ticket();
             // Resumption needs a ticket from a full handshake. The client's first read after that handshake
             // stores the ticket, and then blocks because no data follows.
-            has_completed(self.run_handshake()?.0.receive(&mut [0]).map(drop))?;
+            completed_without_blocking(self.run_handshake()?.0.receive(&mut [0]).map(drop))?;
         }
         let (mut client, flights) = self.run_handshake()?;
-        self.client.verify_negotiated(&client.negotiated(), self.client.profile.handshake)?;
+        self.client.verify_negotiated(&client.negotiated_params(), self.client.profile.handshake)?;
         Ok(flights)
     }
 
@@ -125,7 +128,7 @@ impl ConfigPair {
         let (mut completed_ends, mut flights) = (0, Vec::new());
         while flights.len() < MAX_FLIGHTS {
             let start_ns = thread_cpu_ns();
-            completed_ends += usize::from(has_completed(sender.handshake())?);
+            completed_ends += usize::from(completed_without_blocking(sender.handshake())?);
             let bytes = mem::take(&mut sender.stream().outgoing);
             flights.push(Flight { size_bytes: bytes.len() as u64, cpu_ns: thread_cpu_ns() - start_ns });
             receiver.stream().incoming.extend(bytes);
@@ -140,7 +143,7 @@ impl ConfigPair {
 
 /// Returns true if a TLS call succeeded, and false if it only has to wait for the peer. Other
 /// failures stay errors.
-fn has_completed(result: Result<(), Failure>) -> Result<bool, Failure> {
+fn completed_without_blocking(result: Result<(), Failure>) -> Result<bool, Failure> {
     match result {
         Err(Failure { kind: FailureKind::WouldBlock, .. }) => Ok(false),
         result => result.map(|()| true),

@@ -6,8 +6,9 @@
 //! the meter reads that total at two kinds of moment, and judges the waiting since the previous reading:
 //!
 //! - The thread is about to send, or has just taken a time. The waiting has delayed that, so
-//!   `count_cpu_wait` adds it to the distortion.
-//! - The thread has caught up and is about to sleep. The waiting has delayed nothing, so `skip_cpu_wait`
+//!   `add_run_queue_wait` adds it to the distortion.
+//! - The thread has caught up and is about to sleep. The waiting has delayed nothing, so
+//! `discard_run_queue_wait`
 //!   leaves it out.
 //!
 //! The distortion so far is noted at the end of the handshake and at the response's first byte, so that each
@@ -51,23 +52,23 @@ impl CpuMeter {
     pub fn start() -> Self {
         let schedstat = File::open("/proc/thread-self/schedstat").ok();
         let mut meter = Self { schedstat, cpu_at_start_ns: thread_cpu_ns(), ..Self::default() };
-        meter.skip_cpu_wait();
+        meter.discard_run_queue_wait();
         meter.distortion_ns = meter.last_run_queue_total_ns.map(|_| 0);
         meter
     }
 
     /// Leaves the thread's run-queue time since the previous reading out of the distortion. Call this when
     /// the thread has caught up and is about to sleep, because that waiting has then delayed nothing.
-    pub fn skip_cpu_wait(&mut self) {
+    pub fn discard_run_queue_wait(&mut self) {
         self.last_run_queue_total_ns = self.read_run_queue_total_ns();
     }
 
     /// Adds the thread's run-queue time since the previous reading to the distortion. Call this when the
     /// thread sends data or takes a time, because that waiting has made it later.
-    pub fn count_cpu_wait(&mut self) {
+    pub fn add_run_queue_wait(&mut self) {
         if !self.has_stopped_counting {
             let previous_ns = self.last_run_queue_total_ns;
-            self.skip_cpu_wait();
+            self.discard_run_queue_wait();
             self.distortion_ns =
                 (|| Some(self.distortion_ns? + self.last_run_queue_total_ns? - previous_ns?))();
         }
@@ -88,7 +89,7 @@ impl CpuMeter {
     /// Records the distortion so far as that of the time to first byte. The server calls this just before it
     /// sends its response, and the client when it has decrypted the response's first record.
     pub fn mark_first_byte(&mut self) {
-        self.count_cpu_wait();
+        self.add_run_queue_wait();
         self.first_byte_distortion_ns = self.distortion_ns;
     }
 

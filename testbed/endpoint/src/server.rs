@@ -90,7 +90,7 @@ fn run_lane(configs: &[TlsConfig], commands: Receiver<ListenCommand>, stop: Arc<
         }
         // The socket stays open until the `stop` command, because the kernel may still be sending the body.
         stop.read()?;
-        let usage = ConnectionUsage::collect(&session.stream().socket)?;
+        let usage = ConnectionUsage::read_from_socket(&session.stream().socket)?;
         // The socket closes before the reply goes out, because Python takes the reply to mean that the server
         // sends no more packets.
         drop(session);

@@ -105,7 +105,7 @@ pub trait TlsSession<Stream> {
     /// application data.
     fn handshake(&mut self) -> Result<(), Failure>;
     /// Returns what the handshake agreed on. The handshake must have finished.
-    fn negotiated(&mut self) -> NegotiatedParams;
+    fn negotiated_params(&mut self) -> NegotiatedParams;
     /// Encrypts all of `bytes` into the stream, and does not flush it.
     fn send(&mut self, bytes: &[u8]) -> Result<(), Failure>;
     /// Decrypts at most one record of data. Returns 0 once the peer has closed, with or without

@@ -25,7 +25,7 @@ pub struct ConnectionUsage {
 impl ConnectionUsage {
     /// Reads the statistics of a connection that is over, on the thread that served it, before
     /// its socket closes.
-    pub fn collect(socket: &MeteredSocket) -> std::io::Result<Self> {
+    pub fn read_from_socket(socket: &MeteredSocket) -> std::io::Result<Self> {
         Ok(Self {
             cpu_ns: socket.meter.cpu_ns(),
             handshake_cpu_ns: socket.meter.handshake_cpu_ns,

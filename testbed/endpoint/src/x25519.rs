@@ -47,7 +47,7 @@ fn count_call_if_core_selected(increment: impl FnOnce(&mut CoreCallCounts)) -> O
     let mut calls = CORE_CALLS.get()?;
     increment(&mut calls);
     CORE_CALLS.set(Some(calls));
-    Some(Backend::chosen())
+    Some(Backend::in_use())
 }
 
 type Bytes32 = [u8; 32];

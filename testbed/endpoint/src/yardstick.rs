@@ -37,7 +37,7 @@ fn multiply_and_fold(left: &U256, right: &U256) -> U256 {
     std::array::from_fn(|limb| product[limb] ^ product[limb + 4])
 }
 
-fn run_workload() -> [U256; 2] {
+fn run_fixed_computation() -> [U256; 2] {
     // Two independent chains of products keep the CPU's multiplier busy, as an elliptic curve's formulas do.
     let mut products = [[1; 4], [2; 4]];
     for _ in 0..TABLE_PASSES {
@@ -51,6 +51,6 @@ fn run_workload() -> [U256; 2] {
 /// Runs the yardstick's computation once, and returns the CPU time that it took.
 pub fn measure_cpu_ns() -> u64 {
     let start_ns = thread_cpu_ns();
-    black_box(run_workload());
+    black_box(run_fixed_computation());
     thread_cpu_ns() - start_ns
 }

@@ -9,7 +9,7 @@ use pqttlb_json_lines::CommandReader;
 
 const CALLING_THREAD: Pid = Pid::from_raw(0);
 
-pub fn run(mut commands: CommandReader) -> Result<()> {
+pub fn spin_on_every_cpu(mut commands: CommandReader) -> Result<()> {
     let allowed_cpus = sched_getaffinity(CALLING_THREAD)?;
     // A new thread inherits the scheduling policy and the CPU affinity of the thread that starts it.
     ensure!(pqttlb_priority::lower_to_idle_priority(), "cannot take idle priority");

@@ -10,7 +10,7 @@
 //! would have received earlier by the lag. Lag therefore adds up over round trips, and vanishes where a frame
 //! would have queued behind others anyway. The distortion at any moment is the client's lag at that moment.
 
-use crate::shaper::{Admission, Shaper};
+use crate::shaper::{EnqueueOutcome, Shaper};
 
 /// A `Side` is one end of a lane. Arrays of two are indexed by it, so they hold the client's value first.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -22,7 +22,7 @@ pub enum Side {
 impl Side {
     pub const BOTH: [Self; 2] = [Self::Client, Self::Server];
 
-    pub fn peer(self) -> Self {
+    pub fn opposite(self) -> Self {
         if self == Self::Client { Self::Server } else { Self::Client }
     }
 }
@@ -49,8 +49,8 @@ impl LaneLink {
     pub fn enqueue(&mut self, sender: Side, bytes: &[u8], arrival_ns: u64) -> Option<u64> {
         let lag_ns = self.lag_ns_by_side[sender as usize];
         let admission = self.shaper_by_sender[sender as usize].enqueue(bytes, arrival_ns, lag_ns);
-        self.queue_drops += u64::from(admission == Admission::QueueFull);
-        if let Admission::DueAt(due_ns) = admission { Some(due_ns) } else { None }
+        self.queue_drops += u64::from(admission == EnqueueOutcome::QueueFull);
+        if let EnqueueOutcome::DueAt(due_ns) = admission { Some(due_ns) } else { None }
     }
 
     /// Returns the next frame from `sender` if it is due. The frame counts as delivered at `now_ns`, so the
@@ -58,7 +58,7 @@ impl LaneLink {
     pub fn dequeue(&mut self, sender: Side, now_ns: u64) -> Option<Vec<u8>> {
         let frame = self.shaper_by_sender[sender as usize].dequeue(now_ns)?;
         let lag_ns = now_ns - frame.ideal_due_ns;
-        self.lag_ns_by_side[sender.peer() as usize] = lag_ns;
+        self.lag_ns_by_side[sender.opposite() as usize] = lag_ns;
         if sender == Side::Server && self.client_lag_history.len() < MAX_LAG_HISTORY_FRAMES {
             self.client_lag_history.push((now_ns, lag_ns));
         }

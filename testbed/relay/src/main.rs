@@ -30,7 +30,7 @@ fn run_subcommand() -> Result<()> {
     let commands = CommandReader::from_stdin()?;
     match std::env::args().nth(1).as_deref() {
         None => relay::run(commands),
-        Some("keep-awake") => keep_awake::run(commands),
+        Some("keep-awake") => keep_awake::spin_on_every_cpu(commands),
         Some("tap") => tap::run(commands),
         Some(_) => bail!("pqttlb starts this program, as `pqttlb-relay [keep-awake|tap]`"),
     }

@@ -89,7 +89,7 @@ impl Relay {
             self.departures.pop();
             let lane = &mut self.lanes[index];
             if let Some(frame) = lane.link.as_mut().and_then(|link| link.dequeue(sender, now_ns)) {
-                let interface = lane.interface_by_side[sender.peer() as usize];
+                let interface = lane.interface_by_side[sender.opposite() as usize];
                 self.ring.send(interface, &frame).context("cannot send")?;
                 // The ACK of the frame just sent is normally in the ring already. It is enqueued before the
                 // next frame leaves, so that it inherits the lag of the frame that caused it (see lane.rs).

@@ -59,10 +59,10 @@ pub struct QueuedFrame {
     pub ideal_due_ns: u64,
 }
 
-/// An `Admission` says what a shaper did with an arriving frame: it set a departure time, or
+/// An `EnqueueOutcome` says what a shaper did with an arriving frame: it set a departure time, or
 /// dropped the frame.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Admission {
+pub enum EnqueueOutcome {
     DueAt(u64),
     RandomLoss,
     QueueFull,
@@ -97,17 +97,17 @@ impl Shaper {
 
     /// Drops a frame or schedules its departure. `lag_ns` is how much earlier the frame would have arrived if
     /// the relay had never been late.
-    pub fn enqueue(&mut self, bytes: &[u8], arrival_ns: u64, lag_ns: u64) -> Admission {
+    pub fn enqueue(&mut self, bytes: &[u8], arrival_ns: u64, lag_ns: u64) -> EnqueueOutcome {
         let (is_lost, delay_ns) = (self.draw_loss(), self.draw_delay_ns());
         if is_lost {
-            return Admission::RandomLoss;
+            return EnqueueOutcome::RandomLoss;
         }
         // Jitter never lets a frame overtake the previous frame.
         let queued_ns = (arrival_ns + delay_ns).max(self.last_queued_ns);
         self.last_queued_ns = queued_ns;
         let departed = self.frames.partition_point(|frame| frame.due_ns <= queued_ns);
         if self.frames.len() - departed >= self.shape.queue_packets {
-            return Admission::QueueFull;
+            return EnqueueOutcome::QueueFull;
         }
         let serialisation_ns = bytes.len() as u64 * 8_000_000_000 / self.shape.rate_bps;
         let due_ns = queued_ns.max(self.last_due_ns) + serialisation_ns;
@@ -115,7 +115,7 @@ impl Shaper {
         let ideal_due_ns = ideal_queued_ns.max(self.last_ideal_due_ns) + serialisation_ns;
         (self.last_due_ns, self.last_ideal_due_ns) = (due_ns, ideal_due_ns);
         self.frames.push_back(QueuedFrame { bytes: bytes.to_vec(), due_ns, ideal_due_ns });
-        Admission::DueAt(due_ns)
+        EnqueueOutcome::DueAt(due_ns)
     }
 
     /// Removes and returns the oldest frame, if its departure time has come.

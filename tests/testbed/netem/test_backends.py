@@ -18,11 +18,11 @@ from pqttlb.cli.app import app
 from pqttlb.experiments import run
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.trials.from_cells import trial_of
-from studies.link.agreement import compare
+from studies.link.agreement import compare_backends
 from studies.link.hello_loss import probe_hello_loss
 from studies.link.jobs import FAULT_BY_SWEEP, PROBE_SWEEP
 from studies.link.probes import probe_jitter, probe_loss, probe_rate
-from studies.link.sampling import RELAY_FAULTS, load_study_sweep, open_one_lane, sample_cells
+from studies.link.sampling import RELAY_FAULTS, load_study_sweep, measure_cells, open_one_lane
 
 NOBODY_ID = 65534
 STEADY_SWEEP = """
@@ -61,14 +61,14 @@ def netem():
 def on_relay(sweeps):
     """Measures every sweep on the relay at once, because even an idle testbed takes the emulator's time."""
     with open_one_lane(sweeps["steady"], "relay", has_tap=False) as testbed:
-        return {name: sample_cells(sweep, testbed) for name, sweep in sweeps.items()}
+        return {name: measure_cells(sweep, testbed) for name, sweep in sweeps.items()}
 
 
 @pytest.fixture(scope="module")
 def on_faulty_relay(sweeps):
     """One relay has both faults. Each sweep of FAULT_BY_SWEEP has a link that only one of them changes."""
     with open_one_lane(sweeps["rate"], "relay", *RELAY_FAULTS, has_tap=False) as testbed:
-        return {name: sample_cells(sweeps[name], testbed) for name in FAULT_BY_SWEEP}
+        return {name: measure_cells(sweeps[name], testbed) for name in FAULT_BY_SWEEP}
 
 
 def need_programs(*names):
@@ -79,14 +79,16 @@ def need_programs(*names):
 def test_the_comparison_passes_the_relay_and_catches_a_faulty_one(
     sweeps, on_relay, on_faulty_relay, netem, name
 ):
-    on_netem = sample_cells(sweeps[name], netem)
-    real, faulty = (compare(on_netem, samples[name], [50])[0] for samples in (on_relay, on_faulty_relay))
+    on_netem = measure_cells(sweeps[name], netem)
+    real, faulty = (
+        compare_backends(on_netem, samples[name], [50])[0] for samples in (on_relay, on_faulty_relay)
+    )
     assert (real.agrees, faulty.agrees) == (True, False)
 
 
 def test_the_backends_agree_on_steady_links(sweeps, on_relay, netem):
-    on_netem = sample_cells(sweeps["steady"], netem)
-    assert [comparison.agrees for comparison in compare(on_netem, on_relay["steady"])] == [True] * 3
+    on_netem = measure_cells(sweeps["steady"], netem)
+    assert [comparison.agrees for comparison in compare_backends(on_netem, on_relay["steady"])] == [True] * 3
     drops = [min(cell.queue_drops) for cell in on_netem]
     assert drops == [min(cell.queue_drops) for cell in on_relay["steady"]]
     assert drops[0] == drops[2] == 0 < drops[1]

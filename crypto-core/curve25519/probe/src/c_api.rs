@@ -27,7 +27,7 @@ unsafe extern "C" {
 }
 
 impl CApi {
-    pub fn select(implementation: &str) -> Self {
+    pub fn for_implementation(implementation: &str) -> Self {
         #[cfg(feature = "aws-lc")]
         if implementation == "aws-lc" {
             return Self {
@@ -40,8 +40,8 @@ impl CApi {
         }
         // SAFETY: The tests name only back ends that this program lists as available when it runs without
         // valgrind.
-        unsafe { Backend::find_unchecked(implementation) }.expect("a back end").force();
-        assert_eq!(Backend::chosen().name(), implementation);
+        unsafe { Backend::find_unchecked(implementation) }.expect("a back end").set_in_use();
+        assert_eq!(Backend::in_use().name(), implementation);
         Self {
             x25519: core25519_X25519,
             public_key: core25519_X25519_public_from_private,

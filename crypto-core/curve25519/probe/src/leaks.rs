@@ -7,8 +7,8 @@ use std::hint::black_box;
 
 use core25519::Backend;
 use core25519::field::element::{FieldArithmetic, FieldElement};
-use core25519::field::portable::Portable;
-use core25519::scalar_mul::{ScalarMul, serial::Serial};
+use core25519::field::portable::PortableArithmetic;
+use core25519::scalar_mul::{ScalarMul, serial::SerialScalarMul};
 use core25519::u256::{self, U256};
 
 use crate::c_api::CApi;
@@ -50,11 +50,11 @@ struct LeakyArithmetic<const LEAKS_BY_BRANCH: bool>;
 
 impl<const LEAKS_BY_BRANCH: bool> FieldArithmetic for LeakyArithmetic<LEAKS_BY_BRANCH> {
     fn add(a: &U256, b: &U256) -> U256 {
-        Portable::add(a, b)
+        PortableArithmetic::add(a, b)
     }
 
     fn sub(a: &U256, b: &U256) -> U256 {
-        Portable::sub(a, b)
+        PortableArithmetic::sub(a, b)
     }
 
     fn mul(a: &U256, b: &U256) -> U256 {
@@ -63,23 +63,33 @@ impl<const LEAKS_BY_BRANCH: bool> FieldArithmetic for LeakyArithmetic<LEAKS_BY_B
         } else if a[0] % 2 == 1 {
             black_box(());
         }
-        Portable::mul(a, b)
+        PortableArithmetic::mul(a, b)
     }
 
     fn square(a: &U256) -> U256 {
-        Portable::square(a)
+        PortableArithmetic::square(a)
     }
 
     fn mul_a24_add(a: &U256, b: &U256) -> U256 {
-        Portable::mul_a24_add(a, b)
+        PortableArithmetic::mul_a24_add(a, b)
     }
 }
 
 pub fn run_operation(api: &CApi, operation: &str, arguments: &[Vec<u8>]) -> Option<Vec<u8>> {
     let leaky = match operation {
-        "planted_branch" => Backend::new::<Serial<LeakyArithmetic<true>>>(c"leaky", || true, || true),
-        "planted_address" => Backend::new::<Serial<LeakyArithmetic<false>>>(c"leaky", || true, || true),
-        _ => return Some(dump_state_after(api, operation.strip_prefix("dump_after_")?, &arguments[0])),
+        "planted_branch" => {
+            Backend::new::<SerialScalarMul<LeakyArithmetic<true>>>(c"leaky", || true, || true)
+        }
+        "planted_address" => {
+            Backend::new::<SerialScalarMul<LeakyArithmetic<false>>>(c"leaky", || true, || true)
+        }
+        _ => {
+            return Some(dump_stack_and_registers_after(
+                api,
+                operation.strip_prefix("dump_after_")?,
+                &arguments[0],
+            ));
+        }
     };
     let key = to_array(&arguments[0]);
     mark_secret(&key);
@@ -96,7 +106,7 @@ struct XsaveArea([u8; 4096]);
 
 /// Runs an operation on a secret key and returns what it leaves behind. The result is the operation's public
 /// output in 64 bytes, then the stack below this function's frame, and then, on x86-64, the vector registers.
-fn dump_state_after(api: &CApi, operation: &str, key: &[u8]) -> Vec<u8> {
+fn dump_stack_and_registers_after(api: &CApi, operation: &str, key: &[u8]) -> Vec<u8> {
     let (mut reply, mut private) = (vec![0; 64 + STACK_DUMP_BYTES], vec![0; 64]);
     let (out, secret_out, peer) = (reply.as_mut_ptr(), private.as_mut_ptr(), [9; 32]);
     let key = to_array::<64>(key);
@@ -111,7 +121,10 @@ fn dump_state_after(api: &CApi, operation: &str, key: &[u8]) -> Vec<u8> {
             // behind.
             "unwiped_ladder" => {
                 let scalar = u256::from_bytes(&to_array(&key[..32]));
-                black_box(Serial::<Portable>::montgomery_ladder(&scalar, &FieldElement::new([9; 4])));
+                black_box(SerialScalarMul::<PortableArithmetic>::montgomery_ladder(
+                    &scalar,
+                    &FieldElement::new([9; 4]),
+                ));
             }
             _ => panic!("no operation {operation}"),
         }

@@ -6,9 +6,9 @@
 //!   is the name of an operation followed by its arguments, each in hex with a colon before it.
 
 mod c_api;
-mod formulas;
 mod internals;
 mod leaks;
+mod symbolic_formulas;
 
 use std::io;
 
@@ -18,11 +18,11 @@ fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["backends"] => {
-            println!("{}", Backend::chosen().name());
-            Backend::available().for_each(|backend| println!("{}", backend.name()));
+            println!("{}", Backend::in_use().name());
+            Backend::supported_by_cpu().for_each(|backend| println!("{}", backend.name()));
         }
-        ["formulas"] => formulas::print_formulas(),
-        ["serve", implementation] => serve_requests(&c_api::CApi::select(implementation)),
+        ["formulas"] => symbolic_formulas::print_formulas(),
+        ["serve", implementation] => serve_requests(&c_api::CApi::for_implementation(implementation)),
         _ => panic!("usage: core25519-probe backends | formulas | serve IMPLEMENTATION"),
     }
 }

@@ -61,14 +61,14 @@ macro_rules! impl_field_arithmetic {
     };
 }
 
-/// `Schoolbook` is the Arm64 field arithmetic that multiplies each of one operand's four words by each
-/// of the other's, which makes sixteen 64-bit multiplications.
+/// `SchoolbookArithmetic` is the Arm64 field arithmetic that multiplies each of one operand's four words by
+/// each of the other's, which makes sixteen 64-bit multiplications.
 #[derive(Clone, Copy)]
-pub struct Schoolbook;
-impl_field_arithmetic!(Schoolbook, "core25519_arm_schoolbook_mul");
+pub struct SchoolbookArithmetic;
+impl_field_arithmetic!(SchoolbookArithmetic, "core25519_arm_schoolbook_mul");
 
-/// `Karatsuba` is the Arm64 field arithmetic for CPUs with a slow multiplier. Karatsuba's method needs
-/// twelve 64-bit multiplications in place of sixteen, at the price of more additions.
+/// `KaratsubaArithmetic` is the Arm64 field arithmetic for CPUs with a slow multiplier. Karatsuba's method
+/// needs twelve 64-bit multiplications in place of sixteen, at the price of more additions.
 #[derive(Clone, Copy)]
-pub struct Karatsuba;
-impl_field_arithmetic!(Karatsuba, "core25519_arm_karatsuba_mul");
+pub struct KaratsubaArithmetic;
+impl_field_arithmetic!(KaratsubaArithmetic, "core25519_arm_karatsuba_mul");

@@ -12,7 +12,7 @@ use core::arch::x86_64::*;
 use core::mem::{MaybeUninit, transmute};
 
 use super::element::{FieldArithmetic, FieldElement};
-use super::portable::Portable;
+use super::portable::PortableArithmetic;
 use super::traits::{FieldOps, SimdFieldOps, lane_mask};
 use super::u64x4::U64x4;
 use crate::u256::{self, U256};
@@ -93,7 +93,7 @@ impl FieldElementX4 {
     /// Returns one of the four field elements. `self` must be the result of a multiplication, so that its
     /// limbs are small enough to be packed into 256 bits.
     #[inline(always)]
-    pub fn get<A: FieldArithmetic>(&self, lane: usize) -> FieldElement<A> {
+    pub fn extract_element<A: FieldArithmetic>(&self, lane: usize) -> FieldElement<A> {
         let limbs = unsafe_avx2!(transmute::<Self, [[[u32; 2]; 4]; 5]>(*self));
         let [a, b, c, d, e] = limbs.map(|pair| u64::from(pair[lane][0]) + (u64::from(pair[lane][1]) << 26));
         // Each pair of limbs fits in 51 bits, except the lowest pair. The others are packed with shifts, and
@@ -111,7 +111,7 @@ impl FieldOps for FieldElementX4 {
 
     #[inline(always)]
     fn edwards_d() -> Self {
-        Self::new([FieldElement::<Portable>::edwards_d().fully_reduced(); 4])
+        Self::new([FieldElement::<PortableArithmetic>::edwards_d().fully_reduced(); 4])
     }
 
     #[inline(always)]

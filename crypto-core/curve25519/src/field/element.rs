@@ -12,7 +12,7 @@ const EDWARDS_D: U256 = [0x75eb4dca135978a3, 0x00700a4d4141d8ab, 0x8cc740797779e
 
 /// Returns whether a value is below 2^255 + 2^62. The crate calls that the *tight* bound, and the result of
 /// every field multiplication is within it.
-fn is_within_tight_bound(value: &U256) -> bool {
+fn is_within_product_bound(value: &U256) -> bool {
     u256::sub(value, &[1 << 62, 0, 0, 1 << 63]).1
 }
 
@@ -62,7 +62,7 @@ impl<A: FieldArithmetic> FieldElement<A> {
         let ([a, b, c, d], low_63) = (self.0, FIELD_PRIME[3]);
         let below_2p = u256::add(&[a, b, c, d & low_63], &[19 & u256::bool_to_mask(d > low_63), 0, 0, 0]).0;
         let (minus_p, borrow) = u256::sub(&below_2p, &FIELD_PRIME);
-        u256::select(u256::bool_to_mask(borrow), &below_2p, &minus_p)
+        u256::select_by_mask(u256::bool_to_mask(borrow), &below_2p, &minus_p)
     }
 
     pub fn to_bytes(self) -> [u8; 32] {
@@ -113,7 +113,7 @@ impl<A: FieldArithmetic> FieldOps for FieldElement<A> {
 
     #[inline(always)]
     fn sum_and_diff(&self, other: &Self) -> (Self, Self) {
-        debug_assert!(is_within_tight_bound(&self.0) && is_within_tight_bound(&other.0));
+        debug_assert!(is_within_product_bound(&self.0) && is_within_product_bound(&other.0));
         let (sum, difference) = A::sum_and_diff(&self.0, &other.0);
         (Self::new(sum), Self::new(difference))
     }
@@ -121,7 +121,7 @@ impl<A: FieldArithmetic> FieldOps for FieldElement<A> {
 
 impl<A: FieldArithmetic> ConditionalSelect for FieldElement<A> {
     #[inline(always)]
-    fn select(mask: u64, if_set: &Self, if_clear: &Self) -> Self {
-        Self::new(u256::select(mask, &if_set.0, &if_clear.0))
+    fn select_by_mask(mask: u64, if_set: &Self, if_clear: &Self) -> Self {
+        Self::new(u256::select_by_mask(mask, &if_set.0, &if_clear.0))
     }
 }

@@ -45,17 +45,20 @@ pub fn invert(x: &U256) -> U256 {
         // Each step of the inversion waits for the one before, which leaves the CPU partly idle. The
         // coefficients d and e are updated one round late, between the batches, to use that idle time.
         let mut round = DivstepRound { f_low_bits: f[0], g_low_bits: g[0], matrix: [[1, 0], [0, 1]] };
-        round.run_batch(&mut zeta);
-        let next_d = black_box(combine_residues(matrix[0], &d, &e));
-        round.run_batch(&mut zeta);
-        (d, e) = (next_d, black_box(combine_residues(matrix[1], &d, &e)));
-        round.run_batch(&mut zeta);
+        round.run_divstep_batch(&mut zeta);
+        let next_d = black_box(apply_matrix_row_mod_prime(matrix[0], &d, &e));
+        round.run_divstep_batch(&mut zeta);
+        (d, e) = (next_d, black_box(apply_matrix_row_mod_prime(matrix[1], &d, &e)));
+        round.run_divstep_batch(&mut zeta);
         matrix = round.matrix;
-        (f, g) = (combine_integers(matrix[0], &f, &g), combine_integers(matrix[1], &f, &g));
+        (f, g) = (
+            apply_matrix_row_to_integers(matrix[0], &f, &g),
+            apply_matrix_row_to_integers(matrix[1], &f, &g),
+        );
     }
     // The greatest common divisor f is now ±1, and the inverse is the coefficient d with f's sign. If the
     // input was zero, f is still the field's prime and d is zero.
-    signed_residue_to_u256(&combine_residues(matrix[0], &d, &e), f[4] >> 63 | 1)
+    signed_residue_to_u256(&apply_matrix_row_mod_prime(matrix[0], &d, &e), f[4] >> 63 | 1)
 }
 
 /// A `DivstepRound` is the state within 60 steps of the inversion: the low bits of the two numbers f and g
@@ -68,7 +71,7 @@ struct DivstepRound {
 
 impl DivstepRound {
     #[inline(always)]
-    fn run_batch(&mut self, zeta: &mut i64) {
+    fn run_divstep_batch(&mut self, zeta: &mut i64) {
         let Self { f_low_bits: f, g_low_bits: g, matrix } = *self;
         let steps = batch_transition_matrix(zeta, f, g);
         [self.f_low_bits, self.g_low_bits] =
@@ -108,14 +111,14 @@ fn batch_transition_matrix(zeta: &mut i64, f: i64, g: i64) -> TransitionMatrix {
 
 /// Returns (u · a + v · b) / 2^60, where `row` is [u, v]. The division leaves no remainder.
 #[inline(always)]
-fn combine_integers(row: [i64; 2], a: &IntegerLimbs, b: &IntegerLimbs) -> IntegerLimbs {
+fn apply_matrix_row_to_integers(row: [i64; 2], a: &IntegerLimbs, b: &IntegerLimbs) -> IntegerLimbs {
     let ([_, l1, l2, l3, l4], top) = linear_combination(row, a, b, STEPS_PER_ROUND);
     [l1, l2, l3, l4, top]
 }
 
 /// Returns u · a + v · b modulo the field's prime, where `row` is [u, v].
 #[inline(always)]
-fn combine_residues(row: [i64; 2], a: &ResidueLimbs, b: &ResidueLimbs) -> ResidueLimbs {
+fn apply_matrix_row_mod_prime(row: [i64; 2], a: &ResidueLimbs, b: &ResidueLimbs) -> ResidueLimbs {
     // The part of the sum above bit 255 is added back times 19, since 2^255 is 19 modulo the field's prime.
     // That part is below 2^61 in magnitude, so 19 times it has to be spread over two 51-bit limbs.
     let (mut limbs, top) = linear_combination(row, a, b, 51);

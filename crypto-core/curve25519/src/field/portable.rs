@@ -7,9 +7,9 @@ use super::element::{FIELD_PRIME, FieldArithmetic};
 use super::traits::CURVE_A24;
 use crate::u256::{self, U256, bool_to_mask};
 
-/// `Portable` is the field arithmetic that uses no assembly, and so runs on any CPU.
+/// `PortableArithmetic` is the field arithmetic that uses no assembly, and so runs on any CPU.
 #[derive(Clone, Copy)]
-pub struct Portable;
+pub struct PortableArithmetic;
 
 /// Reduces `low + 2^256 · top` modulo the field's prime, so that it fits in 256 bits. `top` must be below
 /// 2^57.
@@ -19,7 +19,7 @@ fn reduce_top_word((low, top): (U256, u64)) -> U256 {
     u256::add(&[low[0], low[1], low[2], low[3] & FIELD_PRIME[3]], &[19 * above_255, 0, 0, 0]).0
 }
 
-impl FieldArithmetic for Portable {
+impl FieldArithmetic for PortableArithmetic {
     #[inline(always)]
     fn add(a: &U256, b: &U256) -> U256 {
         let (sum, carry) = u256::add(a, b);

@@ -44,7 +44,7 @@ pub trait FieldOps: Copy {
 /// which one was chosen.
 pub trait ConditionalSelect: FieldOps {
     /// Returns `if_set` if the mask is all ones, and `if_clear` if the mask is all zeros.
-    fn select(mask: u64, if_set: &Self, if_clear: &Self) -> Self;
+    fn select_by_mask(mask: u64, if_set: &Self, if_clear: &Self) -> Self;
 }
 
 /// `SimdFieldOps` is for a type that holds four field elements side by side, each in one SIMD lane (a slot of

@@ -76,23 +76,23 @@ macro_rules! impl_field_arithmetic {
     };
 }
 
-/// `OneCarryChain` is the field arithmetic that runs on any x86-64 CPU. It multiplies with MUL, and
+/// `MulAdcArithmetic` is the field arithmetic that runs on any x86-64 CPU. It multiplies with MUL, and
 /// passes every carry through the one carry flag.
 #[derive(Clone, Copy)]
-pub struct OneCarryChain;
-impl_field_arithmetic!(OneCarryChain, "core25519_x86_mul", "core25519_x86_square");
+pub struct MulAdcArithmetic;
+impl_field_arithmetic!(MulAdcArithmetic, "core25519_x86_mul", "core25519_x86_square");
 
-/// `TwoCarryChains` is the field arithmetic for x86-64 CPUs with ADX. It multiplies with MULX, and runs
+/// `MulxAdxArithmetic` is the field arithmetic for x86-64 CPUs with ADX. It multiplies with MULX, and runs
 /// two sequences of additions at once, with their carries in two different flags.
 #[derive(Clone, Copy)]
-pub struct TwoCarryChains;
-impl_field_arithmetic!(TwoCarryChains, "core25519_adx_mul", "core25519_adx_square");
+pub struct MulxAdxArithmetic;
+impl_field_arithmetic!(MulxAdxArithmetic, "core25519_adx_mul", "core25519_adx_square");
 
 /// A `LadderFrame` is the memory on which the assembly version of the Montgomery ladder's step works. In the
 /// names of RFC 7748 it holds x2 + z2, x2 − z2, x3 + z3, x3 − z3, the input point's coordinate x1, and three
 /// temporary values.
 #[repr(align(64))]
-pub struct LadderFrame(pub [FieldElement<TwoCarryChains>; 8]);
+pub struct LadderFrame(pub [FieldElement<MulxAdxArithmetic>; 8]);
 
 impl LadderFrame {
     #[inline(always)]

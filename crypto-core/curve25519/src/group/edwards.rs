@@ -89,18 +89,21 @@ impl<F: FieldOps> CompletedPoint<F> {
 
     #[inline(always)]
     pub fn add_cached(&mut self, other: &CachedPoint<F>) {
-        self.add_numerators(&other.numerators, &self.y_denom.mul(&self.x_denom).mul(&other.denominator));
+        self.add_point_from_numerators(
+            &other.numerators,
+            &self.y_denom.mul(&self.x_denom).mul(&other.denominator),
+        );
     }
 
     #[inline(always)]
     pub fn add_precomputed(&mut self, other: &PrecomputedPoint<F>) {
-        self.add_numerators(other, &self.y_denom.mul(&self.x_denom));
+        self.add_point_from_numerators(other, &self.y_denom.mul(&self.x_denom));
     }
 
     /// Adds another point to this one, given that point's numerators and the product of both points'
     /// denominators.
     #[inline(always)]
-    fn add_numerators(&mut self, other: &PrecomputedPoint<F>, denominators: &F) {
+    fn add_point_from_numerators(&mut self, other: &PrecomputedPoint<F>, denominators: &F) {
         let x = self.x_numer.mul(&self.y_denom);
         let y = self.y_numer.mul(&self.x_denom);
         let t = self.x_numer.mul(&self.y_numer);

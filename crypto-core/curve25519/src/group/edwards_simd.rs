@@ -38,7 +38,7 @@ impl<V: SimdFieldOps> SimdPoint<V> {
     }
 
     #[inline(always)]
-    pub fn plus(&self, other: &SimdCachedPoint<V>) -> Self {
+    pub fn plus_cached_point(&self, other: &SimdCachedPoint<V>) -> Self {
         Self::from_completed(&self.addition_operands().mul(&other.0).pairwise_sum_and_diff())
     }
 

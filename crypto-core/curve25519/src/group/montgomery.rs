@@ -25,7 +25,8 @@ impl<F: ConditionalSelect> LadderState<F> {
         let (a, b) = self.x2.sum_and_diff(&self.z2);
         let (c, d) = self.x3.sum_and_diff(&self.z3);
         let (da, cb) = (d.mul(&a), c.mul(&b));
-        let (x2, z2) = double_from_sum_and_diff(&F::select(swap, &c, &a), &F::select(swap, &d, &b));
+        let (x2, z2) =
+            double_from_sum_and_diff(&F::select_by_mask(swap, &c, &a), &F::select_by_mask(swap, &d, &b));
         let (sum, difference) = da.sum_and_diff(&cb);
         let (squared, x3) = (difference.square(), sum.square());
         Self { x2, z2, x3, z3: squared.mul(x1) }

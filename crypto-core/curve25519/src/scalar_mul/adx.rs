@@ -3,18 +3,18 @@
 
 use core::arch::x86_64::__m256i;
 
-use super::serial::{self, Serial};
+use super::serial::{self, SerialScalarMul};
 use super::{FieldOf, PointOf, ScalarMul, ladder_loop};
 use crate::field::traits::FieldOps;
-use crate::field::x86_64::{LadderFrame, TwoCarryChains};
+use crate::field::x86_64::{LadderFrame, MulxAdxArithmetic};
 use crate::u256::U256;
 
-/// `Adx` multiplies curve points with the x86-64 instructions MULX, ADCX and ADOX. It uses AVX2 only to
-/// search the table of precomputed points, and never to multiply.
-pub struct Adx;
+/// `AdxScalarMul` multiplies curve points with the x86-64 instructions MULX, ADCX and ADOX. It uses AVX2 only
+/// to search the table of precomputed points, and never to multiply.
+pub struct AdxScalarMul;
 
-impl ScalarMul for Adx {
-    type Arithmetic = TwoCarryChains;
+impl ScalarMul for AdxScalarMul {
+    type Arithmetic = MulxAdxArithmetic;
 
     fn montgomery_ladder(scalar: &U256, u: &FieldOf<Self>) -> (FieldOf<Self>, FieldOf<Self>) {
         let one = FieldOps::from_u32(1);
@@ -26,14 +26,14 @@ impl ScalarMul for Adx {
 
     fn mul_base_point(scalar: &U256) -> PointOf<Self> {
         #[target_feature(enable = "avx2")]
-        fn mul_base_point_with_avx2(scalar: &U256) -> PointOf<Adx> {
-            serial::sum_table_entries::<TwoCarryChains, __m256i>(scalar)
+        fn mul_base_point_with_avx2(scalar: &U256) -> PointOf<AdxScalarMul> {
+            serial::sum_table_entries::<MulxAdxArithmetic, __m256i>(scalar)
         }
         // SAFETY: `Backend` selects this back end only on a CPU that has AVX2.
         unsafe { mul_base_point_with_avx2(scalar) }
     }
 
     fn vartime_multiscalar_mul(s: &U256, scalars: &[U256; 2], points: &[PointOf<Self>; 2]) -> PointOf<Self> {
-        Serial::vartime_multiscalar_mul(s, scalars, points)
+        SerialScalarMul::vartime_multiscalar_mul(s, scalars, points)
     }
 }

@@ -3,26 +3,27 @@
 
 use core::arch::x86_64::__m256i;
 
-use super::adx::Adx;
+use super::adx::AdxScalarMul;
 use super::straus::{self, PointAccumulator};
 use super::windows::BASE_TABLE_ROWS;
 use super::{FieldOf, PointOf, ScalarMul, tables};
 use crate::field::avx2::FieldElementX4;
-use crate::field::x86_64::TwoCarryChains;
+use crate::field::x86_64::MulxAdxArithmetic;
 use crate::group::edwards::{ExtendedPoint, PrecomputedPoint};
 use crate::group::edwards_simd::{SimdCachedPoint, SimdPoint};
 use crate::u256::U256;
 
-/// `Avx2` multiplies Ed25519 points with AVX2 vectors, which make four field multiplications at once.
-pub struct Avx2;
+/// `Avx2ScalarMul` multiplies Ed25519 points with AVX2 vectors, which make four field multiplications at
+/// once.
+pub struct Avx2ScalarMul;
 
-impl ScalarMul for Avx2 {
-    type Arithmetic = TwoCarryChains;
+impl ScalarMul for Avx2ScalarMul {
+    type Arithmetic = MulxAdxArithmetic;
 
     /// Uses the Montgomery ladder of the ADX back end. A ladder step in AVX2 would need three four-way
     /// multiplications in sequence, which is slower than nine single multiplications with MULX.
     fn montgomery_ladder(scalar: &U256, u: &FieldOf<Self>) -> (FieldOf<Self>, FieldOf<Self>) {
-        Adx::montgomery_ladder(scalar, u)
+        AdxScalarMul::montgomery_ladder(scalar, u)
     }
 
     fn mul_base_point(scalar: &U256) -> PointOf<Self> {
@@ -44,18 +45,23 @@ impl ScalarMul for Avx2 {
 /// Returns four points that add up to `scalar` times the base point. Each digit of the scalar selects one
 /// precomputed point, and each of the four SIMD lanes sums a quarter of those points.
 #[target_feature(enable = "avx2")]
-fn base_point_partial_sums(scalar: &U256) -> [PointOf<Avx2>; 4] {
+fn base_point_partial_sums(scalar: &U256) -> [PointOf<Avx2ScalarMul>; 4] {
     let mut sum = select_four_points(scalar, 0).as_completed();
     for row in 1..BASE_TABLE_ROWS {
         sum.add_precomputed(&select_four_points(scalar, row));
     }
     let ExtendedPoint { x, y, z, t } = sum.as_extended();
-    core::array::from_fn(|i| ExtendedPoint { x: x.get(i), y: y.get(i), z: z.get(i), t: t.get(i) })
+    core::array::from_fn(|i| ExtendedPoint {
+        x: x.extract_element(i),
+        y: y.extract_element(i),
+        z: z.extract_element(i),
+        t: t.extract_element(i),
+    })
 }
 
 #[inline(always)]
 fn select_four_points(scalar: &U256, row: usize) -> PrecomputedPoint<FieldElementX4> {
-    let [y_minus_x, y_plus_x, dxy] = &tables::select_from_row::<__m256i>(scalar, row);
+    let [y_minus_x, y_plus_x, dxy] = &tables::constant_time_table_lookup::<__m256i>(scalar, row);
     PrecomputedPoint {
         y_minus_x: FieldElementX4::from_interleaved(y_minus_x),
         y_plus_x: FieldElementX4::from_interleaved(y_plus_x),
@@ -64,11 +70,20 @@ fn select_four_points(scalar: &U256, row: usize) -> PrecomputedPoint<FieldElemen
 }
 
 #[target_feature(enable = "avx2")]
-fn vartime_multiscalar_mul(s: &U256, scalars: &[U256; 2], points: &[PointOf<Avx2>; 2]) -> PointOf<Avx2> {
+fn vartime_multiscalar_mul(
+    s: &U256,
+    scalars: &[U256; 2],
+    points: &[PointOf<Avx2ScalarMul>; 2],
+) -> PointOf<Avx2ScalarMul> {
     let points =
         points.map(|p| SimdPoint(FieldElementX4::new([p.x, p.y, p.z, p.t].map(|c| c.fully_reduced()))));
     let SimdPoint(sum) = straus::vartime_multiscalar_mul(s, scalars, &points);
-    ExtendedPoint { x: sum.get(0), y: sum.get(1), z: sum.get(2), t: sum.get(3) }
+    ExtendedPoint {
+        x: sum.extract_element(0),
+        y: sum.extract_element(1),
+        z: sum.extract_element(2),
+        t: sum.extract_element(3),
+    }
 }
 
 impl PointAccumulator for SimdPoint<FieldElementX4> {
@@ -91,7 +106,7 @@ impl PointAccumulator for SimdPoint<FieldElementX4> {
 
     #[inline(always)]
     fn add(&mut self, other: &Self::Cached, subtract: bool) {
-        *self = self.plus(&if subtract { other.negate() } else { *other });
+        *self = self.plus_cached_point(&if subtract { other.negate() } else { *other });
     }
 
     #[inline(always)]

@@ -12,8 +12,8 @@ use crate::group::edwards::{CachedPoint, CompletedPoint, PrecomputedPoint};
 use crate::group::montgomery::LadderState;
 use crate::u256::U256;
 
-/// `Serial<A>` multiplies curve points with the field arithmetic `A`, one field operation at a time.
-pub struct Serial<A>(PhantomData<A>);
+/// `SerialScalarMul<A>` multiplies curve points with the field arithmetic `A`, one field operation at a time.
+pub struct SerialScalarMul<A>(PhantomData<A>);
 
 #[inline(always)]
 fn table_entry_to_point<A: FieldArithmetic>([a, b, c]: [U256; 3]) -> PrecomputedPoint<FieldElement<A>> {
@@ -27,10 +27,10 @@ fn table_entry_to_point<A: FieldArithmetic>([a, b, c]: [U256; 3]) -> Precomputed
 /// Returns `scalar` times the base point, as the sum of one precomputed point for each of the scalar's 52
 /// digits. `V` is the type of vector with which the table of those points is searched.
 #[inline(always)]
-pub(super) fn sum_table_entries<A: FieldArithmetic, V: U64x4>(scalar: &U256) -> PointOf<Serial<A>> {
+pub(super) fn sum_table_entries<A: FieldArithmetic, V: U64x4>(scalar: &U256) -> PointOf<SerialScalarMul<A>> {
     let mut sum = CompletedPoint::identity();
     for row in 0..BASE_TABLE_ROWS {
-        let [y_minus_x, y_plus_x, dxy] = &tables::select_from_row::<V>(scalar, row);
+        let [y_minus_x, y_plus_x, dxy] = &tables::constant_time_table_lookup::<V>(scalar, row);
         for lane in 0..4 {
             let extract = |[a, b, c, d]: &[[u64; 4]; 4]| [a[lane], b[lane], c[lane], d[lane]];
             let entry = table_entry_to_point([extract(y_minus_x), extract(y_plus_x), extract(dxy)]);
@@ -40,7 +40,7 @@ pub(super) fn sum_table_entries<A: FieldArithmetic, V: U64x4>(scalar: &U256) -> 
     sum.as_extended()
 }
 
-impl<A: FieldArithmetic> ScalarMul for Serial<A> {
+impl<A: FieldArithmetic> ScalarMul for SerialScalarMul<A> {
     type Arithmetic = A;
 
     fn montgomery_ladder(scalar: &U256, u: &FieldOf<Self>) -> (FieldOf<Self>, FieldOf<Self>) {

@@ -32,7 +32,7 @@ const IDENTITY_POINTS: FourPoints = [ONE_HALF_X4, ONE_HALF_X4, [[0; 4]; 4]];
 /// Returns the four multiples of the base point that four digits of the scalar select from one row of the
 /// table. The function reads every entry of the row, so that cache timing cannot reveal the secret digits.
 #[inline(always)]
-pub fn select_from_row<V: U64x4>(scalar: &U256, row: usize) -> FourPoints {
+pub fn constant_time_table_lookup<V: U64x4>(scalar: &U256, row: usize) -> FourPoints {
     let digits = V::from_array(&signed_window_digits(scalar, row).map(|digit| digit as u64));
     let negative = digits.is_negative_mask();
     // Each counter starts at the magnitude of its digit and drops by one for each table entry, so the counter

@@ -8,7 +8,7 @@ use aws_lc_rs::kem::{self, DecapsulationKey};
 use aws_lc_rs::signature::{self, ParsedPublicKey, VerificationAlgorithm};
 use rcgen::{KeyPair, SignatureAlgorithm, SigningKey};
 
-use super::{AWS_LC, BenchmarkCase, TEST_MESSAGE, new_case};
+use super::{AWS_LC, BenchmarkCase, TEST_MESSAGE, new_benchmark_case};
 
 pub fn build_cases() -> Result<Vec<BenchmarkCase>> {
     let groups = [
@@ -29,9 +29,11 @@ fn kem_cases(name: &str, algorithm: &'static kem::Algorithm) -> Result<Vec<Bench
     let public_key = private_key.encapsulation_key()?;
     let (ciphertext, _) = public_key.encapsulate()?;
     Ok(vec![
-        new_case(name, "key generation", AWS_LC, || Ok(DecapsulationKey::generate(algorithm).map(drop)?)),
-        new_case(name, "encapsulate", AWS_LC, move || Ok(public_key.encapsulate().map(drop)?)),
-        new_case(name, "decapsulate", AWS_LC, move || {
+        new_benchmark_case(name, "key generation", AWS_LC, || {
+            Ok(DecapsulationKey::generate(algorithm).map(drop)?)
+        }),
+        new_benchmark_case(name, "encapsulate", AWS_LC, move || Ok(public_key.encapsulate().map(drop)?)),
+        new_benchmark_case(name, "decapsulate", AWS_LC, move || {
             Ok(private_key.decapsulate(ciphertext.as_ref().into()).map(drop)?)
         }),
     ])
@@ -42,8 +44,10 @@ fn p256_ecdh_cases() -> Result<Vec<BenchmarkCase>> {
     let peer = agreement::UnparsedPublicKey::new(&ECDH_P256, private_key.compute_public_key()?);
     let peer = agreement::ParsedPublicKey::try_from(peer)?;
     Ok(vec![
-        new_case("secp256r1", "key generation", AWS_LC, || Ok(PrivateKey::generate(&ECDH_P256).map(drop)?)),
-        new_case("secp256r1", "shared secret", AWS_LC, move || {
+        new_benchmark_case("secp256r1", "key generation", AWS_LC, || {
+            Ok(PrivateKey::generate(&ECDH_P256).map(drop)?)
+        }),
+        new_benchmark_case("secp256r1", "shared secret", AWS_LC, move || {
             Ok(agreement::agree(&private_key, peer.clone(), Unspecified, |_| Ok(()))?)
         }),
     ])
@@ -58,7 +62,9 @@ fn signature_cases(
     let public_key = ParsedPublicKey::new(verifier, key_pair.public_key_raw())?;
     let signature = key_pair.sign(TEST_MESSAGE)?;
     Ok(vec![
-        new_case(name, "sign", AWS_LC, move || Ok(key_pair.sign(TEST_MESSAGE).map(drop)?)),
-        new_case(name, "verify", AWS_LC, move || Ok(public_key.verify_sig(TEST_MESSAGE, &signature)?)),
+        new_benchmark_case(name, "sign", AWS_LC, move || Ok(key_pair.sign(TEST_MESSAGE).map(drop)?)),
+        new_benchmark_case(name, "verify", AWS_LC, move || {
+            Ok(public_key.verify_sig(TEST_MESSAGE, &signature)?)
+        }),
     ])
 }

@@ -9,7 +9,7 @@ use anyhow::ensure;
 use aws_lc_sys::{ED25519_keypair_from_seed, ED25519_sign, ED25519_verify};
 use core25519::Backend;
 
-use super::{AWS_LC, BenchmarkCase, TEST_MESSAGE, new_case};
+use super::{AWS_LC, BenchmarkCase, TEST_MESSAGE, new_benchmark_case};
 use crate::x25519::{aws_lc_public_key, aws_lc_shared_secret};
 
 /// The benchmark cycles through this many inputs. Ed25519 verification branches on its input, and with only a
@@ -27,7 +27,7 @@ struct CurveInput {
 
 impl CurveInput {
     fn new(number: u16) -> Self {
-        let core = Backend::chosen();
+        let core = Backend::in_use();
         let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &number.to_le_bytes());
         let private_key = digest.as_ref().as_chunks().0[0];
         let key_pair = core.ed25519_key_pair(&private_key);
@@ -102,10 +102,10 @@ pub fn build_cases() -> Vec<BenchmarkCase> {
     let inputs: Rc<[CurveInput]> = (0..INPUT_COUNT).map(CurveInput::new).collect();
     let mut cases = Vec::new();
     for (algorithm, operation, run_on_aws_lc, run_on_core) in OPERATIONS {
-        for core in [None].into_iter().chain(Backend::available().map(Some)) {
+        for core in [None].into_iter().chain(Backend::supported_by_cpu().map(Some)) {
             let (inputs, mut next) = (inputs.clone(), 0);
             let implementation = core.map_or(AWS_LC, Backend::name);
-            cases.push(new_case(algorithm, operation, implementation, move || {
+            cases.push(new_benchmark_case(algorithm, operation, implementation, move || {
                 next = (next + 1) % inputs.len();
                 let input = black_box(&inputs[next]);
                 let is_correct = core.map_or_else(|| run_on_aws_lc(input), |core| run_on_core(core, input));

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use pqttlb_json_lines::{CommandReader, send_reply};
 use serde::{Deserialize, Serialize};
 
-use crate::in_memory_handshake::{ConfigPair, ProfilePair};
+use crate::in_memory_handshake::{ClientAndServerConfig, ProfilePair};
 use crate::meter::thread_cpu_ns;
 use crate::x25519::X25519Provider;
 
@@ -35,7 +35,7 @@ struct BenchmarkCase {
     run_once: Box<dyn FnMut() -> Result<()>>,
 }
 
-fn new_case(
+fn new_benchmark_case(
     algorithm: &str,
     operation: &'static str,
     implementation: &'static str,
@@ -72,7 +72,7 @@ pub fn run(mut commands: CommandReader) -> Result<()> {
     let mut cases = curve25519::build_cases();
     cases.extend(aws_lc::build_cases()?);
     for profiles in setup.handshakes {
-        cases.push(handshake_case(ConfigPair::new(profiles)?));
+        cases.push(handshake_case(ClientAndServerConfig::new(profiles)?));
     }
     send_reply(&cases)?;
     while let Some(burst) = commands.receive::<BurstCommand>()? {
@@ -82,11 +82,13 @@ pub fn run(mut commands: CommandReader) -> Result<()> {
     Ok(())
 }
 
-fn handshake_case(configs: ConfigPair) -> BenchmarkCase {
+fn handshake_case(configs: ClientAndServerConfig) -> BenchmarkCase {
     let profile = &configs.client.profile;
     let uses_core = profile.x25519 == X25519Provider::Core;
-    let implementation = if uses_core { core25519::Backend::chosen().name() } else { AWS_LC };
-    new_case(&profile.group.clone(), "handshake", implementation, move || configs.run_handshake().map(drop))
+    let implementation = if uses_core { core25519::Backend::in_use().name() } else { AWS_LC };
+    new_benchmark_case(&profile.group.clone(), "handshake", implementation, move || {
+        configs.run_handshake().map(drop)
+    })
 }
 
 /// Repeats a case for the given duration. An untimed warm-up of half that duration comes first, so that the

@@ -37,7 +37,7 @@ impl TlsSession<Vec<u8>> for ScriptedPeer {
     fn handshake(&mut self) -> Result<()> {
         unreachable!("HTTP starts after the handshake")
     }
-    fn negotiated(&mut self) -> NegotiatedParams {
+    fn negotiated_params(&mut self) -> NegotiatedParams {
         unreachable!("HTTP does not ask what was negotiated")
     }
     fn send(&mut self, bytes: &[u8]) -> Result<()> {
@@ -52,7 +52,7 @@ impl TlsSession<Vec<u8>> for ScriptedPeer {
 /// Fetches a body from the peer. Returns whether that succeeded, and whether the last-byte callback ran.
 fn fetch_from(mut peer: ScriptedPeer) -> (bool, bool) {
     let mut saw_last_byte = false;
-    (get(&mut peer, "a", BODY_BYTES, |_| (), |_| saw_last_byte = true).is_ok(), saw_last_byte)
+    (fetch_payload(&mut peer, "a", BODY_BYTES, |_| (), |_| saw_last_byte = true).is_ok(), saw_last_byte)
 }
 
 /// Each of the `ByteEdits` is a position in a message, a number of bytes to remove there, and

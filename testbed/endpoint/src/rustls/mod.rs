@@ -85,7 +85,7 @@ fn build_client_config(profile: &Profile, provider: Arc<CryptoProvider>) -> Resu
         HandshakeKind::Resumed => Resumption::store(Arc::new(hooks::ThreadLocalTicketStore)),
         _ => Resumption::disabled(),
     };
-    (config.cert_compressors, config.cert_decompressors) = chain_codecs(profile);
+    (config.cert_compressors, config.cert_decompressors) = certificate_compression_codecs(profile);
     Ok(RustlsConfig::Client(Arc::new(config), peer.host.clone().try_into().context("bad host name")?))
 }
 
@@ -108,7 +108,7 @@ fn build_server_config(profile: &Profile, provider: Arc<CryptoProvider>) -> Resu
     if profile.handshake == HandshakeKind::Resumed {
         (config.ticketer, config.send_tls13_tickets) = (Ticketer::new()?, 1);
     }
-    (config.cert_compressors, config.cert_decompressors) = chain_codecs(profile);
+    (config.cert_compressors, config.cert_decompressors) = certificate_compression_codecs(profile);
     Ok(RustlsConfig::Server(Arc::new(config)))
 }
 
@@ -134,7 +134,9 @@ fn load_roots(peer: &ExpectedPeer) -> Result<Arc<RootCertStore>> {
 
 /// Returns the certificate compressor and decompressor that a profile asks for, if any. rustls caches a
 /// compressed chain, so only a profile's first connection, which is untimed, pays for compressing.
-fn chain_codecs(profile: &Profile) -> (Vec<&'static dyn CertCompressor>, Vec<&'static dyn CertDecompressor>) {
+fn certificate_compression_codecs(
+    profile: &Profile,
+) -> (Vec<&'static dyn CertCompressor>, Vec<&'static dyn CertDecompressor>) {
     match profile.compression {
         None => (Vec::new(), Vec::new()),
         Some(Zlib) => (vec![compress::ZLIB_COMPRESSOR], vec![&hooks::ZLIB_DECOMPRESSOR]),

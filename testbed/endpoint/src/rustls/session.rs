@@ -58,7 +58,7 @@ impl<S: Read + Write> TlsSession<S> for RustlsSession<S> {
         }
     }
 
-    fn negotiated(&mut self) -> NegotiatedParams {
+    fn negotiated_params(&mut self) -> NegotiatedParams {
         let connection = self.connection.as_ref().expect("the handshake has ended");
         let group = connection.negotiated_key_exchange_group().and_then(|group| group.name().as_str());
         let suite = connection.negotiated_cipher_suite().and_then(|suite| suite.suite().as_str());

@@ -51,14 +51,14 @@ impl<S: Read + Write> S2nSession<S> {
     }
 
     pub fn stream(&mut self) -> &mut S {
-        &mut self.context().stream
+        &mut self.io_context().stream
     }
 
     pub fn take_stream_error(&mut self) -> Option<io::Error> {
-        self.context().error.take()
+        self.io_context().error.take()
     }
 
-    fn context(&mut self) -> &mut IoContext<S> {
+    fn io_context(&mut self) -> &mut IoContext<S> {
         // SAFETY: the `IoContext` lives until the session is dropped, and no callback can run
         // during `&mut self`.
         unsafe { self.context.as_mut() }

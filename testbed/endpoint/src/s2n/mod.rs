@@ -151,7 +151,7 @@ impl<S: Read + Write> TlsSession<S> for S2nSession<S> {
         Ok(self.stream().flush()?)
     }
 
-    fn negotiated(&mut self) -> NegotiatedParams {
+    fn negotiated_params(&mut self) -> NegotiatedParams {
         let connection = &mut self.connection;
         let handshake = if connection.handshake_type().is_ok_and(|kind| kind.contains("HELLO_RETRY")) {
             HandshakeKind::Retry

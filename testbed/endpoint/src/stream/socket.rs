@@ -26,7 +26,7 @@ impl MeteredSocket {
     pub fn connect(&mut self, address: std::net::SocketAddr) -> io::Result<()> {
         match self.tcp.connect(&address.into()) {
             Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
-            _ => self.meter.count_cpu_wait(),
+            _ => self.meter.add_run_queue_wait(),
         }
         // Until a socket has received data, `rcv_ssthresh` is the receive window that it started with.
         self.initial_rwnd_bytes = tcp::read_tcp_info(&self.tcp)?.tcpi_rcv_ssthresh;
@@ -46,9 +46,9 @@ impl MeteredSocket {
             // The meter is read before `send`, because a wait for the CPU after it cannot delay these bytes.
             // A wait before it has delayed nothing either, if TCP still has a whole batch of unsent data.
             if tcp::read_tcp_info(&self.tcp)?.tcpi_notsent_bytes < SEND_BATCH_BYTES as u32 {
-                self.meter.count_cpu_wait();
+                self.meter.add_run_queue_wait();
             } else {
-                self.meter.skip_cpu_wait();
+                self.meter.discard_run_queue_wait();
             }
             match self.tcp.send_with_flags(bytes, flags | libc::MSG_NOSIGNAL) {
                 Err(error) if error.kind() == WouldBlock => self.wait_until_ready(PollFlags::POLLOUT)?,
@@ -74,7 +74,7 @@ impl MeteredSocket {
     }
 
     fn wait_until_ready(&mut self, events: PollFlags) -> io::Result<()> {
-        self.meter.skip_cpu_wait();
+        self.meter.discard_run_queue_wait();
         self.limit.poll_socket(&self.tcp, events)
     }
 }

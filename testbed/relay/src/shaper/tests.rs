@@ -36,7 +36,7 @@ pub fn shaper_with(edit: impl FnOnce(&mut LinkShape)) -> Shaper {
 /// Returns, for each of 100,000 frames, whether a shaper with this loss model and seed loses it.
 fn draw_losses(loss: LossProbabilities, seed: u64) -> Vec<bool> {
     let mut shaper = shaper_with(|shape| (shape.loss, shape.seed) = (loss, seed));
-    (0..100_000).map(|_| shaper.enqueue(&[], 0, 0) == Admission::RandomLoss).collect()
+    (0..100_000).map(|_| shaper.enqueue(&[], 0, 0) == EnqueueOutcome::RandomLoss).collect()
 }
 
 fn count_true(lost: impl IntoIterator<Item = bool>) -> usize {
@@ -47,14 +47,14 @@ fn count_true(lost: impl IntoIterator<Item = bool>) -> usize {
 fn a_burst_leaves_at_the_rate_after_the_delay() {
     let mut shaper = shaper_with(|_| ());
     let admissions = [0; 3].map(|at_ns| shaper.enqueue(&MILLISECOND_FRAME, at_ns, 0));
-    assert_eq!(admissions, [11, 12, 13].map(|ms| Admission::DueAt(ms * MS)));
+    assert_eq!(admissions, [11, 12, 13].map(|ms| EnqueueOutcome::DueAt(ms * MS)));
 }
 
 #[test]
 fn an_idle_period_does_not_speed_up_a_later_burst() {
     let mut shaper = shaper_with(|_| ());
     let admissions = [0, 500, 500].map(|ms| shaper.enqueue(&MILLISECOND_FRAME, ms * MS, 0));
-    assert_eq!(admissions, [11, 511, 512].map(|ms| Admission::DueAt(ms * MS)));
+    assert_eq!(admissions, [11, 511, 512].map(|ms| EnqueueOutcome::DueAt(ms * MS)));
 }
 
 #[test]
@@ -73,11 +73,11 @@ fn a_full_queue_drops_arriving_frames_until_a_frame_departs() {
     let mut shaper = shaper_with(|shape| shape.queue_packets = 2);
     let admissions = [0, 0, 0, MS - 1, MS].map(|at_ns| shaper.enqueue(&MILLISECOND_FRAME, at_ns, 0));
     let expected = [
-        Admission::DueAt(11 * MS),
-        Admission::DueAt(12 * MS),
-        Admission::QueueFull,
-        Admission::QueueFull,
-        Admission::DueAt(13 * MS),
+        EnqueueOutcome::DueAt(11 * MS),
+        EnqueueOutcome::DueAt(12 * MS),
+        EnqueueOutcome::QueueFull,
+        EnqueueOutcome::QueueFull,
+        EnqueueOutcome::DueAt(13 * MS),
     ];
     assert_eq!(admissions, expected);
 }
@@ -86,7 +86,8 @@ fn a_full_queue_drops_arriving_frames_until_a_frame_departs() {
 fn frames_in_the_propagation_delay_take_no_place_in_the_queue() {
     let mut shaper = shaper_with(|shape| shape.queue_packets = 1);
     assert!(
-        (0..10).all(|ms| shaper.enqueue(&MILLISECOND_FRAME, ms * MS, 0) == Admission::DueAt((ms + 11) * MS))
+        (0..10)
+            .all(|ms| shaper.enqueue(&MILLISECOND_FRAME, ms * MS, 0) == EnqueueOutcome::DueAt((ms + 11) * MS))
     );
 }
 
@@ -132,7 +133,7 @@ fn jitter_moves_a_lone_frame_either_way_and_is_clipped_at_zero() {
         let mut shaper = shaper_with(|shape| shape.jitter_ns = jitter_ms * MS as i64);
         let mut seen = std::collections::BTreeSet::new();
         for arrival_ns in (0..100).map(|n| n * 100 * MS) {
-            let Admission::DueAt(due_ns) = shaper.enqueue(&MILLISECOND_FRAME, arrival_ns, 0) else {
+            let EnqueueOutcome::DueAt(due_ns) = shaper.enqueue(&MILLISECOND_FRAME, arrival_ns, 0) else {
                 panic!("dropped")
             };
             seen.insert((due_ns - arrival_ns) / MS);
@@ -152,14 +153,14 @@ fn random_traffic() -> impl Strategy<Value = Vec<(u64, u64)>> {
     })
 }
 
-fn enqueue_at_ms(shaper: &mut Shaper, (at_ms, serialisation_ms): (u64, u64)) -> Admission {
+fn enqueue_at_ms(shaper: &mut Shaper, (at_ms, serialisation_ms): (u64, u64)) -> EnqueueOutcome {
     shaper.enqueue(&MILLISECOND_FRAME.repeat(serialisation_ms as usize), at_ms * MS, 0)
 }
 
 /// Simulates the tests' link independently of `Shaper`: each millisecond, it admits frames and
 /// sends for 1 ms.
-fn simulate_tick_by_tick(frames: &[(u64, u64)], queue_packets: usize) -> Vec<Admission> {
-    let mut admissions = vec![Admission::QueueFull; frames.len()];
+fn simulate_tick_by_tick(frames: &[(u64, u64)], queue_packets: usize) -> Vec<EnqueueOutcome> {
+    let mut admissions = vec![EnqueueOutcome::QueueFull; frames.len()];
     let mut queue = VecDeque::new();
     for now_ms in 0..1_000 {
         for (index, &(at_ms, serialisation_ms)) in frames.iter().enumerate() {
@@ -170,7 +171,7 @@ fn simulate_tick_by_tick(frames: &[(u64, u64)], queue_packets: usize) -> Vec<Adm
         if let Some((index, left_ms)) = queue.front_mut() {
             *left_ms -= 1;
             if *left_ms == 0 {
-                admissions[*index] = Admission::DueAt((now_ms + 1) * MS);
+                admissions[*index] = EnqueueOutcome::DueAt((now_ms + 1) * MS);
                 queue.pop_front();
             }
         }
@@ -203,7 +204,7 @@ proptest! {
         });
         let mut last_ns = 0;
         for (at_ms, serialisation_ms) in frames {
-            if let Admission::DueAt(due_ns) = enqueue_at_ms(&mut shaper, (at_ms, serialisation_ms)) {
+            if let EnqueueOutcome::DueAt(due_ns) = enqueue_at_ms(&mut shaper, (at_ms, serialisation_ms)) {
                 prop_assert!(due_ns >= last_ns.max(at_ms * MS) + serialisation_ms * MS);
                 last_ns = due_ns;
             }

@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::lane::Side;
 use crate::packet_ring::PacketRing;
-use recording::{CaptureLevel, Recording, TracedPacket};
+use recording::{CaptureLevel, ConnectionRecording, TracedPacket};
 use round_trips::HandshakeCounts;
 
 /// The tap empties its rings at this interval. A ring holds many times what a host can send in that time.
@@ -99,7 +99,7 @@ struct Tap {
     ring_by_side: [PacketRing; 2],
     lane_by_interface: HashMap<(Side, i32), usize>,
     /// Each open lane has a recording, and the rings' total of overruns at the time when the lane opened.
-    open_lanes: HashMap<usize, (Recording, u64)>,
+    open_lanes: HashMap<usize, (ConnectionRecording, u64)>,
 }
 
 pub fn run(mut commands: CommandReader) -> Result<()> {
@@ -140,7 +140,7 @@ impl Tap {
             TapCommand::Open { lane, interfaces, capture_level } => {
                 let entries = Side::BOTH.map(|side| ((side, interfaces[side as usize]), lane));
                 self.lane_by_interface.extend(entries);
-                self.open_lanes.insert(lane, (Recording::new(capture_level), overruns));
+                self.open_lanes.insert(lane, (ConnectionRecording::new(capture_level), overruns));
                 Ok(TapReply::Opened { lane })
             }
             TapCommand::Close(command) => self.close_lane(command, overruns),
@@ -150,13 +150,19 @@ impl Tap {
     fn close_lane(&mut self, command: CloseCommand, overruns: u64) -> Result<TapReply> {
         let CloseCommand { lane, initcwnd, segment_bytes, .. } = command;
         let (recording, earlier_overruns) = self.open_lanes.remove(&lane).context("the lane is not open")?;
-        let pcapng = recording.captured_frames().map(|frames| pcapng::encode(frames, &command.key_log));
+        let pcapng =
+            recording.captured_frames().map(|frames| pcapng::encode_capture_file(frames, &command.key_log));
         Ok(TapReply::Closed {
             lane,
             is_complete: overruns == earlier_overruns,
             server_retransmits: recording.server_retransmits(),
             handshake_counts: command.handshake_bytes_down.and_then(|bytes| {
-                round_trips::count(&recording.handshake_packets(), bytes, initcwnd, segment_bytes.get())
+                round_trips::count_round_trips_and_segments(
+                    &recording.handshake_packets(),
+                    bytes,
+                    initcwnd,
+                    segment_bytes.get(),
+                )
             }),
             packets: recording.packet_trace(command.start_unix_ns),
             pcapng: pcapng.transpose()?.map(|bytes| BASE64_STANDARD.encode(bytes)),

@@ -18,7 +18,7 @@ use super::recording::CapturedFrame;
 const DECRYPTION_SECRETS_BLOCK_TYPE: u32 = 10;
 const TLS_KEY_LOG_SECRETS_TYPE: &[u8] = b"TLSK";
 
-pub fn encode(frames: &[CapturedFrame], key_log: &str) -> Result<Vec<u8>> {
+pub fn encode_capture_file(frames: &[CapturedFrame], key_log: &str) -> Result<Vec<u8>> {
     let mut writer = PcapNgWriter::with_endianness(Vec::new(), Endianness::Big)?;
     let mut interface = InterfaceDescriptionBlock::new(DataLink::ETHERNET, 0);
     interface.options.push(InterfaceDescriptionOption::IfTsResol(InterfaceTsResolution::NANO));

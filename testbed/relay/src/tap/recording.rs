@@ -39,10 +39,10 @@ pub struct CapturedFrame {
     pub bytes: Vec<u8>,
 }
 
-/// A `Flow` holds the packets of one direction of a TCP connection. `sent` has those seen at the sender and
-/// `arrived` has those seen at the receiver, each with its timestamp.
+/// A `OneWayFlow` holds the packets of one direction of a TCP connection. `sent` has those seen at the sender
+/// and `arrived` has those seen at the receiver, each with its timestamp.
 #[derive(Default)]
-struct Flow {
+struct OneWayFlow {
     initial_sequence_number: Option<u32>,
     window_scale: u8,
     /// `snd_nxt` is the relative sequence number that follows the highest one sent so far.
@@ -52,7 +52,7 @@ struct Flow {
     arrived: Vec<(u64, PacketHeader)>,
 }
 
-impl Flow {
+impl OneWayFlow {
     /// Converts a sequence number to a relative one, by which the SYN is 0 and the first data byte is 1.
     fn relative_sequence(&self, sequence_number: u32) -> u32 {
         sequence_number.wrapping_sub(self.initial_sequence_number.unwrap_or_default())
@@ -82,14 +82,15 @@ impl Flow {
     }
 }
 
-/// A `Recording` holds what the tap has seen of one TCP connection, in both directions and at both ends.
-pub struct Recording {
+/// A `ConnectionRecording` holds what the tap has seen of one TCP connection, in both directions and at both
+/// ends.
+pub struct ConnectionRecording {
     level: CaptureLevel,
-    flow_by_sender: [Flow; 2],
+    flow_by_sender: [OneWayFlow; 2],
     frames: Vec<CapturedFrame>,
 }
 
-impl Recording {
+impl ConnectionRecording {
     pub fn new(level: CaptureLevel) -> Self {
         Self { level, flow_by_sender: Default::default(), frames: Vec::new() }
     }
@@ -97,7 +98,7 @@ impl Recording {
     /// Records a frame that left or entered the interface of the side `seen_at`.
     pub fn add_frame(&mut self, seen_at: Side, frame: &ReceivedFrame) {
         let Some(header) = PacketHeader::parse(frame.bytes) else { return };
-        let sender = if frame.is_outgoing { seen_at } else { seen_at.peer() };
+        let sender = if frame.is_outgoing { seen_at } else { seen_at.opposite() };
         let flow = &mut self.flow_by_sender[sender as usize];
         if frame.is_outgoing {
             flow.track_sent_packet(&header);
@@ -145,7 +146,7 @@ impl Recording {
         let mut packets = Vec::new();
         for sender in Side::BOTH {
             let flow = &self.flow_by_sender[sender as usize];
-            let reverse_flow = &self.flow_by_sender[sender.peer() as usize];
+            let reverse_flow = &self.flow_by_sender[sender.opposite() as usize];
             for (header, sent_ns, arrived_ns) in flow.match_arrivals().take(MAX_HANDSHAKE_PACKETS) {
                 let sequence_start = flow.relative_sequence(header.sequence_number);
                 let ack_number = header.ack_number.map_or(0, |number| reverse_flow.relative_sequence(number));
@@ -194,13 +195,19 @@ mod tests {
         frame
     }
 
-    fn record(recording: &mut Recording, seen_at: Side, is_outgoing: bool, unix_ns: u64, bytes: &[u8]) {
+    fn record(
+        recording: &mut ConnectionRecording,
+        seen_at: Side,
+        is_outgoing: bool,
+        unix_ns: u64,
+        bytes: &[u8],
+    ) {
         recording.add_frame(seen_at, &ReceivedFrame { interface: 0, unix_ns, is_outgoing, bytes });
     }
 
     #[test]
     fn a_lost_packet_has_no_arrival_and_its_retransmission_counts_even_where_the_sequence_wraps() {
-        let mut recording = Recording::new(CaptureLevel::Headers);
+        let mut recording = ConnectionRecording::new(CaptureLevel::Headers);
         let sent = [
             truncated_frame(0, u32::MAX, 0, |tcp| tcp.syn = true),
             truncated_frame(1, 0, 100, |_| ()),
@@ -229,7 +236,7 @@ mod tests {
             tcp.syn = true;
             tcp.set_options(&[MaximumSegmentSize(1460), Timestamp(1, 0), Noop, WindowScale(7)]).unwrap();
         });
-        let mut recording = Recording::new(CaptureLevel::Counts);
+        let mut recording = ConnectionRecording::new(CaptureLevel::Counts);
         record(&mut recording, Side::Client, true, 0, &syn);
         record(&mut recording, Side::Client, true, 1, &truncated_frame(0, 1, 100, |_| ()));
         let window_ends: Vec<_> =
@@ -244,7 +251,7 @@ mod tests {
 
         #[test]
         fn a_frame_of_random_bytes_makes_at_most_one_packet(frames in any::<Vec<(bool, Vec<u8>)>>()) {
-            let mut recording = Recording::new(CaptureLevel::Frames);
+            let mut recording = ConnectionRecording::new(CaptureLevel::Frames);
             for (is_outgoing, mut bytes) in frames.clone() {
                 // The EtherType, the IP version and the IP protocol are set so that the frame passes for TCP.
                 if bytes.len() > 23 {
@@ -253,7 +260,8 @@ mod tests {
                 record(&mut recording, Side::Client, is_outgoing, 0, &bytes);
             }
             prop_assert!(recording.packet_trace(0).len() <= frames.len());
-            prop_assert_eq!(round_trips::count(&recording.handshake_packets(), 1, [1, 1], 500), None);
+            let packets = recording.handshake_packets();
+            prop_assert_eq!(round_trips::count_round_trips_and_segments(&packets, 1, [1, 1], 500), None);
         }
     }
 }

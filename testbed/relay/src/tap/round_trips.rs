@@ -68,7 +68,7 @@ struct SendHistory {
 
 impl SendHistory {
     /// Returns the depth of the segment with which this end's stream reached the given sequence number.
-    fn depth_at_sequence(&self, sequence: u32) -> u32 {
+    fn causal_depth_at_sequence(&self, sequence: u32) -> u32 {
         let segment = self.segments.iter().find(|segment| segment.sequence_end >= sequence);
         segment.map_or(0, |segment| segment.depth)
     }
@@ -80,7 +80,8 @@ impl SendHistory {
 
     /// Appends a packet that this end sent, and works out its depth from what the peer had sent before it.
     fn add_packet(&mut self, packet: HandshakePacket, peer: &Self, segment_bytes: u32) {
-        let mut depth = 1 + if packet.ack_number > 0 { peer.depth_at_sequence(packet.ack_number) } else { 0 };
+        let mut depth =
+            1 + if packet.ack_number > 0 { peer.causal_depth_at_sequence(packet.ack_number) } else { 0 };
         // A packet holds several segments if the sender uses segmentation offload (GSO).
         for start in (packet.sequence_start..packet.sequence_end).step_by(segment_bytes as usize) {
             let sequence_end = packet.sequence_end.min(start.saturating_add(segment_bytes));
@@ -133,7 +134,7 @@ impl SendHistory {
 /// bytes. Returns `None` if the server sent fewer bytes.
 ///
 /// The packets must be in the order in which they were sent. `initcwnd` has the client's, then the server's.
-pub fn count(
+pub fn count_round_trips_and_segments(
     packets: &[HandshakePacket],
     bytes_down: u32,
     initcwnd: [usize; 2],
@@ -186,7 +187,7 @@ mod tests {
         fn send(&mut self, sender: Side, bytes: u32) -> &mut Self {
             let sent_ns = self.packets.len() as u64 * MS;
             let [sequence_start, ack_number] =
-                [sender, sender.peer()].map(|side| self.snd_nxt_by_side[side as usize]);
+                [sender, sender.opposite()].map(|side| self.snd_nxt_by_side[side as usize]);
             self.snd_nxt_by_side[sender as usize] += bytes;
             self.packets.push(HandshakePacket {
                 sender,
@@ -206,7 +207,9 @@ mod tests {
         }
 
         fn round_trips(&self) -> u32 {
-            count(&self.packets, self.snd_nxt_by_side[1] - 1, [10, 10], MSS).unwrap().round_trips
+            count_round_trips_and_segments(&self.packets, self.snd_nxt_by_side[1] - 1, [10, 10], MSS)
+                .unwrap()
+                .round_trips
         }
     }
 
@@ -247,7 +250,7 @@ mod tests {
         connection.send(Server, 10 * MSS).send(Client, 0);
         connection.packets.push(connection.packets[3]);
         connection.send(Server, MSS + 1);
-        let counts = count(&connection.packets, 11 * MSS + 1, [10, 10], MSS);
+        let counts = count_round_trips_and_segments(&connection.packets, 11 * MSS + 1, [10, 10], MSS);
         assert_eq!(counts, Some(HandshakeCounts { round_trips: 3, segments_down: 12 }));
     }
 }

@@ -15,19 +15,19 @@ from functools import cache
 from pathlib import PurePath
 
 from ..errors import InputError
-from .quantities import ValueType, one_line, quoted
+from .quantities import ValueType, one_line, quote_input
 
 _PROGRAM_NAME = re.compile(r"[\w.+-]{1,40}")
 _NAME_WITH_DIGEST = re.compile(_PROGRAM_NAME.pattern + "#[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
-class Reference:
-    """A command or a path that a sweep names. Two references are equal if their public names are."""
+class CommandOrPath:
+    """A command or a path that a sweep names. Two of them are equal if their public names are."""
 
     public: str
     text: str = field(default="", compare=False, repr=False)
-    """The command or path as the user gave it in this invocation. It is empty if the reference comes from
+    """The command or path as the user gave it in this invocation. It is empty if the sweep comes from
     stored results.
     """
 
@@ -59,7 +59,7 @@ def program_name(path: str) -> str:
     return name if _PROGRAM_NAME.fullmatch(name := PurePath(path).name) else "program"
 
 
-def _public_command(command: str) -> str:
+def _public_name_of_command(command: str) -> str:
     """Returns a command's public name: its program, which is the first word that sets no variable, and a
     digest.
     """
@@ -72,27 +72,31 @@ def _public_command(command: str) -> str:
     return _name_with_digest("program" if "`" in command else program_name(first), command)
 
 
-def _public_path(path: str, name: str) -> str:
+def _public_name_of_path(path: str, name: str) -> str:
     """Returns a path itself if it stays within the sweep's folder, and otherwise `name` with a digest."""
     is_inside = not path.startswith(("/", "~")) and ".." not in PurePath(path).parts and path.isprintable()
     return path if is_inside else _name_with_digest(name, path)
 
 
-def _reference_type(what: str, allowed_controls: str, public: Callable[[str], str]) -> ValueType[Reference]:
-    def parse(given: object) -> Reference:
-        if isinstance(given, Reference):
+def _command_or_path_type(
+    what: str, allowed_controls: str, public: Callable[[str], str]
+) -> ValueType[CommandOrPath]:
+    def parse(given: object) -> CommandOrPath:
+        if isinstance(given, CommandOrPath):
             return given
         text = os.fspath(given) if isinstance(given, PurePath) else given
         # Python decodes a byte of a file name that is not UTF-8 to a surrogate, which is allowed here.
         plain = re.sub(f"[{allowed_controls}\udc80-\udcff]", "_", text) if isinstance(text, str) else ""
         if not isinstance(text, str) or not text.strip() or not plain.isprintable():
-            raise InputError(f"{quoted(given)} cannot be {what}: write it as printable text in quotes")
+            raise InputError(f"{quote_input(given)} cannot be {what}: write it as printable text in quotes")
         text = text.strip()
-        return Reference(text) if _NAME_WITH_DIGEST.fullmatch(text) else Reference(public(text), text)
+        return CommandOrPath(text) if _NAME_WITH_DIGEST.fullmatch(text) else CommandOrPath(public(text), text)
 
     return ValueType(parse, str)
 
 
-COMMAND = _reference_type("a command", "\n\t", _public_command)
-FILE = _reference_type("a path", "", lambda path: _public_path(path, "file"))
-PROGRAM_FILE = _reference_type("a path", "", lambda path: _public_path(path, program_name(path)))
+COMMAND = _command_or_path_type("a command", "\n\t", _public_name_of_command)
+FILE = _command_or_path_type("a path", "", lambda path: _public_name_of_path(path, "file"))
+PROGRAM_FILE = _command_or_path_type(
+    "a path", "", lambda path: _public_name_of_path(path, program_name(path))
+)

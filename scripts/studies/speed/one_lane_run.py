@@ -8,17 +8,17 @@ from pqttlb.analysis import summary
 
 from .monitor import run_monitored
 
-REFERENCE_SWEEP = Path(__file__).with_name("one-lane.toml")
+ONE_LANE_SWEEP = Path(__file__).with_name("one-lane.toml")
 _CELL_KEY_COLUMNS = ["link", "payload_bytes", "profile"]
 
 SummaryRow = Mapping[Hashable, Any]
 
 
-def measure_reference(folder: Path) -> None:
-    run_monitored(REFERENCE_SWEEP, folder / "one-lane", "--lanes", "1")
+def measure_one_lane_run(folder: Path) -> None:
+    run_monitored(ONE_LANE_SWEEP, folder / "one-lane", "--lanes", "1")
 
 
-def join_with_reference(folder: Path, results: Path) -> Iterator[tuple[str, SummaryRow]]:
+def join_with_one_lane_run(folder: Path, results: Path) -> Iterator[tuple[str, SummaryRow]]:
     """Yields the name and the summary row of each cell that both runs have.
 
     A row also holds the reference run's columns, whose names end in `_ref`.

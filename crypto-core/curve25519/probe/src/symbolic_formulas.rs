@@ -49,7 +49,7 @@ impl FieldOps for Expression {
 }
 
 impl ConditionalSelect for Expression {
-    fn select(mask: u64, if_set: &Self, if_clear: &Self) -> Self {
+    fn select_by_mask(mask: u64, if_set: &Self, if_clear: &Self) -> Self {
         if mask == 0 { *if_clear } else { *if_set }
     }
 }
@@ -115,8 +115,8 @@ pub fn print_formulas() {
     let point = SimdPoint(ExpressionX4(variables(["X1", "Y1", "Z1", "T1"])));
     let cached = SimdPoint(ExpressionX4(variables(["X2", "Y2", "Z2", "T2"]))).as_cached();
     print_formula("simd double", &point.doubled().0.0);
-    print_formula("simd add", &point.plus(&cached).0.0);
-    print_formula("simd subtract", &point.plus(&cached.negate()).0.0);
+    print_formula("simd add", &point.plus_cached_point(&cached).0.0);
+    print_formula("simd subtract", &point.plus_cached_point(&cached.negate()).0.0);
 }
 
 fn print_edwards_formulas() {

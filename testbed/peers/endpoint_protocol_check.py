@@ -9,7 +9,7 @@ _PROTOCOL_VERSION = 4
 _TIMEOUT_S = 10
 
 
-def endpoint_error(endpoint: Path) -> str | None:
+def why_endpoint_is_unusable(endpoint: Path) -> str | None:
     """Starts the build with no profiles, and returns the reason why it cannot be used, or None if it can."""
     try:
         done = subprocess.run(
