@@ -14,8 +14,8 @@ class ResultWarning(UserWarning):
 
 
 def emit_result_warnings(texts: Iterable[str]) -> None:
-    """Issues each text as a ResultWarning. The stack level skips `validate_arguments`, so the warning points
-    at the user's own call.
+    """Issues each text as a ResultWarning. The stack level skips `validate_argument_types`, so the warning
+    points at the user's own call.
     """
     for text in texts:
         warnings.warn(text, ResultWarning, stacklevel=4)

@@ -80,7 +80,7 @@ def measure_pending_samples(
     announce_and_check_programs(sweep, tell)
     with open_results_writer(folder, sweep, chain_info, resume=options.resume) as writer:
         queue, done = RoundQueue(sweep, writer.pending_by_cell), 0
-        if capture and any(cell.reached or cell.first_new for cell in writer.pending_by_cell.values()):
+        if capture and any(cell.next_round or cell.first_new for cell in writer.pending_by_cell.values()):
             warn(f"--capture takes a cell's first {capture} samples. Those that are stored already get none.")
 
         def register_host(host: Host) -> str:

@@ -21,6 +21,7 @@ from .messages import (
     LaneAccess,
     ReleaseLane,
     Request,
+    ReserveLaneForPrograms,
     StartTrial,
     TestbedConfig,
     TrialResult,

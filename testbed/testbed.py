@@ -20,6 +20,7 @@ from .messages import (
     LaneAccess,
     ReleaseLane,
     Request,
+    ReserveLaneForPrograms,
     StartTrial,
     TestbedConfig,
     TrialResult,

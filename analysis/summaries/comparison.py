@@ -73,7 +73,7 @@ class CellSummary:
 
     @property
     def failures(self) -> int:
-        return int((~self.samples.reached("ttlb")).sum())
+        return int((~self.samples.reached_stage_mask("ttlb")).sum())
 
     @property
     def cipher_suites(self) -> list[str]:

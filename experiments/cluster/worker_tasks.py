@@ -70,7 +70,9 @@ class WorkerStatus:
 
 @dataclass
 class _WorkerThread:
-    """The background thread that runs a worker's testbed, and the state that it shares with `poll`."""
+    """The background thread that runs a worker's testbed, and the state that it shares with
+    `exchange_rounds_for_samples`.
+    """
 
     rounds: deque[list[JobId]] = field(default_factory=deque[list[JobId]])
     finished: deque[tuple[JobId, Measurement]] = field(default_factory=deque[tuple[JobId, Measurement]])

@@ -23,9 +23,9 @@ from .jobs import Job, Round
 # A cell's precision is not evaluated while more than this many of its samples are still outstanding, because
 # the answer would rarely be certain.
 _MAX_OUTSTANDING_TO_DECIDE = 30
-# A link finishes its starts early by this multiple of its slowest sample so far, because a later sample may
-# be slower still, and the start rate may rise.
-_TAIL_MARGIN = 1.5
+# A link's last round should start early enough to end with the rest of the run. The time left for it is that
+# of the link's slowest sample so far, times this factor: a later sample may be slower, or the run speed up.
+_SLOWEST_SAMPLE_SAFETY_FACTOR = 1.5
 
 
 class _LinkRounds:
@@ -144,7 +144,7 @@ class RoundQueue:
         self._remaining_cpu_s = sum(link.cpu_s * link.rounds_left for link in self._links)
         self._due: list[tuple[float, int]] = []
         for number in range(len(self._links)):
-            self._schedule_next_round(number, cpu_s_per_s=1)
+            self._schedule_next_round(number, cpu_s_per_wall_s=1)
         self.left = sum(link.samples_left for link in self._links)
         """The number of samples that have not finished. With a `precision`, it is an upper limit."""
 
@@ -183,9 +183,13 @@ class RoundQueue:
             self.left -= link.samples_left
             self._remaining_cpu_s -= link.cpu_s * link.rounds_left
 
-    def _schedule_next_round(self, number: int, cpu_s_per_s: float) -> None:
+    def _schedule_next_round(self, number: int, cpu_s_per_wall_s: float) -> None:
+        """Sets when a link's next round falls due, on the virtual clock. `cpu_s_per_wall_s` is how fast that
+        clock runs: the estimated CPU seconds of work that are issued in one real second.
+        """
         link = self._links[number]
-        span_s = self._remaining_cpu_s - _TAIL_MARGIN * link.longest_s * cpu_s_per_s
+        last_round_cpu_s = _SLOWEST_SAMPLE_SAFETY_FACTOR * link.longest_s * cpu_s_per_wall_s
+        cpu_s_until_last_round = self._remaining_cpu_s - last_round_cpu_s
         # The step is randomised, or a link's rounds would always follow those of the same other link.
-        step_s = max(span_s, 0) / (link.rounds_left + 1) * self._rng.uniform(0.5, 1.5)
+        step_s = max(cpu_s_until_last_round, 0) / (link.rounds_left + 1) * self._rng.uniform(0.5, 1.5)
         heapq.heappush(self._due, (self._issued_cpu_s + step_s, number))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from ..values.references import program_name
+from ..values.commands_and_paths import program_name
 
 # These fields of a host can change a timing. The binaries' hashes are left out, because two builds of one
 # release differ in them.

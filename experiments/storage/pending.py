@@ -71,19 +71,20 @@ def find_pending_samples(sweep: Sweep, batch: int, stored: Results | None) -> Ma
     def pending_of_cell(cell: Cell) -> PendingSamples:
         cell_numbers, earlier = numbers[rows[cell]], is_earlier[rows[cell]]
         first_new = int(cell_numbers[earlier].max(initial=-1)) + 1
-        holes: NDArray[np.int64] = np.setdiff1d(np.arange(first_new), cell_numbers[earlier])
+        skipped: NDArray[np.int64] = np.setdiff1d(np.arange(first_new), cell_numbers[earlier])
         in_this_batch = cell_numbers[~earlier]
-        # This is the inverse of `PendingSamples.number`: the round in which each stored sample was taken.
-        stored_rounds: NDArray[np.int64] = holes.searchsorted(in_this_batch) + np.maximum(
+        # This is the inverse of `PendingSamples.sample_number_in_round`: the round in which each stored
+        # sample was taken.
+        stored_rounds: NDArray[np.int64] = skipped.searchsorted(in_this_batch) + np.maximum(
             in_this_batch - first_new, 0
         )
-        reached = int(stored_rounds.max(initial=-1)) + 1
+        next_round = int(stored_rounds.max(initial=-1)) + 1
         return PendingSamples(
-            rounds=max(rounds[cell], len(holes)),
-            holes=holes.tolist(),
+            rounds=max(rounds[cell], len(skipped)),
+            skipped_sample_numbers=skipped.tolist(),
             first_new=first_new,
-            reached=reached,
-            gaps=frozenset(np.setdiff1d(np.arange(reached), stored_rounds).tolist()),
+            next_round=next_round,
+            interrupted_rounds=frozenset(np.setdiff1d(np.arange(next_round), stored_rounds).tolist()),
             times=times[rows[cell]].tolist() if sweep.precision else (),
         )
 

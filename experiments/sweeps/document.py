@@ -12,13 +12,13 @@ from ..errors import InputError
 from ..values.axes import (
     AXES,
     CLIENT_SIGNATURE,
+    COMMAND_AND_PATH_AXES,
     LINK_AXES,
     PAYLOAD,
     PERCENTILES,
     PLACEMENT,
     PRECISION,
     PROFILE_AXES,
-    REFERENCE_AXES,
     SAMPLES,
     SEED,
     SETTINGS,
@@ -175,7 +175,7 @@ def _map_commands_and_paths(
     document: Mapping[str, object], change: Callable[[Axis[CommandOrPath | None], object], object]
 ) -> dict[str, object]:
     """Applies `change` to every command and path in the profiles and grids of a sweep's tables."""
-    axes = {axis.key: axis for axis in REFERENCE_AXES}
+    axes = {axis.key: axis for axis in COMMAND_AND_PATH_AXES}
 
     def visit(key: str, value: object, depth: int) -> object:
         if isinstance(value, list) and depth:

@@ -24,7 +24,9 @@ def flags_for_missing_commands_and_paths(
     flags: list[str] = []
     for axis in axes:
         profiles = {
-            cell.profile: None for cell in sweep.cells if (reference := cell[axis]) and not reference.text
+            cell.profile: None
+            for cell in sweep.cells
+            if (command_or_path := cell[axis]) and not command_or_path.text
         }
         placeholder = "PATH" if axis.is_path else "COMMAND"
         if profiles and len({cell[axis] for cell in sweep.cells}) == 1:
@@ -55,11 +57,11 @@ def describe_programs(sweep: Sweep) -> list[str]:
 
 def describe_public_names(sweep: Sweep) -> list[str]:
     """Returns one line for each command or path that the results store under another name."""
-    references = dict.fromkeys((axis, cell[axis]) for cell in sweep.cells for axis in REFERENCE_AXES)
+    given = dict.fromkeys((axis, cell[axis]) for cell in sweep.cells for axis in COMMAND_AND_PATH_AXES)
     return [
-        f"The results know the {axis.key} {reference.text} as {reference.public}."
-        for axis, reference in references
-        if reference and reference.public != reference.text
+        f"The results know the {axis.key} {command_or_path.text} as {command_or_path.public}."
+        for axis, command_or_path in given
+        if command_or_path and command_or_path.public != command_or_path.text
     ]
 
 

@@ -39,8 +39,10 @@ class SweepChains:
         self.chains = cache(self._build_chains)
 
     def _build_chains(self, profile: Profile) -> Chains:
-        """Builds a profile's chains. A failure is an InputError for a profile of the sweep, and a
-        ProfileError for any other.
+        """Builds a profile's certificate chains, and checks that its TLS library supports them.
+
+        If the user wrote the profile, a failure becomes an InputError that names the file and key at fault.
+        If pqttlb derived it, to try another chain size, the ProfileError is left for the caller to handle.
         """
         try:
             check_stack_supports_profile(profile, chains := self._factory.chains(profile.certificates))

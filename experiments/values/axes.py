@@ -11,8 +11,10 @@ from ...testbed.lanes.jitter import DISTRIBUTIONS
 from ...testbed.peers.stacks import STACKS
 from ...testbed.profile import is_post_quantum
 from ...testbed.trial import DEFAULT_MTU, DEFAULT_QUEUE_PACKETS
+from .commands_and_paths import COMMAND, FILE, PROGRAM_FILE, CommandOrPath
 from .quantities import (
     BURST_LENGTH,
+    CONGESTION_CONTROL_NAME,
     COUNT,
     DURATION,
     FRACTION,
@@ -244,7 +246,7 @@ MTU = Axis(
 )
 CONGESTION_CONTROL = Axis(
     "congestion_control",
-    KERNEL_NAME,
+    CONGESTION_CONTROL_NAME,
     "cubic",
     "TCP's congestion control, at both ends",
     AxisScope.CONNECTION,

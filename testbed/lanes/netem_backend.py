@@ -91,8 +91,8 @@ def _netem_qdiscs(params: ShapingParams) -> tuple[NetemOptions, NetemOptions | N
         rate_bytes_per_s=round(params.rate_bps / 8),
         delay_ns=params.delay_ns,
         jitter_ns=params.jitter_ns,
-        loss=round(PROBABILITY_ONE * params.loss.after_delivery) if params.loss.independent else 0,
-        gilbert_elliott=() if params.loss.independent else _gilbert_elliott(params.loss),
+        loss=round(PROBABILITY_ONE * params.loss.after_delivery) if params.loss.is_independent else 0,
+        gilbert_elliott=() if params.loss.is_independent else _gilbert_elliott(params.loss),
         distribution=params.jitter_distribution,
         seed=params.seed,
     )

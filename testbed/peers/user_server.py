@@ -136,14 +136,18 @@ class UserServerPool:
 
     @asynccontextmanager
     async def acquire(self, lane: Lane, trial: Trial, connect: Connect) -> AsyncGenerator[Server]:
-        server = self._idle.popleft() if self._idle else await self._new_or_idle(lane, trial, connect)
+        server = (
+            self._idle.popleft()
+            if self._idle
+            else await self._take_idle_or_start_server(lane, trial, connect)
+        )
         yield server
         if server.is_stuck:
             server.process.close()
         else:
             self._idle.append(server)
 
-    async def _new_or_idle(self, lane: Lane, trial: Trial, connect: Connect) -> UserServer:
+    async def _take_idle_or_start_server(self, lane: Lane, trial: Trial, connect: Connect) -> UserServer:
         async with self._starting:
             if self._idle:
                 return self._idle.popleft()

@@ -66,7 +66,7 @@ class JsonLinesProcess:
         status = await self._process.wait()
         raise InstrumentError(f"the {self._name} {describe_exit(status)}")
 
-    async def watch_for_stops(self) -> NoReturn:
+    async def watch_for_suspension(self) -> NoReturn:
         while True:
             check_never_suspended(self._name, self._process.pid)
             await asyncio.sleep(STOP_CHECK_INTERVAL_S)
@@ -91,7 +91,7 @@ async def start_json_lines_process(
     program = JsonLinesProcess(name, process)
     try:
         async with asyncio.TaskGroup() as group:
-            tasks = list(map(group.create_task, (program.dispatch_replies(), program.watch_for_stops())))
+            tasks = list(map(group.create_task, (program.dispatch_replies(), program.watch_for_suspension())))
             yield program
             for task in tasks:
                 task.cancel()

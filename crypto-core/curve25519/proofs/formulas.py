@@ -1,8 +1,8 @@
 """This module proves that the crate's formulas for adding and doubling points are the curve's published laws.
 
-probe/src/formulas.rs runs the crate's own code on symbolic variables, and prints what it computes. Each proof
-is an identity of polynomials with integer coefficients, so it also holds modulo the field's prime. The laws
-are Montgomery's formulas for x25519, and the twisted Edwards addition law for Ed25519.
+probe/src/symbolic_formulas.rs runs the crate's own code on symbolic variables, and prints what it computes.
+Each proof is an identity of polynomials with integer coefficients, so it also holds modulo the field's prime.
+The laws are Montgomery's formulas for x25519, and the twisted Edwards addition law for Ed25519.
 """
 
 from collections.abc import Mapping, Sequence

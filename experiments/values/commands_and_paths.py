@@ -27,7 +27,7 @@ class CommandOrPath:
 
     public: str
     text: str = field(default="", compare=False, repr=False)
-    """The command or path as the user gave it in this invocation. It is empty if the reference comes from
+    """The command or path as the user gave it in this invocation. It is empty if the sweep comes from
     stored results.
     """
 

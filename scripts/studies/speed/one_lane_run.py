@@ -8,7 +8,7 @@ from pqttlb.analysis import summary
 
 from .monitor import run_monitored
 
-REFERENCE_SWEEP = Path(__file__).with_name("one-lane.toml")
+ONE_LANE_SWEEP = Path(__file__).with_name("one-lane.toml")
 _CELL_KEY_COLUMNS = ["link", "payload_bytes", "profile"]
 
 SummaryRow = Mapping[Hashable, Any]
