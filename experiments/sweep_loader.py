@@ -21,7 +21,7 @@ from .sweeps.overrides import apply_overrides, check_overrides_applied
 from .sweeps.sweep import Sweep
 from .trials.timeouts import DEFAULT_TIMEOUT_NS
 from .values.axes import TIMEOUT
-from .values.table import UnparsedValue, Table
+from .values.table import Table, UnparsedValue
 
 MAX_FILE_BYTES = 2**20
 # tomllib takes time quadratic in the number of parts of a dotted key, so a key with over 50 parts is refused

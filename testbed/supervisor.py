@@ -17,7 +17,6 @@ from typing import cast
 from .errors import RESOURCE_ERRNOS, HostError, InstrumentError, ServerError
 from .messages import (
     AddLane,
-    ReserveLaneForPrograms,
     LaneAccess,
     ReleaseLane,
     Request,

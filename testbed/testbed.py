@@ -16,7 +16,6 @@ from .hosts.resource_limits import max_lanes
 from .measurement import Measurement
 from .messages import (
     AddLane,
-    ReserveLaneForPrograms,
     LaneAccess,
     ReleaseLane,
     Request,
@@ -47,12 +46,12 @@ class Testbed:
         self.host = self._receive(Host)
 
     def start_trial(self, lane: int, trial: Trial) -> None:
-        """Starts a trial on a free lane. The lane is busy until `collect` returns its result."""
+        """Starts a trial on a free lane. The lane is busy until `wait_for_result` returns its result."""
         self._send(StartTrial(lane, trial))
 
     def add_lane(self, tcp: TcpSettings) -> None:
-        """Asks for another lane. Neither that lane nor this method may be used again until `collect` has
-        reported it ready.
+        """Asks for another lane. Neither that lane nor this method may be used again until `wait_for_result`
+        has reported it ready.
         """
         self._send(AddLane(self._lanes, tcp))
         self._lanes += 1
@@ -64,7 +63,10 @@ class Testbed:
         return self._receive(TrialResult, AddLane) if self._has_message(wait_s) else None
 
     def measure(self, trial: Trial) -> Measurement:
-        """Runs one trial to its end. No other trial may be running."""
+        """Measures one connection on lane 0, and blocks until its result arrives.
+
+        All other lanes must be idle, because the next result to arrive is taken to be this trial's.
+        """
         self.start_trial(0, trial)
         return self._receive(TrialResult).measurement
 

@@ -46,7 +46,8 @@ def run_user_programs(
     deadline_s = time.monotonic() + (timeout_s or float("inf"))
     try:
         while client_process.poll() is None:
-            # `collect` is only a wait here, but it raises an error if a process of the testbed has died.
+            # `wait_for_result` is only a wait here, but it raises an error if a process of the testbed has
+            # died.
             testbed.wait_for_result(_POLL_INTERVAL_S)
             if server_process and server_process.poll():
                 warn(f"the server ended with status {server_process.returncode}")

@@ -66,7 +66,7 @@ class Explanation:
 
     def byte_table(self) -> TextTable:
         """Returns a table of the bytes in each kind of handshake message, with a column for each side."""
-        sizes = [_handshake_byte_counts(side) for side in self.sides]
+        sizes = [handshake_byte_counts(side) for side in self.sides]
         rows = [row for row in product((True, False), _BYTE_TABLE_ROWS) if any(side[row] for side in sizes)]
         columns = [
             Column("from", ["client" if is_up else "server" for is_up, _ in rows], is_numeric=False),
@@ -92,8 +92,9 @@ class Explanation:
     def _describe_without_baseline(self, stage: str) -> Iterator[str]:
         (side,) = self.sides
         sizes = {cause: side.mean_delay_ms(stage, cause).value for cause in DelayCause}
-        shares = _list_largest_causes(sizes, ",.1f")
-        yield f"{_stage_phrase(stage, side)} takes {side.mean_delay_ms(stage).value:,.1f} ms, mostly {shares}."
+        shares = list_largest_causes(sizes, ",.1f")
+        total_ms = side.mean_delay_ms(stage).value
+        yield f"{_stage_phrase(stage, side)} takes {total_ms:,.1f} ms, mostly {shares}."
         if sizes[DelayCause.WINDOW] > _MIN_WINDOW_WAIT_RTTS * side.cell[RTT] / 1e6:
             yield from (
                 _describe_flights_over_window(side)[1]
@@ -104,12 +105,33 @@ class Explanation:
     def _describe_against_baseline(self, stage: str) -> Iterator[str]:
         old, new = self.sides
         increases = {cause: self._increase_ms(stage, cause) for cause in DelayCause}
-        total, rtt_ms = sum(increases.values()), new.cell[RTT] / 1e6
+        total = sum(increases.values())
         rise = increase(new.mean_delay_ms(stage), old.mean_delay_ms(stage))
         interval = f"{rise.lo:+,.1f} to {rise.hi:+,.1f} ms"
         noise = f", but that is not resolved ({interval})" if rise.lo <= 0 <= rise.hi else ""
-        shares = _list_largest_causes(increases, "+,.1f")
+        shares = list_largest_causes(increases, "+,.1f")
         yield f"{_stage_phrase(stage, new)} takes {_time_change_phrase(total)}{noise}: {shares}."
+        yield from self.describe_waits(stage)
+
+    def resolved_causes(self, stage: str, *, is_longer: bool) -> dict[DelayCause, float]:
+        """Returns the causes that make the cell slower than its baseline, or else faster, the largest first.
+
+        On a link with loss or jitter, a cause counts only if the interval of its mean increase excludes 0.
+        """
+        old, new = self.sides
+        rises = {c: increase(new.mean_delay_ms(stage, c), old.mean_delay_ms(stage, c)) for c in DelayCause}
+        is_one_connection = not any(has_loss_or_jitter(side.cell) for side in self.sides)
+        kept = (
+            (cause, rise.value)
+            for cause, rise in rises.items()
+            if (rise.excludes_zero or is_one_connection) and (rise.value > 0 if is_longer else rise.value < 0)
+        )
+        return dict(sorted(kept, key=lambda delay: -abs(delay[1])))
+
+    def describe_waits(self, stage: str) -> Iterator[str]:
+        """Yields sentences on the round trips and windows in which two connections with no loss differ."""
+        old, new = self.sides
+        rtt_ms = new.cell[RTT] / 1e6
         if any(
             has_loss_or_jitter(side.cell) or side.median_sample.has_retransmissions(stage)
             for side in self.sides
@@ -169,16 +191,17 @@ class Explanation:
 
 
 def explain_largest_increase(comparison: Comparison) -> Explanation | str:
-    """Explains the cell whose median TTLB has the largest increase in percent.
-
-    If that cell cannot be explained, the reason is returned as text instead.
-    """
+    """Explains the cell whose median TTLB has the largest increase in percent."""
 
     def increase_sort_key(cell: Cell) -> tuple[bool, float]:
         percent = comparison.median_increase_pct(cell).value
         return comparison.baseline_or_self(cell) != cell, -inf if isnan(percent) else percent
 
-    cell = max(comparison.cells, key=increase_sort_key)
+    return explain_cell(comparison, max(comparison.cells, key=increase_sort_key))
+
+
+def explain_cell(comparison: Comparison, cell: Cell) -> Explanation | str:
+    """Explains a cell against its baseline. If it cannot be explained, the reason is returned instead."""
     found = break_down_cells(comparison, list(dict.fromkeys([comparison.baseline_or_self(cell), cell])))
     if isinstance(reason := found[cell], str):
         return reason
@@ -197,7 +220,7 @@ def _stage_phrase(stage: str, side: DelayBreakdown) -> str:
     return f"On average, {subject}" if has_loss_or_jitter(side.cell) else subject.capitalize()
 
 
-def _list_largest_causes(delays_ms: dict[DelayCause, float], spec: str) -> str:
+def list_largest_causes(delays_ms: dict[DelayCause, float], spec: str) -> str:
     """Lists the three largest causes of delay with their times, except any that is too small to mention."""
     ranked = sorted(delays_ms.items(), key=lambda delay: -abs(delay[1]))[:3]
     min_ms = _MIN_SHARE_TO_MENTION * abs(ranked[0][1])
@@ -249,7 +272,7 @@ def _window_limit_phrase(key: str, segments: int) -> str:
     return f"{key} lets {segments} leave before an ACK."
 
 
-def _handshake_byte_counts(side: DelayBreakdown) -> Counter[tuple[bool, str]]:
+def handshake_byte_counts(side: DelayBreakdown) -> Counter[tuple[bool, str]]:
     """Returns the bytes of a handshake by direction and kind of message, with headers and totals."""
     tcp = tcp_settings_of(side.cell)
     sizes = Counter({(is_up, part): size for is_up, part, size in side.median_sample.trace.message_sizes})

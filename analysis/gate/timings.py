@@ -12,7 +12,7 @@ from ...experiments.errors import InputError
 from ...experiments.statistics.estimates import Estimate, increase, samples_needed_for_verdict
 from ...experiments.values.axes import PAYLOAD
 from ...experiments.values.metrics import CONNECTION_CPU, HANDSHAKE_CPU
-from ...experiments.values.quantities import DURATION, PERCENT, quote_for_message
+from ...experiments.values.quantities import DURATION, PERCENT, quote_input
 from ..summaries.summary_row import SummaryRow
 from .pairs import CellPair, paired_increase
 from .verdicts import Judgement, Verdict, verdict_against_limit
@@ -61,7 +61,7 @@ def parse_tolerance(text: str) -> Tolerance:
             key, value = "", -1
         if value < 0 or key in limits or part.strip().isdigit():
             raise InputError(
-                f"--tolerance: cannot read {quote_for_message(text)}: write it like 5%, 0.5ms or 5%,0.5ms, "
+                f"--tolerance: cannot read {quote_input(text)}: write it like 5%, 0.5ms or 5%,0.5ms, "
                 "with a point for decimals"
             )
         limits[key] = value

@@ -15,8 +15,8 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import Estimate
-from ..figures.ticks import format_tick
 from ..figures.text_metrics import wrap_text
+from ..figures.ticks import format_tick
 from ..simulation.prediction import agrees_with_median, predict_times, scenario_for
 from ..summaries.cell_names import cell_name, varying_axes
 from ..summaries.comparison import Comparison

@@ -1,199 +1,273 @@
-"""This module writes the findings of a report: sentences that say what the results show.
+"""This module writes the findings of a report: sentences that say what the results show, and why.
 
-Every claim rests on a confidence interval, never on a value alone. The increase is a sawtooth function of the
-payload, so nothing is said about a payload that was not measured. A series here is a list of cells that
-differ only in their payload, from the smallest payload to the largest.
+Every claim rests on a confidence interval, never on a value alone, and nothing is said about a value that was
+not measured. A *series* here is a list of cells that differ only along the axis with the most values.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from enum import StrEnum
-from math import copysign, inf, isnan
+from dataclasses import dataclass, replace
+from math import copysign, isnan
 
 import numpy as np
 
 from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import Estimate, samples_needed_for_verdict
+from ...experiments.sweeps.figures import Figure
+from ...experiments.trials.from_cells import has_loss_or_jitter
 from ...experiments.values.axes import PAYLOAD
-from ..simulation.window_limits import CLIENT_WINDOW_WARNING
-from ..summaries.cell_names import CellLabels, baseline_label, join_as_prose, typeset_value
+from ...experiments.values.metrics import QUANTITIES, STAGE_BY_TIME, Metric
+from ..causes.explanation import explain_cell, list_largest_causes
+from ..causes.remedies import describe_loss_exposure, describe_remedy
+from ..causes.timeline import DelayCause
+from ..summaries.cell_names import CellLabels, axis_label, baseline_label, join_as_prose, typeset_value
 from ..summaries.comparison import Comparison
+from ..summaries.swept_axes import swept_axes
+from .cost_findings import cost_findings
+from .effects import NO_CHANGE_PCT, Effect, Resolution, find_effects, largest_resolved
+from .wording import Finding, count_phrase, format_ms, interval_phrase, time_phrase
 
 _SMALL_INCREASE_PCT = 5
-_NO_CHANGE_PCT = 1
-
-
-class _IncreaseKind(StrEnum):
-    """An `_IncreaseKind` says what an increase's confidence interval shows, in the words of a finding."""
-
-    LONGER = "longer"
-    SHORTER = "shorter"
-    SAME = f"the same to within {_NO_CHANGE_PCT}%"
-    UNRESOLVED = "not resolved"
-    TOO_FEW_SAMPLES = "too sparsely sampled to tell"
-    UNKNOWN = "not known"
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A `Finding` is a few sentences about one link and profile, across all of their payloads."""
-
-    subject: str
-    text: str
+# Only the first findings name a cause, because each one reads packet traces and runs the model.
+_MAX_EXPLAINED = 6
+_MAX_SERIES_NAMED = 3
+_MAX_PAYLOADS_LISTED = 10
 
 
 @dataclass(frozen=True)
 class Findings:
-    """`Findings` is the opening of a report: one overall sentence, and a list of detailed findings."""
+    """`Findings` is the opening of a report."""
 
-    overall: str
-    by_series: list[Finding]
-    """The links and profiles with the most payloads come first, and among those the largest increases."""
-
-
-def state_findings(comparison: Comparison) -> Findings:
-    sweep, baselines, compared = comparison.results.sweep, comparison.baselines, comparison.compared_cells
-    cells = compared or comparison.cells
-    labels = CellLabels(sweep, cells, [PAYLOAD.key])
-    keys = sorted(labels.unplaced_keys(), key=lambda key: key == "profile") or ["profile"]
-    series_by_name: dict[str, list[Cell]] = {}
-    for cell in sorted(cells, key=lambda cell: cell[PAYLOAD]):
-        series_by_name.setdefault(labels.combined_label(keys, cell), []).append(cell)
-    setting = f" Throughout: {shared}." if (shared := labels.shared_settings_label()) else ""
-    if not compared:
-        by_series = [Finding(name, _describe_times(comparison, s)) for name, s in series_by_name.items()]
-        overall = "No cell has a baseline but itself, so there are times and no increases."
-        return Findings(overall + setting, by_series)
-
-    def rank(name: str) -> tuple[int, float]:
-        values = [comparison.median_increase_pct(cell).value for cell in series_by_name[name]]
-        return len(values), max((value for value in values if not isnan(value)), default=inf)
-
-    baseline = baseline_label(sweep, {cell: baselines[cell] for cell in compared})
-    lead = f"{name} against" if (name := labels.shared_profile_label()) else "Against"
-    names = sorted(series_by_name, key=rank, reverse=True)
-    by_series = [Finding(name, _describe_increases(comparison, series_by_name[name])) for name in names]
-    return Findings(f"{lead} {baseline}: {_count_by_kind(comparison, compared)}{setting}", by_series)
+    times: list[Finding]
+    """There is one for each series that has a resolved effect, the largest effect first."""
+    remainder: str
+    """The remainder has a sentence on what is unchanged, and one on what is not resolved."""
+    costs: list[Finding]
+    setting: str
+    leading_cell: Cell | None
+    """The first finding is about this cell. It is None if no effect is resolved."""
 
 
-def _classify(percent: Estimate) -> _IncreaseKind:
-    if isnan(percent.value):
-        return _IncreaseKind.UNKNOWN
-    if percent.excludes_zero:
-        return _IncreaseKind.LONGER if percent.lo > 0 else _IncreaseKind.SHORTER
-    if not percent.is_bounded:
-        return _IncreaseKind.TOO_FEW_SAMPLES
-    is_narrow = max(-percent.lo, percent.hi) <= _NO_CHANGE_PCT
-    return _IncreaseKind.SAME if is_narrow else _IncreaseKind.UNRESOLVED
-
-
-def _count_by_kind(comparison: Comparison, cells: list[Cell]) -> str:
-    """Says in how many cells the median TTLB is longer, shorter, the same, or not resolved."""
-    counts = Counter(_classify(comparison.median_increase_pct(cell)) for cell in cells)
-    text = join_as_prose(f"{kind} in {count:,}" for kind, count in counts.most_common())
-    return f"the median time to last byte (TTLB) is {text} of {len(cells):,} cell{'s' * (len(cells) > 1)}."
-
-
-def _describe_increases(comparison: Comparison, series: list[Cell]) -> str:
-    """Describes the increases of one series: its handshake, its costliest payload and its largest payload."""
-    # The handshake does not depend on the payload, so any cell with a known increase can stand for the
-    # series.
-    known = (cell for cell in series if not isnan(comparison.median_increase_pct(cell, "handshake").value))
-    sentences = [
-        f"The median handshake {_describe_increase(comparison, next(known, series[0]), 'handshake')}."
+def state_findings(comparison: Comparison, figures: Sequence[Figure] = ()) -> Findings:
+    """States what the results show about the handshake and the TTLB, and about each metric of the figures."""
+    writer = _SeriesWriter(comparison)
+    figure_metrics = [
+        m for f in figures for metric in f.metrics for m in metric.at_percentiles(f.percentiles) or [metric]
     ]
-    increases = {cell: comparison.median_increase_pct(cell) for cell in series if cell[PAYLOAD]}
-    longer = [cell for cell, percent in increases.items() if _classify(percent) is _IncreaseKind.LONGER]
-    costliest = max(longer, key=lambda cell: increases[cell].value, default=None)
-    sentences += [
-        f"With {_format_payloads([cell])}, the median TTLB {_describe_increase(comparison, cell, 'ttlb')}."
-        for cell in increases
-        if cell in (costliest, series[-1])
-    ]
-    if len(increases) > 1:
-        sentences.append(_describe_each_payload(increases))
-    return " ".join([*sentences, *_receive_window_remarks(comparison, series)])
+    costs, wanted = (
+        list(cost_findings(comparison, figure_metrics)),
+        list(_times_to_state(comparison, figure_metrics)),
+    )
+    setting = f"Throughout: {shared}." if (shared := writer.labels.shared_settings_label()) else ""
+    if not comparison.compared_cells:
+        remainder = "No cell has a baseline but itself, so there are times and no increases."
+        return Findings(writer.describe_times(wanted), remainder, costs, setting, None)
+    effects = find_effects(comparison, wanted)
+    by_series: dict[str, list[Effect]] = {}
+    for effect in effects:
+        by_series.setdefault(writer.series_name(effect.cell), []).append(effect)
+    largest = {name: effect for name, its in by_series.items() if (effect := largest_resolved(its))}
+    ranked = sorted(largest, key=lambda name: -abs(largest[name].percent.value))
+    stated = [name for rank, name in enumerate(ranked) if not (rank and largest[name].is_negligible)]
+    times = [Finding(name, writer.describe_series(by_series[name], rank)) for rank, name in enumerate(stated)]
+    unchanged = [n for n, its in by_series.items() if n not in stated and all(e.is_negligible for e in its)]
+    remainder = " ".join([*_describe_unchanged(unchanged), *writer.describe_unresolved(effects)])
+    return Findings(times, remainder, costs, setting, largest[ranked[0]].cell if ranked else None)
 
 
-def _describe_each_payload(increases: dict[Cell, Estimate]) -> str:
-    def size(percent: Estimate) -> str:
-        if percent.hi < 0:
-            return "negative"
-        if percent.lo >= _SMALL_INCREASE_PCT:
-            return f"over {_SMALL_INCREASE_PCT}%"
-        if percent.hi < _SMALL_INCREASE_PCT and not isnan(percent.value):
-            return f"under {_SMALL_INCREASE_PCT}%"
-        straddling = f"not known to be over or under {_SMALL_INCREASE_PCT}%"
-        return "not known" if isnan(percent.value) else straddling
-
-    groups: dict[str, list[Cell]] = {}
-    for cell, increase in increases.items():
-        groups.setdefault(size(increase), []).append(cell)
-    text = "; ".join(f"{words} at {_format_payloads(cells)}" for words, cells in groups.items())
-    return f"Of the payloads measured, the increase is {text}."
-
-
-def _receive_window_remarks(comparison: Comparison, series: list[Cell]) -> Iterator[str]:
-    labels = {cell: [caveat.label for caveat in comparison.summaries[cell].caveats] for cell in series}
-    if limited := [cell for cell in series if CLIENT_WINDOW_WARNING in labels[cell]]:
-        yield f"With {_format_payloads(limited)}, {CLIENT_WINDOW_WARNING}, so its initcwnd is not all used."
+def _times_to_state(
+    comparison: Comparison, figure_metrics: Sequence[Metric]
+) -> Iterator[tuple[Cell, Metric]]:
+    """Yields each cell with each percentile of a time that the findings go by."""
+    percentiles, cells = comparison.results.sweep.percentiles, comparison.compared_cells or comparison.cells
+    metrics = [Metric(QUANTITIES["handshake"]), Metric(QUANTITIES["ttlb"])]
+    metrics += (replace(metric, increase="") for metric in figure_metrics if metric.is_time)
+    # The handshake does not depend on the payload, so it is stated once: where most is known, at the least payload.
+    ordered = sorted(
+        cells, key=lambda c: (not isnan(comparison.median_increase_pct(c, "handshake").value), -c[PAYLOAD])
+    )
+    for_handshake = set({cell.with_value(PAYLOAD, 0): cell for cell in ordered}.values())
+    for cell in cells:
+        own = percentiles or ((50, 90) if has_loss_or_jitter(cell) else (50,))
+        for metric in dict.fromkeys(each for time in metrics for each in time.at_percentiles(own)):
+            if cell in for_handshake if STAGE_BY_TIME[metric.quantity.name] == "handshake" else cell[PAYLOAD]:
+                yield cell, metric
 
 
-def _describe_increase(comparison: Comparison, cell: Cell, stage: str) -> str:
-    ms, percent = comparison.increases(cell, stage)
-    size = f"{percent.value:+,.1f}%, {_format_interval(percent, '+,.1f')}"
-    match kind := _classify(percent):
-        case _IncreaseKind.UNKNOWN:
-            return f"has no known increase: {comparison.why_median_is_unknown(cell, stage)}"
-        case _IncreaseKind.LONGER | _IncreaseKind.SHORTER:
-            return f"is {abs(ms.value):,.1f} ms {kind} ({size})"
-        case _IncreaseKind.SAME:
-            return f"is {kind} ({size})"
-        case _IncreaseKind.TOO_FEW_SAMPLES:
-            return f"has too few samples to tell whether it differs ({percent.value:+,.1f}% so far)"
-        case _IncreaseKind.UNRESOLVED:
+def _describe_unchanged(names: Sequence[str]) -> Iterator[str]:
+    if names:
+        yield f"The times are the same to within {NO_CHANGE_PCT}% for {_list_some(names)}."
+
+
+def _list_some(names: Sequence[str]) -> str:
+    others = len(names) - _MAX_SERIES_NAMED
+    return "; ".join(names[:_MAX_SERIES_NAMED]) + f"; and {others:,} more" * (others > 0)
+
+
+class _SeriesWriter:
+    """A `_SeriesWriter` names the series of a comparison, and words what is known about each."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison, self._sweep = comparison, comparison.results.sweep
+        cells = comparison.compared_cells or comparison.cells
+        self._axis = next(iter(swept_axes(cells)), PAYLOAD)
+        self.labels = CellLabels(self._sweep, cells, [self._axis.key, PAYLOAD.key])
+        self._setting_keys = [key for key in self.labels.unplaced_keys() if key != "profile"]
+        self._varies_along_axis = len({cell[self._axis] for cell in cells}) > 1
+
+    def series_name(self, cell: Cell) -> str:
+        return self.labels.combined_label(["profile", *self._setting_keys], cell)
+
+    def describe_series(self, effects: Sequence[Effect], rank: int) -> str:
+        """Describes the largest effect of a series with its cause and its remedy, and then the other times."""
+        leading = largest_resolved(effects)
+        assert leading
+        sentences = [self._describe_effect(leading, names_baseline=not rank)]
+        if rank < _MAX_EXPLAINED:
+            sentences += self._describe_cause(leading)
+        for quantity in dict.fromkeys(effect.metric.quantity for effect in effects):
+            of_time = [effect for effect in effects if effect.metric.quantity is quantity]
+            for percentile in sorted({effect.metric.percentile or 50 for effect in of_time}):
+                same = [effect for effect in of_time if effect.metric.percentile == percentile]
+                is_lowest = same[0].metric.percentile == min(e.metric.percentile or 50 for e in of_time)
+                effect = largest_resolved(same)
+                # A higher percentile is stated only if the user asked for it, or if it shows more.
+                is_wanted = is_lowest or self._sweep.percentiles or effect is largest_resolved(of_time)
+                if all(each.is_negligible for each in same) and leading not in same and is_lowest:
+                    sentences.append(
+                        f"The {time_phrase(same[0].metric)} is the same to within {NO_CHANGE_PCT}%."
+                    )
+                elif effect and effect is not leading and is_wanted and not effect.is_negligible:
+                    sentences.append(self._describe_effect(effect))
+                if is_lowest and quantity.name == "ttlb" and not all(each.is_negligible for each in same):
+                    sentences += self._describe_each_payload(same)
+        return " ".join(sentences)
+
+    def describe_unresolved(self, effects: Sequence[Effect]) -> Iterator[str]:
+        """Yields one sentence on all that is not resolved or not known, with what would resolve the largest."""
+        unresolved, unknown = (
+            [e for e in effects if e.resolution is r] for r in (Resolution.UNRESOLVED, Resolution.UNKNOWN)
+        )
+        clauses: list[str] = []
+        if unresolved:
+            largest = max(unresolved, key=lambda effect: abs(effect.percent.value))
+            clauses.append(
+                f"{len(unresolved):,} {'is' if len(unresolved) == 1 else 'are'} not resolved, the largest being "
+                f"{largest.percent.value:+,.1f}% in the {time_phrase(largest.metric)} for "
+                f"{self.series_name(largest.cell)}{self._place(largest.cell, largest.metric, ' ')} ({self._what_would_resolve(largest)})"
+            )
+        if unknown:
+            reasons = dict.fromkeys(
+                self._comparison.why_unknown(effect.cell, effect.metric) for effect in unknown
+            )
+            clauses.append(
+                f"{len(unknown):,} {'is' if len(unknown) == 1 else 'are'} not known ({'; '.join(reasons)})"
+            )
+        if clauses:
+            yield f"Of {count_phrase(len(effects), 'comparison')}, {', and '.join(clauses)}."
+
+    def describe_times(self, wanted: Sequence[tuple[Cell, Metric]]) -> list[Finding]:
+        """Gives each series' times at its first and its last cell, for results that have no increases."""
+        by_series: dict[str, dict[Metric, list[Cell]]] = {}
+        for cell, metric in wanted:
+            by_series.setdefault(self.series_name(cell), {}).setdefault(metric, []).append(cell)
+
+        def describe_time(cell: Cell, metric: Metric) -> str:
+            if isnan((time := self._comparison.estimate(cell, metric)).value):
+                return f"not known{self._place(cell, metric, ' ')} ({self._comparison.why_unknown(cell, metric)})"
+            return f"{format_ms(time.value)} ms ({interval_phrase(time, ',.1f')}){self._place(cell, metric, ' ')}"
+
+        def describe(metric: Metric, cells: list[Cell]) -> str:
+            ends = dict.fromkeys((cells[0], cells[-1]))
             return (
-                f"has a difference that is not resolved ({size}): {_suggest_remedy(comparison, cell, stage)}"
+                f"The {time_phrase(metric)} is {', and '.join(describe_time(cell, metric) for cell in ends)}."
             )
 
+        return [
+            Finding(name, " ".join(describe(*time) for time in times.items()))
+            for name, times in by_series.items()
+        ]
 
-def _suggest_remedy(comparison: Comparison, cell: Cell, stage: str) -> str:
-    """Says what would resolve an increase whose interval includes 0: more samples, or a quieter host.
+    def _place(self, cell: Cell, metric: Metric, prefix: str = "") -> str:
+        """Says where in its series a cell lies, as in "at 3% loss with 50 KiB". The text may be empty."""
+        has_payload = STAGE_BY_TIME[metric.quantity.name] != "handshake"
+        parts = [f"at {axis_label(self._sweep, self._axis, cell[self._axis])}"] * (
+            self._axis is not PAYLOAD and self._varies_along_axis
+        )
+        parts += [f"with {typeset_value(self._sweep, PAYLOAD, cell[PAYLOAD])}"] * has_payload
+        return prefix + " ".join(parts) if parts else ""
 
-    An increase is resolved once its interval excludes 0, or is narrow enough to show that nothing has
-    changed.
-    """
-    both = [comparison.summaries[side] for side in (cell, comparison.baselines[cell])]
-    percent, n = comparison.median_increase_pct(cell, stage), min(summary.n for summary in both)
-    distortion_ms = max(float(np.median(summary.samples.times_and_distortions(stage)[1])) for summary in both)
-    distortion_pct = 100 * distortion_ms / comparison.time_ms(cell, stage).value
-    limits = [0, copysign(_NO_CHANGE_PCT, percent.value)] if abs(percent.value) < _NO_CHANGE_PCT else [0]
-    counts = (samples_needed_for_verdict(n, percent, limit, distortion_pct) for limit in limits)
-    needed = min(filter(None, counts), default=None)
-    return f"about {needed:,} samples a cell would do it" if needed else "that takes a quieter host"
+    def _describe_effect(self, effect: Effect, *, names_baseline: bool = False) -> str:
+        place, baseline = self._place(effect.cell, effect.metric), self._comparison.baselines[effect.cell]
+        new_ms = self._comparison.estimate(effect.cell, effect.metric).value
+        than = f" than with {baseline_label(self._sweep, {effect.cell: baseline})}" * names_baseline
+        return (
+            f"{place[:1].upper() + place[1:] + ', the' if place else 'The'} {time_phrase(effect.metric)} takes "
+            f"{format_ms(new_ms)} ms, which is {format_ms(abs(effect.absolute.value))} ms "
+            f"{'longer' if effect.absolute.value > 0 else 'shorter'}{than} "
+            f"({effect.percent.value:+,.1f}%, {interval_phrase(effect.percent, '+,.1f')})."
+        )
+
+    def _describe_cause(self, effect: Effect) -> Iterator[str]:
+        cell, time, is_longer = effect.cell, effect.metric.quantity.name, effect.absolute.value > 0
+        stage = "handshake" if STAGE_BY_TIME[time] == "handshake" else "ttlb"
+        explanation, causes = explain_cell(self._comparison, cell), dict[DelayCause, float]()
+        if not isinstance(explanation, str) and len(explanation.sides) > 1:
+            causes = explanation.resolved_causes(stage, is_longer=is_longer)
+            # The traces of a steady link are of its usual connections, and say nothing of a rare slow one.
+            usual_ms = abs(sum(causes.values()))
+            causes = causes if has_loss_or_jitter(cell) or usual_ms >= abs(effect.absolute.value) / 2 else {}
+        main = next(iter(causes), None)
+        if main and not isinstance(explanation, str):
+            subject = (
+                "The mean of the traced connections has" if has_loss_or_jitter(cell) else "Its packets show"
+            )
+            yield f"{subject} {list_largest_causes(causes, '+,.1f')}."
+            yield from explanation.describe_waits(stage)
+            if is_longer and causes[main] >= effect.absolute.value / 3:
+                yield from describe_remedy(self._comparison, explanation, time, main, causes[main])
+        is_from_loss = main in (None, DelayCause.RECOVERY, DelayCause.TIMEOUTS)
+        if is_longer and (is_from_loss or (main and causes[main] < effect.absolute.value / 3)):
+            yield from describe_loss_exposure(self._comparison, cell)
+
+    def _describe_each_payload(self, effects: Sequence[Effect]) -> Iterator[str]:
+        """Yields a sentence on where the increase is large, since it rises and falls with the payload."""
+        if self._axis is not PAYLOAD or len(effects) < 2:
+            return
+        groups: dict[str, list[str]] = {}
+        for effect in sorted(effects, key=lambda effect: effect.cell[PAYLOAD]):
+            groups.setdefault(_size_class(effect.percent), []).append(
+                typeset_value(self._sweep, PAYLOAD, effect.cell[PAYLOAD])
+            )
+        is_short = len(effects) <= _MAX_PAYLOADS_LISTED
+        text = "; ".join(
+            f"{size} at {join_as_prose(at) if is_short else len(at)}" for size, at in groups.items()
+        )
+        yield f"Of the {'' if is_short else f'{len(effects)} '}payloads measured, the increase is {text}."
+
+    def _what_would_resolve(self, effect: Effect) -> str:
+        """Says what would make an interval exclude 0, or show that nothing changed: samples, or a quieter host."""
+        comparison, time, percent = self._comparison, effect.metric.quantity.name, effect.deciding_percent
+        both = [comparison.summaries[side] for side in (effect.cell, comparison.baselines[effect.cell])]
+        distortion_ms = max(
+            float(np.median(summary.samples.times_and_distortions(time)[1])) for summary in both
+        )
+        distortion_pct = 100 * distortion_ms / comparison.estimate(effect.cell, effect.metric).value
+        limits = [0, copysign(NO_CHANGE_PCT, percent.value)] if abs(percent.value) < NO_CHANGE_PCT else [0]
+        counts = (
+            samples_needed_for_verdict(min(s.n for s in both), percent, limit, distortion_pct)
+            for limit in limits
+        )
+        needed = min(filter(None, counts), default=None)
+        return f"about {needed:,} samples a cell would settle it" if needed else "that takes a quieter host"
 
 
-def _describe_times(comparison: Comparison, series: list[Cell]) -> str:
-    """Describes the median times of one series, for results in which no cell has a baseline."""
-
-    def describe(cell: Cell, stage: str) -> str:
-        if isnan((median := comparison.time_ms(cell, stage)).value):
-            return f"is not known: {comparison.why_median_is_unknown(cell, stage)}"
-        return f"is {median.value:,.1f} ms ({_format_interval(median, ',.1f')})"
-
-    sentences = [f"The median handshake {describe(series[0], 'handshake')}."]
-    if series[-1][PAYLOAD]:
-        ttlb = describe(series[-1], "ttlb")
-        sentences.append(f"With {_format_payloads(series[-1:])}, the median TTLB {ttlb}.")
-    return " ".join([*sentences, *_receive_window_remarks(comparison, series)])
-
-
-def _format_interval(estimate: Estimate, spec: str) -> str:
-    if not estimate.is_bounded:
-        return "too few samples for an interval"
-    return f"interval {estimate.lo:{spec}} to {estimate.hi:{spec}}"
-
-
-def _format_payloads(cells: Sequence[Cell]) -> str:
-    return join_as_prose(typeset_value(PAYLOAD, cell[PAYLOAD]) for cell in cells)
+def _size_class(percent: Estimate) -> str:
+    if isnan(percent.value):
+        return "not known"
+    if percent.hi < 0:
+        return "negative"
+    if percent.lo >= _SMALL_INCREASE_PCT:
+        return f"over {_SMALL_INCREASE_PCT}%"
+    if percent.hi < _SMALL_INCREASE_PCT:
+        return f"under {_SMALL_INCREASE_PCT}%"
+    return f"not known to be over or under {_SMALL_INCREASE_PCT}%"

@@ -15,14 +15,15 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
 from ...experiments.cells.cell import Cell
-from ...experiments.cells.chain_info import ChainInfo, padded_chain_keys
+from ...experiments.cells.chain_info import padded_chain_keys
+from ...experiments.statistics.precision import DEFAULT_PERCENTILES
+from ...experiments.storage.results import Results
 from ...experiments.sweep_loader import load_figures
 from ...experiments.trials.programs import flags_for_missing_commands_and_paths
 from ...experiments.trials.timeouts import timeout_ns
 from ...experiments.values import axes
-from ..causes.explanation import explain_largest_increase
+from ..causes.explanation import explain_cell, explain_largest_increase
 from ..causes.packet_diagram import draw_packet_diagram, packet_frame
-from ..figures.drawing import draw_chart
 from ..figures.figure_files import staged_files
 from ..figures.report_charts import report_charts
 from ..predictions.agreement import (
@@ -31,7 +32,7 @@ from ..predictions.agreement import (
     compare_with_model,
     draw_agreement_figure,
 )
-from ..summaries.cell_names import axis_label, profile_name
+from ..summaries.cell_names import axis_label, join_as_prose, profile_name
 from ..summaries.comparison import CellFilter, Comparison, read_comparison
 from ..summaries.summary_table import summary_table
 from ..summaries.text_table import Column, TextTable
@@ -52,9 +53,14 @@ def write_report(
     comparison = read_comparison(folder, where, baseline)
     results, summaries, page = comparison.results, comparison.summaries, Path(folder, "report.html")
     charts, omissions = report_charts(comparison, requested, has_baseline=bool(baseline))
-    explained, checks = explain_largest_increase(comparison), compare_with_model(comparison)
+    findings, checks = (
+        state_findings(comparison, requested or results.sweep.figures),
+        compare_with_model(comparison),
+    )
+    leading = findings.leading_cell
+    explained = explain_cell(comparison, leading) if leading else explain_largest_increase(comparison)
     table = _with_predictions(summary_table(comparison), comparison.cells, checks)
-    profiles = (_profile_row(c, results.chain_info[c], summaries[c].cipher_suites) for c in summaries)
+    profiles = (_profile_row(results, c, summaries[c].cipher_suites) for c in summaries)
     timeouts_ns = sorted({timeout_ns(results.sweep, cell) for cell in comparison.cells})
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     template = files("pqttlb.analysis.reporting").joinpath("report.html.jinja").read_text("utf-8")
@@ -70,9 +76,9 @@ def write_report(
             results=results,
             profiles=list(dict.fromkeys(profiles)),
             summaries=[summaries[cell] for cell in comparison.cells],
-            findings=state_findings(comparison),
+            findings=findings,
             table=table,
-            figures=[(c.caption, embed(c.name, partial(draw_chart, c), c.csv_frame)) for c in charts],
+            figures=[(c.caption, (c.name, base64.b64encode(staged.write_chart(c)).decode())) for c in charts],
             explanation=explained,
             packet_diagram=not isinstance(explained, str)
             and embed("packets", partial(draw_packet_diagram, explained), packet_frame(explained)),
@@ -81,6 +87,9 @@ def write_report(
             omissions=omissions,
             timeouts=list(map(axes.TIMEOUT.format, timeouts_ns)),
             flags=flags_for_missing_commands_and_paths(results.sweep),
+            precision_percentiles=join_as_prose(
+                f"p{p}" for p in results.sweep.percentiles or DEFAULT_PERCENTILES
+            ),
             queue_sentence=_queue_sentence(comparison),
             sweep_text=tomli_w.dumps(results.manifest.sweep),
         )
@@ -97,11 +106,12 @@ def _queue_sentence(comparison: Comparison) -> str:
     return f"The link's queue held {default:,} packets{'' if has_dropped else ', and dropped nothing'}."
 
 
-def _profile_row(cell: Cell, chain_info: ChainInfo, suites: list[str]) -> tuple[str, str, str, int, str]:
+def _profile_row(results: Results, cell: Cell, suites: list[str]) -> tuple[str, str, str, int, str]:
     """Returns a row of the table of profiles: name, group, key algorithms, chain size and remarks."""
+    chain_info = results.chain_info[cell]
     others = (a for a in axes.PROFILE_AXES if a not in (axes.GROUP, axes.SIGNATURE, axes.ISSUERS, axes.CHAIN))
     remarks = [
-        axis_label(a, v)
+        axis_label(results.sweep, a, v)
         for a in others
         if (v := chain_info.resolved_axis_value(cell, a)) != axes.AXIS_DEFAULTS[a]
     ]
@@ -114,10 +124,14 @@ def _profile_row(cell: Cell, chain_info: ChainInfo, suites: list[str]) -> tuple[
 def _with_predictions(
     table: TextTable, cells: Sequence[Cell], checks: Sequence[PredictedVsMeasured]
 ) -> TextTable:
-    """Inserts a column with the model's TTLB after the measured median, if the model covers any cell."""
+    """Inserts a column with the model's TTLB after the measured one, if the model covers any cell."""
     if not (predicted := {check.cell: check.predicted_ms for check in checks if check.stage == "ttlb"}):
         return table
     texts = [f"{predicted[cell]:,.1f}" if cell in predicted else "" for cell in cells]
-    inserted = Column("TTLB predicted", texts, sort_values=[predicted.get(cell, nan) for cell in cells])
-    index = [column.heading for column in table.columns].index("TTLB p50") + 1
+    inserted = Column("predicted", texts, sort_values=[predicted.get(cell, nan) for cell in cells])
+    # The column goes after the first percentile of the TTLB, or of the handshake if there is no payload.
+    headings = [column.heading for column in table.columns]
+    index = 1 + next(
+        at for start in ("TTLB p", "handshake p") for at, h in enumerate(headings) if h.startswith(start)
+    )
     return replace(table, columns=[*table.columns[:index], inserted, *table.columns[index:]])

@@ -6,9 +6,9 @@ from itertools import chain
 from typing import Any, cast
 
 from ..errors import InputError, did_you_mean
-from ..values.axes import AXIS_BY_KEY, REFERENCE_AXES, Axis
+from ..values.axes import AXIS_BY_KEY, COMMAND_AND_PATH_AXES, Axis
 from ..values.flags import absolute_path, split_commas
-from ..values.table import UnparsedValue, Table, match_known_name, normalise_key
+from ..values.table import Table, UnparsedValue, match_known_name, normalise_key
 from .cell import Cell
 from .chain_info import CHAIN_INFO_AXES, ChainInfo
 from .variants import variant_with_public_names
@@ -84,7 +84,7 @@ def parse_where(table: Table, key: str) -> Conditions:
 
 def _canonical_values(key: str, entry: UnparsedValue) -> list[str]:
     if axis := AXIS_BY_KEY.get(key):
-        items = entry.items() if axis in REFERENCE_AXES else entry.comma_separated_texts()
+        items = entry.items() if axis in COMMAND_AND_PATH_AXES else entry.comma_separated_texts()
         items = entry.expand_ranges(axis.value_type, items)
         return [axis.format(entry.parse(axis.value_type, item)) for item in items]
     return [variant_with_public_names(str(item)) if key == "variant" else str(item) for item in entry.items()]
@@ -121,7 +121,9 @@ def _cells_by_axis_value(
         needs_absolute_path = axis.is_path and value and value.text and value not in values
         return axis.parse(absolute_path(value.text)) if needs_absolute_path else value
 
-    items = _split_values_at_commas(entry, lambda text: axis in REFERENCE_AXES and parse(text) in values)
+    items = _split_values_at_commas(
+        entry, lambda text: axis in COMMAND_AND_PATH_AXES and parse(text) in values
+    )
     for item in entry.expand_ranges(axis.value_type, items):
         value = parse(item)
         found = [

@@ -59,7 +59,7 @@ class WorkerProxy:
             self._version = self._task_result()
             if self._version != version("pqttlb"):
                 raise WorkerUnusableError(f"it has pqttlb {self._version}: install {version('pqttlb')} there")
-            self._submit(worker_tasks.start_worker_thread, worker_tasks.WorkerConfig.of(self._run))
+            self._submit(worker_tasks.start_worker_thread, worker_tasks.WorkerConfig.from_run(self._run))
         elif self._key is None:
             self._key = self._task_result()
             self._submit(worker_tasks.exchange_rounds_for_samples, self._key, [], runs_on_machine)

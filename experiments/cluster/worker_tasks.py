@@ -121,7 +121,7 @@ _THREADS: dict[str, _WorkerThread] = {}
 
 
 def start_worker_thread(worker_config: WorkerConfig) -> str:
-    """Starts the background thread, and returns the key by which `poll` and `stop` find it."""
+    """Starts the background thread, and returns the key by which later tasks find it."""
     thread = _THREADS[key := uuid.uuid4().hex] = _WorkerThread()
     threading.Thread(target=thread.run, args=(key, worker_config), daemon=True).start()
     return key

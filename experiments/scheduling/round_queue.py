@@ -13,7 +13,7 @@ from math import inf
 
 from ...testbed.measurement import Measurement
 from ..cells.cell import Cell
-from ..statistics.precision import next_precision_checkpoint, can_still_reach_precision
+from ..statistics.precision import can_still_reach_precision, next_precision_checkpoint
 from ..storage.pending import PendingSamples
 from ..sweeps.sweep import Sweep
 from ..trials.cost_estimates import estimated_cpu_s, estimated_duration_s
@@ -51,12 +51,12 @@ class _LinkRounds:
         self.cpu_s = sum(estimated_cpu_s(cell) for cell, pending in by_cell.items() if pending.rounds)
         self.longest_s = max(estimated_duration_s(sweep, cell) for cell in by_cell)
         if not sweep.precision:
-            self._allow_rounds_up_to(self.total_rounds)
+            self._release_rounds_up_to(self.total_rounds)
         elif started := max(
             self._first_new_round, *(len(pending.skipped_sample_numbers) for pending in by_cell.values())
         ):
-            self._allow_rounds_up_to(next_precision_checkpoint(started - 1))
-        self._allow_more_rounds_if_imprecise(self.cells)
+            self._release_rounds_up_to(next_precision_checkpoint(started - 1))
+        self._release_more_rounds_if_imprecise(self.cells)
 
     @property
     def has_round_ready(self) -> bool:
@@ -93,23 +93,23 @@ class _LinkRounds:
         self.longest_s = max(self.longest_s, (ttlb_ns or timeout_ns(self._sweep, cell)) / 1e9)
         if self._sweep.precision:
             self._times[cell].append(ttlb_ns / 1e6 if ttlb_ns else inf)
-            self._allow_more_rounds_if_imprecise([cell])
+            self._release_more_rounds_if_imprecise([cell])
 
-    def _allow_rounds_up_to(self, rounds: int) -> None:
+    def _release_rounds_up_to(self, rounds: int) -> None:
         for cell, pending in self._pending.items():
             self._outstanding[cell] += pending.count_before_round(rounds) - pending.count_before_round(
                 self._released
             )
         self._released = min(rounds, self.total_rounds)
 
-    def _allow_more_rounds_if_imprecise(self, cells: list[Cell]) -> None:
+    def _release_more_rounds_if_imprecise(self, cells: list[Cell]) -> None:
         """Releases rounds up to the next checkpoint for as long as some cell is certain to miss the
         precision.
 
         A link stops early simply because no further rounds are released.
         """
         while self._released < self.total_rounds and any(map(self._is_sure_to_miss_precision, cells)):
-            self._allow_rounds_up_to(next_precision_checkpoint(self._released))
+            self._release_rounds_up_to(next_precision_checkpoint(self._released))
             cells = self.cells
 
     def _is_sure_to_miss_precision(self, cell: Cell) -> bool:

@@ -9,7 +9,7 @@ from ...testbed.binaries import installed_binaries
 from ...testbed.hosts.cpus import usable_cpus
 from ...testbed.lanes import jitter
 from ...testbed.messages import TestbedConfig
-from ...testbed.peers.builds import why_endpoint_is_unusable
+from ...testbed.peers.endpoint_protocol_check import why_endpoint_is_unusable
 from ..cells.cell import Cell
 from ..errors import InputError
 from ..sweeps.sweep import Sweep
@@ -87,8 +87,8 @@ def _check_jitter_keeps_mean_rtt(sweep: Sweep, cell: Cell) -> None:
             RTT.format, (cell[JITTER], rtt_ns, jitter.max_jitter_ns(rtt_ns, distribution))
         )
         raise InputError(
-            f"{sweep.where_value_was_set(cell, JITTER)}: {asked} of {distribution} jitter would raise the mean of a "
-            f"{rtt} RTT, since no delay can be negative: use at most {largest}, or a longer RTT"
+            f"{sweep.where_value_was_set(cell, JITTER)}: {asked} of {distribution} jitter would raise the "
+            f"mean of a {rtt} RTT, since no delay can be negative: use at most {largest}, or a longer RTT"
         )
 
 
@@ -96,8 +96,9 @@ def _check_transfer_fits_timeout(sweep: Sweep, cell: Cell) -> None:
     wire_s = serialisation_s(cell, 0, cell[PAYLOAD])
     if sweep.timeout_ns is None and wire_s * 1e9 > MAX_TIMEOUT_NS:
         raise InputError(
-            f"{sweep.where_value_was_set(cell, PAYLOAD)}: {PAYLOAD.format(cell[PAYLOAD])} takes {wire_s / 3600:,.1f} "
-            f"hours on {cell.link}, and a connection may take one: use a smaller payload or a faster link"
+            f"{sweep.where_value_was_set(cell, PAYLOAD)}: {PAYLOAD.format(cell[PAYLOAD])} takes "
+            f"{wire_s / 3600:,.1f} hours on {cell.link}, and a connection may take one: "
+            "use a smaller payload or a faster link"
         )
 
 

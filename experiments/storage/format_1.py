@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from ..cells.cell_ids import cell_id
 from ..cells.variants import format_variant, parse_variant, variant_with_public_names
-from ..values.axes import REFERENCE_AXES
+from ..values.axes import COMMAND_AND_PATH_AXES
 from .columns import IDENTITY_COLUMNS
 
 # Every stored sample has these columns. The list never grows, because a column that was added later may be

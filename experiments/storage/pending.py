@@ -23,13 +23,13 @@ class PendingSamples:
 
     rounds: int
     skipped_sample_numbers: Sequence[int] = ()
-    """The sample numbers that earlier batches left out. The first rounds of this batch fill them."""
+    """The sample numbers that earlier batches left out. The first rounds of this batch measure them."""
     first_new: int = 0
-    """The number of the first sample after the holes have been filled."""
+    """The number of the first sample after the skipped ones have been measured."""
     next_round: int = 0
     """The round after the last one whose sample is stored."""
     interrupted_rounds: frozenset[int] = frozenset()
-    """The rounds before `reached` whose samples are not stored, because they were in flight when the run
+    """The rounds before `next_round` whose samples are not stored, because they were in flight when the run
     ended.
     """
     times: Sequence[float] = field(default=(), compare=False)
@@ -42,17 +42,13 @@ class PendingSamples:
 
     def count_before_round(self, round_: int) -> int:
         """Returns the number of pending samples in the rounds before this one."""
-        return sum(gap < round_ for gap in self.interrupted_rounds) + max(
-            0, min(round_, self.rounds) - self.next_round
-        )
+        interrupted = sum(earlier < round_ for earlier in self.interrupted_rounds)
+        return interrupted + max(0, min(round_, self.rounds) - self.next_round)
 
     def sample_number_in_round(self, round_: int) -> int:
         """Returns the number of the sample that the cell takes in this round."""
-        return (
-            self.skipped_sample_numbers[round_]
-            if round_ < len(self.skipped_sample_numbers)
-            else self.first_new + round_ - len(self.skipped_sample_numbers)
-        )
+        skipped = self.skipped_sample_numbers
+        return skipped[round_] if round_ < len(skipped) else self.first_new + round_ - len(skipped)
 
 
 def find_pending_samples(sweep: Sweep, batch: int, stored: Results | None) -> Mapping[Cell, PendingSamples]:

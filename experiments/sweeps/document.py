@@ -27,9 +27,9 @@ from ..values.axes import (
     Axis,
     Setting,
 )
-from ..values.references import CommandOrPath
+from ..values.commands_and_paths import CommandOrPath
 from ..values.table import Table, ValuesByAxis, normalise_key
-from .budgets import read_budgets, budget_to_table
+from .budgets import budget_to_table, read_budgets
 from .figures import Figure, read_figures, write_figure
 from .sweep import Grid, ProfileOrLinkTable, Sweep, spell
 
@@ -164,7 +164,7 @@ def with_public_names_only(document: Mapping[str, object]) -> dict[str, object]:
 
     def to_public_name(axis: Axis[CommandOrPath | None], value: object) -> object:
         with suppress(InputError):
-            return CommandOrPath(reference.public) if (reference := axis.parse(value)) else value
+            return CommandOrPath(parsed.public) if (parsed := axis.parse(value)) else value
         # The value is invalid, and `read_sweep` will refuse it with a message that names its key.
         return value
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..values.quantities import DURATION, PERCENT, SIZE, ValueType, name_choice_type, quote_for_message
-from ..values.table import UnparsedValue, Table
+from ..values.table import Table, UnparsedValue
 
 KEYS = tuple(side + key for key in ("scale", "lim", "label") for side in "xy")
 _SCALES = name_choice_type({"linear": ("lin",), "log": ("logarithmic",), "symlog": ()})

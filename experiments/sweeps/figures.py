@@ -9,7 +9,7 @@ from ..errors import InputError, did_you_mean
 from ..values.axes import AXIS_BY_KEY
 from ..values.metrics import QUANTITIES, Metric, QuantityKind, parse_metric
 from ..values.quantities import PERCENTILE_LIST, ValueType, name_choice_type, quote_for_message
-from ..values.table import UnparsedValue, Table, normalise_key
+from ..values.table import Table, UnparsedValue, normalise_key
 from . import figure_axes
 from .figure_axes import FigureAxis, read_figure_axis, write_figure_axis
 
@@ -64,8 +64,8 @@ class Figure:
     baseline: Conditions = field(default_factory=dict[str, list[str]])
     title: str | None = None
     width: str | None = None
-    x_axis: FigureAxis = FigureAxis()
-    y_axis: FigureAxis = FigureAxis()
+    x_axis: FigureAxis = field(default_factory=FigureAxis)
+    y_axis: FigureAxis = field(default_factory=FigureAxis)
     intervals: bool = True
     values: bool = False
     """Whether each bar, point or tile has its value printed on it."""

@@ -9,8 +9,8 @@ from typing import cast
 from ..errors import InputError
 from ..values.axes import AXES, AXIS_BY_KEY, PAYLOAD, PROFILE_AXES, SETTINGS
 from ..values.flags import absolute_path, split_commas
-from ..values.quantities import quote_for_message
-from ..values.table import UnparsedValue, Table, match_known_name, normalise_key
+from ..values.quantities import quote_input
+from ..values.table import Table, UnparsedValue, match_known_name, normalise_key
 from .sweep import Sweep
 
 _FLAG_BY_KEY = {setting.key: setting.flag for setting in (*SETTINGS, *AXES)}
@@ -92,8 +92,8 @@ def _refuse_ambiguous_commas(key: str, text: str) -> None:
     """Refuses a comma that could be a decimal or thousands separator as well as a separator of two values."""
     if found := _COMMA_IN_NUMBER.search(text):
         raise InputError(
-            f"{_FLAG_BY_KEY[key]}: {quote_for_message(found[0])} has a comma in a number: write decimals with a point "
-            "and thousands with no separator, or give each of two values its unit"
+            f"{_FLAG_BY_KEY[key]}: {quote_input(found[0])} has a comma in a number: write decimals with "
+            "a point and thousands with no separator, or give each of two values its unit"
         )
     if found := (_ZERO_COMMA_IN_PAYLOAD if key == PAYLOAD.key else _ZERO_COMMA).search(text):
         one, two = f"0.{found[1]}", f"0{found[1].lstrip('0123456789')},{found[1]}"
@@ -102,7 +102,8 @@ def _refuse_ambiguous_commas(key: str, text: str) -> None:
     else:
         return
     raise InputError(
-        f"{_FLAG_BY_KEY[key]}: {quote_for_message(found[0])} is ambiguous: write {one} for one value, or {two} for two"
+        f"{_FLAG_BY_KEY[key]}: {quote_input(found[0])} is ambiguous: "
+        f"write {one} for one value, or {two} for two"
     )
 
 

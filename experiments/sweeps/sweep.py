@@ -22,7 +22,7 @@ from ..values.axes import (
     TOP_LEVEL_AXES,
     Axis,
 )
-from ..values.quantities import as_decimal
+from ..values.quantities import format_decimal
 from ..values.table import ValuesByAxis
 from .budgets import Budget
 from .figures import Figure
@@ -231,7 +231,7 @@ class Sweep:
 
 def spell(axis: Axis[Any], value: object, written: Mapping[Any, tuple[Decimal, str]]) -> str:
     """Formats a value with the number and the unit that `written` has for it, if it has any."""
-    return as_decimal(written[value][0]) + written[value][1] if value in written else axis.format(value)
+    return format_decimal(written[value][0]) + written[value][1] if value in written else axis.format(value)
 
 
 def _tables_named(tables: Iterable[ProfileOrLinkTable], names: Iterable[str]) -> list[ProfileOrLinkTable]:

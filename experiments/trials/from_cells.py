@@ -13,7 +13,7 @@ from ...testbed.trial import Link, TcpSettings, Trial, window_limit_bytes
 from ..cells.cell import Cell
 from ..sweeps.sweep import Sweep
 from ..values import axes
-from ..values.references import CommandOrPath
+from ..values.commands_and_paths import CommandOrPath
 from .cost_estimates import estimated_segments
 from .timeouts import timeout_ns
 

@@ -12,13 +12,13 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..sweeps.sweep import Sweep
-from ..values.axes import ENDPOINT, REFERENCE_AXES, SERVER_COMMAND, Axis
-from ..values.references import CommandOrPath, shell_words
+from ..values.axes import COMMAND_AND_PATH_AXES, ENDPOINT, SERVER_COMMAND, Axis
+from ..values.commands_and_paths import CommandOrPath, shell_words
 from .from_cells import resolve_sweep_path
 
 
 def flags_for_missing_commands_and_paths(
-    sweep: Sweep, axes: Iterable[Axis[CommandOrPath | None]] = REFERENCE_AXES
+    sweep: Sweep, axes: Iterable[Axis[CommandOrPath | None]] = COMMAND_AND_PATH_AXES
 ) -> list[str]:
     """Returns the flags that would supply the commands and paths that a sweep from stored results lacks."""
     flags: list[str] = []
@@ -37,7 +37,7 @@ def flags_for_missing_commands_and_paths(
 
 
 def check_commands_and_paths_given(
-    sweep: Sweep, axes: Iterable[Axis[CommandOrPath | None]] = REFERENCE_AXES
+    sweep: Sweep, axes: Iterable[Axis[CommandOrPath | None]] = COMMAND_AND_PATH_AXES
 ) -> None:
     if flags := flags_for_missing_commands_and_paths(sweep, axes):
         raise InputError(

@@ -18,15 +18,13 @@ from .quantities import (
     COUNT,
     DURATION,
     FRACTION,
-    KERNEL_NAME,
     PERCENTILE_LIST,
     RATE,
     SIZE,
     ValueType,
-    signature_list_type,
     name_choice_type,
+    signature_list_type,
 )
-from .references import COMMAND, FILE, PROGRAM_FILE, CommandOrPath
 
 T = TypeVar("T")
 
@@ -497,4 +495,9 @@ LINK_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is 
 PROFILE_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is AxisScope.PROFILE)
 TOP_LEVEL_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is not AxisScope.PROFILE)
 # The values of these axes are commands or paths, which results must not reveal.
-REFERENCE_AXES: tuple[Axis[CommandOrPath | None], ...] = (CHAIN_FILE, KEY_FILE, ENDPOINT, SERVER_COMMAND)
+COMMAND_AND_PATH_AXES: tuple[Axis[CommandOrPath | None], ...] = (
+    CHAIN_FILE,
+    KEY_FILE,
+    ENDPOINT,
+    SERVER_COMMAND,
+)

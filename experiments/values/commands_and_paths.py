@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import PurePath
 
 from ..errors import InputError
-from .quantities import ValueType, one_line, quote_for_message
+from .quantities import ValueType, one_line, quote_input
 
 _PROGRAM_NAME = re.compile(r"[\w.+-]{1,40}")
 _NAME_WITH_DIGEST = re.compile(_PROGRAM_NAME.pattern + "#[0-9a-f]{12}")
@@ -23,7 +23,7 @@ _NAME_WITH_DIGEST = re.compile(_PROGRAM_NAME.pattern + "#[0-9a-f]{12}")
 
 @dataclass(frozen=True)
 class CommandOrPath:
-    """A command or a path that a sweep names. Two references are equal if their public names are."""
+    """A command or a path that a sweep names. Two of them are equal if their public names are."""
 
     public: str
     text: str = field(default="", compare=False, repr=False)
@@ -88,9 +88,7 @@ def _command_or_path_type(
         # Python decodes a byte of a file name that is not UTF-8 to a surrogate, which is allowed here.
         plain = re.sub(f"[{allowed_controls}\udc80-\udcff]", "_", text) if isinstance(text, str) else ""
         if not isinstance(text, str) or not text.strip() or not plain.isprintable():
-            raise InputError(
-                f"{quote_for_message(given)} cannot be {what}: write it as printable text in quotes"
-            )
+            raise InputError(f"{quote_input(given)} cannot be {what}: write it as printable text in quotes")
         text = text.strip()
         return CommandOrPath(text) if _NAME_WITH_DIGEST.fullmatch(text) else CommandOrPath(public(text), text)
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from numbers import Real
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from ..errors import InputError
 
@@ -100,7 +100,7 @@ def _split_number_and_unit(given: object, example: str) -> tuple[Decimal, str]:
     raise InputError(f"cannot read {quote_for_message(given)}: write it like {example}")
 
 
-def as_decimal(number: Decimal) -> str:
+def format_decimal(number: Decimal) -> str:
     return f"{number.normalize():f}"
 
 
@@ -119,20 +119,20 @@ def _refuse_dot_as_thousands_separator(given: object, number: Decimal, unit: str
 def _parse_duration_ns(given: object) -> int:
     number, unit = _split_number_and_unit(given, '"35ms"')
     if not unit and number:
-        raise _ambiguous_value_error(given, f"{as_decimal(number)}ms", f"{as_decimal(number)}s")
+        raise _ambiguous_value_error(given, f"{format_decimal(number)}ms", f"{format_decimal(number)}s")
     if unit and unit.lower() not in _NS_PER_UNIT:
         raise InputError(f"{quote_for_message(given)} has no unit of time: use us, ms, s or min")
     return round(number * _NS_PER_UNIT.get(unit.lower(), 0))
 
 
 def _format_duration(ns: int) -> str:
-    return f"{ns // 10**9}s" if ns and ns % 10**9 == 0 else as_decimal(Decimal(ns) / 10**6) + "ms"
+    return f"{ns // 10**9}s" if ns and ns % 10**9 == 0 else format_decimal(Decimal(ns) / 10**6) + "ms"
 
 
 def _parse_rate_bps(given: object) -> int:
     number, unit = _split_number_and_unit(given, '"100Mbit"')
     if not unit and number:
-        raise _ambiguous_value_error(given, f"{as_decimal(number)}Mbit", f"{as_decimal(number)}bit")
+        raise _ambiguous_value_error(given, f"{format_decimal(number)}Mbit", f"{format_decimal(number)}bit")
     # In a rate, letter case matters: Mb is megabits, while MB and MBps are megabytes.
     if match := re.fullmatch(r"([kKMG])b(/s)?", unit):
         unit = match[1] + "bit"
@@ -146,7 +146,7 @@ def _parse_rate_bps(given: object) -> int:
 
 def _format_rate(bps: int) -> str:
     return next(
-        (as_decimal(Decimal(bps) / scale) + unit for unit, scale in _RATE_UNITS.items() if bps >= scale),
+        (format_decimal(Decimal(bps) / scale) + unit for unit, scale in _RATE_UNITS.items() if bps >= scale),
         f"{bps}bit",
     )
 
@@ -155,7 +155,7 @@ def _parse_size_bytes(given: object) -> int:
     number, unit = _split_number_and_unit(given, '"200KiB"')
     if unit.lower() in ("k", "m", "g"):
         raise _ambiguous_value_error(
-            given, f"{as_decimal(number)}{unit.upper()}iB", f"{as_decimal(number)}{unit}B"
+            given, f"{format_decimal(number)}{unit.upper()}iB", f"{format_decimal(number)}{unit}B"
         )
     # Kb, Mb and Gb usually mean bits, but people also write them for bytes.
     if unit in ("Kb", "Mb", "Gb"):
@@ -177,16 +177,16 @@ def _parse_size_bytes(given: object) -> int:
 def _format_size(size: int) -> str:
     for unit, scale in _SIZE_UNITS.items():
         if size >= scale and size % (512 if unit == "KiB" else scale) == 0:
-            return as_decimal(Decimal(size) / scale) + unit
+            return format_decimal(Decimal(size) / scale) + unit
     return f"{size}B"
 
 
 def _parse_fraction(given: object) -> float:
     number, unit = _split_number_and_unit(given, '"3%"')
     if not unit and 0 < number <= 1:
-        raise _ambiguous_value_error(given, f"{as_decimal(number)}%", f"{as_decimal(number * 100)}%")
+        raise _ambiguous_value_error(given, f"{format_decimal(number)}%", f"{format_decimal(number * 100)}%")
     if not unit and 1 < number <= 100:
-        raise InputError(f'{quote_for_message(given)} has no unit: write "{as_decimal(number)}%"')
+        raise InputError(f'{quote_for_message(given)} has no unit: write "{format_decimal(number)}%"')
     if unit not in ("", "%") or not 0 <= number <= 100:
         raise InputError(f"{quote_for_message(given)} is out of range: use 0% to 100%")
     return float(abs(number) / 100)
@@ -279,10 +279,10 @@ DURATION = ValueType(
 RATE = ValueType(_parse_rate_bps, _format_rate, _RATE_UNITS)
 SIZE = ValueType(_parse_size_bytes, _format_size, _SIZE_UNITS)
 FRACTION = ValueType(
-    _parse_fraction, lambda fraction: as_decimal(Decimal(repr(fraction)) * 100) + "%", {"%": 0.01}
+    _parse_fraction, lambda fraction: format_decimal(Decimal(repr(fraction)) * 100) + "%", {"%": 0.01}
 )
 COUNT = ValueType(_parse_count, str, {"": 1})
-BURST_LENGTH = ValueType(_parse_burst_length, lambda run: as_decimal(Decimal(repr(run))), {"": 1})
+BURST_LENGTH = ValueType(_parse_burst_length, lambda run: format_decimal(Decimal(repr(run))), {"": 1})
 KERNEL_NAME = ValueType(_parse_congestion_control_name, str)
 # Unlike FRACTION, a PERCENT may have any size and sign, and "10%" is parsed as 10.
 PERCENT = ValueType(_parse_percent, lambda percent: f"{percent:g}%")

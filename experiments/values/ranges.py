@@ -7,7 +7,7 @@ from itertools import count, islice, takewhile
 from typing import Any, cast
 
 from ..errors import InputError
-from .quantities import ValueType, as_decimal, quote_for_message
+from .quantities import ValueType, format_decimal, quote_for_message
 
 MAX_VALUES = 10_000
 
@@ -25,7 +25,10 @@ def expand_range(given: object, value_type: ValueType[Any]) -> list[object]:
     if not value_type.units:
         return [given]
     if isinstance(given, dict):
-        table = cast(dict[str, object], given)
+        if not {"from", "to"} <= (table := cast(dict[str, object], given)).keys():
+            raise InputError(
+                "write a range with from, to, and step or factor, as in { from = 10, to = 40, step = 10 }"
+            )
         given = " ".join(
             f"{key} {table[key]}" for key in sorted(table, key=lambda k: (k != "from", k != "to"))
         )
@@ -46,7 +49,7 @@ def expand_range(given: object, value_type: ValueType[Any]) -> list[object]:
     kept = list(islice(takewhile(lambda each: each <= last, numbers), MAX_VALUES + 1))
     if len(kept) > MAX_VALUES:
         raise InputError(f"{quote_for_message(given)} has over {MAX_VALUES:,} values: take a larger step")
-    return [as_decimal(each) + unit for each in kept]
+    return [format_decimal(each) + unit for each in kept]
 
 
 def _geometric_series(start: Decimal, factor_text: str, *, is_whole: bool) -> Iterator[Decimal]:

@@ -9,7 +9,9 @@ from made_up import results_of
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
-from pqttlb.analysis.figures.drawing import draw_chart, report_style
+from pqttlb.analysis.figures.drawing import draw_chart
+from pqttlb.analysis.figures.layout import magnification_of
+from pqttlb.analysis.figures.styles import report_style
 from pqttlb.analysis.figures.report_charts import report_charts
 from pqttlb.analysis.summaries.comparison import read_comparison
 from pqttlb.experiments.values.axes import BANDWIDTH, PAYLOAD, RTT
@@ -21,6 +23,26 @@ SWEEPS = {
         bandwidth = ["2Mbit", "50Mbit"]
         loss = ["0%", "3%"]
         payload = ["0KiB", "20KiB", "1MiB"]
+    """,
+    "a slide and a grid": """
+        rtt = ["2ms", "70ms"]
+        initcwnd = [10, 20]
+        [tls.today]
+        [tls.ml-kem]
+        [tls.ml-dsa-65]
+        [[figure]]
+        kind = "bar"
+        metric = ["ttlb_p90_ms", "server_cpu_ms"]
+        x = "rtt"
+        where = { initcwnd = 10 }
+        values = true
+        width = "slide"
+        [[figure]]
+        kind = "bar"
+        x = "profile"
+        row = "initcwnd"
+        column = "rtt"
+        values = true
     """,
     "long names": f"""
         [link.near]
@@ -67,10 +89,12 @@ def test_nothing_overlaps_and_nothing_is_cut_off(tmp_path, monkeypatch, name):
     assert charts
     assert omissions == []
     for chart in charts:
-        with report_style():
+        with report_style(magnification_of(chart)):
             figure = draw_chart(chart)
             texts = drawn_texts(figure, monkeypatch)
-        assert figure.get_figwidth() in (3.3, 7)
+        assert figure.get_figwidth() in (3.3, 7) or list(figure.get_size_inches()) == pytest.approx(
+            [40 / 3, 7.5]
+        )
         assert figure.get_figheight() < 9
         assert len(texts) > 4
         off = [text for text, box in texts if not all(figure.bbox.contains(*at) for at in box.corners())]

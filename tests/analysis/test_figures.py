@@ -111,8 +111,92 @@ def test_plot_draws_on_the_users_axes(folder):
     axes = Figure().subplots()
     plot(folder, "ttlb-increase", axes, where={"rtt": "400ms"})
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("Payload (KiB)", "TTLB increase (%)")
-    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["p50", "p75", "p90"]
     assert pytest.approx([12.5, 10]) in [list(line.get_ydata()) for line in axes.lines]
+
+
+@pytest.mark.parametrize("inches", [(6.4, 4.8), (3.3, 2.2), (2, 1.6)])
+def test_the_legend_covers_no_bar_on_axes_of_any_size(tmp_path, inches):
+    text = "\n".join(f"[tls.a-long-name-{number}]" for number in range(4))
+    axes = Figure(inches, layout="constrained").subplots()
+    plot(results_of(tmp_path, text, lambda cell: [10] * 9), {"kind": "bar", "x": "percentile"}, axes)
+    axes.figure.draw_without_rendering()
+    legend = axes.get_legend().get_window_extent()
+    assert len(axes.patches) == 12
+    assert legend.count_overlaps([bar.get_window_extent() for bar in axes.patches]) == 0
+    assert all(axes.figure.bbox.padded(1).contains(*corner) for corner in legend.corners())
+
+
+def test_any_metric_of_the_summary_can_be_plotted_with_the_summarys_values(folder):
+    where = {"rtt": "100ms", "payload": "100KiB"}
+    metrics = [
+        "ttlb_p75_ms",
+        "server_cpu_ms",
+        "handshake_bytes_down",
+        "retransmits",
+        "failures",
+        "chain_bytes",
+    ]
+    table = plotted_frame(folder, {"kind": "bar", "x": "profile", "metric": metrics}, panels=6, where=where)
+    assert table["value"].tolist() == summary(folder, where=where)[metrics].to_numpy(float).T.ravel().tolist()
+
+
+def test_metrics_with_different_units_cannot_share_an_axis(folder):
+    with pytest.raises(InputError, match="one axis cannot show counts and ms"):
+        plotted_frame(folder, {"kind": "bar", "x": "metric", "metric": ["ttlb_p50_ms", "failures"]})
+
+
+def test_scales_limits_labels_and_values_reach_the_axes(folder):
+    keys = {
+        "yscale": "log",
+        "ylim": (50, "1s"),
+        "xlim": [0, "0.25MiB"],
+        "xlabel": "$x",
+        "ylabel": "",
+        "values": True,
+    }
+    plot(
+        folder,
+        {"x": "payload", "metric": "ttlb_p50_ms", **keys},
+        axes := Figure().subplots(),
+        where={"rtt": "100ms"},
+    )
+    assert (axes.get_yscale(), axes.get_ylim(), axes.get_xlim()) == ("log", (50, 1000), (0, 256))
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("$x", "")
+    assert {"100", "150", "200", "250"} <= {text.get_text() for text in axes.texts}
+
+
+def test_a_logarithmic_axis_keeps_a_point_at_zero(folder):
+    plot(
+        folder,
+        {"x": "payload", "xscale": "log"},
+        axes := Figure().subplots(),
+        where={"rtt": "100ms", "profile": "base"},
+    )
+    assert axes.get_xlim()[0] < 0
+
+
+@pytest.mark.parametrize("intervals", [True, False])
+def test_intervals_can_be_left_out(tmp_path, intervals):
+    figure = {"kind": "bar", "x": "profile", "metric": "ttlb_p50_ms", "intervals": intervals}
+    plot(results_of(tmp_path, "[tls.a]", lambda cell: range(1, 41)), figure, axes := Figure().subplots())
+    # The interval of the median of 40 samples ends at the 27th.
+    assert any(27 in line.get_ydata() for line in axes.lines) == intervals
+
+
+@pytest.mark.parametrize(
+    ("payloads", "label", "ticks"),
+    [
+        ('["9kB", "64kB", "90kB"]', "Payload (kB)", ["9", "64", "90"]),
+        ('["500B", "1500B"]', "Payload (B)", ["500", "1,500"]),
+        ('"0 to 20MB step 1MB"', "Payload (MB)", ["0", "5", "10", "15", "20"]),
+    ],
+)
+def test_ticks_are_round_in_the_unit_that_the_user_wrote(tmp_path, payloads, label, ticks):
+    folder = results_of(tmp_path, f"payload = {payloads}\n[tls.a]", lambda cell: [10])
+    plot(folder, {"x": "payload"}, axes := Figure((3.3, 2)).subplots())
+    low, high = axes.get_xlim()
+    shown = [tick.get_text() for tick in axes.get_xticklabels() if low <= tick.get_position()[0] <= high]
+    assert (axes.get_xlabel(), shown) == (label, ticks)
 
 
 @pytest.mark.parametrize(
@@ -129,6 +213,13 @@ def test_plot_draws_on_the_users_axes(folder):
         ('x = "rtt"\nmetric = "speed"', "unknown metric"),
         ('x = "rtt"\npercentiles = [100]', "percentiles"),
         ('kind = "cdf"\nmetric = "ttlb_increase_pct"', "a CDF shows all of a time"),
+        ('kind = "bar"\nx = "rtt"\nxscale = "log"', "x holds names"),
+        ('x = "rtt"\nylim = [5]', "write two limits"),
+        ('x = "rtt"\nylim = ["1s", 5]', "the lower limit first"),
+        ('x = "rtt"\nxlim = [0, "5KiB"]', "no unit of time"),
+        ('x = "rtt"\nyscale = "log"\nylim = [0, 5]', "out of range for a log scale"),
+        ('x = "rtt"\nvalues = "perhaps"', "choose from true, false"),
+        ('x = "rtt"\nmetric = "failures"\npercentiles = 99', "server_cpu_p99_ms"),
         ('x = "rtt"\nwhere = { rtt = "36ms" }', "35ms"),
     ],
 )
@@ -144,9 +235,9 @@ def test_a_figure_as_people_type_it_is_the_same_figure(tmp_path):
     assert expected == parsed
 
 
-@pytest.mark.parametrize("name", ["paper", "ml-dsa"])
+@pytest.mark.parametrize("name", ["paper", "ml-dsa", "loss"])
 def test_a_printed_built_in_sweep_and_its_manifest_are_that_sweep(tmp_path, name):
-    assert re.search(rf"^{name} +The ", invoke("sweeps").stdout, re.MULTILINE)
+    assert re.search(rf"^{name} +[A-Z]", invoke("sweeps").stdout, re.MULTILINE)
     text = invoke("sweeps", name).stdout
     assert text == (ROOT / "configs" / f"{name}.toml").read_text()
     stored = load_sweep(results_of(tmp_path, text, lambda cell: []) / "manifest.json", {})

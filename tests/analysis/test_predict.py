@@ -197,7 +197,7 @@ def test_every_output_names_the_clients_receive_window_where_it_binds_and_only_t
     outputs = [
         predict(overrides=keys)["warnings"][0],
         summary(tmp_path)["warnings"][0],
-        state_findings(read_comparison(tmp_path)).by_series[0].text,
+        str(state_findings(read_comparison(tmp_path))),
         invoke("run", tmp_path / "manifest.json", "--dry-run").stdout,
     ]
     assert ["receive window" in text for text in outputs] == [binds] * 4

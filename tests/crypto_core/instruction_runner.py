@@ -7,7 +7,7 @@ executes the instruction, and writes the resulting state to standard output.
 import struct
 import subprocess
 
-from proofs.disassembly import MemoryOperand, CodeConstant
+from proofs.disassembly import CodeConstant, MemoryOperand
 
 X86_REGISTERS = ["rax", "rcx", "rdx", "rbx", "rbp", "rsi", "rdi", *(f"r{n}" for n in range(8, 16))]
 ARM_REGISTERS = [f"x{n}" for n in range(19)]

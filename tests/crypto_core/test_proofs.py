@@ -11,7 +11,7 @@ from pqttlb.testbed.binaries import installed_binaries
 from proofs import ladder_step
 from proofs.constant_time import find_variable_time_mnemonics
 from proofs.contracts import CONTRACTS
-from proofs.disassembly import MemoryOperand, Instruction, disassemble_routines
+from proofs.disassembly import Instruction, MemoryOperand, disassemble_routines
 from proofs.formulas import CURVE_LAWS, prove_assembly_ladder_step, prove_formula
 from proofs.prover import proof_obligations, prove_contract
 from proofs.symbolic import UnprovenError, constant

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pqttlb.experiments.statistics.estimates import increase, increase_percent, mean, percentile
-from pqttlb.experiments.statistics.precision import next_precision_checkpoint, can_still_reach_precision
+from pqttlb.experiments.statistics.precision import can_still_reach_precision, next_precision_checkpoint
 
 pytestmark = pytest.mark.slow
 

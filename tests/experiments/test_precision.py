@@ -9,7 +9,7 @@ from made_up import measurement, pretend_run, sweep_of
 
 from pqttlb.analysis import export, summary
 from pqttlb.experiments.scheduling.round_queue import RoundQueue
-from pqttlb.experiments.statistics.precision import next_precision_checkpoint, can_still_reach_precision
+from pqttlb.experiments.statistics.precision import can_still_reach_precision, next_precision_checkpoint
 from pqttlb.experiments.storage.pending import find_pending_samples
 from pqttlb.experiments.values.axes import LOSS
 

@@ -104,7 +104,9 @@ def test_an_interruption_just_after_a_part_is_written_doubles_nothing(tmp_path, 
 
     def run():
         with writer.open_results_writer(tmp_path / "out", sweep, sizes_of(sweep)) as writing:
-            writing.add(Job(sweep.cells[0], 0).to_completed_sample(measurement(10), writing.add_host(HOST)))
+            writing.add_sample(
+                Job(sweep.cells[0], 0).to_completed_sample(measurement(10), writing.add_host(HOST))
+            )
             monkeypatch.setattr(writer, "write_atomically", interrupted)
             writing.flush()
 

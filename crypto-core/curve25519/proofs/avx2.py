@@ -6,7 +6,7 @@ A vector is modelled as four 64-bit words, and each word can be split into two 3
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from .disassembly import MemoryOperand, CodeConstant, Location
+from .disassembly import CodeConstant, Location, MemoryOperand
 from .machine import InstructionModels, SymbolicCpu, look_up_or_fail_proof, require_modelled_form
 from .symbolic import Constraints, SymbolicInt, constant
 

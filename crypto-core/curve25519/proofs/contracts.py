@@ -6,7 +6,7 @@ from typing import Any
 
 from . import arm64, avx2, x86_64
 from .bounds import MAX_CARRIED_LIMBS, MAX_OPERAND_GROWTH, MAX_PRODUCT, MAX_PRODUCT_LIMBS, MAX_U256
-from .disassembly import MemoryOperand, Instruction, Location
+from .disassembly import Instruction, Location, MemoryOperand
 from .layouts import Avx2Layout, WordLayout, words_in_memory, words_in_registers
 from .machine import InstructionModels
 
@@ -21,8 +21,9 @@ CURVE_A24 = 121665
 
 @dataclass(frozen=True)
 class RoutineContract:
-    """A `RoutineContract` is what an assembly routine promises: given inputs within their bounds, each result equals
-    its formula modulo the field's prime and is within its bounds, and only the listed locations change."""
+    """A `RoutineContract` is what an assembly routine promises: given inputs within their bounds, each result
+    equals its formula modulo the field's prime and is within its bounds, and only the listed locations
+    change."""
 
     instruction_models: InstructionModels
     inputs: Mapping[str, Layout]

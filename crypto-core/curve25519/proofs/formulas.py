@@ -31,7 +31,7 @@ _COMPLETED_POINT_INPUTS = ("e", "f", "g", "h")
 
 @dataclass(frozen=True)
 class FormulaSpec:
-    """A `FormulaSpec` states what one of the crate's point formulas must compute, and how large that may be."""
+    """A `FormulaSpec` states what a point formula of the crate must compute, and how large that may be."""
 
     inputs: Mapping[str, Polynomial]
     results: Sequence[Polynomial]

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .bounds import MAX_PRODUCT, MAX_U256
-from .contracts import CURVE_A24, X86_CLOBBERED, RoutineContract, Layout, ProofObligation, ResultFormula
-from .disassembly import MemoryOperand, Instruction
+from .contracts import CURVE_A24, X86_CLOBBERED, Layout, ProofObligation, ResultFormula, RoutineContract
+from .disassembly import Instruction, MemoryOperand
 from .layouts import WordLayout, words_in_memory, words_in_registers
 from .x86_64 import INSTRUCTION_MODELS
 

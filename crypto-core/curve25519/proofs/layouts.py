@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from .bounds import LIMB_BITS
-from .disassembly import MemoryOperand, Location
+from .disassembly import Location, MemoryOperand
 from .machine import SymbolicCpu
 from .symbolic import Constraints, SymbolicInt, constant
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from .disassembly import MemoryOperand, Instruction, Location
+from .disassembly import Instruction, Location, MemoryOperand
 from .symbolic import Constraints, SymbolicInt, UnprovenError
 
 Value = TypeVar("Value")
@@ -20,7 +20,7 @@ def look_up_or_fail_proof(state: Mapping[Any, Value], key: Location) -> Value:
 
 
 class SymbolicCpu:
-    """A `SymbolicCpu` is a CPU's state during a proof. Reading anything that was never set fails the proof."""
+    """A `SymbolicCpu` is a CPU's state during a proof. Reading anything never set fails the proof."""
 
     def __init__(self, constraints: Constraints, pointer_registers: set[str]) -> None:
         self.constraints = constraints

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from . import ladder_step
 from .bounds import FIELD_PRIME
-from .contracts import CONTRACTS, RoutineContract, ProofObligation
-from .disassembly import MemoryOperand, Instruction
+from .contracts import CONTRACTS, ProofObligation, RoutineContract
+from .disassembly import Instruction, MemoryOperand
 from .layouts import LimbSum
 from .machine import SymbolicCpu
 from .symbolic import CONSTANT_TERM, Constraints, SymbolicInt, UnprovenError, constant

@@ -26,7 +26,9 @@ _REPETITIONS, _REPETITIONS_WITH_CHANGES = 25, 20
 
 
 class _InjectedChange(NamedTuple):
-    """A `_InjectedChange` is a deliberate change to the sweep, with the verdict and the text that must report it."""
+    """A `_InjectedChange` is a deliberate change to the sweep, with the verdict and the text that must report
+    it.
+    """
 
     overrides: Mapping[str, object]
     expected_text: str

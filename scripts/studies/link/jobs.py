@@ -9,7 +9,7 @@ from pqttlb.experiments.sweep_loader import load_sweep
 
 from .hello_loss import GROUP_BY_HELLO_SEGMENTS, probe_hello_loss
 from .probes import ProbeResult, run_all_probes
-from .sampling import CellSamples, load_study_sweep, open_one_lane, measure_cells
+from .sampling import CellSamples, load_study_sweep, measure_cells, open_one_lane
 
 BACKENDS = ("netem", "relay")
 COMPARED_SWEEPS = ("lossless", "lossy", "jittery")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.trials.from_cells import trial_of
-from pqttlb.testbed.messages import ReserveLaneForPrograms, LaneAccess
+from pqttlb.testbed.messages import LaneAccess, ReserveLaneForPrograms
 from pqttlb.testbed.processes.namespaces import join_namespaces
 from pqttlb.testbed.testbed import Testbed
 

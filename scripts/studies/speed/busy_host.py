@@ -7,7 +7,7 @@ from pathlib import Path
 from ..cpu_load import keep_cpus_busy
 from ..output import Finding
 from .monitor import run_monitored
-from .reference import REFERENCE_SWEEP, join_with_one_lane_run, measure_one_lane_run, ttlb_bias
+from .one_lane_run import ONE_LANE_SWEEP, join_with_one_lane_run, measure_one_lane_run, ttlb_bias
 
 _MAX_MEDIAN_BIAS = 0.03
 
@@ -16,7 +16,7 @@ def run_study(folder: Path) -> Iterator[Finding]:
     if not (folder / "one-lane").exists():
         measure_one_lane_run(folder)
     with keep_cpus_busy(len(os.sched_getaffinity(0))):
-        run_monitored(REFERENCE_SWEEP, folder / "busy")
+        run_monitored(ONE_LANE_SWEEP, folder / "busy")
     yield Finding("with one lane on an idle host, and with the default lanes on a busy one:")
     for name, cell in join_with_one_lane_run(folder, folder / "busy"):
         (bias, text), is_null = ttlb_bias(cell, 50), "ttlb_p50" in cell["distorted"]

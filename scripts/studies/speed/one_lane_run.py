@@ -15,7 +15,7 @@ SummaryRow = Mapping[Hashable, Any]
 
 
 def measure_one_lane_run(folder: Path) -> None:
-    run_monitored(REFERENCE_SWEEP, folder / "one-lane", "--lanes", "1")
+    run_monitored(ONE_LANE_SWEEP, folder / "one-lane", "--lanes", "1")
 
 
 def join_with_one_lane_run(folder: Path, results: Path) -> Iterator[tuple[str, SummaryRow]]:

@@ -9,7 +9,7 @@ from pqttlb.analysis import export, summary
 
 from ..output import Finding
 from .monitor import ResourceUsage, run_monitored
-from .reference import SummaryRow, join_with_one_lane_run, measure_one_lane_run, ttlb_bias
+from .one_lane_run import SummaryRow, join_with_one_lane_run, measure_one_lane_run, ttlb_bias
 
 _MIN_SPEED_UP = 100
 _MAX_BIAS_BY_PERCENTILE = {50: 0.01, 90: 0.03}

@@ -22,7 +22,7 @@ from studies.link.agreement import compare_backends
 from studies.link.hello_loss import probe_hello_loss
 from studies.link.jobs import FAULT_BY_SWEEP, PROBE_SWEEP
 from studies.link.probes import probe_jitter, probe_loss, probe_rate
-from studies.link.sampling import RELAY_FAULTS, load_study_sweep, open_one_lane, measure_cells
+from studies.link.sampling import RELAY_FAULTS, load_study_sweep, measure_cells, open_one_lane
 
 NOBODY_ID = 65534
 STEADY_SWEEP = """

@@ -1,0 +1,154 @@
+"""This module says what would remove a cell's increase over its baseline, given the increase's main cause."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import isnan
+
+from ...experiments.cells.cell import Cell
+from ...experiments.trials.from_cells import has_loss_or_jitter
+from ...experiments.values import axes
+from ...experiments.values.metrics import QUANTITIES, Metric
+from ..simulation.prediction import (
+    SERVER_CHAIN_FLIGHT,
+    Scenario,
+    agrees_with_median,
+    predict_times,
+    scenario_for,
+)
+from ..summaries.cell_names import join_as_prose
+from ..summaries.comparison import Comparison
+from .explanation import Explanation, handshake_byte_counts
+from .timeline import DelayCause
+
+# These windows are widened in turn, each alone and then in the pairs that can bind together.
+_WINDOW_CHOICES: tuple[tuple[axes.Axis[int] | axes.Axis[int | None], ...], ...] = (
+    (axes.INITCWND,),
+    (axes.CLIENT_INITCWND,),
+    (axes.CLIENT_INITRWND,),
+    (axes.INITCWND, axes.CLIENT_INITRWND),
+    (axes.INITCWND, axes.CLIENT_INITCWND),
+)
+_MAX_WINDOW_SEGMENTS = 128
+# A window has removed the wait once the increase has fallen by this share of the wait.
+_REMOVED_SHARE = 0.75
+# The model simulates every segment for each window, so a larger payload would take too long.
+_MAX_PAYLOAD_BYTES = 2**22
+
+
+def describe_remedy(
+    comparison: Comparison, explanation: Explanation, time: str, cause: DelayCause, cost_ms: float
+) -> Iterator[str]:
+    """Yields what would remove the `cost_ms` that one cause adds to a time. It yields nothing if it cannot say."""
+    old, new = (side.cell for side in explanation.sides)
+    if cause is DelayCause.WINDOW:
+        yield from _describe_wider_window(comparison, new, time, cost_ms)
+    elif cause is DelayCause.ROUND_TRIPS and new[axes.HANDSHAKE] == "retry" != old[axes.HANDSHAKE]:
+        yield "A first hello with a key share that the server accepts would remove it."
+    elif cause is DelayCause.WIRE:
+        yield from _describe_added_bytes(explanation)
+    elif cause is DelayCause.COMPUTING:
+        yield from _describe_added_cpu(comparison, new)
+
+
+def describe_loss_exposure(comparison: Comparison, cell: Cell) -> Iterator[str]:
+    """Yields a sentence if a cell on a lossy link has more segments to lose than its baseline has."""
+    ways = [Metric(QUANTITIES[f"handshake_segments_{way}"]) for way in ("up", "down")]
+    sides = cell, comparison.baselines[cell]
+    new, old = (sum(comparison.estimate(side, way).value for way in ways) for side in sides)
+    if cell[axes.LOSS] and cell[axes.LOSS] == sides[1][axes.LOSS] and new > old:
+        summaries = (comparison.summaries[side] for side in sides)
+        shares = [f"{(s.samples['retransmits'] > 0).sum() / s.n:.0%}" for s in summaries]
+        yield (
+            f"Its handshake has {new:.0f} data segments to lose, against {old:.0f}, and {shares[0]} of its "
+            f"connections retransmitted, against {shares[1]}. Only fewer segments or less loss would remove that."
+        )
+
+
+def _describe_wider_window(comparison: Comparison, cell: Cell, time: str, wait_ms: float) -> Iterator[str]:
+    """Yields the least window with which the model finds the wait gone, on the link without loss or jitter."""
+    sweep, chain_info, baseline = (
+        comparison.results.sweep,
+        comparison.results.chain_info,
+        comparison.baselines[cell],
+    )
+
+    def scenario(
+        side: Cell, windows: Sequence[axes.Axis[int] | axes.Axis[int | None]] = (), segments: int = 0
+    ) -> Scenario:
+        changed = side.with_value(axes.LOSS, 0).with_value(axes.JITTER, 0)
+        # A window that the baseline shares with the cell is widened for both.
+        for axis in (window for window in windows if side is cell or side[window] == cell[window]):
+            is_kernels = side[axis] is None
+            now = scenario_for(side, ()).tcp.client_window_segments if is_kernels else side[axis]
+            changed = changed.with_value(axis, segments) if segments > (now or 0) else changed
+        return scenario_for(changed, chain_info[side].flights)
+
+    def times_ms(scenarios: Sequence[Scenario]) -> list[float]:
+        return [prediction.time_ms(time) for prediction in predict_times(sweep, scenarios)]
+
+    new_ms, old_ms = times_ms([scenario(cell), scenario(baseline)])
+    is_random = has_loss_or_jitter(cell) or has_loss_or_jitter(baseline)
+    medians = (comparison.time_ms(side, time) for side in (cell, baseline))
+    is_modelled = not isnan(new_ms + old_ms) and (
+        is_random or all(map(agrees_with_median, (new_ms, old_ms), medians))
+    )
+    if not is_modelled or cell[axes.PAYLOAD] > _MAX_PAYLOAD_BYTES:
+        yield from _describe_window_from_counts(comparison, cell, time)
+        return
+    sizes = range(2, _MAX_WINDOW_SEGMENTS + 1)
+    for windows in _WINDOW_CHOICES:
+        news, olds = (
+            times_ms([scenario(side, windows, size) for size in sizes]) for side in (cell, baseline)
+        )
+        gains = ((size, new - old) for size, new, old in zip(sizes, news, olds, strict=True) if new < new_ms)
+        least = next((gain for gain in gains if gain[1] <= new_ms - old_ms - _REMOVED_SHARE * wait_ms), None)
+        if least:
+            setting = join_as_prose(f"{window.key} {least[0]}" for window in windows)
+            chain = (
+                _smaller_chain_clause(comparison, scenario(cell))
+                if windows == (axes.INITCWND,) and "handshake" in time
+                else ""
+            )
+            yield (
+                f"By the model, {setting} is the least that removes the wait{' at this payload' * (time == 'ttlb')}, "
+                f"and leaves {least[1]:+z,.1f} ms{' where nothing is lost or late' * is_random}.{chain}"
+            )
+            return
+
+
+def _smaller_chain_clause(comparison: Comparison, scenario: Scenario) -> str:
+    tiny = replace(scenario, payload_bytes=0).with_flight_size(SERVER_CHAIN_FLIGHT, 1)
+    (prediction,) = predict_times(comparison.results.sweep, [tiny])
+    excess_bytes = scenario.flights[SERVER_CHAIN_FLIGHT].size_bytes - prediction.server_window_room_bytes
+    is_possible = 0 < excess_bytes < comparison.results.chain_info[scenario.cell].chain_bytes
+    return f" A chain {excess_bytes:,} bytes smaller would fit the present window." if is_possible else ""
+
+
+def _describe_window_from_counts(comparison: Comparison, cell: Cell, time: str) -> Iterator[str]:
+    """Yields the initcwnd that holds the server's measured flight, for a cell that the model does not cover."""
+    segments = comparison.estimate(cell, Metric(QUANTITIES["handshake_segments_down"])).value
+    if "handshake" in time and segments > cell[axes.INITCWND]:
+        yield f"An initcwnd of {segments:.0f} would hold the server's flight."
+
+
+def _describe_added_bytes(explanation: Explanation) -> Iterator[str]:
+    old, new = map(handshake_byte_counts, explanation.sides)
+    added = {part: sum(new[is_up, part] - old[is_up, part] for is_up in (True, False)) for _, part in new}
+    if (total := added.pop("all")) > 0:
+        largest = max(added, key=added.__getitem__)
+        yield (
+            f"The handshake puts {total:,} more bytes on the wire, {added[largest]:,} of them in its {largest}. "
+            "Only fewer bytes or a faster link would remove that."
+        )
+
+
+def _describe_added_cpu(comparison: Comparison, cell: Cell) -> Iterator[str]:
+    metrics = {end: Metric(QUANTITIES[f"{end}_cpu"], increase="absolute") for end in ("client", "server")}
+    added = {
+        end: rise.value
+        for end, metric in metrics.items()
+        if (rise := comparison.estimate(cell, metric)).lo > 0
+    }
+    if added:
+        ends = join_as_prose(f"the {end} {ms:,.2f} ms" for end, ms in added.items())
+        yield f"In CPU time it costs {ends} more, which only faster code or a faster processor would remove."
