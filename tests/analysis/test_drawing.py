@@ -11,8 +11,8 @@ from matplotlib.text import Text
 
 from pqttlb.analysis.figures.drawing import draw_chart
 from pqttlb.analysis.figures.layout import magnification_of
-from pqttlb.analysis.figures.styles import report_style
 from pqttlb.analysis.figures.report_charts import report_charts
+from pqttlb.analysis.figures.styles import report_style
 from pqttlb.analysis.summaries.comparison import read_comparison
 from pqttlb.experiments.values.axes import BANDWIDTH, PAYLOAD, RTT
 
