@@ -19,6 +19,7 @@ from pqttlb.experiments.cluster.in_flight import InFlightRounds
 from pqttlb.experiments.cluster.worker_proxy import WorkerProxy, WorkerUnusableError
 from pqttlb.experiments.runner import measure_pending_samples
 from pqttlb.experiments.scheduling.round_queue import RoundQueue
+from pqttlb.experiments.scheduling.testbed_config import RunOptions
 from pqttlb.experiments.storage.pending import find_pending_samples
 from pqttlb.experiments.sweep_loader import load_sweep
 
@@ -73,11 +74,7 @@ def test_with_one_of_two_workers_killed_a_sweep_is_complete_and_agrees_with_a_lo
         measure_pending_samples(
             load_sweep(None, LOSSY),
             tmp_path / "cluster",
-            backend="relay",
-            lanes=8,
-            resume=False,
-            cluster=address,
-            capture=0,
+            RunOptions(backend="relay", lanes=8, resume=False, cluster=address, capture=0),
             on_host=lambda host, label: hosts.append(host),
             on_progress=kill_once_both_measure,
             warn=warnings.append,

@@ -35,7 +35,7 @@ def minimum_by(samples, axis, column):
 def waits_for_an_ack(packets, ttfb_ms):
     """Tells whether the client sent the end of its second flight only after an ACK of that flight's start."""
     before_response = [packet for packet in packets if packet.sent_ns < ttfb_ms * 1e6]
-    _hello, *segments = [packet for packet in before_response if packet.is_up and packet.data_bytes]
+    _syn, _hello, *segments = [packet for packet in before_response if packet.is_up and packet.data_bytes]
     ack = next(packet for packet in packets if not packet.is_up and packet.sent_ns > segments[0].arrived_ns)
     return segments[-1].sent_ns > ack.arrived_ns
 
