@@ -22,6 +22,14 @@ LONGEST_FILES = [
     "test_backends",
     "test_installed",
     "test_pairwise",
+    "test_command_line",
+    "test_endings",
+    "test_servers",
+    "test_explain",
+    "test_pins",
+    "test_host",
+    "test_resume",
+    "test_fuzz",
 ]
 
 

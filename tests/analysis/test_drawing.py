@@ -14,6 +14,8 @@ from pqttlb.analysis.figures.report_charts import report_charts
 from pqttlb.analysis.summaries.comparison import read_comparison
 from pqttlb.experiments.values.axes import BANDWIDTH, PAYLOAD, RTT
 
+pytestmark = pytest.mark.slow
+
 SWEEPS = {
     **{path.stem: path.read_text() for path in sorted(ROOT.glob("configs/*.toml"))},
     "four axes": """

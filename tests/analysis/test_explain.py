@@ -16,7 +16,7 @@ from pqttlb.analysis.causes.breakdown import break_down_cells
 from pqttlb.analysis.summaries.comparison import read_comparison
 from pqttlb.experiments import InputError, run
 
-pytestmark = pytest.mark.usefixtures("namespaces")
+pytestmark = [pytest.mark.usefixtures("namespaces"), pytest.mark.slow]
 
 SWEEP = """
 samples = 3

@@ -15,6 +15,8 @@ from pqttlb.analysis import report
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.values.axes import PAYLOAD, RTT
 
+pytestmark = pytest.mark.slow
+
 MARKUP_NAMES = ["<b>&$x_1$%", "=1+1", "</script><img src=x>"]
 SWEEP = f"""
 samples = 8

@@ -85,6 +85,7 @@ def test_a_cell_outside_the_model_gets_the_reason_and_no_number(tmp_path, monkey
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_it_needs_no_privilege():
     need(shutil.which("unshare"), "needs util-linux's unshare")
     # A process whose user has no mapping in its user namespace cannot create any further namespace.
@@ -110,6 +111,7 @@ def test_flights_that_were_derived_have_the_sizes_that_an_in_memory_handshake_gi
 
 @pytest.mark.usefixtures("namespaces")
 @pytest.mark.parametrize("keys", [{"initcwnd": 6}, {"initcwnd": 30, "stack": "rustls", "mtu": 1280}])
+@pytest.mark.slow
 def test_a_cliff_lies_where_a_real_handshake_takes_a_round_trip_more(tmp_path, keys):
     keys |= {"rtt": "300ms", "group": "X25519MLKEM768", "samples": 3}
     (cliff,) = predict(overrides=keys, cliffs=True).itertuples()
@@ -142,6 +144,7 @@ def test_the_smaller_window_sets_the_cliff_and_it_costs_a_round_trip(keys, windo
 
 
 @pytest.mark.usefixtures("namespaces")
+@pytest.mark.slow
 def test_real_connections_are_no_faster_than_predicted_and_take_the_same_round_trips(tmp_path):
     keys = {"rtt": "300ms", "bandwidth": "3Mbit", "payload": "60KiB", "samples": 3, "group": "X25519MLKEM768"}
     keys |= {"handshake": ["full", "retry"], "client_signature": ["none", "ML-DSA-87"], "chain": "20KiB"}
@@ -219,6 +222,7 @@ def test_a_narrow_receive_windows_cliff_lies_at_the_measured_step(tmp_path):
 
 
 @pytest.mark.usefixtures("namespaces")
+@pytest.mark.slow
 def test_a_clients_flight_has_a_cliff_and_a_window_that_holds_it(tmp_path):
     keys = {"rtt": "300ms", "client_signature": "ML-DSA-65", "samples": 2}
     (cliff,) = predict(overrides=keys, cliffs=True).itertuples()
@@ -229,6 +233,7 @@ def test_a_clients_flight_has_a_cliff_and_a_window_that_holds_it(tmp_path):
 
 
 @pytest.mark.usefixtures("namespaces")
+@pytest.mark.slow
 def test_a_client_whose_window_grows_sends_far_more_than_16_quick_acks_as_the_model_has_it(tmp_path):
     """The eleventh segment waits for a delayed ACK. From then on, each segment gets an ACK of its own."""
     keys = {

@@ -38,6 +38,7 @@ def run_poppler(program, *arguments):
     return subprocess.check_output([program, *arguments], text=True)
 
 
+@pytest.mark.slow
 def test_each_figure_comes_in_four_forms(folder):
     assert {path.name for path in (folder / "figures").iterdir()} == {
         f"{figure}.{extension}" for figure in ("by legend", "by-tick") for extension in EXTENSIONS

@@ -53,6 +53,7 @@ def test_a_pages_commands_would_be_taken_and_its_links_lead_somewhere(page):
 
 
 @pytest.mark.usefixtures("namespaces")
+@pytest.mark.slow
 def test_the_readmes_commands_run(tmp_path):
     """Each run is cut to two samples a cell, and every sweep but `quick` gets a short and fast link."""
     save(profile_of().chains.server, tmp_path)
@@ -72,6 +73,7 @@ def test_the_readmes_commands_run(tmp_path):
     assert (tmp_path / "paper/report.html").is_file()
 
 
+@pytest.mark.slow
 def test_the_example_draws_a_figure_of_its_own(tmp_path):
     folder = results_of(tmp_path, 'samples = 9\npayload = [0, "50KiB"]', lambda cell: range(10, 19))
     subprocess.run(
@@ -95,6 +97,7 @@ def test_the_shell_completes_flags():
     assert pqttlb(env=completion_request).stdout.split() == ["--loss", "--loss-burst"]
 
 
+@pytest.mark.slow
 def test_a_reader_that_has_gone_is_no_error(tmp_path):
     folder = results_of(tmp_path, "samples = 2000", lambda cell: range(1, 2001))
     done = subprocess.run(
@@ -113,6 +116,7 @@ def test_a_reader_that_has_gone_is_no_error(tmp_path):
         ("summary nowhere 2>&-", 2),
     ],
 )
+@pytest.mark.slow
 def test_a_stream_that_is_closed_or_full_gives_the_right_status_and_no_stray_text(line, status):
     done = subprocess.run(["bash", "-o", "pipefail", "-c", f'"$0" {line}', PQTTLB], capture_output=True)
     assert (done.returncode, done.stdout) == (status, b"")
@@ -120,6 +124,7 @@ def test_a_stream_that_is_closed_or_full_gives_the_right_status_and_no_stray_tex
 
 
 @pytest.mark.usefixtures("namespaces")
+@pytest.mark.slow
 def test_two_runs_that_start_at_once_get_a_folder_each(tmp_path):
     runs = [subprocess.Popen([PQTTLB, "run", "--samples", "2"], cwd=tmp_path) for _ in range(2)]
     assert [run.wait(120) for run in runs] == [0, 0]
@@ -128,6 +133,7 @@ def test_two_runs_that_start_at_once_get_a_folder_each(tmp_path):
 
 @pytest.mark.usefixtures("namespaces")
 @pytest.mark.parametrize("no_color", ["", "1"])
+@pytest.mark.slow
 def test_a_terminal_gets_colours_unless_it_wants_none(tmp_path, no_color):
     master, slave = pty.openpty()
     command = [PQTTLB, "run", "--samples", "2", "--out", tmp_path]

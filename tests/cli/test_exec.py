@@ -42,6 +42,7 @@ def daemon_has_ended(folder):
         return True
 
 
+@pytest.mark.slow
 def test_two_programs_meet_across_the_link_and_the_clients_streams_pass_through(tmp_path):
     (tmp_path / "server.py").write_text(SERVER)
     flags = ["--rtt", "100ms", "--mtu", 1000, "--congestion-control", "reno"]
@@ -63,12 +64,14 @@ def test_two_programs_meet_across_the_link_and_the_clients_streams_pass_through(
     assert "serving" in done.stderr
 
 
+@pytest.mark.slow
 def test_the_server_ends_with_the_client_even_as_a_daemon(tmp_path):
     pqttlb("exec", "--server", DAEMON, "--", "sh", "-c", AWAIT_DAEMON, cwd=tmp_path)
     assert daemon_has_ended(tmp_path)
 
 
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGTERM, 130), (signal.SIGKILL, -9)])
+@pytest.mark.slow
 def test_an_interrupted_exec_leaves_neither_program(tmp_path, sent, status):
     (client := tmp_path / "client").mkdir()
     command = [PQTTLB, "exec", "--server", DAEMON, "--", "sh", "-c", f"cd client; {DAEMON}; sleep 600"]
@@ -79,6 +82,7 @@ def test_an_interrupted_exec_leaves_neither_program(tmp_path, sent, status):
     wait_until(lambda: daemon_has_ended(tmp_path) and daemon_has_ended(client), "both have ended")
 
 
+@pytest.mark.slow
 def test_a_server_that_fails_and_a_client_past_its_timeout_are_told():
     message = pqttlb("exec", "--server", "exit 5", "--timeout", "3s", "sleep", "600", status=124).stderr
     assert "the server ended with status 5" in message

@@ -94,6 +94,7 @@ def test_a_comma_in_a_path_parts_two_only_if_no_such_file_exists(tmp_path):
 
 
 @pytest.mark.usefixtures("namespaces")
+@pytest.mark.slow
 def test_a_sweep_whose_path_is_not_utf_8_runs(tmp_path):
     (home := tmp_path / os.fsdecode(b"cl\xe9s")).mkdir()
     (home / "chain.pem").write_text(profile_of().chains.server.chain_pem)
@@ -103,6 +104,7 @@ def test_a_sweep_whose_path_is_not_utf_8_runs(tmp_path):
 
 
 @pytest.mark.usefixtures("namespaces")
+@pytest.mark.slow
 def test_a_tilde_in_python_is_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)

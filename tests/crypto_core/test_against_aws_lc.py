@@ -20,6 +20,8 @@ from reference_curve import (
     signature_challenge,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def to_32_bytes(value):
     return value.to_bytes(32, "little")

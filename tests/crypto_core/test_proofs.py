@@ -16,6 +16,8 @@ from proofs.formulas import CURVE_LAWS, prove_assembly_ladder_step, prove_formul
 from proofs.prover import proof_obligations, prove_contract
 from proofs.symbolic import UnprovenError, constant
 
+pytestmark = pytest.mark.slow
+
 ROUTINE_NAMES = [*CONTRACTS, ladder_step.ROUTINE_NAME]
 
 

@@ -7,6 +7,8 @@ import pytest
 from needs import need
 from probes import BACKENDS, X86_BACKENDS, build_for, format_requests, run_requests, x86_build
 
+pytestmark = pytest.mark.slow
+
 VALGRIND_ERROR_STATUS = 99
 SECRET_KEY = random.Random(1).randbytes(64)
 

@@ -19,6 +19,7 @@ FEW_SAMPLES = {"samples": 3, "group": "x25519", "payload": "1KiB"}
 
 
 @pytest.mark.usefixtures("namespaces")
+@pytest.mark.slow
 def test_a_run_ends_with_a_table_and_says_where_its_results_lie(tmp_path):
     done = pqttlb_in_process(
         "run", "quick", "--samples", 2, "--payload", "0B,1KiB", "--set", "tls.pq.chain=12KiB", cwd=tmp_path

@@ -56,6 +56,7 @@ def test_the_first_formats_cells_get_a_number_wherever_their_stored_baseline_has
     assert analysis.explain(results)["ttlb_ms"].gt(0).any()
 
 
+@pytest.mark.slow
 def test_the_first_format_is_reported_and_checked(results):
     assert "Where the time went" in analysis.report(results).read_text()
     verdicts = analysis.check(results, against=FIRST / "summary.json", counts_only=True)["verdict"]
@@ -65,6 +66,7 @@ def test_the_first_format_is_reported_and_checked(results):
 
 
 @pytest.mark.usefixtures("namespaces")
+@pytest.mark.slow
 def test_the_first_format_can_be_extended(results):
     before = analysis.export(results)
     after = experiments.run(out=results, resume=True, overrides={"samples": 7})
@@ -151,5 +153,6 @@ def public_names(results):
 
 
 @pytest.mark.usefixtures("namespaces")
+@pytest.mark.slow
 def test_the_public_names_are_those_promised(results):
     assert set(public_names(results)) == set((HERE / "names.txt").read_text().splitlines())

@@ -3,8 +3,11 @@
 import re
 import subprocess
 
+import pytest
 from command import ROOT
 from needs import need
+
+pytestmark = pytest.mark.slow
 
 CANNOT_BOOT_STATUS = 3
 # The netem tests need neither conftest.py nor a plugin, and loading those is slow under emulation.

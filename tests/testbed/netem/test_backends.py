@@ -24,6 +24,8 @@ from studies.link.jobs import FAULT_BY_SWEEP, PROBE_SWEEP
 from studies.link.probes import probe_jitter, probe_loss, probe_rate
 from studies.link.sampling import RELAY_FAULTS, load_study_sweep, measure_cells, open_one_lane
 
+pytestmark = pytest.mark.slow
+
 NOBODY_ID = 65534
 STEADY_SWEEP = """
 samples = 3
