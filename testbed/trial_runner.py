@@ -142,7 +142,7 @@ def _total_distortion(parts: list[Distortion | None]) -> Distortion | None:
 
 
 def _trace_of(connection: _Reports) -> Trace | None:
-    tapped, transcript = connection.tapped, connection.client.handshake
+    tapped, transcript = connection.tapped, connection.client.transcript_with_secrets
     if not tapped or not tapped.packets:
         return None
     sizes = transcript.message_sizes() if transcript and not connection.failure else []

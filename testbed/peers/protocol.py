@@ -62,7 +62,7 @@ def endpoint_profiles(tls: TlsSettings, chains: Chains) -> ProfilePair:
 
 @dataclass
 class EndpointSetup:
-    """The first request to a client or a server. Later requests name a profile by its index in this list."""
+    """The first request to a client or a server. Later requests name a profile by its index in `profiles`."""
 
     profiles: list[EndpointProfile]
 

@@ -62,7 +62,7 @@ class ClientReport:
     usage: ConnectionUsage
 
     @property
-    def handshake(self) -> Transcript | None:
+    def transcript_with_secrets(self) -> Transcript | None:
         return self.transcript and Transcript(*self.transcript, self.key_log or "")
 
     @property

@@ -113,9 +113,12 @@ class UserServer:
         that it does not need.
         """
         is_refused = client.failure and client.failure.kind == "negotiation"
-        if is_refused or client.progress.handshake_ns is None or not client.handshake:
+        if is_refused or client.progress.handshake_ns is None or not client.transcript_with_secrets:
             return None
-        asked_bytes, sent_bytes = self._chains.server.chain_bytes, client.handshake.server_chain_bytes()
+        asked_bytes, sent_bytes = (
+            self._chains.server.chain_bytes,
+            client.transcript_with_secrets.server_chain_bytes(),
+        )
         if sent_bytes in (None, asked_bytes):
             return None
         return Failure("negotiation", f"the server sent a chain of {sent_bytes} bytes, not {asked_bytes}")

@@ -7,7 +7,7 @@ from typing import Any
 from . import arm64, avx2, x86_64
 from .bounds import MAX_CARRIED_LIMBS, MAX_OPERAND_GROWTH, MAX_PRODUCT, MAX_PRODUCT_LIMBS, MAX_U256
 from .disassembly import Instruction, Location, MemoryOperand
-from .layouts import Avx2Layout, WordLayout, words_in_memory, words_in_registers
+from .field_element_layouts import Avx2Layout, WordLayout, words_in_memory, words_in_registers
 from .machine import InstructionModels
 
 Layout = WordLayout | Avx2Layout

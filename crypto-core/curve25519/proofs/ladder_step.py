@@ -11,7 +11,7 @@ from typing import Any
 from .bounds import MAX_PRODUCT, MAX_U256
 from .contracts import CURVE_A24, X86_CLOBBERED, Layout, ProofObligation, ResultFormula, RoutineContract
 from .disassembly import Instruction, MemoryOperand
-from .layouts import WordLayout, words_in_memory, words_in_registers
+from .field_element_layouts import WordLayout, words_in_memory, words_in_registers
 from .x86_64 import INSTRUCTION_MODELS
 
 ROUTINE_NAME = "core25519_adx_ladder_step"

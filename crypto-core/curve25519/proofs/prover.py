@@ -6,7 +6,7 @@ from . import ladder_step
 from .bounds import FIELD_PRIME
 from .contracts import CONTRACTS, ProofObligation, RoutineContract
 from .disassembly import Instruction, MemoryOperand
-from .layouts import LimbSum
+from .field_element_layouts import LimbSum
 from .machine import SymbolicCpu
 from .symbolic import CONSTANT_TERM, Constraints, SymbolicInt, UnprovenError, constant
 
