@@ -188,9 +188,7 @@ class Sweep:
                 )
 
     def _checked_cell_groups(self) -> list[_CellGroup]:
-        """Returns the groups of cells, and refuses a sweep with too many cells before any of them
-        is built.
-        """
+        """Returns one group for each grid, link and profile. A sweep with over MAX_CELLS cells is refused."""
         sizes = (
             prod(len(choice.values) for choice in cell_group.choices.values())
             for cell_group in self._cell_groups()

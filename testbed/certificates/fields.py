@@ -64,7 +64,7 @@ def host_in_common_name(leaf: x509.Certificate) -> str | None:
     return next((name.replace("*", "www") for name in names if _HOST_NAME.fullmatch(name)), None)
 
 
-def is_ca_only(certificate: x509.Certificate) -> bool:
+def is_ca_without_host_name(certificate: x509.Certificate) -> bool:
     """Tells whether a certificate is a CA's and names no host. `openssl req -x509` marks even a server's
     certificate as a CA.
     """

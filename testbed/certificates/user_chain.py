@@ -14,7 +14,13 @@ from cryptography.x509.oid import PublicKeyAlgorithmOID
 from ..chains import HOST_NAME, MAX_ISSUERS
 from ..errors import ProfileError
 from . import algorithms
-from .fields import extensions_of, host_in_common_name, host_in_subject_alt_name, is_ca_only, quoted_name
+from .fields import (
+    extensions_of,
+    host_in_common_name,
+    host_in_subject_alt_name,
+    is_ca_without_host_name,
+    quoted_name,
+)
 from .file_formats import read_certificates, read_private_key
 
 _MAX_CERTIFICATES = 64
@@ -85,7 +91,7 @@ def _find_leaf(certificates: Certificates, path: Path) -> x509.Certificate:
             for other in certificates
         )
     ]
-    leaves = [certificate for certificate in lowest if not is_ca_only(certificate)]
+    leaves = [certificate for certificate in lowest if not is_ca_without_host_name(certificate)]
     if len(leaves) > 1:
         raise _file_error(
             path, f"it has the certificates of several servers, {_subject_names(leaves)}: keep one of those"
