@@ -18,8 +18,8 @@ from matplotlib.typing import LineStyleType
 
 from ...experiments.values.axes import RTT
 from ...testbed.traces import Packet
-from ..figures.panels import format_tick
 from ..figures.text_metrics import FONT_SIZE_PT, text_height, text_width, wrap_text
+from ..figures.ticks import format_tick
 from .breakdown import TracedSample
 from .explanation import Explanation
 from .timeline import DelayCause, Transmission

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import isnan
+from typing import Any
 
 from ...experiments.cells.cell import Cell
 from ...experiments.trials.from_cells import has_loss_or_jitter
@@ -21,7 +22,7 @@ from .explanation import Explanation, handshake_byte_counts
 from .timeline import DelayCause
 
 # These windows are widened in turn, each alone and then in the pairs that can bind together.
-_WINDOW_CHOICES: tuple[tuple[axes.Axis[int] | axes.Axis[int | None], ...], ...] = (
+_WINDOW_CHOICES: tuple[tuple[axes.Axis[Any], ...], ...] = (
     (axes.INITCWND,),
     (axes.CLIENT_INITCWND,),
     (axes.CLIENT_INITRWND,),
@@ -72,9 +73,7 @@ def _describe_wider_window(comparison: Comparison, cell: Cell, time: str, wait_m
         comparison.baselines[cell],
     )
 
-    def scenario(
-        side: Cell, windows: Sequence[axes.Axis[int] | axes.Axis[int | None]] = (), segments: int = 0
-    ) -> Scenario:
+    def scenario(side: Cell, windows: Sequence[axes.Axis[Any]] = (), segments: int = 0) -> Scenario:
         changed = side.with_value(axes.LOSS, 0).with_value(axes.JITTER, 0)
         # A window that the baseline shares with the cell is widened for both.
         for axis in (window for window in windows if side is cell or side[window] == cell[window]):

@@ -264,7 +264,7 @@ def _numeric_x(plan: FigurePlan) -> NumericX | None:
     axis = AXIS_BY_KEY.get(figure.x[0]) if figure.kind == "line" and len(figure.x) == 1 else None
     if axis is None or axis.unit is None:
         return None
-    values = {cell: results.chain_info[cell].value(cell, axis) for cell in plan.cells}
+    values = {cell: results.chain_info[cell].resolved_axis_value(cell, axis) for cell in plan.cells}
     # An unpadded chain may have exactly the size that another chain of its profile was padded to. Their cells
     # would then share one x, so they are drawn as categories instead.
     asked, built = {(c.profile, c[axis]) for c in values}, {(c.profile, value) for c, value in values.items()}

@@ -106,7 +106,7 @@ def draw_on_axes(panels: Sequence[Axes], chart: Chart) -> None:
     layout = layout_for(chart)
     for axes, panel in zip(panels, chart.panels, strict=True):
         # The layout's lengths are for the report's font, so the axes count as smaller under a larger font.
-        width, height = axes.get_window_extent().size / axes.figure.dpi / magnified(1)
+        width, height = (pixels / axes.figure.dpi / magnified(1) for pixels in axes.get_window_extent().size)
         draw_panel(
             axes, chart, panel, replace(layout, panel_inches=(width, height), plot_height_inches=height)
         )
@@ -174,7 +174,13 @@ def _label_grid(grid: _PanelGrid, axes_by_panel: Mapping[Panel, Axes], layout: P
             upper.xaxis.label.set_visible(upper.get_xlabel() != lower.get_xlabel())
     for *_, last in (filter(None, row) for row in grid):
         text = wrap_text(last.row_title, layout.plot_height_inches)
-        place = {"xycoords": "axes fraction", "xytext": (magnified(4), 0), "textcoords": "offset points"}
         axes_by_panel[last].annotate(
-            text, (1, 0.5), rotation=270, ha="left", va="center", ma="center", **place
-        )  # pyright: ignore[reportArgumentType]
+            text,
+            (1, 0.5),
+            (magnified(4), 0),
+            "axes fraction",
+            "offset points",
+            rotation=270,
+            va="center",
+            ma="center",
+        )

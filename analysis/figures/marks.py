@@ -84,7 +84,8 @@ class SeriesMarks:
     def _plot(self, positions: Floats, values: Floats, **properties: Any) -> None:  # noqa: ANN401
         pair = (values, positions) if self.is_horizontal else (positions, values)
         shifted = offset_copy(self.axes.transData, self.axes.get_figure(), x=self.shift_pt, units="points")  # pyright: ignore[reportArgumentType]
-        self.axes.add_line(Line2D(*pair, transform=shifted, **{"color": self.style.color, **properties}))
+        properties.setdefault("color", self.style.color)
+        self.axes.add_line(Line2D(*pair, transform=shifted, **properties))
         self.axes.update_datalim(np.column_stack(pair))
 
     def _draw_whiskers_and_values(self, color: str) -> None:

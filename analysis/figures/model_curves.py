@@ -85,7 +85,7 @@ class _ModelledSeries:
         if (index := _FLIGHT_BY_CHAIN_AXIS.get(self.axis)) is None:
             return scenario_for(cell.with_value(self.axis, x), info.flights)
         # The flight is taken to grow byte for byte, which leaves out the 22 bytes of each further TLS record.
-        size_bytes = info.flights[index].size_bytes + x - (info.value(cell, self.axis) or 0)
+        size_bytes = info.flights[index].size_bytes + x - (info.resolved_axis_value(cell, self.axis) or 0)
         return scenario_for(cell, info.flights).with_flight_size(index, max(1, size_bytes))
 
     def _times_ms(self, scenarios: Sequence[Scenario]) -> Floats:

@@ -91,7 +91,9 @@ def _key_column(comparison: Comparison, cells: Sequence[Cell], key: str) -> Colu
     sweep, chain_info = comparison.results.sweep, comparison.results.chain_info
     if axis := AXIS_BY_KEY.get(key):
         # The word "natural" says more than the size of a chain, and an algorithm more than the word "original".
-        values = [cell[axis] if axis.unit else chain_info[cell].value(cell, axis) for cell in cells]
+        values = [
+            cell[axis] if axis.unit else chain_info[cell].resolved_axis_value(cell, axis) for cell in cells
+        ]
         return Column(axis_heading(axis), [typeset_value(sweep, axis, v) for v in values], bool(axis.unit))
     labels = CellLabels(sweep, comparison.cells, AXIS_BY_KEY if key == "profile" or sweep.links else ())
     return Column(key.capitalize(), [labels.label(key, cell) for cell in cells], is_numeric=False)

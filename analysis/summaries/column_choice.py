@@ -13,7 +13,7 @@ from ...experiments.cells.selection import CELL_KEYS
 from ...experiments.errors import InputError, did_you_mean
 from ...experiments.values.axes import AXES, AXIS_BY_KEY, LINK_AXES, PROFILE_AXES, TOP_LEVEL_AXES
 from ...experiments.values.metrics import Metric, parse_metric
-from ...experiments.values.quantities import quote_for_message
+from ...experiments.values.quantities import quote_input
 from ...experiments.values.table import normalise_key
 from .cell_names import CellLabels
 from .comparison import Comparison
@@ -116,7 +116,7 @@ def key_value(cell: Cell, key: str) -> Hashable:
 
 def _parse_pivot(text: str | None) -> str:
     if text is not None and normalise_key(text) not in _KEY_BY_NAME:
-        raise InputError(f"--pivot: unknown key {quote_for_message(text)}: {did_you_mean(text, CELL_KEYS)}")
+        raise InputError(f"--pivot: unknown key {quote_input(text)}: {did_you_mean(text, CELL_KEYS)}")
     return "" if text is None else _KEY_BY_NAME[normalise_key(text)]
 
 

@@ -11,7 +11,7 @@ from .comparison import Comparison
 from .text_table import UNKNOWN_MARK, Column, format_margins
 
 _NOTES_BY_SYMBOL = {
-    "±": "With the 95% interval: ± is its wider side, and a lopsided one has both.",
+    "±": "± is the wider side of the 95% interval. A lopsided one shows both sides.",
     "?": "±? means too few samples to tell: they do not bound the interval.",
     "(": "An increase in brackets has an interval that includes 0, so its sign is not known.",
     UNKNOWN_MARK: f"{UNKNOWN_MARK} is not known: the cell has no baseline, or a warning says why.",

@@ -15,7 +15,7 @@ from ..statistics.precision import can_still_reach_precision
 from ..sweeps.sweep import Sweep
 from ..values.axes import JITTER, JITTER_DISTRIBUTION, RTT
 from ..values.metrics import QUANTITIES, STAGE_BY_TIME, STAGES, summary_percentiles
-from ..values.quantities import FRACTION, quote_for_message
+from ..values.quantities import FRACTION, quote_input
 from .cell_samples import CellSamples, samples_by_cell
 from .hosts import host_differences
 from .results import Results
@@ -75,7 +75,7 @@ def _failed_samples_warning(samples: CellSamples) -> str | None:
     outcomes, errors = samples["outcome"][~succeeded], samples["error"][~succeeded]
     by_kind = ", ".join(f"{count} {kind}" for kind, count in sorted(Counter(outcomes).items()))
     error = next((str(text) for text in errors[outcomes != "timeout"] if text), None)
-    first = f", the first with {quote_for_message(error, 120)}" if error else ""
+    first = f", the first with {quote_input(error, 120)}" if error else ""
     return f"{len(outcomes)} of {len(samples)} samples failed ({by_kind}){first}"
 
 

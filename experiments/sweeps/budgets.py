@@ -7,7 +7,7 @@ from ..cells.cell import Cell
 from ..cells.selection import ChainInfoByCell, Conditions, parse_where, select_cells
 from ..errors import InputError, did_you_mean
 from ..values.metrics import MEDIANS, columns_with_intervals
-from ..values.quantities import DURATION, PERCENT, SIZE, ValueType, quote_for_message
+from ..values.quantities import DURATION, PERCENT, SIZE, ValueType, quote_input
 from ..values.table import Table, normalise_key
 
 KEYS = ("metric", "max", "where")
@@ -54,7 +54,7 @@ def _read_budget(table: Table, metrics: list[str]) -> Budget:
             raise InputError(f"{table.prefix}{key}: a budget needs one, as in {example}")
     if (metric := normalise_key(table.text("metric", "")).replace(" ", "_")) not in metrics:
         raise table.entries["metric"].error(
-            f"{quote_for_message(metric)} is no number in the summary: {did_you_mean(metric, metrics)}"
+            f"{quote_input(metric)} is no number in the summary: {did_you_mean(metric, metrics)}"
         )
     limit = table.entries["max"].parse_single_value(ValueType(lambda given: _parse_limit(given, metric), str))
     return Budget(metric, limit, parse_where(table, "where"), table.prefix)
@@ -72,4 +72,4 @@ def _parse_limit(given: object, metric: str) -> float:
             return PERCENT.parse(given)
         if "_bytes" in metric:
             return SIZE.parse(given)
-    raise InputError(f"cannot read {quote_for_message(given)}: write a number")
+    raise InputError(f"cannot read {quote_input(given)}: write a number")

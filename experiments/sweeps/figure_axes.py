@@ -5,7 +5,7 @@ from math import isfinite
 from typing import Any
 
 from ..errors import InputError
-from ..values.quantities import DURATION, PERCENT, SIZE, ValueType, name_choice_type, quote_for_message
+from ..values.quantities import DURATION, PERCENT, SIZE, ValueType, name_choice_type, quote_input
 from ..values.table import Table, UnparsedValue
 
 KEYS = tuple(side + key for key in ("scale", "lim", "label") for side in "xy")
@@ -40,14 +40,10 @@ class FigureAxis:
                 number = float(text)
             except ValueError:
                 if value_type is None:
-                    raise InputError(
-                        f"cannot read {quote_for_message(text)}: write a number, or auto"
-                    ) from None
+                    raise InputError(f"cannot read {quote_input(text)}: write a number, or auto") from None
                 number = ((value_type.unlimited or value_type).parse(text) or 0) / unit_size
             if not (isfinite(number) and abs(number) <= _MAX_LIMIT) or (self.scale == "log" and number <= 0):
-                raise InputError(
-                    f"{quote_for_message(text)} is out of range for a {self.scale or 'linear'} scale"
-                )
+                raise InputError(f"{quote_input(text)} is out of range for a {self.scale or 'linear'} scale")
             return number
 
         low, high = map(parse, self.limits or ("auto", "auto"))

@@ -8,7 +8,7 @@ from ..cells.selection import CELL_KEYS, ChainInfoByCell, Conditions, parse_wher
 from ..errors import InputError, did_you_mean
 from ..values.axes import AXIS_BY_KEY
 from ..values.metrics import QUANTITIES, Metric, QuantityKind, parse_metric
-from ..values.quantities import PERCENTILE_LIST, ValueType, name_choice_type, quote_for_message
+from ..values.quantities import PERCENTILE_LIST, ValueType, name_choice_type, quote_input
 from ..values.table import Table, UnparsedValue, normalise_key
 from . import figure_axes
 from .figure_axes import FigureAxis, read_figure_axis, write_figure_axis
@@ -141,7 +141,7 @@ def write_figure(figure: Figure) -> dict[str, object]:
 def _parse_name(table: Table, default: str) -> str:
     if not NAME.fullmatch(name := table.text("name", default)):
         raise table.entries["name"].error(
-            f"{quote_for_message(name)} cannot name a file: use up to 60 letters and digits, with - _ + . or spaces "
+            f"{quote_input(name)} cannot name a file: use up to 60 letters and digits, with - _ + . or spaces "
             "between them"
         )
     if name.casefold() in _RESERVED_NAMES:
@@ -191,7 +191,7 @@ def _parse_dimension(table: Table, dimension: str) -> tuple[str, ...]:
 
 def _parse_axis_key(entry: UnparsedValue, text: str, known: Iterable[str]) -> str:
     if (key := normalise_key(text)) not in known:
-        raise entry.error(f"unknown axis {quote_for_message(text)}: {did_you_mean(key, known)}")
+        raise entry.error(f"unknown axis {quote_input(text)}: {did_you_mean(key, known)}")
     return key
 
 

@@ -154,7 +154,7 @@ class Sweep:
     def _written(self) -> dict[Axis[Any], dict[Any, tuple[Decimal, str]]]:
         written: dict[Axis[Any], dict[Any, tuple[Decimal, str]]] = {axis: {} for axis in AXES}
         for table in (self, *self.profiles, *self.links, *self.grids):
-            for axis, choice in table.parse_axis_values.items():
+            for axis, choice in table.choices.items():
                 written[axis] |= choice.written
         return written
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from ..errors import InputError, did_you_mean
-from .quantities import quote_for_message
+from .quantities import quote_input
 
 HANDSHAKE_COUNTS = (
     "handshake_bytes_up",
@@ -175,4 +175,4 @@ def parse_metric(given: object, other_names: Iterable[str] = ()) -> Metric:
         if metric.name == text or not (found[4] or increase):
             return metric
     known = [*(q.column for q in QUANTITIES.values()), *columns_with_intervals(()), *other_names]
-    raise InputError(f"unknown metric {quote_for_message(given)}: {did_you_mean(text, known)}")
+    raise InputError(f"unknown metric {quote_input(given)}: {did_you_mean(text, known)}")

@@ -64,7 +64,7 @@ class ValueType(Generic[T]):
         def parse(given: object) -> Number:
             if not minimum <= (value := self.parse(given)) <= maximum:
                 raise InputError(
-                    f"{quote_for_message(given)} is out of range: use {self.format(minimum)} to {self.format(maximum)}"
+                    f"{quote_input(given)} is out of range: use {self.format(minimum)} to {self.format(maximum)}"
                 )
             return value
 
@@ -80,7 +80,7 @@ class ValueType(Generic[T]):
         )
 
 
-def quote_for_message(given: object, maximum: int = 60) -> str:
+def quote_input(given: object, maximum: int = 60) -> str:
     """Quotes a user's value for a message. The text is shortened, and its control characters are escaped."""
     text = '"' + repr(given)[1:-1] + '"' if isinstance(given, str) else repr(given)
     return text if len(text) <= maximum else text[: maximum - 3] + "..."
@@ -92,12 +92,12 @@ def _split_number_and_unit(given: object, example: str) -> tuple[Decimal, str]:
         return Decimal(match[1]), match[2]
     if isinstance(given, str) and re.search(r"\d,\d", text):
         raise InputError(
-            f"{quote_for_message(given)} has a comma in a number: write decimals with a point, thousands with no "
+            f"{quote_input(given)} has a comma in a number: write decimals with a point, thousands with no "
             "separator, and several values as a list in [ ]"
         )
     if isinstance(given, str) and "," in text:
-        raise InputError(f'{quote_for_message(given)} holds several values: write them as a list, ["…", "…"]')
-    raise InputError(f"cannot read {quote_for_message(given)}: write it like {example}")
+        raise InputError(f'{quote_input(given)} holds several values: write them as a list, ["…", "…"]')
+    raise InputError(f"cannot read {quote_input(given)}: write it like {example}")
 
 
 def format_decimal(number: Decimal) -> str:
@@ -106,7 +106,7 @@ def format_decimal(number: Decimal) -> str:
 
 def _ambiguous_value_error(given: object, *readings: str) -> InputError:
     return InputError(
-        f"{quote_for_message(given)} is ambiguous: write " + " or ".join(f'"{text}"' for text in readings)
+        f"{quote_input(given)} is ambiguous: write " + " or ".join(f'"{text}"' for text in readings)
     )
 
 
@@ -121,7 +121,7 @@ def _parse_duration_ns(given: object) -> int:
     if not unit and number:
         raise _ambiguous_value_error(given, f"{format_decimal(number)}ms", f"{format_decimal(number)}s")
     if unit and unit.lower() not in _NS_PER_UNIT:
-        raise InputError(f"{quote_for_message(given)} has no unit of time: use us, ms, s or min")
+        raise InputError(f"{quote_input(given)} has no unit of time: use us, ms, s or min")
     return round(number * _NS_PER_UNIT.get(unit.lower(), 0))
 
 
@@ -140,7 +140,7 @@ def _parse_rate_bps(given: object) -> int:
         bits = round(number * _SI_PREFIXES[(match[1] or match[4] or "").lower()])
         raise _ambiguous_value_error(given, _format_rate(bits), _format_rate(8 * bits))
     if unit and unit.lower() not in _BPS_PER_UNIT:
-        raise InputError(f"{quote_for_message(given)} has no unit of bandwidth: use kbit, Mbit or Gbit")
+        raise InputError(f"{quote_input(given)} has no unit of bandwidth: use kbit, Mbit or Gbit")
     return round(number * _BPS_PER_UNIT.get(unit.lower(), 0))
 
 
@@ -164,13 +164,11 @@ def _parse_size_bytes(given: object) -> int:
             given, _format_size(round(number * scale)), _format_size(round(number * scale / 8))
         )
     if (scale := _BYTES_PER_UNIT.get(unit.lower())) is None:
-        raise InputError(f"{quote_for_message(given)} has no unit of size: use B, kB, KiB, MB or MiB")
+        raise InputError(f"{quote_input(given)} has no unit of size: use B, kB, KiB, MB or MiB")
     if scale == 1:
         _refuse_dot_as_thousands_separator(given, number, "B")
     if scale == 1 and number != int(number):
-        raise InputError(
-            f'{quote_for_message(given)} is not a whole number of bytes: give a unit, as in "2.5KiB"'
-        )
+        raise InputError(f'{quote_input(given)} is not a whole number of bytes: give a unit, as in "2.5KiB"')
     return round(number * scale)
 
 
@@ -186,16 +184,16 @@ def _parse_fraction(given: object) -> float:
     if not unit and 0 < number <= 1:
         raise _ambiguous_value_error(given, f"{format_decimal(number)}%", f"{format_decimal(number * 100)}%")
     if not unit and 1 < number <= 100:
-        raise InputError(f'{quote_for_message(given)} has no unit: write "{format_decimal(number)}%"')
+        raise InputError(f'{quote_input(given)} has no unit: write "{format_decimal(number)}%"')
     if unit not in ("", "%") or not 0 <= number <= 100:
-        raise InputError(f"{quote_for_message(given)} is out of range: use 0% to 100%")
+        raise InputError(f"{quote_input(given)} is out of range: use 0% to 100%")
     return float(abs(number) / 100)
 
 
 def _parse_percent(given: object) -> float:
     number, unit = _split_number_and_unit(given, '"10%"')
     if unit != "%":
-        raise InputError(f'{quote_for_message(given)} is not a percentage: write it like "10%"')
+        raise InputError(f'{quote_input(given)} is not a percentage: write it like "10%"')
     return float(number)
 
 
@@ -204,9 +202,7 @@ def _parse_count(given: object) -> int:
     if not unit:
         _refuse_dot_as_thousands_separator(given, number, "")
     if unit or number != int(number):
-        raise InputError(
-            f"{quote_for_message(given)} is not a whole number: write it like 10, with digits only"
-        )
+        raise InputError(f"{quote_input(given)} is not a whole number: write it like 10, with digits only")
     return int(number)
 
 
@@ -214,7 +210,7 @@ def _parse_percentiles(given: object) -> tuple[int, ...]:
     texts = [re.sub(r"^p|(%|th)$", "", text.strip().lower()) for text in str(given).split(",")]
     if not all(re.fullmatch(r"[1-9][0-9]?", text) for text in texts):
         raise InputError(
-            f"cannot read {quote_for_message(given)}: write whole percentiles from 1 to 99, as in [50, 95]"
+            f"cannot read {quote_input(given)}: write whole percentiles from 1 to 99, as in [50, 95]"
         )
     return tuple(sorted(set(map(int, texts))))
 
@@ -222,15 +218,13 @@ def _parse_percentiles(given: object) -> tuple[int, ...]:
 def _parse_burst_length(given: object) -> float:
     number, unit = _split_number_and_unit(given, "3")
     if unit or not 1 <= number <= 1000:
-        raise InputError(
-            f"{quote_for_message(given)} is out of range: use a number of packets from 1 to 1000"
-        )
+        raise InputError(f"{quote_input(given)} is out of range: use a number of packets from 1 to 1000")
     return float(number)
 
 
 def _parse_congestion_control_name(given: object) -> str:
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,14}", name := str(given).strip().lower()):
-        raise InputError(f"{quote_for_message(given)} cannot be a name in the kernel: write it like cubic")
+        raise InputError(f"{quote_input(given)} cannot be a name in the kernel: write it like cubic")
     return name
 
 
@@ -245,9 +239,9 @@ def signature_list_type(algorithm: ValueType[str], maximum: int) -> ValueType[tu
 
     def parse(given: object) -> tuple[str, ...]:
         if "," in str(given):
-            raise InputError(f'{quote_for_message(given)} has a comma: part the levels with >, as in "A > B"')
+            raise InputError(f'{quote_input(given)} has a comma: part the levels with >, as in "A > B"')
         if len(parts := re.split("-?>|→", str(given))) > maximum:
-            raise InputError(f"{quote_for_message(given)} has {len(parts)} levels: use at most {maximum}")
+            raise InputError(f"{quote_input(given)} has {len(parts)} levels: use at most {maximum}")
         return tuple(algorithm.parse(part.strip()) for part in parts)
 
     return ValueType(parse, " > ".join)
@@ -267,7 +261,7 @@ def name_choice_type(aliases: Mapping[str, tuple[str, ...]]) -> ValueType[str]:
         if (name := known.get(normalised(str(given)))) is None:
             # The message suggests no similar name, because the name most similar to mlkem512 or secp256k1 is
             # a different algorithm.
-            raise InputError(f"unknown name {quote_for_message(given)}: choose from {', '.join(aliases)}")
+            raise InputError(f"unknown name {quote_input(given)}: choose from {', '.join(aliases)}")
         return name
 
     return ValueType(parse, str)
@@ -283,7 +277,7 @@ FRACTION = ValueType(
 )
 COUNT = ValueType(_parse_count, str, {"": 1})
 BURST_LENGTH = ValueType(_parse_burst_length, lambda run: format_decimal(Decimal(repr(run))), {"": 1})
-KERNEL_NAME = ValueType(_parse_congestion_control_name, str)
+CONGESTION_CONTROL_NAME = ValueType(_parse_congestion_control_name, str)
 # Unlike FRACTION, a PERCENT may have any size and sign, and "10%" is parsed as 10.
 PERCENT = ValueType(_parse_percent, lambda percent: f"{percent:g}%")
 PERCENTILE_LIST = ValueType(_parse_percentiles, lambda percentiles: ",".join(map(str, percentiles)))

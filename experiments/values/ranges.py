@@ -7,7 +7,7 @@ from itertools import count, islice, takewhile
 from typing import Any, cast
 
 from ..errors import InputError
-from .quantities import ValueType, format_decimal, quote_for_message
+from .quantities import ValueType, format_decimal, quote_input
 
 MAX_VALUES = 10_000
 
@@ -39,7 +39,7 @@ def expand_range(given: object, value_type: ValueType[Any]) -> list[object]:
         raise InputError(f"a range needs a start, a larger end, and a step or a factor, as in {_EXAMPLES}")
     name = "step" if found["step"] else "start"
     if not (written := (value_type.unlimited or value_type).as_written(found[name])) or written[0] < 0:
-        raise InputError(f"{quote_for_message(given)} never ends: give it a {name} above 0")
+        raise InputError(f"{quote_input(given)} never ends: give it a {name} above 0")
     number, unit = written
     first, last = (Decimal(repr(value)) / Decimal(repr(value_type.units[unit])) for value in (start, end))
     if found["step"]:
@@ -48,16 +48,14 @@ def expand_range(given: object, value_type: ValueType[Any]) -> list[object]:
         numbers = _geometric_series(number, found["factor"], is_whole=unit in ("", "B"))
     kept = list(islice(takewhile(lambda each: each <= last, numbers), MAX_VALUES + 1))
     if len(kept) > MAX_VALUES:
-        raise InputError(f"{quote_for_message(given)} has over {MAX_VALUES:,} values: take a larger step")
+        raise InputError(f"{quote_input(given)} has over {MAX_VALUES:,} values: take a larger step")
     return [format_decimal(each) + unit for each in kept]
 
 
 def _geometric_series(start: Decimal, factor_text: str, *, is_whole: bool) -> Iterator[Decimal]:
     """Yields a start times the powers of a factor. A fractional factor gives numbers of three digits."""
     if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]{1,6})?", factor_text) or (factor := Decimal(factor_text)) <= 1:
-        raise InputError(
-            f"{quote_for_message(factor_text)} cannot be a factor: write a number above 1, such as 2"
-        )
+        raise InputError(f"{quote_input(factor_text)} cannot be a factor: write a number above 1, such as 2")
     yield start
     for power in count(1):
         number = start * factor**power

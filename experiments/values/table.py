@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 from ..errors import InputError, did_you_mean
 from .axes import Axis, Setting
-from .quantities import ValueType, quote_for_message
+from .quantities import ValueType, quote_input
 from .ranges import MAX_VALUES, expand_range
 
 T = TypeVar("T")
@@ -111,7 +111,7 @@ class Table:
             }
             _check_table_count(entry, len(tables))
             if bad := [name for name in tables if not name.strip() or not name.isprintable()]:
-                raise entry.error(f"{quote_for_message(bad[0])} cannot be a name: use printable text")
+                raise entry.error(f"{quote_input(bad[0])} cannot be a name: use printable text")
             self._subtables[key] = {
                 name: Table(table, f"{entry.origin}.{name}.") for name, table in tables.items()
             }
@@ -202,9 +202,7 @@ def match_known_names(given_names: Iterable[str], known: Iterable[str], origin: 
     for given in given_names:
         matches = [given] if given in names else by_lower_case.get(given.strip().lower(), [])
         if len(matches) != 1:
-            raise InputError(
-                f"{origin}: unknown name {quote_for_message(given)}: {did_you_mean(given, names)}"
-            )
+            raise InputError(f"{origin}: unknown name {quote_input(given)}: {did_you_mean(given, names)}")
         yield matches[0]
 
 
@@ -220,4 +218,4 @@ def _as_table(value: object, entry: UnparsedValue, misuse: str) -> Mapping[str, 
 
 
 def _printable_key(key: str) -> str:
-    return key if key.isprintable() and len(key) <= 60 else quote_for_message(key)
+    return key if key.isprintable() and len(key) <= 60 else quote_input(key)

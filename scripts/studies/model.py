@@ -12,7 +12,7 @@ import pandas as pd
 import tomli_w
 
 from pqttlb.analysis import predict, summary
-from pqttlb.analysis.predictions.agreement import tolerance_ms
+from pqttlb.analysis.simulation.prediction import tolerance_ms
 from pqttlb.experiments import ResultWarning, run
 from pqttlb.experiments.values.axes import GROUPS
 
