@@ -109,8 +109,9 @@ def _describe_wider_window(comparison: Comparison, cell: Cell, time: str, wait_m
                 else ""
             )
             yield (
-                f"By the model, {setting} is the least that removes the wait{' at this payload' * (time == 'ttlb')}, "
-                f"and leaves {least[1]:+z,.1f} ms{' where nothing is lost or late' * is_random}.{chain}"
+                f"By the model, the least window that removes the wait{' at this payload' * (time == 'ttlb')} is "
+                f"{setting}, "
+                f"which leaves {least[1]:+z,.1f} ms{' where nothing is lost or late' * is_random}.{chain}"
             )
             return
 
@@ -137,7 +138,7 @@ def _describe_added_bytes(explanation: Explanation) -> Iterator[str]:
         largest = max(added, key=added.__getitem__)
         yield (
             f"The handshake puts {total:,} more bytes on the wire, {added[largest]:,} of them in its {largest}. "
-            "Only fewer bytes or a faster link would remove that."
+            "Only fewer bytes or a faster link would shorten its time there."
         )
 
 

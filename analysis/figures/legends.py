@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.transforms import offset_copy
 
 from .charts import Chart
-from .marks import CURVE_WIDTH_PT, ring_properties
+from .marks import CURVE_WIDTH_PT, curve_style, ring_properties
 from .panels import add_headroom
 from .styles import GREY, SERIES_STYLES, magnified
 
@@ -38,7 +38,18 @@ def legend_entries(chart: Chart) -> list[tuple[str, Artist]]:
         if name or chart.curves:
             entries.append((name or "Measured", symbol))
     if chart.curves:
-        entries.append(("Model", Line2D([], [], color=GREY, linewidth=magnified(CURVE_WIDTH_PT))))
+        colors = {curve_style(chart, curve).color for curve in chart.curves}
+        entries.append(
+            (
+                "Model",
+                Line2D(
+                    [],
+                    [],
+                    color=colors.pop() if len(colors) == 1 else GREY,
+                    linewidth=magnified(CURVE_WIDTH_PT),
+                ),
+            )
+        )
     if chart.numeric_x and any(curve.cliffs for curve in chart.curves):
         entries.append(
             ("Cliff, by the model", Line2D([], [], color=GREY, linestyle=":", linewidth=magnified(0.8)))

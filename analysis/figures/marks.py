@@ -65,6 +65,13 @@ class SeriesMarks:
             lw=magnified(0.8),
         )
         self._draw_whiskers_and_values("black")
+        for position in x[~known]:
+            at, transform = (
+                ((0.03, position), self.axes.get_yaxis_transform())
+                if self.is_horizontal
+                else ((position, 0.05), self.axes.get_xaxis_transform())
+            )
+            self.axes.text(*at, "?", transform=transform, color=style.color, ha="center", va="center")
 
     def draw_points(self) -> None:
         x, value, lo, hi = self._columns()
@@ -85,7 +92,10 @@ class SeriesMarks:
         pair = (values, positions) if self.is_horizontal else (positions, values)
         shifted = offset_copy(self.axes.transData, self.axes.get_figure(), x=self.shift_pt, units="points")  # pyright: ignore[reportArgumentType]
         properties.setdefault("color", self.style.color)
-        self.axes.add_line(Line2D(*pair, transform=shifted, **properties))
+        # A mark at zero lies on the panel's edge, and is drawn whole unless the user has set the limits.
+        is_clipped = bool(self.chart.figure.x_axis.limits or self.chart.figure.y_axis.limits)
+        line = self.axes.add_line(Line2D(*pair, transform=shifted, clip_on=is_clipped, **properties))
+        line.set_in_layout(False)
         self.axes.update_datalim(np.column_stack(pair))
 
     def _draw_whiskers_and_values(self, color: str) -> None:
@@ -134,7 +144,7 @@ def ring_properties() -> dict[str, Any]:
     return {"linestyle": "none", "marker": "o", "color": "black", "markerfacecolor": "none", **size}
 
 
-def _curve_style(chart: Chart, curve: ModelCurve) -> SeriesStyle:
+def curve_style(chart: Chart, curve: ModelCurve) -> SeriesStyle:
     return (
         SeriesStyle(GREY, "-", "", "") if curve.series is None else SERIES_STYLES[chart.series[curve.series]]
     )
@@ -142,7 +152,7 @@ def _curve_style(chart: Chart, curve: ModelCurve) -> SeriesStyle:
 
 def draw_curves(axes: Axes, chart: Chart, curves: Sequence[ModelCurve]) -> None:
     for curve in curves:
-        color = _curve_style(chart, curve).color
+        color = curve_style(chart, curve).color
         axes.plot(
             curve.x, curve.values, color=color, linewidth=magnified(CURVE_WIDTH_PT), alpha=0.75, zorder=1.5
         )
@@ -151,7 +161,7 @@ def draw_curves(axes: Axes, chart: Chart, curves: Sequence[ModelCurve]) -> None:
 def draw_cliffs(axes: Axes, chart: Chart, curves: Sequence[ModelCurve], width_inches: float) -> None:
     """Draws a dotted line at each cliff, and prints its size above the panel's data. The limits must be set."""
     to_share, free_share = axes.transScale + axes.transLimits, 0.0
-    for x, color in sorted((x, _curve_style(chart, curve).color) for curve in curves for x in curve.cliffs):
+    for x, color in sorted((x, curve_style(chart, curve).color) for curve in curves for x in curve.cliffs):
         if not 0 <= (share := to_share.transform((x, 1))[0]) <= 1:
             continue
         axes.axvline(

@@ -91,9 +91,11 @@ def _draw_points_or_bars(
     ticks = min(4, _horizontal_tick_count(layout)) if layout.is_horizontal else 5
     set_scale(axes, side, options.scale or "linear", values, ticks, is_whole=panel.unit in ("", "bytes"))
     if getattr(axes, f"get_{side}scale")() != "log":
-        (axes.axvline if layout.is_horizontal else axes.axhline)(
+        zero = (axes.axvline if layout.is_horizontal else axes.axhline)(
             0, color=GREY, linewidth=magnified(0.6), zorder=1
         )
+        # No margin is left below zero, except for an increase, whose marks often lie there.
+        getattr(zero.sticky_edges, side).extend([] if panel.is_increase else [0])
         axes.update_datalim([(0, 0)], updatex=layout.is_horizontal, updatey=not layout.is_horizontal)
     if chart.figure.values:
         room, length = (

@@ -9,6 +9,7 @@ from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import padded_chain_keys
 from ...experiments.errors import InputError
 from ...experiments.sweeps.figures import Figure
+from ...experiments.values.axes import PAYLOAD
 from ...experiments.values.metrics import Metric
 from ..summaries.cell_names import CellLabels, baseline_label, join_as_prose
 from .figure_plan import FigurePlan, Point
@@ -81,6 +82,8 @@ def _title_notes(plan: FigurePlan, data: pd.DataFrame, pools: list[list[Cell]]) 
             yield "The pools differ in their cells"
     if any(map(padded_chain_keys, plan.cells_and_baselines)):
         yield "Chains of a set size are padded"
+    if figure.x == (PAYLOAD.key,) and not all(cell[PAYLOAD] for cell in plan.cells):
+        yield "Payload 0 has no request"
     if plan.omitted_cell_count:
         yield f"Cells left out for want of a baseline: {plan.omitted_cell_count}"
     known = data["value"].notna()
@@ -89,7 +92,7 @@ def _title_notes(plan: FigurePlan, data: pd.DataFrame, pools: list[list[Cell]]) 
     if figure.intervals and (known & data[["lo", "hi"]].isna().any(axis=1)).any():
         yield ("±?" if figure.kind == "heatmap" else "Hollow") + ": too few samples to bound it"
     if not known.all():
-        yield ("?" if figure.kind == "heatmap" else "Missing") + ": not known, or not measured"
+        yield ("?" if figure.kind in ("heatmap", "bar") else "Missing") + ": not known, or not measured"
     has_failures = any(plan.comparison.summaries[cell].failures for cell in plan.cells)
     if figure.kind == "cdf" and has_failures and any(metric.is_time for metric in figure.metrics):
         yield "Failures keep a curve below 1"

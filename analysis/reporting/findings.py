@@ -1,7 +1,7 @@
 """This module writes the findings of a report: sentences that say what the results show, and why.
 
 Every claim rests on a confidence interval, never on a value alone, and nothing is said about a value that was
-not measured. A *series* here is a list of cells that differ only along the axis with the most values.
+not measured. A *series* here is a list of cells that differ only in the payload and along one long axis.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ from ..causes.remedies import describe_loss_exposure, describe_remedy
 from ..causes.timeline import DelayCause
 from ..summaries.cell_names import CellLabels, axis_label, baseline_label, join_as_prose, typeset_value
 from ..summaries.comparison import Comparison
-from ..summaries.swept_axes import swept_axes
+from ..summaries.swept_axes import swept_axes, value_count
 from .cost_findings import cost_findings
 from .effects import NO_CHANGE_PCT, Effect, Resolution, find_effects, largest_resolved
 from .wording import Finding, count_phrase, format_ms, interval_phrase, time_phrase
@@ -29,7 +29,11 @@ from .wording import Finding, count_phrase, format_ms, interval_phrase, time_phr
 _SMALL_INCREASE_PCT = 5
 # Only the first findings name a cause, because each one reads packet traces and runs the model.
 _MAX_EXPLAINED = 6
+# A cause is named only if it accounts for this share of an effect.
+_MIN_SHARE_OF_EFFECT = 0.25
 _MAX_SERIES_NAMED = 3
+# An axis with up to this many values has a series for each, unless it is the payload.
+_MAX_SEPARATE_VALUES = 3
 _MAX_PAYLOADS_LISTED = 10
 
 
@@ -109,7 +113,10 @@ class _SeriesWriter:
     def __init__(self, comparison: Comparison) -> None:
         self._comparison, self._sweep = comparison, comparison.results.sweep
         cells = comparison.compared_cells or comparison.cells
-        self._axis = next(iter(swept_axes(cells)), PAYLOAD)
+        self._axis = next(
+            (a for a in swept_axes(cells) if a is PAYLOAD or value_count(cells, a) > _MAX_SEPARATE_VALUES),
+            PAYLOAD,
+        )
         self.labels = CellLabels(self._sweep, cells, [self._axis.key, PAYLOAD.key])
         self._setting_keys = [key for key in self.labels.unplaced_keys() if key != "profile"]
         self._varies_along_axis = len({cell[self._axis] for cell in cells}) > 1
@@ -124,23 +131,29 @@ class _SeriesWriter:
         sentences = [self._describe_effect(leading, names_baseline=not rank)]
         if rank < _MAX_EXPLAINED:
             sentences += self._describe_cause(leading)
-        for quantity in dict.fromkeys(effect.metric.quantity for effect in effects):
-            of_time = [effect for effect in effects if effect.metric.quantity is quantity]
-            for percentile in sorted({effect.metric.percentile or 50 for effect in of_time}):
-                same = [effect for effect in of_time if effect.metric.percentile == percentile]
-                is_lowest = same[0].metric.percentile == min(e.metric.percentile or 50 for e in of_time)
-                effect = largest_resolved(same)
-                # A higher percentile is stated only if the user asked for it, or if it shows more.
-                is_wanted = is_lowest or self._sweep.percentiles or effect is largest_resolved(of_time)
-                if all(each.is_negligible for each in same) and leading not in same and is_lowest:
-                    sentences.append(
-                        f"The {time_phrase(same[0].metric)} is the same to within {NO_CHANGE_PCT}%."
-                    )
-                elif effect and effect is not leading and is_wanted and not effect.is_negligible:
-                    sentences.append(self._describe_effect(effect))
-                if is_lowest and quantity.name == "ttlb" and not all(each.is_negligible for each in same):
-                    sentences += self._describe_each_payload(same)
+        for quantity in dict.fromkeys(effect.metric.quantity for effect in (leading, *effects)):
+            sentences += self._describe_time([e for e in effects if e.metric.quantity is quantity], leading)
         return " ".join(sentences)
+
+    def _describe_time(self, effects: Sequence[Effect], leading: Effect) -> Iterator[str]:
+        """Yields the largest effect on one time, and then that cell's other percentiles, in brief."""
+        largest, lowest = largest_resolved(effects), min(effect.metric.percentile or 50 for effect in effects)
+        at_lowest = [effect for effect in effects if effect.metric.percentile == lowest]
+        if largest and largest is not leading and not largest.is_negligible:
+            yield self._describe_effect(largest)
+        elif largest is not leading:
+            if all(effect.is_negligible for effect in at_lowest):
+                yield f"The {time_phrase(at_lowest[0].metric)} is the same to within {NO_CHANGE_PCT}%."
+            return
+        for other in (e for e in effects if largest and e.cell == largest.cell and e is not largest):
+            size = f"{other.absolute.value:+,.1f} ms ({other.percent.value:+,.1f}%)"
+            if other.is_negligible or other.resolution is Resolution.RESOLVED:
+                change = (
+                    f"is the same to within {NO_CHANGE_PCT}%" if other.is_negligible else f"differs by {size}"
+                )
+                yield f"Its {time_phrase(other.metric)} {change}."
+        if effects[0].metric.quantity.name == "ttlb":
+            yield from self._describe_each_payload(at_lowest)
 
     def describe_unresolved(self, effects: Sequence[Effect]) -> Iterator[str]:
         """Yields one sentence on all that is not resolved or not known, with what would resolve the largest."""
@@ -208,25 +221,25 @@ class _SeriesWriter:
         )
 
     def _describe_cause(self, effect: Effect) -> Iterator[str]:
-        cell, time, is_longer = effect.cell, effect.metric.quantity.name, effect.absolute.value > 0
+        """Yields the causes that the packets show, and what would remove each that is a large part."""
+        cell, time, size_ms = effect.cell, effect.metric.quantity.name, effect.absolute.value
         stage = "handshake" if STAGE_BY_TIME[time] == "handshake" else "ttlb"
-        explanation, causes = explain_cell(self._comparison, cell), dict[DelayCause, float]()
+        explanation, large = explain_cell(self._comparison, cell), dict[DelayCause, float]()
         if not isinstance(explanation, str) and len(explanation.sides) > 1:
-            causes = explanation.resolved_causes(stage, is_longer=is_longer)
-            # The traces of a steady link are of its usual connections, and say nothing of a rare slow one.
-            usual_ms = abs(sum(causes.values()))
-            causes = causes if has_loss_or_jitter(cell) or usual_ms >= abs(effect.absolute.value) / 2 else {}
-        main = next(iter(causes), None)
-        if main and not isinstance(explanation, str):
-            subject = (
-                "The mean of the traced connections has" if has_loss_or_jitter(cell) else "Its packets show"
-            )
-            yield f"{subject} {list_largest_causes(causes, '+,.1f')}."
-            yield from explanation.describe_waits(stage)
-            if is_longer and causes[main] >= effect.absolute.value / 3:
-                yield from describe_remedy(self._comparison, explanation, time, main, causes[main])
-        is_from_loss = main in (None, DelayCause.RECOVERY, DelayCause.TIMEOUTS)
-        if is_longer and (is_from_loss or (main and causes[main] < effect.absolute.value / 3)):
+            causes = explanation.resolved_causes(stage, is_longer=size_ms > 0)
+            # The traces show the usual connection or the mean, which need not explain a high percentile.
+            if abs(sum(causes.values())) >= _MIN_SHARE_OF_EFFECT * abs(size_ms):
+                subject = (
+                    "The mean of the traced connections has"
+                    if has_loss_or_jitter(cell)
+                    else "Its packets show"
+                )
+                yield f"{subject} {list_largest_causes(causes, '+,.1f')}."
+                yield from explanation.describe_waits(stage)
+                large = {c: ms for c, ms in causes.items() if ms >= _MIN_SHARE_OF_EFFECT * size_ms > 0}
+            for cause in sorted(large, key=lambda cause: cause is not DelayCause.WINDOW):
+                yield from describe_remedy(self._comparison, explanation, time, cause, large[cause])
+        if size_ms > 0 and (not large or large.keys() & {DelayCause.RECOVERY, DelayCause.TIMEOUTS}):
             yield from describe_loss_exposure(self._comparison, cell)
 
     def _describe_each_payload(self, effects: Sequence[Effect]) -> Iterator[str]:

@@ -84,7 +84,7 @@ def test_findings_go_by_the_sweeps_percentiles_and_the_figures_metrics(tmp_path)
     text = f'percentiles = [50, 99]\n{TWO_PROFILES}\n[[figure]]\nkind = "bar"\nx = "profile"\nmetric = "retransmits"'
     findings = findings_of(tmp_path, text, samples)
     assert findings.times[0].text.startswith("The p99 handshake takes 1,000.0 ms, which is 500.0 ms longer")
-    assert "The median handshake is the same to within 1%." in findings.times[0].text
+    assert "Its median handshake is the same to within 1%." in findings.times[0].text
     assert vars(findings.costs[0]) == {"subject": "Retransmits", "text": "base: 1. pq: 3 (+200%)."}
 
 
@@ -129,7 +129,7 @@ def test_a_smaller_handshake_that_is_faster_is_not_put_down_to_a_window(tmp_path
 
 def test_one_profile_has_times_and_no_increases(tmp_path):
     findings = findings_of(
-        tmp_path, 'rtt = ["20ms", "40ms"]\n[tls.a]', lambda cell: [4 * cell[RTT] / 1e6] * 10
+        tmp_path, 'rtt = "20ms to 40ms step 5ms"\n[tls.a]', lambda cell: [4 * cell[RTT] / 1e6] * 10
     )
     assert re.fullmatch(
         r"The median handshake is 40.0 ms .* at 20 ms RTT, and 80.0 ms .* at 40 ms RTT.",
@@ -146,6 +146,6 @@ def test_the_least_initcwnd_of_a_finding_removes_the_round_trip_and_one_less_doe
     page = report(tmp_path / "first", figures=tmp_path / "one.toml").read_text()
     assert "its cause is the congestion window" in page.partition('id="figures"')[0]
     assert "This is the cell of the first finding" in page
-    least = int(re.search(r"initcwnd (\d+) is the least that removes the wait", page)[1])
+    least = int(re.search(r"the least window that removes the wait is initcwnd (\d+)", page)[1])
     samples = run(out=tmp_path / "second", overrides=keys | {"samples": 1, "initcwnd": [least - 1, least]})
     assert samples[samples["profile"] == "pq"]["handshake_round_trips"].tolist() == [3, 2]
