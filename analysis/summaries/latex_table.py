@@ -17,7 +17,7 @@ from .text_table import Column, TextTable
 _COLUMN_PT, _ONE_COLUMN_TEXT_PT, _PAGE_PT = 229, 345, 469
 _FONT_SIZES_PT = (9, 8, 7)
 # A text that is not a number is wrapped to the first of these widths, in em, with which the table fits.
-_WRAP_WIDTHS_EM = (30, 16, 9)
+_WRAP_WIDTHS_EM = (30, 16, 9, 5)
 _COLUMN_GAP_EM = 0.9
 # Computer Modern's smaller sizes have wider letters.
 _LETTER_WIDENING = {9: 1.03, 8: 1.07, 7: 1.15}
@@ -128,7 +128,9 @@ def as_latex(table: TextTable, width: str) -> str:
     parts = [(part, rows) for part in _split_columns(whole, max_pt) for rows in _split_rows(whole)]
     size = whole.font_pt
     lines = [
-        f"% It fits a width of {max_pt} pt.",
+        f"% It fits a width of {max_pt} pt."
+        if all(part.fits(max_pt) for part, _ in parts)
+        else f"% It is wider than {max_pt} pt: narrow it with --where.",
         rf"{{\fontsize{{{size}}}{{{1.25 * size:g}}}\selectfont\setlength{{\tabcolsep}}{{{_COLUMN_GAP_EM * size / 2:g}pt}}%",
         "\\par\\medskip\n".join(_tabular_text(table, part, rows) for part, rows in parts) + "}",
         *(f"% {note}" for note in table.notes),

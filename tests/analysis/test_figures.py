@@ -110,7 +110,7 @@ def test_a_figure_has_its_own_baseline_unless_the_caller_names_one(folder):
 def test_plot_draws_on_the_users_axes(folder):
     axes = Figure().subplots()
     plot(folder, "ttlb-increase", axes, where={"rtt": "400ms"})
-    assert (axes.get_xlabel(), axes.get_ylabel()) == ("Payload (KiB)", "TTLB increase (%)")
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("Payload (KiB)", "TTLB p50 increase (%)")
     assert pytest.approx([12.5, 10]) in [list(line.get_ydata()) for line in axes.lines]
 
 

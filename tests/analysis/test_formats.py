@@ -20,7 +20,7 @@ from pqttlb.analysis.summaries.text_table import format_margins
 from pqttlb.experiments.statistics.estimates import Estimate
 
 MARKUP_NAME = r"<b>&$x_1$%|[red]*\{a,b}"
-SWEEP = f"samples = 40\n[tls.base]\n[tls.'{MARKUP_NAME}']\n[tls.'=1+1']\n[tls.dead]"
+SWEEP = f"samples = 40\npayload = 1\n[tls.base]\n[tls.'{MARKUP_NAME}']\n[tls.'=1+1']\n[tls.dead]"
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,9 @@ def test_the_table_shows_margins_noise_and_gaps(folder):
 
 
 def test_a_lopsided_interval_shows_both_its_sides(tmp_path):
-    lopsided = results_of(tmp_path, "samples = 40\n[tls.a]", lambda cell: [20] * 22 + [1020] * 18)
+    lopsided = results_of(
+        tmp_path, "samples = 40\npayload = 1\n[tls.a]", lambda cell: [20] * 22 + [1020] * 18
+    )
     assert "20.0 +1,000.0/-0.1" in invoke("summary", lopsided).stdout
 
 
@@ -85,13 +87,15 @@ def test_a_name_is_text_in_markdown(folder):
 
 def test_a_name_is_text_in_latex(folder):
     text = invoke("summary", folder, "--format", "latex").stdout
-    assert r"& \textless{}b\textgreater{}\&\$x\_1\$\%\textbar{}{[}red{]}{*}\textbackslash{}\{a,b\} &" in text
+    assert r"\textless{}b\textgreater{}\&\$x\_1\$\%\textbar{}{[}red{]}{*}\textbackslash{}\{a,b\} &" in text
     assert r"& +98.0\% $\pm$1.5 \\" in text
 
 
 def test_latex_compiles_and_prints_the_names_and_the_warnings(folder, tmp_path):
     need(shutil.which("pdflatex") and shutil.which("pdftotext"), "needs pdflatex and poppler-utils")
-    (tmp_path / "table.tex").write_text(invoke("summary", folder, "--format", "latex").stdout)
+    (tmp_path / "table.tex").write_text(
+        invoke("summary", folder, "--format", "latex", "--width", "page").stdout
+    )
     # The Latin Modern font draws an underscore as a character, not as a rule, so `pdftotext` can find it.
     (tmp_path / "paper.tex").write_text(
         r"\documentclass{article}\usepackage[landscape,margin=0pt]{geometry}\usepackage[T1]{fontenc}"

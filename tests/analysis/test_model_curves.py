@@ -11,7 +11,7 @@ from pqttlb.analysis import plot, predict, report
 from pqttlb.analysis.figures.report_charts import single_chart
 from pqttlb.analysis.summaries.comparison import read_comparison
 from pqttlb.experiments.scheduling.jobs import Job
-from pqttlb.experiments.storage.writer import write_results
+from pqttlb.experiments.storage.writer import open_results_writer
 from pqttlb.experiments.trials.sweep_chains import SweepChains
 
 PROFILES = '[tls.base]\n[tls.pq]\ngroup = "X25519MLKEM768"\nsignature = "ML-DSA-65"\n'
@@ -22,11 +22,13 @@ def results_like_the_model(folder, text, extra_ms=0):
     """Stores, for each cell, the times that `predict` gives it. A cell outside the model takes a second."""
     sweep = sweep_of(folder, f'samples = 1\nrtt = "100ms"\n{text}')
     times = predict(folder / "sweep.toml")[["handshake_ms", "ttlb_ms"]].fillna(1000).to_numpy() + extra_ms
-    with write_results(folder / "results", sweep, SweepChains(sweep).chain_info()) as writer:
+    with open_results_writer(folder / "results", sweep, SweepChains(sweep).chain_info()) as writer:
         host = writer.add_host(HOST)
         for cell, (handshake_ms, ttlb_ms) in zip(sweep.cells, times, strict=True):
-            writer.add(
-                Job(cell, 0).completed(measurement(ttlb_ms, handshake_ns=round(1e6 * handshake_ms)), host)
+            writer.add_sample(
+                Job(cell, 0).to_completed_sample(
+                    measurement(ttlb_ms, handshake_ns=round(1e6 * handshake_ms)), host
+                )
             )
     return folder / "results"
 
