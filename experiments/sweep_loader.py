@@ -14,13 +14,13 @@ from typing import Self
 from .. import configs
 from .errors import InputError, did_you_mean
 from .storage.folder import holds_results
-from .storage.manifest import FILE_NAME, read_manifest
+from .storage.manifest import FILE_NAME, read_manifest, stored_chain_info
 from .sweeps.document import read_figure_file, read_sweep, with_public_names_only
 from .sweeps.figures import Figure
 from .sweeps.overrides import apply_overrides, check_overrides_applied
 from .sweeps.sweep import Sweep
 from .trials.timeouts import DEFAULT_TIMEOUT_NS
-from .values.axes import TIMEOUT
+from .values.axes import CHAIN_FILE, TIMEOUT
 from .values.table import Table, UnparsedValue
 
 MAX_FILE_BYTES = 2**20
@@ -76,7 +76,17 @@ def load_sweep(
             figure.check_against(cells)
         for budget in sweep.budgets:
             budget.applicable_cells(cells)
+    if source and stored and any((file := cell[CHAIN_FILE]) and not file.text for cell in cells):
+        return _with_stored_chains(sweep, Path(source))
     return sweep
+
+
+def _with_stored_chains(sweep: Sweep, path: Path) -> Sweep:
+    """Adds the manifest's chains. They belong to the cells that were measured, without any new overrides."""
+    manifest = read_manifest(path.parent)
+    table = Table(with_public_names_only(manifest.sweep), f"{path}: sweep.")
+    measured = read_sweep(sweep.name, table, sweep.folder)
+    return sweep.with_stored_chains(stored_chain_info(path.parent, manifest, measured.cells))
 
 
 def _keep_stored_default_timeout(table: Table, resuming: Path) -> None:

@@ -2,7 +2,9 @@
 and in pipes.
 """
 
+import ipaddress
 from dataclasses import dataclass, field
+from typing import Literal
 
 HOST_NAME = "pqttlb.test"
 CLIENT_NAME = "client.pqttlb.test"
@@ -10,6 +12,25 @@ CLIENT_NAME = "client.pqttlb.test"
 MAX_CHAIN_BYTES = 65_522
 # rustls follows a chain through at most six intermediates to the root.
 MAX_ISSUERS = 7
+
+# The leaf has the host as a name or an IP address in its subjectAltName, only as its common name, or nowhere.
+# A hello carries no address, and s2n-tls acknowledges a name, with four bytes, only if the leaf has it.
+HostKind = Literal["name", "address", "common-name", "none"]
+
+
+@dataclass(frozen=True)
+class ChainOutline:
+    """All that a connection's sizes and work depend on in a server's chain. It holds no name and no key."""
+
+    algorithms: tuple[str, ...]
+    chain_bytes: int
+    host_bytes: int
+    """The length of the host's name or address, as the request's Host header has it."""
+    host_kind: HostKind
+    is_anchor_sent: bool
+    """Whether the client trusts the highest certificate that is sent, as it does a self-signed one, and so
+    checks one signature fewer.
+    """
 
 
 @dataclass(frozen=True)
@@ -29,8 +50,21 @@ class Chain:
     """
     is_stand_in: bool = False
     """Whether the chain is a stand-in, which is a copy of a user's chain with new keys."""
+    is_rebuilt: bool = False
+    """Whether that stand-in was made from a `ChainOutline`, without the user's file."""
     notes: tuple[str, ...] = ()
     """Notes for the user on how the chain was picked out of their file."""
+
+    @property
+    def outline(self) -> ChainOutline:
+        try:
+            ipaddress.ip_address(self.host)
+            kind = "address"
+        except ValueError:
+            kind = "name" if self.lists_host else "none" if self.host == HOST_NAME else "common-name"
+        host_bytes = len(f"[{self.host}]" if ":" in self.host else self.host)
+        is_anchor_sent = self.chain_pem.endswith(self.root_pem)
+        return ChainOutline(self.algorithms, self.chain_bytes, host_bytes, kind, is_anchor_sent)
 
 
 @dataclass(frozen=True)

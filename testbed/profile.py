@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from .chains import ChainOutline
 from .server_specs import BUILT_IN, ServerSpec
 
 
@@ -52,6 +53,8 @@ class CertificateSpec:
     client_signature: str | None = None
     """The algorithm of the client's chain, or None without mutual TLS."""
     client_chain_bytes: int | None = None
+    outline: ChainOutline | None = None
+    """What stored results know of a chain file that is not at hand. A stand-in is rebuilt from it."""
 
 
 @dataclass(frozen=True)

@@ -115,6 +115,9 @@ def _check_against_earlier_run(
             if have_same_loss_and_jitter_draws(before[key], after[key]):
                 pairs[key] = replace(pair, paired_samples=(before[key], after[key]))
     cells, notes = _judge_pairs(pairs.values(), tolerance)
+    for side, run in (("baseline", earlier), ("candidate", later)):
+        if run and any(run.results.chain_info[cell].is_rebuilt for cell in run.cells):
+            notes.append(f"The {side} measured a rebuilt stand-in in the place of a chain file.")
     cells += [
         _cell_without_counterpart(row, "only in the candidate") for key, row in new.items() if key not in old
     ]

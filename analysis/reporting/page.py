@@ -80,7 +80,8 @@ def write_report(
             model_figure=checks and embed("model", draw_model, agreement_frame(checks)),
             omissions=omissions,
             timeouts=list(map(axes.TIMEOUT.format, timeouts_ns)),
-            flags=flags_for_missing_commands_and_paths(results.sweep),
+            flags=flags_for_missing_commands_and_paths(results.sweep.with_stored_chains(results.chain_info)),
+            has_chain_file=any(cell[axes.CHAIN_FILE] for cell in results.sweep.cells),
             queue_sentence=_queue_sentence(comparison),
             sweep_text=tomli_w.dumps(results.manifest.sweep),
         )
@@ -106,7 +107,7 @@ def _profile_row(cell: Cell, chain_info: ChainInfo, suites: list[str]) -> tuple[
         if (v := chain_info.resolved_axis_value(cell, a)) != axes.AXIS_DEFAULTS[a]
     ]
     remarks += [f"{key.replace('_', ' ')} padded with random bytes" for key in padded_chain_keys(cell)]
-    remarks += ["a stand-in"] * chain_info.is_stand_in + suites
+    remarks += [chain_info.kind] * chain_info.is_stand_in + suites
     algorithms = axes.ISSUERS.format((chain_info.signature, *chain_info.issuers))
     return profile_name(cell), cell[axes.GROUP], algorithms, chain_info.chain_bytes, ", ".join(remarks)
 

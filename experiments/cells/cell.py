@@ -4,20 +4,26 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ...testbed.server_specs import BUILT_IN, ServerSpec, UserServerSpec
 from ..values.axes import (
     AXES,
     AXIS_DEFAULTS,
     BANDWIDTH,
+    CHAIN,
+    CHAIN_FILE,
     INITCWND,
+    ISSUERS,
+    KEY_FILE,
     LINK_AXES,
     RTT,
     SERVER_COMMAND,
+    SIGNATURE,
     TOP_LEVEL_AXES,
     Axis,
 )
+from ..values.commands_and_paths import CommandOrPath
 from .cell_ids import cell_id
 from .variants import format_variant
 
@@ -25,6 +31,16 @@ T = TypeVar("T")
 
 _AXIS_INDEXES = {axis: position for position, axis in enumerate(AXES)}
 _ALWAYS_DESCRIBED: tuple[Axis[Any], ...] = (RTT, BANDWIDTH, INITCWND)
+
+
+class ChainKey(NamedTuple):
+    """The values of a cell that decide which chain its server sends."""
+
+    chain_file: CommandOrPath | None
+    key_file: CommandOrPath | None
+    signature: str | None
+    issuers: tuple[str, ...] | None
+    chain_bytes: int | None
 
 
 @dataclass(frozen=True)
@@ -82,6 +98,10 @@ class Cell:
         It leaves out the variant, which changes when a single value in a profile is extended to a list.
         """
         return self.profile, self.link_name, self.values
+
+    @property
+    def chain_key(self) -> ChainKey:
+        return ChainKey(self[CHAIN_FILE], self[KEY_FILE], self[SIGNATURE], self[ISSUERS], self[CHAIN])
 
     def server(self, folder: Path = Path()) -> ServerSpec:
         """Returns the kind of server that the cell asks for. The sweep's `folder` matters only if the server

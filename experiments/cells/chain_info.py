@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
-from ...testbed.chains import Chains, Flight
+from ...testbed.chains import Chains, Flight, HostKind
 from ..values.axes import CHAIN, CHAIN_FILE, CLIENT_CHAIN, ISSUERS, SIGNATURE, Axis
 from .cell import Cell
 
 T = TypeVar("T")
 
 _MAX_PROFILES_NAMED = 8
+_REBUILT_NOTE = "A rebuilt stand-in has only the file's algorithms and sizes, as a manifest stored them."
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,32 @@ class ChainInfo:
     """The flights of a handshake with these chains, made in memory, which the model needs. It is empty if
     that handshake failed.
     """
+    is_rebuilt: bool = False
+    # These are the fields of a `ChainOutline`. Earlier results lack them, so they are not compared.
+    host_bytes: int | None = field(default=None, compare=False)
+    host_kind: HostKind = field(default="name", compare=False)
+    is_anchor_sent: bool = field(default=False, compare=False)
 
     @classmethod
     def from_chains(cls, chains: Chains, flights: tuple[Flight, ...] = ()) -> Self:
         server, client_bytes = chains.server, chains.client and chains.client.chain_bytes
-        leaf, *issuers = server.algorithms
-        return cls(server.chain_bytes, leaf, tuple(issuers), client_bytes, server.is_stand_in, flights)
+        (leaf, *issuers), outline = server.algorithms, server.outline
+        return cls(
+            server.chain_bytes,
+            leaf,
+            tuple(issuers),
+            client_bytes,
+            server.is_stand_in,
+            flights,
+            server.is_rebuilt,
+            outline.host_bytes,
+            outline.host_kind,
+            outline.is_anchor_sent,
+        )
+
+    @property
+    def kind(self) -> str:
+        return "a rebuilt stand-in" if self.is_rebuilt else "a stand-in" if self.is_stand_in else "a chain"
 
     def resolved_axis_value(self, cell: Cell, axis: Axis[T]) -> T:
         """Returns the cell's value for an axis, with a word such as "natural" replaced by what the chain
@@ -44,8 +65,8 @@ class ChainInfo:
         return getattr(self, axis.column) if axis in CHAIN_INFO_AXES else cell[axis]
 
     def __str__(self) -> str:
-        kind = "a stand-in" if self.is_stand_in else "a chain"
-        return f"{kind} of {self.chain_bytes:,} bytes ({self.signature}, under {' > '.join(self.issuers)})"
+        algorithms = f"{self.signature}, under {' > '.join(self.issuers)}"
+        return f"{self.kind} of {self.chain_bytes:,} bytes ({algorithms})"
 
 
 CHAIN_INFO_AXES: tuple[Axis[Any], ...] = (CHAIN, SIGNATURE, ISSUERS, CLIENT_CHAIN)
@@ -60,9 +81,9 @@ def chain_file_notes(chain_info: Mapping[Cell, ChainInfo]) -> list[str]:
     notes = [
         f"From {path}, for {' and '.join(names)}: {info}." for (path, info), names in profiles_by_file.items()
     ]
-    if any(info.is_stand_in for _, info in profiles_by_file):
+    if any(info.is_stand_in and not info.is_rebuilt for _, info in profiles_by_file):
         notes.append("A stand-in has the file's fields and new keys. The root is never sent.")
-    return notes
+    return notes + [_REBUILT_NOTE] * any(info.is_rebuilt for _, info in profiles_by_file)
 
 
 def chain_notes_for(chain_info: Mapping[Cell, ChainInfo]) -> list[str]:

@@ -7,13 +7,15 @@ import threading
 import time
 import uuid
 from collections import deque
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 from ...testbed.errors import HostError, InstrumentError
 from ...testbed.hosts.host import Host, boot_id
 from ...testbed.measurement import Measurement
+from ..cells.cell import ChainKey
 from ..cells.chain_info import ChainInfo
 from ..errors import InputError
 from ..scheduling.active_run import ActiveRun
@@ -45,12 +47,15 @@ class WorkerConfig:
     """The chains that the client built. A worker reads its own copies of the chain files, which must give the
     same chains.
     """
+    stored_chains: Mapping[ChainKey, ChainInfo]
+    """What a worker needs to rebuild the stand-ins of a sweep that comes from stored results."""
 
     @classmethod
     def from_run(cls, run: ActiveRun) -> Self:
         sweep, config = sweep_to_document(run.sweep, is_public=False), run.config
         chain_info = frozenset(map(ChainInfo.from_chains, config.chains.values()))
-        return cls(sweep, run.sweep.folder, config.backend, config.lanes, config.captures, chain_info)
+        folder, stored_chains = run.sweep.folder, run.sweep.stored_chains
+        return cls(sweep, folder, config.backend, config.lanes, config.captures, chain_info, stored_chains)
 
 
 @dataclass(frozen=True)
@@ -96,6 +101,7 @@ class _WorkerThread:
 
     def _run_testbed(self, worker_config: WorkerConfig) -> None:
         sweep = read_sweep("", Table(worker_config.sweep, ""), worker_config.folder)
+        sweep = replace(sweep, stored_chains=worker_config.stored_chains)
         cell_indexes = {cell: index for index, cell in enumerate(sweep.cells)}
 
         def next_round(_now_s: float) -> Round | None:

@@ -5,7 +5,7 @@ results would no longer open.
 """
 
 import json
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
-from ...testbed.chains import Flight
+from ...testbed.chains import Flight, HostKind
 from ..cells.cell import Cell
 from ..cells.chain_info import ChainInfo
 from ..errors import InputError
@@ -45,6 +45,10 @@ class StoredChainInfo(BaseModel, frozen=True):
     client_chain_bytes: int | None
     is_stand_in: bool
     flights: tuple[StoredFlight, ...] = ()
+    is_rebuilt: bool = False
+    host_bytes: int | None = None
+    host_kind: HostKind = "name"
+    is_anchor_sent: bool = False
 
     @field_validator("flights")
     @classmethod
@@ -109,6 +113,15 @@ class Manifest(_ManifestVersion, frozen=True):
 def profile_chains_key(cell: Cell) -> Hashable:
     """Returns the key under which a cell's `ProfileChains` entry is found."""
     return cell.profile, frozenset((axis.key, value) for axis, value in cell.variant_values.items())
+
+
+def stored_chain_info(folder: Path, manifest: Manifest, cells: Iterable[Cell]) -> dict[Cell, ChainInfo]:
+    """Returns the chain info of cells of the manifest's own sweep."""
+    try:
+        stored = {chains.key: chains.chain_info for chains in manifest.chains}
+        return {cell: stored[profile_chains_key(cell)] for cell in cells}
+    except (KeyError, InputError):
+        raise InputError(f"{folder / FILE_NAME} is damaged: its chains are not those of its sweep") from None
 
 
 def _migrate_format_1(content: bytes, folder: Path) -> Manifest:

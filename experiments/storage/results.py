@@ -22,7 +22,7 @@ from ..values.table import Table
 from .columns import CELL_COLUMNS, OPTIONAL_CELL_COUNTS, SCHEMA, cell_columns
 from .format_1 import FORMAT_1_COLUMNS, migrated_part
 from .hosts import machine_digest
-from .manifest import FILE_NAME, SAMPLES_FOLDER, Manifest, profile_chains_key, read_manifest
+from .manifest import FILE_NAME, SAMPLES_FOLDER, Manifest, read_manifest, stored_chain_info
 from .stored_file import CORRUPTION_ERRORS, damaged_file_error, read_table
 from .stored_traces import read_traces
 
@@ -88,11 +88,7 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
     *earlier, sweep = (
         _stored_sweep(folder, manifest, document) for document in (*manifest.earlier_sweeps, manifest.sweep)
     )
-    try:
-        stored = {chains.key: chains.chain_info for chains in manifest.chains}
-        chain_info = {cell: stored[profile_chains_key(cell)] for cell in sweep.cells}
-    except (KeyError, InputError):
-        raise InputError(f"{folder / FILE_NAME} is damaged: its chains are not those of its sweep") from None
+    chain_info = stored_chain_info(folder, manifest, sweep.cells)
 
     measured = _read_parts(parts, manifest, sweep, earlier)
     positions, numbers = measured.pop("position").to_numpy(), measured["sample"].to_numpy()

@@ -3,7 +3,7 @@ that extends the last.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -60,6 +60,14 @@ def find_resume_state(
     )
     kept = {"started": old.started, "hosts": old.hosts, "earlier_sweeps": old.earlier_sweeps + ended_batches}
     kept |= {"programs": manifest.programs | old.programs, "format_1_parts": old.format_1_parts}
+    # A rebuilt stand-in stays on record once it has samples, and the writer records it with the first one.
+    was = {cell.resume_key: info for cell, info in stored.chain_info.items()}
+    recorded = {
+        profile_chains_key(cell): ProfileChains.from_cell(cell, earlier)
+        for cell, info in chain_info.items()
+        if (earlier := was.get(cell.resume_key)) and (earlier.is_rebuilt or info.is_rebuilt)
+    }
+    kept |= {"chains": [recorded.get(chains.key, chains) for chains in manifest.chains]}
     manifest = manifest.model_copy(update=kept)
     return ResumeState(manifest, find_pending_samples(sweep, manifest.batch, stored))
 
@@ -106,7 +114,11 @@ def _describe_program_change(old: Manifest, new: Manifest) -> str | None:
 def _describe_chain_change(stored: Results, chain_info: Mapping[Cell, ChainInfo]) -> str | None:
     now = {cell.resume_key: info for cell, info in chain_info.items()}
     for cell, was in stored.chain_info.items():
-        if now[cell.resume_key] != was:
+        info = now[cell.resume_key]
+        # A rebuilt stand-in may follow or precede any chain of the same algorithms and size.
+        if info.is_rebuilt or was.is_rebuilt:
+            info = replace(info, is_stand_in=was.is_stand_in, is_rebuilt=was.is_rebuilt)
+        if info != was:
             remedy = "the chain_file" if cell[CHAIN_FILE] else "the version of pqttlb"
             return (
                 f"profile {cell.profile} had {was}, and now has {now[cell.resume_key]}: "

@@ -19,7 +19,7 @@ from ..sweeps.sweep import Sweep
 from .columns import MEASURED_COLUMNS, SCHEMA, cell_columns
 from .folder import check_folder_is_unused, holds_results, lock_folder, write_atomically
 from .hosts import StoredHost, add_stored_host
-from .manifest import FILE_NAME, SAMPLES_FOLDER, Manifest
+from .manifest import FILE_NAME, SAMPLES_FOLDER, Manifest, ProfileChains, profile_chains_key
 from .resume import ResumeState, find_resume_state
 from .stored_file import encode_table
 from .stored_traces import TRACES_FOLDER, encode_traces
@@ -107,6 +107,7 @@ class ResultsWriter:
         """
         if (part := self._part).rows:
             name = f"part-{part.number:06}.parquet"
+            self._record_rebuilt_chains(part)
             # The traces are written first, so a sample that is stored never lacks its trace.
             self._store_traces(part, self._folder / TRACES_FOLDER / name)
             write_atomically(self._folder / SAMPLES_FOLDER / name, self._encode_part(part))
@@ -115,6 +116,17 @@ class ResultsWriter:
     def mark_run_finished(self) -> None:
         self.flush()
         self._write_manifest(self._manifest.model_copy(update={"finished": True}))
+
+    def _record_rebuilt_chains(self, part: _UnwrittenPart) -> None:
+        """Updates the manifest of a run that began with a chain file and goes on with a rebuilt stand-in."""
+        rebuilt = {
+            profile_chains_key(cell): ProfileChains.from_cell(cell, info)
+            for cell in {sample.cell for sample in part.rows}
+            if (info := self._chain_info[cell]).is_rebuilt
+        }
+        old = self._manifest.chains
+        if rebuilt and (chains := [rebuilt.get(entry.key, entry) for entry in old]) != old:
+            self._write_manifest(self._manifest.model_copy(update={"chains": chains}))
 
     def _store_traces(self, part: _UnwrittenPart, path: Path) -> None:
         traces = {row: trace for row, sample in enumerate(part.rows) if (trace := sample.measurement.trace)}

@@ -1,14 +1,15 @@
 """Defines the parsed sweep, and expands it to its cells."""
 
 import itertools
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from ..cells.cell import Cell
+from ..cells.cell import Cell, ChainKey
+from ..cells.chain_info import ChainInfo
 from ..errors import InputError
 from ..values.axes import (
     AXES,
@@ -95,6 +96,12 @@ class Sweep:
     budgets: tuple[Budget, ...]
     folder: Path
     """The folder at which the sweep's relative paths start."""
+    stored_chains: Mapping[ChainKey, ChainInfo] = field(default_factory=dict[ChainKey, ChainInfo])
+    """If the sweep comes from stored results, what they know of the chains that came from files."""
+
+    def with_stored_chains(self, chain_info: Mapping[Cell, ChainInfo]) -> Self:
+        stored = {cell.chain_key: info for cell, info in chain_info.items() if cell[CHAIN_FILE]}
+        return replace(self, stored_chains=stored) if stored else self
 
     @cached_property
     def cells(self) -> tuple[Cell, ...]:

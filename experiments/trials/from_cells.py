@@ -15,6 +15,7 @@ from ..sweeps.sweep import Sweep
 from ..values import axes
 from ..values.commands_and_paths import CommandOrPath
 from .cost_estimates import estimated_segments
+from .stored_chains import outline_to_rebuild
 from .timeouts import timeout_ns
 
 MAX_TRACED_PAYLOAD_BYTES = 16 * 2**20
@@ -62,14 +63,16 @@ def profile_of(sweep: Sweep, cell: Cell) -> Profile:
         stack=cell[axes.STACK],
         x25519=cell[axes.X25519],
     )
+    outline = outline_to_rebuild(sweep, cell)
     certificates = CertificateSpec(
         signature=cell[axes.SIGNATURE],
         chain_bytes=cell[axes.CHAIN],
         issuers=cell[axes.ISSUERS],
-        chain_file=resolve_sweep_path(sweep, cell[axes.CHAIN_FILE]),
-        key_file=resolve_sweep_path(sweep, cell[axes.KEY_FILE]),
+        chain_file=None if outline else resolve_sweep_path(sweep, cell[axes.CHAIN_FILE]),
+        key_file=None if outline else resolve_sweep_path(sweep, cell[axes.KEY_FILE]),
         client_signature=cell[axes.CLIENT_SIGNATURE],
         client_chain_bytes=cell[axes.CLIENT_CHAIN],
+        outline=outline,
     )
     return Profile(
         tls, certificates, resolve_sweep_path(sweep, cell[axes.ENDPOINT]), cell.server(sweep.folder)

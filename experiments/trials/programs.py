@@ -12,21 +12,26 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..sweeps.sweep import Sweep
-from ..values.axes import COMMAND_AND_PATH_AXES, ENDPOINT, SERVER_COMMAND, Axis
+from ..values.axes import CHAIN_FILE, COMMAND_AND_PATH_AXES, ENDPOINT, KEY_FILE, SERVER_COMMAND, Axis
 from ..values.commands_and_paths import CommandOrPath, shell_words
 from .from_cells import resolve_sweep_path
+from .stored_chains import outline_or_obstacle, outline_to_rebuild
 
 
 def flags_for_missing_commands_and_paths(
     sweep: Sweep, axes: Iterable[Axis[CommandOrPath | None]] = COMMAND_AND_PATH_AXES
 ) -> list[str]:
-    """Returns the flags that would supply the commands and paths that a sweep from stored results lacks."""
+    """Returns the flags that would supply the commands and paths that a sweep from stored results lacks.
+
+    A chain for which a stand-in can be rebuilt needs neither its file nor its key.
+    """
     flags: list[str] = []
     for axis in axes:
         profiles = {
             cell.profile: None
             for cell in sweep.cells
             if (command_or_path := cell[axis]) and not command_or_path.text
+            if not (axis in (CHAIN_FILE, KEY_FILE) and outline_to_rebuild(sweep, cell))
         }
         placeholder = "PATH" if axis.is_path else "COMMAND"
         if profiles and len({cell[axis] for cell in sweep.cells}) == 1:
@@ -40,9 +45,14 @@ def check_commands_and_paths_given(
     sweep: Sweep, axes: Iterable[Axis[CommandOrPath | None]] = COMMAND_AND_PATH_AXES
 ) -> None:
     if flags := flags_for_missing_commands_and_paths(sweep, axes):
+        obstacles = (
+            f"the chain of profile {cell.profile} cannot be rebuilt, because {obstacle}.\nThe "
+            for cell in sweep.cells
+            if isinstance(obstacle := outline_or_obstacle(sweep, cell), str)
+        )
         raise InputError(
-            "results hold no command or path, and nothing stored is run: name the sweep file that has them, "
-            f"or give {' '.join(flags)}"
+            f"{next(obstacles, '')}results hold no command or path, and nothing stored is run: name the "
+            f"sweep file that has them, or give {' '.join(flags)}"
         )
 
 
@@ -61,7 +71,7 @@ def describe_public_names(sweep: Sweep) -> list[str]:
     return [
         f"The results know the {axis.key} {command_or_path.text} as {command_or_path.public}."
         for axis, command_or_path in given
-        if command_or_path and command_or_path.public != command_or_path.text
+        if command_or_path and command_or_path.text not in ("", command_or_path.public)
     ]
 
 

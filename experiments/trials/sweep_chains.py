@@ -26,6 +26,10 @@ from .programs import check_commands_and_paths_given
 # The length of an ECDSA signature varies by up to this much. An additional TLS record would add 22 bytes, so
 # the two cannot be confused.
 _SIGNATURE_VARIATION_BYTES = 3
+_REBUILT_WARNING = (
+    "results hold no certificate, so a rebuilt stand-in takes the place of each chain file that was not "
+    "given again."
+)
 
 
 class SweepChains:
@@ -63,7 +67,8 @@ class SweepChains:
             for profile in self._cells
             for note in self.chains(profile).server.notes
         )
-        return list(dict.fromkeys(notes))
+        is_rebuilt = any(profile.certificates.outline for profile in self._cells)
+        return list(dict.fromkeys(notes)) + [_REBUILT_WARNING] * is_rebuilt
 
     def chain_info(self) -> dict[Cell, ChainInfo]:
         """Returns the sizes, algorithms and handshake flights of every cell's chains."""
@@ -93,10 +98,12 @@ class SweepChains:
         chains = self.chains(profile)
         if not isinstance(flights := handshake(profile, chains), str):
             return ChainInfo.from_chains(chains, flights)
-        if not profile.certificates.chain_file or profile not in self._cells:
+        if not (profile.certificates.chain_file or chains.server.is_rebuilt) or profile not in self._cells:
             # The run goes ahead, and each sample of this profile will record why its handshake failed.
             return ChainInfo.from_chains(chains)
-        if not chains.server.is_stand_in:
+        if chains.server.is_rebuilt:
+            remedy = "give the file with --chain-file PATH"
+        elif not chains.server.is_stand_in:
             can_copy = set(chains.server.algorithms) <= KEY_GENERATORS.keys()
             remedy = "leave key_file out" if can_copy else 'set signature = "ECDSA-P256"'
             remedy += ", to measure a stand-in that is valid now and has a root"
@@ -105,7 +112,7 @@ class SweepChains:
         else:
             remedy = "give the chain of a TLS server, whose leaf is for serverAuth"
         origin = self._sweep.where_value_was_set(self._cells[profile], CHAIN_FILE)
-        stack, path = profile.tls.stack, profile.certificates.chain_file
+        stack, path = profile.tls.stack, profile.certificates.chain_file or "the rebuilt stand-in"
         raise InputError(f"{origin}: {stack} does not accept {path} ({flights}): {remedy}")
 
 

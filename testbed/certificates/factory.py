@@ -13,12 +13,13 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from ..chains import CLIENT_NAME, HOST_NAME, Chain, Chains
+from ..chains import CLIENT_NAME, HOST_NAME, Chain, ChainOutline, Chains
 from ..errors import ProfileError
 from ..profile import CertificateSpec
 from . import templates
 from .algorithms import KEY_GENERATORS
 from .issuer import ChainIssuer, SigningKey, total_der_bytes
+from .rebuilt import placeholder_host, rebuild_chain
 from .user_chain import Certificates, UserChain, read_chain, read_key
 
 
@@ -34,7 +35,9 @@ class ChainFactory:
         self._stand_in_issuer = cache(self._new_stand_in_issuer)
 
     def chains(self, spec: CertificateSpec) -> Chains:
-        if spec.chain_file:
+        if spec.outline:
+            server = self._rebuilt_chain(spec.outline, spec.chain_bytes or spec.outline.chain_bytes)
+        elif spec.chain_file:
             # `cryptography` warns of flaws that real certificates have, such as an overlong name or a serial
             # number of 0.
             with warnings.catch_warnings(action="ignore"):
@@ -64,6 +67,13 @@ class ChainFactory:
         issuer, key = self._test_issuer(host, algorithms), "chain" if host == HOST_NAME else "client_chain"
         sent = _padded_chain(issuer, size_bytes, key)
         return replace(_encode_chain(sent, issuer.root, issuer.leaf_key.private, algorithms), host=host)
+
+    def _rebuilt_chain(self, outline: ChainOutline, size_bytes: int) -> Chain:
+        keys = self._keys_for_chain(HOST_NAME, outline.algorithms)
+        sent, anchor = rebuild_chain(outline, size_bytes, keys)
+        chain = _encode_chain(sent, anchor, keys[0].private, outline.algorithms)
+        host, lists_host = placeholder_host(outline), outline.host_kind in ("name", "address")
+        return replace(chain, host=host, lists_host=lists_host, is_stand_in=True, is_rebuilt=True)
 
     def _chain_from_file(self, spec: CertificateSpec, path: Path) -> Chain:
         original = self._read_chain(path)

@@ -15,7 +15,7 @@ from cryptography.x509.oid import NameOID
 from .fields import extensions_of
 
 # A date from 2050 on is encoded as GeneralizedTime, which takes two more bytes than UTCTime.
-_LAST_UTCTIME_DATE = datetime(2049, 12, 31, tzinfo=UTC)
+LAST_UTCTIME_DATE = datetime(2049, 12, 31, tzinfo=UTC)
 _GENERALIZED_TIME_DATE = datetime(4096, 1, 1, tzinfo=UTC)
 _SERIAL_BYTES = 8
 _KEY_ID_BYTES = 20
@@ -72,7 +72,7 @@ def template_from_certificate(certificate: x509.Certificate) -> CertificateTempl
         certificate.issuer,
         certificate.serial_number,
         extensions_of(certificate),
-        _LAST_UTCTIME_DATE if certificate.not_valid_after_utc.year < 2050 else _GENERALIZED_TIME_DATE,
+        LAST_UTCTIME_DATE if certificate.not_valid_after_utc.year < 2050 else _GENERALIZED_TIME_DATE,
         len(certificate.signature),
         _signature_hash_of(certificate),
     )

@@ -37,7 +37,7 @@ def _unsupported_features(
     feature's name.
     """
     leaf, *issuers = chains.server.algorithms
-    from_file = "chain_file" if spec.chain_file and not spec.signature else "signature"
+    from_file = "chain_file" if (spec.chain_file or spec.outline) and not spec.signature else "signature"
     named = [("group", tls.group), ("fallback_group", tls.fallback_group), (from_file, leaf)]
     named += [("issuers" if spec.issuers else from_file, issuer) for issuer in issuers]
     for key, name in (*named, ("client_signature", spec.client_signature)):

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
-from command import PQTTLB, pqttlb_in_process
+from command import PQTTLB, ROOT, pqttlb_in_process
 from distributed import Client
-from made_up import measurement, sweep_of
+from made_up import measurement, store_manifest, sweep_of
 from processes import descendants, wait_until
 
 from pqttlb.analysis import export, summary
@@ -21,6 +21,7 @@ from pqttlb.experiments.runner import measure_pending_samples
 from pqttlb.experiments.scheduling.round_queue import RoundQueue
 from pqttlb.experiments.scheduling.testbed_config import RunOptions
 from pqttlb.experiments.storage.pending import find_pending_samples
+from pqttlb.experiments.storage.results import read_results
 from pqttlb.experiments.sweep_loader import load_sweep
 
 # TCP retransmits no SYN within this timeout, so the seeded loss alone decides which samples connect.
@@ -90,6 +91,15 @@ def test_with_one_of_two_workers_killed_a_sweep_is_complete_and_agrees_with_a_lo
     assert set(remote["host"]) == set(local["host"])
     assert remote["connect_ms"].isna().tolist() == local["connect_ms"].isna().tolist()
     assert summary(tmp_path / "cluster", where={"loss": 0})["handshake_round_trips"].tolist() == [2, 2]
+
+
+@pytest.mark.slow
+def test_a_worker_rebuilds_the_stand_in_of_a_manifest(tmp_path, cluster):
+    flags = {"chain_file": ROOT / "tests/support/chain.pem", "signature": "ML-DSA-44", "samples": 1}
+    first = store_manifest(load_sweep(None, flags), tmp_path / "first")
+    (info,) = read_results(first).chain_info.values()
+    (row,) = run(first / "manifest.json", out=tmp_path / "again", cluster=cluster[0]).itertuples()
+    assert (row.outcome, row.handshake_bytes_down) == ("ok", info.flights[1].size_bytes)
 
 
 @pytest.mark.slow

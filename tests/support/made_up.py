@@ -7,6 +7,7 @@ from pqttlb.experiments.scheduling.jobs import Job
 from pqttlb.experiments.scheduling.round_queue import RoundQueue
 from pqttlb.experiments.storage.writer import open_results_writer
 from pqttlb.experiments.sweep_loader import load_sweep
+from pqttlb.experiments.trials.sweep_chains import SweepChains
 from pqttlb.experiments.values.axes import CHAIN, SIGNATURE
 from pqttlb.testbed.hosts.host import INSTRUMENT_VERSION, Host
 from pqttlb.testbed.measurement import Measurement
@@ -45,6 +46,13 @@ def sizes_of(sweep):
         )
         for cell in sweep.cells
     }
+
+
+def store_manifest(sweep, folder):
+    """Makes a results folder that has a manifest and no samples, which needs no testbed."""
+    with open_results_writer(folder, sweep, SweepChains(sweep).chain_info()) as writer:
+        writer.add_host(HOST)
+    return folder
 
 
 def results_of(folder, text, samples_of):
