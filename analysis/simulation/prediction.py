@@ -31,8 +31,8 @@ _SUPPORTED_AXES = (
     *(axes.CLIENT_SIGNATURE, axes.CLIENT_CHAIN),
     # `why_outside_model` declines a user's server or endpoint separately, with a clearer reason.
     *(axes.SERVER_COMMAND, axes.ENDPOINT),
-    # The shapes of loss and jitter have no effect on a link without loss or jitter.
-    *(axes.LOSS_BURST, axes.JITTER_DISTRIBUTION),
+    # The shapes of loss and jitter, and reordering, have no effect on a link without loss or jitter.
+    *(axes.LOSS_BURST, axes.JITTER_DISTRIBUTION, axes.REORDERING),
 )
 _UNSUPPORTED_AXES = [axis for axis in axes.AXES if axis not in _SUPPORTED_AXES]
 
