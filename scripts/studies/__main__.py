@@ -16,7 +16,7 @@ _STUDIES = {
     "gate": ("gate.error_rates", "false alarms and misses of `pqttlb check` (20 min; docs/gate.md)"),
     "model": ("model", "`pqttlb predict` against measurement, on random cells (2 min; docs/explain.md)"),
     "link": ("link.report", "the relay against netem, and both against probes (1 h; docs/validation.md)"),
-    "reproduction": ("reproduction.tables", "why two published figures differ (1 h; docs/reproduction.md)"),
+    "reproduction": ("reproduction.tables", "why four published figures differ (1 h; docs/reproduction.md)"),
 }
 
 parser = ArgumentParser(
@@ -31,6 +31,9 @@ for name, (module, description) in _STUDIES.items():
     study.set_defaults(module=module)
     study.add_argument("folder", metavar="DIR", type=Path, help="the folder for the measurements")
 studies.choices["model"].add_argument("--seed", default="1", help="decides the random cells (default: 1)")
+studies.choices["reproduction"].add_argument(
+    "--part", choices=("jitter", "no-jitter"), help="only figures 5 and 6, or only figures 2 and 4"
+)
 
 arguments = vars(parser.parse_args(sys.argv[1:] or ["--help"]))
 folder = arguments.pop("folder").absolute()

@@ -1,1 +1,1 @@
-"""The study of docs/reproduction.md: why the published figures 2 and 4 differ from pqttlb's."""
+"""The study of docs/reproduction.md: why the published figures 2, 4, 5 and 6 differ from pqttlb's."""

@@ -48,6 +48,9 @@ class ReplayOptions:
     """A connection ends with a FIN, not a RST, and the next starts while its packets are still in flight."""
     cached_metrics: bool = False
     cached_ssthresh: bool = False
+    client_netem: str = ""
+    """If this is given, a netem qdisc with these arguments of `tc` replaces pqttlb's on the client."""
+    server_netem: str = ""
 
 
 @dataclass(frozen=True)
@@ -82,19 +85,22 @@ class Replay:
         """The server's congestion window when the last request arrived."""
         with self._in_namespace(lane.server_namespace):
             default_rmem = _sysctl_path("tcp_rmem").read_text()
-            self._configure_namespace("s0")
+            self._configure_namespace("s0", options.server_netem)
         with self._in_namespace(lane.client_namespace):
-            self._configure_namespace("c0")
+            self._configure_namespace("c0", options.client_netem)
             if options.autotuned_rcvbuf or options.fixed_rcvbuf:
                 _sysctl_path("tcp_rmem").write_text(default_rmem)
             _sysctl_path("tcp_moderate_rcvbuf").write_text(str(int(not options.fixed_rcvbuf)))
 
-    def _configure_namespace(self, interface: str) -> None:
+    def _configure_namespace(self, interface: str, netem: str) -> None:
         _sysctl_path("tcp_no_metrics_save").write_text(str(int(not self._options.cached_metrics)))
         _sysctl_path("tcp_no_ssthresh_metrics_save").write_text(str(int(not self._options.cached_ssthresh)))
         subprocess.run(["ip", "tcp_metrics", "flush", "all"], check=True)
         if self._options.disable_gso:
             subprocess.run(["ip", "link", "set", interface, "gso_max_segs", "1"], check=True)
+        if netem:
+            subprocess.run(f"tc qdisc del dev {interface} root".split(), check=True)
+            subprocess.run(f"tc qdisc add dev {interface} root handle 1: netem {netem}".split(), check=True)
 
     @contextmanager
     def _in_namespace(self, namespace: Path) -> Generator[None]:
@@ -109,6 +115,18 @@ class Replay:
         """Returns the TCP metrics that the server's kernel has cached from earlier connections."""
         with self._in_namespace(self._lane.server_namespace):
             return subprocess.check_output(["ip", "tcp_metrics"], text=True).strip()
+
+    def read_server_counters(self) -> dict[str, int]:
+        """Returns the counters of the server's network stack, by the names that `nstat` gives them."""
+        with self._in_namespace(self._lane.server_namespace):
+            text = "".join(Path("/proc/thread-self/net", name).read_text() for name in ("snmp", "netstat"))
+        # Each protocol has a line of names and then a line of values, and both begin with the protocol.
+        rows = [line.split() for line in text.splitlines()]
+        return {
+            names[0].removesuffix(":") + name: int(value)
+            for names, values in zip(rows[::2], rows[1::2], strict=True)
+            for name, value in zip(names[1:], values[1:], strict=True)
+        }
 
     def _open_socket(self, namespace: Path, timeout_s: float) -> socket.socket:
         with self._in_namespace(namespace):

@@ -1,4 +1,4 @@
-"""Lists the set-ups that might explain the published figures, and measures one of them inside a guest."""
+"""Lists the set-ups that might explain figures 2 and 4, and measures one of them inside a guest."""
 
 import json
 import sys
@@ -38,6 +38,7 @@ class Setup:
     kernel: str = ""
     """The Debian package of the guest's kernel. The empty string selects the default kernel."""
     overrides: Mapping[str, str] = field(default_factory=dict[str, str])
+    backend: str = "netem"
     bytes_per_kilobyte: int = 1024
     lossless_only: bool = False
     """A set-up that can only move a slow-start round skips the lossy link, where loss hides that effect."""
@@ -51,13 +52,16 @@ class Series:
     """The times are in the order of measurement. A connection that failed has an infinite TTLB."""
     cwnd_segments: int | None
     """The server's congestion window when the last request arrived. The real endpoints do not report it."""
+    server_counters: dict[str, int] = field(default_factory=dict[str, int])
+    """How much each of the server's `nstat` counters rose during the series. Only the replay reads them."""
 
 
 _GRACEFUL_CLOSE = ReplayOptions(graceful_close=True)
 _CACHED_METRICS = replace(_GRACEFUL_CLOSE, cached_metrics=True)
-_LIKELY_PUBLISHED = replace(_CACHED_METRICS, write_each_record=True, autotuned_rcvbuf=True, longer_hello=True)
-_FIXED_RCVBUF = ReplayOptions(fixed_rcvbuf=True)
-_LINUX_6_1 = "linux-image-amd64"
+CACHED_SSTHRESH = replace(_CACHED_METRICS, cached_ssthresh=True)
+LIKELY_PUBLISHED = replace(_CACHED_METRICS, write_each_record=True, autotuned_rcvbuf=True, longer_hello=True)
+FIXED_RCVBUF = ReplayOptions(fixed_rcvbuf=True)
+LINUX_6_1 = "linux-image-amd64"
 SETUPS = {
     "real": Setup("pqttlb's endpoints", None),
     "control": Setup("the replay, with pqttlb's settings", ReplayOptions()),
@@ -68,15 +72,13 @@ SETUPS = {
     "acks": Setup("no TCP_QUICKACK", ReplayOptions(quickack=False)),
     "leftovers": Setup("a graceful close, with no pause after it", _GRACEFUL_CLOSE),
     "metrics": Setup("a graceful close, and cached TCP metrics", _CACHED_METRICS),
-    "ssthresh": Setup("cached TCP metrics, with ssthresh", replace(_CACHED_METRICS, cached_ssthresh=True)),
-    "kernel": Setup("Linux 6.1", ReplayOptions(), _LINUX_6_1),
-    "all": Setup("the study's likely settings, on Linux 6.1", _LIKELY_PUBLISHED, _LINUX_6_1),
+    "ssthresh": Setup("cached TCP metrics, with ssthresh", CACHED_SSTHRESH),
+    "kernel": Setup("Linux 6.1", ReplayOptions(), LINUX_6_1),
+    "all": Setup("the study's likely settings, on Linux 6.1", LIKELY_PUBLISHED, LINUX_6_1),
     "decimal": Setup("payloads in kB, not KiB", ReplayOptions(), bytes_per_kilobyte=1000, lossless_only=True),
     "wider": Setup("initcwnd 24", ReplayOptions(), overrides={"initcwnd": "24"}, lossless_only=True),
-    "fixed": Setup("a fixed receive buffer", _FIXED_RCVBUF, lossless_only=True),
-    "fixed-older": Setup(
-        "a fixed receive buffer, on Linux 6.1", _FIXED_RCVBUF, _LINUX_6_1, lossless_only=True
-    ),
+    "fixed": Setup("a fixed receive buffer", FIXED_RCVBUF, lossless_only=True),
+    "fixed-older": Setup("a fixed receive buffer, on Linux 6.1", FIXED_RCVBUF, LINUX_6_1, lossless_only=True),
 }
 
 
@@ -85,31 +87,33 @@ def measure_setup(name: str) -> None:
     setup = SETUPS[name]
     sweep = load_sweep("paper", {"placement": "sender", **setup.overrides})
     results: dict[str, dict[str, Series]] = {}
-    with open_one_lane(sweep, "netem") as testbed:
+    with open_one_lane(sweep, setup.backend) as testbed:
         for point, (where, samples) in _FIGURE_POINTS.items():
             if where["loss"] != "0%" and setup.lossless_only:
                 continue
             for cell in select_cells(dict.fromkeys(sweep.cells), {**where, "profile": list(PROFILES)}):
                 trials = [trial_of(sweep, cell, number) for number in range(samples)]
-                results.setdefault(point, {})[cell.profile] = _measure_series(testbed, trials, name)
+                series = measure_series(testbed, trials, setup, list(SETUPS).index(name))
+                results.setdefault(point, {})[cell.profile] = series
     Path(f"{name}.json").write_text(json.dumps(results, default=asdict))
 
 
-def _measure_series(testbed: Testbed, trials: list[Trial], name: str) -> Series:
+def measure_series(testbed: Testbed, trials: list[Trial], setup: Setup, row_number: int) -> Series:
     """Measures one profile's connections one after another, as the published study did."""
-    setup = SETUPS[name]
     if (options := setup.options) is None:
         return Series([(testbed.measure(trial).ttlb_ns or inf) / 1e6 for trial in trials], None)
     trial = replace(trials[0], payload_bytes=trials[0].payload_bytes // 1024 * setup.bytes_per_kilobyte)
     flights = build_flights(trial, testbed.measure(replace(trial, link=replace(trial.link, loss=0))), options)
     # Each set-up has a different seed, so that the sampling errors of the table's rows are independent.
-    seed = trial.seed + list(SETUPS).index(name)
+    seed = trial.seed + row_number
     replay = Replay(testbed.reserve_lane(ReserveLaneForPrograms(trial.link, trial.tcp, seed)), options)
+    before = replay.read_server_counters()
     times_ms = [replay.measure_ttlb_ms(flights, trial.timeout_ns / 1e9) for _ in trials]
+    counters = {name: count - before.get(name, 0) for name, count in replay.read_server_counters().items()}
     if ("rtt" in replay.read_tcp_metrics()) != options.cached_metrics:
-        raise RuntimeError(f"{name}: the server has cached {replay.read_tcp_metrics()!r}")
+        raise RuntimeError(f"{setup.label}: the server has cached {replay.read_tcp_metrics()!r}")
     testbed.release_lane()
-    return Series(times_ms, replay.cwnd_segments)
+    return Series(times_ms, replay.cwnd_segments, counters)
 
 
 if __name__ == "__main__":
