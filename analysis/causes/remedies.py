@@ -39,7 +39,7 @@ _MAX_PAYLOAD_BYTES = 2**22
 def describe_remedy(
     comparison: Comparison, explanation: Explanation, time: str, cause: DelayCause, cost_ms: float
 ) -> Iterator[str]:
-    """Yields what would remove the `cost_ms` that one cause adds to a time. It yields nothing if it cannot say."""
+    """Yields what would remove the `cost_ms` that one cause adds to a time, if that is known."""
     old, new = (side.cell for side in explanation.sides)
     if cause is DelayCause.WINDOW:
         yield from _describe_wider_window(comparison, new, time, cost_ms)
@@ -61,12 +61,13 @@ def describe_loss_exposure(comparison: Comparison, cell: Cell) -> Iterator[str]:
         shares = [f"{(s.samples['retransmits'] > 0).sum() / s.n:.0%}" for s in summaries]
         yield (
             f"Its handshake has {new:.0f} data segments to lose, against {old:.0f}, and {shares[0]} of its "
-            f"connections retransmitted, against {shares[1]}. Only fewer segments or less loss would remove that."
+            f"connections retransmitted, against {shares[1]}. Only fewer segments or less loss would "
+            "remove that."
         )
 
 
 def _describe_wider_window(comparison: Comparison, cell: Cell, time: str, wait_ms: float) -> Iterator[str]:
-    """Yields the least window with which the model finds the wait gone, on the link without loss or jitter."""
+    """Yields the least window that removes the wait, by the model of the link without loss or jitter."""
     sweep, chain_info, baseline = (
         comparison.results.sweep,
         comparison.results.chain_info,
@@ -109,8 +110,8 @@ def _describe_wider_window(comparison: Comparison, cell: Cell, time: str, wait_m
                 else ""
             )
             yield (
-                f"By the model, the least window that removes the wait{' at this payload' * (time == 'ttlb')} is "
-                f"{setting}, "
+                f"By the model, the least window that removes the wait"
+                f"{' at this payload' * (time == 'ttlb')} is {setting}, "
                 f"which leaves {least[1]:+z,.1f} ms{' where nothing is lost or late' * is_random}.{chain}"
             )
             return
@@ -125,7 +126,7 @@ def _smaller_chain_clause(comparison: Comparison, scenario: Scenario) -> str:
 
 
 def _describe_window_from_counts(comparison: Comparison, cell: Cell, time: str) -> Iterator[str]:
-    """Yields the initcwnd that holds the server's measured flight, for a cell that the model does not cover."""
+    """Yields the initcwnd that holds the server's measured flight, where the model declines the cell."""
     segments = comparison.estimate(cell, Metric(QUANTITIES["handshake_segments_down"])).value
     if "handshake" in time and segments > cell[axes.INITCWND]:
         yield f"An initcwnd of {segments:.0f} would hold the server's flight."
@@ -137,8 +138,8 @@ def _describe_added_bytes(explanation: Explanation) -> Iterator[str]:
     if (total := added.pop("all")) > 0:
         largest = max(added, key=added.__getitem__)
         yield (
-            f"The handshake puts {total:,} more bytes on the wire, {added[largest]:,} of them in its {largest}. "
-            "Only fewer bytes or a faster link would shorten its time there."
+            f"The handshake puts {total:,} more bytes on the wire, {added[largest]:,} of them in its "
+            f"{largest}. Only fewer bytes or a faster link would shorten its time there."
         )
 
 

@@ -36,7 +36,7 @@ class Panel:
     title: str
     row: str
     column: str
-    """`row` and `column` name the panel's place in a grid. Each is empty if the chart has no such dimension."""
+    """`row` and `column` name the panel's place in a grid. Each is empty if the grid does not use it."""
     row_title: str
     column_title: str
     metric_title: str
@@ -59,7 +59,7 @@ class NumericX:
 
 @dataclass(frozen=True)
 class ModelCurve:
-    """A `ModelCurve` is what the model gives along x for one series, at many more values than were measured."""
+    """A `ModelCurve` is what the model gives along x for one series, at more values than were measured."""
 
     panel: str
     series: str | None
@@ -138,7 +138,7 @@ class Chart:
 
 
 class _ChartDimension:
-    """A `_ChartDimension` is the x axis, the y axis, the colours, the panels, the rows or the columns of a chart.
+    """A `_ChartDimension` is a chart's x axis, y axis, colours, panels, rows or columns.
 
     A dimension shows some keys of the sweep. It gives each point a text, and puts the texts in order.
     """

@@ -72,7 +72,7 @@ def cliff_figures(comparison: Comparison) -> list[Figure]:
 
 
 def _overview_figure(name: str, metric: Metric, sweep: Sweep, cells: Sequence[Cell]) -> Figure:
-    """Returns a figure of all the cells: along the axis with the most values, or as bars if that has only two.
+    """Returns a figure of all the cells along the axis with the most values, as bars if it has only two.
 
     It shows the sweep's percentiles, or else the median, with p90 if a link has loss or jitter.
     """
@@ -109,7 +109,7 @@ def _as_grid(figure: Figure, labels: CellLabels, cells: Sequence[Cell], keys: Se
 
 
 def _with_few_panels(figure: Figure, sweep: Sweep, cells: Sequence[Cell]) -> Figure:
-    """Narrows the axes with many values to their first, middle and last, or fewer, until few panels remain."""
+    """Narrows long axes to their first, middle and last values, or fewer, until few panels remain."""
     where = dict(figure.where)
     while len({cell.key_without_profile for cell in cells}) > _MAX_SELECTED_PANELS:
         if not (

@@ -163,7 +163,7 @@ def _share_scale(panels: Sequence[Axes], side: str) -> bool:
 
 
 def _label_grid(grid: _PanelGrid, axes_by_panel: Mapping[Panel, Axes], layout: PageLayout) -> None:
-    """Names each column above its first panel and each row right of its last, and labels x once in a column."""
+    """Names each column above its first panel and each row right of its last, and labels x once."""
     for column in zip(*grid, strict=True):
         panels: list[Panel] = list(filter(None, column))
         for panel in panels:

@@ -46,7 +46,7 @@ class SeriesMarks:
     """These rows of the chart's data have numbers in `x`, in rising order."""
     is_horizontal: bool = False
     shift_pt: float = 0
-    """The marks are moved sideways by this much, so that their whiskers do not hide those of another series."""
+    """The marks are moved sideways by this much, so that their whiskers do not hide another series'."""
 
     def draw_bars(self, thickness: float) -> None:
         x, value, lo, hi = self._columns()
@@ -159,7 +159,7 @@ def draw_curves(axes: Axes, chart: Chart, curves: Sequence[ModelCurve]) -> None:
 
 
 def draw_cliffs(axes: Axes, chart: Chart, curves: Sequence[ModelCurve], width_inches: float) -> None:
-    """Draws a dotted line at each cliff, and prints its size above the panel's data. The limits must be set."""
+    """Draws a dotted line at each cliff, with its size above the panel's data. The limits must be set."""
     to_share, free_share = axes.transScale + axes.transLimits, 0.0
     for x, color in sorted((x, curve_style(chart, curve).color) for curve in curves for x in curve.cliffs):
         if not 0 <= (share := to_share.transform((x, 1))[0]) <= 1:

@@ -27,7 +27,7 @@ _AGREEING_AND_DISAGREEING_STYLES = ("o", "#0072B2", "a cell"), ("X", "#D55E00", 
 
 @dataclass(frozen=True)
 class PredictedVsMeasured:
-    """A `PredictedVsMeasured` puts one measured median of a cell, handshake or TTLB, beside the model's prediction."""
+    """A `PredictedVsMeasured` puts a cell's measured median handshake or TTLB beside the model's."""
 
     cell: Cell
     cell_name: str

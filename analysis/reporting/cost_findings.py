@@ -47,8 +47,8 @@ def _failure_finding(comparison: Comparison) -> Finding:
     name = labels.combined_label(labels.unplaced_keys() or ["profile"], worst)
     return Finding(
         "Failures",
-        f"{failures:,} of {sum(summaries[cell].n for cell in cells):,} connections failed. The highest rate is "
-        f"{rate.value:.1f}% ({interval_phrase(rate, '.1f')}), for {name}.",
+        f"{failures:,} of {sum(summaries[cell].n for cell in cells):,} connections failed. The highest "
+        f"rate is {rate.value:.1f}% ({interval_phrase(rate, '.1f')}), for {name}.",
     )
 
 
@@ -92,7 +92,7 @@ def _describe_increase(effects: Sequence[Effect]) -> str:
 
 
 def _span(values: Sequence[float], spec: str) -> str:
-    """Formats the lowest and the highest value, or only the middle one if they are within 1% of each other."""
+    """Formats the lowest and the highest value, or only the middle one if they differ by under 1%."""
     ordered = sorted(values)
     if ordered[-1] - ordered[0] <= 0.01 * abs(ordered[-1]):
         ordered = [ordered[len(ordered) // 2]]

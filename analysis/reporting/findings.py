@@ -85,7 +85,8 @@ def _times_to_state(
     percentiles, cells = comparison.results.sweep.percentiles, comparison.compared_cells or comparison.cells
     metrics = [Metric(QUANTITIES["handshake"]), Metric(QUANTITIES["ttlb"])]
     metrics += (replace(metric, increase="") for metric in figure_metrics if metric.is_time)
-    # The handshake does not depend on the payload, so it is stated once: where most is known, at the least payload.
+    # The handshake does not depend on the payload, so it is stated once: at the least payload at which
+    # its increase is known.
     ordered = sorted(
         cells, key=lambda c: (not isnan(comparison.median_increase_pct(c, "handshake").value), -c[PAYLOAD])
     )
@@ -125,7 +126,7 @@ class _SeriesWriter:
         return self.labels.combined_label(["profile", *self._setting_keys], cell)
 
     def describe_series(self, effects: Sequence[Effect], rank: int) -> str:
-        """Describes the largest effect of a series with its cause and its remedy, and then the other times."""
+        """Describes the largest effect of a series with its cause and remedy, and then the other times."""
         leading = largest_resolved(effects)
         assert leading
         sentences = [self._describe_effect(leading, names_baseline=not rank)]
@@ -156,7 +157,7 @@ class _SeriesWriter:
             yield from self._describe_each_payload(at_lowest)
 
     def describe_unresolved(self, effects: Sequence[Effect]) -> Iterator[str]:
-        """Yields one sentence on all that is not resolved or not known, with what would resolve the largest."""
+        """Yields one sentence on all that is not resolved or not known, and what would settle it."""
         unresolved, unknown = (
             [e for e in effects if e.resolution is r] for r in (Resolution.UNRESOLVED, Resolution.UNKNOWN)
         )
@@ -164,9 +165,10 @@ class _SeriesWriter:
         if unresolved:
             largest = max(unresolved, key=lambda effect: abs(effect.percent.value))
             clauses.append(
-                f"{len(unresolved):,} {'is' if len(unresolved) == 1 else 'are'} not resolved, the largest being "
-                f"{largest.percent.value:+,.1f}% in the {time_phrase(largest.metric)} for "
-                f"{self.series_name(largest.cell)}{self._place(largest.cell, largest.metric, ' ')} ({self._what_would_resolve(largest)})"
+                f"{len(unresolved):,} {'is' if len(unresolved) == 1 else 'are'} not resolved, the largest "
+                f"being {largest.percent.value:+,.1f}% in the {time_phrase(largest.metric)} for "
+                f"{self.series_name(largest.cell)}{self._place(largest.cell, largest.metric, ' ')} "
+                f"({self._what_would_resolve(largest)})"
             )
         if unknown:
             reasons = dict.fromkeys(
@@ -185,9 +187,10 @@ class _SeriesWriter:
             by_series.setdefault(self.series_name(cell), {}).setdefault(metric, []).append(cell)
 
         def describe_time(cell: Cell, metric: Metric) -> str:
+            place = self._place(cell, metric, " ")
             if isnan((time := self._comparison.estimate(cell, metric)).value):
-                return f"not known{self._place(cell, metric, ' ')} ({self._comparison.why_unknown(cell, metric)})"
-            return f"{format_ms(time.value)} ms ({interval_phrase(time, ',.1f')}){self._place(cell, metric, ' ')}"
+                return f"not known{place} ({self._comparison.why_unknown(cell, metric)})"
+            return f"{format_ms(time.value)} ms ({interval_phrase(time, ',.1f')}){place}"
 
         def describe(metric: Metric, cells: list[Cell]) -> str:
             ends = dict.fromkeys((cells[0], cells[-1]))
@@ -214,8 +217,8 @@ class _SeriesWriter:
         new_ms = self._comparison.estimate(effect.cell, effect.metric).value
         than = f" than with {baseline_label(self._sweep, {effect.cell: baseline})}" * names_baseline
         return (
-            f"{place[:1].upper() + place[1:] + ', the' if place else 'The'} {time_phrase(effect.metric)} takes "
-            f"{format_ms(new_ms)} ms, which is {format_ms(abs(effect.absolute.value))} ms "
+            f"{place[:1].upper() + place[1:] + ', the' if place else 'The'} {time_phrase(effect.metric)} "
+            f"takes {format_ms(new_ms)} ms, which is {format_ms(abs(effect.absolute.value))} ms "
             f"{'longer' if effect.absolute.value > 0 else 'shorter'}{than} "
             f"({effect.percent.value:+,.1f}%, {interval_phrase(effect.percent, '+,.1f')})."
         )
@@ -258,7 +261,7 @@ class _SeriesWriter:
         yield f"Of the {'' if is_short else f'{len(effects)} '}payloads measured, the increase is {text}."
 
     def _what_would_resolve(self, effect: Effect) -> str:
-        """Says what would make an interval exclude 0, or show that nothing changed: samples, or a quieter host."""
+        """Says what would resolve an effect or show that there is none: more samples, or a quieter host."""
         comparison, time, percent = self._comparison, effect.metric.quantity.name, effect.deciding_percent
         both = [comparison.summaries[side] for side in (effect.cell, comparison.baselines[effect.cell])]
         distortion_ms = max(

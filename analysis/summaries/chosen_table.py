@@ -32,7 +32,7 @@ from .text_table import UNKNOWN_MARK, Column, TextTable
 def chosen_frame(comparison: Comparison, choice: ColumnChoice) -> pd.DataFrame:
     """Returns the chosen columns under the summary's own names.
 
-    A pivot's columns are named by their labels, after the value's name if the labels alone would be ambiguous.
+    A pivot's columns are named by their labels, after the value's name if the labels are ambiguous.
     """
     described = pd.DataFrame([cell_columns(c, comparison.results.chain_info[c]) for c in choice.row_cells])
     described = described.astype(OPTIONAL_CELL_COUNTS)
@@ -90,7 +90,7 @@ def _has_warning(comparison: Comparison, cell: Cell) -> bool:
 def _key_column(comparison: Comparison, cells: Sequence[Cell], key: str) -> Column:
     sweep, chain_info = comparison.results.sweep, comparison.results.chain_info
     if axis := AXIS_BY_KEY.get(key):
-        # The word "natural" says more than the size of a chain, and an algorithm more than the word "original".
+        # The word "natural" says more than a chain's size, and an algorithm more than "original".
         values = [
             cell[axis] if axis.unit else chain_info[cell].resolved_axis_value(cell, axis) for cell in cells
         ]

@@ -81,7 +81,7 @@ class ColumnChoice:
 
 
 def choose_columns(comparison: Comparison, names: Iterable[str], pivot: str | None) -> ColumnChoice:
-    """Parses the values of `--columns` and `--pivot`, either of which may be missing, and lays the table out."""
+    """Lays out a table from the values of `--columns` and `--pivot`, either of which may be missing."""
     sweep, cells = comparison.results.sweep, comparison.cells
     percentiles, pivot = sweep.percentiles or (50,), _parse_pivot(pivot)
     texts = (text for name in names for text in name.split(",") if text.strip())
@@ -157,7 +157,7 @@ def _missing_keys(cells: Sequence[Cell], named: Sequence[str], pivot: str) -> It
         said = shown & {*axes, *["variant"] * (name_key == "profile")}
         if name and name_key not in shown and not follows_from(name, said):
             yield name_key
-        # The heading of a pivot by profile or link has these axes too, and so does the name of an unnamed link.
+        # The heading of a pivot by profile or link has these axes too, as has an unnamed link's name.
         if pivot != name_key and (name or name_key not in shown):
             implied = [*name, *said & {"variant"}]
             yield from (key for key in axes if key not in shown and not follows_from([key], implied))

@@ -131,7 +131,8 @@ def as_latex(table: TextTable, width: str) -> str:
         f"% It fits a width of {max_pt} pt."
         if all(part.fits(max_pt) for part, _ in parts)
         else f"% It is wider than {max_pt} pt: narrow it with --where.",
-        rf"{{\fontsize{{{size}}}{{{1.25 * size:g}}}\selectfont\setlength{{\tabcolsep}}{{{_COLUMN_GAP_EM * size / 2:g}pt}}%",
+        rf"{{\fontsize{{{size}}}{{{1.25 * size:g}}}\selectfont"
+        rf"\setlength{{\tabcolsep}}{{{_COLUMN_GAP_EM * size / 2:g}pt}}%",
         "\\par\\medskip\n".join(_tabular_text(table, part, rows) for part, rows in parts) + "}",
         *(f"% {note}" for note in table.notes),
     ]
@@ -139,7 +140,7 @@ def as_latex(table: TextTable, width: str) -> str:
 
 
 def _split_columns(whole: _Tabular, max_pt: float) -> Iterator[_Tabular]:
-    """Yields the fewest parts that fit. Each has the leading columns that name the rows, and at least one more."""
+    """Yields the fewest parts that fit. Each has the columns that name the rows, and at least one more."""
     names = list(takewhile(lambda wrapped: not wrapped.column.sort_values, whole.columns))
     names = names if len(names) < len(whole.columns) else names[:1]
     part = names

@@ -37,7 +37,7 @@ def default_table_metrics(comparison: Comparison) -> list[Metric]:
 
 
 def decimals_for(metric: Metric, values: Sequence[float]) -> int:
-    """Returns how many decimals to show. Counts have none, and times under 10 ms, such as the CPU's, have two."""
+    """Returns how many decimals to show. Counts have none, and times under 10 ms have two."""
     if metric.unit not in ("ms", "%"):
         return 0
     return 2 if metric.unit == "ms" and not any(abs(value) >= 10 for value in values) else 1
@@ -94,6 +94,7 @@ def distortion_warnings(comparison: Comparison, metrics: Sequence[Metric]) -> It
         withheld = [cell for cell in comparison.cells if comparison.is_distorted(cell, metric)]
         if withheld and not any(text.startswith("distorted") for text in comparison.warnings_about(withheld)):
             yield (
-                f"distorted: the testbed's own lateness is over a tenth of {metric.title} in {len(withheld):,} "
-                f"of {len(comparison.cells):,} cells, so no number is given there: use a quieter host"
+                f"distorted: the testbed's own lateness is over a tenth of {metric.title} in "
+                f"{len(withheld):,} of {len(comparison.cells):,} cells, so no number is given there: use a "
+                "quieter host"
             )

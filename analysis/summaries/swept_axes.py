@@ -1,4 +1,4 @@
-"""This module finds the numeric axes along which a set of cells runs, for default figures and for findings."""
+"""This module finds the numeric axes along which a set of cells runs, for default figures and findings."""
 
 from collections.abc import Sequence
 from typing import Any

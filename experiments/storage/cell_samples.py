@@ -60,7 +60,7 @@ class CellSamples:
         return self._column(f"reached {stage}")[self._rows]
 
     def times_and_distortions(self, time: str) -> tuple[Times, Times]:
-        """Returns one time of each sample, infinite if the sample did not get that far, and its distortion."""
+        """Returns one time of each sample, infinite if it did not get that far, and its distortion."""
         stage = STAGE_BY_TIME[time]
         # Format 1 has no distortion by stage, so that of the whole connection takes its place.
         partial, whole = self[DISTORTION_COLUMNS[stage]], self[DISTORTION_COLUMNS["ttlb"]]

@@ -23,7 +23,7 @@ Limits = tuple[float | None, float | None]
 
 @dataclass(frozen=True)
 class FigureAxis:
-    """What the user has set for the x axis or the value axis of a figure. None leaves the choice to pqttlb."""
+    """These are the user's settings for one axis of a figure. None leaves the choice to pqttlb."""
 
     scale: str | None = None
     limits: tuple[str, ...] = ()

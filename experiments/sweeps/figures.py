@@ -141,8 +141,8 @@ def write_figure(figure: Figure) -> dict[str, object]:
 def _parse_name(table: Table, default: str) -> str:
     if not NAME.fullmatch(name := table.text("name", default)):
         raise table.entries["name"].error(
-            f"{quote_input(name)} cannot name a file: use up to 60 letters and digits, with - _ + . or spaces "
-            "between them"
+            f"{quote_input(name)} cannot name a file: use up to 60 letters and digits, with - _ + . or "
+            "spaces between them"
         )
     if name.casefold() in _RESERVED_NAMES:
         raise table.entries["name"].error(f"pqttlb draws a figure of its own as {name}: choose another name")
@@ -235,7 +235,7 @@ def _check_drawing_keys(table: Table, figure: Figure) -> None:
             for unit in its_units:
                 figure_axis.metric_limits(unit)
             if axis and not its_units:
-                # The unit of a bare number is not known until the whole sweep is, so each limit is read alone.
+                # A bare number's unit depends on the whole sweep, so each limit is read alone.
                 for limit in figure_axis.limits:
                     replace(figure_axis, limits=(limit, "auto")).limits_in(axis.value_type, 1)
         except InputError as error:

@@ -2,8 +2,8 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
-from decimal import Decimal
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import cached_property
 from math import prod
 from pathlib import Path

@@ -128,7 +128,7 @@ class Metric:
 
     quantity: Quantity
     percentile: int | None = None
-    """Without a percentile, a time stands for each of the sweep's, and a count or a CPU time for its median."""
+    """Without a percentile, a time stands for each of the sweep's, and any other metric for its median."""
     increase: str = ""
     """The increase over the baseline is `absolute` or in `pct`. The field is empty for the number itself."""
 
@@ -157,7 +157,7 @@ class Metric:
         return f"{self.title} ({self.unit})" if self.unit else self.title
 
     def at_percentiles(self, percentiles: Iterable[int]) -> list["Metric"]:
-        """Returns a time that names no percentile once for each of those given, and any other metric alone."""
+        """Returns a time that names no percentile once for each one given, and any other metric alone."""
         is_open = self.is_time and self.percentile is None
         return [replace(self, percentile=percentile) for percentile in percentiles] if is_open else [self]
 

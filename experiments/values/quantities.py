@@ -49,7 +49,7 @@ class ValueType(Generic[T]):
     """The same type without its minimum and maximum, if it has any. The step of a range has that type."""
 
     def as_written(self, given: object) -> tuple[Decimal, str] | None:
-        """Returns the number that the user wrote and the usual name of its unit, or None for zero or a word."""
+        """Returns the number that the user wrote and its unit's usual name, or None for zero or a word."""
         if not self.units or not isinstance(value := self.parse(given), int | float) or not value:
             return None
         number = _split_number_and_unit(given, "")[0]
@@ -64,7 +64,8 @@ class ValueType(Generic[T]):
         def parse(given: object) -> Number:
             if not minimum <= (value := self.parse(given)) <= maximum:
                 raise InputError(
-                    f"{quote_input(given)} is out of range: use {self.format(minimum)} to {self.format(maximum)}"
+                    f"{quote_input(given)} is out of range: "
+                    f"use {self.format(minimum)} to {self.format(maximum)}"
                 )
             return value
 

@@ -1,4 +1,4 @@
-"""Expands a range, such as "0% to 20% step 1%" or "1KiB to 1MiB factor 2", to the values that it stands for."""
+"""This module expands a range, such as "0% to 20% step 1%" or "1KiB to 1MiB factor 2", to its values."""
 
 import re
 from collections.abc import Iterator

@@ -81,7 +81,8 @@ def test_findings_go_by_the_sweeps_percentiles_and_the_figures_metrics(tmp_path)
         slow_ms, sent = (2000, 3) if cell.profile == "pq" else (1000, 1)
         return [measurement(ms, retransmits=sent) for ms in [100] * 900 + [slow_ms] * 100]
 
-    text = f'percentiles = [50, 99]\n{TWO_PROFILES}\n[[figure]]\nkind = "bar"\nx = "profile"\nmetric = "retransmits"'
+    figure = '[[figure]]\nkind = "bar"\nx = "profile"\nmetric = "retransmits"'
+    text = f"percentiles = [50, 99]\n{TWO_PROFILES}\n{figure}"
     findings = findings_of(tmp_path, text, samples)
     assert findings.times[0].text.startswith("The p99 handshake takes 1,000.0 ms, which is 500.0 ms longer")
     assert "Its median handshake is the same to within 1%." in findings.times[0].text

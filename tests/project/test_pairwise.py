@@ -210,7 +210,7 @@ def test_no_finding_contradicts_the_table(home, near):
                 assert float(stated[1].replace(",", "")) == pytest.approx(abs(ms), abs=0.051)
                 assert stated.groups()[1:] == ("longer" if lo > 0 else "shorter", f"{percent:+,.1f}")
             elif not (row["loss"] or row["jitter_ms"]):
-                assert not (lo > 1 or hi < -1)
+                assert not max(lo, -hi) > 1
             if f"{subject} is the same" in findings.get(name, ""):
                 assert max(-lo, hi) <= 1
         payloads = set(re.findall(r"[\d,.]+ (?:KiB|B)\b", findings.get(name, "")))
