@@ -6,6 +6,7 @@ from math import isnan
 from typing import Any
 
 from ...experiments.cells.cell import Cell
+from ...experiments.sweeps.sweep import Sweep
 from ...experiments.trials.from_cells import has_loss_or_jitter
 from ...experiments.values import axes
 from ...experiments.values.metrics import QUANTITIES, Metric
@@ -105,23 +106,23 @@ def _describe_wider_window(comparison: Comparison, cell: Cell, time: str, wait_m
         if least:
             setting = join_as_prose(f"{window.key} {least[0]}" for window in windows)
             chain = (
-                _smaller_chain_clause(comparison, scenario(cell))
+                _smaller_chain_clause(sweep, scenario(cell), chain_info[cell].chain_bytes)
                 if windows == (axes.INITCWND,) and "handshake" in time
                 else ""
             )
             yield (
-                f"By the model, the least window that removes the wait"
+                "By the model, the least window that removes the wait"
                 f"{' at this payload' * (time == 'ttlb')} is {setting}, "
                 f"which leaves {least[1]:+z,.1f} ms{' where nothing is lost or late' * is_random}.{chain}"
             )
             return
 
 
-def _smaller_chain_clause(comparison: Comparison, scenario: Scenario) -> str:
+def _smaller_chain_clause(sweep: Sweep, scenario: Scenario, chain_bytes: int) -> str:
     tiny = replace(scenario, payload_bytes=0).with_flight_size(SERVER_CHAIN_FLIGHT, 1)
-    (prediction,) = predict_times(comparison.results.sweep, [tiny])
+    (prediction,) = predict_times(sweep, [tiny])
     excess_bytes = scenario.flights[SERVER_CHAIN_FLIGHT].size_bytes - prediction.server_window_room_bytes
-    is_possible = 0 < excess_bytes < comparison.results.chain_info[scenario.cell].chain_bytes
+    is_possible = 0 < excess_bytes < chain_bytes
     return f" A chain {excess_bytes:,} bytes smaller would fit the present window." if is_possible else ""
 
 

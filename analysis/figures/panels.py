@@ -2,7 +2,7 @@
 # matplotlib leaves the **kwargs of nearly every method untyped.
 # pyright: reportUnknownMemberType=false
 
-from math import isnan
+from math import inf, isnan
 
 import numpy as np
 import pandas as pd
@@ -64,7 +64,10 @@ def _horizontal_tick_count(layout: PageLayout) -> int:
 def _draw_cdfs(axes: Axes, chart: Chart, panel: Panel, data: pd.DataFrame, layout: PageLayout) -> None:
     times, figure = data["x"].to_numpy(np.float64), chart.figure
     scale = figure.x_axis.scale or ("log" if needs_log_scale(times) else "linear")
-    set_scale(axes, "x", scale, times, min(5, _horizontal_tick_count(layout)), is_whole=panel.unit != "ms")
+    ticks = min(5, _horizontal_tick_count(layout))
+    set_scale(
+        axes, "x", scale, times, ticks, width_inches=layout.panel_inches[0], is_whole=panel.unit != "ms"
+    )
     set_scale(axes, "y", figure.y_axis.scale or "linear", data["value"].to_numpy(np.float64), 6)
     for series, number in chart.series.items():
         if (points := data[data["series"] == series]).empty:
@@ -89,7 +92,15 @@ def _draw_points_or_bars(
     same_metric = [other.name for other in chart.panels if other.metric_title == panel.metric_title]
     values = chart.data.loc[chart.data["panel"].isin(same_metric), "value"].to_numpy(np.float64)
     ticks = min(4, _horizontal_tick_count(layout)) if layout.is_horizontal else 5
-    set_scale(axes, side, options.scale or "linear", values, ticks, is_whole=panel.unit in ("", "bytes"))
+    set_scale(
+        axes,
+        side,
+        options.scale or "linear",
+        values,
+        ticks,
+        width_inches=layout.panel_inches[0] if layout.is_horizontal else inf,
+        is_whole=panel.unit in ("", "bytes"),
+    )
     if getattr(axes, f"get_{side}scale")() != "log":
         zero = (axes.axvline if layout.is_horizontal else axes.axhline)(
             0, color=GREY, linewidth=magnified(0.6), zorder=1
@@ -122,6 +133,7 @@ def _draw_along_numbers(
         x.scale,
         positions,
         _horizontal_tick_count(layout),
+        width_inches=layout.panel_inches[0],
         is_whole=x.unit_size == 1 and not (positions % 1).any(),
     )
     draw_curves(axes, chart, curves)

@@ -2,8 +2,8 @@
 # matplotlib leaves the **kwargs of nearly every method untyped.
 # pyright: reportUnknownMemberType=false
 
-from collections.abc import Sequence
-from math import ceil, floor, log10
+from collections.abc import Iterable, Iterator, Sequence
+from math import ceil, floor, inf, log10
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,32 +16,50 @@ from .text_metrics import text_width, wrap_text
 _ROUND_STEPS = [1, 2, 5, 10]
 # On a logarithmic axis that spans less than this factor, equal steps give more ticks than 1, 2 and 5 do.
 _MIN_RATIO_FOR_DECADES = 5
+_LABEL_MARGIN_INCHES = 0.025
 
 
-class _RoundLogLocator(Locator):
-    """Puts ticks at 1, 2 and 5 times a power of ten, or at fewer of those if they would be too many."""
+class _RoundLocator(Locator):
+    """Puts ticks at round numbers, as many as `max_ticks` allows and as their labels have room for."""
 
-    def __init__(self, smallest: float, max_ticks: int) -> None:
-        """An axis that includes zero has no tick nearer to zero than `smallest`, where it turns linear."""
-        self._smallest, self._max_ticks = smallest, max_ticks
+    def __init__(self, max_ticks: int, width_inches: float, smallest: float, *, is_whole: bool) -> None:
+        """`smallest` is 0 for a linear axis. A logarithmic one that includes zero turns linear there."""
+        self._max_ticks, self._width_inches = max_ticks, width_inches
+        self._smallest, self._is_whole = smallest, is_whole
 
     def __call__(self) -> Sequence[float]:
-        assert self.axis
+        assert isinstance(self.axis, Axis)
         low, high = sorted(self.axis.get_view_interval())
-        bottom, top = low if low > 0 else self._smallest, max(-low, high)
-        if top < _MIN_RATIO_FOR_DECADES * bottom:
-            return list(MaxNLocator(self._max_ticks - 1, steps=_ROUND_STEPS).tick_values(low, high))
         ticks: list[float] = []
-        for multiples, stride in (((1, 2, 5), 1), ((1, 3), 1), ((1,), 1), ((1,), 2), ((1,), 3)):
-            sizes = (
-                m * 10.0**n
-                for n in range(floor(log10(bottom)), ceil(log10(top)) + 1, stride)
-                for m in multiples
+        for choice in self._choices(low, high):
+            # Rounding must not lose a tick that lies on a limit.
+            ticks = sorted(
+                tick for tick in choice if low - 1e-9 * abs(low) <= tick <= high + 1e-9 * abs(high)
             )
-            ticks = [0, *(sign * size for size in sizes for sign in (1, -1) if size >= 0.999 * bottom)]
-            if len(ticks := sorted(tick for tick in ticks if low <= tick <= high)) <= self._max_ticks:
+            if len(ticks) <= self._max_ticks + 1 and _labels_fit(self.axis, ticks, self._width_inches):
                 break
         return ticks
+
+    def _choices(self, low: float, high: float) -> Iterator[Iterable[float]]:
+        """Yields ever sparser ticks: in equal steps, or at 1, 2 and 5 times the powers of ten, or fewer."""
+        bottom, top = low if low > 0 else self._smallest, max(-low, high)
+        if not self._smallest or top < _MIN_RATIO_FOR_DECADES * bottom:
+            for steps in range(self._max_ticks, 0, -1):
+                equal = MaxNLocator(steps, steps=_ROUND_STEPS, integer=self._is_whole, min_n_ticks=2)
+                yield equal.tick_values(low, high)
+            return
+        for multiples, stride in (((1, 2, 5), 1), ((1, 3), 1), ((1,), 1), ((1,), 2), ((1,), 3)):
+            exponents = range(floor(log10(bottom)), ceil(log10(top)) + 1, stride)
+            sizes = [size for n in exponents for m in multiples if (size := m * 10.0**n) >= 0.999 * bottom]
+            yield [0, *sizes, *(-size for size in sizes)]
+
+
+def _labels_fit(axis: Axis, ticks: Sequence[float], width_inches: float) -> bool:
+    """Tells whether the labels of ascending ticks fit side by side, on an axis of the given width."""
+    low, high, *places = axis.get_transform().transform([*axis.get_view_interval(), *ticks])
+    half_widths = np.array([text_width(format_tick(tick)) for tick in ticks]) / 2 + _LABEL_MARGIN_INCHES
+    gaps_inches = np.diff(places) / abs(high - low) * width_inches
+    return bool((gaps_inches >= half_widths[1:] + half_widths[:-1]).all())
 
 
 def format_tick(number: float, _position: object = None) -> str:
@@ -50,23 +68,28 @@ def format_tick(number: float, _position: object = None) -> str:
 
 
 def set_scale(
-    axes: Axes, side: str, scale: str, values: Floats, max_ticks: int, *, is_whole: bool = False
+    axes: Axes,
+    side: str,
+    scale: str,
+    values: Floats,
+    max_ticks: int,
+    *,
+    width_inches: float = inf,
+    is_whole: bool = False,
 ) -> None:
-    """Sets the scale and the ticks of the `x` or the `y` side, which shows `values`.
+    """Sets the scale and the ticks of the `x` or the `y` side, which shows `values`. Only `x` needs a width.
 
     A logarithmic axis turns linear near zero if a value is zero or less, so that no value is lost.
     """
     axis, values = getattr(axes, f"{side}axis"), values[~np.isnan(values)]
     sizes, apply = np.abs(values[values != 0]), getattr(axes, f"set_{side}scale")
-    if scale == "linear" or not len(sizes):
-        axis.set_major_locator(MaxNLocator(max_ticks, steps=_ROUND_STEPS, integer=is_whole, min_n_ticks=2))
-    else:
-        smallest = max(sizes.min(), sizes.max() / 10**9)
+    smallest = 0 if scale == "linear" or not len(sizes) else max(sizes.min(), sizes.max() / 10**9)
+    if smallest:
         if scale == "log" and values.min() > 0:
             apply("log")
         else:
             apply("symlog", linthresh=smallest, linscale=max(0.3, log10(sizes.max() / smallest) / 4))
-        axis.set_major_locator(_RoundLogLocator(smallest, max_ticks + 1))
+    axis.set_major_locator(_RoundLocator(max_ticks, width_inches, smallest, is_whole=is_whole))
     axis.set_major_formatter(format_tick)
     axis.set_minor_locator(NullLocator())
 
@@ -74,11 +97,8 @@ def set_scale(
 def set_ticks_at_values(axes: Axes, positions: Floats, width_inches: float) -> None:
     """Puts the x ticks at the measured values, if those are round and their labels have room."""
     labels = [format_tick(position) for position in positions]
-    shares = (axes.transScale + axes.transLimits).transform([(x, 0) for x in positions])[:, 0]
-    half_widths = np.array([text_width(label) for label in labels]) / 2 + 0.025
-    have_room = (np.diff(shares) * width_inches >= half_widths[1:] + half_widths[:-1]).all()
     are_round = all(len(label.replace(",", "").replace(".", "").strip("0")) <= 4 for label in labels)
-    if have_room and are_round and len(labels) > 1:
+    if are_round and len(labels) > 1 and _labels_fit(axes.xaxis, positions.tolist(), width_inches):
         axes.xaxis.set_major_locator(FixedLocator(positions.tolist()))
 
 

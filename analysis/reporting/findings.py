@@ -100,7 +100,7 @@ def _times_to_state(
 
 def _describe_unchanged(names: Sequence[str]) -> Iterator[str]:
     if names:
-        yield f"The times are the same to within {NO_CHANGE_PCT}% for {_list_some(names)}."
+        yield f"The measured times are the same to within {NO_CHANGE_PCT}% for {_list_some(names)}."
 
 
 def _list_some(names: Sequence[str]) -> str:
@@ -144,7 +144,10 @@ class _SeriesWriter:
             yield self._describe_effect(largest)
         elif largest is not leading:
             if all(effect.is_negligible for effect in at_lowest):
-                yield f"The {time_phrase(at_lowest[0].metric)} is the same to within {NO_CHANGE_PCT}%."
+                scope = " at each payload measured" * (
+                    STAGE_BY_TIME[effects[0].metric.quantity.name] != "handshake"
+                )
+                yield f"The {time_phrase(at_lowest[0].metric)} is the same to within {NO_CHANGE_PCT}%{scope}."
             return
         for other in (e for e in effects if largest and e.cell == largest.cell and e is not largest):
             size = f"{other.absolute.value:+,.1f} ms ({other.percent.value:+,.1f}%)"

@@ -46,6 +46,17 @@ SWEEPS = {
         column = "rtt"
         values = true
     """,
+    "long numbers": """
+        rtt = "3s"
+        bandwidth = "100kbit"
+        payload = ["0KiB", "100KiB", "1MiB"]
+        [tls.a]
+        [tls.a-profile-that-takes-longer]
+        [[figure]]
+        kind = "cdf"
+        xscale = "log"
+        xlim = ["90s", "2000s"]
+    """,
     "long names": f"""
         [link.near]
         label = "{"A link with a very long name " * 3}"

@@ -62,7 +62,7 @@ def test_the_largest_resolved_effect_leads_and_a_larger_unresolved_one_takes_a_s
     assert [finding.subject for finding in findings.times] == ["large", "small"]
     assert findings.leading_cell.profile == "large"
     unchanged, unresolved = findings.remainder.split(". ")
-    assert unchanged == "The times are the same to within 1% for same"
+    assert unchanged == "The measured times are the same to within 1% for same"
     assert unresolved.startswith(
         "Of 4 comparisons, 1 is not resolved, the largest being +800.0% in the median handshake for noisy"
     )
@@ -119,7 +119,7 @@ def test_too_few_samples_and_no_difference_are_different_findings(tmp_path_facto
         return findings_of(tmp_path_factory.mktemp("run"), TWO_PROFILES, times).remainder
 
     assert "is not resolved, the largest being +50.0%" in remainder_with(3, 600)
-    assert remainder_with(40, 0) == "The times are the same to within 1% for pq."
+    assert remainder_with(40, 0) == "The measured times are the same to within 1% for pq."
 
 
 def test_a_smaller_handshake_that_is_faster_is_not_put_down_to_a_window(tmp_path):
@@ -140,12 +140,14 @@ def test_one_profile_has_times_and_no_increases(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("namespaces")
-def test_the_least_initcwnd_of_a_finding_removes_the_round_trip_and_one_less_does_not(tmp_path):
-    keys = {"rtt": "400ms", "samples": 6, "tls.pq.chain": "20KiB"}
+@pytest.mark.parametrize("loss", ["0%", "0.0001%"])
+def test_the_least_initcwnd_of_a_finding_removes_the_round_trip_and_one_less_does_not(tmp_path, loss):
+    keys = {"rtt": "400ms", "loss": loss, "samples": 16, "tls.pq.chain": "20KiB"}
     run(out=tmp_path / "first", overrides=keys)
     (tmp_path / "one.toml").write_text('[[figure]]\nkind = "cdf"')
     page = report(tmp_path / "first", figures=tmp_path / "one.toml").read_text()
-    assert "its cause is the congestion window" in page.partition('id="figures"')[0]
+    assert "in waits for the window" in page.partition('id="figures"')[0]
+    assert "bytes smaller would fit the present window" in page
     assert "This is the cell of the first finding" in page
     least = int(re.search(r"the least window that removes the wait is initcwnd (\d+)", page)[1])
     samples = run(out=tmp_path / "second", overrides=keys | {"samples": 1, "initcwnd": [least - 1, least]})
