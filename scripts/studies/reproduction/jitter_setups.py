@@ -15,6 +15,7 @@ from .replay import ReplayOptions
 from .setups import (
     CACHED_SSTHRESH,
     FIXED_RCVBUF,
+    HARNESS,
     LIKELY_PUBLISHED,
     LINUX_6_1,
     PROFILES,
@@ -61,10 +62,23 @@ JITTER_SETUPS = {
     "jitter-long": Setup("35 ms of delay in each direction", ReplayOptions(), overrides={"rtt": "70ms"}),
     "jitter-ssthresh": Setup("cached TCP metrics, with ssthresh", CACHED_SSTHRESH),
     "jitter-fixed": Setup("a fixed receive buffer, on Linux 6.1", FIXED_RCVBUF, LINUX_6_1),
+    "jitter-harness": Setup("the harness's settings, on Linux 6.1", HARNESS, LINUX_6_1),
+    "jitter-harness-reordering": Setup("the same, with reordering", HARNESS, LINUX_6_1, _REORDERING),
+    "jitter-long-reordering": Setup(
+        "35 ms in each direction, and reordering", ReplayOptions(), overrides={**_REORDERING, "rtt": "70ms"}
+    ),
+    "jitter-loss": Setup("5% loss as well", ReplayOptions(), overrides={"loss": "5%"}),
 }
 # A hundred samples tell 340 ms from 1,000 ms. These set-ups get more, for figure 5's few percent.
 _SAMPLES, _MORE_SAMPLES = 100, 300
-_WITH_MORE_SAMPLES = ("jitter-control", "jitter-reordering", "jitter-reordering-packets", "jitter-fixed")
+_WITH_MORE_SAMPLES = (
+    "jitter-control",
+    "jitter-reordering",
+    "jitter-reordering-packets",
+    "jitter-fixed",
+    "jitter-harness",
+    "jitter-harness-reordering",
+)
 
 
 def measure_setup(name: str) -> None:

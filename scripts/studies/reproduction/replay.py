@@ -44,6 +44,8 @@ class ReplayOptions:
     """The client's receive buffer stays at Linux's default size, as it does when a client reads slowly."""
     longer_hello: bool = False
     quickack: bool = True
+    delayed_acks: bool = False
+    """The client clears TCP_QUICKACK when its handshake ends, which turns delayed ACKs on."""
     graceful_close: bool = False
     """A connection ends with a FIN, not a RST, and the next starts while its packets are still in flight."""
     cached_metrics: bool = False
@@ -165,6 +167,8 @@ class Replay:
         client.sendall(flights.client_hello)
         _receive_exactly(client, len(flights.server_handshake))
         client.sendall(bytes(_FINISHED_BYTES))
+        if self._options.delayed_acks:
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)
         client.sendall(bytes(_REQUEST_BYTES))
         _receive_exactly(client, sum(map(len, flights.response_writes)))
 

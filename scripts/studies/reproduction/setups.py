@@ -60,6 +60,8 @@ _GRACEFUL_CLOSE = ReplayOptions(graceful_close=True)
 _CACHED_METRICS = replace(_GRACEFUL_CLOSE, cached_metrics=True)
 CACHED_SSTHRESH = replace(_CACHED_METRICS, cached_ssthresh=True)
 LIKELY_PUBLISHED = replace(_CACHED_METRICS, write_each_record=True, autotuned_rcvbuf=True, longer_hello=True)
+# These are the settings of the second author's public harness, which docs/reproduction.md cites.
+HARNESS = ReplayOptions(write_each_record=True, autotuned_rcvbuf=True, longer_hello=True, delayed_acks=True)
 FIXED_RCVBUF = ReplayOptions(fixed_rcvbuf=True)
 LINUX_6_1 = "linux-image-amd64"
 SETUPS = {
@@ -79,6 +81,7 @@ SETUPS = {
     "wider": Setup("initcwnd 24", ReplayOptions(), overrides={"initcwnd": "24"}, lossless_only=True),
     "fixed": Setup("a fixed receive buffer", FIXED_RCVBUF, lossless_only=True),
     "fixed-older": Setup("a fixed receive buffer, on Linux 6.1", FIXED_RCVBUF, LINUX_6_1, lossless_only=True),
+    "harness": Setup("the harness's settings, on Linux 6.1", HARNESS, LINUX_6_1, lossless_only=True),
 }
 
 
