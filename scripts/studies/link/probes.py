@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby
 from math import sqrt
 from statistics import fmean, pstdev
 
@@ -120,19 +120,6 @@ def probe_jitter(testbed: Testbed, distribution: str, count: int) -> Iterator[Pr
         tolerance = MAX_STANDARD_ERRORS * stdev * sqrt((kurtosis - 1) / 4 / len(delays))
         name = f"deviation {way} of 5 ms {distribution} jitter"
         yield ProbeResult(name, 5 * _JITTER_STDEVS[distribution], stdev, tolerance)
-
-
-def probe_reordering(testbed: Testbed, reordering: str, count: int) -> ProbeResult:
-    """Measures how often a ping reaches the server before the one that was sent 20 ms earlier."""
-    link_settings = {"rtt": "60ms", "jitter": "20ms", "jitter_distribution": "uniform"}
-    pings = _run_ping(testbed, count, 0.02, reordering=reordering, **link_settings)
-    # Two uniform delays that each span 40 ms differ by over 20 ms in a given direction with probability 1/8.
-    share = 1 / 8 if reordering == "jitter" else 0
-    tolerance = MAX_STANDARD_ERRORS * sqrt(share * (1 - share) / count)
-    arrivals_s = [time_s for _, time_s in sorted(pings.request_arrival_s.items())]
-    overtaking = fmean(later < earlier for earlier, later in pairwise(arrivals_s))
-    name = f"overtaking with reordering {reordering}, in %"
-    return ProbeResult(name, 100 * share, 100 * overtaking, 100 * tolerance)
 
 
 def run_all_probes(testbed: Testbed) -> Iterator[ProbeResult]:

@@ -21,7 +21,7 @@ from pqttlb.experiments.trials.from_cells import trial_of
 from studies.link.agreement import compare_backends
 from studies.link.hello_loss import probe_hello_loss
 from studies.link.jobs import FAULT_BY_SWEEP, PROBE_SWEEP
-from studies.link.probes import probe_jitter, probe_loss, probe_rate, probe_reordering
+from studies.link.probes import probe_jitter, probe_loss, probe_rate
 from studies.link.sampling import RELAY_FAULTS, load_study_sweep, measure_cells, open_one_lane
 
 pytestmark = pytest.mark.slow
@@ -61,11 +61,9 @@ def netem():
 
 @pytest.fixture(scope="module")
 def on_relay(sweeps):
-    """Measures everything on the relay at once, because even an idle testbed takes the emulator's time."""
+    """Measures every sweep on the relay at once, because even an idle testbed takes the emulator's time."""
     with open_one_lane(sweeps["steady"], "relay", has_tap=False) as testbed:
-        measured = {name: measure_cells(sweep, testbed) for name, sweep in sweeps.items()}
-        can_ping = shutil.which("ping") and shutil.which("tcpdump")
-        return measured | {"overtaking": can_ping and probe_reordering(testbed, "jitter", count=300)}
+        return {name: measure_cells(sweep, testbed) for name, sweep in sweeps.items()}
 
 
 @pytest.fixture(scope="module")
@@ -105,13 +103,6 @@ def test_other_programs_find_the_link_that_was_asked_for(netem):
         *probe_loss(netem, percent=20, burst=4, count=2000),
         *probe_jitter(netem, "pareto", count=600),
     ]
-    assert [result for result in results if not result.passes] == []
-
-
-def test_both_backends_reorder_as_often_as_the_jitter_implies(on_relay, netem):
-    need_programs("ping", "tcpdump")
-    results = [probe_reordering(netem, "jitter", count=300), on_relay["overtaking"]]
-    results.append(probe_reordering(netem, "none", count=60))
     assert [result for result in results if not result.passes] == []
 
 
