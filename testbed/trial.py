@@ -31,12 +31,6 @@ class Link:
     uplink_bps: int | None = None
     """The rate from client to server, or None if it is the same as `bandwidth_bps`."""
     queue_packets: int = DEFAULT_QUEUE_PACKETS
-    reordering: str = "none"
-    """With "jitter", a packet with a short delay overtakes earlier packets with longer ones."""
-
-    @property
-    def reorders(self) -> bool:
-        return self.reordering == "jitter" and self.jitter_ns > 0
 
     @property
     def is_random(self) -> bool:

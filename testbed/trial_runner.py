@@ -77,8 +77,7 @@ class TrialRunner:
             controls = {usage.congestion_control for usage in connection.usages}
             _check_tcp_settings(trial.tcp, controls, connection.client.usage.initial_rwnd_bytes)
             _check_x25519_provider(trial.profile.tls, *connection.usages)
-        core_backend = self.endpoints.pair_of(trial.profile).libraries["core25519"]
-        return _combine_reports(connection, trial.link, core_backend)
+        return _combine_reports(connection, self.endpoints.pair_of(trial.profile).libraries["core25519"])
 
     def _make_connect_callback(self, lane: Lane) -> Connect:
         async def connect(trial: Trial, server: Server) -> ClientReport:
@@ -107,7 +106,7 @@ class TrialRunner:
         return _Reports(client, await server.finish(lane, trial, client), link, tapped)
 
 
-def _combine_reports(connection: _Reports, link: Link, core_backend: str) -> Measurement:
+def _combine_reports(connection: _Reports, core_backend: str) -> Measurement:
     client, server, tapped = connection.client, connection.server, connection.tapped
     failure, usages, progress = connection.failure, connection.usages, client.progress
     handshake_counts = tapped and tapped.handshake_counts
@@ -115,9 +114,6 @@ def _combine_reports(connection: _Reports, link: Link, core_backend: str) -> Mea
         # The tap's count replaces the kernel's, which includes retransmissions and segments that came just
         # after the handshake.
         progress = replace(progress, handshake_segments_down=handshake_counts.segments_down)
-    # The tap works out from cumulative ACKs which segment waited for which. After reordering, SACKs release
-    # segments too, and a late segment's ACK also covers later ones, so the count could be wrong either way.
-    round_trips = handshake_counts.round_trips if handshake_counts and not link.reorders else None
     server_retransmits = server.usage.retransmits if server.usage else tapped and tapped.server_retransmits
     distortion = _total_distortion([connection.link.distortion, client.usage.distortion, server.distortion])
     return Measurement(
@@ -131,7 +127,7 @@ def _combine_reports(connection: _Reports, link: Link, core_backend: str) -> Mea
         distortion_ns=distortion and distortion.ttlb_ns,
         handshake_distortion_ns=distortion and distortion.handshake_ns,
         ttfb_distortion_ns=distortion and distortion.ttfb_ns,
-        handshake_round_trips=round_trips,
+        handshake_round_trips=handshake_counts and handshake_counts.round_trips,
         client_handshake_cpu_ns=client.usage.handshake_cpu_ns,
         server_handshake_cpu_ns=server.usage and server.usage.handshake_cpu_ns,
         yardstick_ns=2 * sum(usage.yardstick_ns for usage in usages) // len(usages),

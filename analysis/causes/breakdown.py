@@ -19,12 +19,6 @@ from .timeline import DelayCause, DelaySpan, Timeline
 _DISTORTED_REASON = (
     "the testbed's own lateness is over a tenth of its time: measure it again on a quieter host"
 )
-# `Timeline` takes a late packet to have queued behind the one that arrived before it. On a link that
-# reorders, that one may have overtaken it instead.
-_REORDERING_REASON = (
-    "its link reorders packets, so their times do not show which waited for which: "
-    "look at a connection with run --capture"
-)
 _NOT_TRACED_REASON = (
     "it has no traced sample that succeeded: finish the run with --resume, or restore traces/. "
     'Nothing is traced with placement "sender", or a payload of over 16 MiB'
@@ -106,8 +100,6 @@ def break_down_cells(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell
     traces = results.traces_of([position for positions in first_positions.values() for position in positions])
 
     def breakdown(cell: Cell) -> DelayBreakdown | str:
-        if link_of(cell).reorders:
-            return _REORDERING_REASON
         samples = comparison.summaries[cell].samples
         positions = [at for at in first_positions[cell] if at in traces]
         rows = dict(zip(positions, results.measured.iloc[positions].to_dict(orient="records"), strict=True))

@@ -11,7 +11,6 @@ from ...experiments.values.axes import CHAIN, CLIENT_CHAIN
 from ...experiments.values.metrics import MEDIANS, MEDIANS_WITH_INTERVALS
 from ..summaries.comparison import Comparison
 from ..summaries.summary_row import SummaryRow, exact_estimate
-from .counts import has_reordering
 from .verdicts import Judgement, Verdict, format_number, verdict_against_limit
 
 
@@ -68,8 +67,6 @@ def _estimate_named_by_budget(row: SummaryRow, metric: str) -> Estimate:
 def _why_metric_is_unknown(metric: str, row: SummaryRow, baseline: SummaryRow) -> str:
     if row.is_distorted(metric) or ("_increase_" in metric and baseline.is_distorted(metric)):
         return "the testbed's own lateness is over a tenth of it: use a quieter host, or a slower link"
-    if metric == "handshake_round_trips" and has_reordering(row):
-        return "round trips are not counted on a link that reorders: set the budget on a link that does not"
     if metric == "handshake_round_trips" and row.n and not row.has_counted_round_trips:
         return "these results derived it from a time: measure again"
     return row.warnings or baseline.warnings or "the cell has no such number"

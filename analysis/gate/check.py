@@ -218,8 +218,8 @@ def _method_notes(
     """Yields the notes that tell the user what was compared, and what the intervals allow for."""
     if skipped := sum(all(j.metric != "handshake_round_trips" for j in cell.judgements) for cell in cells):
         yield (
-            f"Round trips were not compared in {skipped:,} of the cells: that takes no loss, reordering "
-            "or retransmission, and counts from packets on both sides."
+            f"Round trips were not compared in {skipped:,} of the cells: that takes no loss or "
+            "retransmission, and counts from packets on both sides."
         )
     if not tolerance:
         yield "Only counts were checked, not times or CPU."

@@ -42,10 +42,9 @@ def judge_counts(old: SummaryRow, new: SummaryRow, z_score: float) -> Iterator[J
     # change, but their number is chance, so retransmissions are compared only if one side has none.
     if new[axes.LOSS] == new[axes.JITTER] == 0 and any(row.value("retransmits") <= 0 for row in (old, new)):
         yield _judge_retransmits(old, new)
-    # Segments and round trips are the same in every sample only if no packet is lost, reordered or resent.
+    # Segments and round trips are the same in every sample only if no packet is lost or sent again.
     has_losses = any(row.value(name) > 0 for row in (old, new) for name in ("retransmits", "queue_drops"))
-    may_vary = new[axes.LOSS] or has_losses or has_reordering(new)
-    segments, trips = ({}, None) if may_vary else _judge_packet_counts(old, new, sizes)
+    segments, trips = ({}, None) if new[axes.LOSS] or has_losses else _judge_packet_counts(old, new, sizes)
 
     unreported_trips = trips
     for direction, (flight, window_axis) in _FLIGHT_NAME_AND_WINDOW_BY_DIRECTION.items():
@@ -66,11 +65,6 @@ def judge_counts(old: SummaryRow, new: SummaryRow, z_score: float) -> Iterator[J
             if unreported_trips
             else trips
         )
-
-
-def has_reordering(row: SummaryRow) -> bool:
-    """Returns whether the cell's link reorders packets, in which case its round trips were not counted."""
-    return row[axes.REORDERING] == "jitter" and row[axes.JITTER] > 0
 
 
 def _judge_count(old: SummaryRow, new: SummaryRow, metric: str, tolerance: int) -> Judgement:

@@ -32,8 +32,8 @@ _SUPPORTED_AXES = (
     *(axes.CLIENT_SIGNATURE, axes.CLIENT_CHAIN),
     # `why_outside_model` declines a user's server or endpoint separately, with a clearer reason.
     *(axes.SERVER_COMMAND, axes.ENDPOINT),
-    # The shapes of loss and jitter, and reordering, have no effect on a link without loss or jitter.
-    *(axes.LOSS_BURST, axes.JITTER_DISTRIBUTION, axes.REORDERING),
+    # The shapes of loss and jitter have no effect on a link without loss or jitter.
+    *(axes.LOSS_BURST, axes.JITTER_DISTRIBUTION),
 )
 _UNSUPPORTED_AXES = [axis for axis in axes.AXES if axis not in _SUPPORTED_AXES]
 # These flights carry the two chains. They count from the end, where the last flight holds only tickets.

@@ -35,7 +35,6 @@ def link_of(cell: Cell) -> Link:
         jitter_distribution=cell[axes.JITTER_DISTRIBUTION],
         uplink_bps=cell[axes.UPLINK],
         queue_packets=cell[axes.QUEUE],
-        reordering=cell[axes.REORDERING],
     )
 
 

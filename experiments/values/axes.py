@@ -175,16 +175,6 @@ JITTER_DISTRIBUTION = Axis(
     "Jitter distribution",
     examples=("normal", "pareto"),
 )
-REORDERING = Axis(
-    "reordering",
-    name_choice_type({"none": (), "jitter": ()}),
-    "none",
-    "none keeps packets in order; jitter lets one with a short delay overtake others",
-    AxisScope.LINK,
-    "Reordering",
-    "reordering {}",
-    examples=("none", "jitter"),
-)
 BANDWIDTH = Axis(
     "bandwidth",
     _RATE,
@@ -487,7 +477,6 @@ AXES: tuple[Axis[Any], ...] = (
     RTT,
     JITTER,
     JITTER_DISTRIBUTION,
-    REORDERING,
     BANDWIDTH,
     UPLINK,
     LOSS,

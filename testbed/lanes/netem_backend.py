@@ -80,11 +80,10 @@ class NetemBackend:
 
 
 def _netem_qdiscs(params: ShapingParams) -> tuple[NetemOptions, NetemOptions | None]:
-    """Returns the root qdisc of one direction, and a child qdisc if the link reorders or has a queue of an
-    exact size.
+    """Returns the root qdisc of one direction, and a child qdisc if the link has a queue of an exact size.
 
-    netem's limit also counts the packets that it is only delaying, and netem reorders only if it has no rate.
-    So the root does delay, jitter and loss, and the child does the rate and the queue.
+    netem's limit also counts the packets that it is only delaying. So the root does delay, jitter and loss,
+    and the child does the rate and the queue.
     """
     in_flight = params.rate_bps * (params.delay_ns + 4 * params.jitter_ns) // 10**9 // _SMALLEST_FRAME_BITS
     root = NetemOptions(
@@ -97,10 +96,10 @@ def _netem_qdiscs(params: ShapingParams) -> tuple[NetemOptions, NetemOptions | N
         distribution=params.jitter_distribution,
         seed=params.seed,
     )
-    if params.queue_packets == DEFAULT_QUEUE_PACKETS and not params.reorders:
+    if params.queue_packets == DEFAULT_QUEUE_PACKETS:
         return root, None
     queue = NetemOptions(params.queue_packets, root.rate_bytes_per_s)
-    return replace(root, rate_bytes_per_s=0 if params.reorders else _INSTANT_BYTES_PER_S), queue
+    return replace(root, rate_bytes_per_s=_INSTANT_BYTES_PER_S), queue
 
 
 def _gilbert_elliott(loss: LossModel) -> tuple[int, ...]:

@@ -31,7 +31,6 @@ class ShapingParams:
     delay_ns: int
     jitter_ns: int
     jitter_distribution: str
-    reorders: bool
     rate_bps: int
     loss: LossModel
     queue_packets: int
@@ -49,7 +48,6 @@ def shaping_params(link: Link, seed: int) -> tuple[ShapingParams, ShapingParams]
             delay_ns=link.rtt_ns // 2,
             jitter_ns=link.jitter_ns,
             jitter_distribution=link.jitter_distribution,
-            reorders=link.reorders,
             rate_bps=rate_bps,
             loss=_loss_model(link, starts_with_loss=rng.random() < link.loss),
             queue_packets=link.queue_packets,

@@ -407,15 +407,3 @@ def test_a_budget_on_a_baselines_own_increase_does_not_pass(tmp_path):
 def test_where_cannot_hide_the_cell_that_changed(run_of):
     with pytest.raises(InputError, match="would hide"):
         check(run_of(), against=run_of(), where={"group": "x25519"})
-
-
-def test_a_link_that_reorders_passes_without_round_trips_and_cannot_meet_a_budget_on_them(run_of):
-    sweep = 'jitter = "2ms"\nreordering = "jitter"\n' + SWEEP
-    folder = run_of(
-        sweep + '[[budget]]\nmetric = "handshake_round_trips"\nmax = 2', handshake_round_trips=None
-    )
-    verdict, text = verdict_and_text(None, folder)
-    assert (verdict, "a link that reorders" in " ".join(text.split())) == ("too little evidence", True)
-    folder = run_of(sweep, handshake_round_trips=None)
-    verdict, text = verdict_and_text(folder, folder, tolerance=None)
-    assert (verdict, "Round trips were not compared" in text) == ("pass", True)

@@ -67,7 +67,6 @@ def test_the_clients_window_caps_the_servers():
     [
         ({"loss": "1%"}, "loss"),
         ({"jitter": "1ms"}, "jitter"),
-        ({"jitter": "1ms", "reordering": "jitter"}, "jitter"),
         ({"congestion_control": "bbr"}, "cubic"),
         ({"queue": 5, "chain": "16KiB"}, "queue would overflow"),
         ({"rtt": "1200ms"}, "SYN again"),

@@ -40,7 +40,6 @@ LONG_LINK_FLAGS = [
     "--jitter",
     "0",
 ]
-REORDERS = "jitter_ms > 0 and reordering == 'jitter'"
 STAGES = ("handshake", "ttfb", "ttlb")
 
 
@@ -107,8 +106,7 @@ def test_the_cells_are_few_and_lack_only_pairs_that_cannot_be(covering_array):
 def test_every_sample_succeeds_and_every_number_lies_in_its_interval(near):
     samples, rows = export(near), summary(near)
     assert samples["error"].dropna().tolist() == []
-    assert samples[["cipher_suite", "server_cpu_ms"]].notna().all(axis=None)
-    assert samples["handshake_round_trips"].isna().tolist() == samples.eval(REORDERS).tolist()
+    assert samples[["handshake_round_trips", "cipher_suite", "server_cpu_ms"]].notna().all(axis=None)
     for earlier, later in pairwise(("connect", *STAGES)):
         assert (samples[f"{earlier}_ms"] <= samples[f"{later}_ms"]).all()
     for name in (column.removesuffix("_lo") for column in rows if column.endswith("_lo")):
@@ -135,11 +133,11 @@ def test_round_trips_are_those_that_a_capture_shows_on_a_long_link(near, far):
     captured = without_baselines(export(far))
     seen = [bursts_down(far / row.capture, row.handshake_bytes_down) for row in captured.itertuples()]
     expected = captured.assign(seen=seen).groupby("profile")["seen"].min()
-    assert {min(trips, 4) for trips in expected} == {2, 3, 4}
+    assert set(expected) >= {2, 3, 4}
     for folder in (far, near):
         counted = (
             without_baselines(summary(folder))
-            .query(f"loss == 0 and not ({REORDERS})")
+            .query("loss == 0")
             .set_index("profile")["handshake_round_trips"]
         )
         assert counted.to_dict() == expected[counted.index].to_dict()

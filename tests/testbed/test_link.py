@@ -8,7 +8,6 @@ import psutil
 import pytest
 from loopback import FACTORY, GROUPS, SIGNATURES
 
-from pqttlb.analysis import explain
 from pqttlb.experiments import run
 from pqttlb.testbed import messages, testbed
 from pqttlb.testbed.binaries import installed_binaries
@@ -130,25 +129,6 @@ def test_a_lossless_link_drops_nothing_and_a_short_queue_says_what_it_dropped(me
     )
     assert short.outcome == "ok"
     assert short.retransmits > 0 < short.queue_drops
-
-
-def test_a_link_that_reorders_keeps_its_rate_and_its_queue(measure):
-    link = Link(20 * MS, 5 * 10**6, 0, jitter_ns=2 * MS, queue_packets=4, reordering="jitter")
-    measured = measure(link=link, payload_bytes=100_000, tcp=TcpSettings(initcwnd=30))
-    assert measured.ttlb_ns > 100_000 * 1514 / 1448 * 8 / (5 * 10**6) * 1e9
-    assert measured.queue_drops > 0 < measured.distortion_ns < measured.ttlb_ns
-
-
-@pytest.mark.slow
-def test_reordering_causes_retransmissions_and_leaves_round_trips_and_causes_unknown(tmp_path):
-    link = {"rtt": "40ms", "jitter": ["0ms", "8ms"], "reordering": ["none", "jitter"]}
-    samples = run(out=tmp_path, overrides={**link, "group": "x25519", "payload": "50KiB", "samples": 10})
-    is_reordered = samples.eval("jitter_ms > 0 and reordering == 'jitter'")
-    assert set(samples["outcome"]) == {"ok"}
-    assert samples["retransmits"][is_reordered].sum() > 0 == samples["queue_drops"].sum()
-    assert samples["handshake_round_trips"].isna().tolist() == is_reordered.tolist()
-    declined = explain(tmp_path).query("not_explained.str.contains('reorders')")
-    assert declined[["jitter_ms", "reordering"]].to_numpy().tolist() == [[8, "jitter"]]
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from pqttlb.experiments.cells.selection import select_cells
@@ -16,7 +16,6 @@ from .setups import (
     CACHED_SSTHRESH,
     FIXED_RCVBUF,
     HARNESS,
-    LIKELY_PUBLISHED,
     LINUX_6_1,
     PROFILES,
     Series,
@@ -29,56 +28,48 @@ _JITTERY_LINK = {
     **{"rtt": "35ms", "bandwidth": "1Gbit", "loss": "0%", "payload": "200KiB", "placement": "sender"},
     **{"jitter": "8.75ms", "jitter_distribution": "paretonormal"},
 }
-_REORDERING = {"reordering": "jitter"}
-_ROUTER_REORDERING = {**_REORDERING, "placement": "router"}
-_NO_JITTER = "delay 17.5ms rate 1gbit"
-_NO_RATE = "delay 17.5ms 8.75ms distribution paretonormal"
+_JITTER = "delay 17.5ms 8.75ms distribution paretonormal"
+_NO_JITTER = ("delay 17.5ms rate 1gbit",)
 # pqttlb refuses this much jitter, because clipping negative delays raises the mean RTT.
 _DOUBLE_JITTER = "delay 17.5ms 17.5ms distribution paretonormal rate 1gbit"
-_SINGLE_PACKETS = ReplayOptions(disable_gso=True)
+_PLAIN, _SINGLE_PACKETS = ReplayOptions(), ReplayOptions(disable_gso=True)
 _NO_HYSTART = "jitter-hystart"
+
+
+def _with_netem(options: ReplayOptions, *qdiscs: str) -> ReplayOptions:
+    return replace(options, client_netem=qdiscs, server_netem=qdiscs)
+
+
+def _with_reordering(options: ReplayOptions, delay: str = _JITTER) -> ReplayOptions:
+    """netem lets jittered packets overtake only if it has no rate, so the rate is in a qdisc below it."""
+    return _with_netem(options, delay, "rate 1gbit")
+
+
 JITTER_SETUPS = {
-    "jitter-control": Setup("the replay, with pqttlb's settings", ReplayOptions()),
-    "jitter-reordering": Setup("reordering", ReplayOptions(), overrides=_REORDERING),
-    "jitter-no-rate": Setup(
-        "reordering, by netem with no rate", ReplayOptions(client_netem=_NO_RATE, server_netem=_NO_RATE)
-    ),
-    "jitter-half": Setup("half the jitter", ReplayOptions(), overrides={"jitter": "4.375ms"}),
-    "jitter-double": Setup(
-        "twice the jitter", ReplayOptions(client_netem=_DOUBLE_JITTER, server_netem=_DOUBLE_JITTER)
-    ),
+    "jitter-control": Setup("the replay, with pqttlb's settings", _PLAIN),
+    "jitter-reordering": Setup("reordering, with the rate in another qdisc", _with_reordering(_PLAIN)),
+    "jitter-no-rate": Setup("reordering, with no rate", _with_netem(_PLAIN, _JITTER)),
+    "jitter-half": Setup("half the jitter", _PLAIN, overrides={"jitter": "4.375ms"}),
+    "jitter-double": Setup("twice the jitter", _with_netem(_PLAIN, _DOUBLE_JITTER)),
     "jitter-down": Setup("jitter only from the server", ReplayOptions(client_netem=_NO_JITTER)),
     "jitter-up": Setup("jitter only from the client", ReplayOptions(server_netem=_NO_JITTER)),
     "jitter-packets": Setup("single packets, no GSO", _SINGLE_PACKETS),
-    _NO_HYSTART: Setup("no HyStart", ReplayOptions()),
-    "jitter-kernel": Setup("Linux 6.1", ReplayOptions(), LINUX_6_1),
-    "jitter-reordering-packets": Setup("reordering, and no GSO", _SINGLE_PACKETS, overrides=_REORDERING),
-    "jitter-all": Setup("the study's likely settings, on Linux 6.1", LIKELY_PUBLISHED, LINUX_6_1),
-    "jitter-reordering-all": Setup(
-        "reordering, and the study's likely settings, on Linux 6.1", LIKELY_PUBLISHED, LINUX_6_1, _REORDERING
-    ),
-    "jitter-router": Setup("pqttlb's endpoints, reordering in a router", None, overrides=_ROUTER_REORDERING),
-    "jitter-relay": Setup("the same, on the relay", None, overrides=_ROUTER_REORDERING, backend="relay"),
-    "jitter-long": Setup("35 ms of delay in each direction", ReplayOptions(), overrides={"rtt": "70ms"}),
+    _NO_HYSTART: Setup("no HyStart", _PLAIN),
+    "jitter-kernel": Setup("Linux 6.1", _PLAIN, LINUX_6_1),
+    "jitter-long": Setup("35 ms of delay in each direction", _PLAIN, overrides={"rtt": "70ms"}),
     "jitter-ssthresh": Setup("cached TCP metrics, with ssthresh", CACHED_SSTHRESH),
     "jitter-fixed": Setup("a fixed receive buffer, on Linux 6.1", FIXED_RCVBUF, LINUX_6_1),
     "jitter-harness": Setup("the harness's settings, on Linux 6.1", HARNESS, LINUX_6_1),
-    "jitter-harness-reordering": Setup("the same, with reordering", HARNESS, LINUX_6_1, _REORDERING),
+    "jitter-harness-reordering": Setup("the same, with reordering", _with_reordering(HARNESS), LINUX_6_1),
+    "jitter-reordering-packets": Setup("reordering, and no GSO", _with_reordering(_SINGLE_PACKETS)),
     "jitter-long-reordering": Setup(
-        "35 ms in each direction, and reordering", ReplayOptions(), overrides={**_REORDERING, "rtt": "70ms"}
+        "reordering, and 35 ms in each direction", _with_reordering(_PLAIN, _JITTER.replace("17.5ms", "35ms"))
     ),
-    "jitter-loss": Setup("5% loss as well", ReplayOptions(), overrides={"loss": "5%"}),
+    "jitter-loss-1": Setup("1% loss as well", _PLAIN, overrides={"loss": "1%"}),
+    "jitter-loss-3": Setup("3% loss as well", _PLAIN, overrides={"loss": "3%"}),
+    "jitter-loss-5": Setup("5% loss as well", _PLAIN, overrides={"loss": "5%"}),
 }
-# A hundred samples tell 340 ms from 1,000 ms. These set-ups get more, for figure 5's few percent.
-_SAMPLES, _MORE_SAMPLES = 100, 300
-_WITH_MORE_SAMPLES = (
-    "jitter-control",
-    "jitter-reordering",
-    "jitter-reordering-packets",
-    "jitter-fixed",
-    "jitter-harness",
-    "jitter-harness-reordering",
-)
+_SAMPLES = 300
 
 
 def measure_setup(name: str) -> None:
@@ -87,11 +78,10 @@ def measure_setup(name: str) -> None:
     if name == _NO_HYSTART:
         _turn_off_hystart()
     sweep = load_sweep("paper", {**_JITTERY_LINK, **setup.overrides})
-    samples = _MORE_SAMPLES if name in _WITH_MORE_SAMPLES else _SAMPLES
     results: dict[str, Series] = {}
-    with open_one_lane(sweep, setup.backend, has_tap=False) as testbed:
+    with open_one_lane(sweep, "netem", has_tap=False) as testbed:
         for cell in select_cells(dict.fromkeys(sweep.cells), {"profile": list(PROFILES)}):
-            trials = [trial_of(sweep, cell, number) for number in range(samples)]
+            trials = [trial_of(sweep, cell, number) for number in range(_SAMPLES)]
             results[cell.profile] = measure_series(testbed, trials, setup, list(JITTER_SETUPS).index(name))
     Path(f"{name}.json").write_text(json.dumps(results, default=asdict))
 

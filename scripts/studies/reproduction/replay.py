@@ -50,9 +50,9 @@ class ReplayOptions:
     """A connection ends with a FIN, not a RST, and the next starts while its packets are still in flight."""
     cached_metrics: bool = False
     cached_ssthresh: bool = False
-    client_netem: str = ""
-    """If this is given, a netem qdisc with these arguments of `tc` replaces pqttlb's on the client."""
-    server_netem: str = ""
+    client_netem: tuple[str, ...] = ()
+    """Netem qdiscs with these arguments of `tc` replace pqttlb's. Each is the child of the one before it."""
+    server_netem: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Replay:
                 _sysctl_path("tcp_rmem").write_text(default_rmem)
             _sysctl_path("tcp_moderate_rcvbuf").write_text(str(int(not options.fixed_rcvbuf)))
 
-    def _configure_namespace(self, interface: str, netem: str) -> None:
+    def _configure_namespace(self, interface: str, netem: tuple[str, ...]) -> None:
         _sysctl_path("tcp_no_metrics_save").write_text(str(int(not self._options.cached_metrics)))
         _sysctl_path("tcp_no_ssthresh_metrics_save").write_text(str(int(not self._options.cached_ssthresh)))
         subprocess.run(["ip", "tcp_metrics", "flush", "all"], check=True)
@@ -102,7 +102,10 @@ class Replay:
             subprocess.run(["ip", "link", "set", interface, "gso_max_segs", "1"], check=True)
         if netem:
             subprocess.run(f"tc qdisc del dev {interface} root".split(), check=True)
-            subprocess.run(f"tc qdisc add dev {interface} root handle 1: netem {netem}".split(), check=True)
+        for depth, arguments in enumerate(netem):
+            place = f"parent {depth}:1" if depth else "root"
+            command = f"tc qdisc add dev {interface} {place} handle {depth + 1}: netem {arguments}"
+            subprocess.run(command.split(), check=True)
 
     @contextmanager
     def _in_namespace(self, namespace: Path) -> Generator[None]:

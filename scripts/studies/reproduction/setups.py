@@ -38,7 +38,6 @@ class Setup:
     kernel: str = ""
     """The Debian package of the guest's kernel. The empty string selects the default kernel."""
     overrides: Mapping[str, str] = field(default_factory=dict[str, str])
-    backend: str = "netem"
     bytes_per_kilobyte: int = 1024
     lossless_only: bool = False
     """A set-up that can only move a slow-start round skips the lossy link, where loss hides that effect."""
@@ -59,7 +58,7 @@ class Series:
 _GRACEFUL_CLOSE = ReplayOptions(graceful_close=True)
 _CACHED_METRICS = replace(_GRACEFUL_CLOSE, cached_metrics=True)
 CACHED_SSTHRESH = replace(_CACHED_METRICS, cached_ssthresh=True)
-LIKELY_PUBLISHED = replace(_CACHED_METRICS, write_each_record=True, autotuned_rcvbuf=True, longer_hello=True)
+_LIKELY_PUBLISHED = replace(_CACHED_METRICS, write_each_record=True, autotuned_rcvbuf=True, longer_hello=True)
 # These are the settings of the second author's public harness, which docs/reproduction.md cites.
 HARNESS = ReplayOptions(write_each_record=True, autotuned_rcvbuf=True, longer_hello=True, delayed_acks=True)
 FIXED_RCVBUF = ReplayOptions(fixed_rcvbuf=True)
@@ -76,7 +75,7 @@ SETUPS = {
     "metrics": Setup("a graceful close, and cached TCP metrics", _CACHED_METRICS),
     "ssthresh": Setup("cached TCP metrics, with ssthresh", CACHED_SSTHRESH),
     "kernel": Setup("Linux 6.1", ReplayOptions(), LINUX_6_1),
-    "all": Setup("the study's likely settings, on Linux 6.1", LIKELY_PUBLISHED, LINUX_6_1),
+    "all": Setup("the study's likely settings, on Linux 6.1", _LIKELY_PUBLISHED, LINUX_6_1),
     "decimal": Setup("payloads in kB, not KiB", ReplayOptions(), bytes_per_kilobyte=1000, lossless_only=True),
     "wider": Setup("initcwnd 24", ReplayOptions(), overrides={"initcwnd": "24"}, lossless_only=True),
     "fixed": Setup("a fixed receive buffer", FIXED_RCVBUF, lossless_only=True),
@@ -90,7 +89,7 @@ def measure_setup(name: str) -> None:
     setup = SETUPS[name]
     sweep = load_sweep("paper", {"placement": "sender", **setup.overrides})
     results: dict[str, dict[str, Series]] = {}
-    with open_one_lane(sweep, setup.backend) as testbed:
+    with open_one_lane(sweep, "netem") as testbed:
         for point, (where, samples) in _FIGURE_POINTS.items():
             if where["loss"] != "0%" and setup.lossless_only:
                 continue

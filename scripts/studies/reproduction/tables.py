@@ -79,7 +79,7 @@ def _study_jittery_link(folder: Path) -> None:
     kernels = {name: setup.kernel for name, setup in JITTER_SETUPS.items()}
     run_missing_jobs(f"{__package__}.jitter_setups", kernels, folder)
     print_table_header(
-        "Set-up", "n", "p80, ms", "Increase at p50", "at p75", "at p90", *_COUNTERS_BY_HEADING, "Failures"
+        "Set-up", "p80, ms", "Increase at p50", "at p75", "at p90", *_COUNTERS_BY_HEADING, "Failures"
     )
     for name, setup in JITTER_SETUPS.items():
         stored = json.loads((folder / f"{name}.json").read_text())
@@ -87,7 +87,6 @@ def _study_jittery_link(folder: Path) -> None:
         _, p80 = _ttlb_percentiles(pair, 80)
         print_table_row(
             setup.label,
-            str(len(post_quantum.ttlb_ms)),
             f"{p80.value:,.0f} ({p80.lo:,.0f} to {p80.hi:,.0f})",
             *(_format_increase(pair, percent) for percent in (50, 75, 90)),
             *(_format_mean_count(post_quantum, counters) for counters in _COUNTERS_BY_HEADING.values()),
@@ -96,6 +95,4 @@ def _study_jittery_link(folder: Path) -> None:
 
 
 def _format_mean_count(series: Series, counters: tuple[str, ...]) -> str:
-    if not series.server_counters:
-        return "–"
     return f"{sum(series.server_counters[name] for name in counters) / len(series.ttlb_ms):.2f}"

@@ -27,15 +27,6 @@ impl Side {
     }
 }
 
-/// A `LinkEvent` is the next thing that the relay must do for a frame, when that frame's time has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum LinkEvent {
-    /// The frame leaves the link, through `LaneLink::dequeue`.
-    Departure,
-    /// The frame reaches the queue of a link that reorders, through `LaneLink::end_delay`.
-    EndOfDelay,
-}
-
 /// A lane records the client's lag for this many frames, more than ever precede a response's first byte.
 /// The distortion at any later time is taken to be the client's final lag.
 const MAX_LAG_HISTORY_FRAMES: usize = 1024;
@@ -54,28 +45,12 @@ impl LaneLink {
         Self { shaper_by_sender, lag_ns_by_side: [0; 2], client_lag_history: Vec::new(), queue_drops: 0 }
     }
 
-    /// Puts a frame on the link. Returns its next event with the time, or `None` if the link dropped it.
-    pub fn enqueue(&mut self, sender: Side, bytes: &[u8], arrival_ns: u64) -> Option<(u64, LinkEvent)> {
+    /// Puts a frame on the link. Returns when it is due at the other side, or `None` if the link dropped it.
+    pub fn enqueue(&mut self, sender: Side, bytes: &[u8], arrival_ns: u64) -> Option<u64> {
         let lag_ns = self.lag_ns_by_side[sender as usize];
         let admission = self.shaper_by_sender[sender as usize].enqueue(bytes, arrival_ns, lag_ns);
-        self.next_event(admission)
-    }
-
-    /// Moves a frame from `sender` whose delay ends by `by_ns` into the queue. Returns its departure, or
-    /// `None` if there is no such frame or the queue is full.
-    pub fn end_delay(&mut self, sender: Side, by_ns: u64) -> Option<(u64, LinkEvent)> {
-        let admission = self.shaper_by_sender[sender as usize].end_delay(by_ns)?;
-        self.next_event(admission)
-    }
-
-    /// Returns the event that follows from a shaper's decision, and counts the frame if the queue dropped it.
-    fn next_event(&mut self, admission: EnqueueOutcome) -> Option<(u64, LinkEvent)> {
         self.queue_drops += u64::from(admission == EnqueueOutcome::QueueFull);
-        match admission {
-            EnqueueOutcome::DueAt(due_ns) => Some((due_ns, LinkEvent::Departure)),
-            EnqueueOutcome::DelayedUntil(end_ns) => Some((end_ns, LinkEvent::EndOfDelay)),
-            EnqueueOutcome::RandomLoss | EnqueueOutcome::QueueFull => None,
-        }
+        if let EnqueueOutcome::DueAt(due_ns) = admission { Some(due_ns) } else { None }
     }
 
     /// Returns the next frame from `sender` if it is due. The frame counts as delivered at `now_ns`, so the
@@ -112,14 +87,14 @@ mod tests {
 
     /// Sends one frame across the link, delivers it `late_ns` after it is due, and returns the delivery time.
     fn deliver_late(link: &mut LaneLink, sender: Side, sent_ns: u64, late_ns: u64) -> u64 {
-        let delivered_ns = link.enqueue(sender, &MILLISECOND_FRAME, sent_ns).unwrap().0 + late_ns;
+        let delivered_ns = link.enqueue(sender, &MILLISECOND_FRAME, sent_ns).unwrap() + late_ns;
         link.dequeue(sender, delivered_ns).unwrap();
         delivered_ns
     }
 
     /// Enqueues frames from the server at time 0, and returns when each is due.
     fn enqueue_burst(link: &mut LaneLink, frames: usize) -> Vec<u64> {
-        (0..frames).map(|_| link.enqueue(Side::Server, &MILLISECOND_FRAME, 0).unwrap().0).collect()
+        (0..frames).map(|_| link.enqueue(Side::Server, &MILLISECOND_FRAME, 0).unwrap()).collect()
     }
 
     #[test]
@@ -148,7 +123,7 @@ mod tests {
         let mut link = lossless_link();
         let mut due_times_ns = enqueue_burst(&mut link, 50);
         let acked_ns = deliver_late(&mut link, Side::Client, 0, 5 * MS);
-        due_times_ns.push(link.enqueue(Side::Server, &MILLISECOND_FRAME, acked_ns).unwrap().0);
+        due_times_ns.extend(link.enqueue(Side::Server, &MILLISECOND_FRAME, acked_ns));
         for due_ns in due_times_ns {
             link.dequeue(Side::Server, due_ns).unwrap();
         }
@@ -165,30 +140,5 @@ mod tests {
             }
         }
         assert_eq!(link.queue_drops, 2);
-    }
-
-    #[test]
-    fn a_link_that_reorders_counts_a_queue_drop_when_the_delay_ends() {
-        let shaper = || shaper_with(|shape| (shape.reorders, shape.queue_packets) = (true, 1));
-        let mut link = LaneLink::new([shaper(), shaper()]);
-        assert_eq!((enqueue_burst(&mut link, 2), link.queue_drops), (vec![10 * MS; 2], 0));
-        let events = [10 * MS; 2].map(|by_ns| link.end_delay(Side::Server, by_ns));
-        assert_eq!((events, link.queue_drops), ([Some((11 * MS, LinkEvent::Departure)), None], 1));
-    }
-
-    #[test]
-    fn distortion_adds_up_over_round_trips_on_a_link_that_reorders() {
-        let shaper = || shaper_with(|shape| (shape.reorders, shape.jitter_ns) = (true, 4 * MS as i64));
-        let finish = |lateness_ms: [u64; 4]| {
-            let (mut link, mut now_ns) = (LaneLink::new([shaper(), shaper()]), 0);
-            for (sender, late_ms) in Side::BOTH.into_iter().cycle().zip(lateness_ms) {
-                let (end_ns, _) = link.enqueue(sender, &MILLISECOND_FRAME, now_ns).unwrap();
-                now_ns = link.end_delay(sender, end_ns).unwrap().0 + late_ms * MS;
-                link.dequeue(sender, now_ns).unwrap();
-            }
-            (now_ns, link.distortion_ns(now_ns))
-        };
-        let (punctual_ns, distortion_ns) = finish([0; 4]);
-        assert_eq!((distortion_ns, finish([1, 2, 0, 4])), (0, (punctual_ns + 7 * MS, 7 * MS)));
     }
 }

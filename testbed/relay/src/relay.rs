@@ -14,14 +14,14 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use pqttlb_json_lines::{CommandReader, send_reply};
 
 use crate::clock::{DepartureTimer, monotonic_ns, thread_cpu_ns, unix_to_monotonic_ns};
-use crate::lane::{LaneLink, LinkEvent, Side};
+use crate::lane::{LaneLink, Side};
 use crate::packet_ring::PacketRing;
 use crate::protocol::{RelayCommand, RelayReply, RelaySetup};
 use crate::shaper::{JitterTable, LinkShape, Shaper};
 
-/// The relay handles at most this many events between two checks for a command, so a flood cannot
+/// The relay sends at most this many frames between two checks for a command, so a flood cannot
 /// block commands.
-const MAX_EVENTS_PER_POLL: usize = 256;
+const MAX_FRAMES_PER_POLL: usize = 256;
 
 /// A `Lane` is the relay's record of one lane: its two router interfaces and, while it is open, its link.
 #[derive(Default)]
@@ -38,9 +38,9 @@ struct Relay {
     jitter_tables: HashMap<String, JitterTable>,
     lanes: Vec<Lane>,
     lane_and_side_by_interface: HashMap<i32, (usize, Side)>,
-    /// The heap holds the next event of every frame, with its time, lane and sender, earliest first. An entry
+    /// The heap holds the departure time, lane and sender of every queued frame, earliest first. An entry
     /// that outlives its lane's link finds no frame due, and is ignored.
-    events: BinaryHeap<Reverse<(u64, LinkEvent, usize, Side)>>,
+    departures: BinaryHeap<Reverse<(u64, usize, Side)>>,
 }
 
 pub fn run(mut commands: CommandReader) -> Result<()> {
@@ -50,12 +50,12 @@ pub fn run(mut commands: CommandReader) -> Result<()> {
         jitter_tables,
         lanes: Vec::new(),
         lane_and_side_by_interface: HashMap::new(),
-        events: BinaryHeap::new(),
+        departures: BinaryHeap::new(),
     };
     let mut timer = DepartureTimer::new()?;
     send_reply(&RelayReply::Ready { has_realtime_priority: pqttlb_priority::raise_priority(0) })?;
     loop {
-        timer.set_expiry(relay.events.peek().map(|Reverse((due_ns, ..))| *due_ns))?;
+        timer.set_expiry(relay.departures.peek().map(|Reverse((due_ns, ..))| *due_ns))?;
         let has_command = commands.has_buffered_command() || wait_for_event(&commands, &relay.ring, &timer)?;
         // Frames are handled before the command, so that whatever a lane's previous connection left in the
         // ring is discarded before an `open` command reopens that lane.
@@ -80,30 +80,21 @@ fn wait_for_event(commands: &CommandReader, ring: &PacketRing, timer: &Departure
 impl Relay {
     fn forward_due_frames(&mut self) -> Result<()> {
         self.enqueue_received_frames();
-        for _ in 0..MAX_EVENTS_PER_POLL {
+        for _ in 0..MAX_FRAMES_PER_POLL {
             let now_ns = monotonic_ns();
-            let Some(&Reverse((due_ns, event, index, sender))) = self.events.peek() else { break };
+            let Some(&Reverse((due_ns, index, sender))) = self.departures.peek() else { break };
             if due_ns > now_ns {
                 break;
             }
-            self.events.pop();
+            self.departures.pop();
             let lane = &mut self.lanes[index];
-            let Some(link) = &mut lane.link else { continue };
-            match event {
-                LinkEvent::Departure => {
-                    let Some(frame) = link.dequeue(sender, now_ns) else { continue };
-                    let interface = lane.interface_by_side[sender.opposite() as usize];
-                    self.ring.send(interface, &frame).context("cannot send")?;
-                }
-                LinkEvent::EndOfDelay => {
-                    let next = link.end_delay(sender, due_ns);
-                    self.events.extend(next.map(|(at_ns, event)| Reverse((at_ns, event, index, sender))));
-                }
+            if let Some(frame) = lane.link.as_mut().and_then(|link| link.dequeue(sender, now_ns)) {
+                let interface = lane.interface_by_side[sender.opposite() as usize];
+                self.ring.send(interface, &frame).context("cannot send")?;
+                // The ACK of the frame just sent is normally in the ring already. It is enqueued before the
+                // next frame leaves, so that it inherits the lag of the frame that caused it (see lane.rs).
+                self.enqueue_received_frames();
             }
-            // The ACK of a frame just sent is normally in the ring already. It is enqueued before the next
-            // frame leaves, so that it inherits the lag of the frame that caused it (see lane.rs). A frame in
-            // the ring may also overtake the next one whose delay ends.
-            self.enqueue_received_frames();
         }
         Ok(())
     }
@@ -112,10 +103,9 @@ impl Relay {
         self.ring.drain(|frame| {
             if let Some(&(index, sender)) = self.lane_and_side_by_interface.get(&frame.interface)
                 && let Some(link) = &mut self.lanes[index].link
-                && let Some((due_ns, event)) =
-                    link.enqueue(sender, frame.bytes, unix_to_monotonic_ns(frame.unix_ns))
+                && let Some(due_ns) = link.enqueue(sender, frame.bytes, unix_to_monotonic_ns(frame.unix_ns))
             {
-                self.events.push(Reverse((due_ns, event, index, sender)));
+                self.departures.push(Reverse((due_ns, index, sender)));
             }
         });
     }

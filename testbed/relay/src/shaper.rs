@@ -1,22 +1,17 @@
 //! This module decides, for one direction of a link, which frames are dropped and when the others depart.
 //!
 //! A frame meets the same stages as in netem, in the same order: random loss, a propagation delay with
-//! jitter, a drop-tail queue, and the serialisation delay. On a link that keeps frames in order, its
-//! departure time is fixed when it arrives:
+//! jitter, a drop-tail queue, and the serialisation delay. Its departure time is fixed when it arrives:
 //!
 //! ```text
 //! due = max(arrival + delay + jitter, due time of the previous frame) + frame bits / rate
 //! ```
 //!
-//! On a link that reorders, a later frame can still overtake it. So the frame first waits out its own delay,
-//! and gets its departure time when it reaches the queue. The previous frame is then the one that reached the
-//! queue before it.
-//!
 //! The arrival is the kernel's timestamp, and the previous frame counts with its planned departure, never
 //! with its real one. So a relay that runs late does not slow the emulated wire, and nothing here reads a
 //! clock. `lane.rs` explains the second, ideal departure time, from which distortion is measured.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::num::NonZeroU64;
 use std::rc::Rc;
 
@@ -46,8 +41,6 @@ pub struct LinkShape {
     pub delay_ns: u64,
     pub jitter_ns: i64,
     pub jitter_distribution: String,
-    /// If this is set, a frame with a short delay overtakes earlier frames with longer ones.
-    pub reorders: bool,
     /// The rate counts whole Ethernet frames, header included.
     pub rate_bps: NonZeroU64,
     pub loss: LossProbabilities,
@@ -58,13 +51,6 @@ pub struct LinkShape {
     pub seed: u64,
 }
 
-/// A `DelayedFrame` is an Ethernet frame on its way through the propagation delay to the queue.
-struct DelayedFrame {
-    bytes: Vec<u8>,
-    /// The frame would reach the queue at this time if the relay had never been late in this connection.
-    ideal_queued_ns: u64,
-}
-
 /// A `QueuedFrame` is an Ethernet frame that a shaper holds until its departure time.
 pub struct QueuedFrame {
     pub bytes: Vec<u8>,
@@ -73,13 +59,11 @@ pub struct QueuedFrame {
     pub ideal_due_ns: u64,
 }
 
-/// An `EnqueueOutcome` says what a shaper did with an arriving frame: it set a departure time, held
-/// the frame for its delay, or dropped it.
+/// An `EnqueueOutcome` says what a shaper did with an arriving frame: it set a departure time, or
+/// dropped the frame.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum EnqueueOutcome {
     DueAt(u64),
-    /// The frame may yet be overtaken. The caller must call `end_delay` once this time has come.
-    DelayedUntil(u64),
     RandomLoss,
     QueueFull,
 }
@@ -91,10 +75,6 @@ pub struct Shaper {
     /// ChaCha8 gives the same numbers in every release of `rand`, and unrelated numbers for similar seeds.
     rng: ChaCha8Rng,
     next_frame_is_lost: bool,
-    /// Only a link that reorders holds frames here. The key is the end of a frame's delay, and then its place
-    /// in the order of arrival, so that frames whose delays end together stay in order.
-    delayed: BTreeMap<(u64, u64), DelayedFrame>,
-    arrivals: u64,
     frames: VecDeque<QueuedFrame>,
     last_queued_ns: u64,
     last_due_ns: u64,
@@ -108,8 +88,6 @@ impl Shaper {
             rng: ChaCha8Rng::seed_from_u64(shape.seed),
             next_frame_is_lost: shape.loss.starts_with_loss,
             shape,
-            delayed: BTreeMap::new(),
-            arrivals: 0,
             frames: VecDeque::new(),
             last_queued_ns: 0,
             last_due_ns: 0,
@@ -117,39 +95,15 @@ impl Shaper {
         }
     }
 
-    /// Drops a frame, or schedules its departure or the end of its delay. `lag_ns` is how much earlier the
-    /// frame would have arrived if the relay had never been late.
+    /// Drops a frame or schedules its departure. `lag_ns` is how much earlier the frame would have arrived if
+    /// the relay had never been late.
     pub fn enqueue(&mut self, bytes: &[u8], arrival_ns: u64, lag_ns: u64) -> EnqueueOutcome {
         let (is_lost, delay_ns) = (self.draw_loss(), self.draw_delay_ns());
         if is_lost {
             return EnqueueOutcome::RandomLoss;
         }
-        let ideal_queued_ns = arrival_ns.saturating_sub(lag_ns) + delay_ns;
-        let frame = DelayedFrame { bytes: bytes.to_vec(), ideal_queued_ns };
-        let delay_end_ns = arrival_ns + delay_ns;
-        if !self.shape.reorders {
-            return self.join_queue(frame, delay_end_ns);
-        }
-        self.arrivals += 1;
-        self.delayed.insert((delay_end_ns, self.arrivals), frame);
-        EnqueueOutcome::DelayedUntil(delay_end_ns)
-    }
-
-    /// Moves the frame whose delay ends first into the queue, if that delay ends by `by_ns`.
-    ///
-    /// Every frame that arrived by `by_ns` must have been enqueued, and no frame that is due after `by_ns`
-    /// may have been dequeued. The outcome then does not depend on how late the call is.
-    pub fn end_delay(&mut self, by_ns: u64) -> Option<EnqueueOutcome> {
-        let first = self.delayed.first_entry().filter(|entry| entry.key().0 <= by_ns)?;
-        let ((delay_end_ns, _), frame) = first.remove_entry();
-        Some(self.join_queue(frame, delay_end_ns))
-    }
-
-    /// Puts a frame at the tail of the queue and sets its departure time, unless the queue is full.
-    fn join_queue(&mut self, frame: DelayedFrame, delay_end_ns: u64) -> EnqueueOutcome {
-        let DelayedFrame { bytes, ideal_queued_ns } = frame;
-        // A frame never reaches the queue before the one ahead of it, even if its own delay has ended.
-        let queued_ns = delay_end_ns.max(self.last_queued_ns);
+        // Jitter never lets a frame overtake the previous frame.
+        let queued_ns = (arrival_ns + delay_ns).max(self.last_queued_ns);
         self.last_queued_ns = queued_ns;
         let departed = self.frames.partition_point(|frame| frame.due_ns <= queued_ns);
         if self.frames.len() - departed >= self.shape.queue_packets {
@@ -157,14 +111,10 @@ impl Shaper {
         }
         let serialisation_ns = bytes.len() as u64 * 8_000_000_000 / self.shape.rate_bps;
         let due_ns = queued_ns.max(self.last_due_ns) + serialisation_ns;
-        // With a punctual relay, this frame might have overtaken the previous one. So on a link that
-        // reorders, a frame that finds the wire idle keeps its whole lag, which may overstate the distortion.
-        let keeps_lag = self.shape.reorders && queued_ns >= self.last_due_ns;
-        let ideal_start_ns =
-            if keeps_lag { ideal_queued_ns } else { ideal_queued_ns.max(self.last_ideal_due_ns) };
-        let ideal_due_ns = ideal_start_ns + serialisation_ns;
+        let ideal_queued_ns = arrival_ns.saturating_sub(lag_ns) + delay_ns;
+        let ideal_due_ns = ideal_queued_ns.max(self.last_ideal_due_ns) + serialisation_ns;
         (self.last_due_ns, self.last_ideal_due_ns) = (due_ns, ideal_due_ns);
-        self.frames.push_back(QueuedFrame { bytes, due_ns, ideal_due_ns });
+        self.frames.push_back(QueuedFrame { bytes: bytes.to_vec(), due_ns, ideal_due_ns });
         EnqueueOutcome::DueAt(due_ns)
     }
 

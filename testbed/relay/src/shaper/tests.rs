@@ -24,7 +24,6 @@ pub fn shaper_with(edit: impl FnOnce(&mut LinkShape)) -> Shaper {
         delay_ns: 10 * MS,
         jitter_ns: 0,
         jitter_distribution: String::new(),
-        reorders: false,
         rate_bps: NonZeroU64::new(1_000_000).unwrap(),
         loss: independent_loss(0.0),
         queue_packets: usize::MAX,
@@ -143,31 +142,6 @@ fn jitter_moves_a_lone_frame_either_way_and_is_clipped_at_zero() {
     }
 }
 
-#[test]
-fn with_reordering_the_frames_with_the_shorter_delay_leave_first() {
-    let mut shaper = shaper_with(|shape| (shape.reorders, shape.jitter_ns) = (true, 4 * MS as i64));
-    let (early, late): (Vec<u8>, Vec<u8>) =
-        (0..20).partition(|&n| shaper.enqueue(&[n; 125], 0, 0) == EnqueueOutcome::DelayedUntil(6 * MS));
-    assert!(early.last() > late.first() && !late.is_empty());
-    assert_eq!(shaper.end_delay(6 * MS - 1), None);
-    while shaper.end_delay(14 * MS).is_some() {}
-    let order: Vec<_> = std::iter::from_fn(|| shaper.dequeue(u64::MAX)).map(|frame| frame.bytes[0]).collect();
-    assert_eq!(order, [early, late].concat());
-}
-
-#[test]
-fn with_reordering_a_frame_keeps_its_lag_unless_it_waits_for_the_wire() {
-    // The second frame arrives 5 ms late, or it would have overtaken the first, which departs at 21 ms.
-    for (arrival_ms, expected_lag_ms) in [(12, 5), (10, 0)] {
-        let mut shaper = shaper_with(|shape| shape.reorders = true);
-        shaper.enqueue(&MILLISECOND_FRAME, 10 * MS, 0);
-        shaper.enqueue(&MILLISECOND_FRAME, arrival_ms * MS, 5 * MS);
-        while shaper.end_delay(u64::MAX).is_some() {}
-        let second = shaper.frames.back().unwrap();
-        assert_eq!(second.due_ns - second.ideal_due_ns, expected_lag_ms * MS);
-    }
-}
-
 /// Generates frames, each as its arrival time and its serialisation delay in milliseconds.
 fn random_traffic() -> impl Strategy<Value = Vec<(u64, u64)>> {
     prop::collection::vec((0..4u64, 1..6u64), 1..80).prop_map(|gaps| {
@@ -184,13 +158,13 @@ fn enqueue_at_ms(shaper: &mut Shaper, (at_ms, serialisation_ms): (u64, u64)) -> 
 }
 
 /// Simulates the tests' link independently of `Shaper`: each millisecond, it admits frames and
-/// sends for 1 ms. Each frame is given as its time of reaching the queue, and its serialisation delay.
+/// sends for 1 ms.
 fn simulate_tick_by_tick(frames: &[(u64, u64)], queue_packets: usize) -> Vec<EnqueueOutcome> {
     let mut admissions = vec![EnqueueOutcome::QueueFull; frames.len()];
     let mut queue = VecDeque::new();
     for now_ms in 0..1_000 {
         for (index, &(at_ms, serialisation_ms)) in frames.iter().enumerate() {
-            if at_ms == now_ms && queue.len() < queue_packets {
+            if at_ms + 10 == now_ms && queue.len() < queue_packets {
                 queue.push_back((index, serialisation_ms));
             }
         }
@@ -218,32 +192,7 @@ proptest! {
     ) {
         let mut shaper = shaper_with(|shape| shape.queue_packets = queue);
         let admissions: Vec<_> = frames.iter().map(|&frame| enqueue_at_ms(&mut shaper, frame)).collect();
-        let delayed: Vec<_> = frames.iter().map(|&(at_ms, length_ms)| (at_ms + 10, length_ms)).collect();
-        prop_assert_eq!(admissions, simulate_tick_by_tick(&delayed, queue));
-    }
-
-    #[test]
-    fn with_reordering_drops_and_departures_match_that_queue_however_late_the_relay_is(
-        frames in random_traffic(), queue in 1..12usize, jitter_ms in 0..15i64, seed: u64, is_stalled: bool
-    ) {
-        let mut shaper = shaper_with(|shape| {
-            (shape.reorders, shape.jitter_ns) = (true, jitter_ms * MS as i64);
-            (shape.queue_packets, shape.seed) = (queue, seed);
-        });
-        let (mut delayed, mut admissions) = (Vec::new(), Vec::new());
-        for frame in frames {
-            if !is_stalled {
-                admissions.extend(std::iter::from_fn(|| shaper.end_delay(frame.0 * MS)));
-                while shaper.dequeue(frame.0 * MS).is_some() {}
-            }
-            let EnqueueOutcome::DelayedUntil(end_ns) = enqueue_at_ms(&mut shaper, frame) else { panic!() };
-            let delay_ms = (end_ns / MS - frame.0) as i64;
-            prop_assert!([(10 - jitter_ms).max(0), 10 + jitter_ms].contains(&delay_ms));
-            delayed.push((end_ns / MS, frame.1));
-        }
-        admissions.extend(std::iter::from_fn(|| shaper.end_delay(u64::MAX)));
-        delayed.sort_by_key(|&(end_ms, _)| end_ms);
-        prop_assert_eq!(admissions, simulate_tick_by_tick(&delayed, queue));
+        prop_assert_eq!(admissions, simulate_tick_by_tick(&frames, queue));
     }
 
     #[test]

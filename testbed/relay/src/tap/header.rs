@@ -9,7 +9,7 @@ const MAX_WINDOW_SCALE: u8 = 14;
 ///
 /// Equal headers mean the same packet, seen at both ends of the link. A retransmission differs from the
 /// original in its IP ID and in its TCP checksum, which covers the timestamp option.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct PacketHeader {
     ip_id: u16,
     tcp_checksum: u16,
