@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
-from math import inf, isnan
+from math import inf, isclose, isnan
 
 from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import padded_chain_keys
@@ -112,6 +112,16 @@ class Explanation:
         shares = list_largest_causes(increases, "+,.1f")
         yield f"{_stage_phrase(stage, new)} takes {_time_change_phrase(total)}{noise}: {shares}."
         yield from self.describe_waits(stage)
+
+    def without_retransmissions(self, stage: str, increase_ms: float) -> "Explanation | None":
+        """Keeps the connections that retransmitted nothing in a stage, if they show the given increase."""
+        sides: list[DelayBreakdown] = []
+        for side in self.sides:
+            if not (kept := [s for s in side.averaged_samples if not s.has_retransmissions(stage)]):
+                return None
+            sides.append(replace(side, averaged_samples=kept))
+        old_ms, new_ms = (side.mean_delay_ms(stage).value for side in sides)
+        return replace(self, sides=sides) if isclose(new_ms - old_ms, increase_ms, rel_tol=0.25) else None
 
     def resolved_causes(self, stage: str, *, is_longer: bool) -> dict[DelayCause, float]:
         """Returns the causes that make the cell slower than its baseline, or else faster, the largest first.

@@ -33,6 +33,8 @@ _WINDOW_CHOICES: tuple[tuple[axes.Axis[Any], ...], ...] = (
 _MAX_WINDOW_SEGMENTS = 128
 # A window has removed the wait once the increase has fallen by this share of the wait.
 _REMOVED_SHARE = 0.75
+# The leaf must stay, so a smaller chain is offered as a remedy only up to this share.
+_MAX_SHARE_OF_CHAIN_REMOVED = 0.5
 # The model simulates every segment for each window, so a larger payload would take too long.
 _MAX_PAYLOAD_BYTES = 2**22
 
@@ -60,10 +62,11 @@ def describe_loss_exposure(comparison: Comparison, cell: Cell) -> Iterator[str]:
     if cell[axes.LOSS] and cell[axes.LOSS] == sides[1][axes.LOSS] and new > old:
         summaries = (comparison.summaries[side] for side in sides)
         shares = [f"{(s.samples['retransmits'] > 0).sum() / s.n:.0%}" for s in summaries]
+        # With a payload, the count of retransmissions is mostly the response's.
+        counted = f", and {shares[0]} of its connections retransmitted, against {shares[1]}"
         yield (
-            f"Its handshake has {new:.0f} data segments to lose, against {old:.0f}, and {shares[0]} of its "
-            f"connections retransmitted, against {shares[1]}. Only fewer segments or less loss would "
-            "remove that."
+            f"Its handshake has {new:.0f} data segments to lose, against {old:.0f}"
+            f"{counted * (not cell[axes.PAYLOAD])}. Only fewer segments or less loss would remove that."
         )
 
 
@@ -122,7 +125,7 @@ def _smaller_chain_clause(sweep: Sweep, scenario: Scenario, chain_bytes: int) ->
     tiny = replace(scenario, payload_bytes=0).with_flight_size(SERVER_CHAIN_FLIGHT, 1)
     (prediction,) = predict_times(sweep, [tiny])
     excess_bytes = scenario.flights[SERVER_CHAIN_FLIGHT].size_bytes - prediction.server_window_room_bytes
-    is_possible = 0 < excess_bytes < chain_bytes
+    is_possible = 0 < excess_bytes < _MAX_SHARE_OF_CHAIN_REMOVED * chain_bytes
     return f" A chain {excess_bytes:,} bytes smaller would fit the present window." if is_possible else ""
 
 
@@ -139,8 +142,8 @@ def _describe_added_bytes(explanation: Explanation) -> Iterator[str]:
     if (total := added.pop("all")) > 0:
         largest = max(added, key=added.__getitem__)
         yield (
-            f"The handshake puts {total:,} more bytes on the wire, {added[largest]:,} of them in its "
-            f"{largest}. Only fewer bytes or a faster link would shorten its time there."
+            f"The time on the wire is that of {total:,} more bytes with their headers, {added[largest]:,} of "
+            f"them in the {largest}. Only fewer bytes or a faster link would shorten that part."
         )
 
 

@@ -218,7 +218,9 @@ def build_chart(plan: FigurePlan) -> Chart:
     data = pd.DataFrame(
         [r for at, mark in marks.items() for r in _data_rows(figure, at, mark)], columns=_DATA_COLUMNS
     )
-    is_distorted = any(mark.cdf.is_cut_short if is_cdf else mark.is_distorted for mark in marks.values())
+    is_distorted = any(
+        np.isnan(mark.cdf.share).any() if is_cdf else mark.is_distorted for mark in marks.values()
+    )
     setting = default_title(plan, data, [mark.cells for mark in marks.values()])
     return Chart(
         name=figure.name,

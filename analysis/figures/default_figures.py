@@ -8,7 +8,7 @@ from ...experiments.cells.cell import Cell
 from ...experiments.sweeps.figures import PERCENTILE, Figure
 from ...experiments.sweeps.sweep import Sweep
 from ...experiments.trials.from_cells import has_loss_or_jitter
-from ...experiments.values.axes import CHAIN, HANDSHAKE, PAYLOAD, TOP_LEVEL_AXES, Axis
+from ...experiments.values.axes import AXIS_DEFAULTS, CHAIN, HANDSHAKE, PAYLOAD, TOP_LEVEL_AXES, Axis
 from ...experiments.values.metrics import QUANTITIES, Metric
 from ..simulation.prediction import scenario_for, why_outside_model
 from ..summaries.cell_names import CellLabels
@@ -85,12 +85,12 @@ def _overview_figure(name: str, metric: Metric, sweep: Sweep, cells: Sequence[Ce
         figure = Figure(name, "bar", (metric,), percentiles, x=x, values=True)
     labels = CellLabels(sweep, cells, figure.x)
     keys, has_profile_colors = _setting_keys(labels), "profile" in labels.unplaced_keys()
-    if not has_profile_colors and _count(labels, cells, keys) > _MAX_GRID_COLUMNS:
+    if not has_profile_colors and (percentiles[1:] or _count(labels, cells, keys) > _MAX_GRID_COLUMNS):
         figure = replace(
             figure, color=tuple(key for key in keys if _count(labels, cells, [key]) <= STYLE_COUNT)[-1:]
         )
         keys = tuple(key for key in keys if key not in figure.color)
-    if len(percentiles) == 1 or not (has_profile_colors or figure.color):
+    if len(percentiles) == 1:
         return _as_grid(figure, labels, cells, keys)
     if not sweep.percentiles and _count(labels, cells, keys) * len(percentiles) > _MAX_PANELS:
         return _as_grid(replace(figure, percentiles=(50,)), labels, cells, keys)
@@ -119,11 +119,9 @@ def _with_few_panels(figure: Figure, sweep: Sweep, cells: Sequence[Cell]) -> Fig
         ):
             break
         values = _formatted_values(cells, axes[0])
-        kept = where[axes[0].key] = [
-            values[0],
-            *values[len(values) // 2 : len(values) // 2 + (len(values) > 3)],
-            values[-1],
-        ]
+        default = axes[0].format(AXIS_DEFAULTS[axes[0]])
+        middle = default if default in values[1:-1] else values[len(values) // 2]
+        kept = where[axes[0].key] = [values[0], *[middle] * (len(values) > 3), values[-1]]
         cells = [cell for cell in cells if axes[0].format(cell[axes[0]]) in kept]
     labels = CellLabels(sweep, cells, figure.x)
     return _as_grid(replace(figure, where=where), labels, cells, _setting_keys(labels))

@@ -135,7 +135,8 @@ def _share_value_axes(
 
     In a grid, panels that cannot all share one scale may still share one in each row.
     """
-    side, rows = "x" if layout.is_horizontal else "y", [list(filter(None, row)) for row in grid]
+    side = "x" if layout.is_horizontal or chart.kind == "cdf" else "y"
+    rows = [list(filter(None, row)) for row in grid]
     for title in (
         dict.fromkeys(panel.metric_title for panel in chart.panels) if chart.kind != "heatmap" else ()
     ):

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
@@ -20,6 +21,8 @@ CURVE_WIDTH_PT, RING_SIZE_PT = 0.8, 8
 CLIFF_LABEL_SHARE = 0.17
 # The sizes of two cliffs are printed at least this far apart.
 _CLIFF_LABEL_INCHES = 0.11
+# One point hides another if they differ by less than this share of the largest value.
+_COVERING_SHARE = 0.02
 
 
 def format_value(value: float, panel: Panel) -> str:
@@ -81,6 +84,17 @@ class SeriesMarks:
         self._plot(x, np.where(np.isnan(lo + hi), np.nan, value), linestyle="none", marker=marker)
         if (own := self.rows["is_users_chain"].to_numpy(bool)).any():
             self._plot(x[own], value[own], **ring_properties())
+
+    def enlarge_covered_points(self, later: pd.DataFrame) -> None:
+        """Draws a point again, larger, where a series that is drawn later has a point that would hide it."""
+        x, value, _, _ = self._columns()
+        later_x, later_value = (later[name].to_numpy(np.float64) for name in ("x", "value"))
+        near = _COVERING_SHARE * np.nanmax(np.abs(np.r_[0, value, later_value]))
+        covering = ((x[:, None] == later_x) & (abs(value[:, None] - later_value) <= near)).sum(axis=1)
+        for count in set(covering.tolist()) - {0}:
+            size = rcParams["lines.markersize"] * (1 + 0.45 * min(count, 3))
+            at = covering == count
+            self._plot(x[at], value[at], linestyle="none", marker=self.style.marker, markersize=size)
 
     def _columns(self) -> list[Floats]:
         names = (
@@ -160,21 +174,21 @@ def draw_curves(axes: Axes, chart: Chart, curves: Sequence[ModelCurve]) -> None:
 
 def draw_cliffs(axes: Axes, chart: Chart, curves: Sequence[ModelCurve], width_inches: float) -> None:
     """Draws a dotted line at each cliff, with its size above the panel's data. The limits must be set."""
-    to_share, free_share = axes.transScale + axes.transLimits, 0.0
-    for x, color in sorted((x, curve_style(chart, curve).color) for curve in curves for x in curve.cliffs):
+    to_share, gap = axes.transScale + axes.transLimits, _CLIFF_LABEL_INCHES / width_inches
+    labels: list[tuple[float, str, str]] = []
+    cliffs = ((x, x == c.cliffs[0], curve_style(chart, c).color) for c in curves for x in c.cliffs)
+    for x, is_first, color in sorted(cliffs):
         if not 0 <= (share := to_share.transform((x, 1))[0]) <= 1:
             continue
         axes.axvline(
             x, ymax=1 - CLIFF_LABEL_SHARE, color=color, linestyle=":", linewidth=magnified(0.6), zorder=1.2
         )
-        share = max(share, free_share)
-        free_share = share + _CLIFF_LABEL_INCHES / width_inches
         text = f"{x:,.0f}" if x >= 100 else f"{x:.1f}"
-        font = {
-            "size": magnified(VALUE_FONT_PT),
-            "color": color,
-            "rotation": 90,
-            "ha": "center",
-            "va": "bottom",
-        }
-        axes.text(share, 1.01 - CLIFF_LABEL_SHARE, text, transform=axes.transAxes, fontdict=font)
+        last_share, last_text, _ = labels[-1] if labels else (-gap, "", "")
+        # Only the size of a curve's first cliff is moved aside to make room.
+        if text != last_text and (is_first or share >= last_share + gap):
+            labels.append((max(share, last_share + gap), text, color))
+    font = {"size": magnified(VALUE_FONT_PT), "rotation": 90, "ha": "center", "va": "bottom"}
+    for following, (share, text, color) in enumerate(reversed(labels)):
+        place = min(share, 1 - following * gap), 1.01 - CLIFF_LABEL_SHARE
+        axes.text(*place, text, transform=axes.transAxes, fontdict=font | {"color": color})

@@ -154,7 +154,7 @@ def _dense_x_values(x: NumericX, cells: Sequence[Cell], count: int) -> list[int]
     if x.axis in _FLIGHT_BY_CHAIN_AXIS:
         window = axes.INITCWND if x.axis is axes.CHAIN else axes.CLIENT_INITCWND
         sizes = [value * x.unit_size for value in x.by_cell.values()]
-        reach = (1 + _CHAIN_MARGIN) * max(*sizes, *(cell[window] * cell[axes.MTU] for cell in x.by_cell))
+        reach = (1 + _CHAIN_MARGIN) * max(*sizes, *(cell[window] * cell[axes.MTU] for cell in cells))
         low, high = min(sizes), min(MAX_CHAIN_BYTES, x.limits[1] * x.unit_size if x.limits[1] else reach)
     # A payload of 0 has no request, and so is not the end of the curve that any other payload lies on.
     low = max(low, 1) if x.axis is axes.PAYLOAD else low

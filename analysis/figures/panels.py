@@ -63,7 +63,12 @@ def _horizontal_tick_count(layout: PageLayout) -> int:
 
 def _draw_cdfs(axes: Axes, chart: Chart, panel: Panel, data: pd.DataFrame, layout: PageLayout) -> None:
     times, figure = data["x"].to_numpy(np.float64), chart.figure
-    scale = figure.x_axis.scale or ("log" if needs_log_scale(times) else "linear")
+    same_metric = (other.name for other in chart.panels if other.metric_title == panel.metric_title)
+    all_times = (
+        chart.data.loc[chart.data["panel"] == name, "x"].to_numpy(np.float64) for name in same_metric
+    )
+    is_wide = any(map(needs_log_scale, all_times))
+    scale = figure.x_axis.scale or ("log" if is_wide else "linear")
     ticks = min(5, _horizontal_tick_count(layout))
     set_scale(
         axes, "x", scale, times, ticks, width_inches=layout.panel_inches[0], is_whole=panel.unit != "ms"
@@ -80,6 +85,10 @@ def _draw_cdfs(axes: Axes, chart: Chart, panel: Panel, data: pd.DataFrame, layou
         axes.step(np.r_[x[0], x], np.r_[0, y], where="post", color=style.color, linestyle=style.dashes)
     axes.set_ylim(0 if axes.get_yscale() == "linear" else None, 1.03)
     axes.set_ylim(*figure.y_axis.metric_limits(""))
+    if len(times):
+        # A narrower axis would magnify the noise of a link that has no spread.
+        axes.update_datalim([(0 if scale == "linear" else min(times.min(), times.max() / 2), 1)])
+        axes.autoscale_view(scaley=False)
     axes.set_xlim(*figure.x_axis.metric_limits(panel.unit))
     if not len(times):
         axes.set_xticks([])
@@ -144,7 +153,10 @@ def _draw_along_numbers(
     for place, (series, number) in enumerate(chart.series.items()):
         shift = is_shifted * magnified(_SERIES_OFFSET_POINTS) * (place - (len(chart.series) - 1) / 2)
         rows = data[data["series"] == series].sort_values("x")
-        SeriesMarks(axes, chart, panel, SERIES_STYLES[number], rows, shift_pt=shift).draw_points()
+        marks = SeriesMarks(axes, chart, panel, SERIES_STYLES[number], rows, shift_pt=shift)
+        marks.draw_points()
+        if not is_shifted and not chart.figure.lines:
+            marks.enlarge_covered_points(data[data["series"].isin(list(chart.series)[place + 1 :])])
     axes.update_datalim([(positions[0], 0), (positions[-1], 0)], updatey=False)
     axes.set_xmargin(0.06)
     axes.autoscale_view()

@@ -9,20 +9,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isnan
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.lines import Line2D
 
 from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import Estimate
+from ...experiments.values.axes import PAYLOAD
 from ..figures.text_metrics import wrap_text
-from ..figures.ticks import format_tick
+from ..figures.ticks import set_scale
 from ..simulation.prediction import agrees_with_median, predict_times, scenario_for
 from ..summaries.cell_names import cell_name, varying_axes
 from ..summaries.comparison import Comparison
 
 _STAGE_TITLES = {"handshake": "Handshake", "ttlb": "TTLB"}
-_AGREEING_AND_DISAGREEING_STYLES = ("o", "#0072B2", "a cell"), ("X", "#D55E00", "parts from it")
+_AGREEING_AND_DISAGREEING_STYLES = (
+    ("o", "#0072B2", "A cell that agrees"),
+    ("X", "#D55E00", "A cell that differs"),
+)
 
 
 @dataclass(frozen=True)
@@ -67,24 +72,28 @@ def agreement_frame(checks: Sequence[PredictedVsMeasured]) -> pd.DataFrame:
 
 def draw_agreement_figure(checks: Sequence[PredictedVsMeasured], warning: str) -> Figure:
     """Draws measured against predicted times on logarithmic axes, so that agreement is the diagonal."""
-    figure = Figure(figsize=(7, 2.9), layout="constrained")
-    if warning:
-        figure.suptitle(wrap_text(warning, 6.85))
-    for index, (stage, title) in enumerate(_STAGE_TITLES.items()):
-        axes, of_stage = figure.add_subplot(1, 2, index + 1), [c for c in checks if c.stage == stage]
+    has_payload = any(check.cell[PAYLOAD] for check in checks)
+    titles = _STAGE_TITLES if has_payload else {"handshake": _STAGE_TITLES["handshake"]}
+    width_inches = 7 if has_payload else 3.3
+    figure = Figure(figsize=(width_inches, 3.1), layout="constrained")
+    covered = f"Cells that the model covers: {len({check.cell for check in checks}):,}."
+    figure.suptitle(wrap_text(f"{covered} {warning}".strip(), width_inches - 0.15))
+    legend: dict[str, Line2D] = {}
+    for index, (stage, title) in enumerate(titles.items()):
+        axes, of_stage = (
+            figure.add_subplot(1, len(titles), index + 1),
+            [c for c in checks if c.stage == stage],
+        )
         values = [value for check in of_stage for value in (check.predicted_ms, check.measured.value)]
         limits = min(values, default=1) / 1.3, max(values, default=1) * 1.3
-        axes.plot(limits, limits, color="#666666", linewidth=0.6, label="the prediction")
+        (legend["Equal times"],) = axes.plot(limits, limits, color="#666666", linewidth=0.6)
         for disagrees, (marker, color, label) in enumerate(_AGREEING_AND_DISAGREEING_STYLES):
-            points = [check for check in of_stage if check.disagrees == disagrees]
-            x, y = [point.predicted_ms for point in points], [point.measured.value for point in points]
-            axes.vlines(x, [p.measured.lo for p in points], [p.measured.hi for p in points], color=color)
-            axes.plot(x, y, marker, color=color, label=label)
-        axes.set(title=title, xscale="log", yscale="log", xlim=limits, ylim=limits)
-        axes.set(xlabel="Predicted (ms)", ylabel="Measured p50 (ms)")
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if limits[1] < 300 * limits[0] else (1,)))
-            axis.set_major_formatter(format_tick)
-            axis.set_minor_formatter(NullFormatter())
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), ncols=3, loc="outside lower center")
+            if points := [check for check in of_stage if check.disagrees == disagrees]:
+                x, y = [point.predicted_ms for point in points], [point.measured.value for point in points]
+                axes.vlines(x, [p.measured.lo for p in points], [p.measured.hi for p in points], color=color)
+                (legend[label],) = axes.plot(x, y, marker, color=color)
+        set_scale(axes, "x", "log", np.array(limits), 6, width_inches=2.7)
+        set_scale(axes, "y", "log", np.array(limits), 6)
+        axes.set(title=title, xlim=limits, ylim=limits, xlabel="Predicted (ms)", ylabel="Measured p50 (ms)")
+    figure.legend(legend.values(), legend, ncols=1 + len(titles), loc="outside lower center")
     return figure

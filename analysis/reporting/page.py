@@ -77,6 +77,8 @@ def write_report(
             profiles=list(dict.fromkeys(profiles)),
             summaries=[summaries[cell] for cell in comparison.cells],
             findings=findings,
+            # The findings say themselves which of their numbers are withheld for distortion.
+            findings_have_warnings=bool(comparison.figure_warning(summaries)),
             table=table,
             figures=[(c.caption, (c.name, base64.b64encode(staged.write_chart(c)).decode())) for c in charts],
             explanation=explained,

@@ -176,14 +176,20 @@ class CellLabels:
         first, has_one_link = self._cells[0], len({cell.link_name for cell in self._cells}) == 1
         fixed = (a for a in TOP_LEVEL_AXES if a not in self._varying_axes and a.key not in self._placed_keys)
         link = self._link_labels.get(first.link_name, "") if has_one_link else ""
-        return join_with_commas(link, self._notable_axis_labels(first, fixed))
+        return join_with_commas(
+            link, self._notable_axis_labels(first, fixed, varying_axes(self._sweep.cells))
+        )
 
     def _axis_labels(self, cell: Cell, axes: Iterable[Axis[Any]]) -> str:
         return join_with_commas(*(axis_label(self._sweep, axis, cell[axis]) for axis in axes))
 
-    def _notable_axis_labels(self, cell: Cell, axes: Iterable[Axis[Any]]) -> str:
-        """Labels the axes on which a cell is not at the default, and the few that are always mentioned."""
-        notable = (a for a in axes if a.key in _ALWAYS_LABELLED_KEYS or cell[a] != AXIS_DEFAULTS[a])
+    def _notable_axis_labels(
+        self, cell: Cell, axes: Iterable[Axis[Any]], also: Collection[Axis[Any]] = ()
+    ) -> str:
+        """Labels the axes on which a cell is not at the default, those in `also`, and a few others."""
+        notable = (
+            a for a in axes if a.key in _ALWAYS_LABELLED_KEYS or cell[a] != AXIS_DEFAULTS[a] or a in also
+        )
         return self._axis_labels(cell, notable)
 
     def _unplaced_varying_axes(self, axes: Collection[Axis[Any]]) -> list[Axis[Any]]:

@@ -10,6 +10,7 @@ from math import isnan
 import pandas as pd
 
 from ...experiments.cells.cell import Cell
+from ...experiments.storage.caveats import DISTORTED
 from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, cell_columns
 from ...experiments.values.axes import AXIS_BY_KEY, LINK_AXES
 from ...experiments.values.metrics import Metric
@@ -62,7 +63,9 @@ def _raw_value(comparison: Comparison, cell: Cell, value: Value) -> object:
 
 
 def chosen_warnings(comparison: Comparison, choice: ColumnChoice) -> list[str]:
-    return [*comparison.warnings, *distortion_warnings(comparison, choice.metrics)]
+    """Returns the cells' warnings. Distortion is mentioned only if it withholds a metric of the table."""
+    others = (text for text in comparison.warnings if not text.startswith(DISTORTED))
+    return [*others, *distortion_warnings(comparison, choice.metrics)]
 
 
 def chosen_table(comparison: Comparison, choice: ColumnChoice, *, has_intervals: bool) -> TextTable:
@@ -77,14 +80,17 @@ def chosen_table(comparison: Comparison, choice: ColumnChoice, *, has_intervals:
             replace(shown, heading=column.pivot_label, group=shown.heading) if choice.pivot else shown
         )
         warned_rows |= {
-            row for row, cell in enumerate(column.cells) if cell and _has_warning(comparison, cell)
+            row
+            for row, cell in enumerate(column.cells)
+            if cell and _has_warning(comparison, cell, column.value)
         }
     notes = [*_setting_notes(comparison, choice), *legend_notes(numbers)]
     return TextTable(columns, notes, chosen_warnings(comparison, choice), warned_rows)
 
 
-def _has_warning(comparison: Comparison, cell: Cell) -> bool:
-    return any(comparison.summaries[side].caveats for side in (cell, comparison.baseline_or_self(cell)))
+def _has_warning(comparison: Comparison, cell: Cell, value: Value) -> bool:
+    has_other = comparison.figure_warning((cell, comparison.baseline_or_self(cell)))
+    return bool(has_other) or (isinstance(value, Metric) and comparison.is_distorted(cell, value))
 
 
 def _key_column(comparison: Comparison, cells: Sequence[Cell], key: str) -> Column:

@@ -91,6 +91,10 @@ def choose_columns(comparison: Comparison, names: Iterable[str], pivot: str | No
         named += Metric(whole_connection_time(cells)).at_percentiles(percentiles)
     elif not named:
         named += default_table_metrics(comparison)
+    values = [column for column in named if not isinstance(column, str)]
+    if values and all(isinstance(value, Metric) and value.increase for value in values):
+        # A baseline's row would hold nothing but the word "baseline".
+        cells = [cell for cell in cells if comparison.baselines.get(cell) != cell] or cells
     labels = CellLabels(sweep, cells, [key for key in named_keys if key not in _AXES_BY_NAME_KEY])
     by_label = _cells_by_pivot_label(labels, cells, pivot)
     added_keys = list(_missing_keys(cells, named_keys, pivot))

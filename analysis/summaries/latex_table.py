@@ -4,6 +4,7 @@ The width of each text is estimated from its characters. A table that is too wid
 smaller font, and at last is cut into parts, each of which repeats the columns that name the rows.
 """
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -26,11 +27,12 @@ _CHARACTER_WIDTHS_EM = {
     **dict.fromkeys(" ft-", 0.36),
     **dict.fromkeys("rs()", 0.4),
     **dict.fromkeys("0123456789aceogz/?–", 0.5),
-    **dict.fromkeys("mw%+=<>&#±", 0.84),
+    **dict.fromkeys("mw%+\N{MINUS SIGN}=<>&#±", 0.84),
     **dict.fromkeys("MW", 1.0),
 }
 # A page of 550 pt holds this many points of rows, beside the headings and a caption.
 _ROWS_HEIGHT_PT = 450
+_MINUS = re.compile(r"-(?=\d)")
 _DAGGER = r"$^\dagger$"
 _ESCAPES = str.maketrans(
     {
@@ -45,6 +47,7 @@ _ESCAPES = str.maketrans(
         ">": r"\textgreater{}",
         "±": r"$\pm$",
         "–": "--",
+        "\N{MINUS SIGN}": "$-$",
         "×": r"$\times$",
         "µ": r"$\mu$",
         "≥": r"$\geq$",
@@ -80,7 +83,8 @@ class _WrappedColumn:
     @cached_property
     def cells(self) -> list[list[str]]:
         return [
-            [text] if self.column.is_numeric else _wrap(text, self.max_text_em) for text in self.column.texts
+            [_MINUS.sub("\N{MINUS SIGN}", text)] if self.column.is_numeric else _wrap(text, self.max_text_em)
+            for text in self.column.texts
         ]
 
     @cached_property

@@ -89,10 +89,9 @@ def legend_notes(columns: Sequence[Column]) -> Iterator[str]:
 
 
 def distortion_warnings(comparison: Comparison, metrics: Sequence[Metric]) -> Iterator[str]:
-    """Yields a warning for each metric that is withheld in a cell whose own warnings do not mention that."""
+    """Yields a warning for each metric that is withheld in some cell because of distortion."""
     for metric in metrics:
-        withheld = [cell for cell in comparison.cells if comparison.is_distorted(cell, metric)]
-        if withheld and not any(text.startswith("distorted") for text in comparison.warnings_about(withheld)):
+        if withheld := [cell for cell in comparison.cells if comparison.is_distorted(cell, metric)]:
             yield (
                 f"distorted: the testbed's own lateness is over a tenth of {metric.title} in "
                 f"{len(withheld):,} of {len(comparison.cells):,} cells, so no number is given there: use a "

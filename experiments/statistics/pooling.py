@@ -24,10 +24,9 @@ class Cdf:
 
     times: Times
     share: NDArray[np.float64]
+    """A share is NaN if its time is too distorted to be reported. Its interval still holds."""
     lo: NDArray[np.float64]
     hi: NDArray[np.float64]
-    is_cut_short: bool
-    """Whether the curve ends early, at the first time that is too distorted to be reported."""
 
 
 class _WeightedTimes:
@@ -92,8 +91,7 @@ class PooledDistribution:
         steps = np.floor(shares[finished] * max_steps + _WEIGHT_TOLERANCE * max_steps)
         kept = finished[(np.diff(steps, prepend=-1) > 0) | (finished == len(finished) - 1)]
         share = np.minimum(shares[kept], 1).round(9)
-        end = next((index for index, value in enumerate(share) if self.is_distorted(value)), len(kept))
-        share, highest_share = share[:end], self._lowest.cdf_at(times[kept[:end]])
+        highest_share = self._lowest.cdf_at(times[kept])
         lo = betaincinv(share * self.n, (1 - share) * self.n + 1, TAIL)
         hi = np.where(
             highest_share == 1,
@@ -104,4 +102,5 @@ class PooledDistribution:
                 1 - TAIL,
             ),
         )
-        return Cdf(times[kept[:end]], share, np.asarray(lo, np.float64), hi, end < len(kept))
+        known = np.where([self.is_distorted(value) for value in share], nan, share)
+        return Cdf(times[kept], known, np.asarray(lo, np.float64), hi)

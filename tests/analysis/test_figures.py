@@ -5,7 +5,7 @@ import re
 import pytest
 from command import ROOT
 from in_process import invoke
-from made_up import results_of, sweep_of
+from made_up import measurement, results_of, sweep_of
 from matplotlib.figure import Figure
 
 from pqttlb.analysis import plot, summary
@@ -248,3 +248,13 @@ def test_paper_has_the_studys_cells_and_figures():
     sweep = load_sweep("paper", {})
     assert (len(sweep.cells), sweep.samples) == (55, 1000)
     assert [figure.name for figure in sweep.figures] == [f"figure-{number}" for number in range(1, 7)]
+
+
+@pytest.mark.filterwarnings("ignore::pqttlb.experiments.ResultWarning")
+def test_a_cdf_has_a_gap_where_it_is_distorted_and_goes_on_after_it(tmp_path):
+    late = measurement(150, distortion_ns=50 * 10**6)
+    samples = [measurement(100)] * 6 + [late] + [measurement(1000)] * 3
+    axes = Figure().subplots()
+    plot(results_of(tmp_path, "[tls.a]", lambda cell: samples), {"kind": "cdf"}, axes)
+    share_by_time = dict(axes.lines[0].get_xydata())
+    assert share_by_time == pytest.approx({100: 0.6, 150: float("nan"), 1000: 1}, nan_ok=True)

@@ -64,7 +64,7 @@ def test_the_largest_resolved_effect_leads_and_a_larger_unresolved_one_takes_a_s
     unchanged, unresolved = findings.remainder.split(". ")
     assert unchanged == "The measured times are the same to within 1% for same"
     assert unresolved.startswith(
-        "Of 4 comparisons, 1 is not resolved, the largest being +800.0% in the median handshake for noisy"
+        "Of 4 comparisons, 1 is not resolved, the clearest being +800.0% in the median handshake for noisy"
     )
 
 
@@ -118,7 +118,7 @@ def test_too_few_samples_and_no_difference_are_different_findings(tmp_path_facto
 
         return findings_of(tmp_path_factory.mktemp("run"), TWO_PROFILES, times).remainder
 
-    assert "is not resolved, the largest being +50.0%" in remainder_with(3, 600)
+    assert "is not resolved, the clearest being +50.0%" in remainder_with(3, 600)
     assert remainder_with(40, 0) == "The measured times are the same to within 1% for pq."
 
 
@@ -152,3 +152,27 @@ def test_the_least_initcwnd_of_a_finding_removes_the_round_trip_and_one_less_doe
     least = int(re.search(r"the least window that removes the wait is initcwnd (\d+)", page)[1])
     samples = run(out=tmp_path / "second", overrides=keys | {"samples": 1, "initcwnd": [least - 1, least]})
     assert samples[samples["profile"] == "pq"]["handshake_round_trips"].tolist() == [3, 2]
+
+
+def test_a_long_axis_is_described_at_its_measured_values(tmp_path):
+    def times(cell):
+        rtt_ms = cell[RTT] / 1e6
+        return [4 * rtt_ms * (1 + (cell.profile == "pq") * (0.5 if rtt_ms < 35 else 0.01))] * 20
+
+    text = findings_of(tmp_path, f'rtt = "10ms to 50ms step 10ms"\n{TWO_PROFILES}', times).times[0].text
+    assert text.endswith(
+        "The median handshake changes by +50.0% at the 3 values from 10 ms RTT to 30 ms RTT; "
+        "+1.0% at 40 ms RTT and 50 ms RTT."
+    )
+
+
+def test_profiles_are_ranked_on_each_link(tmp_path):
+    def times(cell):
+        extra_ms = {"base": 0, "a": 30, "b": 10, "c": 20 if cell[RTT] < 5e7 else 40}[cell.profile]
+        return [100 + extra_ms] * 20
+
+    findings = findings_of(tmp_path, 'rtt = ["20ms", "80ms"]\n[tls.base]\n[tls.a]\n[tls.b]\n[tls.c]', times)
+    assert [(finding.subject, finding.text.partition(": ")[2]) for finding in findings.rankings] == [
+        ("Ranking, 20 ms RTT", "b +10.0%; c +20.0%; a +30.0%."),
+        ("Ranking, 80 ms RTT", "b +10.0%; a +30.0%; c +40.0%."),
+    ]

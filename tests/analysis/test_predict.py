@@ -267,6 +267,6 @@ def test_the_report_flags_the_cell_that_disagrees_with_the_model(tmp_path):
             for number in range(9):
                 writer.add_sample(Job(cell, number).to_completed_sample(made, host))
     page = report(tmp_path / "out").read_text()
-    assert "It parts from 1 of them" in page
+    assert "It differs from 1 of them" in page
     assert "200ms 100Mbit, only: TTLB p50 is 420.0 ms, and the model gives 40" in page
     assert "predicted_ms" in (tmp_path / "out/figures/model.csv").read_text()

@@ -197,3 +197,18 @@ def test_latex_fits_its_width_and_its_pages_and_loses_no_number(tmp_path, width,
     assert "Overfull" not in log
     printed = subprocess.check_output(["pdftotext", "-raw", tmp_path / "paper.pdf", "-"], text=True)
     assert all(printed.count(f"{ms:,.1f}") >= 3 * 9 for ms in summary(folder)["ttlb_p50_ms"])
+
+
+def test_a_table_warns_of_distortion_only_if_that_withholds_one_of_its_numbers(tmp_path):
+    samples = [measurement(100)] * 97 + [measurement(150, distortion_ns=50 * 10**6)] * 3
+    folder = results_of(tmp_path, "[tls.a]", lambda cell: samples)
+    median, tail = (
+        invoke("summary", folder, "--columns", f"ttlb_p{p}_ms", "--format", "latex").stdout for p in (50, 99)
+    )
+    assert ("dagger" in median, "distorted" in median) == (False, False)
+    assert ("dagger" in tail, "distorted" in tail) == (True, True)
+
+
+def test_a_table_of_increases_has_no_rows_for_baselines(tmp_path):
+    frame = summary(results_of(tmp_path, SWEEP, ttlbs_ms), columns="ttlb_p50_increase_ms")
+    assert frame["ttlb_p50_increase_ms"].tolist() == [50] * 4

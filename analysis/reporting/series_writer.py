@@ -1,0 +1,266 @@
+"""This module words what is known about each series of a comparison: its effects, their causes and remedies.
+
+A *series* is a list of cells that differ only in the payload and along one long axis.
+"""
+
+from collections.abc import Iterator, Sequence
+from math import copysign, inf, isnan
+
+import numpy as np
+
+from ...experiments.cells.cell import Cell
+from ...experiments.statistics.estimates import Estimate, samples_needed_for_verdict
+from ...experiments.trials.from_cells import has_loss_or_jitter
+from ...experiments.values.axes import PAYLOAD, PROFILE_AXES
+from ...experiments.values.metrics import STAGE_BY_TIME, Metric
+from ..causes.explanation import explain_cell, list_largest_causes
+from ..causes.remedies import describe_loss_exposure, describe_remedy
+from ..causes.timeline import DelayCause
+from ..summaries.cell_names import (
+    CellLabels,
+    axis_label,
+    baseline_label,
+    join_as_prose,
+    join_with_commas,
+    typeset_value,
+)
+from ..summaries.comparison import Comparison
+from ..summaries.swept_axes import swept_axes, value_count
+from .effects import NO_CHANGE_PCT, Effect, Resolution, largest_resolved
+from .overviews import list_along_axis, list_ranking
+from .wording import Finding, count_phrase, format_ms, interval_phrase, time_phrase
+
+_SMALL_INCREASE_PCT = 5
+# Only the first findings name a cause, because each one reads packet traces and runs the model.
+_MAX_EXPLAINED = 6
+# A cause is named only if it accounts for this share of an effect.
+_MIN_SHARE_OF_EFFECT = 0.25
+# An axis with up to this many values has a series for each, unless it is the payload.
+_MAX_SEPARATE_VALUES = 3
+_MAX_PAYLOADS_LISTED = 10
+_MIN_PROFILES_RANKED = 3
+_PROFILE_KEYS = {"variant", *(axis.key for axis in PROFILE_AXES)}
+
+
+class SeriesWriter:
+    """A `SeriesWriter` names the series of a comparison, and words what is known about each."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison, self._sweep = comparison, comparison.results.sweep
+        cells = comparison.compared_cells or comparison.cells
+        self._axis = next(
+            (a for a in swept_axes(cells) if a is PAYLOAD or value_count(cells, a) > _MAX_SEPARATE_VALUES),
+            PAYLOAD,
+        )
+        self.labels = CellLabels(self._sweep, cells, [self._axis.key, PAYLOAD.key])
+        self._setting_keys = [key for key in self.labels.unplaced_keys() if key != "profile"]
+        self._varies_along_axis = len({cell[self._axis] for cell in cells}) > 1
+
+    def series_name(self, cell: Cell) -> str:
+        return self.labels.combined_label(["profile", *self._setting_keys], cell)
+
+    def describe_series(self, effects: Sequence[Effect], rank: int) -> str:
+        """Describes the largest effect of a series with its cause and remedy, and then the other times."""
+        leading = largest_resolved(effects)
+        assert leading
+        sentences = [self._describe_effect(leading, names_baseline=not rank)]
+        if rank < _MAX_EXPLAINED:
+            sentences += self._describe_cause(leading)
+        for quantity in dict.fromkeys(effect.metric.quantity for effect in (leading, *effects)):
+            sentences += self._describe_time([e for e in effects if e.metric.quantity is quantity], leading)
+        return " ".join(sentences)
+
+    def _describe_time(self, effects: Sequence[Effect], leading: Effect) -> Iterator[str]:
+        """Yields the largest effect on one time, and then that cell's other percentiles, in brief."""
+        largest, lowest = largest_resolved(effects), min(effect.metric.percentile or 50 for effect in effects)
+        at_lowest = [effect for effect in effects if effect.metric.percentile == lowest]
+        along_axis = list(self._describe_along_axis(at_lowest, (largest or leading).cell))
+        if largest is not leading:
+            if all(effect.is_negligible for effect in at_lowest) and (not largest or largest.is_negligible):
+                is_handshake = STAGE_BY_TIME[effects[0].metric.quantity.name] == "handshake"
+                scope = " at each payload measured" * (not is_handshake)
+                yield f"The {time_phrase(at_lowest[0].metric)} is the same to within {NO_CHANGE_PCT}%{scope}."
+                return
+            if not largest or largest.is_negligible or (along_axis and largest in at_lowest):
+                yield from along_axis
+                return
+            yield self._describe_effect(largest)
+        for other in (e for e in effects if largest and e.cell == largest.cell and e is not largest):
+            size = f"{other.absolute.value:+,.1f} ms ({other.percent.value:+,.1f}%)"
+            if other.is_negligible or other.resolution is Resolution.RESOLVED:
+                change = (
+                    f"is the same to within {NO_CHANGE_PCT}%" if other.is_negligible else f"differs by {size}"
+                )
+                yield f"Its {time_phrase(other.metric)} {change}."
+        yield from along_axis
+        if effects[0].metric.quantity.name == "ttlb":
+            yield from self._describe_each_payload(at_lowest)
+
+    def _describe_along_axis(self, effects: Sequence[Effect], named: Cell) -> Iterator[str]:
+        """Yields the increase at each value of the series' axis, with the payload of the cell just named."""
+        if self._axis is not PAYLOAD and len({effect.cell[self._axis] for effect in effects}) > 1:
+            payloads = {effect.cell[PAYLOAD] for effect in effects}
+            payload = named[PAYLOAD] if named[PAYLOAD] in payloads else max(payloads)
+            is_handshake = STAGE_BY_TIME[effects[0].metric.quantity.name] == "handshake"
+            kept = [effect for effect in effects if is_handshake or effect.cell[PAYLOAD] == payload]
+            size = typeset_value(self._sweep, PAYLOAD, payload)
+            subject = "The" if is_handshake else f"With {size}, the"
+            increases = list_along_axis(self._sweep, self._axis, kept)
+            yield f"{subject} {time_phrase(kept[0].metric)} changes by {increases}."
+
+    def rank_profiles(self, effects: Sequence[Effect], leading: Effect) -> Iterator[Finding]:
+        """Ranks the profiles in each setting that has several, at the leading effect's metric and place."""
+        place = self._place(leading.cell, leading.metric, " ")
+        profile_keys = ["profile", *(key for key in self._setting_keys if key in _PROFILE_KEYS)]
+        other_keys = [key for key in self._setting_keys if key not in profile_keys]
+        by_setting: dict[str, dict[str, Effect]] = {}
+        for effect in effects:
+            if effect.metric == leading.metric and self._place(effect.cell, effect.metric, " ") == place:
+                setting, name = (
+                    self.labels.combined_label(k, effect.cell) for k in (other_keys, profile_keys)
+                )
+                by_setting.setdefault(setting, {})[name] = effect
+        for setting, by_name in by_setting.items():
+            if len(by_name) >= _MIN_PROFILES_RANKED:
+                text = (
+                    f"By the increase in the {time_phrase(leading.metric)}{place}: {list_ranking(by_name)}."
+                )
+                yield Finding(join_with_commas("Ranking", setting), text)
+
+    def describe_unresolved(self, effects: Sequence[Effect]) -> Iterator[str]:
+        """Yields one sentence on all that is not resolved or not known, and what would settle it."""
+        unresolved, unknown = (
+            [e for e in effects if e.resolution is r] for r in (Resolution.UNRESOLVED, Resolution.UNKNOWN)
+        )
+        clauses: list[str] = []
+        if unresolved:
+            largest = max(unresolved, key=_distance_from_zero)
+            clauses.append(
+                f"{len(unresolved):,} {'is' if len(unresolved) == 1 else 'are'} not resolved, the clearest "
+                f"being {largest.percent.value:+,.1f}% in the {time_phrase(largest.metric)} for "
+                f"{self.series_name(largest.cell)}{self._place(largest.cell, largest.metric, ' ')} "
+                f"({self._what_would_resolve(largest)})"
+            )
+        if unknown:
+            reasons = dict.fromkeys(
+                self._comparison.why_unknown(effect.cell, effect.metric) for effect in unknown
+            )
+            clauses.append(
+                f"{len(unknown):,} {'is' if len(unknown) == 1 else 'are'} not known ({'; '.join(reasons)})"
+            )
+        if clauses:
+            yield f"Of {count_phrase(len(effects), 'comparison')}, {', and '.join(clauses)}."
+
+    def describe_times(self, wanted: Sequence[tuple[Cell, Metric]]) -> list[Finding]:
+        """Gives each series' times at its first and its last cell, for results that have no increases."""
+        by_series: dict[str, dict[Metric, list[Cell]]] = {}
+        for cell, metric in wanted:
+            by_series.setdefault(self.series_name(cell), {}).setdefault(metric, []).append(cell)
+
+        def describe_time(cell: Cell, metric: Metric) -> str:
+            place = self._place(cell, metric, " ")
+            if isnan((time := self._comparison.estimate(cell, metric)).value):
+                return f"not known{place} ({self._comparison.why_unknown(cell, metric)})"
+            return f"{format_ms(time.value)} ms ({interval_phrase(time, ',.1f')}){place}"
+
+        def describe(metric: Metric, cells: list[Cell]) -> str:
+            ends = dict.fromkeys((cells[0], cells[-1]))
+            return (
+                f"The {time_phrase(metric)} is {', and '.join(describe_time(cell, metric) for cell in ends)}."
+            )
+
+        return [
+            Finding(name, " ".join(describe(*time) for time in times.items()))
+            for name, times in by_series.items()
+        ]
+
+    def _place(self, cell: Cell, metric: Metric, prefix: str = "") -> str:
+        """Says where in its series a cell lies, as in "at 3% loss with 50 KiB". The text may be empty."""
+        has_payload = STAGE_BY_TIME[metric.quantity.name] != "handshake"
+        parts = [f"at {axis_label(self._sweep, self._axis, cell[self._axis])}"] * (
+            self._axis is not PAYLOAD and self._varies_along_axis
+        )
+        parts += [f"with {typeset_value(self._sweep, PAYLOAD, cell[PAYLOAD])}"] * has_payload
+        return prefix + " ".join(parts) if parts else ""
+
+    def _describe_effect(self, effect: Effect, *, names_baseline: bool = False) -> str:
+        place, baseline = self._place(effect.cell, effect.metric), self._comparison.baselines[effect.cell]
+        new_ms = self._comparison.estimate(effect.cell, effect.metric).value
+        than = f" than with {baseline_label(self._sweep, {effect.cell: baseline})}" * names_baseline
+        return (
+            f"{place[:1].upper() + place[1:] + ', the' if place else 'The'} {time_phrase(effect.metric)} "
+            f"takes {format_ms(new_ms)} ms, which is {format_ms(abs(effect.absolute.value))} ms "
+            f"{'longer' if effect.absolute.value > 0 else 'shorter'}{than} "
+            f"({effect.percent.value:+,.1f}%, {interval_phrase(effect.percent, '+,.1f')})."
+        )
+
+    def _describe_cause(self, effect: Effect) -> Iterator[str]:
+        """Yields the causes that the packets show, and what would remove each that is a large part."""
+        cell, time, size_ms = effect.cell, effect.metric.quantity.name, effect.absolute.value
+        stage = "handshake" if STAGE_BY_TIME[time] == "handshake" else "ttlb"
+        explanation, large = explain_cell(self._comparison, cell), dict[DelayCause, float]()
+        if not isinstance(explanation, str) and len(explanation.sides) > 1:
+            subject = "Its packets show"
+            if has_loss_or_jitter(cell):
+                usual = explanation.without_retransmissions(stage, size_ms)
+                subject = "The traced connections" + " that lost nothing" * bool(usual) + " average"
+                explanation = usual or explanation
+            causes = explanation.resolved_causes(stage, is_longer=size_ms > 0)
+            # The traces show the usual connection or the mean, which need not explain a high percentile.
+            if abs(sum(causes.values())) >= _MIN_SHARE_OF_EFFECT * abs(size_ms):
+                yield f"{subject} {list_largest_causes(causes, '+,.1f')}."
+                yield from explanation.describe_waits(stage)
+                large = {c: ms for c, ms in causes.items() if ms >= _MIN_SHARE_OF_EFFECT * size_ms > 0}
+            for cause in sorted(large, key=lambda cause: cause is not DelayCause.WINDOW):
+                yield from describe_remedy(self._comparison, explanation, time, cause, large[cause])
+        if size_ms > 0 and (not large or large.keys() & {DelayCause.RECOVERY, DelayCause.TIMEOUTS}):
+            yield from describe_loss_exposure(self._comparison, cell)
+
+    def _describe_each_payload(self, effects: Sequence[Effect]) -> Iterator[str]:
+        """Yields a sentence on where the increase is large, since it rises and falls with the payload."""
+        if self._axis is not PAYLOAD or len(effects) < 2:
+            return
+        groups: dict[str, list[str]] = {}
+        for effect in sorted(effects, key=lambda effect: effect.cell[PAYLOAD]):
+            groups.setdefault(_size_class(effect.percent), []).append(
+                typeset_value(self._sweep, PAYLOAD, effect.cell[PAYLOAD])
+            )
+        is_short = len(effects) <= _MAX_PAYLOADS_LISTED
+        text = "; ".join(
+            f"{size} at {join_as_prose(at) if is_short else len(at)}" for size, at in groups.items()
+        )
+        yield f"Of the {'' if is_short else f'{len(effects)} '}payloads measured, the increase is {text}."
+
+    def _what_would_resolve(self, effect: Effect) -> str:
+        """Says what would resolve an effect or show that there is none: more samples, or a quieter host."""
+        comparison, time, percent = self._comparison, effect.metric.quantity.name, effect.deciding_percent
+        both = [comparison.summaries[side] for side in (effect.cell, comparison.baselines[effect.cell])]
+        distortion_ms = max(
+            float(np.median(summary.samples.times_and_distortions(time)[1])) for summary in both
+        )
+        distortion_pct = 100 * distortion_ms / comparison.estimate(effect.cell, effect.metric).value
+        limits = [0, copysign(NO_CHANGE_PCT, percent.value)] if abs(percent.value) < NO_CHANGE_PCT else [0]
+        counts = (
+            samples_needed_for_verdict(min(s.n for s in both), percent, limit, distortion_pct)
+            for limit in limits
+        )
+        needed = min(filter(None, counts), default=None)
+        return f"about {needed:,} samples a cell would settle it" if needed else "that takes a quieter host"
+
+
+def _size_class(percent: Estimate) -> str:
+    if isnan(percent.value):
+        return "not known"
+    if percent.hi < 0:
+        return "negative"
+    if percent.lo >= _SMALL_INCREASE_PCT:
+        return f"over {_SMALL_INCREASE_PCT}%"
+    if percent.hi < _SMALL_INCREASE_PCT:
+        return f"under {_SMALL_INCREASE_PCT}%"
+    return f"not known to be over or under {_SMALL_INCREASE_PCT}%"
+
+
+def _distance_from_zero(effect: Effect) -> tuple[float, float]:
+    """Sorts effects by the end of their 95% interval that is nearer to 0, and then by their size."""
+    percent = effect.percent
+    return max(percent.lo, -percent.hi) if percent.is_bounded else -inf, abs(percent.value)
