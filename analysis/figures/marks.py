@@ -50,6 +50,8 @@ class SeriesMarks:
     is_horizontal: bool = False
     shift_pt: float = 0
     """The marks are moved sideways by this much, so that their whiskers do not hide another series'."""
+    marker_scale: float = 1
+    """Points that lie close together get smaller markers, and smaller caps on their whiskers."""
 
     def draw_bars(self, thickness: float) -> None:
         x, value, lo, hi = self._columns()
@@ -92,7 +94,7 @@ class SeriesMarks:
         near = _COVERING_SHARE * np.nanmax(np.abs(np.r_[0, value, later_value]))
         covering = ((x[:, None] == later_x) & (abs(value[:, None] - later_value) <= near)).sum(axis=1)
         for count in set(covering.tolist()) - {0}:
-            size = rcParams["lines.markersize"] * (1 + 0.45 * min(count, 3))
+            size = rcParams["lines.markersize"] * self.marker_scale * (1 + 0.45 * min(count, 3))
             at = covering == count
             self._plot(x[at], value[at], linestyle="none", marker=self.style.marker, markersize=size)
 
@@ -106,6 +108,7 @@ class SeriesMarks:
         pair = (values, positions) if self.is_horizontal else (positions, values)
         shifted = offset_copy(self.axes.transData, self.axes.get_figure(), x=self.shift_pt, units="points")  # pyright: ignore[reportArgumentType]
         properties.setdefault("color", self.style.color)
+        properties.setdefault("markersize", rcParams["lines.markersize"] * self.marker_scale)
         # A mark at zero lies on the panel's edge, and is drawn whole unless the user has set the limits.
         is_clipped = bool(self.chart.figure.x_axis.limits or self.chart.figure.y_axis.limits)
         line = self.axes.add_line(Line2D(*pair, transform=shifted, clip_on=is_clipped, **properties))

@@ -19,6 +19,8 @@ from .styles import GREY, HEATMAP_COLORS, SERIES_STYLES, magnified
 from .text_metrics import FONT_SIZE_PT, wrap_text
 from .ticks import set_category_ticks, set_scale, set_ticks_at_values
 
+# A series with more points than this in an inch gets smaller markers.
+_MAX_FULL_SIZE_POINTS_PER_INCH = 8
 # Each series is shifted sideways by this much, so that its whiskers do not hide those of the next.
 _SERIES_OFFSET_POINTS = 1.6
 # A tick's label and the gap after it take about this much of a horizontal axis.
@@ -150,10 +152,13 @@ def _draw_along_numbers(
     is_shifted = (not curves or PERCENTILE in chart.figure.color) and len(
         positions
     ) <= 4 * layout.panel_inches[0]
+    marker_scale = 0.5 if len(positions) > _MAX_FULL_SIZE_POINTS_PER_INCH * layout.panel_inches[0] else 1
     for place, (series, number) in enumerate(chart.series.items()):
         shift = is_shifted * magnified(_SERIES_OFFSET_POINTS) * (place - (len(chart.series) - 1) / 2)
         rows = data[data["series"] == series].sort_values("x")
-        marks = SeriesMarks(axes, chart, panel, SERIES_STYLES[number], rows, shift_pt=shift)
+        marks = SeriesMarks(
+            axes, chart, panel, SERIES_STYLES[number], rows, shift_pt=shift, marker_scale=marker_scale
+        )
         marks.draw_points()
         if not is_shifted and not chart.figure.lines:
             marks.enlarge_covered_points(data[data["series"].isin(list(chart.series)[place + 1 :])])

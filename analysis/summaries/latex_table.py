@@ -33,6 +33,9 @@ _CHARACTER_WIDTHS_EM = {
 # A page of 550 pt holds this many points of rows, beside the headings and a caption.
 _ROWS_HEIGHT_PT = 450
 _MINUS = re.compile(r"-(?=\d)")
+# The two margins of a lopsided interval are set one above the other, in script size.
+_LOPSIDED_MARGINS = re.compile(r" \+([\d,.]+)/\N{MINUS SIGN}([\d,.]+)")
+_SCRIPT_WIDTH_SHARE = 0.85
 _DAGGER = r"$^\dagger$"
 _ESCAPES = str.maketrans(
     {
@@ -61,7 +64,24 @@ def escape_latex(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
+def _typeset(text: str) -> str:
+    if not (found := _LOPSIDED_MARGINS.search(text)):
+        return escape_latex(text)
+    above, below = (margin.replace(",", "{,}") for margin in _margins(found))
+    return f"{escape_latex(text[: found.start()])}$^{{+{above}}}_{{-{below}}}${_typeset(text[found.end() :])}"
+
+
+def _margins(found: re.Match[str]) -> list[str]:
+    """Returns the two margins of a lopsided interval. One of 10 or more loses its decimals."""
+    return [
+        f"{size:,.0f}" if (size := float(text.replace(",", ""))) >= 10 else text for text in found.groups()
+    ]
+
+
 def _width_em(text: str) -> float:
+    if found := _LOPSIDED_MARGINS.search(text):
+        scripts_em = _SCRIPT_WIDTH_SHARE * max(_width_em(f"+{margin}") for margin in _margins(found))
+        return _width_em(_LOPSIDED_MARGINS.sub("", text)) + scripts_em
     return sum(_CHARACTER_WIDTHS_EM.get(c, 0.56 if c.islower() else 0.76) for c in text)
 
 
@@ -106,6 +126,12 @@ class _Tabular:
     columns: Sequence[_WrappedColumn]
     font_pt: int
 
+    @property
+    def line_pt(self) -> float:
+        """Returns the distance between lines, which is larger if some margins are set as scripts."""
+        lines = (line for column in self.columns for cell in column.cells for line in cell)
+        return self.font_pt * (1.55 if any(map(_LOPSIDED_MARGINS.search, lines)) else 1.25)
+
     def width_pt(self, columns: Sequence[_WrappedColumn]) -> float:
         """Returns the width of some of the columns together, with the gaps between them."""
         text_em = _LETTER_WIDENING[self.font_pt] * sum(column.width_em for column in columns)
@@ -135,7 +161,7 @@ def as_latex(table: TextTable, width: str) -> str:
         f"% It fits a width of {max_pt} pt."
         if all(part.fits(max_pt) for part, _ in parts)
         else f"% It is wider than {max_pt} pt: narrow it with --where.",
-        rf"{{\fontsize{{{size}}}{{{1.25 * size:g}}}\selectfont"
+        rf"{{\fontsize{{{size}}}{{{whole.line_pt:g}}}\selectfont"
         rf"\setlength{{\tabcolsep}}{{{_COLUMN_GAP_EM * size / 2:g}pt}}%",
         "\\par\\medskip\n".join(_tabular_text(table, part, rows) for part, rows in parts) + "}",
         *(f"% {note}" for note in table.notes),
@@ -159,12 +185,12 @@ def _split_columns(whole: _Tabular, max_pt: float) -> Iterator[_Tabular]:
 def _split_rows(tabular: _Tabular) -> list[range]:
     """Returns equally long runs of rows that each fit a page, because LaTeX cannot break a `tabular`."""
     heights = [max(map(len, row)) for row in zip(*(column.cells for column in tabular.columns), strict=True)]
-    pages = 1 + int(sum(heights) * 1.25 * tabular.font_pt / _ROWS_HEIGHT_PT)
+    pages = 1 + int(sum(heights) * tabular.line_pt / _ROWS_HEIGHT_PT)
     return [range(len(heights) * page // pages, len(heights) * (page + 1) // pages) for page in range(pages)]
 
 
 def _stacked(lines: Sequence[str], alignment: str, baseline: str) -> str:
-    text = r"\\".join(map(escape_latex, lines))
+    text = r"\\".join(map(_typeset, lines))
     return (
         rf"\begin{{tabular}}[{baseline}]{{@{{}}{alignment}@{{}}}}{text}\end{{tabular}}" if lines[1:] else text
     )

@@ -212,3 +212,9 @@ def test_a_table_warns_of_distortion_only_if_that_withholds_one_of_its_numbers(t
 def test_a_table_of_increases_has_no_rows_for_baselines(tmp_path):
     frame = summary(results_of(tmp_path, SWEEP, ttlbs_ms), columns="ttlb_p50_increase_ms")
     assert frame["ttlb_p50_increase_ms"].tolist() == [50] * 4
+
+
+def test_latex_sets_the_margins_of_a_lopsided_interval_as_scripts(tmp_path):
+    folder = results_of(tmp_path, "[tls.a]", lambda cell: [100] * 45 + [104] * 7 + [1304] * 48)
+    text = invoke("summary", folder, "--columns", "ttlb_p50_ms", "--format", "latex").stdout
+    assert r"104.0$^{+1{,}200}_{-4.0}$" in text
