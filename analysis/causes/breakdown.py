@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import UNKNOWN, Estimate, mean
+from ...experiments.storage.cell_samples import CellSamples
 from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, cell_columns
 from ...experiments.trials.from_cells import MAX_TRACED_SAMPLES, has_loss_or_jitter, link_of, tcp_settings_of
 from ...testbed.traces import Packet, Trace
@@ -71,7 +72,7 @@ class DelayBreakdown:
 
     cell: Cell
     median_sample: TracedSample
-    """The median sample is the traced sample whose TTLB is nearest to the cell's median."""
+    """The median sample is the traced sample whose handshake time and TTLB are nearest the medians."""
     averaged_samples: Sequence[TracedSample]
     """All traced successes are averaged if the link has loss or jitter, and else only the median sample."""
     traced_failures: int
@@ -93,6 +94,16 @@ def _is_explainable(row: Mapping[Any, Any]) -> bool:
     return row["outcome"] == "ok" and None not in segments
 
 
+def _nearest_to_medians(traced: Sequence[TracedSample], samples: CellSamples) -> TracedSample:
+    medians_ms: dict[str, float] = {}
+    for stage in ("handshake", "ttlb"):
+        times, column = samples.times[stage].measured, f"{stage}_ms"
+        # A failure ranks as slower than every success, so a median may be infinite. The slowest traced
+        # success is then the nearest.
+        medians_ms[column] = min(times[(len(times) - 1) // 2], max(sample.row[column] for sample in traced))
+    return min(traced, key=lambda sample: sum(abs(sample.row[c] - ms) for c, ms in medians_ms.items()))
+
+
 def break_down_cells(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell, DelayBreakdown | str]:
     """Returns each cell's breakdown. A cell that cannot be explained gets the reason as text instead."""
     results = comparison.results
@@ -111,11 +122,7 @@ def break_down_cells(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell
         has_gaps = list(samples["sample"][:MAX_TRACED_SAMPLES]) != [*range(MAX_TRACED_SAMPLES)]
         if has_loss_or_jitter(cell) and samples.owed and has_gaps:
             return "its slowest traced samples may still be missing: finish the run with --resume"
-        # A failure ranks as slower than every success, so the cell's median may be infinite. The slowest
-        # traced success is then the nearest sample.
-        times = samples.times["ttlb"].measured
-        median_ms = min(times[(len(times) - 1) // 2], max(sample.row["ttlb_ms"] for sample in traced))
-        median_sample = min(traced, key=lambda sample: abs(sample.row["ttlb_ms"] - median_ms))
+        median_sample = _nearest_to_medians(traced, samples)
         averaged = traced if has_loss_or_jitter(cell) else [median_sample]
         return DelayBreakdown(cell, median_sample, averaged, len(rows) - len(traced))
 

@@ -60,7 +60,10 @@ def packet_frame(explanation: Explanation) -> pd.DataFrame:
 
 def draw_packet_diagram(explanation: Explanation) -> Figure:
     samples = [side.median_sample for side in explanation.sides]
-    title = wrap_text(f"{explanation.title} {explanation.figure_warning}".strip(), _WIDTH_INCHES - 0.15)
+    note = "Each panel is the traced connection nearest the medians. Numbers count the segments of a burst."
+    title = wrap_text(
+        f"{explanation.title} {note} {explanation.figure_warning}".strip(), _WIDTH_INCHES - 0.15
+    )
     height = _PANEL_HEIGHT_INCHES * len(samples) + text_height(title) + 0.85
     figure = Figure(figsize=(_WIDTH_INCHES, height), layout="constrained")
     figure.suptitle(title)

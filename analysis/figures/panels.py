@@ -63,14 +63,17 @@ def _horizontal_tick_count(layout: PageLayout) -> int:
     return max(2, min(8, int(layout.panel_inches[0] / _INCHES_PER_TICK + 0.5)))
 
 
+def _numbers_of_metric(chart: Chart, panel: Panel, column: str) -> Floats:
+    """Returns a column of the data of the panels that show this panel's metric, and so share its scale."""
+    same_metric = [other.name for other in chart.panels if other.metric_title == panel.metric_title]
+    return chart.data.loc[chart.data["panel"].isin(same_metric), column].to_numpy(np.float64)
+
+
 def _draw_cdfs(axes: Axes, chart: Chart, panel: Panel, data: pd.DataFrame, layout: PageLayout) -> None:
     times, figure = data["x"].to_numpy(np.float64), chart.figure
-    same_metric = (other.name for other in chart.panels if other.metric_title == panel.metric_title)
-    all_times = (
-        chart.data.loc[chart.data["panel"] == name, "x"].to_numpy(np.float64) for name in same_metric
+    scale = figure.x_axis.scale or (
+        "log" if needs_log_scale(_numbers_of_metric(chart, panel, "x")) else "linear"
     )
-    is_wide = any(map(needs_log_scale, all_times))
-    scale = figure.x_axis.scale or ("log" if is_wide else "linear")
     ticks = min(5, _horizontal_tick_count(layout))
     set_scale(
         axes, "x", scale, times, ticks, width_inches=layout.panel_inches[0], is_whole=panel.unit != "ms"
@@ -100,8 +103,7 @@ def _draw_points_or_bars(
     axes: Axes, chart: Chart, panel: Panel, data: pd.DataFrame, layout: PageLayout
 ) -> None:
     side, options = "x" if layout.is_horizontal else "y", chart.figure.y_axis
-    same_metric = [other.name for other in chart.panels if other.metric_title == panel.metric_title]
-    values = chart.data.loc[chart.data["panel"].isin(same_metric), "value"].to_numpy(np.float64)
+    values = _numbers_of_metric(chart, panel, "value")
     ticks = min(4, _horizontal_tick_count(layout)) if layout.is_horizontal else 5
     set_scale(
         axes,

@@ -89,7 +89,7 @@ def _times_to_state(
 
 def _describe_unchanged(names: Sequence[str]) -> Iterator[str]:
     if names:
-        yield f"The measured times are the same to within {NO_CHANGE_PCT}% for {_list_some(names)}."
+        yield f"The measured times are the baseline's to within {NO_CHANGE_PCT}% for {_list_some(names)}."
 
 
 def _list_some(names: Sequence[str]) -> str:

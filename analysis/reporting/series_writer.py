@@ -4,18 +4,14 @@ A *series* is a list of cells that differ only in the payload and along one long
 """
 
 from collections.abc import Iterator, Sequence
-from math import copysign, inf, isnan
+from math import ceil, copysign, inf, isnan
 
 import numpy as np
 
 from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import Estimate, samples_needed_for_verdict
-from ...experiments.trials.from_cells import has_loss_or_jitter
 from ...experiments.values.axes import PAYLOAD, PROFILE_AXES
 from ...experiments.values.metrics import STAGE_BY_TIME, Metric
-from ..causes.explanation import explain_cell, list_largest_causes
-from ..causes.remedies import describe_loss_exposure, describe_remedy
-from ..causes.timeline import DelayCause
 from ..summaries.cell_names import (
     CellLabels,
     axis_label,
@@ -26,6 +22,7 @@ from ..summaries.cell_names import (
 )
 from ..summaries.comparison import Comparison
 from ..summaries.swept_axes import swept_axes, value_count
+from .effect_causes import find_causes
 from .effects import NO_CHANGE_PCT, Effect, Resolution, largest_resolved
 from .overviews import list_along_axis, list_ranking
 from .wording import Finding, count_phrase, format_ms, interval_phrase, time_phrase
@@ -33,8 +30,6 @@ from .wording import Finding, count_phrase, format_ms, interval_phrase, time_phr
 _SMALL_INCREASE_PCT = 5
 # Only the first findings name a cause, because each one reads packet traces and runs the model.
 _MAX_EXPLAINED = 6
-# A cause is named only if it accounts for this share of an effect.
-_MIN_SHARE_OF_EFFECT = 0.25
 # An axis with up to this many values has a series for each, unless it is the payload.
 _MAX_SEPARATE_VALUES = 3
 _MAX_PAYLOADS_LISTED = 10
@@ -65,7 +60,7 @@ class SeriesWriter:
         assert leading
         sentences = [self._describe_effect(leading, names_baseline=not rank)]
         if rank < _MAX_EXPLAINED:
-            sentences += self._describe_cause(leading)
+            sentences += self._describe_causes(leading, effects)
         for quantity in dict.fromkeys(effect.metric.quantity for effect in (leading, *effects)):
             sentences += self._describe_time([e for e in effects if e.metric.quantity is quantity], leading)
         return " ".join(sentences)
@@ -76,10 +71,14 @@ class SeriesWriter:
         at_lowest = [effect for effect in effects if effect.metric.percentile == lowest]
         along_axis = list(self._describe_along_axis(at_lowest, (largest or leading).cell))
         if largest is not leading:
-            if all(effect.is_negligible for effect in at_lowest) and (not largest or largest.is_negligible):
+            bound_pct = float(np.max([np.abs([e.percent.lo, e.percent.hi]) for e in at_lowest]))
+            is_small = bound_pct <= (NO_CHANGE_PCT if along_axis else _SMALL_INCREASE_PCT)
+            if is_small and (not largest or largest.is_negligible):
                 is_handshake = STAGE_BY_TIME[effects[0].metric.quantity.name] == "handshake"
-                scope = " at each payload measured" * (not is_handshake)
-                yield f"The {time_phrase(at_lowest[0].metric)} is the same to within {NO_CHANGE_PCT}%{scope}."
+                bound = f"{max(NO_CHANGE_PCT, ceil(bound_pct))}%" + " at each payload measured" * (
+                    not is_handshake
+                )
+                yield f"The {time_phrase(at_lowest[0].metric)} is the same to within {bound}."
                 return
             if not largest or largest.is_negligible or (along_axis and largest in at_lowest):
                 yield from along_axis
@@ -135,9 +134,11 @@ class SeriesWriter:
         clauses: list[str] = []
         if unresolved:
             largest = max(unresolved, key=_distance_from_zero)
+            times = join_as_prose(dict.fromkeys(time_phrase(effect.metric) for effect in unresolved))
+            verb = "is" if len(unresolved) == 1 else f"of the {times} are"
             clauses.append(
-                f"{len(unresolved):,} {'is' if len(unresolved) == 1 else 'are'} not resolved, the clearest "
-                f"being {largest.percent.value:+,.1f}% in the {time_phrase(largest.metric)} for "
+                f"{len(unresolved):,} {verb} not resolved, "
+                f"the clearest being {largest.percent.value:+,.1f}% in the {time_phrase(largest.metric)} for "
                 f"{self.series_name(largest.cell)}{self._place(largest.cell, largest.metric, ' ')} "
                 f"({self._what_would_resolve(largest)})"
             )
@@ -194,27 +195,21 @@ class SeriesWriter:
             f"({effect.percent.value:+,.1f}%, {interval_phrase(effect.percent, '+,.1f')})."
         )
 
-    def _describe_cause(self, effect: Effect) -> Iterator[str]:
-        """Yields the causes that the packets show, and what would remove each that is a large part."""
-        cell, time, size_ms = effect.cell, effect.metric.quantity.name, effect.absolute.value
-        stage = "handshake" if STAGE_BY_TIME[time] == "handshake" else "ttlb"
-        explanation, large = explain_cell(self._comparison, cell), dict[DelayCause, float]()
-        if not isinstance(explanation, str) and len(explanation.sides) > 1:
-            subject = "Its packets show"
-            if has_loss_or_jitter(cell):
-                usual = explanation.without_retransmissions(stage, size_ms)
-                subject = "The traced connections" + " that lost nothing" * bool(usual) + " average"
-                explanation = usual or explanation
-            causes = explanation.resolved_causes(stage, is_longer=size_ms > 0)
-            # The traces show the usual connection or the mean, which need not explain a high percentile.
-            if abs(sum(causes.values())) >= _MIN_SHARE_OF_EFFECT * abs(size_ms):
-                yield f"{subject} {list_largest_causes(causes, '+,.1f')}."
-                yield from explanation.describe_waits(stage)
-                large = {c: ms for c, ms in causes.items() if ms >= _MIN_SHARE_OF_EFFECT * size_ms > 0}
-            for cause in sorted(large, key=lambda cause: cause is not DelayCause.WINDOW):
-                yield from describe_remedy(self._comparison, explanation, time, cause, large[cause])
-        if size_ms > 0 and (not large or large.keys() & {DelayCause.RECOVERY, DelayCause.TIMEOUTS}):
-            yield from describe_loss_exposure(self._comparison, cell)
+    def _describe_causes(self, leading: Effect, effects: Sequence[Effect]) -> Iterator[str]:
+        """Yields the causes of the leading effect, and then any other cause at the far end of the axis."""
+        causes = find_causes(self._comparison, leading)
+        yield from causes.sentences
+        large = (
+            effect
+            for effect in effects
+            if effect.metric == leading.metric and effect.resolution is Resolution.RESOLVED
+            if effect.percent.lo > _SMALL_INCREASE_PCT and effect.cell[self._axis] != leading.cell[self._axis]
+        )
+        distances = {abs((e.cell[self._axis] or 0) - (leading.cell[self._axis] or 0)): e for e in large}
+        if distances and self._axis is not PAYLOAD:
+            far = distances[max(distances)]
+            if (far_causes := find_causes(self._comparison, far)).large - causes.large:
+                yield from (self._describe_effect(far), *far_causes.sentences)
 
     def _describe_each_payload(self, effects: Sequence[Effect]) -> Iterator[str]:
         """Yields a sentence on where the increase is large, since it rises and falls with the payload."""

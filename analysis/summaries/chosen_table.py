@@ -77,7 +77,7 @@ def chosen_table(comparison: Comparison, choice: ColumnChoice, *, has_intervals:
         shown = _value_column(comparison, column, has_intervals=has_intervals)
         numbers += [shown] * isinstance(column.value, Metric)
         columns.append(
-            replace(shown, heading=column.pivot_label, group=shown.heading) if choice.pivot else shown
+            replace(shown, heading=column.pivot_label, group=shown.heading) if column.pivot_label else shown
         )
         warned_rows |= {
             row

@@ -19,6 +19,7 @@ from .cell_names import CellLabels
 from .comparison import Comparison
 from .metric_columns import default_table_metrics, whole_connection_time
 
+_CHAIN_SIZES = ("chain_bytes", "client_chain_bytes")
 _TEXT_COLUMNS = (
     "padded",
     "cell_id",
@@ -104,12 +105,23 @@ def choose_columns(comparison: Comparison, names: Iterable[str], pivot: str | No
     for cell in cells:
         rows.setdefault(tuple(key_value(cell, key) for key in keys), {})[label_by_cell[cell]] = cell
     columns: list[str | ValueColumn] = [*added_keys, *(named_keys if pivot else ())]
+    row_cells = [next(iter(row.values())) for row in rows.values()]
     for value, label in product(named, by_label):
         if isinstance(value, str):
             columns += [] if pivot else [value]
+        elif pivot and _is_one_chain_size_a_row(comparison, value, rows.values()):
+            columns += [ValueColumn(value, "", [*row_cells])] * (label == next(iter(by_label)))
         elif not (pivot and _is_increase_of_baselines(comparison, value, by_label[label])):
             columns.append(ValueColumn(value, label, [row.get(label) for row in rows.values()]))
-    return ColumnChoice(columns, [next(iter(row.values())) for row in rows.values()], pivot)
+    return ColumnChoice(columns, row_cells, pivot)
+
+
+def _is_one_chain_size_a_row(comparison: Comparison, value: Value, rows: Iterable[dict[str, Cell]]) -> bool:
+    """Tells whether a value is the size of a chain that the pivot's key does not change."""
+    if not (isinstance(value, Metric) and value.name in _CHAIN_SIZES):
+        return False
+    infos = comparison.results.chain_info
+    return all(len({getattr(infos[cell], value.name) for cell in row.values()}) == 1 for row in rows)
 
 
 def key_value(cell: Cell, key: str) -> Hashable:
@@ -127,7 +139,7 @@ def _parse_pivot(text: str | None) -> str:
 def _parse_column(text: str, percentiles: Sequence[int]) -> Sequence[str | Value]:
     """Parses one name. A time without a percentile, such as `ttlb_ms`, stands for each of the sweep's."""
     name = normalise_key(text)
-    if name in _KEY_BY_NAME and name not in ("chain_bytes", "client_chain_bytes"):
+    if name in _KEY_BY_NAME and name not in _CHAIN_SIZES:
         return [_KEY_BY_NAME[name]]
     if name in _TEXT_COLUMNS:
         return [TextColumn(name)]

@@ -62,7 +62,7 @@ def test_the_largest_resolved_effect_leads_and_a_larger_unresolved_one_takes_a_s
     assert [finding.subject for finding in findings.times] == ["large", "small"]
     assert findings.leading_cell.profile == "large"
     unchanged, unresolved = findings.remainder.split(". ")
-    assert unchanged == "The measured times are the same to within 1% for same"
+    assert unchanged == "The measured times are the baseline's to within 1% for same"
     assert unresolved.startswith(
         "Of 4 comparisons, 1 is not resolved, the clearest being +800.0% in the median handshake for noisy"
     )
@@ -119,7 +119,7 @@ def test_too_few_samples_and_no_difference_are_different_findings(tmp_path_facto
         return findings_of(tmp_path_factory.mktemp("run"), TWO_PROFILES, times).remainder
 
     assert "is not resolved, the clearest being +50.0%" in remainder_with(3, 600)
-    assert remainder_with(40, 0) == "The measured times are the same to within 1% for pq."
+    assert remainder_with(40, 0) == "The measured times are the baseline's to within 1% for pq."
 
 
 def test_a_smaller_handshake_that_is_faster_is_not_put_down_to_a_window(tmp_path):
@@ -176,3 +176,16 @@ def test_profiles_are_ranked_on_each_link(tmp_path):
         ("Ranking, 20 ms RTT", "b +10.0%; c +20.0%; a +30.0%."),
         ("Ranking, 80 ms RTT", "b +10.0%; a +30.0%; c +40.0%."),
     ]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("namespaces")
+def test_a_cause_that_changes_along_an_axis_is_given_at_both_ends(tmp_path):
+    bandwidths = ["200kbit", "1Mbit", "5Mbit", "50Mbit"]
+    run(
+        out=tmp_path / "run",
+        overrides={"rtt": "300ms", "bandwidth": bandwidths, "samples": 8, "tls.pq.chain": "20KiB"},
+    )
+    slow, fast = state_findings(read_comparison(tmp_path / "run")).times[0].text.split("At 50 Mbit/s, the")
+    assert "Only fewer bytes or a faster link" in slow
+    assert "the least window that removes the wait" in fast

@@ -218,3 +218,9 @@ def test_latex_sets_the_margins_of_a_lopsided_interval_as_scripts(tmp_path):
     folder = results_of(tmp_path, "[tls.a]", lambda cell: [100] * 45 + [104] * 7 + [1304] * 48)
     text = invoke("summary", folder, "--columns", "ttlb_p50_ms", "--format", "latex").stdout
     assert r"104.0$^{+1{,}200}_{-4.0}$" in text
+
+
+def test_a_pivot_shows_a_chains_size_once_unless_its_key_changes_that(tmp_path):
+    folder = results_of(tmp_path, SWEEP, ttlbs_ms)
+    frame = summary(folder, columns=["chain_bytes", "ttlb_p50_ms"], pivot="payload")
+    assert list(frame)[-3:] == ["chain_bytes", "9 kB payload", "64 kB payload"]

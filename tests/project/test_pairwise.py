@@ -209,8 +209,8 @@ def test_no_finding_contradicts_the_table(home, near):
                 assert stated.groups()[1:] == ("longer" if lo > 0 else "shorter", f"{percent:+,.1f}")
             elif not (row["loss"] or row["jitter_ms"]):
                 assert not max(lo, -hi) > 1
-            if f"{subject} is the same" in findings.get(name, ""):
-                assert max(-lo, hi) <= 1
+            if same := re.search(rf"{subject} is the same to within (\d+)%", findings.get(name, "")):
+                assert max(-lo, hi) <= int(same[1])
         payloads = set(re.findall(r"[\d,.]+ (?:KiB|B)\b", findings.get(name, "")))
         assert payloads <= {f"{row['payload_bytes']} B", f"{row['payload_bytes'] // 1024} KiB"}
     assert ("<strong>Receive window" in page) == summary(near)["warnings"].str.contains(
