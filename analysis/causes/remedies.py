@@ -46,6 +46,7 @@ def describe_remedy(
     old, new = (side.cell for side in explanation.sides)
     if cause is DelayCause.WINDOW:
         yield from _describe_wider_window(comparison, new, time, cost_ms)
+        yield from _describe_measured_windows(comparison, new, time)
     elif cause is DelayCause.ROUND_TRIPS and new[axes.HANDSHAKE] == "retry" != old[axes.HANDSHAKE]:
         yield "A first hello with a key share that the server accepts would remove it."
     elif cause is DelayCause.WIRE:
@@ -121,6 +122,18 @@ def _describe_wider_window(comparison: Comparison, cell: Cell, time: str, wait_m
             return
 
 
+def _describe_measured_windows(comparison: Comparison, cell: Cell, time: str) -> Iterator[str]:
+    """Yields the median's increase with the widest window that the sweep measured for the same cell."""
+    metric, compared = Metric(QUANTITIES[time], 50, increase="absolute"), set(comparison.compared_cells)
+    for window in (axes.INITCWND, axes.CLIENT_INITCWND):
+        widest = cell.with_value(window, max(other[window] for other in compared))
+        if widest != cell and widest in compared and (rise := comparison.estimate(widest, metric)).is_bounded:
+            yield (
+                f"Measured with {window.key} {widest[window]}, the median's increase is "
+                f"{rise.value:+z,.1f} ms (interval {rise.lo:+z,.1f} to {rise.hi:+z,.1f})."
+            )
+
+
 def _smaller_chain_clause(sweep: Sweep, scenario: Scenario, chain_bytes: int) -> str:
     tiny = replace(scenario, payload_bytes=0).with_flight_size(SERVER_CHAIN_FLIGHT, 1)
     (prediction,) = predict_times(sweep, [tiny])
@@ -141,9 +154,11 @@ def _describe_added_bytes(explanation: Explanation) -> Iterator[str]:
     added = {part: sum(new[is_up, part] - old[is_up, part] for is_up in (True, False)) for _, part in new}
     if (total := added.pop("all")) > 0:
         largest = max(added, key=added.__getitem__)
+        headers = " with their headers" * (added["packet headers"] > 0)
+        share = "all" if added[largest] == total else f"{added[largest]:,}"
         yield (
-            f"The time on the wire is that of {total:,} more bytes with their headers, {added[largest]:,} of "
-            f"them in the {largest}. Only fewer bytes or a faster link would shorten that part."
+            f"The time on the wire is that of {total:,} more bytes{headers}, {share} of them in the "
+            f"{largest}. Only fewer bytes or a faster link would shorten that part."
         )
 
 

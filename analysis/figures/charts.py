@@ -22,6 +22,8 @@ from .titles import caption_subject, default_title, metric_axis_title
 STYLE_COUNT = 8
 # An axis becomes logarithmic only if its largest value is more than this many times its smallest.
 _MAX_LINEAR_AXIS_RATIO = 12
+# A CDF gets a warning if more than this share of its steps are gaps. Smaller gaps get a note in its title.
+_MAX_GAP_SHARE = 0.05
 _DATA_COLUMNS = ["panel", "series", "x", "y", "value", "lo", "hi", "cells", "is_users_chain"]
 
 Floats = NDArray[np.float64]
@@ -219,7 +221,8 @@ def build_chart(plan: FigurePlan) -> Chart:
         [r for at, mark in marks.items() for r in _data_rows(figure, at, mark)], columns=_DATA_COLUMNS
     )
     is_distorted = any(
-        np.isnan(mark.cdf.share).any() if is_cdf else mark.is_distorted for mark in marks.values()
+        np.isnan(mark.cdf.share).sum() > _MAX_GAP_SHARE * len(mark.cdf.share) if is_cdf else mark.is_distorted
+        for mark in marks.values()
     )
     setting = default_title(plan, data, [mark.cells for mark in marks.values()])
     return Chart(
@@ -228,7 +231,7 @@ def build_chart(plan: FigurePlan) -> Chart:
         title=setting if figure.title is None else figure.title,
         caption=f"{caption_subject(figure)} {setting}",
         warning=plan.comparison.figure_warning(
-            plan.cells_and_baselines, ["what is distorted is left out"] * is_distorted
+            plan.cells_and_baselines, ["times that the testbed itself delayed are left out"] * is_distorted
         ),
         warnings=plan.comparison.warnings_about(plan.cells_and_baselines),
         x_title=numeric_x.title if numeric_x else x.title,

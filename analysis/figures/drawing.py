@@ -133,17 +133,33 @@ def _share_value_axes(
 ) -> None:
     """Gives the panels of one metric a common scale if that suits their data, and labels it once in each row.
 
-    In a grid, panels that cannot all share one scale may still share one in each row.
+    The increases at one percentile always share a scale, so that a small one looks small. Other panels of a
+    grid that cannot all share one may still share one in each row, or else in each column.
     """
     side = "x" if layout.is_horizontal or chart.kind == "cdf" else "y"
-    rows = [list(filter(None, row)) for row in grid]
-    for title in (
-        dict.fromkeys(panel.metric_title for panel in chart.panels) if chart.kind != "heatmap" else ()
-    ):
-        by_row = [[axes_by_panel[panel] for panel in row if panel.metric_title == title] for row in rows]
-        if not _share_scale([axes for row in by_row for axes in row], side) and chart.is_grid:
-            for row in filter(None, by_row):
-                _share_scale(row, side)
+    percentiles = {
+        panel: points[0].metric.percentile for (panel, _), points in chart.points_by_panel_and_series.items()
+    }
+
+    def groups(panels: Sequence[Panel], key: Callable[[Panel], object]) -> list[list[Axes]]:
+        return [
+            [axes_by_panel[p] for p in panels if key(p) == value] for value in dict.fromkeys(map(key, panels))
+        ]
+
+    for title in dict.fromkeys(panel.metric_title for panel in chart.panels if chart.kind != "heatmap"):
+        panels = [panel for panel in axes_by_panel if panel.metric_title == title]
+        choices = [groups(panels, lambda _: None)]
+        if is_increase := panels[0].is_increase:
+            choices.append(groups(panels, lambda panel: percentiles[panel.name]))
+        elif chart.is_grid:
+            choices += [groups(panels, lambda panel: panel.row), groups(panels, lambda panel: panel.column)]
+        suitable = (choice for choice in choices if not any(_would_flatten(group, side) for group in choice))
+        for group in next(suitable, choices[-1] if is_increase else []):
+            limits = [getattr(axes, f"get_{side}lim")() for axes in group]
+            for axes in group:
+                getattr(axes, f"set_{side}lim")(
+                    min(low for low, _ in limits), max(high for _, high in limits)
+                )
     for row in grid:
         for left, axes in pairwise(panel and axes_by_panel[panel] for panel in row):
             if left and axes:
@@ -151,16 +167,12 @@ def _share_value_axes(
                 axes.yaxis.label.set_visible(axes.get_ylabel() != left.get_ylabel())
 
 
-def _share_scale(panels: Sequence[Axes], side: str) -> bool:
-    """Gives the panels the same limits on one side, unless that would flatten one. Returns whether it did."""
+def _would_flatten(panels: Sequence[Axes], side: str) -> bool:
+    """Tells whether the same limits on one side would leave some panel's data too little of its height."""
     limits = [getattr(axes, f"get_{side}lim")() for axes in panels]
-    low, high = min(low for low, _ in limits), max(high for _, high in limits)
+    span = max(high for _, high in limits) - min(low for low, _ in limits)
     is_linear = getattr(panels[0], f"get_{side}scale")() == "linear"
-    if is_linear and min(top - bottom for bottom, top in limits) < _MIN_SHARE_OF_COMMON_SCALE * (high - low):
-        return False
-    for axes in panels:
-        getattr(axes, f"set_{side}lim")(low, high)
-    return True
+    return is_linear and min(high - low for low, high in limits) < _MIN_SHARE_OF_COMMON_SCALE * span
 
 
 def _label_grid(grid: _PanelGrid, axes_by_panel: Mapping[Panel, Axes], layout: PageLayout) -> None:

@@ -91,7 +91,9 @@ def _title_notes(plan: FigurePlan, data: pd.DataFrame, pools: list[list[Cell]]) 
         yield {"cdf": "Bands:", "heatmap": "±:"}.get(figure.kind, "With") + " 95% intervals"
     if figure.intervals and (known & data[["lo", "hi"]].isna().any(axis=1)).any():
         yield ("±?" if figure.kind == "heatmap" else "Hollow") + ": too few samples to bound it"
-    if not known.all() and figure.kind != "cdf":
+    if not known.all() and figure.kind == "cdf":
+        yield "Gaps: times that the testbed itself delayed"
+    elif not known.all():
         yield ("?" if figure.kind in ("heatmap", "bar") else "Missing") + ": not known, or not measured"
     has_failures = any(plan.comparison.summaries[cell].failures for cell in plan.cells)
     if figure.kind == "cdf" and has_failures and any(metric.is_time for metric in figure.metrics):

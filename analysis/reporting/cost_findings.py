@@ -80,6 +80,8 @@ def _describe_increase(effects: Sequence[Effect]) -> str:
         return "no difference is resolved" * any(
             effect.resolution is Resolution.UNRESOLVED for effect in effects
         )
+    if 2 * len(resolved) < len(effects):
+        return f"a difference is resolved in only {len(resolved):,} of {len(effects):,} cells"
     percents = [effect.percent.value for effect in resolved]
     size = (
         _span([e.absolute.value for e in resolved], "+,.0f")

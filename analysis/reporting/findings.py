@@ -19,7 +19,7 @@ from .effects import NO_CHANGE_PCT, Effect, find_effects, largest_resolved
 from .series_writer import SeriesWriter
 from .wording import Finding
 
-_MAX_SERIES_NAMED = 3
+_MAX_SERIES_NAMED = 6
 
 
 @dataclass(frozen=True)

@@ -121,9 +121,7 @@ class SeriesWriter:
                 by_setting.setdefault(setting, {})[name] = effect
         for setting, by_name in by_setting.items():
             if len(by_name) >= _MIN_PROFILES_RANKED:
-                text = (
-                    f"By the increase in the {time_phrase(leading.metric)}{place}: {list_ranking(by_name)}."
-                )
+                text = f"By the increase in the {time_phrase(leading.metric)}{place}, least first: {list_ranking(by_name)}."
                 yield Finding(join_with_commas("Ranking", setting), text)
 
     def describe_unresolved(self, effects: Sequence[Effect]) -> Iterator[str]:
@@ -140,7 +138,7 @@ class SeriesWriter:
                 f"{len(unresolved):,} {verb} not resolved, "
                 f"the clearest being {largest.percent.value:+,.1f}% in the {time_phrase(largest.metric)} for "
                 f"{self.series_name(largest.cell)}{self._place(largest.cell, largest.metric, ' ')} "
-                f"({self._what_would_resolve(largest)})"
+                f"(that may be chance: {self._what_would_resolve(largest)})"
             )
         if unknown:
             reasons = dict.fromkeys(
@@ -240,7 +238,11 @@ class SeriesWriter:
             for limit in limits
         )
         needed = min(filter(None, counts), default=None)
-        return f"about {needed:,} samples a cell would settle it" if needed else "that takes a quieter host"
+        return (
+            f"about {needed:,} samples a cell would settle it"
+            if needed
+            else "settling it takes a quieter host"
+        )
 
 
 def _size_class(percent: Estimate) -> str:

@@ -9,6 +9,9 @@ from made_up import measurement, results_of, sweep_of
 from matplotlib.figure import Figure
 
 from pqttlb.analysis import plot, summary
+from pqttlb.analysis.figures.drawing import draw_chart
+from pqttlb.analysis.figures.report_charts import single_chart
+from pqttlb.analysis.summaries.comparison import read_comparison
 from pqttlb.experiments import InputError
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.values.axes import PAYLOAD, RTT
@@ -258,3 +261,14 @@ def test_a_cdf_has_a_gap_where_it_is_distorted_and_goes_on_after_it(tmp_path):
     plot(results_of(tmp_path, "[tls.a]", lambda cell: samples), {"kind": "cdf"}, axes)
     share_by_time = dict(axes.lines[0].get_xydata())
     assert share_by_time == pytest.approx({100: 0.6, 150: float("nan"), 1000: 1}, nan_ok=True)
+
+
+def test_the_increases_at_one_percentile_share_a_scale_however_small_some_are(tmp_path):
+    def times(cell):
+        return [1000 + (cell.profile == "pq") * (300 if cell[RTT] > 2e8 else 3)] * 20
+
+    comparison = read_comparison(results_of(tmp_path, SWEEP, times))
+    figure = draw_chart(single_chart("ttlb-increase", comparison, has_baseline=False))
+    near, far = (axes.get_ylim() for axes in figure.axes)
+    assert near == far
+    assert near[1] > 30
