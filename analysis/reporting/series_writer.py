@@ -121,7 +121,8 @@ class SeriesWriter:
                 by_setting.setdefault(setting, {})[name] = effect
         for setting, by_name in by_setting.items():
             if len(by_name) >= _MIN_PROFILES_RANKED:
-                text = f"By the increase in the {time_phrase(leading.metric)}{place}, least first: {list_ranking(by_name)}."
+                order = f"By the increase in the {time_phrase(leading.metric)}{place}, least first"
+                text = f"{order}: {list_ranking(by_name)}."
                 yield Finding(join_with_commas("Ranking", setting), text)
 
     def describe_unresolved(self, effects: Sequence[Effect]) -> Iterator[str]:
