@@ -44,7 +44,8 @@ def describe_remedy(
 ) -> Iterator[str]:
     """Yields what would remove the `cost_ms` that one cause adds to a time, if that is known."""
     old, new = (side.cell for side in explanation.sides)
-    if cause is DelayCause.WINDOW:
+    # A wider window is no remedy where the present one already overflows the queue.
+    if cause is DelayCause.WINDOW and not explanation.sides[-1].median_sample.row["queue_drops"]:
         yield from _describe_wider_window(comparison, new, time, cost_ms)
         yield from _describe_measured_windows(comparison, new, time)
     elif cause is DelayCause.ROUND_TRIPS and new[axes.HANDSHAKE] == "retry" != old[axes.HANDSHAKE]:
@@ -56,7 +57,13 @@ def describe_remedy(
 
 
 def describe_loss_exposure(comparison: Comparison, cell: Cell) -> Iterator[str]:
-    """Yields a sentence if a cell on a lossy link has more segments to lose than its baseline has."""
+    """Yields sentences if a cell overflows the link's queue, or has more to lose than its baseline."""
+    samples = comparison.summaries[cell].samples
+    if overflowed := int((samples["queue_drops"] > 0).sum()):
+        yield (
+            f"The link's queue of {cell[axes.QUEUE]:,} packets overflowed in {overflowed:,} of its "
+            f"{len(samples):,} connections. A longer queue or smaller bursts would remove that."
+        )
     ways = [Metric(QUANTITIES[f"handshake_segments_{way}"]) for way in ("up", "down")]
     sides = cell, comparison.baselines[cell]
     new, old = (sum(comparison.estimate(side, way).value for way in ways) for side in sides)

@@ -189,3 +189,13 @@ def test_a_cause_that_changes_along_an_axis_is_given_at_both_ends(tmp_path):
     slow, fast = state_findings(read_comparison(tmp_path / "run")).times[0].text.split("At 50 Mbit/s, the")
     assert "Only fewer bytes or a faster link" in slow
     assert "the least window that removes the wait" in fast
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("namespaces")
+def test_a_queue_that_overflows_is_named_and_no_wider_window_is_advised(tmp_path):
+    keys = {"rtt": "200ms", "bandwidth": "2Mbit", "queue": 8, "samples": 8, "tls.pq.chain": "16KiB"}
+    run(out=tmp_path / "run", overrides=keys)
+    text = state_findings(read_comparison(tmp_path / "run")).times[0].text
+    assert "queue of 8 packets overflowed in 8 of its 8 connections" in text
+    assert "initcwnd" not in text
