@@ -8,8 +8,7 @@
 //! - The thread is about to send, or has just taken a time. The waiting has delayed that, so
 //!   `add_run_queue_wait` adds it to the distortion.
 //! - The thread has caught up and is about to sleep. The waiting has delayed nothing, so
-//! `discard_run_queue_wait`
-//!   leaves it out.
+//!   `discard_run_queue_wait` leaves it out.
 //!
 //! The distortion so far is noted at the end of the handshake and at the response's first byte, so that each
 //! time of a sample has a distortion of its own.
