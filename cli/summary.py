@@ -39,17 +39,19 @@ def summary(
     from ..analysis.summaries.summary_table import summary_table
 
     comparison = read_comparison(folder, *parse_cell_filters(where, baseline))
-    choice, is_chosen = choose_columns(comparison, columns or (), pivot), bool(columns or pivot)
-    if output_format in ("csv", "json"):
-        # The whole summary has the warnings in a column, which a choice of columns may lack.
-        for warning in chosen_warnings(comparison, choice) if is_chosen else ():
-            print_warning(warning)
-        print_data(
-            format_frame(output_format, chosen_frame(comparison, choice) if is_chosen else comparison.frame)
-        )
-    elif output_format == "table" and intervals and not is_chosen:
+    is_frame, is_chosen = output_format in ("csv", "json"), bool(columns or pivot)
+    if is_frame and not is_chosen:
+        print_data(format_frame(output_format, comparison.frame))
+        return
+    if output_format == "table" and intervals and not is_chosen:
         print_data(format_table(output_format, summary_table(comparison)))
+        return
+    choice = choose_columns(comparison, columns or (), pivot)
+    if is_frame:
+        # The whole summary has the warnings in a column, which a choice of columns may lack.
+        for warning in chosen_warnings(comparison, choice):
+            print_warning(warning)
+        print_data(format_frame(output_format, chosen_frame(comparison, choice)))
     else:
-        print_data(
-            format_table(output_format, chosen_table(comparison, choice, has_intervals=intervals), width)
-        )
+        table = chosen_table(comparison, choice, has_intervals=intervals)
+        print_data(format_table(output_format, table, width))

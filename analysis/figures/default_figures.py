@@ -7,13 +7,12 @@ from typing import Any
 from ...experiments.cells.cell import Cell
 from ...experiments.sweeps.figures import PERCENTILE, Figure
 from ...experiments.sweeps.sweep import Sweep
-from ...experiments.trials.from_cells import has_loss_or_jitter
 from ...experiments.values.axes import AXIS_DEFAULTS, CHAIN, HANDSHAKE, PAYLOAD, TOP_LEVEL_AXES, Axis
 from ...experiments.values.metrics import QUANTITIES, Metric
 from ..simulation.prediction import scenario_for, why_outside_model
 from ..summaries.cell_names import CellLabels
 from ..summaries.comparison import Comparison
-from ..summaries.metric_columns import whole_connection_time
+from ..summaries.metric_columns import headline_percentiles, whole_connection_time
 from ..summaries.swept_axes import swept_axes, value_count
 from .charts import STYLE_COUNT
 
@@ -72,11 +71,8 @@ def cliff_figures(comparison: Comparison) -> list[Figure]:
 
 
 def _overview_figure(name: str, metric: Metric, sweep: Sweep, cells: Sequence[Cell]) -> Figure:
-    """Returns a figure of all the cells along the axis with the most values, as bars if it has only two.
-
-    It shows the sweep's percentiles, or else the median, with p90 if a link has loss or jitter.
-    """
-    percentiles = sweep.percentiles or ((50, 90) if any(map(has_loss_or_jitter, cells)) else (50,))
+    """Returns a figure of all the cells along the axis with the most values, as bars if it has only two."""
+    percentiles = headline_percentiles(sweep, cells)
     axes = [axis for axis in swept_axes(cells) if value_count(cells, axis) > 2 or axis is PAYLOAD]
     if axes:
         figure = Figure(name, "line", (metric,), percentiles, x=(axes[0].key,))

@@ -28,8 +28,7 @@ def legend_entries(chart: Chart) -> list[tuple[str, Artist]]:
     for name, number in chart.series.items():
         style = SERIES_STYLES[number]
         if chart.kind == "bar":
-            hatch = style.hatch[: round(len(style.hatch) / magnified(1))]
-            symbol = Patch(facecolor=style.color, edgecolor="white", hatch=hatch, linewidth=0)
+            symbol = Patch(facecolor=style.color, edgecolor="white", hatch=style.scaled_hatch, linewidth=0)
         else:
             dashes = style.dashes if chart.kind == "cdf" or chart.figure.lines else "none"
             symbol = Line2D(
@@ -50,7 +49,7 @@ def legend_entries(chart: Chart) -> list[tuple[str, Artist]]:
                 ),
             )
         )
-    if chart.numeric_x and any(curve.cliffs for curve in chart.curves):
+    if any(curve.cliffs for curve in chart.curves):
         entries.append(
             ("Cliff, by the model", Line2D([], [], color=GREY, linestyle=":", linewidth=magnified(0.8)))
         )

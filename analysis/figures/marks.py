@@ -25,6 +25,10 @@ _CLIFF_LABEL_INCHES = 0.11
 _COVERING_SHARE = 0.02
 
 
+def float_columns(rows: pd.DataFrame, *names: str) -> list[Floats]:
+    return [rows[name].to_numpy(np.float64) for name in names]
+
+
 def format_value(value: float, panel: Panel) -> str:
     """Formats a value for its bar or point: a count whole, and any other number to about three digits."""
     decimals = (
@@ -57,8 +61,7 @@ class SeriesMarks:
         x, value, lo, hi = self._columns()
         bounded, known, style = ~np.isnan(lo + hi), ~np.isnan(value), self.style
         bars = cast(Callable[..., object], self.axes.barh if self.is_horizontal else self.axes.bar)
-        # The hatching is as coarse on a slide as on paper, in proportion to the text.
-        hatch, hollow = style.hatch[: round(len(style.hatch) / magnified(1))], known & ~bounded
+        hatch, hollow = style.scaled_hatch, known & ~bounded
         bars(x[bounded], value[bounded], thickness, color=style.color, edgecolor="white", hatch=hatch, lw=0)
         bars(
             x[hollow],
@@ -90,7 +93,7 @@ class SeriesMarks:
     def enlarge_covered_points(self, later: pd.DataFrame) -> None:
         """Draws a point again, larger, where a series that is drawn later has a point that would hide it."""
         x, value, _, _ = self._columns()
-        later_x, later_value = (later[name].to_numpy(np.float64) for name in ("x", "value"))
+        later_x, later_value = float_columns(later, "x", "value")
         near = _COVERING_SHARE * np.nanmax(np.abs(np.r_[0, value, later_value]))
         covering = ((x[:, None] == later_x) & (abs(value[:, None] - later_value) <= near)).sum(axis=1)
         for count in set(covering.tolist()) - {0}:
@@ -102,7 +105,7 @@ class SeriesMarks:
         names = (
             ("x", "value", "lo", "hi") if self.chart.figure.intervals else ("x", "value", "value", "value")
         )
-        return [self.rows[name].to_numpy(np.float64) for name in names]
+        return float_columns(self.rows, *names)
 
     def _plot(self, positions: Floats, values: Floats, **properties: Any) -> None:  # noqa: ANN401
         pair = (values, positions) if self.is_horizontal else (positions, values)

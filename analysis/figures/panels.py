@@ -14,7 +14,7 @@ from ...experiments.sweeps.figures import PERCENTILE
 from ..summaries.text_table import format_margins
 from .charts import Chart, Floats, NumericX, Panel, needs_log_scale
 from .layout import TICK_LABEL_INCHES, PageLayout, value_text_inches
-from .marks import CLIFF_LABEL_SHARE, SeriesMarks, draw_cliffs, draw_curves
+from .marks import CLIFF_LABEL_SHARE, SeriesMarks, draw_cliffs, draw_curves, float_columns
 from .styles import GREY, HEATMAP_COLORS, SERIES_STYLES, magnified
 from .text_metrics import FONT_SIZE_PT, wrap_text
 from .ticks import set_category_ticks, set_scale, set_ticks_at_values
@@ -84,7 +84,7 @@ def _draw_cdfs(axes: Axes, chart: Chart, panel: Panel, data: pd.DataFrame, layou
             continue
         if points["value"].iloc[-1] < 1:
             points = pd.concat([points, points.tail(1).assign(x=times.max())])
-        style, (x, y, lo, hi) = SERIES_STYLES[number], _float_columns(points, "x", "value", "lo", "hi")
+        style, (x, y, lo, hi) = SERIES_STYLES[number], float_columns(points, "x", "value", "lo", "hi")
         if figure.intervals:
             axes.fill_between(x, lo, hi, step="post", color=style.color, alpha=0.18, linewidth=0)
         axes.step(np.r_[x[0], x], np.r_[0, y], where="post", color=style.color, linestyle=style.dashes)
@@ -230,7 +230,3 @@ def _heatmap_tile_text(chart: Chart, estimate: Estimate) -> str:
     has_margins = chart.figure.intervals and not (is_count and estimate.lo == estimate.hi)
     text = f"{estimate.value:z,.{digits}f}" + f"\n{format_margins(estimate, digits)}" * has_margins
     return text.replace("-", "\N{MINUS SIGN}")
-
-
-def _float_columns(points: pd.DataFrame, *names: str) -> list[Floats]:
-    return [points[name].to_numpy(np.float64) for name in names]

@@ -21,6 +21,11 @@ class SeriesStyle:
     marker: str
     hatch: str
 
+    @property
+    def scaled_hatch(self) -> str:
+        """Returns the hatching as coarse on a slide as it is on paper, in proportion to the text."""
+        return self.hatch[: round(len(self.hatch) / magnified(1))]
+
 
 # The colours are Okabe and Ito's, which colour-blind readers can tell apart. The dashes, markers and hatching
 # tell the series apart in greyscale print.

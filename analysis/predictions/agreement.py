@@ -17,6 +17,7 @@ from matplotlib.lines import Line2D
 from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import Estimate
 from ...experiments.values.axes import PAYLOAD
+from ..figures.styles import GREY
 from ..figures.text_metrics import wrap_text
 from ..figures.ticks import set_scale
 from ..simulation.prediction import agrees_with_median, predict_times, scenario_for
@@ -86,7 +87,7 @@ def draw_agreement_figure(checks: Sequence[PredictedVsMeasured], warning: str) -
         )
         values = [value for check in of_stage for value in (check.predicted_ms, check.measured.value)]
         limits = min(values, default=1) / 1.3, max(values, default=1) * 1.3
-        (legend["Equal times"],) = axes.plot(limits, limits, color="#666666", linewidth=0.6)
+        (legend["Equal times"],) = axes.plot(limits, limits, color=GREY, linewidth=0.6)
         for disagrees, (marker, color, label) in enumerate(_AGREEING_AND_DISAGREEING_STYLES):
             if points := [check for check in of_stage if check.disagrees == disagrees]:
                 x, y = [point.predicted_ms for point in points], [point.measured.value for point in points]

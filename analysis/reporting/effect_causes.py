@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from ...experiments.trials.from_cells import has_loss_or_jitter
-from ...experiments.values.metrics import STAGE_BY_TIME
 from ..causes.explanation import explain_cell, list_largest_causes
 from ..causes.remedies import describe_loss_exposure, describe_remedy
 from ..causes.timeline import DelayCause
@@ -24,7 +23,7 @@ class EffectCauses:
 
 def find_causes(comparison: Comparison, effect: Effect) -> EffectCauses:
     cell, time, size_ms = effect.cell, effect.metric.quantity.name, effect.absolute.value
-    stage = "handshake" if STAGE_BY_TIME[time] == "handshake" else "ttlb"
+    stage = "handshake" if effect.metric.ends_with_handshake else "ttlb"
     explanation, large, sentences = explain_cell(comparison, cell), dict[DelayCause, float](), list[str]()
     if not isinstance(explanation, str) and len(explanation.sides) > 1:
         subject = "Its packets show"

@@ -45,7 +45,11 @@ class Effect:
 
     @property
     def is_negligible(self) -> bool:
-        return self.percent.lo >= -NO_CHANGE_PCT and self.percent.hi <= NO_CHANGE_PCT
+        return _is_negligible(self.percent)
+
+
+def _is_negligible(percent: Estimate) -> bool:
+    return percent.lo >= -NO_CHANGE_PCT and percent.hi <= NO_CHANGE_PCT
 
 
 def find_effects(comparison: Comparison, wanted: Sequence[tuple[Cell, Metric]]) -> list[Effect]:
@@ -56,16 +60,16 @@ def find_effects(comparison: Comparison, wanted: Sequence[tuple[Cell, Metric]]) 
     shared_tail = TAIL / max(1, sum(cell in random_cells for cell, _ in wanted))
     effects: list[Effect] = []
     for cell, metric in wanted:
-        absolute, percent = comparison.increases_in(cell, metric)
-        deciding = comparison.increases_in(cell, metric, shared_tail if cell in random_cells else TAIL)
+        deciding = absolute, percent = comparison.increases_in(cell, metric)
+        if cell in random_cells:
+            deciding = comparison.increases_in(cell, metric, shared_tail)
         if isnan(absolute.value):
             resolution = Resolution.UNKNOWN
         # A count that was zero has no increase in percent.
         elif deciding[not isnan(percent.value)].excludes_zero:
             resolution = Resolution.RESOLVED
         else:
-            is_narrow = percent.lo >= -NO_CHANGE_PCT and percent.hi <= NO_CHANGE_PCT
-            resolution = Resolution.SAME if is_narrow else Resolution.UNRESOLVED
+            resolution = Resolution.SAME if _is_negligible(percent) else Resolution.UNRESOLVED
         effects.append(Effect(cell, metric, absolute, percent, deciding[1], resolution))
     return effects
 

@@ -10,10 +10,10 @@ from math import isnan
 
 from ...experiments.cells.cell import Cell
 from ...experiments.sweeps.figures import Figure
-from ...experiments.trials.from_cells import has_loss_or_jitter
 from ...experiments.values.axes import PAYLOAD
-from ...experiments.values.metrics import QUANTITIES, STAGE_BY_TIME, Metric
+from ...experiments.values.metrics import QUANTITIES, Metric
 from ..summaries.comparison import Comparison
+from ..summaries.metric_columns import headline_percentiles
 from .cost_findings import cost_findings
 from .effects import NO_CHANGE_PCT, Effect, find_effects, largest_resolved
 from .series_writer import SeriesWriter
@@ -71,7 +71,7 @@ def _times_to_state(
     comparison: Comparison, figure_metrics: Sequence[Metric]
 ) -> Iterator[tuple[Cell, Metric]]:
     """Yields each cell with each percentile of a time that the findings go by."""
-    percentiles, cells = comparison.results.sweep.percentiles, comparison.compared_cells or comparison.cells
+    cells = comparison.compared_cells or comparison.cells
     metrics = [Metric(QUANTITIES["handshake"]), Metric(QUANTITIES["ttlb"])]
     metrics += (replace(metric, increase="") for metric in figure_metrics if metric.is_time)
     # The handshake does not depend on the payload, so it is stated once: at the least payload at which
@@ -81,9 +81,9 @@ def _times_to_state(
     )
     for_handshake = set({cell.with_value(PAYLOAD, 0): cell for cell in ordered}.values())
     for cell in cells:
-        own = percentiles or ((50, 90) if has_loss_or_jitter(cell) else (50,))
+        own = headline_percentiles(comparison.results.sweep, [cell])
         for metric in dict.fromkeys(each for time in metrics for each in time.at_percentiles(own)):
-            if cell in for_handshake if STAGE_BY_TIME[metric.quantity.name] == "handshake" else cell[PAYLOAD]:
+            if cell in for_handshake if metric.ends_with_handshake else cell[PAYLOAD]:
                 yield cell, metric
 
 

@@ -78,7 +78,7 @@ def write_report(
             summaries=[summaries[cell] for cell in comparison.cells],
             findings=findings,
             # The findings say themselves which of their numbers are withheld for distortion.
-            findings_have_warnings=bool(comparison.figure_warning(summaries)),
+            findings_have_warnings=any(summary.caveats_besides_distortion for summary in summaries.values()),
             table=table,
             figures=[(c.caption, (c.name, base64.b64encode(staged.write_chart(c)).decode())) for c in charts],
             explanation=explained,

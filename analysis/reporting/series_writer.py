@@ -11,7 +11,7 @@ import numpy as np
 from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import Estimate, samples_needed_for_verdict
 from ...experiments.values.axes import PAYLOAD, PROFILE_AXES
-from ...experiments.values.metrics import STAGE_BY_TIME, Metric
+from ...experiments.values.metrics import Metric
 from ..summaries.cell_names import (
     CellLabels,
     axis_label,
@@ -49,7 +49,7 @@ class SeriesWriter:
         )
         self.labels = CellLabels(self._sweep, cells, [self._axis.key, PAYLOAD.key])
         self._setting_keys = [key for key in self.labels.unplaced_keys() if key != "profile"]
-        self._varies_along_axis = len({cell[self._axis] for cell in cells}) > 1
+        self._varies_along_axis = value_count(cells, self._axis) > 1
 
     def series_name(self, cell: Cell) -> str:
         return self.labels.combined_label(["profile", *self._setting_keys], cell)
@@ -74,10 +74,8 @@ class SeriesWriter:
             bound_pct = float(np.max([np.abs([e.percent.lo, e.percent.hi]) for e in at_lowest]))
             is_small = bound_pct <= (NO_CHANGE_PCT if along_axis else _SMALL_INCREASE_PCT)
             if is_small and (not largest or largest.is_negligible):
-                is_handshake = STAGE_BY_TIME[effects[0].metric.quantity.name] == "handshake"
-                bound = f"{max(NO_CHANGE_PCT, ceil(bound_pct))}%" + " at each payload measured" * (
-                    not is_handshake
-                )
+                scope = "" if effects[0].metric.ends_with_handshake else " at each payload measured"
+                bound = f"{max(NO_CHANGE_PCT, ceil(bound_pct))}%{scope}"
                 yield f"The {time_phrase(at_lowest[0].metric)} is the same to within {bound}."
                 return
             if not largest or largest.is_negligible or (along_axis and largest in at_lowest):
@@ -100,7 +98,7 @@ class SeriesWriter:
         if self._axis is not PAYLOAD and len({effect.cell[self._axis] for effect in effects}) > 1:
             payloads = {effect.cell[PAYLOAD] for effect in effects}
             payload = named[PAYLOAD] if named[PAYLOAD] in payloads else max(payloads)
-            is_handshake = STAGE_BY_TIME[effects[0].metric.quantity.name] == "handshake"
+            is_handshake = effects[0].metric.ends_with_handshake
             kept = [effect for effect in effects if is_handshake or effect.cell[PAYLOAD] == payload]
             size = typeset_value(self._sweep, PAYLOAD, payload)
             subject = "The" if is_handshake else f"With {size}, the"
@@ -176,7 +174,7 @@ class SeriesWriter:
 
     def _place(self, cell: Cell, metric: Metric, prefix: str = "") -> str:
         """Says where in its series a cell lies, as in "at 3% loss with 50 KiB". The text may be empty."""
-        has_payload = STAGE_BY_TIME[metric.quantity.name] != "handshake"
+        has_payload = not metric.ends_with_handshake
         parts = [f"at {axis_label(self._sweep, self._axis, cell[self._axis])}"] * (
             self._axis is not PAYLOAD and self._varies_along_axis
         )

@@ -10,7 +10,6 @@ from math import isnan
 import pandas as pd
 
 from ...experiments.cells.cell import Cell
-from ...experiments.storage.caveats import DISTORTED
 from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, cell_columns
 from ...experiments.values.axes import AXIS_BY_KEY, LINK_AXES
 from ...experiments.values.metrics import Metric
@@ -21,10 +20,11 @@ from .cell_names import (
     join_with_commas,
     typeset_value,
     unique_labels,
+    warnings_with_cell_names,
 )
 from .column_choice import ColumnChoice, IntervalEnd, Value, ValueColumn
 from .comparison import Comparison
-from .metric_columns import decimals_for, distortion_warnings, is_exact, legend_notes, metric_column
+from .metric_columns import decimals_for, distortion_warnings, legend_notes, metric_column
 from .summary_row import round_estimate
 from .summary_table import measurement_notes
 from .text_table import UNKNOWN_MARK, Column, TextTable
@@ -46,7 +46,7 @@ def chosen_frame(comparison: Comparison, choice: ColumnChoice) -> pd.DataFrame:
             frame[name] = described[name]
             continue
         value, label = column.value, column.pivot_label
-        is_count = isinstance(value, Metric) and is_exact(value) and not decimals_for(value, ())
+        is_count = isinstance(value, Metric) and value.is_exact and not decimals_for(value, ())
         values = [cell and _raw_value(comparison, cell, value) for cell in column.cells]
         name = label if label and are_labels_unique else f"{value.name} {label}".strip()
         frame[name] = pd.Series(values, dtype="Int64" if is_count else None)
@@ -64,7 +64,9 @@ def _raw_value(comparison: Comparison, cell: Cell, value: Value) -> object:
 
 def chosen_warnings(comparison: Comparison, choice: ColumnChoice) -> list[str]:
     """Returns the cells' warnings. Distortion is mentioned only if it withholds a metric of the table."""
-    others = (text for text in comparison.warnings if not text.startswith(DISTORTED))
+    cells = (*comparison.cells, *comparison.baselines.values())
+    caveats = {cell: comparison.summaries[cell].caveats_besides_distortion for cell in cells}
+    others = warnings_with_cell_names(comparison.results.sweep, caveats)
     return [*others, *distortion_warnings(comparison, choice.metrics)]
 
 
@@ -89,8 +91,9 @@ def chosen_table(comparison: Comparison, choice: ColumnChoice, *, has_intervals:
 
 
 def _has_warning(comparison: Comparison, cell: Cell, value: Value) -> bool:
-    has_other = comparison.figure_warning((cell, comparison.baseline_or_self(cell)))
-    return bool(has_other) or (isinstance(value, Metric) and comparison.is_distorted(cell, value))
+    sides = cell, comparison.baseline_or_self(cell)
+    has_other = any(comparison.summaries[side].caveats_besides_distortion for side in sides)
+    return has_other or (isinstance(value, Metric) and comparison.is_distorted(cell, value))
 
 
 def _key_column(comparison: Comparison, cells: Sequence[Cell], key: str) -> Column:

@@ -103,7 +103,7 @@ def choose_columns(comparison: Comparison, names: Iterable[str], pivot: str | No
     rows: dict[Hashable, dict[str, Cell]] = {}
     label_by_cell = {cell: label for label, its_cells in by_label.items() for cell in its_cells}
     for cell in cells:
-        rows.setdefault(tuple(key_value(cell, key) for key in keys), {})[label_by_cell[cell]] = cell
+        rows.setdefault(tuple(_key_value(cell, key) for key in keys), {})[label_by_cell[cell]] = cell
     columns: list[str | ValueColumn] = [*added_keys, *(named_keys if pivot else ())]
     row_cells = [next(iter(row.values())) for row in rows.values()]
     for value, label in product(named, by_label):
@@ -124,7 +124,7 @@ def _is_one_chain_size_a_row(comparison: Comparison, value: Value, rows: Iterabl
     return all(len({getattr(infos[cell], value.name) for cell in row.values()}) == 1 for row in rows)
 
 
-def key_value(cell: Cell, key: str) -> Hashable:
+def _key_value(cell: Cell, key: str) -> Hashable:
     if key in AXIS_BY_KEY:
         return cell[AXIS_BY_KEY[key]]
     return (cell.link_name or cell.link) if key == "link" else getattr(cell, key)
@@ -164,7 +164,7 @@ def _missing_keys(cells: Sequence[Cell], named: Sequence[str], pivot: str) -> It
 
     def follows_from(keys: Iterable[str], others: Iterable[str]) -> bool:
         first, second = list(keys), list(others)
-        pairs = {(*(key_value(c, k) for k in second), *(key_value(c, k) for k in first)) for c in cells}
+        pairs = {(*(_key_value(c, k) for k in second), *(_key_value(c, k) for k in first)) for c in cells}
         return len(pairs) == len({pair[: len(second)] for pair in pairs})
 
     def of_named_table(name_key: str) -> Iterator[str]:

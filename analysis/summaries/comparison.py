@@ -76,6 +76,11 @@ class CellSummary:
         return int((~self.samples.reached_stage_mask("ttlb")).sum())
 
     @property
+    def caveats_besides_distortion(self) -> list[Caveat]:
+        """Leaves out the warning about distortion, which may concern only percentiles that are not shown."""
+        return [caveat for caveat in self.caveats if caveat.label != DISTORTED]
+
+    @property
     def cipher_suites(self) -> list[str]:
         return sorted(filter(None, set(self.samples["cipher_suite"])))
 
@@ -102,10 +107,9 @@ class Comparison:
         """Returns the selected cells that have a baseline other than themselves."""
         return [cell for cell in self.cells if self.baseline_or_self(cell) != cell]
 
-    def time_ms(self, cell: Cell, stage: str, percentile: int = 50) -> Estimate:
-        return estimates.percentile_allowing_for_distortion(
-            self.summaries[cell].samples.times[stage], percentile
-        )
+    def time_ms(self, cell: Cell, stage: str) -> Estimate:
+        """Returns the median of a time."""
+        return self.estimate(cell, Metric(QUANTITIES[stage], 50))
 
     def estimate(self, cell: Cell, metric: Metric, tail: float = TAIL) -> Estimate:
         """Returns any metric of a cell. Each end of its interval is wrong with a probability of `tail`."""
@@ -157,12 +161,9 @@ class Comparison:
         return warnings_with_cell_names(self.results.sweep, {c: self.summaries[c].caveats for c in cells})
 
     def figure_warning(self, cells: Iterable[Cell], extra_labels: Iterable[str] = ()) -> str:
-        """Returns the line of warnings to print in a figure of the given cells, or "" if they have none.
-
-        The warning about distortion is left out, because it may concern only percentiles that are not drawn.
-        """
-        labels = dict.fromkeys(caveat.label for cell in cells for caveat in self.summaries[cell].caveats)
-        text = "; ".join(label for label in (*labels, *extra_labels) if label != DISTORTED)
+        """Returns the line of warnings to print in a figure of the given cells, or "" if they have none."""
+        caveats = (caveat for cell in cells for caveat in self.summaries[cell].caveats_besides_distortion)
+        text = "; ".join([*dict.fromkeys(caveat.label for caveat in caveats), *extra_labels])
         return text and f"Warning: {text}."
 
     @cached_property
@@ -202,8 +203,7 @@ def _percentile_of(samples: CellSamples, metric: Metric, tail: float) -> Estimat
     estimate = estimates.percentile_allowing_for_distortion(
         samples.distribution(metric.quantity), metric.percentile or 50, tail
     )
-    is_exact = metric.quantity.column in MEDIANS and metric.percentile is None
-    return exact_estimate(estimate.value) if is_exact else estimate
+    return exact_estimate(estimate.value) if metric.is_exact else estimate
 
 
 def read_comparison(

@@ -1,12 +1,14 @@
 """This module formats a metric of some cells as a column of a table, and words the legend of such columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import isnan, nan
 
 from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import UNKNOWN, Estimate
+from ...experiments.sweeps.sweep import Sweep
+from ...experiments.trials.from_cells import has_loss_or_jitter
 from ...experiments.values.axes import PAYLOAD
-from ...experiments.values.metrics import MEDIANS, QUANTITIES, Metric, Quantity, QuantityKind
+from ...experiments.values.metrics import QUANTITIES, Metric, Quantity
 from .comparison import Comparison
 from .text_table import UNKNOWN_MARK, Column, format_margins
 
@@ -21,6 +23,11 @@ _NOTES_BY_SYMBOL = {
 def whole_connection_time(cells: Sequence[Cell]) -> Quantity:
     """Returns the TTLB, or the handshake if no cell has a payload, because the two are then the same time."""
     return QUANTITIES["ttlb" if any(cell[PAYLOAD] for cell in cells) else "handshake"]
+
+
+def headline_percentiles(sweep: Sweep, cells: Iterable[Cell]) -> tuple[int, ...]:
+    """Returns the sweep's percentiles, or else the median, with p90 if a link has loss or jitter."""
+    return sweep.percentiles or ((50, 90) if any(map(has_loss_or_jitter, cells)) else (50,))
 
 
 def default_table_metrics(comparison: Comparison) -> list[Metric]:
@@ -64,19 +71,12 @@ def metric_column(
     return Column(heading, [text(cell) if cell else "" for cell in cells], sort_values=values)
 
 
-def is_exact(metric: Metric) -> bool:
-    """Returns whether a metric is given without a confidence interval, as sizes and most counts are."""
-    if metric.quantity.kind is QuantityKind.PER_CELL:
-        return metric.unit != "%"
-    return metric.quantity.column in MEDIANS and metric.percentile is None
-
-
 def _format_estimate(estimate: Estimate, metric: Metric, decimals: int, *, has_interval: bool) -> str:
     """Formats a value with its interval. Brackets mark an increase whose interval includes 0."""
     if isnan(estimate.value):
         return UNKNOWN_MARK
     text = f"{estimate.value:{'+' * bool(metric.increase)}z,.{decimals}f}" + "%" * (metric.unit == "%")
-    if is_exact(metric) or (not decimals and estimate.lo == estimate.hi):
+    if metric.is_exact or (not decimals and estimate.lo == estimate.hi):
         return text
     text += f" {format_margins(estimate, decimals)}" * has_interval
     return f"({text})" if metric.increase and estimate.is_bounded and not estimate.excludes_zero else text

@@ -137,6 +137,18 @@ class Metric:
         return self.quantity.kind is QuantityKind.TIME
 
     @property
+    def ends_with_handshake(self) -> bool:
+        """Tells whether the metric is a time that stops before the request, and so ignores the payload."""
+        return STAGE_BY_TIME.get(self.quantity.name) == "handshake"
+
+    @property
+    def is_exact(self) -> bool:
+        """Tells whether the metric is given without a confidence interval, as sizes and most counts are."""
+        if self.quantity.kind is QuantityKind.PER_CELL:
+            return self.unit != "%"
+        return self.quantity.column in MEDIANS and self.percentile is None
+
+    @property
     def unit(self) -> str:
         return "%" if self.increase == "pct" else self.quantity.unit
 
