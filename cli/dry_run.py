@@ -27,6 +27,7 @@ def print_run_estimate(sweep: Sweep, estimate: RunEstimate) -> None:
     at_most = "at most " if sweep.precision else ""
     notes = [
         *(f"It would run the sweep's {description}" for description in describe_programs(sweep)),
+        *sweep.notes,
         *chain_notes_for(estimate.chain_info),
         f"{len(sweep.cells):,} cells, {at_most}{sum(estimate.samples.values()):,} samples.",
         f"Expected time on this host: {at_most}about {expected} ({serial} one connection at a time).",

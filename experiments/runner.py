@@ -73,7 +73,7 @@ def measure_pending_samples(
     chain_info, capture = sweep_chains.chain_info(), options.capture
     for note in sweep_chains.chain_file_notes():
         warn(note)
-    for note in (*describe_public_names(sweep), *chain_file_notes(chain_info)):
+    for note in (*sweep.notes, *describe_public_names(sweep), *chain_file_notes(chain_info)):
         tell(note)
     if capture:
         tell(f"The files in {folder / CAPTURES_FOLDER} will hold the TLS secrets of their connections.")

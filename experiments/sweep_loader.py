@@ -14,13 +14,14 @@ from typing import Self
 from .. import configs
 from .errors import InputError, did_you_mean
 from .storage.folder import holds_results
-from .storage.manifest import FILE_NAME, read_manifest, stored_chain_info
+from .storage.manifest import FILE_NAME, Manifest, read_manifest, stored_chain_info
 from .sweeps.document import read_figure_file, read_sweep, with_public_names_only
 from .sweeps.figures import Figure
 from .sweeps.overrides import apply_overrides, check_overrides_applied
 from .sweeps.sweep import Sweep
+from .trials.default_stack import with_default_stacks
 from .trials.timeouts import DEFAULT_TIMEOUT_NS
-from .values.axes import CHAIN_FILE, TIMEOUT
+from .values.axes import CHAIN_FILE, STACK, TIMEOUT
 from .values.table import Table, UnparsedValue
 
 MAX_FILE_BYTES = 2**20
@@ -64,12 +65,13 @@ def load_sweep(
     if resuming and holds_results(resuming):
         _keep_stored_default_timeout(table, resuming)
     apply_overrides(table, overrides)
-    sweep = read_sweep(name, table, folder)
     # Building the cells refuses a sweep that has too many, before anything slow is loaded or started.
+    sweep = with_default_stacks(read_sweep(name, table, folder), _stored_stacks(resuming))
     cells = dict.fromkeys(sweep.cells)
     check_overrides_applied(sweep, overrides)
     if not stored:
         sweep.check_grids_use_all_tables()
+        sweep.check_values_have_meaning()
     # Overrides may leave a figure or a budget with no cell, which is no reason to refuse the run.
     if not overrides and not stored:
         for figure in sweep.figures:
@@ -84,9 +86,20 @@ def load_sweep(
 def _with_stored_chains(sweep: Sweep, path: Path) -> Sweep:
     """Adds the manifest's chains. They belong to the cells that were measured, without any new overrides."""
     manifest = read_manifest(path.parent)
-    table = Table(with_public_names_only(manifest.sweep), f"{path}: sweep.")
-    measured = read_sweep(sweep.name, table, sweep.folder)
-    return sweep.with_stored_chains(stored_chain_info(path.parent, manifest, measured.cells))
+    cells = _stored_sweep(manifest, path).cells
+    return sweep.with_stored_chains(stored_chain_info(path.parent, manifest, cells))
+
+
+def _stored_stacks(folder: Path | None) -> dict[str, str]:
+    if not (folder and holds_results(folder)):
+        return {}
+    return {
+        cell.profile: cell[STACK] for cell in _stored_sweep(read_manifest(folder), folder / FILE_NAME).cells
+    }
+
+
+def _stored_sweep(manifest: Manifest, path: Path) -> Sweep:
+    return read_sweep(manifest.name, Table(with_public_names_only(manifest.sweep), f"{path}: sweep."), Path())
 
 
 def _keep_stored_default_timeout(table: Table, resuming: Path) -> None:

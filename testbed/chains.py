@@ -31,18 +31,72 @@ class ChainOutline:
     """Whether the client trusts the highest certificate that is sent, as it does a self-signed one, and so
     checks one signature fewer.
     """
+    sct_algorithms: tuple[str, ...] = ()
+    are_scts_checked: bool = False
+
+
+@dataclass(frozen=True)
+class VerifyingKey:
+    """A public key, with the number of the TLS SignatureScheme by which it signs."""
+
+    scheme: int
+    spki_hex: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Cosigner:
+    """A party whose signature a standalone Merkle Tree Certificate must have."""
+
+    id: str
+    key: VerifyingKey
+
+
+@dataclass(frozen=True)
+class Landmark:
+    """The subtree [start, end) of a CA's log, whose hash a client has been given beforehand."""
+
+    log_number: int
+    start: int
+    end: int
+    hash_hex: str
+
+
+@dataclass(frozen=True)
+class MerkleTreeTrust:
+    """What a client holds to verify a Merkle Tree Certificate: a landmark, or else the cosigners' keys."""
+
+    ca_id: str
+    cosigners: tuple[Cosigner, ...]
+    landmark: Landmark | None
+
+
+@dataclass(frozen=True)
+class Trust:
+    """All that a peer holds before the handshake, and verifies a chain with."""
+
+    root_pem: str = field(repr=False)
+    """The trust anchor, which is the leaf's issuer if the server leaves the intermediates out."""
+    issuer_key: VerifyingKey | None = None
+    """The key that SCTs name as the issuer's, and that signs a staple. A user's own chain has none."""
+    ct_logs: tuple[VerifyingKey, ...] = ()
+    """The logs from each of which the leaf must have a valid SCT."""
+    merkle_tree: MerkleTreeTrust | None = None
 
 
 @dataclass(frozen=True)
 class Chain:
-    """One certificate chain, with its leaf's private key and the root that its peer is to trust."""
+    """One certificate chain, with its leaf's private key and what its peer verifies it with."""
 
     chain_bytes: int
     algorithms: tuple[str, ...]
     """The algorithm of each certificate's key, from the leaf's to the root's."""
     chain_pem: str = field(repr=False)
     key_pem: str = field(repr=False)
-    root_pem: str = field(repr=False)
+    trust: Trust
+    staple: bytes | None = field(default=None, repr=False)
+    """The OCSP response that is sent with the leaf, in DER."""
+    sct_algorithms: tuple[str, ...] = ()
+    """The algorithm of each SCT that is embedded in the leaf."""
     host: str = HOST_NAME
     lists_host: bool = True
     """Whether the leaf's subjectAltName lists `host`. If it does not, the peer verifies the chain but no
@@ -63,8 +117,22 @@ class Chain:
         except ValueError:
             kind = "name" if self.lists_host else "none" if self.host == HOST_NAME else "common-name"
         host_bytes = len(f"[{self.host}]" if ":" in self.host else self.host)
-        is_anchor_sent = self.chain_pem.endswith(self.root_pem)
-        return ChainOutline(self.algorithms, self.chain_bytes, host_bytes, kind, is_anchor_sent)
+        is_anchor_sent, scts = self.chain_pem.endswith(self.trust.root_pem), self.sct_algorithms
+        return ChainOutline(
+            self.algorithms,
+            self.chain_bytes,
+            host_bytes,
+            kind,
+            is_anchor_sent,
+            scts,
+            bool(self.trust.ct_logs),
+        )
+
+    @property
+    def message_bytes(self) -> int:
+        """The size of the Certificate message's body, which frames each certificate and any staple."""
+        staple_bytes = 8 + len(self.staple) if self.staple else 0
+        return 4 + self.chain_bytes + 5 * self.chain_pem.count("-----BEGIN") + staple_bytes
 
 
 @dataclass(frozen=True)

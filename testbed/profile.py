@@ -2,6 +2,7 @@
 and server.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -20,6 +21,8 @@ class TlsSettings:
     certificate_compression: str | None = None
     stack: str = "s2n-tls"
     x25519: str = "aws-lc"
+    client_hello: int | str | None = None
+    """The size to which the client's hello is padded, or the name of the client whose weight it gets."""
 
     @property
     def second_key_share_group(self) -> str | None:
@@ -37,6 +40,28 @@ class TlsSettings:
 
 
 @dataclass(frozen=True)
+class CredentialSpec:
+    """The form in which the server's key is certified, and what the server sends with it."""
+
+    proof_hashes: int | None = None
+    """The length of a Merkle Tree Certificate's inclusion proof, or None for an X.509 chain."""
+    cosigners: int | None = None
+    """The cosignatures on a standalone Merkle Tree Certificate. A landmark certificate has None."""
+    scts: int | None = None
+    """The number of SCTs in the leaf, or None for those of `chain_file`."""
+    is_stapled: bool = False
+    sends_intermediates: bool = True
+
+    @property
+    def is_merkle_tree(self) -> bool:
+        return self.proof_hashes is not None
+
+    def levels(self, leaf: str, issuers: Sequence[str]) -> tuple[str, ...]:
+        """Returns the algorithms from the leaf's to the root's. A Merkle Tree CA is itself the root."""
+        return leaf, *(issuers[-1:] if self.is_merkle_tree else issuers)
+
+
+@dataclass(frozen=True)
 class CertificateSpec:
     """The certificate chains that a profile asks for. `ChainFactory` builds them from this."""
 
@@ -50,6 +75,7 @@ class CertificateSpec:
     """
     chain_file: Path | None = None
     key_file: Path | None = None
+    credential: CredentialSpec = CredentialSpec()
     client_signature: str | None = None
     """The algorithm of the client's chain, or None without mutual TLS."""
     client_chain_bytes: int | None = None

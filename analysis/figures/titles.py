@@ -9,7 +9,7 @@ from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import padded_chain_keys
 from ...experiments.errors import InputError
 from ...experiments.sweeps.figures import Figure
-from ...experiments.values.axes import PAYLOAD
+from ...experiments.values.axes import CLIENT_HELLO, PAYLOAD
 from ...experiments.values.metrics import Metric
 from ..summaries.cell_names import CellLabels, baseline_label, join_as_prose
 from .figure_plan import FigurePlan, Point
@@ -82,6 +82,8 @@ def _title_notes(plan: FigurePlan, data: pd.DataFrame, pools: list[list[Cell]]) 
             yield "The pools differ in their cells"
     if any(map(padded_chain_keys, plan.cells_and_baselines)):
         yield "Chains of a set size are padded"
+    if any(cell[CLIENT_HELLO] for cell in plan.cells_and_baselines):
+        yield "Hellos of a set size are padded"
     if figure.x == (PAYLOAD.key,) and not all(cell[PAYLOAD] for cell in plan.cells):
         yield "Payload 0 has no request"
     if plan.omitted_cell_count:

@@ -14,7 +14,7 @@ from scipy.special import ndtri
 from ...experiments.cells.selection import parse_conditions
 from ...experiments.errors import InputError
 from ...experiments.storage.columns import IDENTITY_COLUMNS, OPTIONAL_CELL_COUNTS, cell_columns
-from ...experiments.values.axes import AXIS_BY_KEY, PROFILE_AXES
+from ...experiments.values.axes import AXIS_BY_KEY, PROFILE_AXES, SCTS
 from ...experiments.values.table import normalise_key
 from ..summaries.comparison import CellFilter, Comparison, read_comparison
 from ..summaries.summary_row import SummaryRow, interval_columns
@@ -206,7 +206,9 @@ def _judge_pairs(
 
 
 def _profile_changes(old: SummaryRow, new: SummaryRow) -> list[str]:
-    settings = [(axis.column, old[axis], new[axis]) for axis in PROFILE_AXES]
+    # A baseline of an earlier release does not know its number of SCTs.
+    known = (axis for axis in PROFILE_AXES if axis is not SCTS or None not in (old[axis], new[axis]))
+    settings = [(axis.column, old[axis], new[axis]) for axis in known]
     if None not in (old.cipher_suite, new.cipher_suite):
         settings.append(("cipher_suite", old.cipher_suite, new.cipher_suite))
     return [f"{name} {before} → {after}" for name, before, after in settings if before != after]

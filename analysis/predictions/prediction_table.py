@@ -71,7 +71,11 @@ class PredictionTable:
 
     def text_table(self) -> TextTable:
         rows, cells, hidden = self._rows(), list(self.predicted_columns), "payload" if self.has_cliffs else ""
-        notes = [*chain_notes_for(self.chain_info), *(_CLIFF_NOTES if self.has_cliffs else _TIME_NOTES)]
+        notes = [
+            *self.sweep.notes,
+            *chain_notes_for(self.chain_info),
+            *(_CLIFF_NOTES if self.has_cliffs else _TIME_NOTES),
+        ]
         columns = [column for column in cell_name_columns(self.sweep, cells) if column.heading != hidden]
         for name, heading in (_CLIFF_HEADINGS if self.has_cliffs else _TIME_HEADINGS).items():
             texts = [_format_value(row[name], name) for row in rows]

@@ -117,8 +117,10 @@ def _profile_row(results: Results, cell: Cell, suites: list[str]) -> tuple[str, 
         axis_label(results.sweep, a, v)
         for a in others
         if (v := chain_info.resolved_axis_value(cell, a)) != axes.AXIS_DEFAULTS[a]
+        and (v or cell[a] is not None)
     ]
     remarks += [f"{key.replace('_', ' ')} padded with random bytes" for key in padded_chain_keys(cell)]
+    remarks += ["hello padded with unused ALPN names"] * bool(cell[axes.CLIENT_HELLO])
     remarks += [chain_info.kind] * chain_info.is_stand_in + suites
     algorithms = axes.ISSUERS.format((chain_info.signature, *chain_info.issuers))
     return profile_name(cell), cell[axes.GROUP], algorithms, chain_info.chain_bytes, ", ".join(remarks)

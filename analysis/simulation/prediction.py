@@ -29,7 +29,8 @@ _SUPPORTED_AXES = (
     # The TLS axes act only through the sizes and CPU times of the flights, which come from a real handshake.
     *(axes.GROUP, axes.FALLBACK_GROUP, axes.HANDSHAKE, axes.STACK, axes.X25519, axes.CERTIFICATE_COMPRESSION),
     *(axes.SIGNATURE, axes.CHAIN, axes.ISSUERS, axes.CHAIN_FILE, axes.KEY_FILE),
-    *(axes.CLIENT_SIGNATURE, axes.CLIENT_CHAIN),
+    *(axes.CERTIFICATE, axes.PROOF_HASHES, axes.COSIGNERS, axes.SCTS, axes.OCSP, axes.INTERMEDIATES),
+    *(axes.CLIENT_SIGNATURE, axes.CLIENT_CHAIN, axes.CLIENT_HELLO),
     # `why_outside_model` declines a user's server or endpoint separately, with a clearer reason.
     *(axes.SERVER_COMMAND, axes.ENDPOINT),
     # The shapes of loss and jitter have no effect on a link without loss or jitter.

@@ -21,6 +21,7 @@ from .metric_columns import default_table_metrics, whole_connection_time
 
 _CHAIN_SIZES = ("chain_bytes", "client_chain_bytes")
 _TEXT_COLUMNS = (
+    "client_hello_bytes",
     "padded",
     "cell_id",
     "warnings",

@@ -2,6 +2,7 @@
 # Runs nginx as a sweep's `server_command`. ML-KEM and ML-DSA need an nginx built with OpenSSL 3.5 or later.
 set -eu
 verify=${PQTTLB_CLIENT_ROOT:+"ssl_verify_client on; ssl_verify_depth 7; ssl_client_certificate \"$PQTTLB_CLIENT_ROOT\";"}
+staple=${PQTTLB_OCSP:+"ssl_stapling on; ssl_stapling_file \"$PQTTLB_OCSP\";"}
 cat >"$TMPDIR/nginx.conf" <<END
 daemon off;
 master_process off;
@@ -22,7 +23,10 @@ http {
         ssl_ecdh_curve $PQTTLB_GROUP;
         ssl_certificate "$PQTTLB_CHAIN";
         ssl_certificate_key "$PQTTLB_KEY";
+        # OpenSSL cannot rate the proof in a Merkle Tree Certificate, and so loads one only at security level 0.
+        ssl_ciphers DEFAULT@SECLEVEL=0;
         $verify
+        $staple
         root "$PQTTLB_PAYLOADS";
     }
 }

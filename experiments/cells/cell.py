@@ -11,13 +11,18 @@ from ..values.axes import (
     AXES,
     AXIS_DEFAULTS,
     BANDWIDTH,
+    CERTIFICATE,
     CHAIN,
     CHAIN_FILE,
+    COSIGNERS,
     INITCWND,
+    INTERMEDIATES,
     ISSUERS,
     KEY_FILE,
     LINK_AXES,
+    PROOF_HASHES,
     RTT,
+    SCTS,
     SERVER_COMMAND,
     SIGNATURE,
     TOP_LEVEL_AXES,
@@ -31,6 +36,7 @@ T = TypeVar("T")
 
 _AXIS_INDEXES = {axis: position for position, axis in enumerate(AXES)}
 _ALWAYS_DESCRIBED: tuple[Axis[Any], ...] = (RTT, BANDWIDTH, INITCWND)
+_FORM_AXES: tuple[Axis[Any], ...] = (CERTIFICATE, PROOF_HASHES, COSIGNERS, SCTS, INTERMEDIATES)
 
 
 class ChainKey(NamedTuple):
@@ -41,6 +47,8 @@ class ChainKey(NamedTuple):
     signature: str | None
     issuers: tuple[str, ...] | None
     chain_bytes: int | None
+    form: tuple[object, ...]
+    """The values that decide how the leaf is certified, and what is sent with it."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +114,8 @@ class Cell:
 
     @property
     def chain_key(self) -> ChainKey:
-        return ChainKey(self[CHAIN_FILE], self[KEY_FILE], self[SIGNATURE], self[ISSUERS], self[CHAIN])
+        form = tuple(self[axis] for axis in _FORM_AXES)
+        return ChainKey(self[CHAIN_FILE], self[KEY_FILE], self[SIGNATURE], self[ISSUERS], self[CHAIN], form)
 
     def server(self, folder: Path = Path()) -> ServerSpec:
         """Returns the kind of server that the cell asks for. The sweep's `folder` matters only if the server

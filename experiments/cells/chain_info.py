@@ -4,10 +4,20 @@ or a file.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from ...testbed.chains import Chains, Flight, HostKind
-from ..values.axes import CHAIN, CHAIN_FILE, CLIENT_CHAIN, ISSUERS, SIGNATURE, Axis
+from ..values.axes import (
+    CERTIFICATE,
+    CHAIN,
+    CHAIN_FILE,
+    CLIENT_CHAIN,
+    CLIENT_HELLO,
+    ISSUERS,
+    SCTS,
+    SIGNATURE,
+    Axis,
+)
 from .cell import Cell
 
 T = TypeVar("T")
@@ -36,6 +46,8 @@ class ChainInfo:
     host_bytes: int | None = field(default=None, compare=False)
     host_kind: HostKind = field(default="name", compare=False)
     is_anchor_sent: bool = field(default=False, compare=False)
+    sct_algorithms: tuple[str, ...] | None = field(default=None, compare=False)
+    are_scts_checked: bool = field(default=False, compare=False)
 
     @classmethod
     def from_chains(cls, chains: Chains, flights: tuple[Flight, ...] = ()) -> Self:
@@ -52,6 +64,8 @@ class ChainInfo:
             outline.host_bytes,
             outline.host_kind,
             outline.is_anchor_sent,
+            outline.sct_algorithms,
+            outline.are_scts_checked,
         )
 
     @property
@@ -62,6 +76,10 @@ class ChainInfo:
         """Returns the cell's value for an axis, with a word such as "natural" replaced by what the chain
         really has.
         """
+        if axis is SCTS:
+            # Earlier results did not count the SCTs of a user's chain, and their test chains had none.
+            is_known = self.sct_algorithms is not None or not cell[CHAIN_FILE]
+            return cast(T, len(self.sct_algorithms or ()) if is_known else None)
         return getattr(self, axis.column) if axis in CHAIN_INFO_AXES else cell[axis]
 
     def __str__(self) -> str:
@@ -69,31 +87,44 @@ class ChainInfo:
         return f"{self.kind} of {self.chain_bytes:,} bytes ({algorithms})"
 
 
-CHAIN_INFO_AXES: tuple[Axis[Any], ...] = (CHAIN, SIGNATURE, ISSUERS, CLIENT_CHAIN)
+CHAIN_INFO_AXES: tuple[Axis[Any], ...] = (CHAIN, SIGNATURE, ISSUERS, CLIENT_CHAIN, SCTS)
 
 
 def chain_file_notes(chain_info: Mapping[Cell, ChainInfo]) -> list[str]:
     """Returns a note for each chain file, which says what is sent for it."""
-    profiles_by_file: dict[tuple[str, ChainInfo], dict[str, None]] = {}
-    for cell, info in chain_info.items():
-        if path := cell[CHAIN_FILE]:
-            profiles_by_file.setdefault((path.public, info), {})[cell.profile] = None
+    from_files = {cell: info for cell, info in chain_info.items() if cell[CHAIN_FILE]}
+    profiles_by_text: dict[tuple[str, str], dict[str, None]] = {}
+    for cell, info in from_files.items():
+        count = len(info.sct_algorithms or ())
+        scts = f", with {count} SCT{'s' * (count > 1)}{', sent unchecked' * (not info.are_scts_checked)}"
+        form = f", as {cell[CERTIFICATE]}" if cell[CERTIFICATE] else scts * bool(count)
+        profiles_by_text.setdefault((str(cell[CHAIN_FILE]), f"{info}{form}"), {})[cell.profile] = None
     notes = [
-        f"From {path}, for {' and '.join(names)}: {info}." for (path, info), names in profiles_by_file.items()
+        f"From {path}, for {' and '.join(names)}: {text}." for (path, text), names in profiles_by_text.items()
     ]
-    if any(info.is_stand_in and not info.is_rebuilt for _, info in profiles_by_file):
+    if any(info.is_stand_in and not info.is_rebuilt for info in from_files.values()):
         notes.append("A stand-in has the file's fields and new keys. The root is never sent.")
-    return notes + [_REBUILT_NOTE] * any(info.is_rebuilt for _, info in profiles_by_file)
+    return notes + [_REBUILT_NOTE] * any(info.is_rebuilt for info in from_files.values())
 
 
 def chain_notes_for(chain_info: Mapping[Cell, ChainInfo]) -> list[str]:
-    """Returns notes on the chains that come from a user's file or are padded."""
-    padded = dict.fromkeys(cell.profile for cell in chain_info if padded_chain_keys(cell))
-    names = ", ".join(padded) if len(padded) <= _MAX_PROFILES_NAMED else f"{len(padded):,} profiles"
-    note = f"Padded with random bytes to the size asked for: chains of {names}."
-    return chain_file_notes(chain_info) + [note] * bool(padded)
+    """Returns notes on the chains that come from a user's file, and on what is padded."""
+    padded = {
+        "Padded with random bytes to the size asked for: chains": filter(padded_chain_keys, chain_info),
+        "Padded with unused ALPN names: hellos": (cell for cell in chain_info if cell[CLIENT_HELLO]),
+    }
+    notes = chain_file_notes(chain_info)
+    for what, cells in padded.items():
+        if profiles := dict.fromkeys(cell.profile for cell in cells):
+            is_few = len(profiles) <= _MAX_PROFILES_NAMED
+            notes.append(f"{what} of {', '.join(profiles) if is_few else f'{len(profiles):,} profiles'}.")
+    return notes
 
 
 def padded_chain_keys(cell: Cell) -> list[str]:
     """Returns the keys (`chain`, `client_chain`) whose chains are padded to a size that the cell asks for."""
     return [axis.key for axis in (CHAIN, CLIENT_CHAIN) if cell[axis] is not None]
+
+
+def padded_keys(cell: Cell) -> list[str]:
+    return padded_chain_keys(cell) + [CLIENT_HELLO.key] * bool(cell[CLIENT_HELLO])

@@ -8,16 +8,24 @@ import pyarrow as pa
 
 from ...testbed.measurement import Measurement
 from ..cells.cell import Cell
-from ..cells.chain_info import ChainInfo, padded_chain_keys
+from ..cells.chain_info import ChainInfo, padded_keys
 from ..values.axes import AXES, CHAIN, TOP_LEVEL_AXES
 from ..values.metrics import CPU_TIMES, HANDSHAKE_COUNTS
 
-CELL_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in AXES), "padded", "cell_id")
+CELL_COLUMNS = (
+    "profile",
+    "variant",
+    "link",
+    *(axis.column for axis in AXES),
+    "client_hello_bytes",
+    "padded",
+    "cell_id",
+)
 IDENTITY_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in TOP_LEVEL_AXES))
 # These integer columns can be null, so they need a nullable type, or pandas would turn them into floats.
 OPTIONAL_CELL_COUNTS = {
     axis.column: "Int64" for axis in AXES if axis.to_column(axis.default) is None and axis is not CHAIN
-}
+} | {"client_hello_bytes": "Int64"}
 
 
 def cell_columns(cell: Cell, chain_info: ChainInfo | None) -> dict[str, object]:
@@ -32,7 +40,8 @@ def cell_columns(cell: Cell, chain_info: ChainInfo | None) -> dict[str, object]:
             )
             for axis in AXES
         },
-        "padded": " and ".join(padded_chain_keys(cell)) or "none",
+        "client_hello_bytes": chain_info.flights[0].size_bytes if chain_info and chain_info.flights else None,
+        "padded": " and ".join(padded_keys(cell)) or "none",
         "cell_id": cell.id,
     }
 

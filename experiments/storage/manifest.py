@@ -49,6 +49,8 @@ class StoredChainInfo(BaseModel, frozen=True):
     host_bytes: int | None = None
     host_kind: HostKind = "name"
     is_anchor_sent: bool = False
+    sct_algorithms: tuple[str, ...] | None = None
+    are_scts_checked: bool = False
 
     @field_validator("flights")
     @classmethod

@@ -35,6 +35,7 @@ _NESTING_ORDER = (*TOP_LEVEL_AXES, *PROFILE_AXES)
 _DEPENDENT_DEFAULTS = {
     a: (dependency[0], a.parse(dependency[1])) for a in AXES if (dependency := a.dependent_default)
 }
+_CONDITIONS = {axis: axis.only_with for axis in AXES if axis.only_with}
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,13 @@ class _CellGroup:
             values[SIGNATURE] = AXIS_DEFAULTS[SIGNATURE]
         if values[CLIENT_SIGNATURE] is None:
             values[CLIENT_CHAIN] = None
+        for axis, (other, defaults) in _CONDITIONS.items():
+            if values[other] not in defaults or values[axis] == AXIS_DEFAULTS[axis]:
+                values[axis] = defaults.get(values[other], AXIS_DEFAULTS[axis])
+
+
+def _has_meaning(axis: Axis[Any], values: Mapping[Axis[Any], Any] | Cell) -> bool:
+    return not axis.only_with or values[axis.only_with[0]] in axis.only_with[1]
 
 
 @dataclass(frozen=True)
@@ -102,6 +110,8 @@ class Sweep:
     """The folder at which the sweep's relative paths start."""
     stored_chains: Mapping[ChainKey, ChainInfo] = field(default_factory=dict[ChainKey, ChainInfo])
     """If the sweep comes from stored results, what they know of the chains that came from files."""
+    notes: tuple[str, ...] = ()
+    """What the user is to be told of choices that were made for them when the sweep was loaded."""
 
     def with_stored_chains(self, chain_info: Mapping[Cell, ChainInfo]) -> Self:
         stored = {cell.chain_key: info for cell, info in chain_info.items() if cell[CHAIN_FILE]}
@@ -122,7 +132,8 @@ class Sweep:
                 values = dict(zip(_NESTING_ORDER, combination, strict=True))
                 cell_group.apply_dependent_defaults(values)
                 name = cell_group.profile.name
-                cell = Cell(name, varied[name], cell_group.link_name, tuple(values[axis] for axis in AXES))
+                listed = tuple(axis for axis in varied[name] if _has_meaning(axis, values))
+                cell = Cell(name, listed, cell_group.link_name, tuple(values[axis] for axis in AXES))
                 by_top_level.setdefault((cell_group.link_name, *combination[: len(TOP_LEVEL_AXES)]), {})[
                     cell
                 ] = None
@@ -189,6 +200,18 @@ class Sweep:
             if unnamed := next((table.name for table in tables if table.name not in named), None):
                 raise InputError(
                     f"{self.name}: no grid has [{word}.{unnamed}] among its {key}: add it, or remove that"
+                )
+
+    def check_values_have_meaning(self) -> None:
+        """Refuses a value that no cell can have, such as `cosigners` in a sweep of X.509 chains."""
+        for axis, (other, defaults) in _CONDITIONS.items():
+            choices = (table.choices.get(axis) for table in (self, *self.profiles, *self.links, *self.grids))
+            chosen = next((c for c in choices if c and set(c.values) != {AXIS_DEFAULTS[axis]}), None)
+            if chosen and not any(_has_meaning(axis, cell) for cell in self.cells):
+                needed = " or ".join(f'"{other.format(value)}"' for value in defaults)
+                raise InputError(
+                    f"{chosen.origin}: it applies only with {other.key} = {needed}, which no cell has: "
+                    f"set that, or leave {axis.key} out"
                 )
 
     def origins_in_effect(self) -> set[str]:

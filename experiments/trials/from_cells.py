@@ -7,7 +7,7 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
-from ...testbed.profile import CertificateSpec, Profile, TlsSettings
+from ...testbed.profile import CertificateSpec, CredentialSpec, Profile, TlsSettings
 from ...testbed.traces import CaptureLevel
 from ...testbed.trial import Link, TcpSettings, Trial, window_limit_bytes
 from ..cells.cell import Cell
@@ -62,6 +62,15 @@ def profile_of(sweep: Sweep, cell: Cell) -> Profile:
         certificate_compression=cell[axes.CERTIFICATE_COMPRESSION],
         stack=cell[axes.STACK],
         x25519=cell[axes.X25519],
+        client_hello=cell[axes.CLIENT_HELLO],
+    )
+    # `certificate` acts through the cell's `proof_hashes` and `cosigners`, which only its own forms have.
+    credential = CredentialSpec(
+        proof_hashes=cell[axes.PROOF_HASHES],
+        cosigners=cell[axes.COSIGNERS],
+        scts=cell[axes.SCTS],
+        is_stapled=cell[axes.OCSP] == "stapled",
+        sends_intermediates=cell[axes.INTERMEDIATES] == "sent",
     )
     outline = outline_to_rebuild(sweep, cell)
     certificates = CertificateSpec(
@@ -70,6 +79,7 @@ def profile_of(sweep: Sweep, cell: Cell) -> Profile:
         issuers=cell[axes.ISSUERS],
         chain_file=None if outline else resolve_sweep_path(sweep, cell[axes.CHAIN_FILE]),
         key_file=None if outline else resolve_sweep_path(sweep, cell[axes.KEY_FILE]),
+        credential=credential,
         client_signature=cell[axes.CLIENT_SIGNATURE],
         client_chain_bytes=cell[axes.CLIENT_CHAIN],
         outline=outline,

@@ -19,7 +19,7 @@ from ..cells.cell import Cell
 from ..cells.chain_info import ChainInfo
 from ..errors import InputError
 from ..sweeps.sweep import Sweep
-from ..values.axes import AXIS_BY_KEY, CHAIN_FILE, KEY_FILE
+from ..values.axes import AXIS_BY_KEY, CHAIN_FILE, CLIENT_HELLO, KEY_FILE
 from .from_cells import profile_of
 from .programs import check_commands_and_paths_given
 
@@ -98,6 +98,10 @@ class SweepChains:
         chains = self.chains(profile)
         if not isinstance(flights := handshake(profile, chains), str):
             return ChainInfo.from_chains(chains, flights)
+        # The endpoint begins an error with this key if the hello has no room for padding.
+        if flights.startswith(key := f"{CLIENT_HELLO.key}:") and profile in self._cells:
+            origin = self._sweep.where_value_was_set(self._cells[profile], CLIENT_HELLO)
+            raise InputError(f"{origin}:{flights.removeprefix(key)}")
         if not (profile.certificates.chain_file or chains.server.is_rebuilt) or profile not in self._cells:
             # The run goes ahead, and each sample of this profile will record why its handshake failed.
             return ChainInfo.from_chains(chains)

@@ -2,11 +2,13 @@
 declaration.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar, cast
 
 from ...testbed.chains import MAX_CHAIN_BYTES, MAX_ISSUERS
+from ...testbed.client_hellos import BYTES_BESIDE_KEY_SHARES, MAX_HELLO_BYTES
 from ...testbed.lanes.jitter import DISTRIBUTIONS
 from ...testbed.peers.stacks import STACKS
 from ...testbed.profile import is_post_quantum
@@ -24,6 +26,7 @@ from .quantities import (
     ValueType,
     name_choice_type,
     signature_list_type,
+    size_or_name_type,
 )
 
 T = TypeVar("T")
@@ -83,6 +86,10 @@ class Axis(Setting[T]):
     is_path: bool = False
     dependent_default: "tuple[Axis[Any], str] | None" = None
     """Another axis, and the default that this axis takes instead in the cells where the other is set."""
+    only_with: "tuple[Axis[Any], Mapping[Any, T]] | None" = None
+    """Another axis, and those of its values with which this axis has a meaning, each with the value that this
+    axis's default then stands for. In all other cells, this axis has its default and makes no further cells.
+    """
     examples: tuple[str, ...] = field(kw_only=True)
     """Two or three values, the least demanding first. The pairwise test combines each with every example of
     every other axis.
@@ -356,6 +363,16 @@ def _chain_axis(key: str, sender: str, phrase: str, title: str) -> Axis[int | No
     )
 
 
+def _count_axis(
+    key: str, limits: tuple[int, int], default_text: str, help_text: str, title: str, example: str
+) -> Axis[int | None]:
+    value_type = COUNT.restricted_to_range(*limits).with_word_for_none(default_text)
+    phrase = "{} " + (title if title[1].isupper() else title.lower())
+    return replace(
+        _profile_axis(key, value_type, default_text, help_text, phrase, example), title=title, unit=1
+    )
+
+
 GROUP = _profile_axis(
     "group", name_choice_type(GROUPS), "x25519", "The key exchange", "{}", "X25519MLKEM768", "MLKEM1024"
 )
@@ -396,13 +413,95 @@ SIGNATURE = replace(
     ),
     dependent_default=(CHAIN_FILE, "original"),
 )
-ISSUERS = _profile_axis(
-    "issuers",
-    signature_list_type(_SIGNATURE, MAX_ISSUERS).with_word_for_none("same"),
-    "same",
-    'The algorithms above the leaf, up to the root, as in "ML-DSA-65 > ML-DSA-87"',
-    "issuers {}",
-    "ML-DSA-44 > ECDSA-P384",
+_STANDALONE, _LANDMARK = "mtc-standalone", "mtc-landmark"
+CERTIFICATE = _profile_axis(
+    "certificate",
+    name_choice_type(
+        {"x509": ("X.509",), _STANDALONE: ("standalone",), _LANDMARK: ("landmark", "landmark-relative")}
+    ).with_name_for_none("x509"),
+    "x509",
+    "x509, or a Merkle Tree Certificate: mtc-standalone or mtc-landmark",
+    "{}",
+    _STANDALONE,
+    _LANDMARK,
+)
+ISSUERS = replace(
+    _profile_axis(
+        "issuers",
+        signature_list_type(_SIGNATURE, MAX_ISSUERS).with_word_for_none("same"),
+        "same",
+        'The algorithms above the leaf, up to the root, as in "ML-DSA-65 > ML-DSA-87"',
+        "issuers {}",
+        "ML-DSA-44 > ECDSA-P384",
+    ),
+    # Chrome's root program allows a Merkle Tree CA no other key, whatever the leaf's is.
+    dependent_default=(CERTIFICATE, "ML-DSA-44"),
+)
+# The defaults are the draft's estimates for a large CA. A log has fewer than 2^48 entries.
+PROOF_HASHES = replace(
+    _count_axis(
+        "proof_hashes",
+        (0, 47),
+        "auto",
+        "Hashes in a Merkle Tree Certificate's proof; auto is 12 standalone, and 23 with a landmark",
+        "Proof hashes",
+        "32",
+    ),
+    only_with=(CERTIFICATE, {_STANDALONE: 12, _LANDMARK: 23}),
+)
+COSIGNERS = replace(
+    _count_axis(
+        "cosigners",
+        (1, 16),
+        "auto",
+        "Cosignatures on a standalone Merkle Tree Certificate, the CA's included; auto is 2",
+        "Cosigners",
+        "3",
+    ),
+    only_with=(CERTIFICATE, {_STANDALONE: 2}),
+)
+SCTS = replace(
+    _count_axis(
+        "scts",
+        (0, 8),
+        "original",
+        "Signed certificate timestamps in the leaf; original is the chain file's own, or none",
+        "SCTs",
+        "2",
+    ),
+    only_with=(CERTIFICATE, {None: None}),
+)
+OCSP = _profile_axis(
+    "ocsp",
+    name_choice_type({"none": (), "stapled": ("staple", "stapling")}),
+    "none",
+    "Whether the server staples an OCSP response: none or stapled",
+    "OCSP {}",
+    "stapled",
+)
+INTERMEDIATES = replace(
+    _profile_axis(
+        "intermediates",
+        name_choice_type({"sent": (), "known": ()}),
+        "sent",
+        "sent by the server, or known to the client and left out",
+        "intermediates {}",
+        "known",
+    ),
+    only_with=(CERTIFICATE, {None: "sent"}),
+)
+CLIENT_HELLO = _profile_axis(
+    "client_hello",
+    size_or_name_type(
+        SIZE.restricted_to_range(1, MAX_HELLO_BYTES),
+        name_choice_type(
+            dict.fromkeys(("natural", *BYTES_BESIDE_KEY_SHARES), ()) | {"chrome": ("chromium", "edge")}
+        ),
+    ).with_name_for_none("natural"),
+    "natural",
+    f"Pad the client's hello to a size, or to the weight of {', '.join(BYTES_BESIDE_KEY_SHARES)}",
+    "{} hello",
+    "chrome",
 )
 CHAIN = _chain_axis("chain", "server", "{} chain", "Chain (KiB)")
 CLIENT_CHAIN = _chain_axis("client_chain", "client", "{} client chain", "Client chain (KiB)")
@@ -465,8 +564,15 @@ AXES: tuple[Axis[Any], ...] = (
     ISSUERS,
     CHAIN_FILE,
     KEY_FILE,
+    CERTIFICATE,
+    PROOF_HASHES,
+    COSIGNERS,
+    SCTS,
+    OCSP,
+    INTERMEDIATES,
     HANDSHAKE,
     FALLBACK_GROUP,
+    CLIENT_HELLO,
     CLIENT_SIGNATURE,
     CLIENT_CHAIN,
     CERTIFICATE_COMPRESSION,

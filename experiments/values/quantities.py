@@ -80,6 +80,13 @@ class ValueType(Generic[T]):
             self.unlimited,
         )
 
+    def with_name_for_none(self: Self, name: str) -> "ValueType[T | None]":
+        """Returns the same type, in which one of its own names stands for None."""
+        return ValueType(
+            lambda given: None if (value := self.parse(given)) == name else value,
+            lambda value: name if value is None else self.format(value),
+        )
+
 
 def quote_input(given: object, maximum: int = 60) -> str:
     """Quotes a user's value for a message. The text is shortened, and its control characters are escaped."""
@@ -266,6 +273,13 @@ def name_choice_type(aliases: Mapping[str, tuple[str, ...]]) -> ValueType[str]:
         return name
 
     return ValueType(parse, str)
+
+
+def size_or_name_type(size: ValueType[int], name: ValueType[str]) -> ValueType[int | str]:
+    return ValueType(
+        lambda given: (name if str(given).strip()[:1].isalpha() else size).parse(given),
+        lambda value: value if isinstance(value, str) else size.format(value),
+    )
 
 
 DURATION = ValueType(

@@ -7,10 +7,13 @@ from functools import partial
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat import asn1
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, mldsa, rsa
 from cryptography.hazmat.primitives.asymmetric.types import CertificateIssuerPrivateKeyTypes
 from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
+
+from .encoding import SEQUENCE, der_element, der_oid
 
 PrivateKey = CertificateIssuerPrivateKeyTypes
 
@@ -35,6 +38,17 @@ _NAME_BY_OID = {
     "2.16.840.1.101.3.4.3.19": "ML-DSA-87",
 }
 _RSA_ARC, _ECDSA_ARC = "1.2.840.113549.1.1.", "1.2.840.10045.4."
+# These are TLS 1.3's numbers for each algorithm with its usual hash. RSA signs with PKCS#1 v1.5 and SHA-256.
+_TLS_SIGNATURE_SCHEMES = {
+    "ECDSA-P256": 0x0403,
+    "ECDSA-P384": 0x0503,
+    "ECDSA-P521": 0x0603,
+    "Ed25519": 0x0807,
+    "ML-DSA-44": 0x0904,
+    "ML-DSA-65": 0x0905,
+    "ML-DSA-87": 0x0906,
+}
+_RSA_PKCS1_SHA256 = 0x0401
 
 Hash = hashes.SHA256 | hashes.SHA384 | hashes.SHA512
 
@@ -45,6 +59,27 @@ def signature_hash_for(algorithm: str, preferred: hashes.HashAlgorithm | None = 
     if isinstance(preferred, Hash):
         return preferred
     return {"ECDSA-P384": hashes.SHA384(), "ECDSA-P521": hashes.SHA512()}.get(algorithm, hashes.SHA256())
+
+
+def signature_algorithm_id(algorithm: str, preferred: hashes.HashAlgorithm | None = None) -> bytes:
+    """Returns the AlgorithmIdentifier, in DER, of the signatures that such a key makes."""
+    if (digest := signature_hash_for(algorithm, preferred)) is None:
+        return der_element(
+            SEQUENCE, der_oid(next(oid for oid, name in _NAME_BY_OID.items() if name == algorithm))
+        )
+    # The OIDs for SHA-256, SHA-384 and SHA-512 are consecutive (RFC 4055, RFC 5758).
+    offset = ("sha256", "sha384", "sha512").index(digest.name)
+    if algorithm in _CURVES:
+        return der_element(SEQUENCE, der_oid(f"{_ECDSA_ARC}3.{2 + offset}"))
+    return der_element(SEQUENCE, der_oid(f"{_RSA_ARC}{11 + offset}"), asn1.encode_der(asn1.Null()))
+
+
+def tls_signature_scheme(algorithm: str) -> int:
+    return _RSA_PKCS1_SHA256 if algorithm.startswith("RSA-") else _TLS_SIGNATURE_SCHEMES[algorithm]
+
+
+def is_classical(algorithm: str) -> bool:
+    return algorithm.startswith(("RSA-", "ECDSA-", "Ed"))
 
 
 def key_algorithm(certificate: x509.Certificate) -> str:

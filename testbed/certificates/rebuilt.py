@@ -1,7 +1,8 @@
 """Rebuilds a stand-in for a user's chain from its outline, which has algorithms and sizes but no names."""
 
 import ipaddress
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from cryptography import x509
 from cryptography.x509.oid import NameOID
@@ -9,7 +10,7 @@ from cryptography.x509.oid import NameOID
 from ..chains import HOST_NAME, ChainOutline
 from ..errors import ProfileError
 from .algorithms import COMMON_SIGNATURE_BYTES
-from .issuer import ChainIssuer, SigningKey, total_der_bytes
+from .credential import Credential, LeafIssuer
 from .templates import LAST_UTCTIME_DATE, CertificateTemplate, make_extension, random_serial
 
 # RFC 5280 sets this limit, and `cryptography` enforces it.
@@ -39,22 +40,18 @@ def placeholder_host(outline: ChainOutline) -> str:
     return prefix + joined(length, length // 5 + 1, "1", ":")
 
 
-def rebuild_chain(
-    outline: ChainOutline, size_bytes: int, keys: Sequence[SigningKey]
-) -> tuple[list[x509.Certificate], x509.Certificate]:
-    """Returns certificates of exactly `size_bytes` in all, and the certificate that the client is to trust.
-
-    `keys` run from the leaf's to the root's.
-    """
-    is_self_signed = outline.is_anchor_sent and len(keys) == 2 and keys[0].algorithm == keys[1].algorithm
+def rebuild_credential(
+    outline: ChainOutline, size_bytes: int, new_issuer: Callable[[Sequence[CertificateTemplate]], LeafIssuer]
+) -> tuple[LeafIssuer, Credential]:
+    """Returns a credential that sends exactly `size_bytes`, and its issuer."""
     # A DER length takes one more byte from 128 and from 256 on, so padding the leaf misses a few sizes. Those
     # are reached by aiming a byte lower, or with other lengths of serial numbers and of an ECDSA signature.
     for more_bytes in (0, -1, 1):
-        templates = _smallest_templates(outline, more_bytes, is_self_signed=is_self_signed)
-        issuer = ChainIssuer(templates, [keys[0]] * 2 if is_self_signed else keys)
-        for sent in map(issuer.chain_of_size, (size_bytes, size_bytes - 1)):
-            if total_der_bytes(sent) == size_bytes:
-                return sent, sent[-1] if outline.is_anchor_sent else issuer.root
+        issuer = new_issuer(_smallest_templates(outline, more_bytes))
+        for credential in map(issuer.credential_of_size, (size_bytes, size_bytes - 1)):
+            if credential.size_bytes == size_bytes:
+                anchor = credential.sent[-1] if outline.is_anchor_sent else credential.anchor
+                return issuer, replace(credential, anchor=anchor)
     raise ProfileError(
         "chain_file",
         f"no stand-in with {' > '.join(outline.algorithms)} can be rebuilt in {size_bytes:,} bytes: "
@@ -62,12 +59,11 @@ def rebuild_chain(
     )
 
 
-def _smallest_templates(
-    outline: ChainOutline, more_bytes: int, *, is_self_signed: bool
-) -> list[CertificateTemplate]:
+def _smallest_templates(outline: ChainOutline, more_bytes: int) -> list[CertificateTemplate]:
     """Returns templates with only what both TLS libraries require, because a user's chain may be smaller than
     a test chain.
     """
+    is_self_signed = outline.is_anchor_sent and outline.algorithms[:1] == outline.algorithms[1:]
     host, kind, levels = placeholder_host(outline), outline.host_kind, range(len(outline.algorithms))
     texts = [host[:_MAX_COMMON_NAME_BYTES] if kind == "common-name" else "0", *map(str, levels[1:])]
     names = [x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, text)]) for text in texts]
@@ -83,6 +79,7 @@ def _smallest_templates(
             authority if level else leaf,
             LAST_UTCTIME_DATE,
             signature_bytes + more_bytes if signature_bytes and not level else None,
+            is_self_signed=is_self_signed,
         )
         for level in levels[:-1]
     ]

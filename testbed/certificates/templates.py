@@ -35,6 +35,15 @@ class CertificateTemplate:
     has changed.
     """
     hash: HashAlgorithm | None = None
+    is_self_signed: bool = False
+
+    def without_extension(self, oid: x509.ObjectIdentifier) -> Self:
+        return replace(self, extensions=tuple(item for item in self.extensions if item.oid != oid))
+
+    def with_extension(self, extension: x509.Extension[Any]) -> Self:
+        """Puts an extension in the place of the one with its OID, or else last."""
+        by_oid = {item.oid: item for item in (*self.extensions, extension)}
+        return replace(self, extensions=tuple(by_oid.values()))
 
     def for_another_signer(self) -> Self:
         return replace(self, signature_bytes=None, hash=None)
@@ -106,7 +115,7 @@ def test_chain_templates(
             random_serial(_SERIAL_BYTES),
             (
                 make_extension(x509.AuthorityKeyIdentifier(key_ids[level + 1], None, None)),
-                *(_ca_extensions(key_ids[level]) if level else leaf),
+                *(ca_extensions(key_ids[level]) if level else leaf),
             ),
         )
         for level in range(intermediates + 1)
@@ -122,14 +131,14 @@ def root_template_for(templates: Sequence[CertificateTemplate]) -> CertificateTe
     authority = next((value for value in values if isinstance(value, x509.AuthorityKeyIdentifier)), None)
     key_id = (authority and authority.key_identifier) or os.urandom(_KEY_ID_BYTES)
     serial = (authority and authority.authority_cert_serial_number) or 1
-    return CertificateTemplate(top.issuer, top.issuer, serial, _ca_extensions(key_id))
+    return CertificateTemplate(top.issuer, top.issuer, serial, ca_extensions(key_id))
 
 
 def make_extension(value: x509.ExtensionType, *, critical: bool = False) -> x509.Extension[Any]:
     return x509.Extension(value.oid, critical, value)
 
 
-def _ca_extensions(key_id: bytes) -> tuple[x509.Extension[Any], ...]:
+def ca_extensions(key_id: bytes) -> tuple[x509.Extension[Any], ...]:
     return (
         _key_usage(signs_certificates=True),
         make_extension(x509.SubjectKeyIdentifier(key_id)),

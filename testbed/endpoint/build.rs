@@ -1,7 +1,7 @@
 //! This build script compiles `policy.c` against the private headers of the s2n-tls that is being linked.
 //!
-//! The script also has the linker divert two functions of s2n-tls to `policy.c`, and AWS-LC's three x25519
-//! functions to `x25519.rs`.
+//! The script also has the linker divert two functions of s2n-tls to `policy.c` and one to `bridge.rs`, and
+//! AWS-LC's three x25519 functions to `x25519.rs`.
 
 use std::path::Path;
 use std::process::Command;
@@ -50,6 +50,7 @@ fn main() {
 
     println!("cargo::rustc-link-arg=-Wl,--wrap=s2n_config_set_cipher_preferences");
     println!("cargo::rustc-link-arg=-Wl,--wrap=s2n_extension_send");
+    println!("cargo::rustc-link-arg=-Wl,--wrap=s2n_x509_validator_validate_cert_stapled_ocsp_response");
     let prefix = aws_lc_symbol_prefix(Path::new(&aws_lc_headers));
     for name in ["X25519", "X25519_keypair", "X25519_public_from_private"] {
         println!("cargo::rustc-link-arg=-Wl,--wrap={prefix}_{name}");

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from ..chains import Chain, Chains
+from ..chains import Chain, Chains, Trust
+from ..client_hellos import BYTES_BESIDE_KEY_SHARES
 from ..profile import TlsSettings
 
 
@@ -12,16 +13,27 @@ class Identity:
 
     chain_pem: str
     key_pem: str
+    staple_hex: str | None
 
 
 @dataclass
 class ExpectedPeer:
-    """What one side verifies of the other: its host name, its root, and that it sent this very chain."""
+    """What one side verifies of the other: its name, its issuer, and that it sent this very chain."""
 
     host: str
     verify_host_name: bool
-    root_pem: str
+    trust: Trust
     chain_pem: str
+    is_stapled: bool
+
+
+@dataclass
+class HelloSize:
+    """The size to which a client pads its first hello. A session ticket adds to it."""
+
+    size_bytes: int
+    is_beside_key_shares: bool
+    """Whether the key shares and the server name add to it too."""
 
 
 @dataclass
@@ -33,9 +45,10 @@ class EndpointProfile:
     handshake: str
     compression: str | None
     x25519: str
-    second_group: str | None
     identity: Identity | None
     peer: ExpectedPeer | None
+    second_group: str | None = None
+    hello: HelloSize | None = None
 
 
 @dataclass
@@ -47,17 +60,23 @@ class ProfilePair:
 
 
 def endpoint_profiles(tls: TlsSettings, chains: Chains) -> ProfilePair:
-    def profile_for_one_end(
-        second_group: str | None, own: Chain | None, peer: Chain | None
-    ) -> EndpointProfile:
+    def profile_for_one_end(own: Chain | None, peer: Chain | None) -> EndpointProfile:
         settings = tls.stack, tls.group, tls.handshake, tls.certificate_compression, tls.x25519
-        expected = peer and ExpectedPeer(peer.host, peer.lists_host, peer.root_pem, peer.chain_pem)
-        return EndpointProfile(
-            *settings, second_group, own and Identity(own.chain_pem, own.key_pem), expected
+        identity = own and Identity(own.chain_pem, own.key_pem, own.staple.hex() if own.staple else None)
+        expected = peer and ExpectedPeer(
+            peer.host, peer.lists_host, peer.trust, peer.chain_pem, bool(peer.staple)
         )
+        return EndpointProfile(*settings, identity, expected)
 
-    client = profile_for_one_end(tls.second_key_share_group, chains.client, chains.server)
-    return ProfilePair(client, profile_for_one_end(None, chains.server, chains.client))
+    client = profile_for_one_end(chains.client, chains.server)
+    client.second_group, client.hello = tls.second_key_share_group, _hello_size(tls.client_hello)
+    return ProfilePair(client, profile_for_one_end(chains.server, chains.client))
+
+
+def _hello_size(asked: int | str | None) -> HelloSize | None:
+    if isinstance(asked, str):
+        return HelloSize(BYTES_BESIDE_KEY_SHARES[asked], is_beside_key_shares=True)
+    return None if asked is None else HelloSize(asked, is_beside_key_shares=False)
 
 
 @dataclass

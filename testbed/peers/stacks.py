@@ -2,26 +2,45 @@
 does.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from ..chains import Chains
 from ..errors import ProfileError
 from ..profile import CertificateSpec, Profile, TlsSettings, is_post_quantum
 
 STACKS = ("s2n-tls", "rustls")
-_S2N, _RUSTLS = STACKS
-_STACK_THAT_LACKS = {"MLKEM768": _S2N, "secp521r1": _RUSTLS, "Ed25519": _S2N}
+S2N, RUSTLS = STACKS
+_STACK_THAT_LACKS = {"MLKEM768": S2N, "secp521r1": RUSTLS, "Ed25519": S2N}
 # These limit the body of a Certificate message. rustls buffers 64 KiB, which must hold the rest of the flight
 # too.
-_MAX_CERTIFICATE_MESSAGE_BYTES = {_S2N: 2**16, _RUSTLS: 60_000}
+_MAX_CERTIFICATE_MESSAGE_BYTES = {S2N: 2**16, RUSTLS: 60_000}
+
+# A `_Lack` is a feature that a library lacks: the library, the profile's key and the feature's name.
+_Lack = tuple[str, str, str]
 
 
 def s2n_supports(name: str) -> bool:
-    return _STACK_THAT_LACKS.get(name) != _S2N
+    return _STACK_THAT_LACKS.get(name) != S2N
+
+
+def stacks_that_can_run(profile: Profile) -> set[str]:
+    """Returns the libraries that have all that the profile names, whatever its chain file may hold."""
+    spec = profile.certificates
+    lacking = _unsupported_settings(profile.tls, spec, spec.signature, spec.issuers or ())
+    sizes = {"chain": spec.chain_bytes or 0, "client_chain": spec.client_chain_bytes or 0}
+    return set[str](STACKS) - {stack for stack, _, _ in (*lacking, *_oversized_messages(sizes, sizes))}
 
 
 def check_stack_supports_profile(profile: Profile, chains: Chains) -> None:
-    unsupported = list(_unsupported_features(profile.tls, profile.certificates, chains))
+    leaf, *issuers = chains.server.algorithms
+    sent = {key: chain for key, chain in (("chain", chains.server), ("client_chain", chains.client)) if chain}
+    unsupported = [
+        *_unsupported_settings(profile.tls, profile.certificates, leaf, issuers),
+        *_oversized_messages(
+            {key: chain.chain_bytes for key, chain in sent.items()},
+            {key: chain.message_bytes for key, chain in sent.items()},
+        ),
+    ]
     for stack, key, what in unsupported:
         if stack == profile.tls.stack:
             (other,) = set(STACKS) - {stack}
@@ -30,27 +49,30 @@ def check_stack_supports_profile(profile: Profile, chains: Chains) -> None:
             raise ProfileError(key, f"{stack} has no {what}, and {remedy}")
 
 
-def _unsupported_features(
-    tls: TlsSettings, spec: CertificateSpec, chains: Chains
-) -> Iterator[tuple[str, str, str]]:
-    """Yields each feature of the profile that a library lacks, as the library, the profile's key and the
-    feature's name.
-    """
-    leaf, *issuers = chains.server.algorithms
+def _unsupported_settings(
+    tls: TlsSettings, spec: CertificateSpec, leaf: str | None, issuers: Iterable[str]
+) -> Iterator[_Lack]:
     from_file = "chain_file" if (spec.chain_file or spec.outline) and not spec.signature else "signature"
     named = [("group", tls.group), ("fallback_group", tls.fallback_group), (from_file, leaf)]
     named += [("issuers" if spec.issuers else from_file, issuer) for issuer in issuers]
     for key, name in (*named, ("client_signature", spec.client_signature)):
         if name in _STACK_THAT_LACKS:
             yield _STACK_THAT_LACKS[name], key, name
+    if spec.credential.is_merkle_tree:
+        yield S2N, "certificate", "Merkle Tree Certificates"
+    # s2n-tls verifies a staple's signer anew, and for that accepts only a path that ends at a root.
+    if spec.credential.is_stapled and not spec.credential.sends_intermediates:
+        yield S2N, "ocsp", "way to verify a staple from a known intermediate"
     if tls.certificate_compression:
-        yield _S2N, "certificate_compression", "certificate compression"
-    if tls.handshake == "resumed" and chains.client:
-        yield _S2N, "handshake", "resumption with client certificates"
+        yield S2N, "certificate_compression", "certificate compression"
+    if tls.handshake == "resumed" and spec.client_signature:
+        yield S2N, "handshake", "resumption with client certificates"
     if tls.second_key_share_group and tls.handshake != "retry" and not is_post_quantum(tls.group):
-        yield _S2N, "fallback_group", "hello with two classical key shares"
-    for key, chain in (("chain", chains.server), ("client_chain", chains.client)):
+        yield S2N, "fallback_group", "hello with two classical key shares"
+
+
+def _oversized_messages(chain_bytes: Mapping[str, int], message_bytes: Mapping[str, int]) -> Iterator[_Lack]:
+    for key, size_bytes in message_bytes.items():
         for stack, max_bytes in _MAX_CERTIFICATE_MESSAGE_BYTES.items():
-            # A Certificate message has 4 bytes of framing, and 5 more for each certificate.
-            if chain and chain.chain_bytes + 4 + 5 * (len(chain.algorithms) - 1) > max_bytes:
-                yield stack, key, f"room for a chain of {chain.chain_bytes:,} bytes"
+            if size_bytes > max_bytes:
+                yield stack, key, f"room for a chain of {chain_bytes[key]:,} bytes"

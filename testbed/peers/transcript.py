@@ -9,6 +9,8 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM, ChaCha20Poly1305
 from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
 
+from ..certificates.encoding import split_tls_vector
+from ..certificates.leaf_parts import leaf_part_sizes
 from ..traces import MessageSize
 
 RECORD_OVERHEAD = "record overhead"
@@ -23,7 +25,9 @@ _MESSAGE_NAMES = {
     15: "signature",
     20: "finished",
 }
-_EXTENSION_NAMES = {51: "key shares", 41: "ticket"}
+# The built-in client sends ALPN names, which are extension 16, only as padding.
+_EXTENSION_NAMES = {51: "key shares", 41: "ticket", 16: "hello padding"}
+_STATUS_REQUEST_EXTENSION = 5
 _HANDSHAKE_RECORD, _APPLICATION_DATA_RECORD = 22, 23
 # Each cipher suite has its AEAD, the length of its key in bytes, and its hash.
 _CIPHER_SUITES = {
@@ -50,9 +54,13 @@ class Transcript:
         for is_up, stream in ((True, self.up), (False, self.down)):
             sizes = Counter[str]()
             for kind, body in self._handshake_messages(is_up):
-                parts = _hello_extension_sizes(kind, body)
-                sizes.update(parts)
-                sizes[_MESSAGE_NAMES.get(kind, "other messages")] += 4 + len(body) - parts.total()
+                parts = (
+                    _certificate_part_sizes(body)
+                    if kind == _CERTIFICATE
+                    else _hello_extension_sizes(kind, body)
+                )
+                rest = {_MESSAGE_NAMES.get(kind, "other messages"): 4 + len(body) - parts.total()}
+                sizes.update({**rest, **parts} if kind == _CERTIFICATE else {**parts, **rest})
             sizes[RECORD_OVERHEAD] = len(stream) - sizes.total()
             message_sizes += (MessageSize(is_up, part, size) for part, size in sizes.items())
         return message_sizes
@@ -63,17 +71,13 @@ class Transcript:
         """
         if (body := dict(self._handshake_messages(is_up=False)).get(_CERTIFICATE)) is None:
             return None
-        total, (entries, _) = 0, _split_length_prefixed(_split_length_prefixed(body, 1)[1], 3)
-        while entries:
-            certificate, rest = _split_length_prefixed(entries, 3)
-            total, entries = total + len(certificate), _split_length_prefixed(rest, 2)[1]
-        return total
+        return sum(len(certificate) for certificate, _ in _certificate_entries(body))
 
     def _handshake_messages(self, is_up: bool) -> Iterator[tuple[int, bytes]]:
         records = list(_records(self.up if is_up else self.down))
         _, server_hello = next(_parse_tlvs(b"".join(_record_bodies(self.down, _HANDSHAKE_RECORD)), 1, 3))
         cipher, key_bytes, digest = _CIPHER_SUITES[
-            int.from_bytes(_split_length_prefixed(server_hello[_SESSION_ID_OFFSET:], 1)[1][:2])
+            int.from_bytes(split_tls_vector(server_hello[_SESSION_ID_OFFSET:], 1)[1][:2])
         ]
         label = f"{'CLIENT' if is_up else 'SERVER'}_HANDSHAKE_TRAFFIC_SECRET"
         secret = next(bytes.fromhex(line.split()[2]) for line in self.secrets.splitlines() if label in line)
@@ -96,32 +100,37 @@ class Transcript:
         return _parse_tlvs(b"".join(contents), 1, 3)
 
 
+def _certificate_entries(body: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Yields each certificate of a Certificate message, with the extensions that follow it."""
+    entries, _ = split_tls_vector(split_tls_vector(body, 1)[1], 3)
+    while entries:
+        certificate, rest = split_tls_vector(entries, 3)
+        extensions, entries = split_tls_vector(rest, 2)
+        yield certificate, extensions
+
+
+def _certificate_part_sizes(body: bytes) -> Counter[str]:
+    leaf, extensions = next(_certificate_entries(body), (b"", b""))
+    staples = (data for number, data in _parse_tlvs(extensions, 2, 2) if number == _STATUS_REQUEST_EXTENSION)
+    return leaf_part_sizes(leaf) + Counter({"OCSP staple": sum(4 + len(data) for data in staples)})
+
+
 def _hello_extension_sizes(kind: int, body: bytes) -> Counter[str]:
     if kind not in (_CLIENT_HELLO, _SERVER_HELLO):
         return Counter()
-    _, rest = _split_length_prefixed(body[_SESSION_ID_OFFSET:], 1)
+    _, rest = split_tls_vector(body[_SESSION_ID_OFFSET:], 1)
     # This skips the cipher suites and compression methods. A client sends a list of each, and a server one of
     # each.
-    rest = (
-        _split_length_prefixed(_split_length_prefixed(rest, 2)[1], 1)[1]
-        if kind == _CLIENT_HELLO
-        else rest[3:]
-    )
-    extensions = _parse_tlvs(_split_length_prefixed(rest, 2)[0], 2, 2)
+    rest = split_tls_vector(split_tls_vector(rest, 2)[1], 1)[1] if kind == _CLIENT_HELLO else rest[3:]
+    extensions = _parse_tlvs(split_tls_vector(rest, 2)[0], 2, 2)
     return Counter(
         {_EXTENSION_NAMES[number]: 4 + len(data) for number, data in extensions if number in _EXTENSION_NAMES}
     )
 
 
-def _split_length_prefixed(data: bytes, length_bytes: int) -> tuple[bytes, bytes]:
-    """Splits off a length-prefixed TLS vector, and returns its contents and the bytes that follow it."""
-    end = length_bytes + int.from_bytes(data[:length_bytes])
-    return data[length_bytes:end], data[end:]
-
-
 def _parse_tlvs(data: bytes, type_bytes: int, length_bytes: int) -> Iterator[tuple[int, bytes]]:
     while data:
-        body, rest = _split_length_prefixed(data[type_bytes:], length_bytes)
+        body, rest = split_tls_vector(data[type_bytes:], length_bytes)
         yield int.from_bytes(data[:type_bytes]), body
         data = rest
 

@@ -120,12 +120,16 @@ def _write_server_files(
     """
     # The key gets a name that ends in .pem, because some servers infer a file's format from its name.
     (key_link := folder / "key.pem").symlink_to(key)
-    texts = {"CHAIN": chains.server.chain_pem}
-    if chains.client:
-        texts["CLIENT_ROOT"] = chains.client.root_pem
-    paths = {name: folder / f"{name.lower()}.pem" for name in texts}
-    for name, path in paths.items():
-        path.write_text(texts[name])
+    files = {
+        "chain.pem": chains.server.chain_pem.encode(),
+        "client_root.pem": chains.client and chains.client.trust.root_pem.encode(),
+        "ocsp.der": chains.server.staple,
+    }
+    paths: dict[str, Path] = {}
+    for name, content in files.items():
+        if content:
+            paths[Path(name).stem.upper()] = folder / name
+            (folder / name).write_bytes(content)
     (folder / "tmp").mkdir(0o700)
     (served := folder / "payloads").mkdir()
     for size in payloads:
@@ -135,4 +139,4 @@ def _write_server_files(
         path.chmod(0o644)
     served.chmod(0o755)
     folder.chmod(0o711)
-    return {"CLIENT_ROOT": "", **paths, "KEY": key_link, "PAYLOADS": served}
+    return {"CLIENT_ROOT": "", "OCSP": "", **paths, "KEY": key_link, "PAYLOADS": served}

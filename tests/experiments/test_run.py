@@ -67,8 +67,8 @@ def test_at_total_loss_every_sample_is_a_timeout_and_no_percentile_is_invented(t
 def test_a_wrong_chain_is_recorded_as_a_failure(tmp_path, monkeypatch):
     class WrongRootFactory(ChainFactory):
         def chains(self, spec):
-            root_pem = ChainFactory().chains(spec).server.root_pem
-            return Chains(dataclasses.replace(super().chains(spec).server, root_pem=root_pem), None)
+            trust = ChainFactory().chains(spec).server.trust
+            return Chains(dataclasses.replace(super().chains(spec).server, trust=trust), None)
 
     monkeypatch.setattr(sweep_chains, "ChainFactory", WrongRootFactory)
     samples = run(out=tmp_path, overrides=FEW_SAMPLES)

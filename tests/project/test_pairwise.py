@@ -46,7 +46,7 @@ STAGES = ("handshake", "ttfb", "ttlb")
 @pytest.fixture(scope="module")
 def home(tmp_path_factory, namespaces):
     home, chain = tmp_path_factory.mktemp("pairwise"), profile_of().chains.server
-    (home / "chain.pem").write_text(chain.chain_pem + chain.root_pem)
+    (home / "chain.pem").write_text(chain.chain_pem + chain.trust.root_pem)
     (home / "key.pem").write_text(chain.key_pem)
     (home / "endpoint").symlink_to(ENDPOINT)
     path = shlex.quote(os.pathsep.join([str(Path(tool("openssl", "openssl")).parent), os.defpath]))

@@ -13,7 +13,7 @@ from pqttlb.testbed.binaries import installed_binaries
 from pqttlb.testbed.certificates.factory import ChainFactory
 from pqttlb.testbed.chains import Chains
 from pqttlb.testbed.peers.protocol import endpoint_profiles
-from pqttlb.testbed.profile import CertificateSpec, TlsSettings
+from pqttlb.testbed.profile import CertificateSpec, CredentialSpec, TlsSettings
 
 ENDPOINT = installed_binaries().endpoint
 FACTORY = ChainFactory()
@@ -44,9 +44,13 @@ class Peers:
 
 
 def profile_of(group="x25519", signature="ECDSA-P256", factory=FACTORY, **others):
-    """Returns the `Peers` for these fields of `TlsSettings` and of `CertificateSpec`."""
-    tls = {field.name: others.pop(field.name) for field in fields(TlsSettings) if field.name in others}
-    return Peers(TlsSettings(group, **tls), factory.chains(CertificateSpec(signature, **others)))
+    """Returns the `Peers` for these fields of `TlsSettings`, `CredentialSpec` and `CertificateSpec`."""
+    tls, form = (
+        {field.name: others.pop(field.name) for field in fields(kind) if field.name in others}
+        for kind in (TlsSettings, CredentialSpec)
+    )
+    spec = CertificateSpec(signature, credential=CredentialSpec(**form), **others)
+    return Peers(TlsSettings(group, **tls), factory.chains(spec))
 
 
 def tool(name, folder):
@@ -66,7 +70,7 @@ def save(chain, folder, prefix=""):
     """Writes a chain as the PEM files that other programs want: leaf, issuers, chain, key and root."""
     leaf, end, issuers = chain.chain_pem.partition("-----END CERTIFICATE-----\n")
     contents = {"leaf": leaf + end, "issuers": issuers, "chain": chain.chain_pem}
-    for name, content in {**contents, "key": chain.key_pem, "root": chain.root_pem}.items():
+    for name, content in {**contents, "key": chain.key_pem, "root": chain.trust.root_pem}.items():
         (folder / f"{prefix}{name}.pem").write_text(content)
 
 
@@ -139,3 +143,10 @@ def fetch(address, profile, payload_bytes=0, timeout_s=30):
     """Makes one connection with a new built-in client, and returns the outcome and the client's report."""
     with client_of(profile) as connect:
         return connect(address, payload_bytes, timeout_s)
+
+
+def outcome_with(profile, sent):
+    """Returns the outcome and the error of a profile's client, where the server sends the chain `sent`."""
+    with serving(replace(profile, chains=replace(profile.chains, server=sent))) as address:
+        outcome, report = fetch(address, profile)
+    return outcome, report["error"]

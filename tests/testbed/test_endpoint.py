@@ -66,7 +66,7 @@ def test_a_server_with_another_name_is_a_failure(profile):
 def test_another_chain_from_the_same_root_is_a_failure(profile, changes):
     other = profile_of(issuers=("ECDSA-P256", "ECDSA-P256"), **changes)
     same_root = replace(
-        profile.chains, server=replace(profile.chains.server, root_pem=other.chains.server.root_pem)
+        profile.chains, server=replace(profile.chains.server, trust=other.chains.server.trust)
     )
     with serving(other) as address:
         outcome, report = fetch(address, replace(profile, chains=same_root))

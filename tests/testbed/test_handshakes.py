@@ -124,8 +124,8 @@ def test_a_clients_chain_past_its_window_delays_the_first_byte_and_not_the_hands
 def test_a_rejected_client_is_a_failure_with_or_without_a_payload(tmp_path, monkeypatch):
     class WrongRootFactory(ChainFactory):
         def chains(self, spec):
-            chains, root_pem = super().chains(spec), ChainFactory().chains(spec).client.root_pem
-            return dataclasses.replace(chains, client=dataclasses.replace(chains.client, root_pem=root_pem))
+            chains, trust = super().chains(spec), ChainFactory().chains(spec).client.trust
+            return dataclasses.replace(chains, client=dataclasses.replace(chains.client, trust=trust))
 
     monkeypatch.setattr(sweep_chains, "ChainFactory", WrongRootFactory)
     axes = {"client_signature": "P-256", "payload": [0, 100], "rtt": "20ms"}
@@ -172,7 +172,7 @@ def test_compression_shrinks_names_and_not_padding(tmp_path):
 )
 def test_what_cannot_be_is_refused_before_the_run(tmp_path, keys, message):
     with pytest.raises(InputError, match=message):
-        run(out=tmp_path / "out", overrides=keys)
+        run(out=tmp_path / "out", overrides={"stack": "s2n-tls"} | keys)
     assert not (tmp_path / "out").exists()
 
 

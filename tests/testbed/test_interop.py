@@ -2,10 +2,12 @@
 code.
 """
 
+import base64
 import itertools
 import re
 import subprocess
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 from loopback import GROUPS, SIGNATURES, STACKS, client_of, profile_of, save, server_of, tool
@@ -240,3 +242,38 @@ def test_a_server_that_does_not_compress_gives_no_compressed_sample(s_server):
     profile = profile_of(stack="rustls", certificate_compression="zlib")
     with s_server(profile, "-no_tx_cert_comp") as address, client_of(profile) as connect:
         assert connect(address)[1]["error"] == "the server did not compress its chain"
+
+
+@each_stack
+@pytest.mark.parametrize("signature", ["ECDSA-P256", "RSA-2048", "ML-DSA-44"])
+def test_openssl_reads_our_scts_and_verifies_our_staple(openssl, tmp_path, stack, signature):
+    profile = profile_of(signature=signature, stack=stack, scts=2, is_stapled=True)
+    chain, logs = profile.chains.server, profile.chains.server.trust.ct_logs
+    save(chain, tmp_path)
+    (tmp_path / "staple.der").write_bytes(chain.staple)
+    keys = [base64.b64encode(bytes.fromhex(log.spki_hex)).decode() for log in logs]
+    sections = (
+        f"[{name}]\ndescription = log {name}\nkey = {key}\n" for name, key in zip("ab", keys, strict=True)
+    )
+    (tmp_path / "logs.cnf").write_text("enabled_logs = a,b\n" + "".join(sections))
+
+    def output_of(words):
+        options = {"cwd": tmp_path, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "timeout": 30}
+        return subprocess.run([openssl, *words.split()], input="", text=True, **options).stdout
+
+    def seen_with(served, flags):
+        with server_of(served) as listening, listening() as address:
+            return output_of(f"s_client -connect {address} -CAfile root.pem {flags}")
+
+    assert "Cert Status: good" in seen_with(profile, "-status")
+    # OpenSSL 4.0 lists no SCTs at all if a staple comes that has none of its own.
+    unstapled = replace(profile, chains=replace(profile.chains, server=replace(chain, staple=None)))
+    seen = seen_with(unstapled, "-ct -ctlogfile logs.cnf")
+    assert "Verify return code: 0" in seen
+    # OpenSSL parses only the SCTs of RSA and ECDSA logs, which are all that RFC 6962 has.
+    assert seen.count("SCT validation status: valid") == (0 if signature == "ML-DSA-44" else 2)
+    checked = output_of(
+        "ocsp -respin staple.der -issuer issuers.pem -cert leaf.pem -CAfile root.pem -no_nonce"
+    )
+    assert "Response verify OK" in checked
+    assert "leaf.pem: good" in checked

@@ -1,6 +1,6 @@
 """Shows from packet traces that the link drops single packets, not GSO batches.
 
-A ClientHello of two segments must then lose a segment nearly twice as often as a ClientHello of one.
+A browser's ClientHello, of two segments, must then lose a segment nearly twice as often as ours, of one.
 """
 
 import re
@@ -13,16 +13,16 @@ from pqttlb.testbed.testbed import Testbed
 from .lane_programs import run_listener, shaped_lane, tcpdump_command
 from .probes import MAX_STANDARD_ERRORS, ProbeResult
 
-GROUP_BY_HELLO_SEGMENTS = {1: "x25519", 2: "MLKEM1024"}
+GROUP, HELLO_BY_SEGMENTS = "X25519MLKEM768", {1: "natural", 2: "chrome"}
 # With these arguments, tcpdump prints a packet as the same line at both ends of the link. The TCP
 # timestamp in the line distinguishes a packet from its retransmission.
 _TCPDUMP_ARGUMENTS = "-t -S dst port 443"
 
 
 def probe_hello_loss(testbed: Testbed, segments: int, handshakes: int, percent: int = 5) -> ProbeResult:
-    """Counts the ClientHellos that lost a segment. The testbed needs the GROUP_BY_HELLO_SEGMENTS groups."""
-    group = GROUP_BY_HELLO_SEGMENTS[segments]
-    sweep = load_sweep(None, {"group": group, "rtt": "2ms", "loss": f"{percent}%", "timeout": "300s"})
+    """Counts the ClientHellos that lost a segment. The testbed needs GROUP with both kinds of hello."""
+    profile = {"group": GROUP, "client_hello": HELLO_BY_SEGMENTS[segments]}
+    sweep = load_sweep(None, {**profile, "rtt": "2ms", "loss": f"{percent}%", "timeout": "300s"})
     # The lane is held only to learn its namespaces. Each handshake below shapes the lane anew.
     with shaped_lane(testbed) as lane:
         pass

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pqttlb.experiments.sweep_loader import load_sweep
 
-from .hello_loss import GROUP_BY_HELLO_SEGMENTS, probe_hello_loss
+from .hello_loss import GROUP, HELLO_BY_SEGMENTS, probe_hello_loss
 from .probes import ProbeResult, run_all_probes
 from .sampling import CellSamples, load_study_sweep, measure_cells, open_one_lane
 
@@ -17,7 +17,7 @@ COMPARED_SWEEPS = ("lossless", "lossy", "jittery")
 FAULT_BY_SWEEP = {"rate": "slow-relay", "both-ways": "one-way-relay"}
 # The longest jobs come first, so that the parallel guests finish at about the same time.
 JOBS = ("lossy", "jittery", "hellos", "probes", "lossless", *FAULT_BY_SWEEP)
-PROBE_SWEEP = load_sweep(None, {"group": list(GROUP_BY_HELLO_SEGMENTS.values())})
+PROBE_SWEEP = load_sweep(None, {"group": GROUP, "client_hello": list(HELLO_BY_SEGMENTS.values())})
 
 
 def _measure_job(job: str, backend: str, *relay_faults: str) -> list[CellSamples] | list[ProbeResult]:

@@ -4,8 +4,6 @@
 //! An in-memory handshake shows whether a profile can connect at all, and gives the size and the CPU time of
 //! each flight, which the model needs. The benchmark also times such handshakes.
 
-use std::collections::VecDeque;
-use std::io::{self, Read, Write};
 use std::mem;
 
 use anyhow::{Result, bail};
@@ -13,6 +11,7 @@ use pqttlb_json_lines::{CommandReader, send_reply};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, FailureKind};
+use crate::memory_stream::MemoryStream;
 use crate::meter::thread_cpu_ns;
 use crate::tls::{self, HandshakeKind, Profile, Role, TlsConfig, TlsSession};
 
@@ -45,29 +44,6 @@ pub struct Flight {
 enum HandshakeReply {
     Flights(Vec<Flight>),
     Error(String),
-}
-
-/// A `MemoryStream` takes the place of a socket. Reading from it fails with `WouldBlock` while it is empty.
-#[derive(Default)]
-pub struct MemoryStream {
-    incoming: VecDeque<u8>,
-    outgoing: Vec<u8>,
-}
-
-impl Read for MemoryStream {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        if self.incoming.is_empty() { Err(io::ErrorKind::WouldBlock.into()) } else { self.incoming.read(out) }
-    }
-}
-
-impl Write for MemoryStream {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.outgoing.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 pub fn run(mut commands: CommandReader) -> Result<()> {
@@ -129,7 +105,7 @@ impl ClientAndServerConfig {
         while flights.len() < MAX_FLIGHTS {
             let start_ns = thread_cpu_ns();
             completed_ends += usize::from(completed_without_blocking(sender.handshake())?);
-            let bytes = mem::take(&mut sender.stream().outgoing);
+            let bytes = sender.stream().take_outgoing();
             flights.push(Flight { size_bytes: bytes.len() as u64, cpu_ns: thread_cpu_ns() - start_ns });
             receiver.stream().incoming.extend(bytes);
             if completed_ends == 2 {

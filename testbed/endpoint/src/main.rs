@@ -14,11 +14,15 @@
 mod bench;
 mod client;
 mod control;
+mod credential;
+mod encoding;
 mod failure;
+mod hello;
 mod http;
 mod http_messages;
 mod in_memory_handshake;
 mod key_log;
+mod memory_stream;
 mod meter;
 mod rustls;
 mod s2n;

@@ -2,6 +2,7 @@
 //!
 //! The rest of the endpoint uses TLS only through `TlsConfig` and `TlsSession`.
 
+use std::cell::Cell;
 use std::io::{Read, Write};
 
 use anyhow::Result;
@@ -9,8 +10,16 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
 
+use crate::credential::Trust;
 use crate::failure::{Failure, FailureKind};
+use crate::hello::HelloSize;
+use crate::memory_stream::MemoryStream;
 use crate::x25519::{self, X25519Provider};
+
+thread_local! {
+    /// Neither stack reports whether a staple came, so the code that verifies one notes it here.
+    pub static RECEIVED_STAPLE: Cell<bool> = const { Cell::new(false) };
+}
 
 /// A `TlsStack` is one of the two TLS libraries that the endpoint can run on.
 #[derive(Clone, Copy, Deserialize, PartialEq)]
@@ -52,17 +61,26 @@ pub enum Role {
 pub struct Identity {
     pub chain_pem: String,
     pub key_pem: String,
+    staple_hex: Option<String>,
 }
 
-/// An `ExpectedPeer` says who the other end must prove to be: its host name, its root and its exact chain.
-#[derive(Deserialize)]
+impl Identity {
+    /// Returns the OCSP response to staple to the leaf, if there is one.
+    pub fn staple(&self) -> Result<Option<Vec<u8>>> {
+        Ok(self.staple_hex.as_ref().map(hex::decode).transpose()?)
+    }
+}
+
+/// An `ExpectedPeer` says who the other end must prove to be: its host name, its issuer and its exact chain.
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ExpectedPeer {
     pub host: String,
     /// The host name is verified only if the subjectAltName of the peer's leaf certificate lists it.
     pub verify_host_name: bool,
-    pub root_pem: String,
+    pub trust: Trust,
     pub chain_pem: String,
+    pub is_stapled: bool,
 }
 
 /// A `Profile` holds one end's TLS settings. Without mutual TLS, a client has no `identity` and
@@ -81,6 +99,7 @@ pub struct Profile {
     pub x25519: X25519Provider,
     pub identity: Option<Identity>,
     pub peer: Option<ExpectedPeer>,
+    pub hello: Option<HelloSize>,
 }
 
 /// `NegotiatedParams` describes the handshake that a client really got, to be compared with its profile.
@@ -121,6 +140,32 @@ enum StackConfig {
     Rustls(crate::rustls::RustlsConfig),
 }
 
+impl StackConfig {
+    fn new(role: Role, profile: &Profile, alpn: &[Vec<u8>]) -> Result<Self> {
+        Ok(match profile.stack {
+            TlsStack::S2n => Self::S2n(crate::s2n::S2nConfig::new(role, profile, alpn)?),
+            TlsStack::Rustls => Self::Rustls(crate::rustls::RustlsConfig::new(role, profile, alpn)?),
+        })
+    }
+
+    fn new_session<'a, S: Read + Write + 'a>(&self, stream: S) -> Result<Box<dyn TlsSession<S> + 'a>> {
+        Ok(match self {
+            Self::S2n(config) => Box::new(config.new_session(stream)?),
+            Self::Rustls(config) => Box::new(config.new_session(stream)),
+        })
+    }
+
+    /// Returns the first hello of a client that has no session ticket.
+    fn first_hello(&self) -> Result<Vec<u8>> {
+        forget_ticket();
+        let mut session = self.new_session(MemoryStream::default())?;
+        match session.handshake() {
+            Err(failure) if failure.kind != FailureKind::WouldBlock => Err(failure.into()),
+            _ => Ok(session.stream().take_outgoing()),
+        }
+    }
+}
+
 /// A `TlsConfig` is a profile that is ready for use, with its keys loaded. All of the profile's
 /// connections share it.
 pub struct TlsConfig {
@@ -131,10 +176,10 @@ pub struct TlsConfig {
 
 impl TlsConfig {
     pub fn new(role: Role, profile: Profile) -> Result<Self> {
-        let stack_config = match profile.stack {
-            TlsStack::S2n => StackConfig::S2n(crate::s2n::S2nConfig::new(role, &profile)?),
-            TlsStack::Rustls => StackConfig::Rustls(crate::rustls::RustlsConfig::new(role, &profile)?),
-        };
+        let mut stack_config = StackConfig::new(role, &profile, &[])?;
+        if let Some(size) = profile.hello {
+            stack_config = StackConfig::new(role, &profile, &size.alpn_names(&stack_config.first_hello()?)?)?;
+        }
         let peer_chain_pem = profile.peer.as_ref().map_or("", |peer| &peer.chain_pem);
         Ok(Self { expected_peer_chain: parse_certificates(peer_chain_pem)?, profile, stack_config })
     }
@@ -144,16 +189,15 @@ impl TlsConfig {
     pub fn new_session<'a, S: Read + Write + 'a>(&self, stream: S) -> Result<Box<dyn TlsSession<S> + 'a>> {
         x25519::select_provider(self.profile.x25519);
         crate::key_log::clear();
-        Ok(match &self.stack_config {
-            StackConfig::S2n(config) => Box::new(config.new_session(stream)?),
-            StackConfig::Rustls(config) => Box::new(config.new_session(stream)),
-        })
+        RECEIVED_STAPLE.set(false);
+        self.stack_config.new_session(stream)
     }
 
     /// Fails unless a client negotiated exactly what its profile asks for, in a handshake of the given kind.
     pub fn verify_negotiated(&self, actual: &NegotiatedParams, kind: HandshakeKind) -> Result<(), Failure> {
         let (profile, expected_chain) = (&self.profile, &self.expected_peer_chain);
         let has_certificates = actual.handshake != HandshakeKind::Resumed;
+        let wants_staple = profile.peer.as_ref().is_some_and(|peer| peer.is_stapled);
         // The chain that s2n-tls reports goes on to the trusted root, so it is cut to the expected length.
         let max_certificates = if profile.stack == TlsStack::S2n { expected_chain.len() } else { usize::MAX };
         let sent_chain = actual.server_chain.iter().take(max_certificates).map(Vec::as_slice);
@@ -170,6 +214,8 @@ impl TlsConfig {
             .to_owned()
         } else if has_certificates && !sent_chain.eq(expected_chain.iter().map(AsRef::as_ref)) {
             "sent another chain than the profile's".to_owned()
+        } else if has_certificates && wants_staple && !RECEIVED_STAPLE.get() {
+            "stapled no OCSP response".to_owned()
         } else if has_certificates && profile.compression.is_some() && !actual.chain_was_compressed {
             "did not compress its chain".to_owned()
         } else if has_certificates && profile.identity.is_some() && !actual.sent_client_certificate {

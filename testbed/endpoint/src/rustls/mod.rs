@@ -1,14 +1,14 @@
 //! This module configures rustls, on AWS-LC, to match s2n-tls: the same cipher suites, record
 //! size and tickets.
 
-mod any_name_verifier;
 mod hooks;
 mod session;
+mod verifier;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use rustls::client::{Resumption, WebPkiServerVerifier};
+use rustls::client::Resumption;
 use rustls::compress::{self, CertCompressor, CertDecompressor};
 use rustls::crypto::aws_lc_rs::{self as aws_lc, Ticketer, cipher_suite};
 use rustls::crypto::{CryptoProvider, SupportedKxGroup};
@@ -35,7 +35,7 @@ pub enum RustlsConfig {
 }
 
 impl RustlsConfig {
-    pub fn new(role: Role, profile: &Profile) -> Result<Self> {
+    pub fn new(role: Role, profile: &Profile, alpn: &[Vec<u8>]) -> Result<Self> {
         let groups = [Some(&profile.group), profile.second_group.as_ref()];
         let provider = Arc::new(CryptoProvider {
             cipher_suites: vec![
@@ -46,8 +46,10 @@ impl RustlsConfig {
             kx_groups: groups.into_iter().flatten().map(|name| find_group(name)).collect::<Result<_>>()?,
             ..aws_lc::default_provider()
         });
-        let build = if role == Role::Client { build_client_config } else { build_server_config };
-        build(profile, provider)
+        match role {
+            Role::Client => build_client_config(profile, provider, alpn),
+            Role::Server => build_server_config(profile, provider),
+        }
     }
 
     pub fn new_session<S>(&self, stream: S) -> session::RustlsSession<S> {
@@ -65,18 +67,21 @@ impl RustlsConfig {
     }
 }
 
-fn build_client_config(profile: &Profile, provider: Arc<CryptoProvider>) -> Result<RustlsConfig> {
+fn build_client_config(
+    profile: &Profile,
+    provider: Arc<CryptoProvider>,
+    alpn: &[Vec<u8>],
+) -> Result<RustlsConfig> {
     let peer = profile.peer.as_ref().context("a client needs a peer")?;
-    let roots = load_roots(peer)?;
+    let algorithms = provider.signature_verification_algorithms;
+    let verifier = verifier::CredentialVerifier { peer: peer.clone(), roots: load_roots(peer)?, algorithms };
     let identity = profile.identity.as_ref().map(|pem| load_identity(pem, &provider)).transpose()?;
-    let mut config = ClientConfig::builder_with_provider(provider.clone())
+    let mut config = ClientConfig::builder_with_provider(provider)
         .with_protocol_versions(&[&rustls::version::TLS13])?
-        .with_root_certificates(roots.clone())
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
         .with_client_cert_resolver(Arc::new(hooks::ClientCertificateResolver(identity.map(Arc::new))));
-    if !peer.verify_host_name {
-        let verifier = WebPkiServerVerifier::builder_with_provider(roots, provider).build()?;
-        config.dangerous().set_certificate_verifier(Arc::new(any_name_verifier::AnyNameVerifier(verifier)));
-    }
+    config.alpn_protocols = alpn.to_vec();
     config.max_fragment_size = MAX_FRAGMENT_BYTES;
     config.key_log = Arc::new(hooks::KeyLogWriter);
     config.kx_selector =
@@ -121,12 +126,13 @@ fn find_group(name: &str) -> Result<&'static dyn SupportedKxGroup> {
 fn load_identity(identity: &Identity, provider: &CryptoProvider) -> Result<CertifiedKey> {
     let key = PrivateKeyDer::from_pem_slice(identity.key_pem.as_bytes())?;
     let chain = tls::parse_certificates(&identity.chain_pem)?;
-    CertifiedKey::from_der(chain, key, provider).context("bad chain or key")
+    let certified = CertifiedKey::from_der(chain, key, provider).context("bad chain or key")?;
+    Ok(CertifiedKey { ocsp: identity.staple()?, ..certified })
 }
 
 fn load_roots(peer: &ExpectedPeer) -> Result<Arc<RootCertStore>> {
     let mut roots = RootCertStore::empty();
-    for root in tls::parse_certificates(&peer.root_pem)? {
+    for root in tls::parse_certificates(&peer.trust.root_pem)? {
         roots.add(root).context("bad root certificate")?;
     }
     Ok(roots.into())

@@ -147,6 +147,9 @@ fn classify_error(error: Error) -> Failure {
         Error::InvalidCertificate(CertificateError::NotValidForNameContext { .. }) => {
             Failure::new(Certificate, "the certificate is not valid for the host's name")
         }
+        Error::InvalidCertificate(CertificateError::Other(cause)) if cause.0.is::<io::Error>() => {
+            Failure::new(Certificate, cause)
+        }
         Error::InvalidCertificate(_) | Error::NoCertificatesPresented => Failure::new(Certificate, error),
         _ => Failure::new(Tls, error),
     }

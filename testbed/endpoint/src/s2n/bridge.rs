@@ -100,3 +100,31 @@ pub fn enable_key_log(builder: &mut Builder) -> Result<(), Error> {
     // SAFETY: the key log callback ignores its context pointer, so that pointer may be null.
     unsafe { builder.set_key_log_callback(Some(log_line), std::ptr::null_mut()) }.map(drop)
 }
+
+/// An `S2nResult` is the C library's `s2n_result`, a struct that holds a status.
+#[repr(C)]
+struct S2nResult(c_int);
+
+unsafe extern "C" {
+    #[link_name = "__real_s2n_x509_validator_validate_cert_stapled_ocsp_response"]
+    fn s2n_verify_staple(
+        validator: *mut c_void,
+        connection: *mut c_void,
+        staple: *const u8,
+        length: u32,
+    ) -> S2nResult;
+}
+
+/// Notes that a staple has come, which the Rust bindings cannot tell, and has s2n-tls verify it. The linker
+/// diverts s2n-tls's own call to this function (see build.rs).
+#[unsafe(export_name = "__wrap_s2n_x509_validator_validate_cert_stapled_ocsp_response")]
+unsafe extern "C" fn verify_staple(
+    validator: *mut c_void,
+    connection: *mut c_void,
+    staple: *const u8,
+    length: u32,
+) -> S2nResult {
+    crate::tls::RECEIVED_STAPLE.set(true);
+    // SAFETY: the arguments are those with which s2n-tls meant to call this very function.
+    unsafe { s2n_verify_staple(validator, connection, staple, length) }
+}

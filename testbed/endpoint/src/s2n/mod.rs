@@ -10,16 +10,20 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 
-use s2n_tls::callbacks::{SessionTicket, SessionTicketCallback, VerifyHostNameCallback};
+use s2n_tls::callbacks::{
+    CertValidationCallbackSync, CertValidationInfo, SessionTicket, SessionTicketCallback,
+    VerifyHostNameCallback,
+};
 use s2n_tls::config::Builder;
 use s2n_tls::connection::Connection;
 use s2n_tls::enums::{ClientAuthType, Mode, Version};
 use s2n_tls::error::{Error, ErrorType};
 use s2n_tls::security::Policy;
 
+use crate::credential::Trust;
 use crate::failure::{Failure, FailureKind::Certificate, FailureKind::Tls};
 use crate::http_messages::MAX_RECORD_BYTES;
-use crate::tls::{HandshakeKind, Identity, NegotiatedParams, Profile, Role, TlsSession};
+use crate::tls::{HandshakeKind, NegotiatedParams, Profile, Role, TlsSession};
 use bridge::S2nSession;
 
 /// The server's ticket key must outlast any run. By default, s2n-tls issues tickets with a key
@@ -55,6 +59,20 @@ impl VerifyHostNameCallback for HostNameVerifier {
     }
 }
 
+/// An `SctVerifier` checks the leaf's SCTs once s2n-tls has verified the chain. It leaves the reason for a
+/// refusal in the connection's application context.
+struct SctVerifier(Trust);
+
+impl CertValidationCallbackSync for SctVerifier {
+    fn handle_validation(&self, connection: &mut Connection, _: &mut CertValidationInfo) -> bool {
+        let verify = || {
+            let chain = connection.peer_cert_chain()?;
+            self.0.verify_scts(chain.iter().next().context("the chain is empty")??.der()?)
+        };
+        verify().map_err(|error| connection.set_application_context(error)).is_ok()
+    }
+}
+
 /// An `S2nConfig` is a profile as s2n-tls takes it, with the settings that each connection needs besides.
 pub struct S2nConfig {
     library_config: s2n_tls::config::Config,
@@ -64,7 +82,7 @@ pub struct S2nConfig {
 }
 
 impl S2nConfig {
-    pub fn new(role: Role, profile: &Profile) -> Result<Self> {
+    pub fn new(role: Role, profile: &Profile, alpn: &[Vec<u8>]) -> Result<Self> {
         ensure!(profile.compression.is_none(), "s2n-tls has no certificate compression");
         let (mut builder, is_client) = (Builder::new(), role == Role::Client);
         let name = security_policy_name(profile);
@@ -72,12 +90,23 @@ impl S2nConfig {
         builder.with_system_certs(false)?.set_max_fragment_length(MAX_RECORD_BYTES)?;
         // s2n-tls's blinding against timing attacks would sleep for up to 30 s after a failed handshake.
         builder.set_max_blinding_delay(0)?;
-        if let Some(Identity { chain_pem, key_pem }) = &profile.identity {
-            builder.load_pem(chain_pem.as_bytes(), key_pem.as_bytes()).context("bad chain or key")?;
+        builder.set_application_protocol_preference(alpn)?;
+        if let Some(identity) = &profile.identity {
+            let (chain, key) = (identity.chain_pem.as_bytes(), identity.key_pem.as_bytes());
+            builder.load_pem(chain, key).context("bad chain or key")?;
+            if let Some(staple) = identity.staple()? {
+                builder.set_ocsp_data(&staple)?;
+            }
         }
         let mut server_name = None;
         if let Some(peer) = &profile.peer {
-            builder.trust_pem(peer.root_pem.as_bytes()).context("bad root certificate")?;
+            builder.trust_pem(peer.trust.root_pem.as_bytes()).context("bad root certificate")?;
+            if peer.trust.requires_scts() {
+                builder.set_cert_validation_callback_sync(SctVerifier(peer.trust.clone()))?;
+            }
+            if peer.is_stapled {
+                builder.enable_ocsp()?;
+            }
             // Only a client sends a server name (SNI), and RFC 6066 does not allow an IP address there.
             server_name = Some(peer.host.clone()).filter(|host| is_client && host.parse::<IpAddr>().is_err());
             if server_name.is_none() || !peer.verify_host_name {
@@ -203,9 +232,13 @@ fn call_s2n<S: Read + Write, T>(
     let polled = call(&mut session.connection);
     session.take_stream_error().map_or(Ok(()), Err)?;
     let Poll::Ready(result) = polled else { unreachable!("only the stream blocks, and it reports that") };
-    result.map_err(|error| match session.connection.alert() {
-        Some(alert) => Failure::from_alert(alert),
-        None if error.name().starts_with("S2N_ERR_CERT_") => Failure::new(Certificate, error.message()),
-        None => Failure::new(Tls, error.message()),
+    let connection = &session.connection;
+    result.map_err(|error| match (connection.alert(), connection.application_context::<anyhow::Error>()) {
+        (Some(alert), _) => Failure::from_alert(alert),
+        (_, Some(refusal)) => Failure::new(Certificate, format!("{refusal:#}")),
+        _ if error.name().starts_with("S2N_ERR_CERT_") || error.name().contains("OCSP") => {
+            Failure::new(Certificate, error.message())
+        }
+        _ => Failure::new(Tls, error.message()),
     })
 }

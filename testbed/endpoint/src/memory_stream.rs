@@ -1,0 +1,33 @@
+//! This module has the stream over which two TLS sessions in one thread exchange their bytes.
+
+use std::collections::VecDeque;
+use std::io::{self, Read, Write};
+
+/// A `MemoryStream` takes the place of a socket. Reading from it fails with `WouldBlock` while it is empty.
+#[derive(Default)]
+pub struct MemoryStream {
+    pub incoming: VecDeque<u8>,
+    outgoing: Vec<u8>,
+}
+
+impl MemoryStream {
+    pub fn take_outgoing(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.outgoing)
+    }
+}
+
+impl Read for MemoryStream {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        if self.incoming.is_empty() { Err(io::ErrorKind::WouldBlock.into()) } else { self.incoming.read(out) }
+    }
+}
+
+impl Write for MemoryStream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.outgoing.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
