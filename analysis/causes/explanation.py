@@ -17,9 +17,18 @@ from ..summaries.text_table import Column, TextTable, format_margins
 from .breakdown import DelayBreakdown, break_down_cells
 from .timeline import DelayCause
 
+_LEAF_PARTS = ("SCTs", "inclusion proof", "cosignatures")
 _BYTE_TABLE_ROWS = (
-    *("key shares", "ticket", "hello, the rest", "encrypted extensions", "certificate request"),
-    *("certificates", "signature", "finished", "other messages", "record overhead", "packet headers", "all"),
+    *(
+        "key shares",
+        "ticket",
+        "hello padding",
+        "hello, the rest",
+        "encrypted extensions",
+        "certificate request",
+    ),
+    *("certificates", *_LEAF_PARTS, "OCSP staple"),
+    *("signature", "finished", "other messages", "record overhead", "packet headers", "all"),
 )
 _NUMBER_WORDS = {1: "one", 2: "two", 3: "three"}
 _CAUSE_PHRASES = {cause: f"in {'the ' * (cause is DelayCause.REQUEST)}{cause.value}" for cause in DelayCause}
@@ -77,6 +86,10 @@ class Explanation:
         if len(sizes) > 1:
             columns.append(Column("difference", [f"{sizes[1][row] - sizes[0][row]:+,}" for row in rows]))
         notes = ["Packet headers are those of the segments with data, Ethernet's included."]
+        if any(part in _LEAF_PARTS for _, part in rows):
+            notes.append(
+                "The row of the certificates leaves out those of their parts that have a row below it."
+            )
         padded = [
             name for name, side in zip(self.names, self.sides, strict=True) if padded_chain_keys(side.cell)
         ]
