@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from ..experiments import InputError
+from ..experiments.sweeps.overrides import LINKS_KEY
 from ..experiments.values.axes import (
     COMMAND_AND_PATH_AXES,
     PROFILE_AXES,
@@ -106,6 +107,10 @@ def _add_setting_flags(
 ) -> Callable[..., None]:
     """Wraps a command in a function whose signature has a parameter for each setting, for typer to read."""
     options = {setting.key: _option_for_setting(setting, setting.key in hidden_keys) for setting in settings}
+    if PROFILE_AXES[0] in settings:
+        options[LINKS_KEY] = typer.Option(
+            metavar="NAMES", help="Keep only these named links. With none, the other flags describe the link."
+        )
     options["set"] = typer.Option(
         "--set", metavar="KEY=VALUES", help="Set one key, as in tls.pq.chain=8KiB. Repeatable."
     )
@@ -113,9 +118,9 @@ def _add_setting_flags(
     @functools.wraps(command)
     def command_with_overrides(**arguments: Any) -> None:  # noqa: ANN401
         given = parse_key_values("--set", arguments.pop("set"))
-        for setting in settings:
-            if texts := arguments.pop(setting.key):
-                given.setdefault(setting.key, []).extend(texts)
+        for key in options:
+            if texts := arguments.pop(key, None):
+                given.setdefault(key, []).extend(texts)
         command(**arguments, overrides={key: _merge_flag_values(key, texts) for key, texts in given.items()})
 
     parameters = [p for p in signature(command).parameters.values() if p.name != "overrides"]

@@ -82,8 +82,11 @@ def _title_notes(plan: FigurePlan, data: pd.DataFrame, pools: list[list[Cell]]) 
             yield "The pools differ in their cells"
     if any(map(padded_chain_keys, plan.cells_and_baselines)):
         yield "Chains of a set size are padded"
-    if any(cell[CLIENT_HELLO] for cell in plan.cells_and_baselines):
-        yield "Hellos of a set size are padded"
+    hellos = dict.fromkeys(
+        CLIENT_HELLO.format(c[CLIENT_HELLO]) for c in plan.cells_and_baselines if c[CLIENT_HELLO]
+    )
+    if hellos:
+        yield f"Hello padded to the size of {next(iter(hellos))}" if len(hellos) == 1 else "Hellos padded"
     if figure.x == (PAYLOAD.key,) and not all(cell[PAYLOAD] for cell in plan.cells):
         yield "Payload 0 has no request"
     if plan.omitted_cell_count:

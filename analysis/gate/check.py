@@ -182,7 +182,8 @@ def _why_no_cell_matches(*both_sides: Collection[SummaryRow]) -> str:
     for name in IDENTITY_COLUMNS:
         old, new = (dict.fromkeys(repr(row.identity_columns[name]) for row in rows) for rows in both_sides)
         if old and old.keys().isdisjoint(new):
-            return f"{name} is {', '.join(list(old)[:3])} in one and {', '.join(list(new)[:3])} in the other"
+            one, other = (", ".join([*side][:3] + ["…"] * (len(side) > 3)) for side in (old, new))
+            return f"{name} is {one} in one and {other} in the other".replace("None", "not set")
     return "run the same sweep for both"
 
 

@@ -2,6 +2,7 @@
 or a file.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar, cast
@@ -14,6 +15,7 @@ from ..values.axes import (
     CLIENT_CHAIN,
     CLIENT_HELLO,
     ISSUERS,
+    OCSP,
     SCTS,
     SIGNATURE,
     Axis,
@@ -95,10 +97,14 @@ def chain_file_notes(chain_info: Mapping[Cell, ChainInfo]) -> list[str]:
     from_files = {cell: info for cell, info in chain_info.items() if cell[CHAIN_FILE]}
     profiles_by_text: dict[tuple[str, str], dict[str, None]] = {}
     for cell, info in from_files.items():
-        count = len(info.sct_algorithms or ())
-        scts = f", with {count} SCT{'s' * (count > 1)}{', sent unchecked' * (not info.are_scts_checked)}"
-        form = f", as {cell[CERTIFICATE]}" if cell[CERTIFICATE] else scts * bool(count)
-        profiles_by_text.setdefault((str(cell[CHAIN_FILE]), f"{info}{form}"), {})[cell.profile] = None
+        scts = (f"{count} {algorithm}" for algorithm, count in Counter(info.sct_algorithms or ()).items())
+        remarks = {
+            f"as {cell[CERTIFICATE]}": cell[CERTIFICATE],
+            f"SCTs: {' and '.join(scts)}{'' if info.are_scts_checked else ', unchecked'}": info.sct_algorithms,
+            "with a staple": cell[OCSP] != OCSP.default,
+        }
+        text = "; ".join([str(info), *(remark for remark, applies in remarks.items() if applies)])
+        profiles_by_text.setdefault((str(cell[CHAIN_FILE]), text), {})[cell.profile] = None
     notes = [
         f"From {path}, for {' and '.join(names)}: {text}." for (path, text), names in profiles_by_text.items()
     ]

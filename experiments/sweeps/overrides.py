@@ -13,6 +13,7 @@ from ..values.quantities import quote_input
 from ..values.table import Table, UnparsedValue, match_known_name, normalise_key
 from .sweep import Sweep
 
+LINKS_KEY = "links"
 _FLAG_BY_KEY = {setting.key: setting.flag for setting in (*SETTINGS, *AXES)}
 _PROFILE_KEYS = {axis.key for axis in PROFILE_AXES}
 # This matches a decimal or thousands comma, as in 1,5KiB and 1,000, but not the lists 10,20 and 0,5KiB.
@@ -40,6 +41,8 @@ def apply_overrides(top: Table, overrides: Mapping[str, object]) -> None:
         top.entries["tls"] = UnparsedValue(
             {"tls": {}} if _PROFILE_KEYS & plain.keys() else _DEFAULT_PROFILES, "tls"
         )
+    if (names := plain.pop(LINKS_KEY, None)) is not None:
+        _keep_named_links(top, UnparsedValue(split_commas(LINKS_KEY, names), f"--{LINKS_KEY}"))
     for key, value in plain.items():
         _set_key_in_all_tables(
             top, key, UnparsedValue(_flag_to_toml_value(key, value), _FLAG_BY_KEY.get(key, f"--set {key}"))
@@ -47,6 +50,24 @@ def apply_overrides(top: Table, overrides: Mapping[str, object]) -> None:
     for path, value in overrides.items():
         if "." in path:
             _set_dotted_key(top, path, value)
+
+
+def _keep_named_links(top: Table, chosen: UnparsedValue) -> None:
+    """Drops the named links that are not chosen, and the grids that are only for them. `none` drops all, so
+    that the top level's keys describe the link.
+    """
+    links, grids = top.named_tables("link"), top.numbered_tables("grid")
+    wanted = {
+        match_known_name(text, [*links, "none"], chosen.origin) for text in chosen.comma_separated_texts()
+    }
+    for number, grid in list(grids.items()):
+        if entry := grid.entries.get(LINKS_KEY):
+            names = [name for name in grid.parse_name_list(LINKS_KEY, links) if name in wanted]
+            grid.entries[LINKS_KEY] = UnparsedValue(names, entry.origin)
+            if not names and grids.pop(number) and not grids:
+                raise chosen.error("no grid of the sweep is for that: choose a link that a grid names")
+    for name in links.keys() - wanted:
+        del links[name]
 
 
 def check_overrides_applied(sweep: Sweep, overrides: Mapping[str, object]) -> None:

@@ -42,7 +42,7 @@ def outline_or_obstacle(sweep: Sweep, cell: Cell) -> ChainOutline | str | None:
     natural = sweep.stored_chains.get(cell.chain_key._replace(key_file=None, chain_bytes=None))
     can_pad = natural and natural.chain_bytes <= (cell[CHAIN] or 0)
     if not (info := sweep.stored_chains.get(cell.chain_key, natural if can_pad else None)):
-        return "the results have no size for it with these algorithms, this form and this key_file"
+        return "the results have no size for it with the certificate settings that are now asked for"
     if info.host_bytes is None:
         return "the results are from a release that did not store the length of the host name"
     algorithms, scts = (info.signature, *info.issuers), info.sct_algorithms or ()

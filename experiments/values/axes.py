@@ -367,7 +367,7 @@ def _count_axis(
     key: str, limits: tuple[int, int], default_text: str, help_text: str, title: str, example: str
 ) -> Axis[int | None]:
     value_type = COUNT.restricted_to_range(*limits).with_word_for_none(default_text)
-    phrase = "{} " + (title if title[1].isupper() else title.lower())
+    phrase = (title if title[1].isupper() else title.lower()) + " {}"
     return replace(
         _profile_axis(key, value_type, default_text, help_text, phrase, example), title=title, unit=1
     )
@@ -465,7 +465,7 @@ SCTS = replace(
         "scts",
         (0, 8),
         "original",
-        "Signed certificate timestamps in the leaf; original is the chain file's own, or none",
+        "Signed certificate timestamps in the leaf; original is as many as the chain file has, or else 0",
         "SCTs",
         "2",
     ),

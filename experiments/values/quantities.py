@@ -206,7 +206,7 @@ def _parse_percent(given: object) -> float:
 
 
 def _parse_count(given: object) -> int:
-    number, unit = _split_number_and_unit(given, "10")
+    number, unit = _split_number_and_unit(given, "2, in digits")
     if not unit:
         _refuse_dot_as_thousands_separator(given, number, "")
     if unit or number != int(number):

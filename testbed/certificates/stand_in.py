@@ -22,7 +22,8 @@ def stand_in_algorithms(spec: CertificateSpec, original: UserChain, path: Path) 
     if spec.issuers and len(spec.issuers) != len(issuers):
         raise ProfileError(
             "issuers",
-            f"{path} has {' > '.join(original.algorithms[1:])} above its leaf: name {len(issuers)} too",
+            f"{path} has {' > '.join(original.algorithms[1:])} above its leaf: name one for each, as in "
+            f'"{" > ".join([spec.issuers[0]] * len(issuers))}"',
         )
     return leaf, *(spec.issuers or issuers)
 

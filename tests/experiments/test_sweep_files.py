@@ -250,3 +250,15 @@ def test_every_axis_changes_what_the_testbed_is_asked_to_do(axis):
     sweep = load_sweep(None, fixed | {axis.key: list(axis.examples)})
     trials = {dataclasses.replace(trial_of(sweep, cell, 10**6), seed=0) for cell in sweep.cells}
     assert len(trials) == len(axis.examples)
+
+
+def test_links_keeps_some_named_links_with_their_grids_or_none(tmp_path):
+    text = '[link.a]\nloss = "1%"\n[link.b]\nrtt = "9ms"\n[[grid]]\n[[grid]]\nlinks = ["a"]\ninitcwnd = 4'
+    assert [(c.link, c[INITCWND]) for c in sweep_of(tmp_path, text, links="A", group="x25519").cells] == [
+        ("a", 10),
+        ("a", 4),
+    ]
+    assert [c.link for c in sweep_of(tmp_path, text, links="b", group="x25519").cells] == ["b"]
+    assert {c.link for c in sweep_of(tmp_path, text, links="none", rtt="5ms").cells} == {"5ms 100Mbit"}
+    with pytest.raises(InputError, match="--links: .*c"):
+        sweep_of(tmp_path, text, links="c")

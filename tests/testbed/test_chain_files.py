@@ -358,7 +358,13 @@ EC, ED448 = "ec.pem middle.pem", "ed448.pem middle.pem"
         ("ec.pem rsa.pem middle.pem", None, {}, "several servers, 'ec', 'rsa': keep one", {"chain": EC}),
         ("client.pem middle.pem", None, {}, "s2n-tls does not accept .* for serverAuth", {"chain": EC}),
         ("localhost.pem", None, {"stack": "rustls"}, 'set stack = "s2n-tls"', {"stack": "s2n-tls"}),
-        (EC, None, {"issuers": "P-256"}, "RSA-3072 above its leaf: name 2", {"issuers": "P-256 > P-256"}),
+        (
+            EC,
+            None,
+            {"issuers": "P-256"},
+            "RSA-3072 above its leaf: name one for each",
+            {"issuers": "P-256 > P-256"},
+        ),
         ("localhost.pem", None, {"issuers": "P-256"}, "leave issuers out", {"issuers": "same"}),
     ],
 )
