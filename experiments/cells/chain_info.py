@@ -97,10 +97,10 @@ def chain_file_notes(chain_info: Mapping[Cell, ChainInfo]) -> list[str]:
     from_files = {cell: info for cell, info in chain_info.items() if cell[CHAIN_FILE]}
     profiles_by_text: dict[tuple[str, str], dict[str, None]] = {}
     for cell, info in from_files.items():
-        scts = (f"{count} {algorithm}" for algorithm, count in Counter(info.sct_algorithms or ()).items())
+        scts = " and ".join(f"{count} {name}" for name, count in Counter(info.sct_algorithms or ()).items())
         remarks = {
             f"as {cell[CERTIFICATE]}": cell[CERTIFICATE],
-            f"SCTs: {' and '.join(scts)}{'' if info.are_scts_checked else ', unchecked'}": info.sct_algorithms,
+            f"SCTs: {scts}{', unchecked' * (not info.are_scts_checked)}": scts,
             "with a staple": cell[OCSP] != OCSP.default,
         }
         text = "; ".join([str(info), *(remark for remark, applies in remarks.items() if applies)])

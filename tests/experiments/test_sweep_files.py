@@ -260,5 +260,5 @@ def test_links_keeps_some_named_links_with_their_grids_or_none(tmp_path):
     ]
     assert [c.link for c in sweep_of(tmp_path, text, links="b", group="x25519").cells] == ["b"]
     assert {c.link for c in sweep_of(tmp_path, text, links="none", rtt="5ms").cells} == {"5ms 100Mbit"}
-    with pytest.raises(InputError, match="--links: .*c"):
+    with pytest.raises(InputError, match=r"--links: .*c"):
         sweep_of(tmp_path, text, links="c")
