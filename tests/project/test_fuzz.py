@@ -186,7 +186,7 @@ def test_a_manifest(results):
 def test_a_baseline(results, tmp_path):
     rows, path = json.loads((FIRST / "summary.json").read_text())[:1], tmp_path / "baseline.json"
     # The stored row gets every column that `check` reads, so that the damage can reach each of them.
-    rows = [{name: rows[0].get(name) for name in STORED_COLUMNS} | {"missing": 0}]
+    rows = [{name: rows[0].get(name, default) for name, (_, default) in STORED_COLUMNS.items()}]
 
     def attempt(draws):
         path.write_text(json.dumps(with_an_odd_value(rows, draws)))

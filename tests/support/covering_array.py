@@ -42,8 +42,12 @@ def is_modelled(chosen):
 
 def completed(chosen, is_possible):
     """Returns the chosen values with at most one more that makes them possible, as rustls does for
-    compression.
+    compression. Before that, an axis that has a meaning only with another gets that one's value.
     """
+    for axis in map(AXIS_BY_KEY.get, list(chosen)):
+        if axis.only_with and chosen[axis.key] != MILDEST[axis.key]:
+            other, values = axis.only_with
+            chosen = {other.key: other.format(next(iter(values)))} | chosen
     candidates = [chosen, *({key: value} | chosen for key, value in VALUES if key not in chosen)]
     return next(filter(is_possible, candidates), None)
 

@@ -17,7 +17,7 @@ COMPARED_SWEEPS = ("lossless", "lossy", "jittery")
 FAULT_BY_SWEEP = {"rate": "slow-relay", "both-ways": "one-way-relay"}
 # The longest jobs come first, so that the parallel guests finish at about the same time.
 JOBS = ("lossy", "jittery", "hellos", "probes", "lossless", *FAULT_BY_SWEEP)
-PROBE_SWEEP = load_sweep(None, {"group": GROUP, "client_hello": list(HELLO_BY_SEGMENTS.values())})
+PROBE_SWEEP = load_sweep(None, {"group": ["x25519", GROUP], "client_hello": list(HELLO_BY_SEGMENTS.values())})
 
 
 def _measure_job(job: str, backend: str, *relay_faults: str) -> list[CellSamples] | list[ProbeResult]:
