@@ -98,7 +98,9 @@ def with_top_level_flags(command: Callable[..., None]) -> Callable[..., None]:
     them.
     """
     return _add_setting_flags(
-        command, [*SETTINGS, *TOP_LEVEL_AXES], ("samples", "precision", "percentiles", "payload")
+        command,
+        [*SETTINGS, *TOP_LEVEL_AXES],
+        ("samples", "precision", "percentiles", "payload", "transport", "address_validation", "initial_rtt"),
     )
 
 

@@ -9,14 +9,24 @@ from dataclasses import replace
 from ..testbed.hosts.host import Host
 from ..testbed.messages import ReserveLaneForPrograms
 from ..testbed.testbed import open_testbed
-from ..testbed.trial import window_limit_bytes
+from ..testbed.transports.tcp import TcpSettings, window_limit_bytes
 from ..testbed.user_programs import run_user_programs
 from .errors import InputError
 from .scheduling.testbed_config import build_testbed_config
 from .sweep_loader import load_sweep
 from .sweeps.sweep import Sweep
 from .trials.from_cells import trial_of
-from .values.axes import GROUP, PAYLOAD, PERCENTILES, PRECISION, SAMPLES, TOP_LEVEL_AXES
+from .values.axes import (
+    ADDRESS_VALIDATION,
+    GROUP,
+    INITIAL_RTT,
+    PAYLOAD,
+    PERCENTILES,
+    PRECISION,
+    SAMPLES,
+    TOP_LEVEL_AXES,
+    TRANSPORT,
+)
 
 
 def run_programs_on_lane(
@@ -38,7 +48,8 @@ def run_programs_on_lane(
     with open_testbed(replace(build_testbed_config(sweep, backend, lanes=1), has_tap=False)) as testbed:
         on_start(sweep, testbed.host)
         # The programs may send any amount of data, so the receive window is sized for the link alone.
-        tcp = replace(trial.tcp, window_limit_bytes=window_limit_bytes(trial.link, sys.maxsize))
+        assert isinstance(trial.transport, TcpSettings)
+        tcp = replace(trial.transport, window_limit_bytes=window_limit_bytes(trial.link, sys.maxsize))
         access = testbed.reserve_lane(ReserveLaneForPrograms(trial.link, tcp, trial.seed))
         timeout_s = sweep.timeout_ns and sweep.timeout_ns / 1e9
         try:
@@ -53,7 +64,7 @@ def run_programs_on_lane(
 
 
 def _single_cell_sweep(overrides: Mapping[str, object]) -> Sweep:
-    for setting in (SAMPLES, PRECISION, PERCENTILES, PAYLOAD):
+    for setting in (SAMPLES, PRECISION, PERCENTILES, PAYLOAD, TRANSPORT, ADDRESS_VALIDATION, INITIAL_RTT):
         if setting.key in overrides:
             raise InputError(f"{setting.flag}: with exec, the programs decide what is sent: leave it out")
     # Setting a profile key gives the sweep a single profile, instead of the default two.

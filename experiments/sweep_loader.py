@@ -21,6 +21,7 @@ from .sweeps.overrides import apply_overrides, check_overrides_applied
 from .sweeps.sweep import Sweep
 from .trials.default_stack import with_default_stacks
 from .trials.timeouts import DEFAULT_TIMEOUT_NS
+from .trials.transport_limits import check_transports_support_cells
 from .values.axes import CHAIN_FILE, STACK, TIMEOUT
 from .values.table import Table, UnparsedValue
 
@@ -69,6 +70,7 @@ def load_sweep(
     sweep = with_default_stacks(read_sweep(name, table, folder), _stored_stacks(resuming))
     cells = dict.fromkeys(sweep.cells)
     check_overrides_applied(sweep, overrides)
+    check_transports_support_cells(sweep)
     if not stored:
         sweep.check_grids_use_all_tables()
         sweep.check_values_have_meaning()

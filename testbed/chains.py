@@ -151,3 +151,5 @@ class Flight:
 
     size_bytes: int
     cpu_ns: int
+    hello_bytes: int = 0
+    """Over QUIC, so many of its bytes are a hello, which travels in Initial packets."""

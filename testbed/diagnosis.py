@@ -11,7 +11,8 @@ from .hosts.remedies import netem_remedy, realtime_remedy
 from .messages import TestbedConfig
 from .profile import Profile, TlsSettings
 from .testbed import Testbed, open_testbed
-from .trial import Link, TcpSettings, Trial
+from .transports.tcp import TcpSettings
+from .trial import Link, Trial
 
 _PROFILE = Profile(TlsSettings("x25519"))
 _HANDSHAKES = 100
@@ -35,7 +36,7 @@ def diagnose_host() -> tuple[list[Finding], bool]:
     # Every kernel has Reno, so a kernel without CUBIC still gets all the other checks.
     tcp = TcpSettings(congestion_control="reno")
     config = TestbedConfig(
-        binaries, lanes=1, chains={_PROFILE: ChainFactory().chains(_PROFILE.certificates)}, tcps=(tcp,)
+        binaries, lanes=1, chains={_PROFILE: ChainFactory().chains(_PROFILE.certificates)}, transports=(tcp,)
     )
     try:
         with open_testbed(replace(config, backend="relay")) as testbed:

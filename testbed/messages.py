@@ -9,7 +9,7 @@ from .binaries import Binaries
 from .chains import Chains
 from .measurement import Measurement
 from .profile import Profile
-from .trial import MAX_UNTIMED_NS, Link, TcpSettings, Trial
+from .trial import MAX_UNTIMED_NS, Link, Transport, Trial
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ class TestbedConfig:
     """
     chains: Mapping[Profile, Chains]
     """Every profile that a trial will use, with its certificate chains."""
-    tcps: tuple[TcpSettings, ...]
-    """Every combination of TCP settings that a trial will use."""
+    transports: tuple[Transport, ...]
+    """Every combination of transport settings that a trial will use."""
     payloads: tuple[int, ...] = ()
     """Every payload size that a user's server will be asked for."""
     timeout_ns: int = MAX_UNTIMED_NS
@@ -61,7 +61,7 @@ class AddLane:
     """
 
     index: int
-    tcp: TcpSettings
+    transport: Transport
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class ReserveLaneForPrograms:
     """
 
     link: Link
-    tcp: TcpSettings
+    transport: Transport
     seed: int
 
 

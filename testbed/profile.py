@@ -10,6 +10,8 @@ from typing import Self
 from .chains import ChainOutline
 from .server_specs import BUILT_IN, ServerSpec
 
+RESUMED_HANDSHAKES = ("resumed", "0-rtt")
+
 
 @dataclass(frozen=True)
 class TlsSettings:
@@ -23,6 +25,12 @@ class TlsSettings:
     x25519: str = "aws-lc"
     client_hello: int | str | None = None
     """The size to which the client's hello is padded, or the name of the client whose weight it gets."""
+    transport: str = "tcp"
+    """The name of the transport that carries the handshake."""
+
+    @property
+    def resumes(self) -> bool:
+        return self.handshake in RESUMED_HANDSHAKES
 
     @property
     def second_key_share_group(self) -> str | None:

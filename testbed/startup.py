@@ -23,7 +23,7 @@ from .peers.user_server import UserServerLauncher
 from .processes.keep_awake import keep_awake
 from .profile import Profile
 from .server_specs import BuiltInServerSpec, UserServerSpec
-from .trial import DEFAULT_MTU, ETHERNET_HEADER_BYTES, INSTANT_LINK, MAX_UNTIMED_NS, TcpSettings, Trial
+from .trial import DEFAULT_MTU, INSTANT_LINK, MAX_UNTIMED_NS, Transport, Trial
 from .trial_runner import TrialRunner
 
 _WARM_UP_BYTES = 20_000
@@ -34,7 +34,7 @@ _BULK_BYTES = 2**20
 async def open_trial_runner(config: TestbedConfig) -> AsyncGenerator[tuple[TrialRunner, Host]]:
     async with AsyncExitStack() as stack:
         enter, binaries = stack.enter_async_context, config.binaries
-        mtu = max(DEFAULT_MTU, *(tcp.mtu for tcp in config.tcps))
+        mtu = max(DEFAULT_MTU, *(transport.mtu for transport in config.transports))
         network = await enter(open_network(mtu, single_packets=config.placement == "router"))
         if kept_awake := should_keep_cpus_awake():
             await enter(keep_awake(binaries.relay, network.router.namespace))
@@ -58,7 +58,7 @@ async def open_trial_runner(config: TestbedConfig) -> AsyncGenerator[tuple[Trial
             kept_awake=kept_awake,
             lanes=config.lanes,
             tcp={name: network.client.namespace.read_sysctl(f"net.ipv4.{name}") for name in TCP_SETTINGS}
-            | congestion_parameters(tcp.congestion_control for tcp in config.tcps),
+            | congestion_parameters(transport.congestion_control for transport in config.transports),
             libraries={"pqttlb": version("pqttlb"), **runner.endpoints.libraries},
             binaries_sha256=binaries.sha256(filter(None, (profile.endpoint for profile in config.chains))),
             instrument_version=INSTRUMENT_VERSION,
@@ -93,57 +93,63 @@ def _server_pools(
             case BuiltInServerSpec():
                 return endpoints.pair_of(profile).server
             case UserServerSpec():
-                return launcher.create_pool(profile.server, profile.tls.group, config.chains[profile])
+                return launcher.create_pool(profile.server, profile.tls, config.chains[profile])
 
     profiles = *config.chains, *map(Profile.with_built_in_server, config.chains)
     return {profile: pool(profile) for profile in profiles}
 
 
-def _warm_up_trial(profile: Profile, tcp: TcpSettings) -> Trial:
+def _warm_up_trial(profile: Profile, transport: Transport) -> Trial:
     """Returns an untimed trial with the built-in server, which can take the place of a user's server to
     exercise a lane.
     """
-    return Trial(INSTANT_LINK, tcp, profile.with_built_in_server(), _WARM_UP_BYTES, MAX_UNTIMED_NS, seed=0)
+    return Trial(
+        INSTANT_LINK, transport, profile.with_built_in_server(), _WARM_UP_BYTES, MAX_UNTIMED_NS, seed=0
+    )
 
 
-async def add_lane(runner: TrialRunner, config: TestbedConfig, tcp: TcpSettings) -> Lane:
-    """Adds a lane, and makes an untimed connection on it with each build and TLS library.
+async def add_lane(runner: TrialRunner, config: TestbedConfig, transport: Transport) -> Lane:
+    """Adds a lane, and makes an untimed connection on it with each build, TLS library and transport.
 
     Each build starts a thread for the lane, and each library initialises itself on its first use in a thread.
+    The lane is left with the routes of `transport`.
     """
-    lane = await runner.backend.add_lane()
-    by_build = {(profile.endpoint, profile.tls.stack): profile for profile in reversed(list(config.chains))}
-    for profile in by_build.values():
-        measurement = await runner.measure(lane, _warm_up_trial(profile, tcp))
-        if measurement.connect_ns is None:
+    lane, settings = await runner.backend.add_lane(), {t.name: t for t in (*config.transports, transport)}
+    by_build = {(p.endpoint, p.tls.stack, p.tls.transport): p for p in reversed(list(config.chains))}
+    for profile in sorted(by_build.values(), key=lambda profile: profile.tls.transport == transport.name):
+        measurement = await runner.measure(lane, _warm_up_trial(profile, settings[profile.tls.transport]))
+        if measurement.connect_ns is None and measurement.outcome in ("timeout", "connection"):
             raise HostError(f"a lane carries no traffic ({measurement.error}): try another --backend")
     return lane
 
 
 async def _warm_up(runner: TrialRunner, config: TestbedConfig) -> None:
-    """Uses every profile and every TCP setting once, so that an impossible one fails now, and no sample pays
-    for a first use.
+    """Uses every profile and every setting of a transport once, so that an impossible one fails now, and no
+    sample pays for a first use.
     """
-    lane = await add_lane(runner, config, config.tcps[0])
-    combinations = zip(itertools.cycle(config.chains), itertools.cycle(config.tcps))
-    for profile, tcp in itertools.islice(combinations, max(len(config.chains), len(config.tcps))):
-        await runner.measure(lane, trial := _warm_up_trial(profile, tcp))
-        await runner.prepare_server(lane, replace(trial, profile=profile, timeout_ns=config.timeout_ns))
+    lane = await add_lane(runner, config, config.transports[0])
+    for name in dict.fromkeys(transport.name for transport in config.transports):
+        profiles = [profile for profile in config.chains if profile.tls.transport == name]
+        settings = [transport for transport in config.transports if transport.name == name]
+        combinations = zip(itertools.cycle(profiles), itertools.cycle(settings))
+        for profile, transport in itertools.islice(combinations, max(len(profiles), len(settings))):
+            await runner.measure(lane, trial := _warm_up_trial(profile, transport))
+            await runner.prepare_server(lane, replace(trial, profile=profile, timeout_ns=config.timeout_ns))
 
 
 async def _measure_relay_rate_bps(runner: TrialRunner, relay: RelayBackend, config: TestbedConfig) -> int:
-    """Returns the rate at which one TCP transfer would take all of the relay's CPU time, as the best of three
+    """Returns the rate at which one transfer would take all of the relay's CPU time, as the best of three
     tries.
 
     That time includes the ACKs, and the TCP processing of both ends, which the kernel does inside the relay's
     system calls.
     """
-    tcp = TcpSettings(initcwnd=40, congestion_control=config.tcps[0].congestion_control)
-    trial = _warm_up_trial(next(iter(config.chains)), tcp)
+    transport = config.transports[0].for_bulk_transfer()
+    trial = _warm_up_trial(next(p for p in config.chains if p.tls.transport == transport.name), transport)
     bulk = replace(trial, link=replace(INSTANT_LINK, rtt_ns=2 * 10**6), payload_bytes=_BULK_BYTES)
     costs_ns: list[int] = []
     for _ in range(3):
         await runner.measure(runner.network.lanes[0], bulk)
         costs_ns.append(relay.last_cpu_ns)
-    bits = 8 * _BULK_BYTES * (tcp.mtu + ETHERNET_HEADER_BYTES) / tcp.segment_bytes
+    bits = 8 * _BULK_BYTES * (1 + transport.header_bytes / transport.segment_bytes)
     return int(float(f"{bits * 1e9 / min(costs_ns):.2g}"))

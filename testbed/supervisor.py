@@ -78,20 +78,20 @@ async def _serve(
     async def answer(request: Request) -> None:
         network = runner.network
         match request:
-            case ReserveLaneForPrograms(link, tcp, seed):
+            case ReserveLaneForPrograms(link, transport, seed):
                 ends = network.client.namespace.path, network.server.namespace.path
                 # Each namespace stays open until its programs have been killed. Otherwise the kernel could
                 # give its inode number, by which they are found, to someone else's namespace.
                 for end in ends:
                     exit_stack.enter_context(end.open("rb"))
                 exit_stack.callback(kill_processes_in_namespaces, [str(end.readlink()) for end in ends])
-                await runner.open(network.lanes[0], link, tcp, seed)
+                await runner.open(network.lanes[0], link, transport, seed)
                 user = Path(f"/proc/{os.getpid()}/ns/user")
                 channel.send(LaneAccess(user, *ends, str(network.lanes[0].server.address)))
             case ReleaseLane():
                 channel.send((await runner.backend.close(network.lanes[0])).queue_drops)
-            case AddLane(_, tcp):
-                await add_lane(runner, config, tcp)
+            case AddLane(_, transport):
+                await add_lane(runner, config, transport)
                 channel.send(request)
             case StartTrial(lane, trial):
                 channel.send(TrialResult(lane, await runner.measure(network.lanes[lane], trial)))

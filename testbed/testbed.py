@@ -25,7 +25,7 @@ from .messages import (
     TrialResult,
 )
 from .processes.stop_detection import STOP_CHECK_INTERVAL_S, check_never_suspended
-from .trial import TcpSettings, Trial
+from .trial import Transport, Trial
 
 T = TypeVar("T")
 
@@ -49,11 +49,11 @@ class Testbed:
         """Starts a trial on a free lane. The lane is busy until `wait_for_result` returns its result."""
         self._send(StartTrial(lane, trial))
 
-    def add_lane(self, tcp: TcpSettings) -> None:
+    def add_lane(self, transport: Transport) -> None:
         """Asks for another lane. Neither that lane nor this method may be used again until `wait_for_result`
         has reported it ready.
         """
-        self._send(AddLane(self._lanes, tcp))
+        self._send(AddLane(self._lanes, transport))
         self._lanes += 1
 
     def wait_for_result(self, wait_s: float) -> TrialResult | AddLane | None:

@@ -19,7 +19,7 @@ class CaptureLevel(StrEnum):
 
 
 class Packet(NamedTuple):
-    """One TCP segment of a sample. Its times count from just before the client's `connect()`."""
+    """One TCP segment or QUIC datagram of a sample. Its times are on the sample's clock."""
 
     is_up: bool
     sent_ns: int
@@ -29,6 +29,60 @@ class Packet(NamedTuple):
     """The relative sequence number of the packet, in which the SYN is 0."""
     data_bytes: int
     frame_bytes: int
+    # A datagram that a built-in end sent also has the fields of its `SentDatagram`.
+    content: str | None = None
+    trigger: int | None = None
+    wait: str | None = None
+    timer: str | None = None
+
+
+class SentDatagram(NamedTuple):
+    """What one QUIC datagram held and why it left when it did, as testbed/endpoint/src/quic/send_log.rs has
+    it.
+    """
+
+    content: str
+    """`handshake`, `data`, `retransmission`, or `control` for one that has no CRYPTO or STREAM frame."""
+    trigger: int | None
+    """The number of the arrival at its sender that let it leave, or None if it followed the sender's last
+    data.
+    """
+    wait: str | None
+    """The wait that this arrival ended: `amplification`, `window` or `recovery`."""
+    timer: str | None
+    """The timer that it then waited for: `pacing`, `timeout`, `recovery`, or `window` for a delayed ACK."""
+
+    @property
+    def has_new_data(self) -> bool:
+        return self.content in ("handshake", "data")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransportUsage:
+    """What a built-in end reports of its transport. TCP has the first two fields, and QUIC the last."""
+
+    congestion_control: str = ""
+    initial_rwnd_bytes: int = 0
+    datagrams: tuple[SentDatagram, ...] = ()
+
+
+@dataclass(frozen=True)
+class HandshakeCounts:
+    """The handshake's round trips, and the server's packets in it if those are known better than by the
+    client.
+    """
+
+    round_trips: int
+    segments_down: int | None
+
+
+@dataclass(frozen=True)
+class PacketAccount:
+    """What the packets of one connection show."""
+
+    server_retransmits: int | None
+    handshake_counts: HandshakeCounts | None
+    packets: list[Any]
 
 
 class MessageSize(NamedTuple):

@@ -1,20 +1,22 @@
 """Defines the trial, which is everything that the testbed needs to know to measure one sample."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import ClassVar, Protocol
 
 from .profile import Profile
-from .traces import CaptureLevel
+from .traces import CaptureLevel, PacketAccount, TransportUsage
 
 DEFAULT_MTU = 1500
 ETHERNET_HEADER_BYTES = 14
 # This is more than TCP has in flight on all but the longest and fastest links, so the default queue drops
 # nothing.
 DEFAULT_QUEUE_PACKETS = 100_000
-# This limit gives a TCP window scale of 7, as Linux's default receive buffer limit of 6 MiB does.
-DEFAULT_WINDOW_LIMIT_BYTES = 2**23 - 1
 MAX_UNTIMED_NS = 10**10
 _MIN_UNTIMED_NS = 10**9
 _SMALL_HANDSHAKE_BYTES = 4000
+
+RouteMetrics = Mapping[str, int | str]
 
 
 @dataclass(frozen=True)
@@ -43,71 +45,85 @@ class Link:
 INSTANT_LINK = Link(rtt_ns=0, bandwidth_bps=10**11, loss=0)
 
 
-@dataclass(frozen=True)
-class TcpSettings:
-    """The TCP settings of a connection. They are applied as metrics of the lane's routes."""
+class Transport(Protocol):
+    """The settings of a connection's transport, and all in which TCP and QUIC differ for the testbed."""
 
-    initcwnd: int = 10
-    client_initcwnd: int = 10
-    client_initrwnd: int | None = None
-    """The client's initial receive window in segments, or None for Linux's default, which is as many as fit
-    in 64 KiB.
-    """
-    congestion_control: str = "cubic"
-    mtu: int = DEFAULT_MTU
-    window_limit_bytes: int = DEFAULT_WINDOW_LIMIT_BYTES
-    """The largest receive window. It is one less than a power of two, and it decides the window scale."""
+    name: ClassVar[str]
+    packet_name: ClassVar[str]
+    """The word for what `initcwnd` counts."""
 
     @property
-    def window_scale(self) -> int:
-        return self.window_limit_bytes.bit_length() - 16
+    def initcwnd(self) -> int: ...
 
     @property
-    def mss_bytes(self) -> int:
-        """The MTU minus the IP and TCP headers without options. The kernel counts `initrwnd` in this unit."""
-        return self.mtu - 40
+    def client_initcwnd(self) -> int: ...
+
+    @property
+    def congestion_control(self) -> str: ...
+
+    @property
+    def mtu(self) -> int: ...
 
     @property
     def segment_bytes(self) -> int:
-        """The data in a full segment, which is the MSS minus the timestamp option."""
-        return self.mss_bytes - 12
+        """The data in a full packet."""
+        ...
 
     @property
     def header_bytes(self) -> int:
-        """The Ethernet, IP and TCP headers of a data segment together."""
-        return ETHERNET_HEADER_BYTES + self.mtu - self.segment_bytes
+        """The rest of that packet's Ethernet frame."""
+        ...
 
     @property
     def client_window_segments(self) -> int:
-        return self.client_initrwnd or 2**16 // self.mss_bytes
+        """The client's first receive window."""
+        ...
 
     @property
-    def client_window_bytes(self) -> int:
-        return self.client_window_segments * self.mss_bytes
+    def setup_round_trips(self) -> int:
+        """The round trips that pass before the server reads the client's hello."""
+        ...
 
     @property
-    def server_window_bytes(self) -> int:
-        return 2**16 // self.segment_bytes * self.segment_bytes
+    def needs_earlier_connection(self) -> bool: ...
 
+    def first_burst(self, initcwnd: int) -> int:
+        """Returns how many full packets an initial window lets leave before an ACK."""
+        ...
 
-def window_limit_bytes(link: Link, payload_bytes: int) -> int:
-    """Returns a receive window limit that holds the whole payload, or twice the bandwidth-delay product, as
-    loss recovery needs.
+    def for_bulk_transfer(self) -> "Transport":
+        """Returns settings that soon fill a fast link."""
+        ...
 
-    The limit is no larger than necessary, because a larger window scale would round the initial receive
-    window up further.
-    """
-    rate_bps = max(link.bandwidth_bps, link.uplink_bps or 0)
-    needed = min(2 * rate_bps * (link.rtt_ns + 4 * link.jitter_ns) // (8 * 10**9), payload_bytes, 2**30 - 1)
-    return max(DEFAULT_WINDOW_LIMIT_BYTES, 2 ** needed.bit_length() - 1)
+    def route_metrics(self) -> tuple[RouteMetrics, RouteMetrics]:
+        """Returns the metrics of the client's and of the server's route."""
+        ...
+
+    def endpoint_settings(self) -> Mapping[str, object]:
+        """Returns what the built-in client and server must apply themselves."""
+        ...
+
+    def check_applied(self, ends: Sequence[TransportUsage]) -> None:
+        """Raises an error unless the client, and then any built-in server, had these settings."""
+        ...
+
+    def tap_options(self, handshake_ns: int | None, handshake_bytes_down: int | None) -> Mapping[str, object]:
+        """Returns what the tap must be told of a connection that has ended."""
+        ...
+
+    def read_packets(
+        self, tapped: PacketAccount, ends: Sequence[TransportUsage], handshake_ns: int | None, link: Link
+    ) -> PacketAccount:
+        """Completes the tap's account with what the client, and then any built-in server, have reported."""
+        ...
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One connection to be measured: its link, TCP settings, TLS profile and payload."""
+    """One connection to be measured: its link, transport, TLS profile and payload."""
 
     link: Link
-    tcp: TcpSettings
+    transport: Transport
     profile: Profile
     payload_bytes: int
     timeout_ns: int
@@ -124,9 +140,14 @@ class Trial:
         bits = 8 * (_SMALL_HANDSHAKE_BYTES + self.payload_bytes)
         return 2 * self.link.rtt_ns + bits * 10**9 // self.link.bandwidth_bps + 1
 
+    @property
+    def needs_earlier_connection(self) -> bool:
+        """Whether an untimed connection must first fetch a session ticket or an address validation token."""
+        return self.profile.tls.resumes or self.transport.needs_earlier_connection
+
     def without_link_shaping(self, payload_bytes: int) -> "Trial":
-        """Returns a trial with the same profile and TCP settings on a link with no delay and no loss, for
+        """Returns a trial with the same profile and transport on a link with no delay and no loss, for
         warming up or getting a ticket.
         """
         timeout_ns = min(max(self.timeout_ns, _MIN_UNTIMED_NS), MAX_UNTIMED_NS)
-        return Trial(INSTANT_LINK, self.tcp, self.profile, payload_bytes, timeout_ns, self.seed)
+        return Trial(INSTANT_LINK, self.transport, self.profile, payload_bytes, timeout_ns, self.seed)

@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from .errors import HostError, InstrumentError
+from .errors import InstrumentError
 from .lanes.backend import Backend, LinkCounters
 from .lanes.network import Lane, Network
 from .lanes.shaping import shaping_params
-from .lanes.tap import Tap, TapResult
+from .lanes.tap import Tap
 from .measurement import Distortion, Measurement
 from .peers.built_in import Endpoints
 from .peers.reports import ClientReport, ConnectionProgress, ConnectionUsage, Failure, ServerReport
 from .peers.server import Connect, Server, ServerPool
 from .profile import Profile, TlsSettings
-from .traces import CaptureLevel, Trace
-from .trial import Link, TcpSettings, Trial
+from .traces import CaptureLevel, PacketAccount, Trace
+from .trial import Link, Transport, Trial
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class _Reports:
     client: ClientReport
     server: ServerReport
     link: LinkCounters
-    tapped: TapResult | None
+    tapped: PacketAccount | None = None
+    capture: bytes | None = None
 
     @property
     def failure(self) -> Failure | None:
@@ -47,8 +48,8 @@ class TrialRunner:
     servers: Mapping[Profile, ServerPool]
     tap: Tap | None
 
-    async def open(self, lane: Lane, link: Link, tcp: TcpSettings, seed: int) -> None:
-        await lane.set_tcp(tcp)
+    async def open(self, lane: Lane, link: Link, transport: Transport, seed: int) -> None:
+        await lane.set_routes(transport)
         await self.backend.open(lane, *shaping_params(link, seed))
 
     async def prepare_server(self, lane: Lane, trial: Trial) -> None:
@@ -60,30 +61,33 @@ class TrialRunner:
         async with self.servers[trial.profile].acquire(
             lane, trial, self._make_connect_callback(lane)
         ) as server:
-            is_resumed = trial.profile.tls.handshake == "resumed"
             ticket = (
                 await self._connect(lane, trial.without_link_shaping(0), server, for_ticket=True)
-                if is_resumed
+                if trial.needs_earlier_connection
                 else None
             )
             connection = await self._connect(lane, trial, server)
         if ticket and ticket.failure:
-            # Without a ticket the handshake was not a resumed one, so none of the connection's times is kept.
-            failure = Failure(ticket.failure.kind, f"getting a ticket: {ticket.failure.message}")
+            # Without its ticket or token the handshake was another kind, so none of the connection's times is
+            # kept.
+            failure = Failure(
+                ticket.failure.kind,
+                f"getting a {'ticket' if trial.profile.tls.resumes else 'token'}: {ticket.failure.message}",
+            )
             client = replace(connection.client, failure=failure, progress=ConnectionProgress())
-            connection = _Reports(client, replace(connection.server, failure=None), connection.link, None)
+            connection = _Reports(client, replace(connection.server, failure=None), connection.link)
         # A socket takes its route's settings when it connects, so they can be checked only after a success.
         if not connection.failure:
-            controls = {usage.congestion_control for usage in connection.usages}
-            _check_tcp_settings(trial.tcp, controls, connection.client.usage.initial_rwnd_bytes)
+            trial.transport.check_applied(connection.usages)
             _check_x25519_provider(trial.profile.tls, *connection.usages)
         return _combine_reports(connection, self.endpoints.pair_of(trial.profile).libraries["core25519"])
 
     def _make_connect_callback(self, lane: Lane) -> Connect:
         async def connect(trial: Trial, server: Server) -> ClientReport:
             # A warm-up connection has no ticket to resume with, so it makes a full handshake and gets one.
-            is_resumed = trial.profile.tls.handshake == "resumed"
-            return (await self._connect(lane, trial, server, for_ticket=is_resumed)).client
+            return (
+                await self._connect(lane, trial, server, for_ticket=trial.needs_earlier_connection)
+            ).client
 
         return connect
 
@@ -92,7 +96,7 @@ class TrialRunner:
     ) -> _Reports:
         if self.tap:
             await self.tap.open(lane, trial.capture_level)
-        await self.open(lane, trial.link, trial.tcp, trial.seed)
+        await self.open(lane, trial.link, trial.transport, trial.seed)
         port = await server.listen(lane, trial)
         with_transcript = server.needs_transcript or trial.capture_level != CaptureLevel.COUNTS
         client = await self.endpoints.pair_of(trial.profile).client.connect(
@@ -100,18 +104,23 @@ class TrialRunner:
         )
         await server.stop(lane)
         link = await self.backend.close(lane, client.stage_ends_unix_ns)
-        tapped = self.tap and await self.tap.close(
-            lane, trial.tcp, client.start_unix_ns, client.key_log or "", client.progress.handshake_bytes_down
-        )
-        return _Reports(client, await server.finish(lane, trial, client), link, tapped)
+        handshake_ns = client.progress.handshake_ns
+        options = trial.transport.tap_options(handshake_ns, client.progress.handshake_bytes_down)
+        tapped = self.tap and await self.tap.close(lane, client.start_unix_ns, client.key_log or "", options)
+        reports = _Reports(client, await server.finish(lane, trial, client), link)
+        if not tapped:
+            return reports
+        account = trial.transport.read_packets(tapped, reports.usages, handshake_ns, trial.link)
+        kept = replace(account, packets=[]) if trial.capture_level == CaptureLevel.COUNTS else account
+        return replace(reports, tapped=kept, capture=tapped.pcapng)
 
 
 def _combine_reports(connection: _Reports, core_backend: str) -> Measurement:
     client, server, tapped = connection.client, connection.server, connection.tapped
     failure, usages, progress = connection.failure, connection.usages, client.progress
     handshake_counts = tapped and tapped.handshake_counts
-    if handshake_counts:
-        # The tap's count replaces the kernel's, which includes retransmissions and segments that came just
+    if handshake_counts and handshake_counts.segments_down:
+        # The tap's count replaces the client's, which includes retransmissions and segments that came just
         # after the handshake.
         progress = replace(progress, handshake_segments_down=handshake_counts.segments_down)
     server_retransmits = server.usage.retransmits if server.usage else tapped and tapped.server_retransmits
@@ -146,18 +155,7 @@ def _trace_of(connection: _Reports) -> Trace | None:
     if not tapped or not tapped.packets:
         return None
     sizes = transcript.message_sizes() if transcript and not connection.failure else []
-    return Trace(tapped.packets, sizes, tapped.pcapng)
-
-
-def _check_tcp_settings(tcp: TcpSettings, congestion_controls: set[str], window_bytes: int) -> None:
-    if congestion_controls != {tcp.congestion_control}:
-        used = " and ".join(sorted(congestion_controls))
-        raise HostError(f"asked for {tcp.congestion_control}, but the kernel used {used}")
-    if window_bytes < tcp.client_window_segments * tcp.segment_bytes:
-        raise HostError(
-            f"this kernel opens the client's first window to {window_bytes // tcp.mss_bytes} segments, not "
-            f"{tcp.client_window_segments}: lower client_initrwnd, or use a newer kernel or a larger tcp_rmem"
-        )
+    return Trace(tapped.packets, sizes, connection.capture)
 
 
 def _check_x25519_provider(tls: TlsSettings, *ends: ConnectionUsage) -> None:

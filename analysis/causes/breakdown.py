@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import isnan
 from typing import Any
 
 import pandas as pd
@@ -11,12 +12,19 @@ from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import UNKNOWN, Estimate, mean
 from ...experiments.storage.cell_samples import CellSamples
 from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, cell_columns
-from ...experiments.trials.from_cells import MAX_TRACED_SAMPLES, has_loss_or_jitter, link_of, tcp_settings_of
+from ...experiments.trials.from_cells import MAX_TRACED_SAMPLES, has_loss_or_jitter, link_of, transport_of
+from ...experiments.values.axes import SERVER_COMMAND, TRANSPORT
 from ...testbed.traces import Packet, Trace
 from ..summaries.comparison import Comparison
 from ..summaries.summary_row import interval_columns, round_estimate
+from .quic_timeline import QuicTimeline
+from .tcp_timeline import TcpTimeline
 from .timeline import DelayCause, DelaySpan, Timeline
 
+_TIMELINES: dict[str, type[Timeline]] = {"tcp": TcpTimeline, "quic": QuicTimeline}
+_ENCRYPTED_REASON = (
+    "QUIC hides why a server_command waits: run with --capture, and open its packets in Wireshark"
+)
 _DISTORTED_REASON = (
     "the testbed's own lateness is over a tenth of its time: measure it again on a quieter host"
 )
@@ -37,11 +45,12 @@ class TracedSample:
     @cached_property
     def timeline(self) -> Timeline:
         packets = [Packet(*fields) for fields in self.trace.packets]
-        return Timeline(packets, link_of(self.cell), tcp_settings_of(self.cell))
+        transport = transport_of(self.cell)
+        return _TIMELINES[transport.name](packets, link_of(self.cell), transport)
 
     @property
     def client_hello_segments(self) -> int:
-        """Returns how many segments the client sent between its SYN and the server's first data."""
+        """Returns how many segments the client sent after any SYN and before the server's first data."""
         data = [t.packet for t in self.timeline.all_transmissions if t.packet.data_bytes and t.packet.offset]
         answer_ns = min((packet.sent_ns for packet in data if not packet.is_up), default=0)
         return len({packet.offset for packet in data if packet.is_up and packet.sent_ns < answer_ns})
@@ -51,8 +60,11 @@ class TracedSample:
         return any(t.is_retransmission and t.packet.sent_ns < end_ns for t in self.timeline.all_transmissions)
 
     def stage_end_ns(self, stage: str) -> int:
-        """Returns the time at which the connection finished a stage: `connect`, `handshake` or `ttlb`."""
-        return round(self.row[f"{stage}_ms"] * 1e6)
+        """Returns the time at which the connection finished a stage: `connect`, `handshake` or `ttlb`.
+
+        QUIC has no `connect` stage, which therefore ends at 0.
+        """
+        return 0 if isnan(end_ms := self.row[f"{stage}_ms"]) else round(end_ms * 1e6)
 
     def spans(self, stage: str) -> list[DelaySpan]:
         """Splits the time up to the end of a stage, `handshake` or `ttlb`, into spans with one cause each."""
@@ -119,6 +131,8 @@ def break_down_cells(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell
             return _DISTORTED_REASON
         if not traced:
             return _NOT_TRACED_REASON
+        if cell[SERVER_COMMAND] and cell[TRANSPORT] != TRANSPORT.default:
+            return _ENCRYPTED_REASON
         has_gaps = list(samples["sample"][:MAX_TRACED_SAMPLES]) != [*range(MAX_TRACED_SAMPLES)]
         if has_loss_or_jitter(cell) and samples.owed and has_gaps:
             return "its slowest traced samples may still be missing: finish the run with --resume"

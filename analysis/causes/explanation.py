@@ -9,13 +9,14 @@ from math import inf, isclose, isnan
 from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import padded_chain_keys
 from ...experiments.statistics.estimates import increase
-from ...experiments.trials.from_cells import has_loss_or_jitter, link_of, tcp_settings_of
-from ...experiments.values.axes import CLIENT_INITCWND, HANDSHAKE, INITCWND, PAYLOAD, RTT
+from ...experiments.trials.from_cells import has_loss_or_jitter, link_of, transport_of
+from ...experiments.values.axes import HANDSHAKE, INITCWND, PAYLOAD, RTT, TRANSPORT
 from ..summaries.cell_names import CellLabels, join_as_prose, join_with_commas
 from ..summaries.comparison import Comparison
 from ..summaries.text_table import Column, TextTable, format_margins
 from .breakdown import DelayBreakdown, break_down_cells
-from .timeline import DelayCause
+from .limits import describe_handshake_limit, describe_request_over_initcwnd
+from .timeline import SENDING_LIMITS, DelayCause
 
 _LEAF_PARTS = ("SCTs", "inclusion proof", "cosignatures")
 _BYTE_TABLE_ROWS = (
@@ -30,12 +31,13 @@ _BYTE_TABLE_ROWS = (
     *("certificates", *_LEAF_PARTS, "OCSP staple"),
     *("signature", "finished", "other messages", "record overhead", "packet headers", "all"),
 )
+_SETUP_PHRASES = {"tcp": "TCP's set-up", "quic": "QUIC's Retry"}
 _NUMBER_WORDS = {1: "one", 2: "two", 3: "three"}
 _CAUSE_PHRASES = {cause: f"in {'the ' * (cause is DelayCause.REQUEST)}{cause.value}" for cause in DelayCause}
 _CAUSE_PHRASES[DelayCause.WIRE] = "on the wire"
 # A sentence mentions a cause of delay only if it is at least this share of the largest cause.
 _MIN_SHARE_TO_MENTION = 0.1
-# A wait for a TCP window is explained only if it lasts about this many round trips or more.
+# A wait for a window is explained only if it lasts about this many round trips or more.
 _MIN_WINDOW_WAIT_RTTS = 0.1
 
 
@@ -85,7 +87,11 @@ class Explanation:
             columns.append(Column(name, [f"{side_sizes[row]:,}" for row in rows]))
         if len(sizes) > 1:
             columns.append(Column("difference", [f"{sizes[1][row] - sizes[0][row]:+,}" for row in rows]))
-        notes = ["Packet headers are those of the segments with data, Ethernet's included."]
+        notes = ["Packet headers are those of the packets with data, Ethernet's included."]
+        if any(side.cell[TRANSPORT] != TRANSPORT.default for side in self.sides):
+            notes.append(
+                "Over QUIC they also take in padding, other frames, and a hello that a Retry repeats."
+            )
         if any(part in _LEAF_PARTS for _, part in rows):
             notes.append(
                 "The row of the certificates leaves out those of their parts that have a row below it."
@@ -108,12 +114,13 @@ class Explanation:
         shares = list_largest_causes(sizes, ",.1f")
         total_ms = side.mean_delay_ms(stage).value
         yield f"{_stage_phrase(stage, side)} takes {total_ms:,.1f} ms, mostly {shares}."
-        if sizes[DelayCause.WINDOW] > _MIN_WINDOW_WAIT_RTTS * side.cell[RTT] / 1e6:
-            yield from (
-                _describe_flights_over_window(side)[1]
-                if stage == "handshake"
-                else _describe_request_over_initcwnd(side)
-            )
+        waits = [
+            cause for cause in SENDING_LIMITS if sizes[cause] > _MIN_WINDOW_WAIT_RTTS * side.cell[RTT] / 1e6
+        ]
+        if stage == "handshake":
+            yield from (reason for cause in waits for reason in describe_handshake_limit(side, cause)[1])
+        elif DelayCause.WINDOW in waits:
+            yield from describe_request_over_initcwnd(side)
 
     def _describe_against_baseline(self, stage: str) -> Iterator[str]:
         old, new = self.sides
@@ -169,30 +176,39 @@ class Explanation:
         return new.mean_delay_ms(stage, cause).value - old.mean_delay_ms(stage, cause).value
 
     def _explain_handshake_waits(self, min_wait_ms: float) -> Iterator[str]:
-        """Yields sentences on the round trips that a retried hello or a full window adds or saves."""
+        """Yields sentences on the round trips that a set-up, a retried hello or a limit adds or saves."""
         old, new = self.sides
         counts = [side.median_sample.row["handshake_round_trips"] for side in self.sides]
-        retries = (new.cell[HANDSHAKE] == "retry") - (old.cell[HANDSHAKE] == "retry")
-        if retries:
-            yield f"That is {_round_trips_phrase(retries)}, for a hello that is sent again."
-        if abs(waited_ms := self._increase_ms("handshake", DelayCause.WINDOW)) >= min_wait_ms:
-            window, reasons = _describe_flights_over_window(new if waited_ms > 0 else old)
-            trips = 0 if None in counts else counts[1] - counts[0] - retries
+        transports = [transport_of(side.cell) for side in self.sides]
+        setups = [{_SETUP_PHRASES[t.name]: t.setup_round_trips} for t in transports]
+        fixed = {name: setups[1].get(name, 0) - setups[0].get(name, 0) for name in _SETUP_PHRASES.values()}
+        fixed["a hello that is sent again"] = (new.cell[HANDSHAKE] == "retry") - (
+            old.cell[HANDSHAKE] == "retry"
+        )
+        yield from (
+            f"That is {_round_trips_phrase(more)}, for {name}." for name, more in fixed.items() if more
+        )
+        waits = {c: ms for c in SENDING_LIMITS if abs(ms := self._increase_ms("handshake", c)) >= min_wait_ms}
+        for cause, waited_ms in waits.items():
+            limit, reasons = describe_handshake_limit(new if waited_ms > 0 else old, cause)
+            # Pacing adds time but no round trip, and a count cannot be shared between two other limits.
+            is_alone = waits.keys() - {DelayCause.PACING} == {cause}
+            more = counts[1] - counts[0] - sum(fixed.values()) if is_alone and None not in counts else 0
             wait = f"It waits {_time_change_phrase(waited_ms)}"
-            effect = f"That is {_round_trips_phrase(trips)}" if trips * waited_ms > 0 else wait
-            yield f"{effect}, and its cause is {window}."
+            effect = f"That is {_round_trips_phrase(more)}" if more * waited_ms > 0 else wait
+            yield f"{effect}, and its cause is {limit}."
             yield from reasons
 
     def _explain_response_waits(self, min_wait_ms: float) -> Iterator[str]:
-        """Yields sentences on how the waits for a TCP window differ after the handshake has ended."""
+        """Yields sentences on how the waits for a window differ after the handshake has ended."""
         old, new = self.sides
         total_ms, handshake_ms = (self._increase_ms(s, DelayCause.WINDOW) for s in ("ttlb", "handshake"))
         waited_ms = total_ms - handshake_ms
         if abs(waited_ms) < min_wait_ms:
             return
         yield f"After the handshake, it waits {_time_change_phrase(waited_ms)} for a window."
-        yield from (reasons := _describe_request_over_initcwnd(new if waited_ms > 0 else old))
-        old_setup, new_setup = ((link_of(c), tcp_settings_of(c), c[PAYLOAD]) for c in (old.cell, new.cell))
+        yield from (reasons := describe_request_over_initcwnd(new if waited_ms > 0 else old))
+        old_setup, new_setup = ((link_of(c), transport_of(c), c[PAYLOAD]) for c in (old.cell, new.cell))
         old_segments, new_segments = (s.median_sample.row["handshake_segments_down"] for s in self.sides)
         # Linux grows a congestion window only while more than half of the window is in use.
         has_grown = new_segments > max(old_segments, new.cell[INITCWND] / 2)
@@ -259,48 +275,11 @@ def _time_change_phrase(more_ms: float) -> str:
     return f"{abs(more_ms):,.1f} ms {'longer' if more_ms > 0 else 'less'}"
 
 
-def _describe_request_over_initcwnd(side: DelayBreakdown) -> list[str]:
-    """Returns a sentence if the client's last flight fills its initcwnd, so that the request has to wait."""
-    sample, initcwnd = side.median_sample, side.cell[CLIENT_INITCWND]
-    segments = sample.row["handshake_segments_up"] - sample.client_hello_segments
-    sentence = (
-        f"The request waits for the client's congestion window: its last flight has {segments} "
-        f"segment{'s' * (segments > 1)}, and {_window_limit_phrase('client_initcwnd', initcwnd)}"
-    )
-    return [sentence] if segments >= initcwnd else []
-
-
-def _describe_flights_over_window(side: DelayBreakdown) -> tuple[str, list[str]]:
-    """Names the window that delayed a handshake, and gives a sentence for each flight that overflowed."""
-    tcp, row, hello = (
-        tcp_settings_of(side.cell),
-        side.median_sample.row,
-        side.median_sample.client_hello_segments,
-    )
-    reasons: list[str] = []
-    if hello > tcp.client_initcwnd:
-        limit = _window_limit_phrase("client_initcwnd", tcp.client_initcwnd)
-        reasons.append(f"The hello has {hello} segments, and {limit}")
-    window = min(tcp.client_window_segments, tcp.initcwnd)
-    if (segments := row["handshake_segments_down"]) > window:
-        limit = _window_limit_phrase("initcwnd" if window == tcp.initcwnd else "client_initrwnd", window)
-        sent = f"{row['handshake_bytes_down']:,} bytes in {segments} segments"
-        reasons.append(f"The server sends {sent}, and {limit}")
-        if window < tcp.initcwnd:
-            return "the client's receive window", reasons
-    return "the congestion window" if reasons else "a window", reasons
-
-
-def _window_limit_phrase(key: str, segments: int) -> str:
-    return f"{key} lets {segments} leave before an ACK."
-
-
 def handshake_byte_counts(side: DelayBreakdown) -> Counter[tuple[bool, str]]:
     """Returns the bytes of a handshake by direction and kind of message, with headers and totals."""
-    tcp = tcp_settings_of(side.cell)
     sizes = Counter({(is_up, part): size for is_up, part, size in side.median_sample.trace.message_sizes})
     for is_up, way in ((True, "up"), (False, "down")):
-        segments = side.median_sample.row[f"handshake_segments_{way}"]
-        sizes[is_up, "packet headers"] = segments * tcp.header_bytes
+        counts = (side.median_sample.row[f"handshake_{count}_{way}"] for count in ("segments", "bytes"))
+        sizes[is_up, "packet headers"] = side.median_sample.timeline.handshake_header_bytes(is_up, *counts)
         sizes[is_up, "all"] = sum(size for (row_is_up, _), size in sizes.items() if row_is_up == is_up)
     return sizes

@@ -31,7 +31,9 @@ _CAUSE_STYLES = {
     DelayCause.SETUP: ("#BBBBBB", ""),
     DelayCause.ROUND_TRIPS: ("#0072B2", ""),
     DelayCause.REQUEST: ("#56B4E9", ""),
+    DelayCause.AMPLIFICATION: ("#882255", "\\\\\\\\"),
     DelayCause.WINDOW: ("#E69F00", "////"),
+    DelayCause.PACING: ("#F0E442", ""),
     DelayCause.WIRE: ("#009E73", ""),
     DelayCause.COMPUTING: ("#000000", ""),
     DelayCause.RECOVERY: ("#CC79A7", "...."),
@@ -60,7 +62,7 @@ def packet_frame(explanation: Explanation) -> pd.DataFrame:
 
 def draw_packet_diagram(explanation: Explanation) -> Figure:
     samples = [side.median_sample for side in explanation.sides]
-    note = "Each panel is the traced connection nearest the medians. Numbers count the segments of a burst."
+    note = "Each panel is the traced connection nearest the medians. Numbers count the packets of a burst."
     title = wrap_text(
         f"{explanation.title} {note} {explanation.figure_warning}".strip(), _WIDTH_INCHES - 0.15
     )
@@ -80,7 +82,7 @@ def draw_packet_diagram(explanation: Explanation) -> Figure:
         _draw_packets(axes, sample)
         _draw_cause_strip(axes, sample)
         _label_bursts(axes, sample, end_ms)
-    panels[-1].set_xlabel("Time since connect() (ms)")
+    panels[-1].set_xlabel("Time since the client began (ms)")
     kinds = {kind for sample in samples for kind, _ in _packets_with_kinds(sample)}
     causes = {span.cause for sample in samples for span in sample.spans("ttlb")}
     handles: list[Line2D | Patch] = []
@@ -148,7 +150,7 @@ def _burst_labels(sample: TracedSample, is_up: bool) -> Iterator[tuple[float, st
     """Yields the start time in ms and the label of each burst of new data in one direction.
 
     A pause of a quarter of the RTT ends a burst. A burst that answers new data from the peer starts a flight,
-    and is labelled with the flight's name. Any other burst continues a flight that a full window had held
+    and is labelled with the flight's name. Any other burst continues a flight that had been held
     back.
     """
     bursts: list[tuple[bool, list[Transmission]]] = []
@@ -162,8 +164,9 @@ def _burst_labels(sample: TracedSample, is_up: bool) -> Iterator[tuple[float, st
             bursts.append((not bursts or bool(last and last.at_ns > before_ns), []))
         bursts[-1][1].append(sent)
     for index, (is_flight, sent_packets) in enumerate(bursts):
-        is_window_limited = index + 1 < len(bursts) and not bursts[index + 1][0]
-        count = f"{len(sent_packets)}{', window full' * is_window_limited}"
+        is_held_back = index + 1 < len(bursts) and not bursts[index + 1][0]
+        reason = sample.timeline.why_held_back(bursts[index + 1][1][0].packet) if is_held_back else ""
+        count = f"{len(sent_packets)}, {reason}" if reason else str(len(sent_packets))
         first = sent_packets[0].packet
         name = _flight_name(sample, first)
         label = (f"{name}: {count}" if len(sent_packets) > 1 else name) if is_flight else count
@@ -171,10 +174,8 @@ def _burst_labels(sample: TracedSample, is_up: bool) -> Iterator[tuple[float, st
 
 
 def _flight_name(sample: TracedSample, first: Packet) -> str:
-    if first.offset == 0:
-        return "SYN" if first.is_up else "SYN-ACK"
-    if not first.is_up:
-        return "handshake" if first.offset <= sample.row["handshake_bytes_down"] else "response"
+    if name := sample.timeline.flight_name(first, sample.row["handshake_bytes_down"]):
+        return name
     last = sample.timeline.last_new_data_packet(False, sample.stage_end_ns("handshake"))
     if not last or first.sent_ns < last.at_ns:
         return "hello"

@@ -7,16 +7,11 @@ from typing import Any
 
 from ...experiments.cells.cell import Cell
 from ...experiments.sweeps.sweep import Sweep
-from ...experiments.trials.from_cells import has_loss_or_jitter
+from ...experiments.trials.from_cells import has_loss_or_jitter, transport_of
 from ...experiments.values import axes
 from ...experiments.values.metrics import QUANTITIES, Metric
-from ..simulation.prediction import (
-    SERVER_CHAIN_FLIGHT,
-    Scenario,
-    agrees_with_median,
-    predict_times,
-    scenario_for,
-)
+from ..simulation.prediction import agrees_with_median, predict_times
+from ..simulation.scenario import SERVER_CHAIN_FLIGHT, Scenario, scenario_for
 from ..summaries.cell_names import join_as_prose
 from ..summaries.comparison import Comparison
 from .explanation import Explanation, handshake_byte_counts
@@ -31,6 +26,7 @@ _WINDOW_CHOICES: tuple[tuple[axes.Axis[Any], ...], ...] = (
     (axes.INITCWND, axes.CLIENT_INITCWND),
 )
 _MAX_WINDOW_SEGMENTS = 128
+_MIN_GAIN_MS = 1
 # A window has removed the wait once the increase has fallen by this share of the wait.
 _REMOVED_SHARE = 0.75
 # The leaf must stay, so a smaller chain is offered as a remedy only up to this share.
@@ -50,6 +46,10 @@ def describe_remedy(
         yield from _describe_measured_windows(comparison, new, time)
     elif cause is DelayCause.ROUND_TRIPS and new[axes.HANDSHAKE] == "retry" != old[axes.HANDSHAKE]:
         yield "A first hello with a key share that the server accepts would remove it."
+    elif cause is DelayCause.AMPLIFICATION:
+        yield from _describe_other_setting(comparison, new, time, axes.ADDRESS_VALIDATION, "token")
+    elif cause is DelayCause.PACING and new[axes.INITIAL_RTT] > new[axes.RTT] > 0:
+        yield from _describe_other_setting(comparison, new, time, axes.INITIAL_RTT, new[axes.RTT])
     elif cause is DelayCause.WIRE:
         yield from _describe_added_bytes(explanation)
     elif cause is DelayCause.COMPUTING:
@@ -73,8 +73,8 @@ def describe_loss_exposure(comparison: Comparison, cell: Cell) -> Iterator[str]:
         # With a payload, the count of retransmissions is mostly the response's.
         counted = f", and {shares[0]} of its connections retransmitted, against {shares[1]}"
         yield (
-            f"Its handshake has {new:.0f} data segments to lose, against {old:.0f}"
-            f"{counted * (not cell[axes.PAYLOAD])}. Only fewer segments or less loss would remove that."
+            f"Its handshake has {new:.0f} data {transport_of(cell).packet_name}s to lose, against {old:.0f}"
+            f"{counted * (not cell[axes.PAYLOAD])}. Only fewer packets or less loss would remove that."
         )
 
 
@@ -91,7 +91,7 @@ def _describe_wider_window(comparison: Comparison, cell: Cell, time: str, wait_m
         # A window that the baseline shares with the cell is widened for both.
         for axis in (window for window in windows if side is cell or side[window] == cell[window]):
             is_kernels = side[axis] is None
-            now = scenario_for(side, ()).tcp.client_window_segments if is_kernels else side[axis]
+            now = transport_of(side).client_window_segments if is_kernels else side[axis]
             changed = changed.with_value(axis, segments) if segments > (now or 0) else changed
         return scenario_for(changed, chain_info[side].flights)
 
@@ -129,6 +129,23 @@ def _describe_wider_window(comparison: Comparison, cell: Cell, time: str, wait_m
             return
 
 
+def _describe_other_setting(
+    comparison: Comparison, cell: Cell, time: str, axis: axes.Axis[Any], value: object
+) -> Iterator[str]:
+    """Yields what another value on one axis would gain, by the model of the link without loss or jitter."""
+    steady, results = cell.with_value(axes.LOSS, 0).with_value(axes.JITTER, 0), comparison.results
+    scenarios = (
+        scenario_for(c, results.chain_info[cell].flights) for c in (steady, steady.with_value(axis, value))
+    )
+    now_ms, then_ms = (prediction.time_ms(time) for prediction in predict_times(results.sweep, scenarios))
+    if now_ms - then_ms >= _MIN_GAIN_MS:
+        lossless = " where nothing is lost or late" * has_loss_or_jitter(cell)
+        yield (
+            f"By the model, {axis.key} {axis.format(value)} would save it {now_ms - then_ms:,.1f} "
+            f"ms{lossless}."
+        )
+
+
 def _describe_measured_windows(comparison: Comparison, cell: Cell, time: str) -> Iterator[str]:
     """Yields the median's increase with the widest window that the sweep measured for the same cell."""
     metric, compared = Metric(QUANTITIES[time], 50, increase="absolute"), set(comparison.compared_cells)
@@ -152,8 +169,9 @@ def _smaller_chain_clause(sweep: Sweep, scenario: Scenario, chain_bytes: int) ->
 def _describe_window_from_counts(comparison: Comparison, cell: Cell, time: str) -> Iterator[str]:
     """Yields the initcwnd that holds the server's measured flight, where the model declines the cell."""
     segments = comparison.estimate(cell, Metric(QUANTITIES["handshake_segments_down"])).value
-    if "handshake" in time and segments > cell[axes.INITCWND]:
-        yield f"An initcwnd of {segments:.0f} would hold the server's flight."
+    shortfall = segments - transport_of(cell).first_burst(cell[axes.INITCWND])
+    if "handshake" in time and shortfall > 0:
+        yield f"An initcwnd of {cell[axes.INITCWND] + shortfall:.0f} would hold the server's flight."
 
 
 def _describe_added_bytes(explanation: Explanation) -> Iterator[str]:

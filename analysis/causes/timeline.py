@@ -6,6 +6,7 @@ packet had just arrived, or because a timer fired or a program wrote. Each step 
 with one cause, and the spans cover the connection's whole time exactly once.
 """
 
+from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,13 +14,7 @@ from enum import Enum
 from functools import cached_property
 
 from ...testbed.traces import Packet
-from ...testbed.trial import Link, TcpSettings
-
-# The kernel answers a packet well within this time, and any of its timers takes longer.
-_MAX_IMMEDIATE_REPLY_NS = 300_000
-# Linux's retransmission timeout (RTO) is never shorter than this. Only a tail loss probe (TLP) on a short
-# path comes sooner, after two round trips.
-_MIN_RTO_NS = 200_000_000
+from ...testbed.trial import Link, Transport
 
 
 class DelayCause(Enum):
@@ -28,7 +23,9 @@ class DelayCause(Enum):
     SETUP = "TCP set-up"
     ROUND_TRIPS = "round trips of the handshake"
     REQUEST = "round trip of the request"
+    AMPLIFICATION = "waits for the amplification limit"
     WINDOW = "waits for the window"
+    PACING = "waits for pacing"
     WIRE = "time on the wire"
     COMPUTING = "computing"
     RECOVERY = "loss recovery"
@@ -37,6 +34,10 @@ class DelayCause(Enum):
     @property
     def column(self) -> str:
         return f"{self.name.lower()}_ms"
+
+
+# These hold back a sender that has data and has lost nothing.
+SENDING_LIMITS = (DelayCause.AMPLIFICATION, DelayCause.WINDOW, DelayCause.PACING)
 
 
 @dataclass(frozen=True)
@@ -76,17 +77,17 @@ class Arrival:
         return self if self.advances_rcv_nxt else self.previous_advance
 
 
-class Timeline:
+class Timeline(ABC):
     """A `Timeline` holds the packets of one connection by direction, and finds the causes of its delays.
 
     A direction is given as `is_up`, which is true from the client to the server.
     """
 
-    def __init__(self, packets: Sequence[Packet], link: Link, tcp: TcpSettings) -> None:
-        self._link, self._tcp = link, tcp
+    def __init__(self, packets: Sequence[Packet], link: Link, transport: Transport) -> None:
+        self.link, self.transport = link, transport
         self.transmissions = {is_up: _find_transmissions(packets, is_up) for is_up in (True, False)}
         self.all_transmissions = self.transmissions[True] + self.transmissions[False]
-        self._arrivals = {is_up: _find_arrivals(sent) for is_up, sent in self.transmissions.items()}
+        self._arrivals = {is_up: self._find_arrivals(sent) for is_up, sent in self.transmissions.items()}
 
     def _last_arrival(self, is_up: bool, by_ns: int) -> Arrival | None:
         arrivals = self._arrivals[is_up]
@@ -103,7 +104,7 @@ class Timeline:
         `end_ns` is a moment at which the client had read what it was waiting for, such as the end of the
         handshake.
         """
-        walk = _CriticalPathWalk(end_ns)
+        walk = CriticalPathWalk(end_ns)
         arrival, ack_cause = self.last_new_data_packet(False, end_ns), None
         while arrival:
             walk.record_span_back_to(arrival.at_ns, DelayCause.COMPUTING)
@@ -121,7 +122,7 @@ class Timeline:
             span = DelaySpan(
                 start_ns, stop_ns, DelayCause.SETUP if is_setup else cause or DelayCause.COMPUTING
             )
-            is_wait = span.cause in (DelayCause.WINDOW, DelayCause.RECOVERY)
+            is_wait = span.cause in (*SENDING_LIMITS, DelayCause.RECOVERY)
             spans += self._split_off_serialisation(span) if is_wait else [span]
         return spans
 
@@ -158,13 +159,13 @@ class Timeline:
         return busy
 
     def _serialisation_ns(self, packet: Packet) -> int:
-        return 8 * packet.frame_bytes * 10**9 // self._link.rate_bps(is_up=packet.is_up)
+        return 8 * packet.frame_bytes * 10**9 // self.link.rate_bps(is_up=packet.is_up)
 
-    def _walk_back_across_link(self, walk: "_CriticalPathWalk", arrival: Arrival) -> Transmission:
+    def _walk_back_across_link(self, walk: "CriticalPathWalk", arrival: Arrival) -> Transmission:
         """Walks back from an arrival, through the link's queue, to the packet that found the queue empty."""
         while True:
             packet, previous = arrival.transmission.packet, arrival.previous
-            is_queued = previous and packet.sent_ns + self._link.rtt_ns // 2 <= previous.at_ns
+            is_queued = previous and packet.sent_ns + self.link.rtt_ns // 2 <= previous.at_ns
             before_ns = previous.at_ns if previous and is_queued else packet.sent_ns
             walk.record_span_back_to(
                 max(before_ns, arrival.at_ns - self._serialisation_ns(packet)), DelayCause.WIRE
@@ -174,60 +175,53 @@ class Timeline:
                 return arrival.transmission
             arrival = previous
 
+    @abstractmethod
     def _walk_back_to_trigger(
-        self, walk: "_CriticalPathWalk", sent: Transmission
+        self, walk: "CriticalPathWalk", sent: Transmission
     ) -> tuple[Arrival | None, DelayCause | None]:
         """Walks back from a sent packet to the arrival that made its sender send it.
 
         Returns that arrival, and the kind of wait that the arrival ended, which is None if the sender was not
         waiting.
         """
-        while True:
-            packet, before = sent.packet, sent.previous_data
-            last = self._last_arrival(not packet.is_up, packet.sent_ns)
-            since_ns = before.packet.sent_ns if before else -1
-            if not packet.data_bytes:
-                cause = DelayCause.WINDOW if _is_delayed_reply(last, packet) else DelayCause.COMPUTING
-                walk.record_span_back_to(last.at_ns if last else 0, cause)
-                return last, None if last and last.transmission.packet.data_bytes else DelayCause.WINDOW
-            if last and last.at_ns > since_ns:
-                # New data that follows new data from the peer is the protocol's reply, not a wait.
-                advance = last.last_rcv_nxt_advance
-                if not sent.is_retransmission and advance and advance.at_ns > since_ns:
-                    return advance, None
-                if not _is_delayed_reply(last, packet):
-                    return last, DelayCause.RECOVERY if sent.is_retransmission else DelayCause.WINDOW
-            if not before:
-                return None, None
-            if last and last.at_ns > since_ns and sent.is_retransmission:
-                walk.record_span_back_to(last.at_ns, self._cause_of_timer(packet.sent_ns - last.at_ns))
-                return last, DelayCause.RECOVERY
-            walk.record_span_back_to(since_ns, self._cause_of_pause(sent, before.packet))
-            sent = before
 
-    def _cause_of_pause(self, sent: Transmission, before: Packet) -> DelayCause:
-        """Returns what a sender waited for between two packets, when no arrival released the second."""
-        pause_ns = sent.packet.sent_ns - before.sent_ns
-        if pause_ns <= _MAX_IMMEDIATE_REPLY_NS:
-            return DelayCause.COMPUTING
-        if sent.is_retransmission:
-            return self._cause_of_timer(pause_ns)
-        if before.data_bytes < self._tcp.segment_bytes:
-            # A segment that is not full shows that the program had written nothing more yet.
-            return DelayCause.COMPUTING
-        # New data after more than two round trips is a tail loss probe (TLP). A shorter pause is pacing.
-        return DelayCause.TIMEOUTS if pause_ns > 2 * self._link.rtt_ns else DelayCause.WINDOW
-
-    def _cause_of_timer(self, pause_ns: int) -> DelayCause:
-        """Returns whether a timer that led to a retransmission was a timeout or part of loss recovery.
-
-        A timer shorter than both the RTT and the minimum RTO is RACK's wait for reordered packets (RFC 8985).
+    @abstractmethod
+    def _advances_rcv_nxt(self, arrived: Sequence[Packet]) -> Iterator[bool]:
+        """Yields whether each of one direction's packets, in the order of arrival, let its receiver read
+        further.
         """
-        return DelayCause.TIMEOUTS if pause_ns >= min(_MIN_RTO_NS, self._link.rtt_ns) else DelayCause.RECOVERY
+
+    @abstractmethod
+    def flight_name(self, first: Packet, handshake_bytes_down: int) -> str | None:
+        """Names the flight that begins with this packet. It is None for one of the client's TLS flights."""
+
+    @abstractmethod
+    def why_held_back(self, first: Packet) -> str:
+        """Says what stopped the burst before the one that begins with this packet, within one flight."""
+
+    @abstractmethod
+    def handshake_header_bytes(self, is_up: bool, segments: int, tls_bytes: int) -> int:
+        """Returns what one direction's packets with handshake data held beside that data."""
+
+    def _find_arrivals(self, transmissions: Sequence[Transmission]) -> list[Arrival]:
+        """Returns the arrivals of one direction's packets in order."""
+        # A damaged trace may say that a packet arrived before it was sent. Such a packet is treated as lost.
+        timed = ((t.packet.arrived_ns, t) for t in transmissions if t.packet.arrived_ns is not None)
+        arrived = sorted(
+            (pair for pair in timed if pair[0] > pair[1].packet.sent_ns), key=lambda pair: pair[0]
+        )
+        arrivals: list[Arrival] = []
+        previous = None
+        for (at_ns, sent), advances in zip(
+            arrived, self._advances_rcv_nxt([t.packet for _, t in arrived]), strict=True
+        ):
+            previous = Arrival(at_ns, sent, previous, previous and previous.last_rcv_nxt_advance, advances)
+            arrivals.append(previous)
+        return arrivals
 
 
-class _CriticalPathWalk:
-    """A `_CriticalPathWalk` records the spans of a connection's time, from its end back to its start."""
+class CriticalPathWalk:
+    """A `CriticalPathWalk` records the spans of a connection's time, from its end back to its start."""
 
     def __init__(self, now_ns: int) -> None:
         self._now_ns, self._attributed_step_count = now_ns, 0
@@ -246,11 +240,6 @@ class _CriticalPathWalk:
         self._attributed_step_count = len(self.steps)
 
 
-def _is_delayed_reply(arrival: Arrival | None, answer: Packet) -> bool:
-    """Returns whether a packet left too long after an arrival to be the kernel's immediate reply to it."""
-    return arrival is None or answer.sent_ns - arrival.at_ns > _MAX_IMMEDIATE_REPLY_NS
-
-
 def _find_transmissions(packets: Sequence[Packet], is_up: bool) -> list[Transmission]:
     """Returns the packets of one direction in the order sent, and marks the retransmissions among them."""
     transmissions: list[Transmission] = []
@@ -261,21 +250,3 @@ def _find_transmissions(packets: Sequence[Packet], is_up: bool) -> list[Transmis
         if packet.data_bytes:
             snd_nxt, last = max(snd_nxt, packet.offset + packet.data_bytes), sent
     return transmissions
-
-
-def _find_arrivals(transmissions: Sequence[Transmission]) -> list[Arrival]:
-    """Returns the arrivals of one direction's packets in order, and marks those that advanced RCV.NXT."""
-    arrivals: list[Arrival] = []
-    rcv_nxt, out_of_order, previous = 0, list[tuple[int, int]](), None
-    # A damaged trace may say that a packet arrived before it was sent. Such a packet is treated as lost.
-    arrived = [(t.packet.arrived_ns, t) for t in transmissions if t.packet.arrived_ns is not None]
-    for at_ns, sent in sorted((p for p in arrived if p[0] > p[1].packet.sent_ns), key=lambda p: p[0]):
-        before, packet = rcv_nxt, sent.packet
-        out_of_order = sorted([*out_of_order, (packet.offset, packet.offset + packet.data_bytes)])
-        while out_of_order and out_of_order[0][0] <= rcv_nxt:
-            rcv_nxt = max(rcv_nxt, out_of_order.pop(0)[1])
-        previous = Arrival(
-            at_ns, sent, previous, previous and previous.last_rcv_nxt_advance, rcv_nxt > before
-        )
-        arrivals.append(previous)
-    return arrivals

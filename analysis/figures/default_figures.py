@@ -9,7 +9,8 @@ from ...experiments.sweeps.figures import PERCENTILE, Figure
 from ...experiments.sweeps.sweep import Sweep
 from ...experiments.values.axes import AXIS_DEFAULTS, CHAIN, HANDSHAKE, PAYLOAD, TOP_LEVEL_AXES, Axis
 from ...experiments.values.metrics import QUANTITIES, Metric
-from ..simulation.prediction import scenario_for, why_outside_model
+from ..simulation.prediction import why_outside_model
+from ..simulation.scenario import scenario_for
 from ..summaries.cell_names import CellLabels
 from ..summaries.comparison import Comparison
 from ..summaries.metric_columns import headline_percentiles, whole_connection_time

@@ -15,20 +15,17 @@ from ...experiments.cells.cell import Cell
 from ...experiments.values import axes
 from ...experiments.values.metrics import Metric
 from ...testbed.chains import MAX_CHAIN_BYTES
-from ..simulation.prediction import (
-    CLIENT_CHAIN_FLIGHT,
-    SERVER_CHAIN_FLIGHT,
-    Scenario,
-    agrees_with_median,
-    predict_times,
-    scenario_for,
-)
+from ...testbed.profile import RESUMED_HANDSHAKES
+from ..simulation.prediction import agrees_with_median, predict_times
+from ..simulation.scenario import CLIENT_CHAIN_FLIGHT, SERVER_CHAIN_FLIGHT, Scenario, scenario_for
 from ..summaries.comparison import Comparison
 from .charts import Chart, Floats, ModelCurve, NumericX
 
 _CURVE_POINTS, _MIN_CURVE_POINTS = 300, 60
 # The model simulates every segment, so the curves of one page get only this many, which take a few seconds.
 _MAX_SIMULATED_SEGMENTS = 10**7
+# A datagram of QUIC takes as long to simulate as this many segments of TCP.
+_COST = {"tcp": 1, "quic": 10}
 _FLIGHT_BY_CHAIN_AXIS = {axes.CHAIN: SERVER_CHAIN_FLIGHT, axes.CLIENT_CHAIN: CLIENT_CHAIN_FLIGHT}
 # A curve along the chain size goes on for this share beyond the largest chain or the first window.
 _CHAIN_MARGIN = 0.2
@@ -66,7 +63,9 @@ class _ModelledSeries:
     def cliffs(self, xs: Sequence[int]) -> list[int]:
         """Returns each chain size at which one byte more makes the time jump. It is found by bisection."""
         scenario = self._scenario(self.cell)
-        frame_ms = 8000 * scenario.tcp.mtu / min(scenario.link.rate_bps(is_up=up) for up in (True, False))
+        frame_ms = (
+            8000 * scenario.transport.mtu / min(scenario.link.rate_bps(is_up=up) for up in (True, False))
+        )
         min_jump_ms = max(_MIN_CLIFF_MS, _MIN_CLIFF_RTTS * scenario.link.rtt_ns / 1e6) + frame_ms
         spans, found = list(pairwise(xs)), list[int]()
         while spans:
@@ -105,7 +104,7 @@ def with_model_curves(chart: Chart, comparison: Comparison) -> Chart:
             names_by_series.setdefault((panel, key), []).append(name)
     curves: list[ModelCurve] = []
     for (panel, (cells, metric)), names in names_by_series.items():
-        segments = max(cell[axes.PAYLOAD] / cell[axes.MTU] for cell in cells) + 1
+        segments = max(_COST[c[axes.TRANSPORT]] * (c[axes.PAYLOAD] / c[axes.MTU] + 1) for c in cells)
         count = min(_CURVE_POINTS, int(_MAX_SIMULATED_SEGMENTS / len(names_by_series) / segments))
         if count < _MIN_CURVE_POINTS or not (series := _modelled_series(comparison, x, cells, metric)):
             continue
@@ -136,7 +135,7 @@ def _modelled_series(
     )
     # A resumed handshake sends no chain, and a compressed chain has no one size on the wire.
     has_no_chain_curve = is_chain and (
-        cells[0][axes.HANDSHAKE] == "resumed" or cells[0][axes.CERTIFICATE_COMPRESSION]
+        cells[0][axes.HANDSHAKE] in RESUMED_HANDSHAKES or cells[0][axes.CERTIFICATE_COMPRESSION]
     )
     has_increases = not baselines or all(comparison.summaries[cell].cell_and_baseline for cell in cells)
     if not (metric.is_time and (is_chain or len(cells) > 1) and has_increases and (is_fixed or is_moving)):

@@ -10,7 +10,7 @@ from math import isnan, sqrt
 from ...experiments.statistics.estimates import Estimate, increase, samples_needed_for_verdict
 from ...experiments.statistics.order_statistics import MIN_SAMPLES_FOR_MEDIAN
 from ...experiments.values import axes
-from ...testbed.trial import TcpSettings
+from ...testbed.transports.tcp import TcpSettings
 from ..summaries.summary_row import SummaryRow, exact_estimate
 from .verdicts import Judgement, Verdict
 
@@ -109,7 +109,10 @@ def _judge_packet_counts(
     """
     down, up = sizes["down"], sizes["up"]
     past_boundary_bytes = (down.candidate + down.limit) % TcpSettings(mtu=new[axes.MTU]).segment_bytes
-    is_at_boundary = down.verdict is Verdict.PASS and past_boundary_bytes <= 2 * down.limit
+    # QUIC's datagrams also hold ACKs and headers of varying size, so their ends cannot be told from a count.
+    is_tcp = new[axes.TRANSPORT] == TcpSettings.name
+    may_spill = past_boundary_bytes <= 2 * down.limit if is_tcp else down.judged.value != 0
+    is_at_boundary = down.verdict is Verdict.PASS and may_spill
     # The client's byte count is the sum of two flights, so it does not show where their segments end.
     has_client_chain = new[axes.CLIENT_SIGNATURE] != "none"
     may_spill_up = has_client_chain and up.verdict is Verdict.PASS and up.judged.value != 0

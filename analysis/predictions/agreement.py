@@ -20,7 +20,8 @@ from ...experiments.values.axes import PAYLOAD
 from ..figures.styles import GREY
 from ..figures.text_metrics import wrap_text
 from ..figures.ticks import set_scale
-from ..simulation.prediction import agrees_with_median, predict_times, scenario_for
+from ..simulation.prediction import agrees_with_median, predict_times
+from ..simulation.scenario import scenario_for
 from ..summaries.cell_names import cell_name, varying_axes
 from ..summaries.comparison import Comparison
 

@@ -12,19 +12,16 @@ from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import ChainInfo
 from ...experiments.sweeps.sweep import Sweep
 from ...experiments.trials.sweep_chains import SweepChains
-from ...experiments.values.axes import AXES, PAYLOAD
+from ...experiments.values.axes import AXES, PAYLOAD, TRANSPORT
 from ...testbed.errors import ProfileError
 from ...testbed.profile import Profile
-from ..simulation.prediction import (
-    CLIENT_CHAIN_FLIGHT,
-    SERVER_CHAIN_FLIGHT,
-    Prediction,
-    predict_times,
-    scenario_for,
-)
+from ...testbed.transports.tcp import TcpSettings
+from ..simulation.prediction import predict_times
+from ..simulation.scenario import CLIENT_CHAIN_FLIGHT, SERVER_CHAIN_FLIGHT, Prediction, scenario_for
 
 # A longer chain may need more TLS records, so the search for the chain that fills a flight takes a few steps.
 _CHAIN_SEARCH_STEPS = 3
+NO_CHAIN = "it sends no chain"
 
 
 @dataclass(frozen=True)
@@ -78,7 +75,7 @@ def one_cell_per_distinct_handshake(cells: Sequence[Cell]) -> list[Cell]:
 def find_cliffs(
     sweep: Sweep, chains: SweepChains, chain_info: dict[Cell, ChainInfo], sender: ChainSender
 ) -> dict[Cell, Cliff]:
-    """Returns the cliff of one end for each cell of `chain_info` in which that end sends a chain.
+    """Returns the cliff of one end for each cell over TCP in which that end sends a chain.
 
     The model runs three times: with a tiny flight, to learn how much the window holds, then with the largest
     flight that fits, and then with one byte more. The difference between the last two is the cliff's cost.
@@ -86,7 +83,7 @@ def find_cliffs(
     scenarios = [
         replace(scenario_for(cell, info.flights), payload_bytes=sender.payload_bytes)
         for cell, info in chain_info.items()
-        if getattr(info, sender.chain_size_field)
+        if getattr(info, sender.chain_size_field) and cell[TRANSPORT] == TcpSettings.name
     ]
 
     def predict_with_flight_sizes(sizes: Sequence[int]) -> list[Prediction]:
@@ -98,7 +95,7 @@ def find_cliffs(
     is_server, tiny = sender is SERVER_SENDER, predict_with_flight_sizes([1] * len(scenarios))
     windows = [p.server_window_room_bytes if is_server else p.client_window_room_bytes for p in tiny]
     max_flights = [
-        max(0, window - sender.payload_bytes * scenario.tcp.segment_bytes)
+        max(0, window - sender.payload_bytes * scenario.transport.segment_bytes)
         for scenario, window in zip(scenarios, windows, strict=True)
     ]
     fitting = predict_with_flight_sizes([max(1, size) for size in max_flights])
@@ -106,12 +103,13 @@ def find_cliffs(
     cliffs: dict[Cell, Cliff] = {}
     with chains.open_handshake_runner() as handshake:
         for index, scenario in enumerate(scenarios):
-            cell, tcp, fast, slow = scenario.cell, scenario.tcp, fitting[index], overflowing[index]
+            cell, tcp, fast, slow = scenario.cell, scenario.transport, fitting[index], overflowing[index]
+            assert isinstance(tcp, TcpSettings)
             profile, info = chains.profiles[cell], chain_info[cell]
-            if reason := "it sends no chain" if profile.tls.handshake == "resumed" else slow.outside_model:
+            if reason := NO_CHAIN if profile.tls.resumes else slow.outside_model:
                 cliffs[cell] = Cliff(outside_model=reason)
                 continue
-            max_chain_bytes = _largest_chain_bytes(profile, info, sender, max_flights[index], handshake)
+            max_chain_bytes = largest_chain_bytes(profile, info, sender, max_flights[index], handshake)
             flight_bytes = info.flights[sender.flight_index].size_bytes
             segments = ceil(flight_bytes / tcp.segment_bytes) + sender.payload_bytes
             initcwnd, fits = getattr(tcp, sender.initcwnd_key), flight_bytes <= max_flights[index]
@@ -129,7 +127,7 @@ def find_cliffs(
     return cliffs
 
 
-def _largest_chain_bytes(
+def largest_chain_bytes(
     profile: Profile,
     info: ChainInfo,
     sender: ChainSender,

@@ -14,13 +14,15 @@ from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, cell_columns
 from ...experiments.sweeps.sweep import Sweep
 from ...experiments.trials.sweep_chains import SweepChains
 from ...experiments.values.axes import PAYLOAD
-from ..simulation.prediction import predict_times, scenario_for
+from ..simulation.prediction import predict_times
+from ..simulation.scenario import scenario_for
 from ..simulation.window_limits import receive_window_caveats
 from ..summaries.cell_names import warnings_with_cell_names
 from ..summaries.comparison import UNTIMED_CLIENT_CHAIN, has_untimed_client_chain
 from ..summaries.summary_table import cell_name_columns
 from ..summaries.text_table import UNKNOWN_MARK, Column, TextTable
 from .cliffs import CLIENT_SENDER, SERVER_SENDER, Cliff, find_cliffs, one_cell_per_distinct_handshake
+from .quic_cliffs import LIMITS, find_quic_cliffs, first_cliff
 
 _TIME_HEADINGS = {"handshake_ms": "handshake", "ttfb_ms": "TTFB", "ttlb_ms": "TTLB"}
 _TIME_NOTES = ["Predicted times in ms. Nothing was measured but the CPU's."]
@@ -30,6 +32,7 @@ _CLIFF_HEADINGS = {
     "room_bytes": "room",
     "cliff_cost_ms": "cost",
     "cliff_set_by": "set by",
+    **{f"{limit}_cliff_bytes": f"{limit} cliff" for limit in LIMITS},
     "least_initcwnd": "least initcwnd",
     "least_client_initrwnd": "least client_initrwnd",
     "client_chain_bytes": "client's chain",
@@ -38,8 +41,9 @@ _CLIFF_HEADINGS = {
     "client_cliff_cost_ms": "its cost",
     "least_client_initcwnd": "least client_initcwnd",
 }
+_ALWAYS_SHOWN = (*_TIME_HEADINGS, "chain_bytes", "cliff_bytes", "room_bytes", "cliff_cost_ms", "cliff_set_by")
 _CLIFF_NOTES = [
-    "The cliff is the smallest chain, in bytes, that overflows the first window. Past it, room is negative.",
+    "The cliff is the smallest chain, in bytes, whose flight must wait. Past it, room is negative.",
     "Its cost is in ms, and is near 0 where the wire is still busy when the first ACK comes.",
     "The least windows are those that hold the cell's own chain.",
 ]
@@ -79,7 +83,7 @@ class PredictionTable:
         columns = [column for column in cell_name_columns(self.sweep, cells) if column.heading != hidden]
         for name, heading in (_CLIFF_HEADINGS if self.has_cliffs else _TIME_HEADINGS).items():
             texts = [_format_value(row[name], name) for row in rows]
-            if "client" not in name or set(texts) != {UNKNOWN_MARK}:
+            if name in _ALWAYS_SHOWN or set(texts) != {UNKNOWN_MARK}:
                 columns.append(Column(heading, texts))
         if any(reasons := [row["outside_model"] for row in rows]):
             columns.append(Column("outside the model", reasons, is_numeric=False))
@@ -95,13 +99,15 @@ class PredictionTable:
 
 
 def predict_sweep(sweep: Sweep, *, has_cliffs: bool) -> PredictionTable:
-    """Runs an in-memory handshake for each profile of a sweep, and then the TCP model for each cell."""
+    """Runs an in-memory handshake for each profile of a sweep, and then the model for each cell."""
     chains = SweepChains(sweep)
     chain_info = chains.chain_info()
     if has_cliffs:
         wanted = {cell: chain_info[cell] for cell in one_cell_per_distinct_handshake(sweep.cells)}
         server, client = (find_cliffs(sweep, chains, wanted, end) for end in (SERVER_SENDER, CLIENT_SENDER))
-        columns = {cell: _cliff_columns(server[cell], client.get(cell, Cliff())) for cell in wanted}
+        quic = find_quic_cliffs(sweep, chains, wanted)
+        server |= {cell: first_cliff(cliffs) for cell, cliffs in quic.items()}
+        columns = {c: _cliff_columns(server[c], client.get(c, Cliff()), quic.get(c, {})) for c in wanted}
         caveats = {cell: list[Caveat]() for cell in wanted}
     else:
         times = predict_times(sweep, (scenario_for(cell, chain_info[cell].flights) for cell in sweep.cells))
@@ -115,12 +121,14 @@ def predict_sweep(sweep: Sweep, *, has_cliffs: bool) -> PredictionTable:
     return PredictionTable(sweep, chain_info, columns, caveats, has_cliffs, chains.chain_file_notes())
 
 
-def _cliff_columns(server: Cliff, client: Cliff) -> dict[str, Any]:
+def _cliff_columns(server: Cliff, client: Cliff, by_limit: Mapping[str, Cliff]) -> dict[str, Any]:
     return {
         "cliff_bytes": server.cliff_bytes,
         "cliff_cost_ms": server.cost_ms,
         "room_bytes": server.room_bytes,
         "cliff_set_by": server.limiting_window,
+        **{f"{limit}_cliff_bytes": by_limit.get(limit, Cliff()).cliff_bytes for limit in LIMITS},
+        **{f"{limit}_cliff_cost_ms": by_limit.get(limit, Cliff()).cost_ms for limit in LIMITS},
         "least_initcwnd": server.min_initcwnd,
         "least_client_initrwnd": server.min_initrwnd,
         "client_cliff_bytes": client.cliff_bytes,

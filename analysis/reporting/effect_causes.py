@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ...experiments.trials.from_cells import has_loss_or_jitter
 from ..causes.explanation import explain_cell, list_largest_causes
 from ..causes.remedies import describe_loss_exposure, describe_remedy
-from ..causes.timeline import DelayCause
+from ..causes.timeline import SENDING_LIMITS, DelayCause
 from ..summaries.comparison import Comparison
 from .effects import Effect
 
@@ -39,7 +39,7 @@ def find_causes(comparison: Comparison, effect: Effect) -> EffectCauses:
                 *explanation.describe_waits(stage),
             ]
             large = {c: ms for c, ms in causes.items() if ms >= _MIN_SHARE_OF_EFFECT * size_ms > 0}
-        for cause in sorted(large, key=lambda cause: cause is not DelayCause.WINDOW):
+        for cause in sorted(large, key=lambda cause: cause not in SENDING_LIMITS):
             sentences += describe_remedy(comparison, explanation, time, cause, large[cause])
     if size_ms > 0 and (not large or large.keys() & {DelayCause.RECOVERY, DelayCause.TIMEOUTS}):
         sentences += describe_loss_exposure(comparison, cell)

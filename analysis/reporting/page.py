@@ -94,6 +94,7 @@ def write_report(
             flags=flags_for_missing_commands_and_paths(results.sweep.with_stored_chains(results.chain_info)),
             has_chain_file=any(cell[axes.CHAIN_FILE] for cell in results.sweep.cells),
             queue_sentence=_queue_sentence(comparison),
+            transports=list(dict.fromkeys(cell[axes.TRANSPORT] for cell in comparison.cells)),
             sweep_text=tomli_w.dumps(results.manifest.sweep),
         )
         staged.write(page, text.encode())

@@ -52,6 +52,8 @@ def find_baselines(
     named = {condition.key for condition in conditions}
     # An axis that varies within one link must still match, even when the baseline is another link.
     free = _keys_free_to_differ(named) - named - {axis.key for axis in varying_axes(results.sweep.cells)}
+    # An axis that depends on a named one may have no meaning in the baseline, or another default.
+    free |= {a.key for a in AXES if (on := a.only_with or a.dependent_default) and on[0].key in named} - named
     must_match = [attribute for attribute in _CELL_ATTRIBUTES if attribute.key not in named | free]
 
     candidates: dict[tuple[object, ...], list[Cell]] = {}

@@ -23,6 +23,7 @@ from ...experiments.values.axes import (
     PROFILE_AXES,
     RTT,
     TOP_LEVEL_AXES,
+    TRANSPORT,
     Axis,
 )
 from .summary_row import SummaryRow
@@ -65,7 +66,9 @@ def profile_name(cell: Cell | SummaryRow) -> str:
 
 def cell_name(cell: Cell, axes: Sequence[Axis[Any]]) -> str:
     """Names a cell in the sweep's spelling, by its link, its values on the given axes, and its profile."""
-    return join_with_commas(cell.link, *(axis.describe(cell[axis]) for axis in axes), profile_name(cell))
+    return join_with_commas(
+        cell.link, *(a.describe(cell[a]) for a in axes if cell.has(a)), profile_name(cell)
+    )
 
 
 def row_names(rows: Sequence[SummaryRow]) -> list[str]:
@@ -100,6 +103,8 @@ def typeset_unit(unit: str) -> str:
 
 def typeset_value(sweep: Sweep, axis: Axis[Any], value: object) -> str:
     """Formats an axis value in the user's unit, as a paper would print it: "1 Mbit/s" for `1Mbit`."""
+    if axis is TRANSPORT:
+        return axis.format(value).upper()
     if axis.unit is None or value is None:
         return axis.format(value)
     text = sweep.spelling(axis, value) if value else "0" + sweep.unit_of(axis)
@@ -153,9 +158,10 @@ class CellLabels:
             return self._axis_labels(cell, cell.varied) or "no variant"
         return self._axis_labels(cell, [AXIS_BY_KEY[key]])
 
-    def combined_label(self, keys: Iterable[str], cell: Cell) -> str:
+    def combined_label(self, keys: Sequence[str], cell: Cell) -> str:
         """Returns the labels of a cell for several keys, joined with commas."""
-        return ", ".join(self.label(key, cell) for key in keys)
+        meant = [key for key in keys if key not in AXIS_BY_KEY or cell.has(AXIS_BY_KEY[key])]
+        return ", ".join(self.label(key, cell) for key in meant or keys)
 
     def unplaced_keys(self) -> list[str]:
         """Returns the keys that must be shown besides the placed ones, so that no two cells look alike."""

@@ -68,6 +68,12 @@ class Cell:
     def __getitem__(self, axis: Axis[T]) -> T:
         return self.values[_AXIS_INDEXES[axis]]
 
+    def has(self, axis: Axis[Any]) -> bool:
+        """Tells whether an axis has a meaning in this cell. QUIC's axes have none in a cell of TCP, for
+        example.
+        """
+        return axis.has_meaning(self.__getitem__)
+
     def with_value(self, axis: Axis[T], value: T) -> "Cell":
         """Returns a cell that has another value on one axis, and that need not be in the sweep."""
         index = _AXIS_INDEXES[axis]

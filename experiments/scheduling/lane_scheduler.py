@@ -4,10 +4,10 @@ from collections import deque
 from math import inf
 
 from ...testbed.measurement import Measurement
-from ...testbed.trial import TcpSettings
+from ...testbed.trial import Transport
 from ..cells.cell import Cell
 from ..trials.cost_estimates import estimated_cpu_s
-from ..trials.from_cells import tcp_settings_of
+from ..trials.from_cells import transport_of
 from .jobs import Job, Round
 from .rate_controller import RateController
 
@@ -25,7 +25,7 @@ class LaneScheduler:
         self._max_lanes = max_lanes
         # A testbed starts with one lane.
         self._lanes = 1
-        self._free_lanes: dict[TcpSettings | None, deque[int]] = {None: deque([0])}
+        self._free_lanes: dict[Transport | None, deque[int]] = {None: deque([0])}
         self._is_adding_lane = False
         self._running: dict[int, tuple[Job, float]] = {}
         self._next_start_s = -inf
@@ -50,13 +50,13 @@ class LaneScheduler:
             self._was_rate_limited |= wait_s < inf
             return None
         job = self.waiting.popleft()
-        # A lane that already has the job's TCP settings is preferred, because changing its routes costs more
-        # CPU time than everything else that Python does for a sample.
-        if (tcp := tcp_settings_of(job.cell)) not in self._free_lanes:
-            tcp = max(self._free_lanes, key=lambda other: len(self._free_lanes[other]))
-        lane = self._free_lanes[tcp].popleft()
-        if not self._free_lanes[tcp]:
-            del self._free_lanes[tcp]
+        # A lane that already has the job's transport settings is preferred, because changing its routes costs
+        # more CPU time than everything else that Python does for a sample.
+        if (transport := transport_of(job.cell)) not in self._free_lanes:
+            transport = max(self._free_lanes, key=lambda other: len(self._free_lanes[other]))
+        lane = self._free_lanes[transport].popleft()
+        if not self._free_lanes[transport]:
+            del self._free_lanes[transport]
         self._running[lane] = job, now_s
         self._next_start_s = now_s + self._estimated_cpu_s(job.cell) / self.rate_controller.start_rate
         return lane, job
@@ -65,22 +65,22 @@ class LaneScheduler:
         job, started_s = self._running.pop(lane)
         self.rate_controller.record_sample(measurement, started_s, now_s)
         self._update_cpu_estimate(job.cell, measurement)
-        self._free_lanes.setdefault(tcp_settings_of(job.cell), deque()).append(lane)
+        self._free_lanes.setdefault(transport_of(job.cell), deque()).append(lane)
         return job
 
-    def lane_to_add(self) -> TcpSettings | None:
-        """Returns the TCP settings of a lane that should be added now, or None. Only one lane is built at a
-        time.
+    def lane_to_add(self) -> Transport | None:
+        """Returns the transport settings of a lane that should be added now, or None. Only one lane is built
+        at a time.
         """
         if self._is_adding_lane or self._free_lanes or not self.waiting or self._lanes >= self._max_lanes:
             return None
         self._is_adding_lane = True
-        return tcp_settings_of(self.waiting[0].cell)
+        return transport_of(self.waiting[0].cell)
 
-    def register_new_lane(self, lane: int, tcp: TcpSettings) -> None:
+    def register_new_lane(self, lane: int, transport: Transport) -> None:
         self._is_adding_lane = False
         self._lanes += 1
-        self._free_lanes.setdefault(tcp, deque()).append(lane)
+        self._free_lanes.setdefault(transport, deque()).append(lane)
 
     def record_load(self, load: float, now_s: float) -> None:
         self.rate_controller.record_load(load, self._was_rate_limited and bool(self._free_lanes), now_s)

@@ -49,14 +49,14 @@ class LocalExecutor:
             lane, job = started
             self._testbed.start_trial(lane, trial_of(self._sweep, job.cell, job.sample, self._captures))
             self._fetch_round_if_none_waiting(next_round, now_s)
-        if tcp := scheduler.lane_to_add():
-            self._testbed.add_lane(tcp)
+        if transport := scheduler.lane_to_add():
+            self._testbed.add_lane(transport)
 
         match self._testbed.wait_for_result(
             min(scheduler.time_to_next_start_s(time.monotonic()), _MAX_WAIT_S)
         ):
-            case AddLane(lane, tcp):
-                scheduler.register_new_lane(lane, tcp)
+            case AddLane(lane, transport):
+                scheduler.register_new_lane(lane, transport)
             case TrialResult(lane, measurement):
                 return scheduler.finish_job(lane, measurement, time.monotonic()), measurement
             case None:

@@ -13,7 +13,7 @@ from ...testbed.peers.endpoint_protocol_check import why_endpoint_is_unusable
 from ..cells.cell import Cell
 from ..errors import InputError
 from ..sweeps.sweep import Sweep
-from ..trials.from_cells import MAX_TRACED_PAYLOAD_BYTES, resolve_sweep_path, tcp_settings_of
+from ..trials.from_cells import MAX_TRACED_PAYLOAD_BYTES, resolve_sweep_path, transport_of
 from ..trials.programs import check_commands_and_paths_given, describe_programs
 from ..trials.sweep_chains import SweepChains
 from ..trials.timeouts import serialisation_s, timeout_ns
@@ -68,7 +68,7 @@ def build_testbed_config(
         lanes=lanes,
         chains={profile: sweep_chains.chains(profile) for profile in sweep_chains.profiles.values()},
         captures=capture,
-        tcps=tuple(dict.fromkeys(map(tcp_settings_of, sweep.cells))),
+        transports=tuple(dict.fromkeys(map(transport_of, sweep.cells))),
         payloads=tuple({cell[PAYLOAD] for cell in sweep.cells}),
         timeout_ns=max(timeout_ns(sweep, cell) for cell in sweep.cells),
         backend=backend,

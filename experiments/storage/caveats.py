@@ -13,7 +13,7 @@ from ..cells.cell import Cell
 from ..statistics.order_statistics import TAIL
 from ..statistics.precision import can_still_reach_precision
 from ..sweeps.sweep import Sweep
-from ..values.axes import JITTER, JITTER_DISTRIBUTION, RTT
+from ..values.axes import JITTER, JITTER_DISTRIBUTION, RTT, SERVER_COMMAND, TRANSPORT
 from ..values.metrics import QUANTITIES, STAGE_BY_TIME, STAGES, summary_percentiles
 from ..values.quantities import FRACTION, quote_input
 from .cell_samples import CellSamples, samples_by_cell
@@ -45,6 +45,7 @@ def caveats_of(sweep: Sweep, samples: CellSamples, baseline: CellSamples | None 
         "some samples were redone": _redone_with_new_losses_warning(samples),
         "the hosts differ": _different_hosts_warning(samples, baseline),
         "the baseline is from another batch": _baseline_in_other_batch_warning(samples, baseline),
+        "a user's QUIC server has its own window": _own_quic_settings_warning(samples),
         "jitter raised the RTT": _clipped_jitter_warning(samples),
     }
     return [Caveat(label, text) for label, text in found.items() if text]
@@ -152,6 +153,16 @@ def _baseline_in_other_batch_warning(samples: CellSamples, baseline: CellSamples
     if not samples or not baseline or samples.batches & baseline.batches:
         return None
     return "measured in another batch than its baseline, so the increase includes any drift of the host"
+
+
+def _own_quic_settings_warning(samples: CellSamples) -> str | None:
+    if samples.cell[TRANSPORT] == TRANSPORT.default or not samples.cell[SERVER_COMMAND]:
+        return None
+    return (
+        "a server_command has its own initial window, congestion control, initial RTT and size of "
+        "datagram over "
+        "QUIC, so initcwnd does not apply, and the other keys only to the client"
+    )
 
 
 def _clipped_jitter_warning(samples: CellSamples) -> str | None:

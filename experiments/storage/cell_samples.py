@@ -65,7 +65,8 @@ class CellSamples:
         # Format 1 has no distortion by stage, so that of the whole connection takes its place.
         partial, whole = self[DISTORTION_COLUMNS[stage]], self[DISTORTION_COLUMNS["ttlb"]]
         distortion = np.nan_to_num(np.where(np.isnan(partial), whole, partial))
-        start_ms = 0 if time == stage else self["connect_ms"]
+        # QUIC has no set-up before its TLS handshake, and so no `connect_ms`.
+        start_ms = 0 if time == stage else np.nan_to_num(self["connect_ms"])
         return np.where(self.reached_stage_mask(stage), self[f"{stage}_ms"] - start_ms, inf), distortion
 
     @cached_property

@@ -17,7 +17,7 @@ from ...testbed.chains import Flight, HostKind
 from ..cells.cell import Cell
 from ..cells.chain_info import ChainInfo
 from ..errors import InputError
-from ..values.axes import AXIS_BY_KEY
+from ..values.axes import AXIS_BY_KEY, TRANSPORT
 from .format_1 import migrated_manifest
 from .hosts import StoredHost, add_stored_host
 from .stored_file import read_stored_file
@@ -32,6 +32,7 @@ class StoredFlight(BaseModel, frozen=True):
 
     size_bytes: int = Field(ge=0, lt=2**24)
     cpu_ns: int = Field(ge=0, lt=2**34)
+    hello_bytes: int = Field(0, ge=0, lt=2**24)
 
 
 class StoredChainInfo(BaseModel, frozen=True):
@@ -61,25 +62,37 @@ class StoredChainInfo(BaseModel, frozen=True):
 
 
 class ProfileChains(BaseModel, frozen=True):
-    """The manifest's entry for the chains of one variant of one profile."""
+    """The manifest's entry for the chains of one variant of one profile, over one transport."""
 
     profile: str
     variant: dict[str, str]
     """The values, by key, that tell this variant from the profile's other variants."""
     stored: StoredChainInfo = Field(alias="minted")
+    transport: str = "tcp"
 
     @classmethod
     def from_cell(cls, cell: Cell, info: ChainInfo) -> Self:
         variant = {axis.key: axis.format(value) for axis, value in cell.variant_values.items()}
-        return cls.model_validate({"profile": cell.profile, "variant": variant, "minted": asdict(info)})
+        return cls.model_validate(
+            {
+                "profile": cell.profile,
+                "variant": variant,
+                "transport": cell[TRANSPORT],
+                "minted": asdict(info),
+            }
+        )
 
     @property
     def key(self) -> Hashable:
-        return self.profile, frozenset((k, AXIS_BY_KEY[k].parse(text)) for k, text in self.variant.items())
+        return (
+            self.profile,
+            self.transport,
+            frozenset((k, AXIS_BY_KEY[k].parse(text)) for k, text in self.variant.items()),
+        )
 
     @property
     def chain_info(self) -> ChainInfo:
-        flights = tuple(Flight(flight.size_bytes, flight.cpu_ns) for flight in self.stored.flights)
+        flights = tuple(Flight(**flight.model_dump()) for flight in self.stored.flights)
         return ChainInfo(**self.stored.model_dump(exclude={"flights"}), flights=flights)
 
 
@@ -114,7 +127,11 @@ class Manifest(_ManifestVersion, frozen=True):
 
 def profile_chains_key(cell: Cell) -> Hashable:
     """Returns the key under which a cell's `ProfileChains` entry is found."""
-    return cell.profile, frozenset((axis.key, value) for axis, value in cell.variant_values.items())
+    return (
+        cell.profile,
+        cell[TRANSPORT],
+        frozenset((axis.key, value) for axis, value in cell.variant_values.items()),
+    )
 
 
 def stored_chain_info(folder: Path, manifest: Manifest, cells: Iterable[Cell]) -> dict[Cell, ChainInfo]:

@@ -110,7 +110,8 @@ def _has_values_in_range(measured: pd.DataFrame) -> bool:
     ok = measured["outcome"] == "ok"
     return (
         bool(measured["sample"].between(0, _MAX_SAMPLE_NUMBER).all())
-        and all(((measured[f"{name}_ms"] > 0) | ~ok).all() for name in ("connect", *STAGES))
+        and all(((measured[f"{name}_ms"] > 0) | ~ok).all() for name in STAGES)
+        and not (measured["connect_ms"] <= 0).any()
         and not any(
             (measured[name].abs() > _MAX_TIME_MS).any() for name in _MEASURED_NAMES if name.endswith("_ms")
         )

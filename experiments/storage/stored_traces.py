@@ -23,11 +23,17 @@ _PACKET_COLUMNS: dict[str, pa.DataType] = {
     "data_bytes": pa.int32(),
     "frame_bytes": pa.int32(),
 }
+# Only QUIC's traces have these further fields of `Packet`, and the traces of earlier releases lack the
+# columns.
+_DATAGRAM_COLUMNS = {"content": pa.string(), "trigger": pa.int32(), "wait": pa.string(), "timer": pa.string()}
 _MESSAGE_SIZE_COLUMNS = {"weight_is_up": pa.bool_(), "weight_part": pa.string(), "weight_bytes": pa.int32()}
 _NEVER_NULL = (_PACKET_COLUMNS | _MESSAGE_SIZE_COLUMNS).keys() - {"arrived_ns"}
 _SCHEMA = pa.schema(
     {"row": pa.int64()}
-    | {name: pa.list_(of) for name, of in (_PACKET_COLUMNS | _MESSAGE_SIZE_COLUMNS).items()}
+    | {
+        name: pa.list_(of)
+        for name, of in (_PACKET_COLUMNS | _DATAGRAM_COLUMNS | _MESSAGE_SIZE_COLUMNS).items()
+    }
 )
 
 
@@ -40,7 +46,7 @@ def encode_traces(traces: Mapping[int, Trace]) -> bytes:
     rows = [
         {
             "row": row,
-            **transpose_to_columns(_PACKET_COLUMNS, trace.packets),
+            **transpose_to_columns(_PACKET_COLUMNS | _DATAGRAM_COLUMNS, trace.packets),
             **transpose_to_columns(_MESSAGE_SIZE_COLUMNS, trace.message_sizes),
         }
         for row, trace in traces.items()
@@ -54,7 +60,10 @@ def read_traces(part: Path, rows: Iterable[int], *, has_checksum: bool) -> dict[
     if not os.path.lexists(path):
         return {}
     try:
-        table = read_table(path, has_checksum=has_checksum).select(_SCHEMA.names).cast(_SCHEMA)
+        table = read_table(path, has_checksum=has_checksum)
+        for name in _DATAGRAM_COLUMNS.keys() - set(table.schema.names):
+            table = table.append_column(name, pa.nulls(len(table)))
+        table = table.select(_SCHEMA.names).cast(_SCHEMA)
         wanted = set(rows)
         found: list[dict[str, Any]] = table.filter(
             pa.array([row in wanted for row in table["row"].to_pylist()], pa.bool_())
@@ -63,7 +72,15 @@ def read_traces(part: Path, rows: Iterable[int], *, has_checksum: bool) -> dict[
             raise ValueError("it has gaps")
         return {
             trace["row"]: Trace(
-                list(zip(*(trace[name] or () for name in _PACKET_COLUMNS), strict=True)),
+                list(
+                    zip(
+                        *(
+                            trace[name] or ()
+                            for name in _PACKET_COLUMNS | (_DATAGRAM_COLUMNS if trace["content"] else {})
+                        ),
+                        strict=True,
+                    )
+                ),
                 [
                     MessageSize(*size)
                     for size in zip(*(trace[name] or () for name in _MESSAGE_SIZE_COLUMNS), strict=True)

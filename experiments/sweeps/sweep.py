@@ -1,7 +1,7 @@
 """Defines the parsed sweep, and expands it to its cells."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
@@ -82,10 +82,6 @@ class _CellGroup:
                 values[axis] = defaults.get(values[other], AXIS_DEFAULTS[axis])
 
 
-def _has_meaning(axis: Axis[Any], values: Mapping[Axis[Any], Any] | Cell) -> bool:
-    return not axis.only_with or values[axis.only_with[0]] in axis.only_with[1]
-
-
 @dataclass(frozen=True)
 class Sweep:
     """A sweep file after parsing and validation, with the user's flags applied."""
@@ -124,7 +120,7 @@ class Sweep:
         """
         cell_groups = self._checked_cell_groups()
         varied = {profile.name: self._variant_axes(profile) for profile in self.profiles}
-        by_top_level: dict[tuple[object, ...], dict[Cell, None]] = {}
+        by_top_level: dict[Hashable, dict[Cell, None]] = {}
         for cell_group in cell_groups:
             for combination in itertools.product(
                 *(cell_group.choices[axis].values for axis in _NESTING_ORDER)
@@ -132,11 +128,9 @@ class Sweep:
                 values = dict(zip(_NESTING_ORDER, combination, strict=True))
                 cell_group.apply_dependent_defaults(values)
                 name = cell_group.profile.name
-                listed = tuple(axis for axis in varied[name] if _has_meaning(axis, values))
+                listed = tuple(axis for axis in varied[name] if axis.has_meaning(values.__getitem__))
                 cell = Cell(name, listed, cell_group.link_name, tuple(values[axis] for axis in AXES))
-                by_top_level.setdefault((cell_group.link_name, *combination[: len(TOP_LEVEL_AXES)]), {})[
-                    cell
-                ] = None
+                by_top_level.setdefault(cell.key_without_profile, {})[cell] = None
         return tuple(cell for group in by_top_level.values() for cell in group)
 
     @cached_property
@@ -207,7 +201,7 @@ class Sweep:
         for axis, (other, defaults) in _CONDITIONS.items():
             choices = (table.choices.get(axis) for table in (self, *self.profiles, *self.links, *self.grids))
             chosen = next((c for c in choices if c and set(c.values) != {AXIS_DEFAULTS[axis]}), None)
-            if chosen and not any(_has_meaning(axis, cell) for cell in self.cells):
+            if chosen and not any(cell.has(axis) for cell in self.cells):
                 needed = " or ".join(f'"{other.format(value)}"' for value in defaults)
                 raise InputError(
                     f"{chosen.origin}: it applies only with {other.key} = {needed}, which no cell has: "

@@ -4,13 +4,14 @@ and no result does.
 
 from math import log2, sqrt
 
+from ...testbed.profile import RESUMED_HANDSHAKES
 from ..cells.cell import Cell
 from ..sweeps.sweep import Sweep
 from ..values import axes
 from .timeouts import timeout_ns
 
 _CPU_S_PER_CONNECTION = 2e-3
-_CPU_S_PER_SEGMENT = 20e-6
+_CPU_S_PER_SEGMENT = {"tcp": 20e-6, "quic": 50e-6}
 _TYPICAL_CHAIN_BYTES = 4000
 # TCP's set-up and the TLS handshake have about this many packets whose loss is recovered only by an RTO, of
 # about a second.
@@ -23,9 +24,12 @@ def estimated_segments(cell: Cell) -> float:
 
 
 def estimated_cpu_s(cell: Cell) -> float:
-    # A resumed handshake needs an earlier connection, to get its session ticket.
-    connections = (1 + (cell[axes.HANDSHAKE] == "resumed")) * cell.server().cpu_cost_multiplier
-    return _CPU_S_PER_CONNECTION * connections + _CPU_S_PER_SEGMENT * estimated_segments(cell)
+    # A session ticket or a token needs an earlier connection.
+    has_earlier = cell[axes.HANDSHAKE] in RESUMED_HANDSHAKES or cell[axes.ADDRESS_VALIDATION] == "token"
+    connections = (1 + has_earlier) * cell.server().cpu_cost_multiplier
+    return _CPU_S_PER_CONNECTION * connections + _CPU_S_PER_SEGMENT[
+        cell[axes.TRANSPORT]
+    ] * estimated_segments(cell)
 
 
 def estimated_duration_s(sweep: Sweep, cell: Cell) -> float:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...testbed.peers.stacks import RUSTLS, S2N, stacks_that_can_run
 from ..sweeps.sweep import Sweep
-from ..values.axes import PROFILE_AXES, STACK
+from ..values.axes import PROFILE_AXES, STACK, TRANSPORT
 from .from_cells import profile_of
 
 
@@ -18,7 +18,9 @@ def with_default_stacks(sweep: Sweep, stored: Mapping[str, str]) -> Sweep:
     named_in_grids = {name for grid in sweep.grids if STACK in grid.choices for name in grid.profiles}
     possible = {p.name: {S2N, RUSTLS} for p in sweep.profiles if p.choices[STACK].is_default}
     possible = {name: stacks for name, stacks in possible.items() if name not in named_in_grids}
-    distinct = {(cell.profile, *(cell[axis] for axis in PROFILE_AXES)): cell for cell in sweep.cells}
+    distinct = {
+        (cell.profile, cell[TRANSPORT], *(cell[axis] for axis in PROFILE_AXES)): cell for cell in sweep.cells
+    }
     for cell in distinct.values():
         if cell.profile in possible:
             possible[cell.profile] &= stacks_that_can_run(profile_of(sweep, cell))
@@ -40,6 +42,7 @@ def with_default_stacks(sweep: Sweep, stored: Mapping[str, str]) -> Sweep:
         for p in sweep.profiles
     )
     left = [name for name in possible if name not in moved]
-    reason = f"which the profile {needing[0]} needs" if needing else "as in the stored results"
+    needer = "QUIC" if any(cell[TRANSPORT] != TRANSPORT.default for cell in distinct.values()) else ""
+    reason = f"which {needer or f'the profile {needing[0]}'} needs" if needing else "as in the stored results"
     note = f"The stack is rustls, {reason}." + f" It stays s2n-tls for {', '.join(left)}." * bool(left)
     return replace(sweep, profiles=profiles, notes=(*sweep.notes, note))

@@ -9,7 +9,9 @@ from pathlib import Path
 
 from ...testbed.profile import CertificateSpec, CredentialSpec, Profile, TlsSettings
 from ...testbed.traces import CaptureLevel
-from ...testbed.trial import Link, TcpSettings, Trial, window_limit_bytes
+from ...testbed.transports.quic import QuicSettings
+from ...testbed.transports.tcp import TcpSettings, window_limit_bytes
+from ...testbed.trial import Link, Transport, Trial
 from ..cells.cell import Cell
 from ..sweeps.sweep import Sweep
 from ..values import axes
@@ -39,7 +41,16 @@ def link_of(cell: Cell) -> Link:
 
 
 @lru_cache(maxsize=4096)
-def tcp_settings_of(cell: Cell) -> TcpSettings:
+def transport_of(cell: Cell) -> Transport:
+    if cell[axes.TRANSPORT] == QuicSettings.name:
+        return QuicSettings(
+            initcwnd=cell[axes.INITCWND],
+            client_initcwnd=cell[axes.CLIENT_INITCWND],
+            congestion_control=cell[axes.CONGESTION_CONTROL],
+            mtu=cell[axes.MTU],
+            address_validation=cell[axes.ADDRESS_VALIDATION],
+            initial_rtt_ns=cell[axes.INITIAL_RTT],
+        )
     return TcpSettings(
         initcwnd=cell[axes.INITCWND],
         client_initcwnd=cell[axes.CLIENT_INITCWND],
@@ -63,6 +74,7 @@ def profile_of(sweep: Sweep, cell: Cell) -> Profile:
         stack=cell[axes.STACK],
         x25519=cell[axes.X25519],
         client_hello=cell[axes.CLIENT_HELLO],
+        transport=cell[axes.TRANSPORT],
     )
     # `certificate` acts through the cell's `proof_hashes` and `cosigners`, which only its own forms have.
     credential = CredentialSpec(
@@ -119,7 +131,7 @@ def trial_of(sweep: Sweep, cell: Cell, sample: int, captures: int = 0) -> Trial:
     digest = hashlib.sha256(repr((sweep.seed, cell.random_seed_text, sample)).encode()).digest()
     return Trial(
         link=link_of(cell),
-        tcp=tcp_settings_of(cell),
+        transport=transport_of(cell),
         profile=profile_of(sweep, cell),
         payload_bytes=cell[axes.PAYLOAD],
         timeout_ns=timeout_ns(sweep, cell),

@@ -10,7 +10,7 @@ from functools import cache, partial
 from ...testbed.binaries import installed_binaries
 from ...testbed.certificates.algorithms import KEY_GENERATORS
 from ...testbed.certificates.factory import ChainFactory
-from ...testbed.chains import Chains, Flight
+from ...testbed.chains import Chains
 from ...testbed.errors import ProfileError
 from ...testbed.peers.in_memory_handshake import InMemoryHandshake, open_in_memory_handshake
 from ...testbed.peers.stacks import check_stack_supports_profile
@@ -150,7 +150,7 @@ def _interpolate_padded_chains(
         more_bytes = size_bytes - small.chain_bytes
         flights = zip(small.flights, has_chain, strict=True)
         grown = tuple(
-            Flight(flight.size_bytes + more_bytes * carries_chain, flight.cpu_ns)
+            replace(flight, size_bytes=flight.size_bytes + more_bytes * carries_chain)
             for flight, carries_chain in flights
         )
         return replace(small, chain_bytes=size_bytes, flights=grown)

@@ -2,7 +2,7 @@
 
 from math import ceil, log2, sqrt
 
-from ...testbed.trial import TcpSettings
+from ...testbed.transports.tcp import TcpSettings
 from ..cells.cell import Cell
 from ..sweeps.sweep import Sweep
 from ..values import axes

@@ -2,7 +2,7 @@
 declaration.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar, cast
@@ -106,6 +106,10 @@ class Axis(Setting[T]):
         if self.unit is None:
             return self.format(value)
         return cast(int, value) / 1e6 if self.column_suffix == "_ms" else value
+
+    def has_meaning(self, value_of: "Callable[[Axis[Any]], object]") -> bool:
+        """Tells whether this axis means anything where the other axes have these values."""
+        return not self.only_with or value_of(self.only_with[0]) in self.only_with[1]
 
     def describe(self, value: T) -> str:
         return self.phrase.format(self.format(value))
@@ -249,11 +253,44 @@ MTU = Axis(
     unit=1,
     examples=("1500", "576", "9000"),
 )
+TRANSPORT = Axis(
+    "transport",
+    name_choice_type({"tcp": (), "quic": ("h3", "http3", "HTTP/3")}),
+    "tcp",
+    "tcp with HTTP/1.1, or quic with HTTP/3",
+    AxisScope.CONNECTION,
+    "Transport",
+    examples=("tcp", "quic"),
+)
+ADDRESS_VALIDATION = Axis(
+    "address_validation",
+    name_choice_type({"none": (), "retry": (), "token": ()}),
+    "none",
+    "How a QUIC server validates the client's address beforehand: none, retry or token",
+    AxisScope.CONNECTION,
+    "Address validation",
+    "validation {}",
+    only_with=(TRANSPORT, {"quic": "none"}),
+    examples=("none", "retry", "token"),
+)
+INITIAL_RTT = Axis(
+    "initial_rtt",
+    DURATION.restricted_to_range(10**6, 10 * _SECOND),
+    "333ms",
+    "The RTT that QUIC's ends assume until they have measured it",
+    AxisScope.CONNECTION,
+    "Initial RTT (ms)",
+    "initial RTT {}",
+    column_suffix="_ms",
+    unit=10**6,
+    only_with=(TRANSPORT, {"quic": 333 * 10**6}),
+    examples=("333ms", "200ms"),
+)
 CONGESTION_CONTROL = Axis(
     "congestion_control",
     CONGESTION_CONTROL_NAME,
     "cubic",
-    "TCP's congestion control, at both ends",
+    "The congestion control, at both ends",
     AxisScope.CONNECTION,
     "Congestion control",
     examples=("cubic", "reno"),
@@ -262,7 +299,7 @@ CLIENT_INITCWND = Axis(
     "client_initcwnd",
     _WINDOW,
     "10",
-    "The client's initial congestion window, in segments",
+    "The client's initial congestion window, in segments or datagrams",
     AxisScope.CONNECTION,
     "Client initcwnd (segments)",
     "client initcwnd {}",
@@ -278,13 +315,14 @@ CLIENT_INITRWND = Axis(
     "Client initrwnd (segments)",
     "client initrwnd {}",
     unit=1,
+    only_with=(TRANSPORT, {"tcp": None}),
     examples=("kernel", "4"),
 )
 INITCWND = Axis(
     "initcwnd",
     _WINDOW,
     "10",
-    "The server's initial congestion window, in segments",
+    "The server's initial congestion window, in segments or datagrams",
     AxisScope.CONNECTION,
     "initcwnd (segments)",
     "initcwnd {}",
@@ -389,13 +427,19 @@ FALLBACK_GROUP = _profile_axis(
 HANDSHAKE = _profile_axis(
     "handshake",
     name_choice_type(
-        {"full": (), "resumed": ("resume", "resumption", "psk"), "retry": ("hrr", "HelloRetryRequest")}
+        {
+            "full": (),
+            "resumed": ("resume", "resumption", "psk"),
+            "retry": ("hrr", "HelloRetryRequest"),
+            "0-rtt": ("early-data",),
+        }
     ),
     "full",
-    "full, resumed from a ticket, or with a retry of the hello",
+    "full, resumed from a ticket, with a retry of the hello, or over QUIC 0-rtt",
     "{} handshake",
     "resumed",
     "retry",
+    "0-rtt",
 )
 CHAIN_FILE = _path_axis("chain_file", "none", "Path of your own chain, in PEM", "chain.pem")
 KEY_FILE = _path_axis(
@@ -589,6 +633,9 @@ AXES: tuple[Axis[Any], ...] = (
     LOSS_BURST,
     QUEUE,
     MTU,
+    TRANSPORT,
+    ADDRESS_VALIDATION,
+    INITIAL_RTT,
     CONGESTION_CONTROL,
     INITCWND,
     CLIENT_INITCWND,

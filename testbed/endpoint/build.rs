@@ -58,5 +58,6 @@ fn main() {
     println!("cargo::rustc-env=AWS_LC_PREFIX={prefix}");
     println!("cargo::rustc-env=S2N_TLS_VERSION={}", s2n["version"].as_str().unwrap());
     println!("cargo::rustc-env=RUSTLS_VERSION={}", package("rustls")["version"].as_str().unwrap());
+    println!("cargo::rustc-env=QUINN_VERSION={}", package("quinn-proto")["version"].as_str().unwrap());
     println!("cargo::rerun-if-changed=src/s2n/policy.c");
 }

@@ -19,7 +19,7 @@ from ..errors import HostError
 from ..hosts.host import congestion_controls
 from ..hosts.remedies import namespace_remedy
 from ..processes.namespaces import Namespace
-from ..trial import TcpSettings
+from ..trial import Transport
 
 LOOPBACK = 1
 # Since Linux 5.0, permanent neighbour entries do not count towards the table limit that all namespaces share.
@@ -86,20 +86,18 @@ class Lane:
     client: LaneEnd
     server: LaneEnd
 
-    async def set_tcp(self, tcp: TcpSettings) -> None:
-        both = {"mtu": tcp.mtu, "cc_algo": tcp.congestion_control, "window": tcp.window_limit_bytes}
+    async def set_routes(self, transport: Transport) -> None:
+        client_metrics, server_metrics = transport.route_metrics()
         try:
-            await self.server.set_metrics(**both, initcwnd=tcp.initcwnd)
+            await self.server.set_metrics(**server_metrics)
         except NetlinkError:
-            if tcp.congestion_control in (available := congestion_controls()):
+            if (name := transport.congestion_control) in (available := congestion_controls()):
                 raise
             raise HostError(
-                f"this kernel has no congestion control {tcp.congestion_control}: choose from "
-                f"{', '.join(available)}, or have root run `modprobe tcp_{tcp.congestion_control}`"
+                f"this kernel has no congestion control {name}: choose from "
+                f"{', '.join(available)}, or have root run `modprobe tcp_{name}`"
             ) from None
-        await self.client.set_metrics(
-            **both, initcwnd=tcp.client_initcwnd, initrwnd=tcp.client_window_segments
-        )
+        await self.client.set_metrics(**client_metrics)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,14 @@
 """Controls the tap, the process that captures packets at both ends of every lane, as tcpdump would."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from pydantic import Base64Bytes
 
 from ..processes.json_lines import JsonLinesProcess, start_json_lines_process
-from ..traces import CaptureLevel
-from ..trial import TcpSettings
+from ..traces import CaptureLevel, PacketAccount
 from .network import Lane, Network
 
 
@@ -34,37 +32,21 @@ class _OpenCommand:
 
 @dataclass
 class _CloseCommand:
-    """Tells the tap to stop recording a lane, and gives it what it needs to count the handshake's round
-    trips.
-    """
+    """Tells the tap to stop recording a lane. `Transport.tap_options` fills one of the last two fields."""
 
     lane: int
     start_unix_ns: int
     key_log: str
-    handshake_bytes_down: int | None
-    initcwnd: tuple[int, int]
-    segment_bytes: int
-    op: str = "close"
+    op: str
+    tcp_handshake: object = None
+    trace_until_ns: object = None
 
 
 @dataclass(frozen=True)
-class HandshakeCounts:
-    """The handshake's round trips and the server's segments, as testbed/relay/src/tap/round_trips.rs counts
-    them.
-    """
-
-    round_trips: int
-    segments_down: int
-
-
-@dataclass(frozen=True)
-class TapResult:
+class TapResult(PacketAccount):
     """What the tap recorded of one connection."""
 
     is_complete: bool
-    server_retransmits: int | None
-    handshake_counts: HandshakeCounts | None
-    packets: list[Any]
     pcapng: Base64Bytes | None
 
 
@@ -84,18 +66,15 @@ class Tap:
         await self._process.request(_OpenCommand(lane.index, interfaces, level))
 
     async def close(
-        self, lane: Lane, tcp: TcpSettings, start_unix_ns: int, key_log: str, handshake_bytes_down: int | None
+        self, lane: Lane, start_unix_ns: int, key_log: str, options: Mapping[str, object]
     ) -> TapResult | None:
         """Returns what the tap recorded, or None if it fell so far behind that it may have missed
         a packet.
         """
-        initcwnd = tcp.client_initcwnd, tcp.initcwnd
-        command = _CloseCommand(
-            lane.index, start_unix_ns, key_log, handshake_bytes_down, initcwnd, tcp.segment_bytes
-        )
+        command = _CloseCommand(lane.index, start_unix_ns, key_log, "close", **options)
         if not (result := await self._process.request(command, TapResult)).is_complete:
             return None
-        return result if self._sees_every_packet else replace(result, server_retransmits=None)
+        return result if self._sees_every_packet else replace(result, server_retransmits=None, packets=[])
 
 
 @asynccontextmanager

@@ -9,6 +9,7 @@ from ..chains import Chains
 from ..lanes.network import Lane, Network
 from ..processes.json_lines import JsonLinesProcess, start_json_lines_process
 from ..profile import Profile
+from ..traces import CaptureLevel
 from ..trial import Trial
 from .protocol import ConnectCommand, EndpointSetup, ListenCommand, StopCommand, endpoint_profiles
 from .reports import ClientReport, Failure, ServerReport, SetupReply, StopReply
@@ -24,10 +25,18 @@ class _EndpointProcess:
     process: JsonLinesProcess
     profile_indexes: Mapping[Profile, int]
 
-    def connection_fields(self, lane: Lane, trial: Trial, port: int) -> tuple[int, int, str, int]:
+    def connection_fields(
+        self, lane: Lane, trial: Trial, port: int
+    ) -> tuple[int, int, str, int, Mapping[str, object]]:
         """Returns the fields with which both `ConnectCommand` and `ListenCommand` begin."""
         address = f"{lane.server.address}:{port}"
-        return lane.index, self.profile_indexes[trial.profile], address, trial.expected_duration_ns
+        return (
+            lane.index,
+            self.profile_indexes[trial.profile],
+            address,
+            trial.expected_duration_ns,
+            trial.transport.endpoint_settings(),
+        )
 
 
 class BuiltInClient(_EndpointProcess):
@@ -56,7 +65,8 @@ class BuiltInServer(_EndpointProcess):
         return nullcontext(self)
 
     async def listen(self, lane: Lane, trial: Trial) -> int:
-        await self.process.request(ListenCommand(*self.connection_fields(lane, trial, _PORT)))
+        with_trace = trial.capture_level != CaptureLevel.COUNTS
+        await self.process.request(ListenCommand(*self.connection_fields(lane, trial, _PORT), with_trace))
         return _PORT
 
     async def stop(self, lane: Lane) -> None:

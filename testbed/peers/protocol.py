@@ -1,5 +1,6 @@
 """Defines the requests that pqttlb-endpoint takes. Its replies are in `reports.py`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..chains import Chain, Chains, Trust
@@ -40,6 +41,7 @@ class HelloSize:
 class EndpointProfile:
     """A profile as the client alone, or the server alone, takes it. It holds only that side's private key."""
 
+    transport: str
     stack: str
     group: str
     handshake: str
@@ -61,7 +63,7 @@ class ProfilePair:
 
 def endpoint_profiles(tls: TlsSettings, chains: Chains) -> ProfilePair:
     def profile_for_one_end(own: Chain | None, peer: Chain | None) -> EndpointProfile:
-        settings = tls.stack, tls.group, tls.handshake, tls.certificate_compression, tls.x25519
+        settings = tls.transport, tls.stack, tls.group, tls.handshake, tls.certificate_compression, tls.x25519
         identity = own and Identity(own.chain_pem, own.key_pem, own.staple.hex() if own.staple else None)
         expected = peer and ExpectedPeer(
             peer.host, peer.lists_host, peer.trust, peer.chain_pem, bool(peer.staple)
@@ -94,6 +96,8 @@ class ListenCommand:
     profile_index: int
     address: str
     expected_duration_ns: int
+    transport: Mapping[str, object]
+    with_trace: bool
     op: str = "listen"
 
 
@@ -113,6 +117,7 @@ class ConnectCommand:
     profile_index: int
     address: str
     expected_duration_ns: int
+    transport: Mapping[str, object]
     payload_bytes: int
     timeout_ns: int
     fetch_ticket: bool

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pydantic import Base64Bytes
 
 from ..measurement import Distortion
+from ..traces import TransportUsage
 from .transcript import Transcript
 
 
@@ -17,7 +18,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class ConnectionUsage:
+class ConnectionUsage(TransportUsage):
     """What the built-in client or server measured about its own end of a connection."""
 
     cpu_ns: int
@@ -26,8 +27,6 @@ class ConnectionUsage:
     """The time that its thread waited for a CPU, or None if the kernel does not report that."""
     yardstick_ns: int
     retransmits: int
-    congestion_control: str
-    initial_rwnd_bytes: int
     core_public_keys: int
     core_shared_secrets: int
 
@@ -55,10 +54,12 @@ class ClientReport:
     progress: ConnectionProgress
     local_port: int
     start_unix_ns: int
-    """The wall-clock time just before `connect()`, from which the sample's times count."""
+    """The wall-clock time from which the sample's times count."""
     transcript: tuple[Base64Bytes, Base64Bytes] | None
     """The handshake's bytes, as sent and as received, if the command asked for them."""
     key_log: str | None
+    close_datagram: Base64Bytes | None
+    """Over QUIC, the datagram that would close the connection at the server. The client has not sent it."""
     usage: ConnectionUsage
 
     @property

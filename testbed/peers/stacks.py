@@ -58,6 +58,8 @@ def _unsupported_settings(
     for key, name in (*named, ("client_signature", spec.client_signature)):
         if name in _STACK_THAT_LACKS:
             yield _STACK_THAT_LACKS[name], key, name
+    if tls.transport != "tcp":
+        yield S2N, "transport", "QUIC"
     if spec.credential.is_merkle_tree:
         yield S2N, "certificate", "Merkle Tree Certificates"
     # s2n-tls verifies a staple's signer anew, and for that accepts only a path that ends at a root.

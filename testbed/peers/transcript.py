@@ -25,8 +25,9 @@ _MESSAGE_NAMES = {
     15: "signature",
     20: "finished",
 }
-# The built-in client sends ALPN names, which are extension 16, only as padding.
-_EXTENSION_NAMES = {51: "key shares", 41: "ticket", 16: "hello padding"}
+_EXTENSION_NAMES = {51: "key shares", 41: "ticket"}
+# The built-in client pads its hello with ALPN names that consist of this letter.
+_ALPN_EXTENSION, _PADDING_LETTER = 16, b"x"
 _STATUS_REQUEST_EXTENSION = 5
 _HANDSHAKE_RECORD, _APPLICATION_DATA_RECORD = 22, 23
 # Each cipher suite has its AEAD, the length of its key in bytes, and its hash.
@@ -74,6 +75,9 @@ class Transcript:
         return sum(len(certificate) for certificate, _ in _certificate_entries(body))
 
     def _handshake_messages(self, is_up: bool) -> Iterator[tuple[int, bytes]]:
+        # QUIC carries the messages without records, and the client reports them decrypted.
+        if self.up[0] == _CLIENT_HELLO:
+            return _parse_tlvs(self.up if is_up else self.down, 1, 3)
         records = list(_records(self.up if is_up else self.down))
         _, server_hello = next(_parse_tlvs(b"".join(_record_bodies(self.down, _HANDSHAKE_RECORD)), 1, 3))
         cipher, key_bytes, digest = _CIPHER_SUITES[
@@ -122,10 +126,12 @@ def _hello_extension_sizes(kind: int, body: bytes) -> Counter[str]:
     # This skips the cipher suites and compression methods. A client sends a list of each, and a server one of
     # each.
     rest = split_tls_vector(split_tls_vector(rest, 2)[1], 1)[1] if kind == _CLIENT_HELLO else rest[3:]
-    extensions = _parse_tlvs(split_tls_vector(rest, 2)[0], 2, 2)
-    return Counter(
-        {_EXTENSION_NAMES[number]: 4 + len(data) for number, data in extensions if number in _EXTENSION_NAMES}
-    )
+    sizes = Counter[str]()
+    for number, data in _parse_tlvs(split_tls_vector(rest, 2)[0], 2, 2):
+        is_padding = number == _ALPN_EXTENSION and data.endswith(_PADDING_LETTER)
+        if part := "hello padding" if is_padding else _EXTENSION_NAMES.get(number):
+            sizes[part] = 4 + len(data)
+    return sizes
 
 
 def _parse_tlvs(data: bytes, type_bytes: int, length_bytes: int) -> Iterator[tuple[int, bytes]]:

@@ -10,26 +10,26 @@ would then wait for it. So a process is reused only when all of these hold:
 
 import asyncio
 import itertools
-import socket
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from ..chains import Chains
 from ..lanes.backend import Backend
 from ..lanes.network import Lane
 from ..lanes.shaping import shaping_params
-from ..lanes.tcp_reset import reset_server_socket
 from ..measurement import Distortion
 from ..processes.cleanup import kill_processes_in_namespaces
 from ..processes.namespaces import Namespace
+from ..profile import TlsSettings
 from ..server_specs import UserServerSpec
 from ..trial import INSTANT_LINK, Trial
 from .reports import ClientReport, Failure, ServerReport
 from .server import Connect, Server
+from .server_sockets import IS_LISTENING, end_connection_at_server
 from .user_server_process import UserServerProcess
 
 _FIRST_PORT, _PORT_COUNT = 10_000, 20_000
@@ -87,7 +87,7 @@ class UserServer:
 
     async def finish(self, lane: Lane, trial: Trial, client: ClientReport) -> ServerReport:
         await self._backend.open(lane, *shaping_params(INSTANT_LINK, seed=0))
-        await reset_server_socket(lane.client, client.local_port, self.process.port)
+        await end_connection_at_server(lane, client, self.process.port)
         await self._backend.close(lane)
         if self._waits_for_idle:
             await self._wait_until_idle(_IDLE_TIMEOUT_S)
@@ -179,31 +179,32 @@ class UserServerLauncher:
         # own, and a process inherits the priority of the thread that starts it.
         self._thread = stack.enter_context(ThreadPoolExecutor(1))
 
-    def create_pool(self, command: UserServerSpec, group: str, chains: Chains) -> UserServerPool:
+    def create_pool(self, command: UserServerSpec, tls: TlsSettings, chains: Chains) -> UserServerPool:
         def spawn() -> UserServerProcess:
             port = next(p for p in self._ports if p not in self._by_port or self._by_port[p].has_ended)
             self._by_port[port] = UserServerProcess(
-                command, self._namespace, port, group, chains, self._payloads
+                command, self._namespace, port, tls, chains, self._payloads
             )
             return self._by_port[port]
 
         async def start(lane: Lane) -> UserServerProcess:
             process = await asyncio.wrap_future(self._thread.submit(spawn))
             process.start_reading_output()
-            await self._wait_until_it_listens(process, lane)
+            await self._wait_until_it_listens(process, lane, tls.transport)
             process.raise_priority()
             return process
 
         return UserServerPool(start, chains, self._backend)
 
-    async def _wait_until_it_listens(self, process: UserServerProcess, lane: Lane) -> None:
+    async def _wait_until_it_listens(self, process: UserServerProcess, lane: Lane, transport: str) -> None:
         deadline_s = time.monotonic() + _LISTEN_TIMEOUT_S
         while time.monotonic() < deadline_s:
             process.check_alive()
-            with self._namespace.temporarily_entered(), suppress(OSError):
-                socket.create_connection((str(lane.server.address), process.port), timeout=1).close()
-                return
+            with self._namespace.temporarily_entered():
+                if IS_LISTENING[transport]((str(lane.server.address), process.port)):
+                    return
             await asyncio.sleep(_POLL_INTERVAL_S)
         raise process.error(
-            f"has not listened on $PQTTLB_SERVER and $PQTTLB_PORT within {_LISTEN_TIMEOUT_S} s"
+            f"has not listened for {transport.upper()} on $PQTTLB_SERVER and $PQTTLB_PORT within "
+            f"{_LISTEN_TIMEOUT_S} s"
         )

@@ -14,6 +14,7 @@ from ..chains import Chains
 from ..errors import HostError, ServerError
 from ..processes.json_lines import describe_exit
 from ..processes.namespaces import Namespace
+from ..profile import TlsSettings
 from ..server_specs import UserServerSpec
 from .output_tail import OutputTail
 from .process_tree import ProcessTree
@@ -32,7 +33,7 @@ class UserServerProcess:
         command: UserServerSpec,
         namespace: Namespace,
         port: int,
-        group: str,
+        tls: TlsSettings,
         chains: Chains,
         payloads: set[int],
     ) -> None:
@@ -49,7 +50,7 @@ class UserServerProcess:
                 )
                 # The server listens on all addresses, because each lane has its own and the namespace has no
                 # others.
-                given = {"SERVER": "0.0.0.0", "PORT": port, "GROUP": group}
+                given = {"SERVER": "0.0.0.0", "PORT": port, "GROUP": tls.group, "TRANSPORT": tls.transport}
                 given |= _write_server_files(folder, chains, key, payloads)
                 variables = {f"PQTTLB_{name}": str(value) for name, value in given.items()}
                 with namespace.temporarily_entered():

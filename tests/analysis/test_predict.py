@@ -14,7 +14,8 @@ from round_trips import round_trips_to_last_byte
 
 from pqttlb.analysis import predict, report, summary
 from pqttlb.analysis.reporting.findings import state_findings
-from pqttlb.analysis.simulation.prediction import predict_times, scenario_for
+from pqttlb.analysis.simulation.prediction import predict_times
+from pqttlb.analysis.simulation.scenario import scenario_for
 from pqttlb.analysis.summaries.comparison import read_comparison
 from pqttlb.experiments import run
 from pqttlb.experiments.scheduling.jobs import Job

@@ -3,7 +3,8 @@
 import itertools
 import random
 
-from pqttlb.analysis.simulation.prediction import scenario_for, why_outside_model
+from pqttlb.analysis.simulation.prediction import why_outside_model
+from pqttlb.analysis.simulation.scenario import scenario_for
 from pqttlb.experiments import InputError
 from pqttlb.experiments.scheduling.testbed_config import build_testbed_config
 from pqttlb.experiments.sweep_loader import load_sweep

@@ -22,7 +22,7 @@ def shaped_lane(testbed: Testbed, **link_settings: object) -> Generator[LaneAcce
     sweep = load_sweep(None, {**link_settings, "group": "x25519"})
     trial = trial_of(sweep, sweep.cells[0], 0)
     try:
-        yield testbed.reserve_lane(ReserveLaneForPrograms(trial.link, trial.tcp, trial.seed))
+        yield testbed.reserve_lane(ReserveLaneForPrograms(trial.link, trial.transport, trial.seed))
     finally:
         testbed.release_lane()
 

@@ -108,7 +108,7 @@ def measure_series(testbed: Testbed, trials: list[Trial], setup: Setup, row_numb
     flights = build_flights(trial, testbed.measure(replace(trial, link=replace(trial.link, loss=0))), options)
     # Each set-up has a different seed, so that the sampling errors of the table's rows are independent.
     seed = trial.seed + row_number
-    replay = Replay(testbed.reserve_lane(ReserveLaneForPrograms(trial.link, trial.tcp, seed)), options)
+    replay = Replay(testbed.reserve_lane(ReserveLaneForPrograms(trial.link, trial.transport, seed)), options)
     before = replay.read_server_counters()
     times_ms = [replay.measure_ttlb_ms(flights, trial.timeout_ns / 1e9) for _ in trials]
     counters = {name: count - before.get(name, 0) for name, count in replay.read_server_counters().items()}

@@ -9,6 +9,7 @@ use anyhow::{Result, anyhow};
 use pqttlb_json_lines::{CommandReader, send_reply};
 use serde::{Deserialize, Serialize};
 
+use crate::quic::QuicSettings;
 use crate::tls::{Profile, Role, TlsConfig};
 
 /// Raise this number, here and in the Python package, whenever a command or a reply changes. A sweep can name
@@ -21,6 +22,15 @@ const PROTOCOL: u32 = 5;
 #[serde(deny_unknown_fields)]
 struct EndpointSetup {
     profiles: Vec<Profile>,
+}
+
+/// `TransportSettings` names the transport of one connection, with the settings that the endpoint must apply.
+/// TCP's come from the lane's routes.
+#[derive(Deserialize)]
+#[serde(tag = "name", rename_all = "snake_case")]
+pub enum TransportSettings {
+    Tcp,
+    Quic(QuicSettings),
 }
 
 /// A `SetupReply` tells Python which protocol this build of the endpoint speaks, and what it is built on.
@@ -39,6 +49,7 @@ pub fn receive_setup(commands: &mut CommandReader, role: Role) -> Result<Arc<[Tl
     let libraries = BTreeMap::from([
         ("s2n-tls", env!("S2N_TLS_VERSION")),
         ("rustls", env!("RUSTLS_VERSION")),
+        ("quinn-proto", env!("QUINN_VERSION")),
         ("aws-lc", aws_lc_rs::awslc_version()),
         ("core25519", core25519::Backend::in_use().name()),
     ]);
@@ -56,6 +67,8 @@ pub fn spawn_lane_thread<Command: Send + 'static>(
 ) -> Result<Sender<Command>> {
     let (sender, commands) = mpsc::channel();
     std::thread::Builder::new().spawn(|| {
+        // Linux would otherwise let QUIC's timers fire up to 50 µs late.
+        let _ = nix::sys::prctl::set_timerslack(1);
         let result = panic::catch_unwind(AssertUnwindSafe(|| run_lane(commands)));
         if let Err(error) = result.unwrap_or_else(|_| Err(anyhow!("a lane's thread panicked"))) {
             exit_process(Err(error));

@@ -1,4 +1,5 @@
-//! This module splits and joins the DER elements and the TLS vectors of which certificates and hellos are made.
+//! This module splits and joins the DER elements and the TLS vectors of which certificates and hellos are
+//! made.
 
 use anyhow::{Context, Result};
 use yasna::Tag;

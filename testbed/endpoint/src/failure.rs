@@ -10,7 +10,7 @@ use serde::Serialize;
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {
     Timeout,
-    /// The TCP connection was refused or reset, or was closed before the response.
+    /// The connection was refused or reset, or was closed before the response.
     Connection,
     /// A certificate chain or a host name did not verify, at either end.
     Certificate,
@@ -22,6 +22,10 @@ pub enum FailureKind {
     Http,
     /// The response's body was not of the size that the client asked for.
     BodyLength,
+    /// QUIC's idle timeout passed with nothing from the peer.
+    Stalled,
+    /// More of QUIC's handshake came behind a lost packet than its receiver buffers.
+    CryptoBuffer,
     /// An in-memory stream has nothing to read yet. A socket waits instead, so no sample has this outcome.
     WouldBlock,
 }

@@ -13,28 +13,33 @@ const ALPN_HEADER_BYTES: usize = 6;
 /// A name takes one byte more than its length, which is from 1 to 255.
 const MIN_ENTRY_BYTES: usize = 2;
 const MAX_ENTRY_BYTES: usize = 256;
-/// The headers of the record and of the message, the version and the random number come before any vector.
-const FIXED_FIELDS_BYTES: usize = 5 + 4 + 2 + 32;
+/// The message's header, the version and the random number come before any vector.
+const FIXED_FIELDS_BYTES: usize = 4 + 2 + 32;
+const RECORD_HEADER_BYTES: usize = 5;
 const SERVER_NAME: u64 = 0;
 const KEY_SHARE: u64 = 51;
+const QUIC_TRANSPORT_PARAMETERS: u64 = 57;
 
 /// A `HelloSize` is the size to which a client pads its first hello. A session ticket adds to it.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct HelloSize {
     size_bytes: usize,
-    /// With this flag, the key shares and the server name add to the size too.
+    /// With this flag, the key shares, the server name and QUIC's transport parameters add to the size too.
     is_beside_key_shares: bool,
 }
 
 impl HelloSize {
-    /// Returns the ALPN names that pad this hello to the size.
-    pub fn alpn_names(self, hello: &[u8]) -> Result<Vec<Vec<u8>>> {
-        let size_bytes = self.size_bytes + if self.is_beside_key_shares { variable_bytes(hello)? } else { 0 };
+    /// Returns the ALPN names that pad this hello to the size. `protocol` is the name that it has already,
+    /// which only a hello over QUIC has. A hello over TCP is given with its record's header.
+    pub fn alpn_names(self, hello: &[u8], protocol: Option<&[u8]>) -> Result<Vec<Vec<u8>>> {
+        let message = &hello[if protocol.is_some() { 0 } else { RECORD_HEADER_BYTES }..];
+        let size_bytes =
+            self.size_bytes + if self.is_beside_key_shares { variable_bytes(message)? } else { 0 };
         if size_bytes == hello.len() {
-            return Ok(Vec::new());
+            return Ok(protocol.map(Vec::from).into_iter().collect());
         }
-        let used_bytes = hello.len() + ALPN_HEADER_BYTES + 1 + HTTP_1.len();
+        let used_bytes = hello.len() + protocol.map_or(ALPN_HEADER_BYTES + 1 + HTTP_1.len(), |_| 0);
         let (own, least) = (hello.len(), used_bytes + MIN_ENTRY_BYTES);
         // Python reports an error that begins with this key as a fault in the user's sweep.
         ensure!(
@@ -45,11 +50,11 @@ impl HelloSize {
         // The room is shared evenly, so that no name is empty.
         let count = room_bytes.div_ceil(MAX_ENTRY_BYTES);
         let unused = (0..count).map(|index| vec![b'x'; (room_bytes + index) / count - 1]);
-        Ok([HTTP_1.to_vec()].into_iter().chain(unused).collect())
+        Ok([protocol.unwrap_or(HTTP_1).to_vec()].into_iter().chain(unused).collect())
     }
 }
 
-/// Returns the bytes that a hello's key shares and its server name extension take.
+/// Returns the bytes that a hello's key shares, server name and transport parameters take.
 fn variable_bytes(hello: &[u8]) -> Result<usize> {
     let mut hello = TlsReader(hello);
     hello.bytes(FIXED_FIELDS_BYTES)?;
@@ -57,7 +62,7 @@ fn variable_bytes(hello: &[u8]) -> Result<usize> {
     let (mut extensions, mut total) = (TlsReader(hello.vector(2)?), 0);
     while !extensions.is_empty() {
         total += match (extensions.integer(2)?, extensions.vector(2)?) {
-            (SERVER_NAME, name) => 4 + name.len(),
+            (SERVER_NAME | QUIC_TRANSPORT_PARAMETERS, data) => 4 + data.len(),
             (KEY_SHARE, shares) => TlsReader(shares).vector(2)?.len(),
             _ => 0,
         };

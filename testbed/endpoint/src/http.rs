@@ -203,7 +203,7 @@ fn send_request<S: Write>(
     }
 }
 
-fn check_body_length(expected: u64, actual: u64) -> Result<()> {
+pub fn check_body_length(expected: u64, actual: u64) -> Result<()> {
     let message = || format!("asked for {expected} bytes of body, got {actual}");
     if expected == actual { Ok(()) } else { Err(Failure::new(FailureKind::BodyLength, message())) }
 }

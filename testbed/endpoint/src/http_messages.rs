@@ -12,11 +12,15 @@ pub const MAX_RECORD_BYTES: u16 = 8087;
 /// A buffer of this size holds the client's HTTP request with any valid host name.
 pub const MAX_REQUEST_BYTES: usize = 512;
 
+pub fn payload_url(host: &str, payload_bytes: u64) -> String {
+    let host = if host.contains(':') { &format!("[{host}]") } else { host };
+    format!("https://{host}/{payload_bytes}")
+}
+
 /// Writes the HTTP request for a body of `payload_bytes` into `out`. Returns the request's length, and the
 /// state of `ureq_proto` that goes on to parse the response.
 pub fn encode_request(host: &str, payload_bytes: u64, out: &mut [u8]) -> Result<(usize, Call<SendRequest>)> {
-    let host = if host.contains(':') { &format!("[{host}]") } else { host };
-    let request = ureq_proto::http::Request::get(format!("https://{host}/{payload_bytes}")).body(())?;
+    let request = ureq_proto::http::Request::get(payload_url(host, payload_bytes)).body(())?;
     let mut call = Call::new(request)?.proceed();
     Ok((call.write(out)?, call))
 }

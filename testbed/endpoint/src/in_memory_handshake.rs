@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::failure::{Failure, FailureKind};
 use crate::memory_stream::MemoryStream;
 use crate::meter::thread_cpu_ns;
-use crate::tls::{self, HandshakeKind, Profile, Role, TlsConfig, TlsSession};
+use crate::quic;
+use crate::tls::{self, Profile, Role, TlsConfig, TlsSession, Transport};
 
 /// The longest handshake has five flights, with a HelloRetryRequest, and then the server's turn
 /// to read the last.
@@ -32,10 +33,12 @@ pub struct ProfilePair {
 
 /// A `Flight` is what one end sends in one turn of a handshake, with the CPU time of that turn. The client's
 /// and the server's flights alternate. The last flight is the server's, and holds at most a session ticket.
-#[derive(Serialize)]
+#[derive(Clone, Copy, Deserialize, Serialize)]
 pub struct Flight {
-    size_bytes: u64,
-    cpu_ns: u64,
+    pub size_bytes: u64,
+    pub cpu_ns: u64,
+    /// Over QUIC, so many of its bytes are a hello, which travels in Initial packets.
+    pub hello_bytes: u64,
 }
 
 /// A `HandshakeReply` gives Python either the flights of an in-memory handshake or the reason why it failed.
@@ -77,14 +80,20 @@ impl ClientAndServerConfig {
             let mut values: Vec<_> = runs.iter().map(|flights| field(&flights[turn])).collect();
             *values.select_nth_unstable(HANDSHAKE_REPEATS / 2).1
         };
-        let median_flight =
-            |turn| Flight { size_bytes: median(turn, |f| f.size_bytes), cpu_ns: median(turn, |f| f.cpu_ns) };
+        let median_flight = |turn| Flight {
+            size_bytes: median(turn, |f| f.size_bytes),
+            cpu_ns: median(turn, |f| f.cpu_ns),
+            ..runs[0][turn]
+        };
         Ok((0..runs[0].len()).map(median_flight).collect())
     }
 
     /// Performs the profile's kind of handshake, checks what was negotiated, and returns the flights.
     fn run_and_verify(&self) -> Result<Vec<Flight>> {
-        if self.client.profile.handshake == HandshakeKind::Resumed {
+        if self.client.profile.transport == Transport::Quic {
+            return quic::in_memory::run_and_verify(&self.client, &self.server);
+        }
+        if self.client.profile.handshake.resumes() {
             tls::forget_ticket();
             // Resumption needs a ticket from a full handshake. The client's first read after that handshake
             // stores the ticket, and then blocks because no data follows.
@@ -106,7 +115,11 @@ impl ClientAndServerConfig {
             let start_ns = thread_cpu_ns();
             completed_ends += usize::from(completed_without_blocking(sender.handshake())?);
             let bytes = sender.stream().take_outgoing();
-            flights.push(Flight { size_bytes: bytes.len() as u64, cpu_ns: thread_cpu_ns() - start_ns });
+            flights.push(Flight {
+                size_bytes: bytes.len() as u64,
+                cpu_ns: thread_cpu_ns() - start_ns,
+                hello_bytes: 0,
+            });
             receiver.stream().incoming.extend(bytes);
             if completed_ends == 2 {
                 return Ok((client, flights));

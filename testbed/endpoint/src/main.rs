@@ -1,15 +1,17 @@
-//! `pqttlb-endpoint` is the TLS 1.3 client and server that pqttlb measures. It has four subcommands.
+//! `pqttlb-endpoint` is the TLS 1.3 client and server that pqttlb measures. It has five subcommands.
 //!
 //! - `client` makes connections and times them.
 //! - `server` serves those connections.
 //! - `in-memory-handshake` runs a client against a server without a network, to size their flights.
+//! - `simulate-quic` predicts the times of connections over QUIC.
 //! - `bench` times cryptographic operations.
 //!
 //! Each subcommand answers JSON commands from pqttlb's Python process, and exits when its standard input
 //! ends. Private keys reach it through that pipe, and never through a file.
 //!
-//! A connection has these layers, from the top: `http`, then `tls` on either `s2n` or `rustls`, then
-//! `stream`, which buffers bytes and drives the socket, and `tcp`, which sets the socket's options.
+//! A connection over TCP has these layers, from the top: `http`, then `tls` on either `s2n` or `rustls`, then
+//! `stream`, which buffers bytes and drives the socket, and `tcp`, which sets the socket's options. A
+//! connection over QUIC is in `quic`, and uses `tls` only for its configuration.
 
 mod bench;
 mod client;
@@ -24,17 +26,21 @@ mod in_memory_handshake;
 mod key_log;
 mod memory_stream;
 mod meter;
+mod quic;
 mod rustls;
 mod s2n;
 mod server;
 mod stream;
 mod tcp;
+mod tcp_client;
+mod tcp_server;
 mod tls;
+mod udp;
 mod usage;
 mod x25519;
 mod yardstick;
 
-const USAGE: &str = "pqttlb-endpoint in-memory-handshake|client|server|bench";
+const USAGE: &str = "pqttlb-endpoint in-memory-handshake|client|server|simulate-quic|bench";
 
 fn main() {
     control::exit_process(run_subcommand())
@@ -46,6 +52,7 @@ fn run_subcommand() -> anyhow::Result<()> {
         Some("in-memory-handshake") => in_memory_handshake::run(commands),
         Some("client") => client::run(commands),
         Some("server") => server::run(commands),
+        Some("simulate-quic") => quic::simulation::run(commands),
         Some("bench") => bench::run(commands),
         _ => anyhow::bail!("pqttlb starts this program, as `{USAGE}`"),
     }

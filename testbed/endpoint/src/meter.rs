@@ -39,6 +39,10 @@ pub struct CpuMeter {
     distortion_ns: Option<u64>,
     handshake_distortion_ns: Option<u64>,
     first_byte_distortion_ns: Option<u64>,
+    /// Of the waits since the thread last slept, the distortion includes only what exceeds this credit.
+    credit_ns: u64,
+    /// The distortion includes this much for the present round trip.
+    round_trip_distortion_ns: u64,
     has_stopped_counting: bool,
     pub handshake_cpu_ns: Option<u64>,
 }
@@ -59,6 +63,14 @@ impl CpuMeter {
     /// Leaves the thread's run-queue time since the previous reading out of the distortion. Call this when
     /// the thread has caught up and is about to sleep, because that waiting has then delayed nothing.
     pub fn discard_run_queue_wait(&mut self) {
+        self.round_trip_distortion_ns = 0;
+        self.discard_run_queue_wait_within_round_trip();
+    }
+
+    /// Does the same for a thread that will be woken again within the round trip. A connection's critical
+    /// path passes through only one of a round trip's wake-ups, so only the one that waited longest counts.
+    pub fn discard_run_queue_wait_within_round_trip(&mut self) {
+        self.credit_ns = self.round_trip_distortion_ns;
         self.last_run_queue_total_ns = self.read_run_queue_total_ns();
     }
 
@@ -66,11 +78,21 @@ impl CpuMeter {
     /// thread sends data or takes a time, because that waiting has made it later.
     pub fn add_run_queue_wait(&mut self) {
         if !self.has_stopped_counting {
-            let previous_ns = self.last_run_queue_total_ns;
-            self.discard_run_queue_wait();
-            self.distortion_ns =
-                (|| Some(self.distortion_ns? + self.last_run_queue_total_ns? - previous_ns?))();
+            let total_ns = self.read_run_queue_total_ns();
+            let previous_ns = std::mem::replace(&mut self.last_run_queue_total_ns, total_ns);
+            let Some((total_ns, previous_ns)) = total_ns.zip(previous_ns) else {
+                self.distortion_ns = None;
+                return;
+            };
+            let credited_ns = self.credit_ns.min(total_ns - previous_ns);
+            self.credit_ns -= credited_ns;
+            self.add_distortion(Duration::from_nanos(total_ns - previous_ns - credited_ns));
         }
+    }
+
+    pub fn add_distortion(&mut self, delay: Duration) {
+        self.round_trip_distortion_ns += delay.as_nanos() as u64;
+        self.distortion_ns = self.distortion_ns.map(|sum_ns| sum_ns + delay.as_nanos() as u64);
     }
 
     /// Freezes the distortion. Call this once all of a sample's times are taken, when no wait

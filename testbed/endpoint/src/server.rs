@@ -1,10 +1,7 @@
 //! The `server` subcommand serves one TLS connection on a lane between each `listen` command
 //! and the next `stop`.
-//!
-//! Each sample gets a new listening socket. Closing that socket also ends any half-open connection, whose
-//! retransmitted SYN-ACKs would otherwise turn up in the lane's next sample.
 
-use std::net::{Shutdown, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
@@ -13,23 +10,34 @@ use nix::sys::eventfd::{EfdFlags, EventFd};
 use pqttlb_json_lines::{CommandReader, send_reply};
 use serde::{Deserialize, Serialize};
 
+use crate::control::{self, TransportSettings};
 use crate::failure::Failure;
-use crate::stream::{BufferedStream, StreamBuffers, WaitLimit};
-use crate::tls::{Role, TlsConfig, TlsSession};
+use crate::stream::{StreamBuffers, WaitLimit};
+use crate::tls::{Role, TlsConfig};
 use crate::usage::ConnectionUsage;
-use crate::{control, http, tcp};
+use crate::{quic, tcp_server};
 
 /// A `ListenCommand` asks the server to listen on an address, and to serve one connection with
 /// a given profile.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct ListenCommand {
+pub struct ListenCommand {
     lane: usize,
     profile_index: usize,
-    address: SocketAddr,
+    pub address: SocketAddr,
+    transport: TransportSettings,
+    /// This flag asks for QUIC's log of all datagrams, and not only of the handshake's.
+    pub with_trace: bool,
     /// A rough estimate of the connection's duration sets the thread's priority: shorter
     /// connections run first.
-    expected_duration_ns: u64,
+    pub expected_duration_ns: u64,
+}
+
+/// A `ServerReport` is what the server knows of a connection that is over.
+#[derive(Serialize)]
+pub struct ServerReport {
+    pub failure: Option<Failure>,
+    pub usage: ConnectionUsage,
 }
 
 /// A `ServerCommand` starts or ends the server's part in one sample.
@@ -44,8 +52,15 @@ enum ServerCommand {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum ServerReply {
-    Listening { lane: usize, address: SocketAddr },
-    Stopped { lane: usize, failure: Option<Failure>, usage: ConnectionUsage },
+    Listening {
+        lane: usize,
+        address: SocketAddr,
+    },
+    Stopped {
+        lane: usize,
+        #[serde(flatten)]
+        report: Box<ServerReport>,
+    },
 }
 
 pub fn run(mut commands: CommandReader) -> Result<()> {
@@ -72,41 +87,19 @@ pub fn run(mut commands: CommandReader) -> Result<()> {
 /// eventfd is signalled.
 fn run_lane(configs: &[TlsConfig], commands: Receiver<ListenCommand>, stop: Arc<EventFd>) -> Result<()> {
     let mut buffers = StreamBuffers::new();
-    for ListenCommand { lane, profile_index, address, expected_duration_ns } in commands {
-        let listener = tcp::listen(address).with_context(|| format!("cannot listen on {address}"))?;
-        let address = tcp::local_address(&listener)?;
-        let stream = BufferedStream::new(listener, WaitLimit::StopEvent(stop.clone()), &mut buffers);
-        let mut session = configs.get(profile_index).context("no such profile")?.new_session(stream)?;
-        pqttlb_priority::raise_priority(expected_duration_ns);
-        send_reply(&ServerReply::Listening { lane, address })?;
-        let failure = serve_connection(&mut *session).err();
-        pqttlb_priority::restore_priority();
-
-        // The client decides the sample's outcome. The server only has to signal a failure, so that the
-        // client does not wait for its timeout.
-        if failure.is_some() {
-            session.send_pending_alert();
-            let _ = session.stream().socket.tcp.shutdown(Shutdown::Write);
-        }
-        // The socket stays open until the `stop` command, because the kernel may still be sending the body.
-        stop.read()?;
-        let usage = ConnectionUsage::read_from_socket(&session.stream().socket)?;
+    for command in commands {
+        let (lane, limit) = (command.lane, WaitLimit::StopEvent(stop.clone()));
+        let config = configs.get(command.profile_index).context("no such profile")?;
+        let on_listening = |address| send_reply(&ServerReply::Listening { lane, address });
         // The socket closes before the reply goes out, because Python takes the reply to mean that the server
         // sends no more packets.
-        drop(session);
-        send_reply(&ServerReply::Stopped { lane, failure, usage })?;
+        let report = match &command.transport {
+            TransportSettings::Tcp => tcp_server::serve(config, &command, limit, &mut buffers, on_listening)?,
+            TransportSettings::Quic(settings) => {
+                quic::server::serve(config, settings, &command, limit, on_listening)?
+            }
+        };
+        send_reply(&ServerReply::Stopped { lane, report: Box::new(report) })?;
     }
     Ok(())
-}
-
-fn serve_connection(session: &mut dyn TlsSession<BufferedStream>) -> Result<(), Failure> {
-    session.stream().socket.accept()?;
-    let handshake_result = session.handshake();
-    // The handshake's CPU time is recorded even after a failure. A sample without a payload usually ends in
-    // one, because the server is stopped before the client's Finished arrives.
-    session.stream().socket.meter.mark_handshake_end();
-    handshake_result?;
-    let payload_bytes = http::receive_request(session)?;
-    session.stream().socket.meter.mark_first_byte();
-    http::send_response(session, payload_bytes)
 }

@@ -5,7 +5,7 @@
 use std::cell::Cell;
 use std::io::{Read, Write};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
@@ -14,6 +14,8 @@ use crate::credential::Trust;
 use crate::failure::{Failure, FailureKind};
 use crate::hello::HelloSize;
 use crate::memory_stream::MemoryStream;
+use crate::quic;
+use crate::rustls::RustlsConfig;
 use crate::x25519::{self, X25519Provider};
 
 thread_local! {
@@ -38,6 +40,28 @@ pub enum HandshakeKind {
     Full,
     Resumed,
     Retry,
+    /// The handshake is resumed, and the request goes out with the hello.
+    #[serde(rename = "0-rtt")]
+    ZeroRtt,
+}
+
+impl HandshakeKind {
+    pub fn resumes(self) -> bool {
+        matches!(self, Self::Resumed | Self::ZeroRtt)
+    }
+
+    /// Returns the kind of handshake that the same client makes while it has no ticket.
+    pub fn without_ticket(self) -> Self {
+        if self.resumes() { Self::Full } else { self }
+    }
+}
+
+/// A `Transport` carries TLS: in records over TCP, or in QUIC's CRYPTO frames.
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Transport {
+    Tcp,
+    Quic,
 }
 
 /// `CertificateCompression` is an algorithm for compressing a certificate chain in the handshake (RFC 8879).
@@ -88,6 +112,7 @@ pub struct ExpectedPeer {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Profile {
+    pub transport: Transport,
     pub stack: TlsStack,
     /// The key exchange group is given by its IANA name, such as `X25519MLKEM768`.
     pub group: String,
@@ -137,14 +162,19 @@ pub trait TlsSession<Stream> {
 /// A `StackConfig` is a profile in the form that its TLS library takes.
 enum StackConfig {
     S2n(crate::s2n::S2nConfig),
-    Rustls(crate::rustls::RustlsConfig),
+    Rustls(RustlsConfig),
+    Quic(quic::Crypto),
 }
 
 impl StackConfig {
     fn new(role: Role, profile: &Profile, alpn: &[Vec<u8>]) -> Result<Self> {
-        Ok(match profile.stack {
-            TlsStack::S2n => Self::S2n(crate::s2n::S2nConfig::new(role, profile, alpn)?),
-            TlsStack::Rustls => Self::Rustls(crate::rustls::RustlsConfig::new(role, profile, alpn)?),
+        Ok(match (profile.transport, profile.stack) {
+            (Transport::Tcp, TlsStack::S2n) => Self::S2n(crate::s2n::S2nConfig::new(role, profile, alpn)?),
+            (Transport::Tcp, TlsStack::Rustls) => Self::Rustls(RustlsConfig::new(role, profile, alpn)?),
+            (Transport::Quic, TlsStack::S2n) => bail!("QUIC runs only on rustls"),
+            (Transport::Quic, TlsStack::Rustls) => {
+                Self::Quic(quic::Crypto::new(RustlsConfig::new(role, profile, alpn)?)?)
+            }
         })
     }
 
@@ -152,12 +182,16 @@ impl StackConfig {
         Ok(match self {
             Self::S2n(config) => Box::new(config.new_session(stream)?),
             Self::Rustls(config) => Box::new(config.new_session(stream)),
+            Self::Quic(_) => bail!("the profile is for QUIC"),
         })
     }
 
     /// Returns the first hello of a client that has no session ticket.
     fn first_hello(&self) -> Result<Vec<u8>> {
         forget_ticket();
+        if let Self::Quic(crypto) = self {
+            return quic::in_memory::first_hello(crypto);
+        }
         let mut session = self.new_session(MemoryStream::default())?;
         match session.handshake() {
             Err(failure) if failure.kind != FailureKind::WouldBlock => Err(failure.into()),
@@ -176,9 +210,12 @@ pub struct TlsConfig {
 
 impl TlsConfig {
     pub fn new(role: Role, profile: Profile) -> Result<Self> {
-        let mut stack_config = StackConfig::new(role, &profile, &[])?;
+        // HTTP/3 must be named in the hello, and HTTP/1.1 need not be.
+        let protocol = (profile.transport == Transport::Quic).then_some(quic::HTTP_3);
+        let mut stack_config = StackConfig::new(role, &profile, protocol.map(Vec::from).as_slice())?;
         if let Some(size) = profile.hello {
-            stack_config = StackConfig::new(role, &profile, &size.alpn_names(&stack_config.first_hello()?)?)?;
+            let names = size.alpn_names(&stack_config.first_hello()?, protocol)?;
+            stack_config = StackConfig::new(role, &profile, &names)?;
         }
         let peer_chain_pem = profile.peer.as_ref().map_or("", |peer| &peer.chain_pem);
         Ok(Self { expected_peer_chain: parse_certificates(peer_chain_pem)?, profile, stack_config })
@@ -187,16 +224,28 @@ impl TlsConfig {
     /// Creates a TLS session over a stream. A client that is to resume uses up the last ticket
     /// that its thread received.
     pub fn new_session<'a, S: Read + Write + 'a>(&self, stream: S) -> Result<Box<dyn TlsSession<S> + 'a>> {
+        self.prepare_thread();
+        self.stack_config.new_session(stream)
+    }
+
+    /// Returns what quinn needs for the calling thread's next connection.
+    pub fn start_quic(&self) -> Result<&quic::Crypto> {
+        self.prepare_thread();
+        let StackConfig::Quic(crypto) = &self.stack_config else { bail!("the profile is for TCP") };
+        Ok(crypto)
+    }
+
+    fn prepare_thread(&self) {
         x25519::select_provider(self.profile.x25519);
         crate::key_log::clear();
         RECEIVED_STAPLE.set(false);
-        self.stack_config.new_session(stream)
+        crate::rustls::reset_handshake_flags();
     }
 
     /// Fails unless a client negotiated exactly what its profile asks for, in a handshake of the given kind.
     pub fn verify_negotiated(&self, actual: &NegotiatedParams, kind: HandshakeKind) -> Result<(), Failure> {
         let (profile, expected_chain) = (&self.profile, &self.expected_peer_chain);
-        let has_certificates = actual.handshake != HandshakeKind::Resumed;
+        let has_certificates = !actual.handshake.resumes();
         let wants_staple = profile.peer.as_ref().is_some_and(|peer| peer.is_stapled);
         // The chain that s2n-tls reports goes on to the trusted root, so it is cut to the expected length.
         let max_certificates = if profile.stack == TlsStack::S2n { expected_chain.len() } else { usize::MAX };
@@ -208,6 +257,7 @@ impl TlsConfig {
         } else if actual.handshake != kind {
             match kind {
                 HandshakeKind::Resumed => "did not resume",
+                HandshakeKind::ZeroRtt => "did not resume, or refused the early data",
                 HandshakeKind::Retry => "asked for no other key share",
                 HandshakeKind::Full => "asked for another hello",
             }
@@ -227,10 +277,11 @@ impl TlsConfig {
     }
 }
 
-/// Discards the calling thread's session ticket, so that its next connection makes a full handshake.
+/// Discards the calling thread's session ticket and token, so that its next connection has neither.
 pub fn forget_ticket() {
     crate::s2n::forget_ticket();
     crate::rustls::forget_ticket();
+    quic::forget_token();
 }
 
 pub fn parse_certificates(pem: &str) -> Result<Vec<CertificateDer<'static>>> {

@@ -1,4 +1,4 @@
-//! This module has the callbacks that control a rustls client, or observe what its connection
+//! This module has the callbacks that control a rustls client or server, or observe what its connection
 //! does not report.
 //!
 //! A thread serves one connection at a time, so the callbacks keep their state in thread-local variables.
@@ -13,11 +13,15 @@ use rustls::client::{
 use rustls::compress::{self, CertDecompressor, DecompressionFailed};
 use rustls::crypto::SupportedKxGroup;
 use rustls::pki_types::ServerName;
+use rustls::server::StoresServerSessions;
 use rustls::sign::CertifiedKey;
 use rustls::{CertificateCompressionAlgorithm, KeyLog, NamedGroup, SignatureScheme};
 
 thread_local! {
     static SESSION_TICKET: Cell<Option<Tls13ClientSessionValue>> = const { Cell::new(None) };
+    static STORED_SESSION: Cell<Option<(Vec<u8>, Vec<u8>)>> = const { Cell::new(None) };
+    /// quinn passes on only the text of an error, so the verifier leaves its own error here.
+    pub static CERTIFICATE_ERROR: Cell<Option<rustls::Error>> = const { Cell::new(None) };
     pub static SENT_CLIENT_CERTIFICATE: Cell<bool> = const { Cell::new(false) };
     pub static DECOMPRESSED_CHAIN: Cell<bool> = const { Cell::new(false) };
 }
@@ -26,7 +30,15 @@ pub fn forget_ticket() {
     SESSION_TICKET.take();
 }
 
+pub fn has_ticket() -> bool {
+    let ticket = SESSION_TICKET.take();
+    let is_present = ticket.is_some();
+    SESSION_TICKET.set(ticket);
+    is_present
+}
+
 pub fn reset_handshake_flags() {
+    CERTIFICATE_ERROR.take();
     SENT_CLIENT_CERTIFICATE.set(false);
     DECOMPRESSED_CHAIN.set(false);
 }
@@ -73,6 +85,30 @@ impl ClientSessionStore for ThreadLocalTicketStore {
     }
 
     fn remove_tls12_session(&self, _: &ServerName<'static>) {}
+}
+
+/// A `ThreadLocalSessionStore` remembers a server's latest session on each thread, by its ticket.
+#[derive(Debug)]
+pub struct ThreadLocalSessionStore;
+
+impl StoresServerSessions for ThreadLocalSessionStore {
+    fn put(&self, ticket: Vec<u8>, session: Vec<u8>) -> bool {
+        STORED_SESSION.set(Some((ticket, session)));
+        true
+    }
+
+    fn take(&self, ticket: &[u8]) -> Option<Vec<u8>> {
+        STORED_SESSION.take().filter(|(stored, _)| stored == ticket).map(|(_, session)| session)
+    }
+
+    /// Only TLS 1.2 looks a session up without using it up.
+    fn get(&self, _: &[u8]) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn can_cache(&self) -> bool {
+        true
+    }
 }
 
 /// A `ClientCertificateResolver` gives rustls the client's certificate, if it has one, and

@@ -22,7 +22,8 @@ use crate::http_messages::MAX_RECORD_BYTES;
 use crate::tls::CertificateCompression::{Brotli, Zlib};
 use crate::tls::{self, ExpectedPeer, HandshakeKind, Identity, Profile, Role};
 use hooks::OfferedKeyShares::{AllGroups, SecondGroupOnly};
-pub use hooks::forget_ticket;
+pub use hooks::{forget_ticket, has_ticket, reset_handshake_flags};
+pub use session::{classify_error_text, negotiated_params};
 
 /// rustls's limit on the size of a record includes the record's header.
 const MAX_FRAGMENT_BYTES: Option<usize> = Some(MAX_RECORD_BYTES as usize + session::RECORD_HEADER_BYTES);
@@ -48,7 +49,7 @@ impl RustlsConfig {
         });
         match role {
             Role::Client => build_client_config(profile, provider, alpn),
-            Role::Server => build_server_config(profile, provider),
+            Role::Server => build_server_config(profile, provider, alpn),
         }
     }
 
@@ -58,10 +59,7 @@ impl RustlsConfig {
 
     fn new_connection(&self) -> Result<Connection, rustls::Error> {
         Ok(match self {
-            Self::Client(config, host) => {
-                hooks::reset_handshake_flags();
-                ClientConnection::new(config.clone(), host.clone())?.into()
-            }
+            Self::Client(config, host) => ClientConnection::new(config.clone(), host.clone())?.into(),
             Self::Server(config) => ServerConnection::new(config.clone())?.into(),
         })
     }
@@ -86,15 +84,21 @@ fn build_client_config(
     config.key_log = Arc::new(hooks::KeyLogWriter);
     config.kx_selector =
         if profile.handshake == HandshakeKind::Retry { &SecondGroupOnly } else { &AllGroups };
-    config.resumption = match profile.handshake {
-        HandshakeKind::Resumed => Resumption::store(Arc::new(hooks::ThreadLocalTicketStore)),
-        _ => Resumption::disabled(),
+    config.resumption = if profile.handshake.resumes() {
+        Resumption::store(Arc::new(hooks::ThreadLocalTicketStore))
+    } else {
+        Resumption::disabled()
     };
+    config.enable_early_data = profile.handshake == HandshakeKind::ZeroRtt;
     (config.cert_compressors, config.cert_decompressors) = certificate_compression_codecs(profile);
     Ok(RustlsConfig::Client(Arc::new(config), peer.host.clone().try_into().context("bad host name")?))
 }
 
-fn build_server_config(profile: &Profile, provider: Arc<CryptoProvider>) -> Result<RustlsConfig> {
+fn build_server_config(
+    profile: &Profile,
+    provider: Arc<CryptoProvider>,
+    alpn: &[Vec<u8>],
+) -> Result<RustlsConfig> {
     let identity = load_identity(profile.identity.as_ref().context("a server needs a chain")?, &provider)?;
     let verifier = match &profile.peer {
         // The CertificateRequest names no certificate authorities, because that of s2n-tls names none either.
@@ -109,9 +113,17 @@ fn build_server_config(profile: &Profile, provider: Arc<CryptoProvider>) -> Resu
         .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
     config.max_fragment_size = MAX_FRAGMENT_BYTES;
     config.session_storage = Arc::new(NoServerSessionStorage {});
-    config.send_tls13_tickets = 0;
-    if profile.handshake == HandshakeKind::Resumed {
-        (config.ticketer, config.send_tls13_tickets) = (Ticketer::new()?, 1);
+    config.alpn_protocols = alpn.to_vec();
+    config.send_tls13_tickets = profile.handshake.resumes().into();
+    match profile.handshake {
+        HandshakeKind::Resumed => config.ticketer = Ticketer::new()?,
+        // rustls takes early data only with tickets that it stores, so that each can be used once. QUIC
+        // allows no other limit on early data than this one.
+        HandshakeKind::ZeroRtt => {
+            (config.session_storage, config.max_early_data_size) =
+                (Arc::new(hooks::ThreadLocalSessionStore), u32::MAX);
+        }
+        HandshakeKind::Full | HandshakeKind::Retry => (),
     }
     (config.cert_compressors, config.cert_decompressors) = certificate_compression_codecs(profile);
     Ok(RustlsConfig::Server(Arc::new(config)))

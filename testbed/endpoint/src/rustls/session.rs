@@ -3,7 +3,8 @@
 
 use std::io::{self, Read, Write};
 
-use rustls::{CertificateError, Connection, Error, ProtocolVersion};
+use rustls::pki_types::CertificateDer;
+use rustls::{CertificateError, CipherSuite, Connection, Error, NamedGroup};
 
 use super::{RustlsConfig, hooks};
 use crate::failure::{Failure, FailureKind::Certificate, FailureKind::Tls};
@@ -60,22 +61,14 @@ impl<S: Read + Write> TlsSession<S> for RustlsSession<S> {
 
     fn negotiated_params(&mut self) -> NegotiatedParams {
         let connection = self.connection.as_ref().expect("the handshake has ended");
-        let group = connection.negotiated_key_exchange_group().and_then(|group| group.name().as_str());
-        let suite = connection.negotiated_cipher_suite().and_then(|suite| suite.suite().as_str());
-        let certificates = connection.peer_certificates().unwrap_or_default();
-        NegotiatedParams {
-            is_tls13: connection.protocol_version() == Some(ProtocolVersion::TLSv1_3),
-            group: group.unwrap_or("no group").to_owned(),
-            cipher_suite: suite.unwrap_or_default().replace("TLS13_", "TLS_"),
-            handshake: match connection.handshake_kind() {
-                Some(rustls::HandshakeKind::Resumed) => HandshakeKind::Resumed,
-                Some(rustls::HandshakeKind::FullWithHelloRetryRequest) => HandshakeKind::Retry,
-                Some(rustls::HandshakeKind::Full) | None => HandshakeKind::Full,
-            },
-            server_chain: certificates.iter().map(|der| der.to_vec()).collect(),
-            chain_was_compressed: hooks::DECOMPRESSED_CHAIN.get(),
-            sent_client_certificate: hooks::SENT_CLIENT_CERTIFICATE.get(),
-        }
+        let group = connection.negotiated_key_exchange_group().map(|group| group.name());
+        let suite = connection.negotiated_cipher_suite().map(|suite| suite.suite());
+        let handshake = match connection.handshake_kind() {
+            Some(rustls::HandshakeKind::Resumed) => HandshakeKind::Resumed,
+            Some(rustls::HandshakeKind::FullWithHelloRetryRequest) => HandshakeKind::Retry,
+            Some(rustls::HandshakeKind::Full) | None => HandshakeKind::Full,
+        };
+        negotiated_params(group, suite, handshake, connection.peer_certificates().unwrap_or_default())
     }
 
     fn send(&mut self, mut bytes: &[u8]) -> Result<(), Failure> {
@@ -105,6 +98,31 @@ impl<S: Read + Write> TlsSession<S> for RustlsSession<S> {
             let _ = write_pending_records(connection, &mut self.stream).and_then(|()| self.stream.flush());
         }
     }
+}
+
+/// Describes the handshake that the calling thread's client has just finished, over either transport.
+pub fn negotiated_params(
+    group: Option<NamedGroup>,
+    suite: Option<CipherSuite>,
+    handshake: HandshakeKind,
+    chain: &[CertificateDer<'_>],
+) -> NegotiatedParams {
+    NegotiatedParams {
+        // The client is configured with no other version.
+        is_tls13: true,
+        group: group.and_then(|group| group.as_str()).unwrap_or("no group").to_owned(),
+        cipher_suite: suite.and_then(|suite| suite.as_str()).unwrap_or_default().replace("TLS13_", "TLS_"),
+        handshake,
+        server_chain: chain.iter().map(|der| der.to_vec()).collect(),
+        chain_was_compressed: hooks::DECOMPRESSED_CHAIN.get(),
+        sent_client_certificate: hooks::SENT_CLIENT_CERTIFICATE.get(),
+    }
+}
+
+/// Classifies an error of the calling thread's own TLS session, of which quinn has kept only the text.
+pub fn classify_error_text(text: &str) -> Failure {
+    let kind = if text.contains("certificate") { Certificate } else { Tls };
+    hooks::CERTIFICATE_ERROR.take().map_or_else(|| Failure::new(kind, text), classify_error)
 }
 
 fn write_pending_records(connection: &mut Connection, stream: &mut impl Write) -> io::Result<()> {

@@ -13,7 +13,8 @@ use rustls::{CertificateError, DigitallySignedStruct, Error, OtherError, RootCer
 
 use crate::tls::{self, ExpectedPeer};
 
-/// A `CredentialVerifier` makes rustls's own checks of a server's chain, and those of the `credential` module.
+/// A `CredentialVerifier` makes rustls's own checks of a server's chain, and those of the `credential`
+/// module.
 #[derive(Debug)]
 pub struct CredentialVerifier {
     pub peer: ExpectedPeer,
@@ -21,8 +22,8 @@ pub struct CredentialVerifier {
     pub algorithms: WebPkiSupportedAlgorithms,
 }
 
-impl ServerCertVerifier for CredentialVerifier {
-    fn verify_server_cert(
+impl CredentialVerifier {
+    fn verify(
         &self,
         leaf: &CertificateDer<'_>,
         intermediates: &[CertificateDer<'_>],
@@ -50,6 +51,20 @@ impl ServerCertVerifier for CredentialVerifier {
             trust.verify_staple(staple, leaf, now).map_err(|error| refusal(&error))?;
         }
         Ok(ServerCertVerified::assertion())
+    }
+}
+
+impl ServerCertVerifier for CredentialVerifier {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        staple: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        let verified = self.verify(leaf, intermediates, name, staple, now);
+        verified.inspect_err(|error| super::hooks::CERTIFICATE_ERROR.set(Some(error.clone())))
     }
 
     fn verify_tls12_signature(

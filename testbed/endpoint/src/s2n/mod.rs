@@ -122,14 +122,14 @@ impl S2nConfig {
         if is_client {
             bridge::enable_key_log(&mut builder)?;
         }
-        if profile.handshake == HandshakeKind::Resumed {
+        if profile.handshake.resumes() {
             enable_tickets(&mut builder, role)?;
         }
         Ok(Self {
             library_config: builder.build()?,
             mode: if is_client { Mode::Client } else { Mode::Server },
             server_name,
-            offers_ticket: is_client && profile.handshake == HandshakeKind::Resumed,
+            offers_ticket: is_client && profile.handshake.resumes(),
         })
     }
 

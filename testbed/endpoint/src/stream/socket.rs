@@ -6,6 +6,7 @@ use nix::{libc, poll::PollFlags};
 use socket2::Socket;
 
 use super::{SEND_BATCH_BYTES, WaitLimit};
+use crate::usage::{ConnectionUsage, TransportUsage};
 use crate::{meter::CpuMeter, tcp};
 
 /// A `MeteredSocket` is a TCP socket whose calls block up to a limit. It tells the connection's `CpuMeter`
@@ -15,7 +16,7 @@ pub struct MeteredSocket {
     pub tcp: Socket,
     pub limit: WaitLimit,
     pub meter: CpuMeter,
-    pub initial_rwnd_bytes: u32,
+    initial_rwnd_bytes: u32,
 }
 
 impl MeteredSocket {
@@ -73,8 +74,20 @@ impl MeteredSocket {
         Ok(length)
     }
 
+    /// Reads the statistics of a connection that is over, before its socket closes.
+    pub fn usage(&self) -> io::Result<ConnectionUsage> {
+        let (congestion_control, initial_rwnd_bytes) =
+            (tcp::congestion_control(&self.tcp)?, self.initial_rwnd_bytes);
+        let retransmits = tcp::read_tcp_info(&self.tcp)?.tcpi_total_retrans;
+        Ok(ConnectionUsage::new(
+            &self.meter,
+            retransmits,
+            TransportUsage::Tcp { congestion_control, initial_rwnd_bytes },
+        ))
+    }
+
     fn wait_until_ready(&mut self, events: PollFlags) -> io::Result<()> {
         self.meter.discard_run_queue_wait();
-        self.limit.poll_socket(&self.tcp, events)
+        self.limit.poll_socket(&self.tcp, events, None)
     }
 }

@@ -1,7 +1,5 @@
 //! This module keeps a copy of the bytes of a client's TLS handshake.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
 /// A `Transcript` holds the TLS records that were sent and received while it was recording.
 ///
 /// The client records every handshake, and reports the two lengths as the handshake's size. Python decrypts
@@ -27,10 +25,5 @@ impl Transcript {
 
     pub fn record_received(&mut self, bytes: &[u8]) {
         self.received.extend_from_slice(if self.is_recording { bytes } else { &[] });
-    }
-
-    /// Returns the sent bytes and then the received bytes, each encoded in Base64.
-    pub fn to_base64(&self) -> [String; 2] {
-        [&self.sent, &self.received].map(|bytes| BASE64_STANDARD.encode(bytes))
     }
 }

@@ -13,21 +13,36 @@ pub enum WaitLimit {
 }
 
 impl WaitLimit {
-    /// Sleeps until the socket is ready for `events`. Fails with `TimedOut` if the limit is reached first.
-    pub fn poll_socket(&self, socket: &impl AsFd, events: PollFlags) -> io::Result<()> {
+    /// Sleeps until the socket is ready for `events`, or until `timer`. Fails with `TimedOut` if the limit is
+    /// reached first.
+    pub fn poll_socket(
+        &self,
+        socket: &impl AsFd,
+        events: PollFlags,
+        timer: Option<Instant>,
+    ) -> io::Result<()> {
         loop {
-            let mut fds = vec![PollFd::new(socket.as_fd(), events)];
-            let mut timeout = None;
+            let (mut fds, mut wake_at) = (vec![PollFd::new(socket.as_fd(), events)], timer);
             match self {
-                Self::Deadline(at) => timeout = Some(at.saturating_duration_since(Instant::now()).into()),
+                Self::Deadline(at) => wake_at = Some(timer.map_or(*at, |timer| timer.min(*at))),
                 Self::StopEvent(event) => fds.push(PollFd::new(event.as_fd(), PollFlags::POLLIN)),
             }
-            match ppoll(&mut fds, timeout, None) {
+            let timeout = wake_at.map(|at| at.saturating_duration_since(Instant::now()).into());
+            let ready_count = match ppoll(&mut fds, timeout, None) {
                 Err(nix::errno::Errno::EINTR) => continue,
                 result => result?,
             };
-            return if fds[0].any() == Some(true) { Ok(()) } else { Err(TimedOut.into()) };
+            let is_timer = ready_count == 0 && wake_at == timer;
+            return if fds[0].any() == Some(true) || is_timer { Ok(()) } else { Err(TimedOut.into()) };
         }
+    }
+
+    /// Sleeps until the server's `stop` command has come, and takes it.
+    pub fn wait_for_stop(&self) -> io::Result<()> {
+        if let Self::StopEvent(event) = self {
+            event.read()?;
+        }
+        Ok(())
     }
 
     /// Fails with `TimedOut` if the deadline has passed, so that even a transfer that never

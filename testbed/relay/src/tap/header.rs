@@ -1,18 +1,22 @@
-//! This module parses the Ethernet, IPv4 and TCP headers of a captured frame, which may be truncated.
+//! This module parses the Ethernet, IPv4 and TCP or UDP headers of a captured frame, which may be truncated.
 
-use etherparse::{EtherType, Ethernet2Slice, IpNumber, Ipv4HeaderSlice, TcpHeaderSlice, TcpOptionElement};
+use etherparse::{
+    EtherType, Ethernet2Slice, IpNumber, Ipv4HeaderSlice, TcpHeaderSlice, TcpOptionElement, UdpHeaderSlice,
+};
 
 /// RFC 7323 has a receiver treat any larger window scale as 14.
 const MAX_WINDOW_SCALE: u8 = 14;
 
-/// A `PacketHeader` holds the IP and TCP header fields that the tap uses.
+/// A `PacketHeader` holds the header fields that the tap uses. A UDP datagram has no sequence numbers.
 ///
 /// Equal headers mean the same packet, seen at both ends of the link. A retransmission differs from the
 /// original in its IP ID and in its TCP checksum, which covers the timestamp option.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct PacketHeader {
     ip_id: u16,
-    tcp_checksum: u16,
+    checksum: u16,
+    /// These are a UDP datagram's source and destination ports.
+    pub udp_ports: Option<[u16; 2]>,
     pub sequence_number: u32,
     pub ack_number: Option<u32>,
     pub unscaled_window: u16,
@@ -25,24 +29,36 @@ pub struct PacketHeader {
 }
 
 impl PacketHeader {
-    /// Returns `None` for a frame that is not TCP over IPv4, and for an RST, which only cleans up after a
-    /// sample. Sizes come from the IP header, so the frame may be cut off anywhere after its TCP header.
+    /// Returns `None` for a frame that is neither TCP nor UDP over IPv4, and for an RST, which only cleans up
+    /// after a sample. Sizes come from the IP header, so the frame may be cut off anywhere after its headers.
     pub fn parse(frame: &[u8]) -> Option<Self> {
         let ethernet = Ethernet2Slice::from_slice_without_fcs(frame).ok()?;
         let ip = Ipv4HeaderSlice::from_slice(ethernet.payload_slice()).ok()?;
-        let tcp_offset = ethernet.header_len() + ip.slice().len();
-        let tcp = TcpHeaderSlice::from_slice(&frame[tcp_offset..]).ok()?;
+        let transport_offset = ethernet.header_len() + ip.slice().len();
         let frame_bytes = ethernet.header_len() as u32 + u32::from(ip.total_len());
-        let is_tcp = ethernet.ether_type() == EtherType::IPV4 && ip.protocol() == IpNumber::TCP;
-        (is_tcp && !tcp.rst()).then(|| Self {
+        let protocol = (ethernet.ether_type() == EtherType::IPV4).then(|| ip.protocol())?;
+        if protocol == IpNumber::UDP {
+            let udp = UdpHeaderSlice::from_slice(&frame[transport_offset..]).ok()?;
+            let udp_ports = Some([udp.source_port(), udp.destination_port()]);
+            return Some(Self {
+                ip_id: ip.identification(),
+                checksum: udp.checksum(),
+                udp_ports,
+                frame_bytes,
+                ..Self::default()
+            });
+        }
+        let tcp = TcpHeaderSlice::from_slice(&frame[transport_offset..]).ok()?;
+        (protocol == IpNumber::TCP && !tcp.rst()).then(|| Self {
             ip_id: ip.identification(),
-            tcp_checksum: tcp.checksum(),
+            checksum: tcp.checksum(),
+            udp_ports: None,
             sequence_number: tcp.sequence_number(),
             ack_number: tcp.ack().then(|| tcp.acknowledgment_number()),
             unscaled_window: tcp.window_size(),
             window_scale: if tcp.syn() { parse_window_scale(&tcp).unwrap_or(0) } else { 0 },
             is_syn: tcp.syn(),
-            payload_bytes: frame_bytes.saturating_sub((tcp_offset + tcp.slice().len()) as u32),
+            payload_bytes: frame_bytes.saturating_sub((transport_offset + tcp.slice().len()) as u32),
             frame_bytes,
         })
     }

@@ -66,9 +66,17 @@ struct CloseCommand {
     start_unix_ns: u64,
     /// The TLS key log is embedded in the pcapng capture, so that Wireshark can decrypt the connection.
     key_log: String,
-    /// Round trips are counted up to this many bytes from the server. A handshake that did not
-    /// finish has no size.
-    handshake_bytes_down: Option<u32>,
+    /// Over TCP, the tap counts the round trips of a handshake that has finished.
+    tcp_handshake: Option<TcpHandshake>,
+    /// Over QUIC, Python does that, and needs the packets that were sent before this time.
+    trace_until_ns: Option<i64>,
+}
+
+/// A `TcpHandshake` has the bytes from the server up to which round trips are counted, and TCP's settings.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TcpHandshake {
+    bytes_down: u32,
     initcwnd: [usize; 2],
     segment_bytes: NonZeroU32,
 }
@@ -148,7 +156,7 @@ impl Tap {
     }
 
     fn close_lane(&mut self, command: CloseCommand, overruns: u64) -> Result<TapReply> {
-        let CloseCommand { lane, initcwnd, segment_bytes, .. } = command;
+        let lane = command.lane;
         let (recording, earlier_overruns) = self.open_lanes.remove(&lane).context("the lane is not open")?;
         let pcapng =
             recording.captured_frames().map(|frames| pcapng::encode_capture_file(frames, &command.key_log));
@@ -156,15 +164,17 @@ impl Tap {
             lane,
             is_complete: overruns == earlier_overruns,
             server_retransmits: recording.server_retransmits(),
-            handshake_counts: command.handshake_bytes_down.and_then(|bytes| {
-                round_trips::count_round_trips_and_segments(
-                    &recording.handshake_packets(),
-                    bytes,
-                    initcwnd,
-                    segment_bytes.get(),
-                )
-            }),
-            packets: recording.packet_trace(command.start_unix_ns),
+            handshake_counts: command.tcp_handshake.and_then(
+                |TcpHandshake { bytes_down, initcwnd, segment_bytes }| {
+                    round_trips::count_round_trips_and_segments(
+                        &recording.handshake_packets(),
+                        bytes_down,
+                        initcwnd,
+                        segment_bytes.get(),
+                    )
+                },
+            ),
+            packets: recording.packet_trace(command.start_unix_ns, command.trace_until_ns),
             pcapng: pcapng.transpose()?.map(|bytes| BASE64_STANDARD.encode(bytes)),
         })
     }

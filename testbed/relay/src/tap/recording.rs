@@ -82,23 +82,32 @@ impl OneWayFlow {
     }
 }
 
-/// A `ConnectionRecording` holds what the tap has seen of one TCP connection, in both directions and at both
+/// A `ConnectionRecording` holds what the tap has seen of one connection, in both directions and at both
 /// ends.
 pub struct ConnectionRecording {
     level: CaptureLevel,
     flow_by_sender: [OneWayFlow; 2],
+    client_udp_port: Option<u16>,
     frames: Vec<CapturedFrame>,
 }
 
 impl ConnectionRecording {
     pub fn new(level: CaptureLevel) -> Self {
-        Self { level, flow_by_sender: Default::default(), frames: Vec::new() }
+        Self { level, flow_by_sender: Default::default(), client_udp_port: None, frames: Vec::new() }
     }
 
     /// Records a frame that left or entered the interface of the side `seen_at`.
     pub fn add_frame(&mut self, seen_at: Side, frame: &ReceivedFrame) {
         let Some(header) = PacketHeader::parse(frame.bytes) else { return };
         let sender = if frame.is_outgoing { seen_at } else { seen_at.opposite() };
+        // A user's server may still send datagrams to the port of an earlier sample's client.
+        let client_port = header.udp_ports.map(|ports| ports[sender as usize]);
+        if sender == Side::Client {
+            self.client_udp_port = self.client_udp_port.or(client_port);
+        }
+        if client_port.is_some() && client_port != self.client_udp_port {
+            return;
+        }
         let flow = &mut self.flow_by_sender[sender as usize];
         if frame.is_outgoing {
             flow.track_sent_packet(&header);
@@ -120,16 +129,16 @@ impl ConnectionRecording {
         (self.level == CaptureLevel::Frames).then_some(&self.frames)
     }
 
-    /// Returns all packets in the order in which they were sent. The trace is empty at
-    /// `CaptureLevel::Counts`.
-    pub fn packet_trace(&self, start_unix_ns: u64) -> Vec<TracedPacket> {
-        if self.level == CaptureLevel::Counts {
-            return Vec::new();
-        }
+    /// Returns all packets in the order in which they were sent. At `CaptureLevel::Counts` it returns only
+    /// those that were sent before `until_ns`, on the sample's clock.
+    pub fn packet_trace(&self, start_unix_ns: u64, until_ns: Option<i64>) -> Vec<TracedPacket> {
+        let until_ns = if self.level == CaptureLevel::Counts { until_ns } else { Some(i64::MAX) };
+        let Some(until_ns) = until_ns else { return Vec::new() };
         let since_start = |unix_ns: u64| unix_ns as i64 - start_unix_ns as i64;
         let mut packets = Vec::new();
         for (sender, flow) in Side::BOTH.into_iter().zip(&self.flow_by_sender) {
-            packets.extend(flow.match_arrivals().map(|(header, sent_ns, arrived_ns)| {
+            let wanted = flow.match_arrivals().take_while(|(_, sent_ns, _)| since_start(*sent_ns) < until_ns);
+            packets.extend(wanted.map(|(header, sent_ns, arrived_ns)| {
                 let (sent_ns, arrived_ns) = (since_start(sent_ns), arrived_ns.map(since_start));
                 let start = flow.relative_sequence(header.sequence_number);
                 let length = header.sequence_length();
@@ -227,7 +236,7 @@ mod tests {
             TracedPacket(false, 2, Some(52), 1, 100, 154),
             TracedPacket(false, 3, Some(53), 101, 0, 54),
         ];
-        assert_eq!((recording.packet_trace(10), recording.server_retransmits()), (expected.into(), 1));
+        assert_eq!((recording.packet_trace(10, None), recording.server_retransmits()), (expected.into(), 1));
     }
 
     #[test]
@@ -259,7 +268,7 @@ mod tests {
                 }
                 record(&mut recording, Side::Client, is_outgoing, 0, &bytes);
             }
-            prop_assert!(recording.packet_trace(0).len() <= frames.len());
+            prop_assert!(recording.packet_trace(0, None).len() <= frames.len());
             let packets = recording.handshake_packets();
             prop_assert_eq!(round_trips::count_round_trips_and_segments(&packets, 1, [1, 1], 500), None);
         }

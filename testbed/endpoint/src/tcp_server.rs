@@ -1,0 +1,54 @@
+//! This module serves one connection over TCP.
+//!
+//! Each sample gets a new listening socket. Closing that socket also ends any half-open connection, whose
+//! retransmitted SYN-ACKs would otherwise turn up in the lane's next sample.
+
+use std::net::{Shutdown, SocketAddr};
+
+use anyhow::{Context, Result};
+
+use crate::failure::Failure;
+use crate::server::{ListenCommand, ServerReport};
+use crate::stream::{BufferedStream, StreamBuffers, WaitLimit};
+use crate::tls::{TlsConfig, TlsSession};
+use crate::{http, tcp};
+
+/// Serves one connection until `limit` ends it. `on_listening` is called with the socket's address.
+pub fn serve(
+    config: &TlsConfig,
+    command: &ListenCommand,
+    limit: WaitLimit,
+    buffers: &mut StreamBuffers,
+    on_listening: impl FnOnce(SocketAddr) -> Result<()>,
+) -> Result<ServerReport> {
+    let listener =
+        tcp::listen(command.address).with_context(|| format!("cannot listen on {}", command.address))?;
+    let address = tcp::local_address(&listener)?;
+    let mut session = config.new_session(BufferedStream::new(listener, limit, buffers))?;
+    pqttlb_priority::raise_priority(command.expected_duration_ns);
+    on_listening(address)?;
+    let failure = serve_connection(&mut *session).err();
+    pqttlb_priority::restore_priority();
+
+    // The client decides the sample's outcome. The server only has to signal a failure, so that the client
+    // does not wait for its timeout.
+    if failure.is_some() {
+        session.send_pending_alert();
+        let _ = session.stream().socket.tcp.shutdown(Shutdown::Write);
+    }
+    // The socket stays open until the `stop` command, because the kernel may still be sending the body.
+    session.stream().socket.limit.wait_for_stop()?;
+    Ok(ServerReport { failure, usage: session.stream().socket.usage()? })
+}
+
+fn serve_connection(session: &mut dyn TlsSession<BufferedStream>) -> Result<(), Failure> {
+    session.stream().socket.accept()?;
+    let handshake_result = session.handshake();
+    // The handshake's CPU time is recorded even after a failure. A sample without a payload usually ends in
+    // one, because the server is stopped before the client's Finished arrives.
+    session.stream().socket.meter.mark_handshake_end();
+    handshake_result?;
+    let payload_bytes = http::receive_request(session)?;
+    session.stream().socket.meter.mark_first_byte();
+    http::send_response(session, payload_bytes)
+}

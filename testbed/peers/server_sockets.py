@@ -1,0 +1,51 @@
+"""Tells whether a user's server listens, and ends what it keeps of a connection, over either transport."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+
+from ..lanes.network import Lane
+from ..lanes.tcp_reset import reset_server_socket
+from ..transports.quic import DATAGRAM_BYTES
+from .reports import ClientReport
+
+# A QUIC server must answer a full datagram of a reserved version with the versions that it has (RFC 9000,
+# section 6). This one has a long header, that version, and two connection IDs.
+_VERSION_PROBE = (b"\xc0" + b"\x0a" * 4 + (b"\x08" + b"pqttlb..") * 2).ljust(DATAGRAM_BYTES, b"\0")
+_PROBE_TIMEOUT_S = 0.01
+
+
+def _accepts_tcp(address: tuple[str, int]) -> bool:
+    with suppress(OSError):
+        socket.create_connection(address, timeout=1).close()
+        return True
+    return False
+
+
+def _answers_quic(address: tuple[str, int]) -> bool:
+    with socket.socket(type=socket.SOCK_DGRAM) as probe, suppress(OSError):
+        probe.settimeout(_PROBE_TIMEOUT_S)
+        probe.connect(address)
+        probe.send(_VERSION_PROBE)
+        return bool(probe.recv(1))
+    return False
+
+
+IS_LISTENING: dict[str, Callable[[tuple[str, int]], bool]] = {"tcp": _accepts_tcp, "quic": _answers_quic}
+
+
+async def end_connection_at_server(lane: Lane, client: ClientReport, port: int) -> None:
+    """Keeps the server from sending anything more for a sample that is over. The lane must be open and
+    lossless.
+    """
+    if client.close_datagram is None:
+        await reset_server_socket(lane.client, client.local_port, port)
+        return
+    with lane.client.node.namespace.temporarily_entered():
+        sender = socket.socket(type=socket.SOCK_DGRAM)
+    with sender:
+        sender.bind((str(lane.client.address), client.local_port))
+        sender.sendto(client.close_datagram, (str(lane.server.address), port))
+    # No answer is due, so the datagram is given time to cross the lane before that closes.
+    await asyncio.sleep(_PROBE_TIMEOUT_S)
