@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pqttlb.analysis.causes.timeline import DelayCause, Timeline
+from pqttlb.analysis.causes.tcp_timeline import TcpTimeline
+from pqttlb.analysis.causes.timeline import DelayCause
 from pqttlb.testbed.traces import Packet
-from pqttlb.testbed.trial import Link, TcpSettings
+from pqttlb.testbed.transports.tcp import TcpSettings
+from pqttlb.testbed.trial import Link
 
 MS = 10**6
 FULL_SEGMENT = 1448
@@ -26,7 +28,7 @@ HELLO = packet(True, 101, 1, 200)
 
 
 def delays_ms(packets, end_ms, handshake_ms=None, connect_ms=100):
-    timeline, delays = Timeline(packets, LINK, TcpSettings()), Counter()
+    timeline, delays = TcpTimeline(packets, LINK, TcpSettings()), Counter()
     marks = {"connect_ns": connect_ms * MS, "handshake_ns": (handshake_ms or end_ms) * MS}
     for span in timeline.spans(end_ms * MS, **marks):
         delays[span.cause.name.lower()] += (span.end_ns - span.start_ns) / MS
@@ -111,7 +113,7 @@ SIZES = st.sampled_from([0, 1, 500, FULL_SEGMENT])
 
 @given(st.lists(st.builds(Packet, st.booleans(), TIMES, st.none() | TIMES, SIZES, SIZES, SIZES), max_size=30))
 def test_whatever_the_packets_the_spans_cover_the_time_once(packets):
-    timeline = Timeline(sorted(packets, key=lambda sent: sent.sent_ns), LINK, TcpSettings())
+    timeline = TcpTimeline(sorted(packets, key=lambda sent: sent.sent_ns), LINK, TcpSettings())
     spans = timeline.spans(400 * MS, connect_ns=100 * MS, handshake_ns=200 * MS)
     assert (spans[0].start_ns, spans[-1].end_ns) == (0, 400 * MS)
     assert all(first.start_ns < first.end_ns == second.start_ns for first, second in pairwise(spans))

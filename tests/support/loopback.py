@@ -4,7 +4,7 @@ import json
 import shutil
 import subprocess
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 
 from command import ROOT
 from needs import need
@@ -14,6 +14,9 @@ from pqttlb.testbed.certificates.factory import ChainFactory
 from pqttlb.testbed.chains import Chains
 from pqttlb.testbed.peers.protocol import endpoint_profiles
 from pqttlb.testbed.profile import CertificateSpec, CredentialSpec, TlsSettings
+from pqttlb.testbed.transports.quic import QuicSettings
+from pqttlb.testbed.transports.tcp import TcpSettings
+from pqttlb.testbed.trial import Transport
 
 ENDPOINT = installed_binaries().endpoint
 FACTORY = ChainFactory()
@@ -37,6 +40,11 @@ class Peers:
 
     tls: TlsSettings
     chains: Chains
+    transport: Transport = field(default_factory=TcpSettings)
+
+    def over_quic(self, **settings):
+        """Returns a copy that runs over QUIC, with these fields of `QuicSettings`."""
+        return replace(self.but(stack="rustls", transport="quic"), transport=QuicSettings(**settings))
 
     def but(self, **changes):
         """Returns a copy with other TLS settings and the same chains."""
@@ -46,7 +54,7 @@ class Peers:
 def profile_of(group="x25519", signature="ECDSA-P256", factory=FACTORY, **others):
     """Returns the `Peers` for these fields of `TlsSettings`, `CredentialSpec` and `CertificateSpec`."""
     tls, form = (
-        {field.name: others.pop(field.name) for field in fields(kind) if field.name in others}
+        {f.name: others.pop(f.name) for f in fields(kind) if f.name in others}
         for kind in (TlsSettings, CredentialSpec)
     )
     spec = CertificateSpec(signature, credential=CredentialSpec(**form), **others)
@@ -81,6 +89,9 @@ def _endpoint(role, profile):
     ) as process:
 
         def ask(**request):
+            if request.get("op") != "stop":
+                settings = profile.transport.endpoint_settings()
+                request |= {"profile_index": 0, "expected_duration_ns": 10**9, "transport": settings}
             print(json.dumps({"lane": 0, **request}), file=process.stdin, flush=True)
             return json.loads(process.stdout.readline())
 
@@ -102,7 +113,7 @@ def server_of(profile):
 
     @contextmanager
     def listening(usage=None):
-        yield ask(op="listen", profile_index=0, address="127.0.0.1:0", expected_duration_ns=10**9)["address"]
+        yield ask(op="listen", address="127.0.0.1:0", with_trace=False)["address"]
         stopped = ask(op="stop")
         if usage is not None:
             usage.update(stopped["usage"], failure=stopped["failure"])
@@ -124,9 +135,7 @@ def client_of(profile):
 
     def connect(address, payload_bytes=0, timeout_s=30, for_ticket=False):
         report = ask(
-            profile_index=0,
             address=address,
-            expected_duration_ns=10**9,
             payload_bytes=payload_bytes,
             timeout_ns=int(timeout_s * 1e9),
             fetch_ticket=for_ticket,

@@ -13,7 +13,8 @@ from pqttlb.testbed import messages, testbed
 from pqttlb.testbed.binaries import installed_binaries
 from pqttlb.testbed.lanes.shaping import shaping_params
 from pqttlb.testbed.profile import Profile, TlsSettings
-from pqttlb.testbed.trial import Link, TcpSettings, Trial
+from pqttlb.testbed.transports.tcp import TcpSettings
+from pqttlb.testbed.trial import Link, Trial
 
 pytestmark = pytest.mark.usefixtures("namespaces")
 
@@ -123,9 +124,11 @@ def test_a_lane_forgets_its_last_connection(measure):
 
 
 def test_a_lossless_link_drops_nothing_and_a_short_queue_says_what_it_dropped(measure):
-    assert measure(payload_bytes=5 * 10**6, tcp=TcpSettings(initcwnd=100)).queue_drops == 0
+    assert measure(payload_bytes=5 * 10**6, transport=TcpSettings(initcwnd=100)).queue_drops == 0
     short = measure(
-        link=Link(20 * MS, 5 * 10**6, 0, queue_packets=4), payload_bytes=100_000, tcp=TcpSettings(initcwnd=30)
+        link=Link(20 * MS, 5 * 10**6, 0, queue_packets=4),
+        payload_bytes=100_000,
+        transport=TcpSettings(initcwnd=30),
     )
     assert short.outcome == "ok"
     assert short.retransmits > 0 < short.queue_drops
@@ -151,7 +154,7 @@ def test_loss_strikes_each_way_and_follows_from_the_seed(tmp_path):
 def test_the_clients_first_window_caps_initcwnd_until_it_is_raised(measure):
     """The server's 46 segments fit one receive window of 100, and not Linux's own of 44."""
     trips = [
-        measure(link=Link(200 * MS, 10**9, 0), profile=LARGE_CHAIN, tcp=tcp).handshake_round_trips
+        measure(link=Link(200 * MS, 10**9, 0), profile=LARGE_CHAIN, transport=tcp).handshake_round_trips
         for tcp in (TcpSettings(initcwnd=100), TcpSettings(initcwnd=100, client_initrwnd=100))
     ]
     assert trips == [3, 2]
