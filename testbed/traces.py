@@ -42,7 +42,9 @@ class SentDatagram(NamedTuple):
     """
 
     content: str
-    """`handshake`, `data`, `retransmission`, or `control` for one that has no CRYPTO or STREAM frame."""
+    """`handshake`, `data`, `retransmission`, `retry` for a Retry and the hello that drew it, or `control` for
+    one that has no CRYPTO or STREAM frame.
+    """
     trigger: int | None
     """The number of the arrival at its sender that let it leave, or None if it followed the sender's last
     data.
@@ -54,7 +56,7 @@ class SentDatagram(NamedTuple):
 
     @property
     def has_new_data(self) -> bool:
-        return self.content in ("handshake", "data")
+        return self.content in ("retry", "handshake", "data")
 
 
 @dataclass(frozen=True, kw_only=True)

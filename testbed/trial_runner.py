@@ -80,7 +80,9 @@ class TrialRunner:
         if not connection.failure:
             trial.transport.check_applied(connection.usages)
             _check_x25519_provider(trial.profile.tls, *connection.usages)
-        return _combine_reports(connection, self.endpoints.pair_of(trial.profile).libraries["core25519"])
+        return _combine_reports(
+            trial, connection, self.endpoints.pair_of(trial.profile).libraries["core25519"]
+        )
 
     def _make_connect_callback(self, lane: Lane) -> Connect:
         async def connect(trial: Trial, server: Server) -> ClientReport:
@@ -115,7 +117,7 @@ class TrialRunner:
         return replace(reports, tapped=kept, capture=tapped.pcapng)
 
 
-def _combine_reports(connection: _Reports, core_backend: str) -> Measurement:
+def _combine_reports(trial: Trial, connection: _Reports, core_backend: str) -> Measurement:
     client, server, tapped = connection.client, connection.server, connection.tapped
     failure, usages, progress = connection.failure, connection.usages, client.progress
     handshake_counts = tapped and tapped.handshake_counts
@@ -124,7 +126,10 @@ def _combine_reports(connection: _Reports, core_backend: str) -> Measurement:
         # after the handshake.
         progress = replace(progress, handshake_segments_down=handshake_counts.segments_down)
     server_retransmits = server.usage.retransmits if server.usage else tapped and tapped.server_retransmits
-    distortion = _total_distortion([connection.link.distortion, client.usage.distortion, server.distortion])
+    server_distortion = server.distortion
+    if server_distortion and handshake_counts and not server.usage:
+        server_distortion = _bound_by_stage(server_distortion, trial, progress, handshake_counts.round_trips)
+    distortion = _total_distortion([connection.link.distortion, client.usage.distortion, server_distortion])
     return Measurement(
         outcome=failure.kind if failure else "ok",
         error=failure and failure.message,
@@ -143,6 +148,25 @@ def _combine_reports(connection: _Reports, core_backend: str) -> Measurement:
         x25519_backend=core_backend if any(usage.core_public_keys for usage in usages) else None,
         trace=_trace_of(connection),
     )
+
+
+def _bound_by_stage(
+    whole: Distortion, trial: Trial, progress: ConnectionProgress, round_trips: int
+) -> Distortion:
+    """Cuts a wait that was seen only for the whole connection down to what each early stage has room for.
+
+    A stage cannot have been delayed by more than it took beyond its round trips. That holds unless jitter has
+    shortened those, or the wait was long enough to be counted as one.
+    """
+    if trial.link.jitter_ns or whole.ttlb_ns >= trial.link.rtt_ns:
+        return whole
+    has_request_round_trip = trial.payload_bytes > 0 and trial.profile.tls.handshake != "0-rtt"
+    stages = (progress.handshake_ns, round_trips), (progress.ttfb_ns, round_trips + has_request_round_trip)
+    handshake_ns, ttfb_ns = (
+        min(whole.ttlb_ns, max(0, ns - count * trial.link.rtt_ns)) if ns else whole.ttlb_ns
+        for ns, count in stages
+    )
+    return Distortion(handshake_ns, ttfb_ns, whole.ttlb_ns)
 
 
 def _total_distortion(parts: list[Distortion | None]) -> Distortion | None:

@@ -17,19 +17,14 @@ _HOLD_UPS: dict[str | None, str] = {
     "window": "window full",
     "pacing": "paced",
 }
-# A Retry is far smaller than any datagram that has a ServerHello, which must be padded to 1,200 bytes.
-_MAX_RETRY_BYTES = 600
+_SERVER_FLIGHTS: dict[str | None, str] = {"retry": "Retry", "handshake": "handshake"}
 
 
 class QuicTimeline(Timeline):
     """A `QuicTimeline` is the timeline of a connection between the built-in ends over QUIC."""
 
     def flight_name(self, first: Packet, handshake_bytes_down: int) -> str | None:
-        if first.is_up:
-            return None
-        if first.content != "handshake":
-            return "response"
-        return "Retry" if first.offset == 1 and first.data_bytes < _MAX_RETRY_BYTES else "handshake"
+        return None if first.is_up else _SERVER_FLIGHTS.get(first.content, "response")
 
     def why_held_back(self, first: Packet) -> str:
         return _HOLD_UPS.get(first.wait or first.timer, "")

@@ -26,7 +26,6 @@ _WINDOW_CHOICES: tuple[tuple[axes.Axis[Any], ...], ...] = (
     (axes.INITCWND, axes.CLIENT_INITCWND),
 )
 _MAX_WINDOW_SEGMENTS = 128
-_MIN_GAIN_MS = 1
 # A window has removed the wait once the increase has fallen by this share of the wait.
 _REMOVED_SHARE = 0.75
 # The leaf must stay, so a smaller chain is offered as a remedy only up to this share.
@@ -47,9 +46,9 @@ def describe_remedy(
     elif cause is DelayCause.ROUND_TRIPS and new[axes.HANDSHAKE] == "retry" != old[axes.HANDSHAKE]:
         yield "A first hello with a key share that the server accepts would remove it."
     elif cause is DelayCause.AMPLIFICATION:
-        yield from _describe_other_setting(comparison, new, time, axes.ADDRESS_VALIDATION, "token")
+        yield from _describe_other_setting(comparison, new, time, cost_ms, axes.ADDRESS_VALIDATION, "token")
     elif cause is DelayCause.PACING and new[axes.INITIAL_RTT] > new[axes.RTT] > 0:
-        yield from _describe_other_setting(comparison, new, time, axes.INITIAL_RTT, new[axes.RTT])
+        yield from _describe_other_setting(comparison, new, time, cost_ms, axes.INITIAL_RTT, new[axes.RTT])
     elif cause is DelayCause.WIRE:
         yield from _describe_added_bytes(explanation)
     elif cause is DelayCause.COMPUTING:
@@ -130,7 +129,7 @@ def _describe_wider_window(comparison: Comparison, cell: Cell, time: str, wait_m
 
 
 def _describe_other_setting(
-    comparison: Comparison, cell: Cell, time: str, axis: axes.Axis[Any], value: object
+    comparison: Comparison, cell: Cell, time: str, wait_ms: float, axis: axes.Axis[Any], value: object
 ) -> Iterator[str]:
     """Yields what another value on one axis would gain, by the model of the link without loss or jitter."""
     steady, results = cell.with_value(axes.LOSS, 0).with_value(axes.JITTER, 0), comparison.results
@@ -138,11 +137,15 @@ def _describe_other_setting(
         scenario_for(c, results.chain_info[cell].flights) for c in (steady, steady.with_value(axis, value))
     )
     now_ms, then_ms = (prediction.time_ms(time) for prediction in predict_times(results.sweep, scenarios))
-    if now_ms - then_ms >= _MIN_GAIN_MS:
+    if now_ms - then_ms >= _REMOVED_SHARE * wait_ms:
         lossless = " where nothing is lost or late" * has_loss_or_jitter(cell)
         yield (
             f"By the model, {axis.key} {axis.format(value)} would save it {now_ms - then_ms:,.1f} "
             f"ms{lossless}."
+        )
+    elif not isnan(now_ms - then_ms):
+        yield (
+            f"By the model, {axis.key} {axis.format(value)} would not remove it, since another limit follows."
         )
 
 

@@ -12,11 +12,12 @@ from .probes import ProbeResult, run_all_probes
 from .sampling import CellSamples, load_study_sweep, measure_cells, open_one_lane
 
 BACKENDS = ("netem", "relay")
-COMPARED_SWEEPS = ("lossless", "lossy", "jittery")
+TCP_SWEEPS = ("lossless", "lossy", "jittery")
+QUIC_SWEEPS = ("quic-lossless", "quic-random")
 # Each of these sweeps must expose the named relay fault. That shows that the comparison is able to fail.
 FAULT_BY_SWEEP = {"rate": "slow-relay", "both-ways": "one-way-relay"}
 # The longest jobs come first, so that the parallel guests finish at about the same time.
-JOBS = ("lossy", "jittery", "hellos", "probes", "lossless", *FAULT_BY_SWEEP)
+JOBS = ("lossy", "jittery", "quic-random", "hellos", "probes", "lossless", "quic-lossless", *FAULT_BY_SWEEP)
 PROBE_SWEEP = load_sweep(None, {"group": ["x25519", GROUP], "client_hello": list(HELLO_BY_SEGMENTS.values())})
 
 

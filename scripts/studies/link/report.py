@@ -1,4 +1,4 @@
-"""Runs the jobs of the link study, prints their results as Markdown tables, and draws agreement.png."""
+"""Runs the jobs of the link study, prints their results as Markdown tables, and draws their agreement."""
 # matplotlib leaves the **kwargs of nearly every method untyped.
 # pyright: reportUnknownMemberType=false
 
@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from ..guest_jobs import run_missing_jobs
 from ..output import Finding, print_table_header, print_table_row
 from .agreement import MIN_TOLERANCE_MS, RELATIVE_TOLERANCE, BackendComparison, compare_backends
-from .jobs import BACKENDS, COMPARED_SWEEPS, FAULT_BY_SWEEP, JOBS
+from .jobs import BACKENDS, FAULT_BY_SWEEP, JOBS, QUIC_SWEEPS, TCP_SWEEPS
 from .probes import ProbeResult
 from .sampling import CellSamples
 
@@ -28,13 +28,15 @@ def run_study(folder: Path) -> Iterator[Finding]:
         return [record_type(**record) for records in stored for record in records]
 
     run_missing_jobs(f"{__package__}.jobs", dict.fromkeys(JOBS, ""), folder)
-    netem, relay = (load_job_records(CellSamples, backend, *COMPARED_SWEEPS) for backend in BACKENDS)
-    comparisons = compare_backends(netem, relay)
-    passes = [comparison.passes for comparison in comparisons]
-    print_table_header("Cell", *_COMPARISON_HEADINGS)
-    for comparison in comparisons:
-        _print_comparison("", comparison, "too fast" if comparison.passes else "FAILS")
-    _draw_agreement(comparisons, netem, relay).savefig(folder / "agreement.png", dpi=130)
+    passes: list[bool] = []
+    for sweeps, picture in ((TCP_SWEEPS, "agreement.png"), (QUIC_SWEEPS, "quic-agreement.png")):
+        netem, relay = (load_job_records(CellSamples, backend, *sweeps) for backend in BACKENDS)
+        comparisons = compare_backends(netem, relay)
+        passes += [comparison.passes for comparison in comparisons]
+        print_table_header("Cell", *_COMPARISON_HEADINGS)
+        for comparison in comparisons:
+            _print_comparison("", comparison, "too fast" if comparison.passes else "FAILS")
+        _draw_agreement(comparisons, netem, relay).savefig(folder / picture, dpi=130)
 
     print_table_header("Relay", *_COMPARISON_HEADINGS)
     for job, fault in FAULT_BY_SWEEP.items():

@@ -17,6 +17,7 @@ use super::config::{self, AddressValidation, CRYPTO_BUFFER_BYTES, Crypto, IDLE_T
 use super::h3_streams::SharedConnection;
 use super::http3::{self, Stage};
 use super::send_log::SendLog;
+use super::tls::with_flights;
 use crate::failure::{Failure, FailureKind};
 
 /// A sender holds twice its congestion window and this much more, so that its own buffer never limits it.
@@ -133,7 +134,7 @@ impl Peer {
                     let connection = self.adopt(opened);
                     self.http = Some(Box::pin(http3::serve_payload(connection, self.stage.clone())));
                 }
-                Err(error) => self.failure = Some(classify_error(error.cause, false)),
+                Err(error) => self.failure = Some(classify_error(error.cause, "the handshake stalled")),
             }
         }
     }
@@ -150,7 +151,8 @@ impl Peer {
             match event {
                 Event::Connected => self.is_connected = true,
                 Event::ConnectionLost { reason } => {
-                    self.failure = Some(classify_error(reason, self.is_connected))
+                    let stall = describe_stall(&connection, self.is_connected);
+                    self.failure = Some(classify_error(reason, stall));
                 }
                 _ => (),
             }
@@ -196,15 +198,24 @@ impl Peer {
     }
 }
 
-fn classify_error(error: ConnectionError, is_connected: bool) -> Failure {
+/// Says what a connection that has made no progress is waiting for.
+fn describe_stall(connection: &Connection, is_connected: bool) -> &'static str {
+    let has_gap = connection.stats().frame_rx.crypto > 0 && with_flights(|flights| flights.len() == 1);
+    if is_connected {
+        "the transfer stalled"
+    } else if connection.side().is_client() && has_gap {
+        "the handshake stalled, because the server never sent a lost part of its ServerHello again"
+    } else {
+        "the handshake stalled"
+    }
+}
+
+fn classify_error(error: ConnectionError, stall: &str) -> Failure {
     let (code, is_ours) = match &error {
         ConnectionError::TransportError(error) => (error.code, true),
         ConnectionError::ConnectionClosed(close) => (close.error_code, false),
         ConnectionError::TimedOut => {
-            let (what, seconds) =
-                (if is_connected { "transfer" } else { "handshake" }, IDLE_TIMEOUT.as_secs());
-            let message =
-                format!("the {what} stalled: nothing arrived within the idle timeout of {seconds} s");
+            let message = format!("{stall} (idle timeout of {} s)", IDLE_TIMEOUT.as_secs());
             return Failure::new(FailureKind::Stalled, message);
         }
         // A peer's reason phrase is its own text, which must not reach the stored results.

@@ -17,8 +17,10 @@ enum Content {
     Control,
     Retransmission,
     Data,
-    /// It has new bytes of the TLS handshake, or is a Retry.
+    /// It has new bytes of the TLS handshake.
     Handshake,
+    /// It is a Retry, or has a hello that a Retry made void.
+    Retry,
 }
 
 /// A `Wait` is what a sender was waiting for before it sent a datagram.
@@ -85,6 +87,8 @@ impl SendLog {
                 // After a Retry, the client begins all of its streams anew.
                 (self.has_received_retry, self.crypto_ends, self.stream_ends) =
                     (true, HashMap::new(), HashMap::new());
+                let hellos = self.sent.iter_mut().filter(|datagram| datagram.0 == Content::Handshake);
+                hellos.for_each(|datagram| datagram.0 = Content::Retry);
             }
             _ => (),
         });
@@ -92,7 +96,7 @@ impl SendLog {
 
     /// Notes a datagram that belongs to no connection, such as a Retry.
     pub fn note_stateless_reply(&mut self) {
-        self.sent.push(SentDatagram(Content::Handshake, self.received.checked_sub(1), None, None));
+        self.sent.push(SentDatagram(Content::Retry, self.received.checked_sub(1), None, None));
     }
 
     /// Notes that quinn was asked for a datagram, and whether it had one.
