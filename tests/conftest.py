@@ -25,6 +25,7 @@ LONGEST_FILES = [
     "test_command_line",
     "test_endings",
     "test_servers",
+    "test_quic",
     "test_explain",
     "test_pins",
     "test_host",

@@ -2,7 +2,8 @@
 
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from math import exp, log
 from pathlib import Path
 from random import Random
@@ -58,6 +59,16 @@ def _random_cell(rng: Random) -> CellSettings:
     }
 
 
+def _random_quic_cell(rng: Random) -> CellSettings:
+    cell = _random_cell(rng) | {"transport": "quic", "stack": "rustls"}
+    cell |= {"group": cell["group"].replace("secp521r1", "x25519"), "mtu": 1500, "client_initrwnd": "kernel"}
+    cell["address_validation"] = rng.choice(["none", "retry", "token"])
+    cell["initial_rtt"] = rng.choice(["100ms", "333ms"])
+    return cell | (
+        {"handshake": "0-rtt"} if cell.get("handshake") == "resumed" and rng.random() < 0.5 else {}
+    )
+
+
 def _write_sweep(path: Path, cells: list[CellSettings]) -> Path:
     """Writes a sweep file with one grid and one profile for each cell. A profile's name is its index."""
     grids = [{"profiles": [str(index)], **settings} for index, settings in enumerate(cells)]
@@ -72,8 +83,8 @@ def _measure_and_summarise(sweep: Path) -> pd.DataFrame:
     return summary(sweep.with_suffix(""))
 
 
-def _compare_times(rng: Random, folder: Path) -> Iterator[Finding]:
-    sweep = _write_sweep(folder / "times.toml", [_random_cell(rng) for _ in range(_CELL_COUNT)])
+def _compare_times(draw: Callable[[], CellSettings], folder: Path) -> Iterator[Finding]:
+    sweep = _write_sweep(folder / "times.toml", [draw() for _ in range(_CELL_COUNT)])
     cells = predict(sweep).join(_measure_and_summarise(sweep).filter(regex=r"_p50_ms$|^distortion"))
     declined, distorted = cells["outside_model"] != "", cells["ttlb_p50_ms"].isna()
     yield Finding(f"of {len(cells)} cells, {distorted.sum()} have no measured median")
@@ -94,26 +105,26 @@ def _compare_times(rng: Random, folder: Path) -> Iterator[Finding]:
         print(cells[~agrees][columns].to_string(index=False))
 
 
-def _compare_cliffs(rng: Random, folder: Path) -> Iterator[Finding]:
+def _compare_cliffs(draw: Callable[[], CellSettings], folder: Path, name: str) -> Iterator[Finding]:
     """Measures a chain just below and a chain just above each predicted cliff, and looks for the step.
 
-    A cliff is tested only if its cost is well above the noise, and chains of both sizes can be made.
+    `name` begins the names of the cliff's columns. A cliff is tested only if its cost is well above the
+    noise, and chains of both sizes can be made.
     """
-    cells = [_random_cell(rng) | {"payload": 0} for _ in range(10 * _CLIFF_COUNT)]
-    cliffs = predict(_write_sweep(folder / "candidates.toml", cells), cliffs=True)
-    is_testable = (cliffs["cliff_cost_ms"] > 5) & cliffs["cliff_bytes"].between(2**10, 58_000)
-    cliffs = cliffs[is_testable].head(_CLIFF_COUNT)
+    cells = [draw() | {"payload": 0, "handshake": "full"} for _ in range(10 * _CLIFF_COUNT)]
+    cliffs = predict(_write_sweep(folder / f"{name}-candidates.toml", cells), cliffs=True)
+    size, cost = f"{name}_bytes", f"{name}_cost_ms"
+    cliffs = cliffs[(cliffs[cost] > 5) & cliffs[size].between(2**10, 58_000)].head(_CLIFF_COUNT)
     brackets = [
-        cells[int(profile)] | {"chain": [size - _CLIFF_BRACKET_BYTES // 2, size + _CLIFF_BRACKET_BYTES // 2]}
-        for profile, size in zip(cliffs["profile"], cliffs["cliff_bytes"].tolist(), strict=True)
+        cells[int(profile)] | {"chain": [at - _CLIFF_BRACKET_BYTES // 2, at + _CLIFF_BRACKET_BYTES // 2]}
+        for profile, at in zip(cliffs["profile"], cliffs[size].tolist(), strict=True)
     ]
-    medians = _measure_and_summarise(_write_sweep(folder / "cliffs.toml", brackets))["handshake_p50_ms"]
+    medians = _measure_and_summarise(_write_sweep(folder / f"{name}.toml", brackets))["handshake_p50_ms"]
     cliffs = cliffs.assign(step_ms=medians.to_numpy()[1::2] - medians.to_numpy()[::2])
-    confirmed = cliffs["step_ms"] > cliffs["cliff_cost_ms"] / 2
-    text = f"cliffs: {confirmed.sum()} of {len(cliffs)} lie between chains {_CLIFF_BRACKET_BYTES} bytes apart"
+    confirmed = cliffs["step_ms"] > cliffs[cost] / 2
+    text = f"{name}: {confirmed.sum()} of {len(cliffs)} lie between chains {_CLIFF_BRACKET_BYTES} bytes apart"
     yield Finding(text, bool(confirmed.all()))
-    columns = [*_LINK_COLUMNS, "cliff_set_by", "cliff_bytes", "cliff_cost_ms", "step_ms"]
-    print(cliffs[columns].to_string(index=False))
+    print(cliffs[[*_LINK_COLUMNS, "cliff_set_by", size, cost, "step_ms"]].to_string(index=False))
 
 
 def _time_large_prediction() -> Finding:
@@ -130,10 +141,20 @@ def _time_large_prediction() -> Finding:
     return Finding(f"{count:,} cells are predicted in {time.perf_counter() - started_s:.1f} s")
 
 
+_TRANSPORTS = {
+    "TCP": (_random_cell, ["cliff"]),
+    "QUIC": (_random_quic_cell, ["amplification_cliff", "window_cliff", "pacing_cliff"]),
+}
+
+
 def run_study(folder: Path, seed: str) -> Iterator[Finding]:
     # Many of the random cells have a narrow receive window on purpose, so that warning is expected.
     warnings.simplefilter("ignore", ResultWarning)
     rng = Random(seed)
-    yield from _compare_times(rng, folder)
-    yield from _compare_cliffs(rng, folder)
+    for transport, (random_cell, cliff_names) in _TRANSPORTS.items():
+        yield Finding(f"over {transport}:")
+        (subfolder := folder / transport).mkdir(exist_ok=True)
+        yield from _compare_times(draw := partial(random_cell, rng), subfolder)
+        for name in cliff_names:
+            yield from _compare_cliffs(draw, subfolder, name)
     yield _time_large_prediction()

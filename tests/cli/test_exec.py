@@ -103,3 +103,32 @@ def test_a_client_that_a_signal_ended_gives_the_shells_status():
 )
 def test_bad_input_is_status_2(arguments, message):
     assert message in pqttlb("exec", *arguments, status=2).stderr
+
+
+BATCHES = """
+import os, socket, sys, time
+address, udp = (os.environ["PQTTLB_SERVER"], 80), socket.socket(type=socket.SOCK_DGRAM)
+if sys.argv[1:]:
+    udp.bind(address)
+    open("bound", "w").close()
+    for _ in range(1000):
+        with open("received", "a") as file:
+            print(udp.recv(9999)[0], file=file)
+for _ in range(600):
+    time.sleep(0 if os.path.exists("bound") else 0.1)
+udp.setsockopt(socket.SOL_UDP, 103, 1200)  # UDP_SEGMENT
+for number in range(100):
+    udp.sendto(bytes([number]) * 2400, address)
+    time.sleep(0.005)
+time.sleep(0.5)
+"""
+
+
+@pytest.mark.slow
+def test_loss_strikes_single_datagrams_of_a_batch(tmp_path):
+    """Of 100 batches of two datagrams, 42 lose exactly one at 30% loss. A link of batches would have none."""
+    (tmp_path / "b.py").write_text(BATCHES)
+    server = f"'{sys.executable}' b.py server"
+    pqttlb("exec", "--loss", "30%", "--server", server, "--", sys.executable, "b.py", cwd=tmp_path)
+    received = (tmp_path / "received").read_text().split()
+    assert sum(received.count(number) == 1 for number in received) > 10

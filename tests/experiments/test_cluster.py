@@ -154,3 +154,10 @@ def test_a_round_counts_only_when_all_its_profiles_are_back_from_one_worker(tmp_
     assert [job.sample for job, _ in completed] == [1, 1]
     in_flight.requeue(round_queue)
     assert [(job.sample, job.redone) for job in round_queue.take_round(0)] == [(0, True)] * 2
+
+
+@pytest.mark.slow
+def test_a_worker_measures_quic(tmp_path, cluster):
+    overrides = {"transport": "quic", "group": "x25519", "chain": [1000, 5000], "samples": 1}
+    samples = run(out=tmp_path, overrides=overrides, cluster=cluster[0])
+    assert samples["handshake_round_trips"].tolist() == [1, 2]

@@ -99,7 +99,7 @@ def test_the_cells_are_few_and_lack_only_pairs_that_cannot_be(covering_array):
     cells, impossible = covering_array
     lacking = {pair for pair in PAIRS if not any(all(cell[k] == text for k, text in pair) for cell in cells)}
     assert lacking <= set(impossible)
-    assert len(impossible) < len(PAIRS) / 100
+    assert len(impossible) < len(PAIRS) / 50
     assert len(cells) < 50
 
 
@@ -108,7 +108,8 @@ def test_every_sample_succeeds_and_every_number_lies_in_its_interval(near):
     assert samples["error"].dropna().tolist() == []
     assert samples[["handshake_round_trips", "cipher_suite", "server_cpu_ms"]].notna().all(axis=None)
     for earlier, later in pairwise(("connect", *STAGES)):
-        assert (samples[f"{earlier}_ms"] <= samples[f"{later}_ms"]).all()
+        assert (samples[f"{earlier}_ms"].fillna(0) <= samples[f"{later}_ms"]).all()
+    assert samples["connect_ms"].isna().equals(samples["transport"].eq("quic"))
     for name in (column.removesuffix("_lo") for column in rows if column.endswith("_lo")):
         assert not ((rows[f"{name}_lo"] > rows[name]) | (rows[f"{name}_hi"] < rows[name])).any(), name
     assert (rows["ttlb_p50_ms"].notna() | rows["warnings"].ne("")).all()
@@ -129,15 +130,38 @@ def bursts_down(path, handshake_bytes):
     return None
 
 
+def flights_down(path, handshake_ms):
+    """Counts the round trips in a QUIC capture: the multiples of the RTT at which the server's datagrams
+    come.
+    """
+    content, times_ms, start_ms = path.read_bytes(), [], None
+    while content:
+        kind, length, _, high, low = struct.unpack_from(">5I", content)
+        frame, content = content[28:length], content[length:]
+        if kind == 6:
+            start_ms = start_ms or (high << 32 | low) / 1e6
+            times_ms += [(high << 32 | low) / 1e6 - start_ms] * (frame[26:28] == bytes([198, 19]))
+    return len({round(ms / LONG_RTT_MS) for ms in times_ms if ms <= handshake_ms})
+
+
 def test_round_trips_are_those_that_a_capture_shows_on_a_long_link(near, far):
     captured = without_baselines(export(far))
-    seen = [bursts_down(far / row.capture, row.handshake_bytes_down) for row in captured.itertuples()]
+    # A wait for QUIC's pacer is no round trip, and a capture cannot tell the two apart.
+    paced = csv_of("explain", far, "--format", "csv").query("pacing_ms > 0 and transport == 'quic'")[
+        "profile"
+    ]
+    seen = [
+        bursts_down(far / row.capture, row.handshake_bytes_down)
+        if row.transport == "tcp"
+        else flights_down(far / row.capture, row.handshake_ms)
+        for row in captured.itertuples()
+    ]
     expected = captured.assign(seen=seen).groupby("profile")["seen"].min()
     assert set(expected) >= {2, 3, 4}
     for folder in (far, near):
         counted = (
             without_baselines(summary(folder))
-            .query("loss == 0")
+            .query(f"loss == 0 and profile not in {list(paced)}")
             .set_index("profile")["handshake_round_trips"]
         )
         assert counted.to_dict() == expected[counted.index].to_dict()
@@ -166,6 +190,7 @@ def test_explain_books_no_round_trip_as_computing_and_no_loss_where_there_is_non
     rows = csv_of("explain", far, "--format", "csv")
     assert (rows["computing_ms"] < LONG_RTT_MS / 2).all()
     assert rows[["recovery_ms", "timeouts_ms"]].eq(0).all(axis=None)
+    rows = rows[rows["handshake"] != "0-rtt"]
     assert (rows["request_ms"] > LONG_RTT_MS / 2).equals(rows["payload_bytes"] > 0)
     rows = csv_of("explain", near, "--format", "csv")
     assert rows["ttlb_ms"].isna().equals(rows["not_explained"].notna())

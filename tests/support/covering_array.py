@@ -13,8 +13,10 @@ from pqttlb.experiments.values.axes import AXES, AXIS_BY_KEY
 VALUES = [(axis.key, value) for axis in AXES for value in axis.examples]
 PAIRS = [(first, second) for first, second in itertools.combinations(VALUES, 2) if first[0] != second[0]]
 MILDEST = {axis.key: axis.examples[0] for axis in AXES}
-# OpenSSL is the tests' `server_command`, and its usual builds compress no certificates.
-_NOT_BY_OPENSSL = {"server_command": "./serve", "certificate_compression": "zlib"}
+# OpenSSL is the tests' `server_command`. Its usual builds compress no certificates, and s_server has no QUIC.
+_NOT_BY_OPENSSL = {("certificate_compression", "zlib"), ("transport", "quic")}
+# These values need more than `completed` would find for them.
+_NEEDS = {("handshake", "0-rtt"): {"transport": "quic", "payload": "1B"}}
 
 
 def can_run(chosen):
@@ -22,7 +24,7 @@ def can_run(chosen):
 
     Paths among the values are relative to the working directory.
     """
-    if (MILDEST | chosen).items() >= _NOT_BY_OPENSSL.items():
+    if chosen.get("server_command") == "./serve" and chosen.items() & _NOT_BY_OPENSSL:
         return None
     try:
         sweep = load_sweep(None, MILDEST | chosen)
@@ -46,6 +48,7 @@ def completed(chosen, is_possible):
     compression. Before that, an axis that has a meaning only with another gets that one's value.
     """
     for axis in map(AXIS_BY_KEY.get, list(chosen)):
+        chosen = _NEEDS.get((axis.key, chosen[axis.key]), {}) | chosen
         if axis.only_with and chosen[axis.key] != MILDEST[axis.key]:
             other, values = axis.only_with
             chosen = {other.key: other.format(next(iter(values)))} | chosen

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 from command import PQTTLB, ROOT, pqttlb_in_process, python_server
 from loopback import tool
+from needs import need
 from processes import descendants, wait_until
 
 from pqttlb.analysis import export, summary
@@ -169,3 +171,27 @@ def test_no_server_and_no_key_outlives_a_killed_run(tmp_path, victim):
             process.kill()
     wait_until(lambda: not Path(f"/proc/{children['plain']}/cwd").exists(), "the server has ended")
     wait_until(lambda: not list(scratch.iterdir()), "its files are gone")
+
+
+def test_caddy_serves_http_3_with_ml_kem(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", os.pathsep.join([str(ROOT / ".tools/caddy/bin"), os.environ["PATH"]]))
+    need(shutil.which("caddy"), "needs caddy, on PATH or where .ci/run puts it")
+    (tmp_path / "s.toml").write_text(
+        """
+        samples = 2
+        rtt = "200ms"
+        payload = 30000
+        transport = ["tcp", "quic"]
+        [tls.sizes]
+        chain = [1000, 9000]
+        [tls.resumed]
+        handshake = "resumed"
+        [tls.mutual]
+        client_signature = "ECDSA-P256"
+        """
+    )
+    overrides = {"server_command": str(EXAMPLES / "caddy.sh"), "group": "X25519MLKEM768"}
+    samples = run(tmp_path / "s.toml", out=tmp_path / "out", overrides=overrides, lanes=2)
+    assert samples["error"].dropna().tolist() == []
+    trips = samples.query("profile == 'sizes'").groupby(["transport", "chain_bytes"])["handshake_round_trips"]
+    assert trips.min().tolist() == [1, 2, 2, 2]
