@@ -97,8 +97,10 @@ def _cpu_findings(folder: Path) -> Iterator[Finding]:
 
 
 def _large_transfer_findings(folder: Path) -> Iterator[Finding]:
-    sweep = {"samples": 15, "transport": ["tcp", "quic"], "rtt": "40ms", "payload": "2MiB", "tls": {"a": {}}}
-    tcp_ms, quic_ms = _measure(folder, "large", sweep, lanes=1)["ttlb_p50_ms"]
+    sweep = {"samples": 15, "transport": ["tcp", "quic"], "rtt": "40ms", "payload": "2MiB"}
+    tcp_ms, quic_ms = _measure(folder, "large", sweep | {"tls": {"a": {"group": "x25519"}}}, lanes=1)[
+        "ttlb_p50_ms"
+    ]
     text = f"2 MiB at 40 ms and 100 Mbit/s: TCP {tcp_ms:.0f} ms, QUIC {quic_ms:.0f} ms"
     yield Finding(text, abs(quic_ms / tcp_ms - 1) < 0.15)
     print(explain(folder / "large")[["transport", *(cause.column for cause in DelayCause)]].round(1).T)
