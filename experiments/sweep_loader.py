@@ -19,9 +19,9 @@ from .sweeps.document import read_figure_file, read_sweep, with_public_names_onl
 from .sweeps.figures import Figure
 from .sweeps.overrides import apply_overrides, check_overrides_applied
 from .sweeps.sweep import Sweep
+from .trials.cell_limits import check_cells_are_possible
 from .trials.default_stack import with_default_stacks
 from .trials.timeouts import DEFAULT_TIMEOUT_NS
-from .trials.transport_limits import check_transports_support_cells
 from .values.axes import CHAIN_FILE, STACK, TIMEOUT
 from .values.table import Table, UnparsedValue
 
@@ -70,7 +70,7 @@ def load_sweep(
     sweep = with_default_stacks(read_sweep(name, table, folder), _stored_stacks(resuming))
     cells = dict.fromkeys(sweep.cells)
     check_overrides_applied(sweep, overrides)
-    check_transports_support_cells(sweep)
+    check_cells_are_possible(sweep)
     if not stored:
         sweep.check_grids_use_all_tables()
         sweep.check_values_have_meaning()

@@ -2,6 +2,7 @@
 and in pipes.
 """
 
+import base64
 import ipaddress
 from dataclasses import dataclass, field
 from typing import Literal
@@ -129,10 +130,22 @@ class Chain:
         )
 
     @property
+    def certificates(self) -> list[bytes]:
+        return _pem_contents(self.chain_pem)
+
+    @property
+    def root_der(self) -> bytes:
+        return _pem_contents(self.trust.root_pem)[0]
+
+    @property
     def message_bytes(self) -> int:
         """The size of the Certificate message's body, which frames each certificate and any staple."""
         staple_bytes = 8 + len(self.staple) if self.staple else 0
         return 4 + self.chain_bytes + 5 * self.chain_pem.count("-----BEGIN") + staple_bytes
+
+
+def _pem_contents(pem: str) -> list[bytes]:
+    return [base64.b64decode(text) for text in pem.split("-----")[2::4]]
 
 
 @dataclass(frozen=True)

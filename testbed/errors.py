@@ -16,8 +16,10 @@ class InstrumentError(Exception):
     """A process of the testbed died or misbehaved, so no further sample could be trusted."""
 
 
-class ServerError(Exception):
-    """A user's server died or never listened. The message includes the end of its output."""
+class ProgramError(Exception):
+    """A user's server died or never listened, or their client could not connect at all. The message includes
+    the end of its output.
+    """
 
 
 class ProfileError(Exception):

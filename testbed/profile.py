@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from .chains import ChainOutline
-from .server_specs import BUILT_IN, ServerSpec
+from .program_specs import BUILT_IN, ProgramSpec
 
 RESUMED_HANDSHAKES = ("resumed", "0-rtt")
 
@@ -99,10 +99,11 @@ class Profile:
     certificates: CertificateSpec = CertificateSpec()
     endpoint: Path | None = None
     """The path of another build of pqttlb-endpoint to use at both ends, or None for the installed one."""
-    server: ServerSpec = BUILT_IN
+    client: ProgramSpec = BUILT_IN
+    server: ProgramSpec = BUILT_IN
 
-    def with_built_in_server(self) -> Self:
-        return replace(self, server=BUILT_IN)
+    def with_built_in_programs(self) -> Self:
+        return replace(self, client=BUILT_IN, server=BUILT_IN)
 
     def with_chain_sizes(self, **sizes_bytes: int) -> Self:
         return replace(self, certificates=replace(self.certificates, **sizes_bytes))

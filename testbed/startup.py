@@ -18,11 +18,13 @@ from .lanes.relay_backend import RelayBackend, start_relay
 from .lanes.tap import start_tap
 from .messages import TestbedConfig
 from .peers.built_in import Endpoints, start_endpoints
+from .peers.client import Client
 from .peers.server import ServerPool
+from .peers.user_client import UserClient, UserClientLauncher
 from .peers.user_server import UserServerLauncher
 from .processes.keep_awake import keep_awake
 from .profile import Profile
-from .server_specs import BuiltInServerSpec, UserServerSpec
+from .program_specs import BuiltInSpec, CommandSpec
 from .trial import DEFAULT_MTU, INSTANT_LINK, MAX_UNTIMED_NS, Transport, Trial
 from .trial_runner import TrialRunner
 
@@ -42,9 +44,20 @@ async def open_trial_runner(config: TestbedConfig) -> AsyncGenerator[tuple[Trial
         payloads = {0, _WARM_UP_BYTES, *config.payloads}
         launcher = UserServerLauncher(network.server.namespace, backend, payloads, stack)
         endpoints = await enter(start_endpoints(binaries.endpoint, network, config.chains))
-        tap = await enter(start_tap(binaries.relay, network, config.captures > 0)) if config.has_tap else None
-        runner = TrialRunner(network, backend, endpoints, _server_pools(config, endpoints, launcher), tap)
+        has_users_client = not all(profile.client.is_built_in for profile in config.chains)
+        whole_frames = config.captures > 0 or has_users_client
+        tap = await enter(start_tap(binaries.relay, network, whole_frames)) if config.has_tap else None
+        clients = _clients(
+            config, endpoints, tap and UserClientLauncher(network.client.namespace, backend, tap, stack)
+        )
+        runner = TrialRunner(
+            network, backend, endpoints, clients, _server_pools(config, endpoints, launcher), tap
+        )
         await _warm_up(runner, config)
+        # A browser takes a new interface for a change of network, and drops its connections. So every lane is
+        # built before a user's client is timed.
+        while has_users_client and len(network.lanes) < config.lanes:
+            await add_lane(runner, config, config.transports[0])
         relay = backend if isinstance(backend, RelayBackend) else None
         host = Host(
             name=platform.node(),
@@ -81,30 +94,41 @@ async def _start_backend(
     return await stack.enter_async_context(start_relay(config.binaries.relay, network, config.relays))
 
 
+def _clients(
+    config: TestbedConfig, endpoints: Endpoints, launcher: UserClientLauncher | None
+) -> dict[Profile, Client]:
+    def client(profile: Profile) -> Client:
+        match profile.client:
+            case BuiltInSpec():
+                return endpoints.pair_of(profile).client
+            case CommandSpec():
+                assert launcher, "a user's client is timed by the tap"
+                return UserClient(profile.client, config.chains[profile], launcher)
+
+    profiles = *config.chains, *map(Profile.with_built_in_programs, config.chains)
+    return {profile: client(profile) for profile in profiles}
+
+
 def _server_pools(
     config: TestbedConfig, endpoints: Endpoints, launcher: UserServerLauncher
 ) -> dict[Profile, ServerPool]:
-    """Creates the pool of servers for each profile. This is the only function that tells the kinds of server
-    apart.
-    """
-
     def pool(profile: Profile) -> ServerPool:
         match profile.server:
-            case BuiltInServerSpec():
+            case BuiltInSpec():
                 return endpoints.pair_of(profile).server
-            case UserServerSpec():
+            case CommandSpec():
                 return launcher.create_pool(profile.server, profile.tls, config.chains[profile])
 
-    profiles = *config.chains, *map(Profile.with_built_in_server, config.chains)
+    profiles = *config.chains, *map(Profile.with_built_in_programs, config.chains)
     return {profile: pool(profile) for profile in profiles}
 
 
 def _warm_up_trial(profile: Profile, transport: Transport) -> Trial:
-    """Returns an untimed trial with the built-in server, which can take the place of a user's server to
+    """Returns an untimed trial with the built-in ends, which can take the place of a user's programs to
     exercise a lane.
     """
     return Trial(
-        INSTANT_LINK, transport, profile.with_built_in_server(), _WARM_UP_BYTES, MAX_UNTIMED_NS, seed=0
+        INSTANT_LINK, transport, profile.with_built_in_programs(), _WARM_UP_BYTES, MAX_UNTIMED_NS, seed=0
     )
 
 
@@ -134,7 +158,7 @@ async def _warm_up(runner: TrialRunner, config: TestbedConfig) -> None:
         combinations = zip(itertools.cycle(profiles), itertools.cycle(settings))
         for profile, transport in itertools.islice(combinations, max(len(profiles), len(settings))):
             await runner.measure(lane, trial := _warm_up_trial(profile, transport))
-            await runner.prepare_server(lane, replace(trial, profile=profile, timeout_ns=config.timeout_ns))
+            await runner.warm_up_programs(lane, replace(trial, profile=profile, timeout_ns=config.timeout_ns))
 
 
 async def _measure_relay_rate_bps(runner: TrialRunner, relay: RelayBackend, config: TestbedConfig) -> int:

@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import cast
 
-from .errors import RESOURCE_ERRNOS, HostError, InstrumentError, ServerError
+from .errors import RESOURCE_ERRNOS, HostError, InstrumentError, ProgramError
 from .messages import (
     AddLane,
     LaneAccess,
@@ -47,7 +47,7 @@ def main() -> None:
             asyncio.run(_supervise(channel, config))
         except* (EOFError, ConnectionError):
             pass
-        except* (HostError, InstrumentError, ServerError) as errors:
+        except* (HostError, InstrumentError, ProgramError) as errors:
             with suppress(ConnectionError):
                 channel.send(_first_error(errors))
         except* OSError as errors:
@@ -90,8 +90,9 @@ async def _serve(
                 channel.send(LaneAccess(user, *ends, str(network.lanes[0].server.address)))
             case ReleaseLane():
                 channel.send((await runner.backend.close(network.lanes[0])).queue_drops)
-            case AddLane(_, transport):
-                await add_lane(runner, config, transport)
+            case AddLane(index, transport):
+                if index >= len(network.lanes):
+                    await add_lane(runner, config, transport)
                 channel.send(request)
             case StartTrial(lane, trial):
                 channel.send(TrialResult(lane, await runner.measure(network.lanes[lane], trial)))

@@ -61,11 +61,13 @@ class SentDatagram(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class TransportUsage:
-    """What a built-in end reports of its transport. TCP has the first two fields, and QUIC the last."""
+    """What is known of one end's transport. TCP has the first two fields, and QUIC the third."""
 
     congestion_control: str = ""
     initial_rwnd_bytes: int = 0
     datagrams: tuple[SentDatagram, ...] = ()
+    is_built_in: bool = True
+    """What is known of a user's program was seen from outside."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ class HandshakeCounts:
 class PacketAccount:
     """What the packets of one connection show."""
 
-    server_retransmits: int | None
+    retransmits: tuple[int, int] | None
+    """Those of the client, and of the server."""
     handshake_counts: HandshakeCounts | None
     packets: list[Any]
 
@@ -107,3 +110,5 @@ class Trace:
     """These add up to the handshake's bytes. The list is empty if the sample failed."""
     capture: bytes | None = None
     """The whole frames in pcapng format, if they were asked for."""
+    hello_offer: Sequence[str] = ()
+    """What the hello of a user's client offered."""

@@ -104,7 +104,7 @@ class Transport(Protocol):
         ...
 
     def check_applied(self, ends: Sequence[TransportUsage]) -> None:
-        """Raises an error unless the client, and then any built-in server, had these settings."""
+        """Raises an error unless the built-in ends had these settings."""
         ...
 
     def tap_options(self, handshake_ns: int | None, handshake_bytes_down: int | None) -> Mapping[str, object]:

@@ -10,11 +10,13 @@ from .lanes.shaping import shaping_params
 from .lanes.tap import Tap
 from .measurement import Distortion, Measurement
 from .peers.built_in import Endpoints
+from .peers.client import Client
 from .peers.reports import ClientReport, ConnectionProgress, ConnectionUsage, Failure, ServerReport
 from .peers.server import Connect, Server, ServerPool
 from .profile import Profile, TlsSettings
 from .traces import CaptureLevel, PacketAccount, Trace
 from .trial import Link, Transport, Trial
+from .wire.transcript import Transcript
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class _Reports:
     def usages(self) -> list[ConnectionUsage]:
         return [usage for usage in (self.client.usage, self.server.usage) if usage]
 
+    @property
+    def built_in_usages(self) -> list[ConnectionUsage]:
+        return [usage for usage in self.usages if usage.is_built_in]
+
 
 @dataclass(frozen=True)
 class TrialRunner:
@@ -45,6 +51,7 @@ class TrialRunner:
     network: Network
     backend: Backend
     endpoints: Endpoints
+    clients: Mapping[Profile, Client]
     servers: Mapping[Profile, ServerPool]
     tap: Tap | None
 
@@ -52,21 +59,31 @@ class TrialRunner:
         await lane.set_routes(transport)
         await self.backend.open(lane, *shaping_params(link, seed))
 
-    async def prepare_server(self, lane: Lane, trial: Trial) -> None:
-        """Starts the profile's server, so that one that cannot start is noticed before the first sample."""
-        async with self.servers[trial.profile].acquire(lane, trial, self._make_connect_callback(lane)):
-            pass
+    async def warm_up_programs(self, lane: Lane, trial: Trial) -> None:
+        """Tries the profile's server and client, so that one that cannot work is noticed before the first
+        sample.
+        """
+        client = self.clients[trial.profile]
+        async with self.servers[trial.profile].acquire(
+            lane, trial, self._make_connect_callback(lane)
+        ) as server:
+
+            async def connect() -> ClientReport:
+                return (await self._connect(lane, trial, client, server)).client
+
+            await client.warm_up(lane, connect)
 
     async def measure(self, lane: Lane, trial: Trial) -> Measurement:
+        client = self.clients[trial.profile]
         async with self.servers[trial.profile].acquire(
             lane, trial, self._make_connect_callback(lane)
         ) as server:
             ticket = (
-                await self._connect(lane, trial.without_link_shaping(0), server, for_ticket=True)
+                await self._connect(lane, trial.without_link_shaping(0), client, server, for_ticket=True)
                 if trial.needs_earlier_connection
                 else None
             )
-            connection = await self._connect(lane, trial, server)
+            connection = await self._connect(lane, trial, client, server)
         if ticket and ticket.failure:
             # Without its ticket or token the handshake was another kind, so none of the connection's times is
             # kept.
@@ -74,67 +91,76 @@ class TrialRunner:
                 ticket.failure.kind,
                 f"getting a {'ticket' if trial.profile.tls.resumes else 'token'}: {ticket.failure.message}",
             )
-            client = replace(connection.client, failure=failure, progress=ConnectionProgress())
-            connection = _Reports(client, replace(connection.server, failure=None), connection.link)
+            untimed = replace(connection.client, failure=failure, progress=ConnectionProgress())
+            connection = _Reports(untimed, replace(connection.server, failure=None), connection.link)
         # A socket takes its route's settings when it connects, so they can be checked only after a success.
         if not connection.failure:
-            trial.transport.check_applied(connection.usages)
-            _check_x25519_provider(trial.profile.tls, *connection.usages)
+            trial.transport.check_applied(connection.built_in_usages)
+            _check_x25519_provider(trial.profile.tls, *connection.built_in_usages)
         return _combine_reports(
             trial, connection, self.endpoints.pair_of(trial.profile).libraries["core25519"]
         )
 
     def _make_connect_callback(self, lane: Lane) -> Connect:
+        """A server is warmed up by the built-in client, which is quick and tells when the first byte came."""
+
         async def connect(trial: Trial, server: Server) -> ClientReport:
             # A warm-up connection has no ticket to resume with, so it makes a full handshake and gets one.
-            return (
-                await self._connect(lane, trial, server, for_ticket=trial.needs_earlier_connection)
-            ).client
+            client, for_ticket = self.endpoints.pair_of(trial.profile).client, trial.needs_earlier_connection
+            return (await self._connect(lane, trial, client, server, for_ticket=for_ticket)).client
 
         return connect
 
     async def _connect(
-        self, lane: Lane, trial: Trial, server: Server, *, for_ticket: bool = False
+        self, lane: Lane, trial: Trial, client: Client, server: Server, *, for_ticket: bool = False
     ) -> _Reports:
+        level = trial.capture_level
         if self.tap:
-            await self.tap.open(lane, trial.capture_level)
+            await self.tap.open(lane, CaptureLevel.FRAMES if client.is_timed_from_wire else level)
         await self.open(lane, trial.link, trial.transport, trial.seed)
         port = await server.listen(lane, trial)
-        with_transcript = server.needs_transcript or trial.capture_level != CaptureLevel.COUNTS
-        client = await self.endpoints.pair_of(trial.profile).client.connect(
-            lane, trial, port, for_ticket=for_ticket, with_transcript=with_transcript
+        with_transcript = server.needs_transcript or level != CaptureLevel.COUNTS
+        await client.connect(lane, trial, port, for_ticket=for_ticket, with_transcript=with_transcript)
+        report = await client.report(lane, trial, await server.stop(lane))
+        link = await self.backend.close(lane, report.stage_ends_unix_ns)
+        handshake_ns = report.progress.handshake_ns
+        options = trial.transport.tap_options(handshake_ns, report.progress.handshake_bytes_down)
+        tapped = self.tap and await self.tap.close(
+            lane, report.local_port, level, report.start_unix_ns, report.key_log or "", options
         )
-        await server.stop(lane)
-        link = await self.backend.close(lane, client.stage_ends_unix_ns)
-        handshake_ns = client.progress.handshake_ns
-        options = trial.transport.tap_options(handshake_ns, client.progress.handshake_bytes_down)
-        tapped = self.tap and await self.tap.close(lane, client.start_unix_ns, client.key_log or "", options)
-        reports = _Reports(client, await server.finish(lane, trial, client), link)
+        await client.finish(lane, port)
+        reports = _Reports(report, await server.finish(lane, trial, report), link)
         if not tapped:
             return reports
         account = trial.transport.read_packets(tapped, reports.usages, handshake_ns, trial.link)
-        kept = replace(account, packets=[]) if trial.capture_level == CaptureLevel.COUNTS else account
+        kept = replace(account, packets=[]) if level == CaptureLevel.COUNTS else account
         return replace(reports, tapped=kept, capture=tapped.pcapng)
 
 
 def _combine_reports(trial: Trial, connection: _Reports, core_backend: str) -> Measurement:
     client, server, tapped = connection.client, connection.server, connection.tapped
-    failure, usages, progress = connection.failure, connection.usages, client.progress
+    failure, usages, progress = connection.failure, connection.built_in_usages, client.progress
     handshake_counts = tapped and tapped.handshake_counts
     if handshake_counts and handshake_counts.segments_down:
         # The tap's count replaces the client's, which includes retransmissions and segments that came just
         # after the handshake.
         progress = replace(progress, handshake_segments_down=handshake_counts.segments_down)
-    server_retransmits = server.usage.retransmits if server.usage else tapped and tapped.server_retransmits
-    server_distortion = server.distortion
-    if server_distortion and handshake_counts and not server.usage:
-        server_distortion = _bound_by_stage(server_distortion, trial, progress, handshake_counts.round_trips)
-    distortion = _total_distortion([connection.link.distortion, client.usage.distortion, server_distortion])
-    return Measurement(
+    ends = (client.usage, client.usage.distortion), (server.usage, server.distortion)
+    parts, retransmits = list[Distortion | None]([connection.link.distortion]), list[int | None]()
+    for index, (usage, waits) in enumerate(ends):
+        if usage and usage.is_built_in:
+            retransmits.append(usage.retransmits)
+        else:
+            retransmits.append(tapped.retransmits[index] if tapped and tapped.retransmits else None)
+            if waits and handshake_counts:
+                waits = _bound_by_stage(waits, trial, progress, handshake_counts.round_trips)
+        parts.append(waits)
+    distortion = _total_distortion(parts)
+    measurement = Measurement(
         outcome=failure.kind if failure else "ok",
         error=failure and failure.message,
         **vars(replace(progress, ttlb_ns=None) if failure else progress),
-        retransmits=None if server_retransmits is None else client.usage.retransmits + server_retransmits,
+        retransmits=None if None in retransmits else sum(filter(None, retransmits)),
         queue_drops=connection.link.queue_drops,
         client_cpu_ns=client.usage.cpu_ns,
         server_cpu_ns=server.cpu_ns,
@@ -144,16 +170,32 @@ def _combine_reports(trial: Trial, connection: _Reports, core_backend: str) -> M
         handshake_round_trips=handshake_counts and handshake_counts.round_trips,
         client_handshake_cpu_ns=client.usage.handshake_cpu_ns,
         server_handshake_cpu_ns=server.usage and server.usage.handshake_cpu_ns,
-        yardstick_ns=2 * sum(usage.yardstick_ns for usage in usages) // len(usages),
+        yardstick_ns=2 * sum(usage.yardstick_ns for usage in usages) // len(usages) if usages else None,
         x25519_backend=core_backend if any(usage.core_public_keys for usage in usages) else None,
         trace=_trace_of(connection),
+    )
+    transcript = client.transcript_with_secrets if len(usages) < len(ends) else None
+    return _with_choices(measurement, transcript) if transcript else measurement
+
+
+def _with_choices(measurement: Measurement, transcript: Transcript) -> Measurement:
+    """Adds what a user's client or server may choose for itself."""
+    if not (transcript.client_hellos and transcript.server_hello):
+        return measurement
+    certificates = transcript.server_certificates
+    return replace(
+        measurement,
+        key_shares=" + ".join(transcript.client_hellos[0].key_shares) or "none",
+        hello_retries=len(transcript.server_hellos) - 1,
+        certificates_sent=len(certificates) if certificates else measurement.certificates_sent,
     )
 
 
 def _bound_by_stage(
     whole: Distortion, trial: Trial, progress: ConnectionProgress, round_trips: int
 ) -> Distortion:
-    """Cuts a wait that was seen only for the whole connection down to what each early stage has room for.
+    """Cuts the waits of a user's program, which are seen only from outside, down to what each early stage has
+    room for.
 
     A stage cannot have been delayed by more than it took beyond its round trips. That holds unless jitter has
     shortened those, or the wait was long enough to be counted as one.
@@ -163,8 +205,8 @@ def _bound_by_stage(
     has_request_round_trip = trial.payload_bytes > 0 and trial.profile.tls.handshake != "0-rtt"
     stages = (progress.handshake_ns, round_trips), (progress.ttfb_ns, round_trips + has_request_round_trip)
     handshake_ns, ttfb_ns = (
-        min(whole.ttlb_ns, max(0, ns - count * trial.link.rtt_ns)) if ns else whole.ttlb_ns
-        for ns, count in stages
+        min(wait_ns, max(0, ns - count * trial.link.rtt_ns)) if ns else wait_ns
+        for wait_ns, (ns, count) in zip(whole, stages, strict=False)
     )
     return Distortion(handshake_ns, ttfb_ns, whole.ttlb_ns)
 
@@ -179,7 +221,8 @@ def _trace_of(connection: _Reports) -> Trace | None:
     if not tapped or not tapped.packets:
         return None
     sizes = transcript.message_sizes() if transcript and not connection.failure else []
-    return Trace(tapped.packets, sizes, connection.capture)
+    hellos = transcript.client_hellos if transcript and not connection.client.usage.is_built_in else []
+    return Trace(tapped.packets, sizes, connection.capture, hellos[0].describe_offer() if hellos else ())
 
 
 def _check_x25519_provider(tls: TlsSettings, *ends: ConnectionUsage) -> None:

@@ -13,7 +13,7 @@ from ...experiments.statistics.estimates import UNKNOWN, Estimate, mean
 from ...experiments.storage.cell_samples import CellSamples
 from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, cell_columns
 from ...experiments.trials.from_cells import MAX_TRACED_SAMPLES, has_loss_or_jitter, link_of, transport_of
-from ...experiments.values.axes import SERVER_COMMAND, TRANSPORT
+from ...experiments.values.axes import HANDSHAKE, SERVER_COMMAND, TRANSPORT
 from ...testbed.traces import Packet, Trace
 from ..summaries.comparison import Comparison
 from ..summaries.summary_row import interval_columns, round_estimate
@@ -54,6 +54,12 @@ class TracedSample:
         data = [t.packet for t in self.timeline.all_transmissions if t.packet.data_bytes and t.packet.offset]
         answer_ns = min((packet.sent_ns for packet in data if not packet.is_up), default=0)
         return len({packet.offset for packet in data if packet.is_up and packet.sent_ns < answer_ns})
+
+    @property
+    def hello_retries(self) -> int:
+        """Only a connection with a user's program has that count. Any other does what its cell asks."""
+        counted = self.row["hello_retries"]
+        return int(self.cell[HANDSHAKE] == "retry") if counted is None else counted
 
     def has_retransmissions(self, stage: str) -> bool:
         end_ns = self.stage_end_ns(stage)
@@ -129,10 +135,10 @@ def break_down_cells(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell
         traced = [TracedSample(cell, row, traces[at]) for at, row in rows.items() if _is_explainable(row)]
         if samples.times["ttlb"].is_distorted(50):
             return _DISTORTED_REASON
-        if not traced:
-            return _NOT_TRACED_REASON
         if cell[SERVER_COMMAND] and cell[TRANSPORT] != TRANSPORT.default:
             return _ENCRYPTED_REASON
+        if not traced:
+            return _NOT_TRACED_REASON
         has_gaps = list(samples["sample"][:MAX_TRACED_SAMPLES]) != [*range(MAX_TRACED_SAMPLES)]
         if has_loss_or_jitter(cell) and samples.owed and has_gaps:
             return "its slowest traced samples may still be missing: finish the run with --resume"

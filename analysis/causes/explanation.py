@@ -10,7 +10,7 @@ from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import padded_chain_keys
 from ...experiments.statistics.estimates import increase
 from ...experiments.trials.from_cells import has_loss_or_jitter, link_of, transport_of
-from ...experiments.values.axes import HANDSHAKE, INITCWND, PAYLOAD, RTT, TRANSPORT
+from ...experiments.values.axes import INITCWND, PAYLOAD, RTT, TRANSPORT
 from ..summaries.cell_names import CellLabels, join_as_prose, join_with_commas
 from ..summaries.comparison import Comparison
 from ..summaries.text_table import Column, TextTable, format_margins
@@ -29,7 +29,15 @@ _BYTE_TABLE_ROWS = (
         "certificate request",
     ),
     *("certificates", *_LEAF_PARTS, "OCSP staple"),
-    *("signature", "finished", "other messages", "record overhead", "packet headers", "all"),
+    *(
+        "signature",
+        "finished",
+        "other messages",
+        "encrypted messages",
+        "record overhead",
+        "packet headers",
+        "all",
+    ),
 )
 _SETUP_PHRASES = {"tcp": "TCP's set-up", "quic": "QUIC's Retry"}
 _NUMBER_WORDS = {1: "one", 2: "two", 3: "three"}
@@ -59,7 +67,11 @@ class Explanation:
     def sentences(self) -> list[str]:
         stages = ["handshake", "ttlb"] if self.sides[-1].cell[PAYLOAD] else ["handshake"]
         describe = self._describe_against_baseline if len(self.sides) > 1 else self._describe_without_baseline
-        return [*(sentence for stage in stages for sentence in describe(stage)), *self._describe_timeouts()]
+        return [
+            *(sentence for stage in stages for sentence in describe(stage)),
+            *self._describe_timeouts(),
+            *self._describe_hellos(),
+        ]
 
     def time_table(self) -> TextTable:
         """Returns a table of the mean time for each cause of delay, with a column for each side."""
@@ -91,6 +103,11 @@ class Explanation:
         if any(side.cell[TRANSPORT] != TRANSPORT.default for side in self.sides):
             notes.append(
                 "Over QUIC they also take in padding, other frames, and a hello that a Retry repeats."
+            )
+        if any(part == "encrypted messages" for _, part in rows):
+            notes.append(
+                "Encrypted messages are told apart if an end is built in, or the client writes "
+                "$SSLKEYLOGFILE."
             )
         if any(part in _LEAF_PARTS for _, part in rows):
             notes.append(
@@ -182,9 +199,8 @@ class Explanation:
         transports = [transport_of(side.cell) for side in self.sides]
         setups = [{_SETUP_PHRASES[t.name]: t.setup_round_trips} for t in transports]
         fixed = {name: setups[1].get(name, 0) - setups[0].get(name, 0) for name in _SETUP_PHRASES.values()}
-        fixed["a hello that is sent again"] = (new.cell[HANDSHAKE] == "retry") - (
-            old.cell[HANDSHAKE] == "retry"
-        )
+        retries = [side.median_sample.hello_retries for side in self.sides]
+        fixed["a hello that is sent again"] = retries[1] - retries[0]
         yield from (
             f"That is {_round_trips_phrase(more)}, for {name}." for name, more in fixed.items() if more
         )
@@ -214,6 +230,11 @@ class Explanation:
         has_grown = new_segments > max(old_segments, new.cell[INITCWND] / 2)
         if waited_ms < 0 and old_setup == new_setup and has_grown and not reasons:
             yield "The larger handshake has left a larger window for the response."
+
+    def _describe_hellos(self) -> Iterator[str]:
+        for name, side in zip(self.names, self.sides, strict=True):
+            if offer := side.median_sample.trace.hello_offer:
+                yield f"The first hello of {name} offers {'; '.join(offer)}."
 
     def _describe_timeouts(self) -> Iterator[str]:
         for name, side in zip(self.names, self.sides, strict=True):

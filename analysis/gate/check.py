@@ -210,8 +210,8 @@ def _profile_changes(old: SummaryRow, new: SummaryRow) -> list[str]:
     # A baseline of an earlier release does not know its number of SCTs.
     known = (axis for axis in PROFILE_AXES if axis is not SCTS or None not in (old[axis], new[axis]))
     settings = [(axis.column, old[axis], new[axis]) for axis in known]
-    if None not in (old.cipher_suite, new.cipher_suite):
-        settings.append(("cipher_suite", old.cipher_suite, new.cipher_suite))
+    chosen = ((name, old.choices[name], after) for name, after in new.choices.items())
+    settings += (setting for setting in chosen if None not in setting)
     return [f"{name} {before} → {after}" for name, before, after in settings if before != after]
 
 

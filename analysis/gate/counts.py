@@ -34,9 +34,15 @@ def judge_counts(old: SummaryRow, new: SummaryRow, z_score: float) -> Iterator[J
     """
     yield _judge_failures(old, new, z_score)
     sizes = {direction: _judge_handshake_bytes(old, new, direction) for direction in ("down", "up")}
-    if any(size.verdict is Verdict.INCONCLUSIVE for size in sizes.values()):
+    if any(row.failures == row.n for row in (old, new)) and isnan(sizes["down"].judged.value):
         for size in sizes.values():
             yield replace(size, verdict=Verdict.INCONCLUSIVE, message="no connection succeeded on one side")
+        return
+    yield from _judge_choices(old, new)
+    # QUIC hides the sizes where both ends are a user's programs, and neither gives its TLS secrets.
+    if isnan(sizes["down"].judged.value):
+        hello = _judge_count(old, new, "client_hello_bytes", _hello_spread_bytes(old, new))
+        yield _add_message_if_changed(hello, f"the client's hello {_describe_change(hello)} bytes")
         return
     # A shallow queue drops packets even on a link with no loss. The onset of retransmissions is a real
     # change, but their number is chance, so retransmissions are compared only if one side has none.
@@ -79,11 +85,34 @@ def _judge_count(old: SummaryRow, new: SummaryRow, metric: str, tolerance: int) 
     return Judgement(metric, verdict, "", before, after, exact_estimate(change), tolerance)
 
 
+def _judge_choices(old: SummaryRow, new: SummaryRow) -> Iterator[Judgement]:
+    """Judges what users' programs choose for themselves, where it is known on both sides."""
+    retries, certificates = (
+        _judge_count(old, new, name, 0) for name in ("hello_retries", "certificates_sent")
+    )
+    guess = "no longer has" if retries.verdict is Verdict.REGRESSION else "now has"
+    messages = (
+        f"the client's first hello {guess} a key share that the server takes; without one, a "
+        "HelloRetryRequest costs a round trip",
+        f"the number of certificates that the server sends {_describe_change(certificates)}",
+    )
+    for count, message in zip((retries, certificates), messages, strict=True):
+        if count.verdict is not Verdict.INCONCLUSIVE:
+            yield _add_message_if_changed(count, message)
+
+
+def _hello_spread_bytes(*rows: SummaryRow) -> int:
+    """Returns how far the medians of two hellos may differ by chance. A browser's has a random size."""
+    widths = (hello.hi - hello.lo for hello in (row.metrics["client_hello_bytes"] for row in rows))
+    return sum(int(width) for width in widths if not isnan(width))
+
+
 def _judge_handshake_bytes(old: SummaryRow, new: SummaryRow, direction: str) -> Judgement:
     has_chain = direction == "down" or new[axes.CLIENT_SIGNATURE] != "none"
     is_compressed = has_chain and all(row[axes.CERTIFICATE_COMPRESSION] != "none" for row in (old, new))
     tolerance = _COMPRESSION_TOLERANCE_BYTES if is_compressed else _SIGNATURE_TOLERANCE_BYTES
-    return _judge_count(old, new, f"handshake_bytes_{direction}", tolerance)
+    spread = _hello_spread_bytes(old, new) if direction == "up" else 0
+    return _judge_count(old, new, f"handshake_bytes_{direction}", tolerance + spread)
 
 
 def _judge_retransmits(old: SummaryRow, new: SummaryRow) -> Judgement:

@@ -18,6 +18,7 @@ _HEADING_AND_FORMAT_BY_METRIC = {
     "handshake_p50_ms": ("handshake ms", ",.1f"),
     "ttlb_p50_ms": ("TTLB ms", ",.1f"),
     "client_handshake_cpu_ms": ("client CPU ms", ",.2f"),
+    "client_cpu_ms": ("client CPU ms, in all", ",.2f"),
     "server_handshake_cpu_ms": ("server CPU ms", ",.2f"),
     "server_cpu_ms": ("server CPU ms, in all", ",.2f"),
 }

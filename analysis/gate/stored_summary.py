@@ -14,7 +14,7 @@ from ...experiments.statistics.estimates import UNKNOWN, Estimate
 from ...experiments.statistics.stage_times import is_distorted
 from ...experiments.storage.format_1 import FORMAT_1_COLUMNS, migrated_row
 from ...experiments.values.axes import AXES, AXIS_DEFAULTS
-from ...experiments.values.metrics import CONNECTION_CPU, HANDSHAKE_CPU, MEDIANS
+from ...experiments.values.metrics import CHOICES, CONNECTION_CPU, HANDSHAKE_CPU, MEDIANS
 from ..summaries.summary_row import SummaryRow, exact_estimate
 
 _MAX_FILE_BYTES = 2**28
@@ -26,7 +26,7 @@ _COUNT_TYPE = Annotated[int, Field(ge=0, le=10**15)]
 _NUMERIC_AXIS_TYPE = Annotated[int | float | None, Field(ge=0, le=1e15)]
 _REQUIRED_INTERVAL_METRICS = (*HANDSHAKE_CPU, "handshake_p50_ms", "ttlb_p50_ms")
 # The oldest summaries give these metrics without the columns `_lo` and `_hi`.
-_OPTIONAL_INTERVAL_METRICS = (*CONNECTION_CPU, "retransmits")
+_OPTIONAL_INTERVAL_METRICS = (*CONNECTION_CPU, "retransmits", "client_hello_bytes")
 _COLUMN_DEFAULTS = {axis.column: axis.to_column(AXIS_DEFAULTS[axis]) for axis in AXES}
 # Each column that `check` reads has a type and a default. The default `...` means that the column is
 # required.
@@ -36,13 +36,15 @@ STORED_COLUMNS: dict[str, Any] = {
     **dict.fromkeys(("profile", "variant", "link", "measured_on"), (_TEXT_TYPE, ...)),
     **dict.fromkeys(("n", "failures"), (_COUNT_TYPE, ...)),
     # A file that is older than a metric lacks that metric's column, so the metric is unknown.
-    **{name: (_NUMBER_TYPE, ... if name in FORMAT_1_COLUMNS else None) for name in MEDIANS},
-    **dict.fromkeys(_OPTIONAL_INTERVAL_METRICS, (_NUMBER_TYPE, ...)),
+    **{
+        name: (_NUMBER_TYPE, ... if name in FORMAT_1_COLUMNS else None)
+        for name in (*MEDIANS, *_OPTIONAL_INTERVAL_METRICS)
+    },
     **{name + end: (_NUMBER_TYPE, ...) for name in _REQUIRED_INTERVAL_METRICS for end in ("", "_lo", "_hi")},
     **{name + end: (_NUMBER_TYPE, None) for name in _OPTIONAL_INTERVAL_METRICS for end in ("_lo", "_hi")},
     "missing": (_COUNT_TYPE, 0),
     "instrument_version": (Annotated[int | None, Field(ge=0, le=10**15)], 1),
-    **dict.fromkeys(("cell_id", "cipher_suite", "distorted"), (_TEXT_TYPE | None, None)),
+    **dict.fromkeys(("cell_id", *CHOICES, "distorted"), (_TEXT_TYPE | None, None)),
     "warnings": (str, ""),
 }
 _ROW_MODEL = create_model("Row", __config__=ConfigDict(allow_inf_nan=False), **STORED_COLUMNS)
@@ -84,7 +86,7 @@ def _parse_row(record: Mapping[str, Any]) -> SummaryRow:
         **{name: record[name] for name in ("missing", "warnings", "measured_on", "instrument_version")},
         axis_values={axis: record[axis.column] for axis in AXES},
         distorted=(record["distorted"] or "").split(),
-        cipher_suite=record["cipher_suite"],
+        choices={name: record[name] for name in CHOICES},
         metrics=metrics,
     )
     return _upgrade_oldest_row(row) if record["distorted"] is None else row

@@ -10,7 +10,7 @@ from math import hypot, isnan
 
 from ...experiments.errors import InputError
 from ...experiments.statistics.estimates import Estimate, increase, samples_needed_for_verdict
-from ...experiments.values.axes import PAYLOAD
+from ...experiments.values.axes import CLIENT_COMMAND, PAYLOAD
 from ...experiments.values.metrics import CONNECTION_CPU, HANDSHAKE_CPU
 from ...experiments.values.quantities import DURATION, PERCENT, quote_input
 from ..summaries.summary_row import SummaryRow
@@ -71,18 +71,22 @@ def parse_tolerance(text: str) -> Tolerance:
 def time_metrics_to_compare(pair: CellPair) -> list[_TimedMetric]:
     """Returns the times and CPU times to compare for a pair of cells.
 
-    TTLB is left out if there is no payload, because it then equals the handshake time. A user's server does
-    not report when its handshake ends, so its CPU time for the whole connection is compared instead.
+    TTLB is left out if there is no payload, because it then equals the handshake time. Where the CPU time of
+    a user's program is not known for the handshake alone, that for the whole connection is compared instead.
     """
-    (client, server), scope = HANDSHAKE_CPU, "a handshake"
-    if isnan(pair.old.value(server) + pair.new.value(server)):
-        server, scope = "server_cpu_ms", "a connection"
-    ttlb = _TimedMetric("ttlb_p50_ms", "TTLB p50", CONNECTION_CPU, "distortion_ms")
+    cpu_metrics: list[_TimedMetric] = []
+    for end, of_handshake, whole in zip(("client", "server"), HANDSHAKE_CPU, CONNECTION_CPU, strict=True):
+        is_known = not isnan(pair.old.value(of_handshake) + pair.new.value(of_handshake))
+        column, scope = (of_handshake, "a handshake") if is_known else (whole, "a connection")
+        cpu_metrics.append(_TimedMetric(column, f"the {end}'s CPU for {scope}", (column,)))
+    client, server = (metric.column for metric in cpu_metrics)
+    # The whole CPU time of a user's client includes its start-up, which is not part of any time.
+    in_ttlb = (client, CONNECTION_CPU[1]) if pair.new[CLIENT_COMMAND] != "built-in" else CONNECTION_CPU
+    ttlb = _TimedMetric("ttlb_p50_ms", "TTLB p50", in_ttlb, "distortion_ms")
     return [
         _TimedMetric("handshake_p50_ms", "handshake p50", (client, server), "handshake_distortion_ms"),
         *([ttlb] if pair.new[PAYLOAD] else []),
-        _TimedMetric(client, "the client's CPU for a handshake", (client,)),
-        _TimedMetric(server, f"the server's CPU for {scope}", (server,)),
+        *cpu_metrics,
     ]
 
 
@@ -97,7 +101,11 @@ def judge_timings(pair: CellPair, tolerance: Tolerance, z_score: float) -> Itera
     if not pair.is_interleaved:
         drift = _CPU_DRIFT_ON_ONE_HOST if pair.has_same_host_and_version else _CPU_DRIFT_BETWEEN_HOSTS
         # Two versions of the measuring code have different yardsticks, whose times cannot be compared.
-        if pair.has_same_instrument_version:
+        # Only a built-in end times the yardstick. Without one, the host's speed is as unknown as another
+        # host's.
+        if all(isnan(row.value("yardstick_ms")) for row in (old, new)):
+            drift = _CPU_DRIFT_BETWEEN_HOSTS
+        elif pair.has_same_instrument_version:
             slowdown = new.value("yardstick_ms") / old.value("yardstick_ms")
     for metric in time_metrics_to_compare(pair):
         before, after = old.metrics[metric.column], new.metrics[metric.column]

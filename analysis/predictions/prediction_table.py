@@ -13,7 +13,7 @@ from ...experiments.storage.caveats import Caveat
 from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, cell_columns
 from ...experiments.sweeps.sweep import Sweep
 from ...experiments.trials.sweep_chains import SweepChains
-from ...experiments.values.axes import PAYLOAD
+from ...experiments.values.axes import CLIENT_COMMAND, PAYLOAD
 from ..simulation.prediction import predict_times
 from ..simulation.scenario import scenario_for
 from ..simulation.window_limits import receive_window_caveats
@@ -93,9 +93,14 @@ class PredictionTable:
     def _rows(self) -> list[dict[str, Any]]:
         return [
             cell_columns(cell, self.chain_info[cell])
+            | {"client_hello_bytes": _hello_bytes(cell, self.chain_info[cell])}
             | {**columns, "warnings": "; ".join(caveat.text for caveat in self.caveats[cell])}
             for cell, columns in self.predicted_columns.items()
         ]
+
+
+def _hello_bytes(cell: Cell, info: ChainInfo) -> int | None:
+    return info.flights[0].size_bytes if info.flights and not cell[CLIENT_COMMAND] else None
 
 
 def predict_sweep(sweep: Sweep, *, has_cliffs: bool) -> PredictionTable:

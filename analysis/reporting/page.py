@@ -60,7 +60,7 @@ def write_report(
     leading = findings.leading_cell
     explained = explain_cell(comparison, leading) if leading else explain_largest_increase(comparison)
     table = _with_predictions(summary_table(comparison), comparison.cells, checks)
-    profiles = (_profile_row(results, c, summaries[c].cipher_suites) for c in summaries)
+    profiles = (_profile_row(results, c, summaries[c].chosen("cipher_suite")) for c in summaries)
     timeouts_ns = sorted({timeout_ns(results.sweep, cell) for cell in comparison.cells})
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     template = files("pqttlb.analysis.reporting").joinpath("report.html.jinja").read_text("utf-8")

@@ -20,8 +20,8 @@ _SUPPORTED_AXES = (
     *(axes.SIGNATURE, axes.CHAIN, axes.ISSUERS, axes.CHAIN_FILE, axes.KEY_FILE),
     *(axes.CERTIFICATE, axes.PROOF_HASHES, axes.COSIGNERS, axes.SCTS, axes.OCSP, axes.INTERMEDIATES),
     *(axes.CLIENT_SIGNATURE, axes.CLIENT_CHAIN, axes.CLIENT_HELLO),
-    # `why_outside_model` declines a user's server or endpoint separately, with a clearer reason.
-    *(axes.SERVER_COMMAND, axes.ENDPOINT),
+    # `why_outside_model` declines a user's program or endpoint separately, with a clearer reason.
+    *(*axes.COMMAND_AXES, axes.ENDPOINT),
     # The shapes of loss and jitter have no effect on a link without loss or jitter.
     *(axes.LOSS_BURST, axes.JITTER_DISTRIBUTION),
 )
@@ -62,7 +62,7 @@ def why_outside_model(sweep: Sweep, scenario: Scenario) -> str:
         **{f"it has {axis.key}": cell[axis] != axes.AXIS_DEFAULTS[axis] for axis in _UNSUPPORTED_AXES},
         "only cubic and reno are modelled": transport.congestion_control not in ("cubic", "reno"),
         "netem is on the senders": sweep.placement == "sender",
-        cell.server().outside_model: True,
+        **{program.outside_model: True for program in cell.programs()},
         "it has another endpoint": cell[axes.ENDPOINT],
         "its handshake fails": not scenario.flights,
         "Linux sends smaller segments into a receive window of one": transport.client_window_segments < 2,

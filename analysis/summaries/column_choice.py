@@ -12,7 +12,7 @@ from ...experiments.cells.cell import Cell
 from ...experiments.cells.selection import CELL_KEYS
 from ...experiments.errors import InputError, did_you_mean
 from ...experiments.values.axes import AXES, AXIS_BY_KEY, LINK_AXES, PROFILE_AXES, TOP_LEVEL_AXES
-from ...experiments.values.metrics import Metric, parse_metric
+from ...experiments.values.metrics import CHOICES, Metric, parse_metric
 from ...experiments.values.quantities import quote_input
 from ...experiments.values.table import normalise_key
 from .cell_names import CellLabels
@@ -21,14 +21,13 @@ from .metric_columns import default_table_metrics, whole_connection_time
 
 _CHAIN_SIZES = ("chain_bytes", "client_chain_bytes")
 _TEXT_COLUMNS = (
-    "client_hello_bytes",
     "padded",
     "cell_id",
     "warnings",
     "distorted",
     "measured_on",
     "instrument_version",
-    "cipher_suite",
+    *CHOICES,
 )
 _KEY_BY_NAME = {**{axis.column: axis.key for axis in AXES}, **{key: key for key in CELL_KEYS}}
 # The axes of a profile or a link. Its name stands for those of them that have one value under that name.

@@ -21,8 +21,16 @@ from ...experiments.storage.cell_samples import CellSamples, samples_by_cell
 from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, cell_columns
 from ...experiments.storage.hosts import describe_hosts
 from ...experiments.storage.results import Results, read_results
-from ...experiments.values.axes import AXES, CLIENT_SIGNATURE, PAYLOAD
+from ...experiments.values.axes import (
+    AXES,
+    CLIENT_COMMAND,
+    CLIENT_SIGNATURE,
+    PAYLOAD,
+    SERVER_COMMAND,
+    TRANSPORT,
+)
 from ...experiments.values.metrics import (
+    CHOICES,
     MEDIANS,
     MEDIANS_WITH_INTERVALS,
     QUANTITIES,
@@ -57,6 +65,12 @@ def has_untimed_client_chain(cell: Cell) -> bool:
     return bool(cell[CLIENT_SIGNATURE]) and not cell[PAYLOAD]
 
 
+def lacks_ttfb(cell: Cell) -> bool:
+    """Returns whether the cell's client is timed from packets among which the response's first is not known."""
+    is_hidden = cell[SERVER_COMMAND] or cell[TRANSPORT] != TRANSPORT.default
+    return bool(cell[CLIENT_COMMAND] and cell[PAYLOAD] and is_hidden)
+
+
 @dataclass(frozen=True)
 class CellSummary:
     """A `CellSummary` holds one cell's samples, the warnings about them, and its baseline's samples."""
@@ -80,9 +94,9 @@ class CellSummary:
         """Leaves out the warning about distortion, which may concern only percentiles that are not shown."""
         return [caveat for caveat in self.caveats if caveat.label != DISTORTED]
 
-    @property
-    def cipher_suites(self) -> list[str]:
-        return sorted(filter(None, set(self.samples["cipher_suite"])))
+    def chosen(self, column: str) -> list[str]:
+        """Returns the values that the samples have in one of the columns `CHOICES`."""
+        return sorted(filter(None, set(self.samples[column])))
 
 
 @dataclass(frozen=True)
@@ -148,6 +162,8 @@ class Comparison:
         both = [self.summaries[side].samples for side in (cell, self.baseline_or_self(cell))]
         if any(self.is_distorted(samples.cell, metric) for samples in both):
             return "the testbed's own lateness is over a tenth of it"
+        if metric.quantity.name == "ttfb" and any(lacks_ttfb(samples.cell) for samples in both):
+            return "the packets of a client_command do not show it"
         if not any(isnan(_percentile_of(samples, metric, TAIL).value) for samples in both):
             return "the clock stops before the client's chain has left"
         return "the run is unfinished" if any(samples.owed for samples in both) else "it falls among failures"
@@ -194,7 +210,7 @@ class Comparison:
             distorted=distorted_percentiles(summary.samples, self.results.sweep),
             measured_on=describe_hosts(summary.samples.hosts, self.results.sweep.placement),
             instrument_version=versions.pop() if len(versions) == 1 else None,
-            cipher_suite=" or ".join(summary.cipher_suites) or None,
+            choices={name: " or ".join(summary.chosen(name)) or None for name in CHOICES},
             metrics={name: round_estimate(estimate) for name, estimate in metrics.items()},
         )
 

@@ -34,7 +34,7 @@ class SummaryRow:
     """`measured_on` describes the hosts that measured the cell. Hosts that are alike get the same text."""
     instrument_version: int | None
     """The version of the measuring code is None if the cell has no samples, or mixes two versions."""
-    cipher_suite: str | None
+    choices: Mapping[str, str | None]
     metrics: Mapping[str, Estimate]
     """Each metric is stored under its column's name, such as `ttlb_p50_ms`. An unknown number is NaN."""
 
@@ -68,7 +68,7 @@ class SummaryRow:
         columns: dict[str, object] = {"n": self.n, "failures": self.failures, "missing": self.missing}
         columns |= {"warnings": self.warnings, "distorted": " ".join(self.distorted)}
         columns |= {"measured_on": self.measured_on, "instrument_version": self.instrument_version}
-        columns |= {"cipher_suite": self.cipher_suite}
+        columns |= self.choices
         for name, estimate in self.metrics.items():
             columns |= {name: estimate.value} if name in MEDIANS else interval_columns(name, estimate)
         return columns

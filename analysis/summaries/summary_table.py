@@ -7,12 +7,14 @@ from collections.abc import Iterator, Sequence
 from math import nan
 from typing import Any
 
+import numpy as np
+
 from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import chain_notes_for
 from ...experiments.sweeps.sweep import Sweep
-from ...experiments.values.axes import LINK_AXES, PAYLOAD, TOP_LEVEL_AXES, Axis
+from ...experiments.values.axes import CLIENT_COMMAND, HANDSHAKE, LINK_AXES, PAYLOAD, TOP_LEVEL_AXES, Axis
 from .cell_names import baseline_name, join_as_prose, profile_name, varying_axes
-from .comparison import Comparison
+from .comparison import Comparison, lacks_ttfb
 from .metric_columns import default_table_metrics, legend_notes, metric_column
 from .text_table import Column, TextTable
 
@@ -63,14 +65,36 @@ def _setup_notes(comparison: Comparison) -> Iterator[str]:
 
 
 def measurement_notes(comparison: Comparison) -> Iterator[str]:
-    """Yields notes on chains that are padded or stand-ins, on unusual cipher suites, and on batches."""
+    """Yields notes on chains that are padded or stand-ins, on what programs chose, and on batches."""
     results = comparison.results
     yield from chain_notes_for({cell: results.chain_info[cell] for cell in comparison.summaries})
     profiles_by_suite: dict[str, dict[str, None]] = {}
     for cell, summary in comparison.summaries.items():
-        for suite in set(summary.cipher_suites) - {_DEFAULT_CIPHER_SUITE}:
+        for suite in set(summary.chosen("cipher_suite")) - {_DEFAULT_CIPHER_SUITE}:
             profiles_by_suite.setdefault(suite, {})[cell.profile] = None
     for suite, profiles in profiles_by_suite.items():
         yield f"The server chose {suite}, not {_DEFAULT_CIPHER_SUITE}, in {join_as_prose(profiles)}."
+    yield from _notes_on_users_programs(comparison)
     if results.manifest.batch:
         yield "An increase rests on the batches that a cell shares with its baseline."
+
+
+def _notes_on_users_programs(comparison: Comparison) -> Iterator[str]:
+    profiles_by_note: dict[str, dict[str, None]] = {}
+    for cell, summary in comparison.summaries.items():
+        samples, has_client = summary.samples, cell[CLIENT_COMMAND]
+        given = len(comparison.results.chain_info[cell].issuers)
+        notes = {
+            "Timed from the packets of a client_command, whose client_cpu_ms includes its start-up": has_client,
+            "The packets do not show the time to first byte": lacks_ttfb(cell),
+            "Without TLS secrets, QUIC hides the handshake's sizes": has_client
+            and (samples.reached_stage_mask("handshake") & np.isnan(samples["handshake_bytes_down"])).any(),
+            "The server asked for another hello, which takes a round trip": cell[HANDSHAKE] != "retry"
+            and (samples["hello_retries"] > 0).any(),
+            "The server sent more certificates than it was given": (
+                samples["certificates_sent"] > given
+            ).any(),
+        }
+        for note in (note for note, applies in notes.items() if applies):
+            profiles_by_note.setdefault(note, {})[cell.profile] = None
+    yield from (f"{note}: {join_as_prose(profiles)}." for note, profiles in profiles_by_note.items())

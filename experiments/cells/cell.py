@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from ...testbed.server_specs import BUILT_IN, ServerSpec, UserServerSpec
+from ...testbed.program_specs import BUILT_IN, CommandSpec, ProgramSpec
 from ..values.axes import (
     AXES,
     AXIS_DEFAULTS,
@@ -14,6 +14,7 @@ from ..values.axes import (
     CERTIFICATE,
     CHAIN,
     CHAIN_FILE,
+    COMMAND_AXES,
     COSIGNERS,
     INITCWND,
     INTERMEDIATES,
@@ -23,7 +24,6 @@ from ..values.axes import (
     PROOF_HASHES,
     RTT,
     SCTS,
-    SERVER_COMMAND,
     SIGNATURE,
     TOP_LEVEL_AXES,
     Axis,
@@ -123,11 +123,12 @@ class Cell:
         form = tuple(self[axis] for axis in _FORM_AXES)
         return ChainKey(self[CHAIN_FILE], self[KEY_FILE], self[SIGNATURE], self[ISSUERS], self[CHAIN], form)
 
-    def server(self, folder: Path = Path()) -> ServerSpec:
-        """Returns the kind of server that the cell asks for. The sweep's `folder` matters only if the server
-        is to be started.
+    def programs(self, folder: Path = Path()) -> list[ProgramSpec]:
+        """Returns the cell's client and its server. The sweep's `folder` matters only if they are to be
+        started.
         """
-        return BUILT_IN if (command := self[SERVER_COMMAND]) is None else UserServerSpec(command.text, folder)
+        commands = ((axis.key, self[axis]) for axis in COMMAND_AXES)
+        return [CommandSpec(key, command.text, folder) if command else BUILT_IN for key, command in commands]
 
     def describe(self, axes: Iterable[Axis[Any]]) -> str:
         """Describes the cell's values for these axes. Defaults are left out, except for RTT, bandwidth and

@@ -7,20 +7,19 @@ from contextlib import suppress
 from typing import Any
 
 from ..errors import InputError
-from ..values.axes import AXIS_BY_KEY, PROFILE_AXES, SERVER_COMMAND, Axis
+from ..values.axes import AXIS_BY_KEY, COMMAND_AXES, PROFILE_AXES, Axis
 
 _KEY_PATTERN = re.compile(f"(?:^| )({'|'.join(axis.key for axis in PROFILE_AXES)})=")
+_COMMAND_PATTERN = re.compile(f"(?:^| )({'|'.join(axis.key for axis in COMMAND_AXES)})=")
 
 
 def parse_variant(text: str) -> dict[Axis[Any], Any]:
-    """Returns the values in a variant's text by axis. A `server_command` comes last, and may contain any
-    text.
-    """
-    others, *command = re.split(f"(?:^| ){SERVER_COMMAND.key}=", text, maxsplit=1)
-    before, *parts = _KEY_PATTERN.split(others)
+    """Returns the values in a variant's text by axis. Commands come last, and may contain any other key."""
+    others, *commands = _COMMAND_PATTERN.split(text)
+    before, *parts = *_KEY_PATTERN.split(others), *commands
     if before:
         raise InputError("a variant is written as KEY=VALUE")
-    texts = [*zip(parts[::2], parts[1::2], strict=True), *((SERVER_COMMAND.key, text) for text in command)]
+    texts = zip(parts[::2], parts[1::2], strict=True)
     return {AXIS_BY_KEY[key]: AXIS_BY_KEY[key].parse(value) for key, value in texts}
 
 

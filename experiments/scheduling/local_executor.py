@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 
-from ...testbed.errors import ServerError
+from ...testbed.errors import ProgramError
 from ...testbed.hosts.cpus import LoadMeter, usable_cpus
 from ...testbed.measurement import Measurement
 from ...testbed.messages import AddLane, TestbedConfig, TrialResult
@@ -73,7 +73,7 @@ def open_local_executor(sweep: Sweep, config: TestbedConfig) -> Generator[LocalE
     try:
         with open_testbed(config) as testbed:
             yield LocalExecutor(sweep, testbed, config)
-    except ServerError as error:
+    except ProgramError as error:
         raise InputError(error) from None
 
 

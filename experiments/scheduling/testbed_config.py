@@ -48,7 +48,7 @@ def build_testbed_config(
     sweep: Sweep, backend: str, lanes: int | None, capture: int = 0, sweep_chains: SweepChains | None = None
 ) -> TestbedConfig:
     if lanes is None:
-        lanes = min(cell.server().default_lanes for cell in sweep.cells)
+        lanes = min(program.default_lanes for cell in sweep.cells for program in cell.programs())
     if not 1 <= lanes <= MAX_LANES:
         raise InputError(f"--lanes: {lanes} is out of range: use 1 to {MAX_LANES}")
     if backend not in ("auto", "netem", "relay"):

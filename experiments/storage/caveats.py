@@ -13,7 +13,7 @@ from ..cells.cell import Cell
 from ..statistics.order_statistics import TAIL
 from ..statistics.precision import can_still_reach_precision
 from ..sweeps.sweep import Sweep
-from ..values.axes import JITTER, JITTER_DISTRIBUTION, RTT, SERVER_COMMAND, TRANSPORT
+from ..values.axes import CLIENT_COMMAND, JITTER, JITTER_DISTRIBUTION, RTT, SERVER_COMMAND, TRANSPORT
 from ..values.metrics import QUANTITIES, STAGE_BY_TIME, STAGES, summary_percentiles
 from ..values.quantities import FRACTION, quote_input
 from .cell_samples import CellSamples, samples_by_cell
@@ -112,8 +112,13 @@ def _distorted_times_warning(samples: CellSamples, sweep: Sweep) -> str | None:
 
 
 def _unknown_distortion_warning(samples: CellSamples) -> str | None:
-    if not np.isnan(samples["distortion_ms"][~np.isnan(samples["server_cpu_ms"])]).any():
+    is_expected = samples.reached_stage_mask("handshake") & ~np.isnan(samples["server_cpu_ms"])
+    if not np.isnan(samples["distortion_ms"][is_expected]).any():
         return None
+    if samples.cell[CLIENT_COMMAND]:
+        return (
+            "distortion is unknown where the client exited before its waits could be read: use a longer RTT"
+        )
     return "distortion is unknown, so no interval allows for it: use a kernel with CONFIG_SCHED_INFO"
 
 

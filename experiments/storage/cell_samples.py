@@ -15,7 +15,7 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from ..cells.cell import Cell
 from ..statistics.stage_times import StageTimes, Times
 from ..trials.from_cells import has_loss_or_jitter
-from ..values.metrics import DISTORTION_COLUMNS, STAGE_BY_TIME, Quantity, QuantityKind
+from ..values.metrics import DISTORTION_COLUMNS, HANDSHAKE_COUNTS, STAGE_BY_TIME, Quantity, QuantityKind
 from .hosts import StoredHost
 from .pending import find_pending_samples
 from .results import Results
@@ -90,9 +90,8 @@ class CellSamples:
         """
         if quantity.kind is QuantityKind.TIME:
             return self.times[quantity.name]
-        values = self[quantity.column][
-            self.reached_stage_mask("handshake" if "handshake" in quantity.name else "ttlb")
-        ]
+        is_of_handshake = "handshake" in quantity.name or quantity.name in HANDSHAKE_COUNTS
+        values = self[quantity.column][self.reached_stage_mask("handshake" if is_of_handshake else "ttlb")]
         ordered = np.sort(values[~np.isnan(values)])
         return StageTimes(ordered, ordered)
 

@@ -10,14 +10,13 @@ from ...testbed.measurement import Measurement
 from ..cells.cell import Cell
 from ..cells.chain_info import ChainInfo, padded_keys
 from ..values.axes import AXES, CHAIN, TOP_LEVEL_AXES
-from ..values.metrics import CPU_TIMES, HANDSHAKE_COUNTS
+from ..values.metrics import CHOICES, CPU_TIMES, HANDSHAKE_COUNTS
 
 CELL_COLUMNS = (
     "profile",
     "variant",
     "link",
     *(axis.column for axis in AXES),
-    "client_hello_bytes",
     "padded",
     "cell_id",
 )
@@ -25,7 +24,7 @@ IDENTITY_COLUMNS = ("profile", "variant", "link", *(axis.column for axis in TOP_
 # These integer columns can be null, so they need a nullable type, or pandas would turn them into floats.
 OPTIONAL_CELL_COUNTS = {
     axis.column: "Int64" for axis in AXES if axis.to_column(axis.default) is None and axis is not CHAIN
-} | {"client_hello_bytes": "Int64"}
+}
 
 
 def cell_columns(cell: Cell, chain_info: ChainInfo | None) -> dict[str, object]:
@@ -40,7 +39,6 @@ def cell_columns(cell: Cell, chain_info: ChainInfo | None) -> dict[str, object]:
             )
             for axis in AXES
         },
-        "client_hello_bytes": chain_info.flights[0].size_bytes if chain_info and chain_info.flights else None,
         "padded": " and ".join(padded_keys(cell)) or "none",
         "cell_id": cell.id,
     }
@@ -72,7 +70,7 @@ MEASURED_COLUMNS = (
         _millisecond_column,
         (*CPU_TIMES, "yardstick_ms", "distortion_ms", "handshake_distortion_ms", "ttfb_distortion_ms"),
     ),
-    *(MeasuredColumn(n, pa.string(), attrgetter(n)) for n in ("cipher_suite", "x25519_backend", "error")),
+    *(MeasuredColumn(n, pa.string(), attrgetter(n)) for n in (*CHOICES, "x25519_backend", "error")),
 )
 
 

@@ -17,7 +17,7 @@ from ..cells.chain_info import ChainInfo
 from ..errors import InputError
 from ..sweeps.document import read_sweep, with_public_names_only
 from ..sweeps.sweep import Sweep
-from ..values.metrics import HANDSHAKE_COUNTS, STAGES
+from ..values.metrics import HANDSHAKE_COUNTS
 from ..values.table import Table
 from .columns import CELL_COLUMNS, OPTIONAL_CELL_COUNTS, SCHEMA, cell_columns
 from .format_1 import FORMAT_1_COLUMNS, migrated_part
@@ -110,8 +110,8 @@ def _has_values_in_range(measured: pd.DataFrame) -> bool:
     ok = measured["outcome"] == "ok"
     return (
         bool(measured["sample"].between(0, _MAX_SAMPLE_NUMBER).all())
-        and all(((measured[f"{name}_ms"] > 0) | ~ok).all() for name in STAGES)
-        and not (measured["connect_ms"] <= 0).any()
+        and all(((measured[f"{name}_ms"] > 0) | ~ok).all() for name in ("handshake", "ttlb"))
+        and not any((measured[name] <= 0).any() for name in ("connect_ms", "ttfb_ms"))
         and not any(
             (measured[name].abs() > _MAX_TIME_MS).any() for name in _MEASURED_NAMES if name.endswith("_ms")
         )

@@ -28,8 +28,9 @@ _PACKET_COLUMNS: dict[str, pa.DataType] = {
 _DATAGRAM_COLUMNS = {"content": pa.string(), "trigger": pa.int32(), "wait": pa.string(), "timer": pa.string()}
 _MESSAGE_SIZE_COLUMNS = {"weight_is_up": pa.bool_(), "weight_part": pa.string(), "weight_bytes": pa.int32()}
 _NEVER_NULL = (_PACKET_COLUMNS | _MESSAGE_SIZE_COLUMNS).keys() - {"arrived_ns"}
+_OPTIONAL_COLUMNS = {*_DATAGRAM_COLUMNS, "hello_offer"}
 _SCHEMA = pa.schema(
-    {"row": pa.int64()}
+    {"row": pa.int64(), "hello_offer": pa.list_(pa.string())}
     | {
         name: pa.list_(of)
         for name, of in (_PACKET_COLUMNS | _DATAGRAM_COLUMNS | _MESSAGE_SIZE_COLUMNS).items()
@@ -46,6 +47,7 @@ def encode_traces(traces: Mapping[int, Trace]) -> bytes:
     rows = [
         {
             "row": row,
+            "hello_offer": trace.hello_offer,
             **transpose_to_columns(_PACKET_COLUMNS | _DATAGRAM_COLUMNS, trace.packets),
             **transpose_to_columns(_MESSAGE_SIZE_COLUMNS, trace.message_sizes),
         }
@@ -61,7 +63,7 @@ def read_traces(part: Path, rows: Iterable[int], *, has_checksum: bool) -> dict[
         return {}
     try:
         table = read_table(path, has_checksum=has_checksum)
-        for name in _DATAGRAM_COLUMNS.keys() - set(table.schema.names):
+        for name in _OPTIONAL_COLUMNS - set(table.schema.names):
             table = table.append_column(name, pa.nulls(len(table)))
         table = table.select(_SCHEMA.names).cast(_SCHEMA)
         wanted = set(rows)
@@ -85,6 +87,7 @@ def read_traces(part: Path, rows: Iterable[int], *, has_checksum: bool) -> dict[
                     MessageSize(*size)
                     for size in zip(*(trace[name] or () for name in _MESSAGE_SIZE_COLUMNS), strict=True)
                 ],
+                hello_offer=[line for line in trace["hello_offer"] or () if line and line.isprintable()],
             )
             for trace in found
         }

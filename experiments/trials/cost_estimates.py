@@ -26,10 +26,10 @@ def estimated_segments(cell: Cell) -> float:
 def estimated_cpu_s(cell: Cell) -> float:
     # A session ticket or a token needs an earlier connection.
     has_earlier = cell[axes.HANDSHAKE] in RESUMED_HANDSHAKES or cell[axes.ADDRESS_VALIDATION] == "token"
-    connections = (1 + has_earlier) * cell.server().cpu_cost_multiplier
-    return _CPU_S_PER_CONNECTION * connections + _CPU_S_PER_SEGMENT[
-        cell[axes.TRANSPORT]
-    ] * estimated_segments(cell)
+    connection_s = _CPU_S_PER_CONNECTION + sum(program.cpu_s for program in cell.programs())
+    return (1 + has_earlier) * connection_s + _CPU_S_PER_SEGMENT[cell[axes.TRANSPORT]] * estimated_segments(
+        cell
+    )
 
 
 def estimated_duration_s(sweep: Sweep, cell: Cell) -> float:

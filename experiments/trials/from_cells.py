@@ -97,7 +97,7 @@ def profile_of(sweep: Sweep, cell: Cell) -> Profile:
         outline=outline,
     )
     return Profile(
-        tls, certificates, resolve_sweep_path(sweep, cell[axes.ENDPOINT]), cell.server(sweep.folder)
+        tls, certificates, resolve_sweep_path(sweep, cell[axes.ENDPOINT]), *cell.programs(sweep.folder)
     )
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..sweeps.sweep import Sweep
-from ..values.axes import CHAIN_FILE, COMMAND_AND_PATH_AXES, ENDPOINT, KEY_FILE, SERVER_COMMAND, Axis
+from ..values.axes import CHAIN_FILE, COMMAND_AND_PATH_AXES, COMMAND_AXES, ENDPOINT, KEY_FILE, Axis
 from ..values.commands_and_paths import CommandOrPath, shell_words
 from .from_cells import resolve_sweep_path
 from .stored_chains import outline_or_obstacle, outline_to_rebuild
@@ -58,11 +58,11 @@ def check_commands_and_paths_given(
 
 def describe_programs(sweep: Sweep) -> list[str]:
     """Returns one line for each program that a run of the sweep would start."""
-    servers = (cell.server(sweep.folder).description for cell in sweep.cells)
+    commands = (program.description for cell in sweep.cells for program in cell.programs(sweep.folder))
     builds = (
         f"endpoint: {path}" for cell in sweep.cells if (path := resolve_sweep_path(sweep, cell[ENDPOINT]))
     )
-    return list(dict.fromkeys(filter(None, (*servers, *builds))))
+    return list(dict.fromkeys(filter(None, (*commands, *builds))))
 
 
 def describe_public_names(sweep: Sweep) -> list[str]:
@@ -81,7 +81,7 @@ def program_digests(sweep: Sweep) -> dict[str, list[str]]:
     """
     files: dict[str, Iterable[Path]] = {}
     for cell in sweep.cells:
-        if command := cell[SERVER_COMMAND]:
+        for command in filter(None, (cell[axis] for axis in COMMAND_AXES)):
             files[command.public] = _files_run_by(command.text, sweep.folder)
         if path := resolve_sweep_path(sweep, cell[ENDPOINT]):
             files[str(cell[ENDPOINT])] = [path]

@@ -50,6 +50,11 @@ class SweepChains:
         """
         try:
             check_stack_supports_profile(profile, chains := self._factory.chains(profile.certificates))
+            if not profile.client.is_built_in and chains.server.outline.host_kind != "name":
+                reason = (
+                    "its URL needs a host name, and the leaf's subjectAltName lists none: use another chain"
+                )
+                raise ProfileError("client_command", reason)
         except ProfileError as error:
             if profile not in self._cells:
                 raise

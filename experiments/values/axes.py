@@ -591,6 +591,14 @@ ENDPOINT = _path_axis(
     "./endpoint",
     PROGRAM_FILE,
 )
+CLIENT_COMMAND = _profile_axis(
+    "client_command",
+    COMMAND.with_word_for_none("built-in"),
+    "built-in",
+    "A shell command that runs your own HTTPS client, which fetches $PQTTLB_URL",
+    "client {}",
+    "./fetch",
+)
 SERVER_COMMAND = _profile_axis(
     "server_command",
     COMMAND.with_word_for_none("built-in"),
@@ -623,6 +631,7 @@ AXES: tuple[Axis[Any], ...] = (
     STACK,
     X25519,
     ENDPOINT,
+    CLIENT_COMMAND,
     SERVER_COMMAND,
     RTT,
     JITTER,
@@ -647,10 +656,12 @@ AXIS_DEFAULTS: dict[Axis[Any], Any] = {axis: axis.default for axis in AXES}
 LINK_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is AxisScope.LINK)
 PROFILE_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is AxisScope.PROFILE)
 TOP_LEVEL_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is not AxisScope.PROFILE)
+COMMAND_AXES = (CLIENT_COMMAND, SERVER_COMMAND)
 # The values of these axes are commands or paths, which results must not reveal.
 COMMAND_AND_PATH_AXES: tuple[Axis[CommandOrPath | None], ...] = (
     CHAIN_FILE,
     KEY_FILE,
     ENDPOINT,
+    CLIENT_COMMAND,
     SERVER_COMMAND,
 )

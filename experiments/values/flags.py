@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable
 from typing import cast
 
-from .axes import SERVER_COMMAND
+from .axes import COMMAND_AXES
 
 # In the values of these keys, a comma is ordinary text and does not separate list items.
-UNSPLIT_KEYS = ("label", SERVER_COMMAND.key)
+UNSPLIT_KEYS = ("label", *(axis.key for axis in COMMAND_AXES))
 
 
 def split_commas(key: str, value: object) -> object:

@@ -14,11 +14,16 @@ HANDSHAKE_COUNTS = (
     "handshake_segments_up",
     "handshake_segments_down",
     "handshake_round_trips",
+    "client_hello_bytes",
+    "hello_retries",
+    "certificates_sent",
 )
 HANDSHAKE_CPU = ("client_handshake_cpu_ms", "server_handshake_cpu_ms")
 
 CONNECTION_CPU = ("client_cpu_ms", "server_cpu_ms")
 CPU_TIMES = (*CONNECTION_CPU, *HANDSHAKE_CPU)
+# These columns name what a handshake chose. A summary lists the values that a cell's samples had.
+CHOICES = ("cipher_suite", "key_shares")
 # A sample is timed to the end of each of these stages.
 STAGES = ("handshake", "ttfb", "ttlb")
 DISTORTION_COLUMNS: dict[str, str] = dict(
@@ -27,9 +32,14 @@ DISTORTION_COLUMNS: dict[str, str] = dict(
 # Each time of a summary maps to the stage at which it ends. `tls_handshake` alone starts after TCP's set-up.
 STAGE_BY_TIME = {**{stage: stage for stage in STAGES}, "tls_handshake": "handshake"}
 # A summary gives the medians of these columns with a confidence interval.
-MEDIANS_WITH_INTERVALS = (*CPU_TIMES, "retransmits")
+MEDIANS_WITH_INTERVALS = (*CPU_TIMES, "retransmits", "client_hello_bytes")
 # A summary gives the medians of these columns without an interval.
-MEDIANS = (*HANDSHAKE_COUNTS, "queue_drops", "yardstick_ms", *DISTORTION_COLUMNS.values())
+MEDIANS = (
+    *(name for name in HANDSHAKE_COUNTS if name not in MEDIANS_WITH_INTERVALS),
+    "queue_drops",
+    "yardstick_ms",
+    *DISTORTION_COLUMNS.values(),
+)
 TIME_SUFFIXES = ("ms", "increase_ms", "increase_pct")
 _STANDARD_PERCENTILES = (50, 75, 90, 95, 99)
 
@@ -106,6 +116,7 @@ QUANTITIES = {
         "bytes",
         handshake_bytes_up="Client handshake size",
         handshake_bytes_down="Server handshake size",
+        client_hello_bytes="Client hello size",
     ),
     **_quantities(
         QuantityKind.PER_SAMPLE,
@@ -113,6 +124,8 @@ QUANTITIES = {
         handshake_segments_up="Client handshake segments",
         handshake_segments_down="Server handshake segments",
         handshake_round_trips="Round trips",
+        hello_retries="Hello retries",
+        certificates_sent="Certificates sent",
         retransmits="Retransmits",
         queue_drops="Queue drops",
     ),

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from pydantic import Base64Bytes
 
+from ..errors import InstrumentError
 from ..processes.json_lines import JsonLinesProcess, start_json_lines_process
 from ..traces import CaptureLevel, PacketAccount
+from ..wire.connection import Frame
 from .network import Lane, Network
 
 
@@ -35,11 +37,29 @@ class _CloseCommand:
     """Tells the tap to stop recording a lane. `Transport.tap_options` fills one of the last two fields."""
 
     lane: int
+    client_port: int
+    capture_level: CaptureLevel
     start_unix_ns: int
     key_log: str
     op: str
     tcp_handshake: object = None
     trace_until_ns: object = None
+
+
+@dataclass
+class _FramesCommand:
+    """Asks the tap for the frames that a lane's client has sent and received so far."""
+
+    lane: int
+    op: str = "frames"
+
+
+@dataclass(frozen=True)
+class _FramesReply:
+    """The tap's answer to a `_FramesCommand`."""
+
+    is_complete: bool
+    frames: list[Frame]
 
 
 @dataclass(frozen=True)
@@ -65,16 +85,29 @@ class Tap:
         level = level if self._sees_every_packet else CaptureLevel.COUNTS
         await self._process.request(_OpenCommand(lane.index, interfaces, level))
 
+    async def client_frames(self, lane: Lane) -> list[Frame]:
+        """The lane must have been opened with `CaptureLevel.FRAMES`."""
+        if not (reply := await self._process.request(_FramesCommand(lane.index), _FramesReply)).is_complete:
+            raise InstrumentError("the tap fell so far behind that it missed packets: use fewer --lanes")
+        return reply.frames
+
     async def close(
-        self, lane: Lane, start_unix_ns: int, key_log: str, options: Mapping[str, object]
+        self,
+        lane: Lane,
+        client_port: int,
+        level: CaptureLevel,
+        start_unix_ns: int,
+        key_log: str,
+        options: Mapping[str, object],
     ) -> TapResult | None:
-        """Returns what the tap recorded, or None if it fell so far behind that it may have missed
-        a packet.
+        """Returns what the tap recorded of one connection, or None if it fell so far behind that it may have
+        missed a packet.
         """
-        command = _CloseCommand(lane.index, start_unix_ns, key_log, "close", **options)
+        level = level if self._sees_every_packet else CaptureLevel.COUNTS
+        command = _CloseCommand(lane.index, client_port, level, start_unix_ns, key_log, "close", **options)
         if not (result := await self._process.request(command, TapResult)).is_complete:
             return None
-        return result if self._sees_every_packet else replace(result, server_retransmits=None, packets=[])
+        return result if self._sees_every_packet else replace(result, retransmits=None, packets=[])
 
 
 @asynccontextmanager

@@ -1,6 +1,6 @@
 """Starts and controls the built-in client and server, which are two processes of pqttlb-endpoint."""
 
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,17 +39,30 @@ class _EndpointProcess:
         )
 
 
+@dataclass(frozen=True)
 class BuiltInClient(_EndpointProcess):
-    """The built-in TLS client, which takes all timestamps of a sample."""
+    """The built-in TLS client, which takes its own timestamps."""
+
+    is_timed_from_wire = False
+    _reports: dict[int, ClientReport] = field(default_factory=dict[int, ClientReport])
+
+    async def warm_up(self, lane: Lane, connect: Callable[[], Awaitable[ClientReport]]) -> None:
+        """Does nothing, because the testbed has already used every profile with the built-in ends."""
 
     async def connect(
         self, lane: Lane, trial: Trial, port: int, *, for_ticket: bool, with_transcript: bool
-    ) -> ClientReport:
-        """Makes one connection. The client's socket is gone when this returns."""
+    ) -> None:
         fields = self.connection_fields(lane, trial, port)
         command = ConnectCommand(*fields, trial.payload_bytes, trial.timeout_ns, for_ticket, with_transcript)
         # With mutual TLS, the client may wait a second timeout for the server to accept its certificate.
-        return await self.process.request(command, ClientReport, takes_s=2 * trial.timeout_ns / 1e9)
+        takes_s = 2 * trial.timeout_ns / 1e9
+        self._reports[lane.index] = await self.process.request(command, ClientReport, takes_s=takes_s)
+
+    async def report(self, lane: Lane, trial: Trial, server_secrets: str) -> ClientReport:
+        return self._reports.pop(lane.index)
+
+    async def finish(self, lane: Lane, port: int) -> None:
+        """Does nothing, because the client has reset its socket."""
 
 
 @dataclass(frozen=True)
@@ -65,12 +78,13 @@ class BuiltInServer(_EndpointProcess):
         return nullcontext(self)
 
     async def listen(self, lane: Lane, trial: Trial) -> int:
-        with_trace = trial.capture_level != CaptureLevel.COUNTS
+        with_trace = trial.capture_level != CaptureLevel.COUNTS or not trial.profile.client.is_built_in
         await self.process.request(ListenCommand(*self.connection_fields(lane, trial, _PORT), with_trace))
         return _PORT
 
-    async def stop(self, lane: Lane) -> None:
-        self._replies[lane.index] = await self.process.request(StopCommand(lane.index), StopReply)
+    async def stop(self, lane: Lane) -> str:
+        reply = self._replies[lane.index] = await self.process.request(StopCommand(lane.index), StopReply)
+        return reply.key_log or ""
 
     async def finish(self, lane: Lane, trial: Trial, client: ClientReport) -> ServerReport:
         reply, failure = self._replies.pop(lane.index), None
@@ -126,9 +140,9 @@ async def _start_pair(
     binary: Path, network: Network, chains: Mapping[Profile, Chains]
 ) -> AsyncGenerator[EndpointPair]:
     pairs = [endpoint_profiles(profile.tls, build_chains) for profile, build_chains in chains.items()]
-    # The built-in server also warms up lanes for a profile that has a user's server. A profile's own index
+    # The built-in ends also warm up lanes for a profile that has a user's programs. A profile's own index
     # takes precedence.
-    indexes = {profile.with_built_in_server(): index for index, profile in enumerate(chains)}
+    indexes = {profile.with_built_in_programs(): index for index, profile in enumerate(chains)}
     indexes |= {profile: index for index, profile in enumerate(chains)}
     async with (
         start_json_lines_process("client", [binary, "client"], network.client.namespace) as client,

@@ -1,4 +1,4 @@
-"""Keeps the last few lines that a user's server prints, for the error message if it fails."""
+"""Keeps the last few lines that a user's program prints, for the error message if it fails."""
 
 import asyncio
 import fcntl
@@ -6,7 +6,7 @@ import os
 from contextlib import suppress
 
 _KEPT_BYTES = 2000
-# A large pipe keeps the server from blocking on its log lines. Without root, all of a user's pipes together
+# A large pipe keeps the program from blocking on its log lines. Without root, all of a user's pipes together
 # may have 64 MiB.
 _PIPE_BYTES = 2**18
 
@@ -30,9 +30,13 @@ class OutputTail:
         self._read()
         return self._kept.decode(errors="replace").strip()
 
-    def close(self) -> None:
+    def stop_reading(self) -> None:
         if self._loop:
             self._loop.remove_reader(self._reader)
+        self._loop = None
+
+    def close(self) -> None:
+        self.stop_reading()
         os.close(self._reader)
         os.close(self.writer)
 

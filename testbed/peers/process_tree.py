@@ -1,4 +1,4 @@
-"""Measures a user's server from outside, through /proc: its CPU time, its waits for a CPU, and whether it is
+"""Measures a user's program from outside, through /proc: its CPU time, its waits for a CPU, and whether it is
 busy.
 
 psutil is no help here, because it has neither nanosecond CPU clocks, nor schedstat, nor wchan.
@@ -7,12 +7,14 @@ psutil is no help here, because it has neither nanosecond CPU clocks, nor scheds
 import os
 import signal
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 # These are indexes into /proc/PID/stat, counted from the field after the command name (proc_pid_stat(5)).
 _STATE, _PARENT, _GROUP, _REAPED_FAULTS, _IGNORED_SIGNALS = 0, 1, 2, 8, 30
+_PROC = Path("/proc")
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,10 @@ class ThreadStates:
 class ProcessTree:
     """A process and its descendants. A member's CPU time still counts after that member has exited."""
 
-    def __init__(self, pid: int, group: int, proc: Path = Path("/proc")) -> None:
+    def __init__(self, pid: int, group: int, proc: Path = _PROC, others: Iterable[int] = ()) -> None:
+        """`others` are processes that are known not to belong to the tree."""
         self._group, self._proc = group, proc
-        self._members, self._non_members = {pid}, set[int]()
+        self._members, self._non_members = {pid}, set(others)
         self._cpu_ns: dict[int, int] = {}
         self._cpu_wait_ns: dict[int, int] = {}
         """Each thread's time on the run queue. It stays empty if the kernel does not report that."""
@@ -77,7 +80,7 @@ class ProcessTree:
         return sum(value - before.get(key, 0) for key, value in now.items())
 
     def _find_new_processes(self) -> None:
-        pids = {int(name) for name in os.listdir(self._proc) if name.isdigit()}  # noqa: PTH208
+        pids = list_processes(self._proc)
         self._members &= pids
         self._non_members &= pids
         for pid in sorted(pids - self._members - self._non_members):
@@ -104,6 +107,10 @@ class ProcessTree:
             fields = [int(field) for field in (thread / "schedstat").read_bytes().split()]
             if any(fields):
                 self._cpu_wait_ns[int(thread.name)] = fields[1]
+
+
+def list_processes(proc: Path = _PROC) -> set[int]:
+    return {int(name) for name in os.listdir(proc) if name.isdigit()}  # noqa: PTH208
 
 
 def _read_stat(folder: Path) -> list[bytes]:

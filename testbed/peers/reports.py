@@ -1,12 +1,13 @@
 """Defines what the client and the server report about one connection."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from pydantic import Base64Bytes
 
 from ..measurement import Distortion
 from ..traces import TransportUsage
-from .transcript import Transcript
+from ..wire.transcript import Transcript
 
 
 @dataclass(frozen=True)
@@ -19,16 +20,16 @@ class Failure:
 
 @dataclass(frozen=True)
 class ConnectionUsage(TransportUsage):
-    """What the built-in client or server measured about its own end of a connection."""
+    """What was measured at one end of a connection. A user's client has only the first three fields."""
 
     cpu_ns: int
     handshake_cpu_ns: int | None
     distortion: Distortion | None
     """The time that its thread waited for a CPU, or None if the kernel does not report that."""
-    yardstick_ns: int
-    retransmits: int
-    core_public_keys: int
-    core_shared_secrets: int
+    yardstick_ns: int = 0
+    retransmits: int = 0
+    core_public_keys: int = 0
+    core_shared_secrets: int = 0
 
 
 @dataclass(frozen=True)
@@ -39,16 +40,18 @@ class ConnectionProgress:
     handshake_ns: int | None = None
     ttfb_ns: int | None = None
     ttlb_ns: int | None = None
+    client_hello_bytes: int | None = None
     handshake_bytes_up: int | None = None
     handshake_bytes_down: int | None = None
     handshake_segments_up: int | None = None
     handshake_segments_down: int | None = None
+    certificates_sent: int | None = None
     cipher_suite: str | None = None
 
 
 @dataclass(frozen=True)
 class ClientReport:
-    """The client's report on one connection. All of a sample's times come from the client's clock."""
+    """The client's report on one connection. All of a sample's times are taken at the client."""
 
     failure: Failure | None
     progress: ConnectionProgress
@@ -59,10 +62,13 @@ class ClientReport:
     """The handshake's bytes, as sent and as received, if the command asked for them."""
     key_log: str | None
     close_datagram: Base64Bytes | None
-    """Over QUIC, the datagram that would close the connection at the server. The client has not sent it."""
+    """Over QUIC, the datagram that would close the connection at the server. The server may not have got it.
+    """
     usage: ConnectionUsage
+    other_ports: tuple[int, ...] = ()
+    """The ports of any further TCP connections that a user's client opened."""
 
-    @property
+    @cached_property
     def transcript_with_secrets(self) -> Transcript | None:
         return self.transcript and Transcript(*self.transcript, self.key_log or "")
 
@@ -88,6 +94,7 @@ class StopReply:
 
     failure: Failure | None
     usage: ConnectionUsage
+    key_log: str | None
 
 
 @dataclass(frozen=True)

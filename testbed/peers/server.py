@@ -25,8 +25,10 @@ class Server(Protocol):
         """Prepares for a connection, and returns the port that the client is to connect to."""
         ...
 
-    async def stop(self, lane: Lane) -> None:
-        """Is called when the client has closed its socket, while the lane is still open."""
+    async def stop(self, lane: Lane) -> str:
+        """Is called when the client has closed its socket, while the lane is still open. It returns the
+        connection's TLS secrets, if they are known and needed.
+        """
         ...
 
     async def finish(self, lane: Lane, trial: Trial, client: ClientReport) -> ServerReport:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ..lanes.network import Lane
-from ..lanes.tcp_reset import reset_server_socket
+from ..lanes.tcp_reset import reset_far_socket
 from ..transports.quic import DATAGRAM_BYTES
 from .reports import ClientReport
 
@@ -40,7 +40,8 @@ async def end_connection_at_server(lane: Lane, client: ClientReport, port: int) 
     lossless.
     """
     if client.close_datagram is None:
-        await reset_server_socket(lane.client, client.local_port, port)
+        for client_port in filter(None, (client.local_port, *client.other_ports)):
+            await reset_far_socket(lane.client, client_port, port)
         return
     with lane.client.node.namespace.temporarily_entered():
         sender = socket.socket(type=socket.SOCK_DGRAM)

@@ -10,12 +10,14 @@ would then wait for it. So a process is reused only when all of these hold:
 
 import asyncio
 import itertools
+import os
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from ..chains import Chains
 from ..lanes.backend import Backend
@@ -25,12 +27,12 @@ from ..measurement import Distortion
 from ..processes.cleanup import kill_processes_in_namespaces
 from ..processes.namespaces import Namespace
 from ..profile import TlsSettings
-from ..server_specs import UserServerSpec
+from ..program_specs import CommandSpec
 from ..trial import INSTANT_LINK, Trial
 from .reports import ClientReport, Failure, ServerReport
 from .server import Connect, Server
 from .server_sockets import IS_LISTENING, end_connection_at_server
-from .user_server_process import UserServerProcess
+from .user_process import ProgramFolder, UserProcess, program_error
 
 _FIRST_PORT, _PORT_COUNT = 10_000, 20_000
 _LISTEN_TIMEOUT_S = 15
@@ -54,9 +56,9 @@ class UserServer:
     needs_transcript = True
 
     def __init__(
-        self, process: UserServerProcess, chains: Chains, backend: Backend, observed: _ObservedBehaviour
+        self, process: UserProcess, port: int, chains: Chains, backend: Backend, observed: _ObservedBehaviour
     ) -> None:
-        self.process = process
+        self.process, self._port = process, port
         self.is_stuck = False
         self._chains, self._backend, self._observed = chains, backend, observed
         self._waits_for_idle = True
@@ -77,17 +79,18 @@ class UserServer:
 
     async def listen(self, lane: Lane, trial: Trial) -> int:
         self.process.tree.start_counting()
-        return self.process.port
+        return self._port
 
-    async def stop(self, lane: Lane) -> None:
+    async def stop(self, lane: Lane) -> str:
         # The counters are read now, because a child or thread that serves only this connection exits when the
         # socket is reset.
         self.process.tree.update_counters()
         self._cpu_wait_ns = self.process.tree.cpu_wait_ns
+        return ""
 
     async def finish(self, lane: Lane, trial: Trial, client: ClientReport) -> ServerReport:
         await self._backend.open(lane, *shaping_params(INSTANT_LINK, seed=0))
-        await end_connection_at_server(lane, client, self.process.port)
+        await end_connection_at_server(lane, client, self._port)
         await self._backend.close(lane)
         if self._waits_for_idle:
             await self._wait_until_idle(_IDLE_TIMEOUT_S)
@@ -95,7 +98,7 @@ class UserServer:
         # From outside, it is unknown in which stage the server waited for a CPU, so the whole wait counts for
         # every stage.
         distortion = None if self._cpu_wait_ns is None else Distortion(*[self._cpu_wait_ns] * 3)
-        return ServerReport(self.process.tree.cpu_ns, distortion, self._check_sent_chain_size(client))
+        return ServerReport(self.process.tree.cpu_ns, distortion, self._check_sent_chain(client))
 
     async def _wait_until_idle(self, within_s: float) -> None:
         await asyncio.sleep(self._observed.cooldown_s)
@@ -108,27 +111,27 @@ class UserServer:
                 return
             await asyncio.sleep(_POLL_INTERVAL_S)
 
-    def _check_sent_chain_size(self, client: ClientReport) -> Failure | None:
-        """Checks the size of the chain that the server really sent. s2n-tls silently ignores certificates
-        that it does not need.
+    def _check_sent_chain(self, client: ClientReport) -> Failure | None:
+        """Checks that the server began with the chain that it was given. s2n-tls would not notice one that
+        lacks a certificate that it does not need.
         """
         is_refused = client.failure and client.failure.kind == "negotiation"
         if is_refused or client.progress.handshake_ns is None or not client.transcript_with_secrets:
             return None
-        asked_bytes, sent_bytes = (
-            self._chains.server.chain_bytes,
-            client.transcript_with_secrets.server_chain_bytes(),
-        )
-        if sent_bytes in (None, asked_bytes):
+        given, sent = self._chains.server.certificates, client.transcript_with_secrets.server_certificates
+        if sent is None or sent[: len(given)] == given:
             return None
-        return Failure("negotiation", f"the server sent a chain of {sent_bytes} bytes, not {asked_bytes}")
+        sent_bytes, given_bytes = (sum(map(len, chain)) for chain in (sent, given))
+        return Failure(
+            "negotiation", f"the server sent a chain of {sent_bytes} bytes, not its own of {given_bytes}"
+        )
 
 
 class UserServerPool:
     """The server processes of one profile. A new process is started only when none is idle."""
 
     def __init__(
-        self, start: Callable[[Lane], Awaitable[UserServerProcess]], chains: Chains, backend: Backend
+        self, start: Callable[[Lane], Awaitable[tuple[UserProcess, int]]], chains: Chains, backend: Backend
     ) -> None:
         self._start, self._chains, self._backend = start, chains, backend
         self._idle = deque[UserServer]()
@@ -154,7 +157,7 @@ class UserServerPool:
         async with self._starting:
             if self._idle:
                 return self._idle.popleft()
-            server = UserServer(await self._start(lane), self._chains, self._backend, self._observed)
+            server = UserServer(*await self._start(lane), self._chains, self._backend, self._observed)
         await server.warm_up(trial, connect)
         return server
 
@@ -169,7 +172,7 @@ class UserServerLauncher:
     ) -> None:
         self._namespace, self._backend, self._payloads = namespace, backend, payloads
         self._ports = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + _PORT_COUNT))
-        self._by_port: dict[int, UserServerProcess] = {}
+        self._by_port: dict[int, UserProcess] = {}
         # A daemon leaves its process group, so the whole namespace is searched for leftover processes.
         stack.callback(
             lambda: self._by_port and kill_processes_in_namespaces([str(namespace.path.readlink())])
@@ -179,32 +182,56 @@ class UserServerLauncher:
         # own, and a process inherits the priority of the thread that starts it.
         self._thread = stack.enter_context(ThreadPoolExecutor(1))
 
-    def create_pool(self, command: UserServerSpec, tls: TlsSettings, chains: Chains) -> UserServerPool:
-        def spawn() -> UserServerProcess:
+    def create_pool(self, command: CommandSpec, tls: TlsSettings, chains: Chains) -> UserServerPool:
+        def spawn() -> tuple[UserProcess, int]:
             port = next(p for p in self._ports if p not in self._by_port or self._by_port[p].has_ended)
-            self._by_port[port] = UserServerProcess(
-                command, self._namespace, port, tls, chains, self._payloads
-            )
-            return self._by_port[port]
+            prepare = partial(_prepare_server, port=port, tls=tls, chains=chains, payloads=self._payloads)
+            self._by_port[port] = UserProcess(command, self._namespace, prepare)
+            return self._by_port[port], port
 
-        async def start(lane: Lane) -> UserServerProcess:
-            process = await asyncio.wrap_future(self._thread.submit(spawn))
-            process.start_reading_output()
-            await self._wait_until_it_listens(process, lane, tls.transport)
+        async def start(lane: Lane) -> tuple[UserProcess, int]:
+            process, port = await asyncio.wrap_future(self._thread.submit(spawn))
+            process.output.start_reading()
+            if not await self._listens_in_time(process, (str(lane.server.address), port), tls.transport):
+                where = f"for {tls.transport.upper()} on $PQTTLB_SERVER and $PQTTLB_PORT"
+                what = f"has not listened {where} within {_LISTEN_TIMEOUT_S} s"
+                raise program_error(command, what, process.output.text())
             process.raise_priority()
-            return process
+            return process, port
 
         return UserServerPool(start, chains, self._backend)
 
-    async def _wait_until_it_listens(self, process: UserServerProcess, lane: Lane, transport: str) -> None:
+    async def _listens_in_time(self, process: UserProcess, address: tuple[str, int], transport: str) -> bool:
         deadline_s = time.monotonic() + _LISTEN_TIMEOUT_S
         while time.monotonic() < deadline_s:
             process.check_alive()
             with self._namespace.temporarily_entered():
-                if IS_LISTENING[transport]((str(lane.server.address), process.port)):
-                    return
+                if IS_LISTENING[transport](address):
+                    return True
             await asyncio.sleep(_POLL_INTERVAL_S)
-        raise process.error(
-            f"has not listened for {transport.upper()} on $PQTTLB_SERVER and $PQTTLB_PORT within "
-            f"{_LISTEN_TIMEOUT_S} s"
-        )
+        return False
+
+
+def _prepare_server(
+    folder: ProgramFolder, port: int, tls: TlsSettings, chains: Chains, payloads: set[int]
+) -> dict[str, object]:
+    """Writes the chain and the payloads that a server is to serve, and returns its variables."""
+    (served := folder.path / "payloads").mkdir()
+    served.chmod(0o755)
+    for size in payloads:
+        os.truncate(folder.write(f"payloads/{size}", b""), size)
+    client, server = chains.client, chains.server
+    return {
+        # The server listens on all addresses, because each lane has its own and the namespace has no others.
+        "PQTTLB_SERVER": "0.0.0.0",
+        "PQTTLB_PORT": port,
+        "PQTTLB_GROUP": tls.group,
+        "PQTTLB_TRANSPORT": tls.transport,
+        "PQTTLB_CHAIN": folder.write("chain.pem", server.chain_pem.encode()),
+        "PQTTLB_KEY": folder.write_secret("key.pem", server.key_pem),
+        "PQTTLB_CLIENT_ROOT": folder.write("client_root.pem", client.trust.root_pem.encode())
+        if client
+        else "",
+        "PQTTLB_OCSP": folder.write("ocsp.der", server.staple) if server.staple else "",
+        "PQTTLB_PAYLOADS": served,
+    }

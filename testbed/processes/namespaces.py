@@ -4,7 +4,7 @@ so none outlasts a run.
 
 import ctypes
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from ..hosts.remedies import namespace_remedy
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _CLONE_NEWUSER = 0x1000_0000
 _CLONE_NEWNET = 0x4000_0000
+_CLONE_NEWNS = 0x0002_0000
+_MS_BIND, _MS_REC, _MS_SLAVE = 0x1000, 0x4000, 0x8_0000
 
 
 def _check_errno(result: int) -> None:
@@ -57,6 +59,23 @@ def join_namespaces(user: Path, network: Path) -> None:
         if not user.samefile("/proc/self/ns/user"):
             _check_errno(_LIBC.setns(user_file.fileno(), _CLONE_NEWUSER))
         _check_errno(_LIBC.setns(network_file.fileno(), _CLONE_NEWNET))
+
+
+def replace_files_for_thread(replacements: Mapping[Path, Path]) -> None:
+    """Makes the calling thread and its children see other files at these paths, for the rest of their lives.
+
+    The thread gets a mount namespace of its own, from which no mount spreads to the host's.
+    """
+    try:
+        _check_errno(_LIBC.unshare(_CLONE_NEWNS))
+        _check_errno(_LIBC.mount(None, b"/", None, ctypes.c_ulong(_MS_REC | _MS_SLAVE), None))
+        for path, other in replacements.items():
+            _check_errno(_LIBC.mount(bytes(other), bytes(path), None, ctypes.c_ulong(_MS_BIND), None))
+    except OSError as error:
+        raise HostError(
+            f"cannot give a client_command its own /etc/hosts ({error.strerror}): allow mounts, as Docker's "
+            "--privileged does"
+        ) from None
 
 
 @contextmanager

@@ -80,17 +80,16 @@ class QuicSettings:
         packets = [Packet(*fields) for fields in tapped.packets]
         up, down = ([packet for packet in packets if packet.is_up == is_up] for is_up in (True, False))
         logs, counts = [end.datagrams for end in ends], None
-        can_count = len(logs) > 1 or (link.rtt_ns >= _MIN_RTT_FOR_ORDER_NS and not link.is_random)
-        if handshake_ns and up and can_count:
+        is_logged = len(ends) > 1 and ends[0].is_built_in
+        can_count = is_logged or (link.rtt_ns >= _MIN_RTT_FOR_ORDER_NS and not link.is_random)
+        if handshake_ns and up and logs[0] and can_count:
             server_log = logs[1] if len(logs) > 1 else log_from_order_of_packets(up, down, handshake_ns)
             arrived = [[i for i, packet in enumerate(sent) if packet.arrived_ns] for sent in (up, down)]
             if depths := handshake_depths((logs[0], server_log), arrived):
                 counts = HandshakeCounts(depths[-1][1] // 2, len(depths) if len(logs) > 1 else None)
         described = [_described(sent, log) for sent, log in zip((up, down), [*logs, ()], strict=False)]
         in_order = sorted([*described[0], *described[1]], key=lambda packet: packet.sent_ns)
-        return replace(
-            tapped, packets=list(map(tuple, in_order)), handshake_counts=counts, server_retransmits=None
-        )
+        return replace(tapped, packets=list(map(tuple, in_order)), handshake_counts=counts, retransmits=None)
 
 
 def _described(sent: Sequence[Packet], log: Sequence[SentDatagram]) -> list[Packet]:

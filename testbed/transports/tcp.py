@@ -83,11 +83,13 @@ class TcpSettings:
         return {"name": self.name}
 
     def check_applied(self, ends: Sequence[TransportUsage]) -> None:
-        controls, window_bytes = {end.congestion_control for end in ends}, ends[0].initial_rwnd_bytes
-        if controls != {self.congestion_control}:
+        # A server reports no window.
+        controls = {end.congestion_control for end in ends}
+        window_bytes = max((end.initial_rwnd_bytes for end in ends), default=0)
+        if controls - {self.congestion_control}:
             used = " and ".join(sorted(controls))
             raise HostError(f"asked for {self.congestion_control}, but the kernel used {used}")
-        if window_bytes < self.client_window_segments * self.segment_bytes:
+        if 0 < window_bytes < self.client_window_segments * self.segment_bytes:
             raise HostError(
                 f"this kernel opens the client's first window to {window_bytes // self.mss_bytes} "
                 "segments, not "

@@ -38,8 +38,8 @@ from pqttlb.testbed.certificates.factory import ChainFactory
 from pqttlb.testbed.certificates.ml_dsa_key import load_key_with_seed_and_expanded_form
 from pqttlb.testbed.errors import ProfileError
 from pqttlb.testbed.lanes.netem import NetemOptions
-from pqttlb.testbed.peers.transcript import Transcript
 from pqttlb.testbed.profile import CertificateSpec
+from pqttlb.testbed.wire.transcript import Transcript
 
 FIRST = ROOT / "tests/released/format-1"
 SWEEPS = [file.read_bytes() for file in built_in_sweeps().values()]

@@ -15,7 +15,10 @@ FOLDERS = [
     "analysis/simulation",
     *(f"experiments/{name}" for name in ("cluster", "scheduling", "storage", "trials", "sweeps", "cells")),
     *("experiments/values", "experiments/statistics"),
-    *(f"testbed/{name}" for name in ("peers", "transports", "lanes", "processes", "certificates", "hosts")),
+    *(
+        f"testbed/{name}"
+        for name in ("peers", "transports", "lanes", "wire", "processes", "certificates", "hosts")
+    ),
 ]
 LAYERS = ["cli", "analysis", "experiments", "testbed", "configs"]
 

@@ -47,6 +47,7 @@ pub struct ConnectionProgress {
     pub handshake_ns: Option<u64>,
     pub ttfb_ns: Option<u64>,
     pub ttlb_ns: Option<u64>,
+    pub client_hello_bytes: Option<usize>,
     pub handshake_bytes_up: Option<usize>,
     pub handshake_bytes_down: Option<usize>,
     pub handshake_segments_up: Option<u32>,

@@ -139,8 +139,15 @@ fn http_failure(error: impl Display) -> Failure {
     Failure::new(FailureKind::Http, error)
 }
 
-/// Reads a client's `GET /N`, and returns N, the size of the body that the client asks for.
-pub fn receive_request<S>(session: &mut dyn TlsSession<S>) -> Result<u64> {
+/// A `PayloadRequest` is a client's `GET /N`, where N is the size of the body that it asks for.
+#[derive(Debug, PartialEq)]
+pub struct PayloadRequest {
+    pub payload_bytes: u64,
+    /// A client of HTTP/1.0, or one that sends `Connection: close`, may wait for the server to close.
+    pub wants_close: bool,
+}
+
+pub fn receive_request<S>(session: &mut dyn TlsSession<S>) -> Result<PayloadRequest> {
     let mut reader = MessageReader::new(session);
     loop {
         reader.receive_more_of_head()?;
@@ -148,7 +155,12 @@ pub fn receive_request<S>(session: &mut dyn TlsSession<S>) -> Result<u64> {
         let mut request = Request::new(&mut headers);
         if request.parse(reader.unparsed_bytes()).map_err(http_failure)?.is_complete() {
             let size = request.path.and_then(|path| path.strip_prefix('/')?.parse().ok());
-            return size.ok_or_else(|| http_failure("the path is not a number of bytes"));
+            let payload_bytes = size.ok_or_else(|| http_failure("the path is not a number of bytes"))?;
+            let is_close = |header: &Header| {
+                header.name.eq_ignore_ascii_case("connection") && header.value.eq_ignore_ascii_case(b"close")
+            };
+            let wants_close = request.version == Some(0) || request.headers.iter().any(is_close);
+            return Ok(PayloadRequest { payload_bytes, wants_close });
         }
     }
 }

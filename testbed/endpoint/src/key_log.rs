@@ -1,6 +1,6 @@
 //! This module keeps the TLS secrets of each thread's latest connection, in the key log format of RFC 9850.
 //!
-//! The client logs the secrets of every connection, so that one whose secrets are asked for takes no longer.
+//! Each end logs the secrets of every connection, so that one whose secrets are asked for takes no longer.
 
 use std::cell::RefCell;
 

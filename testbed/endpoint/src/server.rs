@@ -15,7 +15,7 @@ use crate::failure::Failure;
 use crate::stream::{StreamBuffers, WaitLimit};
 use crate::tls::{Role, TlsConfig};
 use crate::usage::ConnectionUsage;
-use crate::{quic, tcp_server};
+use crate::{key_log, quic, tcp_server};
 
 /// A `ListenCommand` asks the server to listen on an address, and to serve one connection with
 /// a given profile.
@@ -26,7 +26,7 @@ pub struct ListenCommand {
     profile_index: usize,
     pub address: SocketAddr,
     transport: TransportSettings,
-    /// This flag asks for QUIC's log of all datagrams, and not only of the handshake's.
+    /// This flag asks for the TLS key log, and for QUIC's log of all datagrams and not only the handshake's.
     pub with_trace: bool,
     /// A rough estimate of the connection's duration sets the thread's priority: shorter
     /// connections run first.
@@ -60,6 +60,7 @@ enum ServerReply {
         lane: usize,
         #[serde(flatten)]
         report: Box<ServerReport>,
+        key_log: Option<String>,
     },
 }
 
@@ -99,7 +100,8 @@ fn run_lane(configs: &[TlsConfig], commands: Receiver<ListenCommand>, stop: Arc<
                 quic::server::serve(config, settings, &command, limit, on_listening)?
             }
         };
-        send_reply(&ServerReply::Stopped { lane, report: Box::new(report) })?;
+        let key_log = command.with_trace.then(key_log::contents);
+        send_reply(&ServerReply::Stopped { lane, report: Box::new(report), key_log })?;
     }
     Ok(())
 }

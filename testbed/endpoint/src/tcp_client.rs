@@ -71,6 +71,7 @@ impl Connection<'_, '_> {
         socket.meter.add_run_queue_wait();
         socket.meter.mark_handshake_end();
         buffers.transcript.is_recording = false;
+        progress.client_hello_bytes = Some(buffers.transcript.first_flight_bytes);
         progress.handshake_bytes_up = Some(buffers.transcript.sent.len());
         progress.handshake_bytes_down = Some(buffers.transcript.received.len());
         let (up, down) = tcp::data_segment_counts(&socket.tcp)?;

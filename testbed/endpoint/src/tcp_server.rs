@@ -27,28 +27,29 @@ pub fn serve(
     let mut session = config.new_session(BufferedStream::new(listener, limit, buffers))?;
     pqttlb_priority::raise_priority(command.expected_duration_ns);
     on_listening(address)?;
-    let failure = serve_connection(&mut *session).err();
+    let wants_close = serve_connection(&mut *session);
     pqttlb_priority::restore_priority();
 
     // The client decides the sample's outcome. The server only has to signal a failure, so that the client
     // does not wait for its timeout.
-    if failure.is_some() {
-        session.send_pending_alert();
+    if !matches!(wants_close, Ok(false)) {
+        session.send_closing_alert();
         let _ = session.stream().socket.tcp.shutdown(Shutdown::Write);
     }
     // The socket stays open until the `stop` command, because the kernel may still be sending the body.
     session.stream().socket.limit.wait_for_stop()?;
-    Ok(ServerReport { failure, usage: session.stream().socket.usage()? })
+    Ok(ServerReport { failure: wants_close.err(), usage: session.stream().socket.usage()? })
 }
 
-fn serve_connection(session: &mut dyn TlsSession<BufferedStream>) -> Result<(), Failure> {
+/// Answers one request, and returns whether the client has asked the server to close after it.
+fn serve_connection(session: &mut dyn TlsSession<BufferedStream>) -> Result<bool, Failure> {
     session.stream().socket.accept()?;
     let handshake_result = session.handshake();
     // The handshake's CPU time is recorded even after a failure. A sample without a payload usually ends in
     // one, because the server is stopped before the client's Finished arrives.
     session.stream().socket.meter.mark_handshake_end();
     handshake_result?;
-    let payload_bytes = http::receive_request(session)?;
+    let request = http::receive_request(session)?;
     session.stream().socket.meter.mark_first_byte();
-    http::send_response(session, payload_bytes)
+    http::send_response(session, request.payload_bytes).map(|()| request.wants_close)
 }

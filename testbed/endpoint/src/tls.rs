@@ -155,8 +155,8 @@ pub trait TlsSession<Stream> {
     /// Decrypts at most one record of data. Returns 0 once the peer has closed, with or without
     /// a close_notify.
     fn receive(&mut self, out: &mut [u8]) -> Result<usize, Failure>;
-    /// Sends the TLS alert that a failed call left pending, if the connection still allows that.
-    fn send_pending_alert(&mut self);
+    /// Sends the TLS alert that a failed call left pending, or else a close_notify, if the connection allows.
+    fn send_closing_alert(&mut self);
 }
 
 /// A `StackConfig` is a profile in the form that its TLS library takes.
@@ -247,19 +247,19 @@ impl TlsConfig {
         let (profile, expected_chain) = (&self.profile, &self.expected_peer_chain);
         let has_certificates = !actual.handshake.resumes();
         let wants_staple = profile.peer.as_ref().is_some_and(|peer| peer.is_stapled);
-        // The chain that s2n-tls reports goes on to the trusted root, so it is cut to the expected length.
-        let max_certificates = if profile.stack == TlsStack::S2n { expected_chain.len() } else { usize::MAX };
-        let sent_chain = actual.server_chain.iter().take(max_certificates).map(Vec::as_slice);
+        // A user's server may send further certificates, or ask for another hello. Python counts both.
+        let sent_chain = actual.server_chain.iter().take(expected_chain.len()).map(Vec::as_slice);
+        let is_own_retry = kind == HandshakeKind::Full && actual.handshake == HandshakeKind::Retry;
         let mismatch = if !actual.is_tls13 {
             "did not speak TLS 1.3".to_owned()
         } else if !actual.group.eq_ignore_ascii_case(&profile.group) {
             format!("chose {}, not {}", actual.group, profile.group)
-        } else if actual.handshake != kind {
+        } else if actual.handshake != kind && !is_own_retry {
             match kind {
                 HandshakeKind::Resumed => "did not resume",
                 HandshakeKind::ZeroRtt => "did not resume, or refused the early data",
                 HandshakeKind::Retry => "asked for no other key share",
-                HandshakeKind::Full => "asked for another hello",
+                HandshakeKind::Full => "resumed a session",
             }
             .to_owned()
         } else if has_certificates && !sent_chain.eq(expected_chain.iter().map(AsRef::as_ref)) {

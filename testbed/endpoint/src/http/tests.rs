@@ -46,7 +46,7 @@ impl TlsSession<Vec<u8>> for ScriptedPeer {
     fn receive(&mut self, out: &mut [u8]) -> Result<usize> {
         Ok((&mut self.bytes).take(self.record_bytes as u64).read(out)?)
     }
-    fn send_pending_alert(&mut self) {}
+    fn send_closing_alert(&mut self) {}
 }
 
 /// Fetches a body from the peer. Returns whether that succeeded, and whether the last-byte callback ran.
@@ -100,7 +100,8 @@ proptest! {
         response in select(&VALID_RESPONSES[..]), record_bytes in 1..99_usize
     ) {
         prop_assert_eq!(fetch_from(scripted_peer(response, record_bytes)), (true, true));
-        prop_assert_eq!(receive_request(&mut scripted_peer(VALID_REQUEST, record_bytes)).ok(), Some(1234));
+        let request = receive_request(&mut scripted_peer(VALID_REQUEST, record_bytes));
+        prop_assert_eq!(request.ok().map(|request| request.payload_bytes), Some(1234));
     }
 
     #[test]
@@ -117,7 +118,7 @@ proptest! {
         prop_assert!(saw_last_byte || !succeeded);
         let request = apply_edits(VALID_REQUEST, edits);
         if let Ok(size) = receive_request(&mut scripted_peer(request.clone(), record_bytes)) {
-            prop_assert!(String::from_utf8_lossy(&request).contains(&size.to_string()));
+            prop_assert!(String::from_utf8_lossy(&request).contains(&size.payload_bytes.to_string()));
         }
     }
 }

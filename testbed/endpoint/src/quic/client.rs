@@ -8,7 +8,7 @@ use super::config::{self, AddressValidation, QuicSettings};
 use super::driver::Driver;
 use super::http3::Stage;
 use super::peer::Peer;
-use super::tls::{handshake_transcript, negotiated_params};
+use super::tls::{handshake_transcript, negotiated_params, with_flights};
 use crate::client::{ClientReport, ConnectCommand, ConnectionProgress, to_base64};
 use crate::failure::{Failure, FailureKind};
 use crate::stream::WaitLimit;
@@ -54,6 +54,7 @@ pub fn connect(
     report.fail_on(result.and_then(|()| await_post_handshake_messages(driver, config, settings, command)));
     if report.progress.handshake_ns.is_some() {
         let transcript = handshake_transcript();
+        report.progress.client_hello_bytes = with_flights(|flights| flights.first().map(Vec::len));
         [report.progress.handshake_bytes_up, report.progress.handshake_bytes_down] =
             transcript.each_ref().map(|bytes| Some(bytes.len()));
         report.progress.handshake_segments_up = Some(driver.peer.log.handshake_datagrams());

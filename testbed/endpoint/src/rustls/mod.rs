@@ -113,6 +113,7 @@ fn build_server_config(
         .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
     config.max_fragment_size = MAX_FRAGMENT_BYTES;
     config.session_storage = Arc::new(NoServerSessionStorage {});
+    config.key_log = Arc::new(hooks::KeyLogWriter);
     config.alpn_protocols = alpn.to_vec();
     config.send_tls13_tickets = profile.handshake.resumes().into();
     match profile.handshake {

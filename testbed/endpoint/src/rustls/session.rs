@@ -93,8 +93,9 @@ impl<S: Read + Write> TlsSession<S> for RustlsSession<S> {
         }
     }
 
-    fn send_pending_alert(&mut self) {
+    fn send_closing_alert(&mut self) {
         if let Some(connection) = &mut self.connection {
+            connection.send_close_notify();
             let _ = write_pending_records(connection, &mut self.stream).and_then(|()| self.stream.flush());
         }
     }

@@ -119,9 +119,7 @@ impl S2nConfig {
             (Role::Server, _, Some(_)) => drop(builder.set_client_auth_type(ClientAuthType::Required)?),
             _ => (),
         }
-        if is_client {
-            bridge::enable_key_log(&mut builder)?;
-        }
+        bridge::enable_key_log(&mut builder)?;
         if profile.handshake.resumes() {
             enable_tickets(&mut builder, role)?;
         }
@@ -217,7 +215,7 @@ impl<S: Read + Write> TlsSession<S> for S2nSession<S> {
         })
     }
 
-    fn send_pending_alert(&mut self) {
+    fn send_closing_alert(&mut self) {
         let _ = self.connection.poll_shutdown_send();
         let _ = self.stream().flush();
     }

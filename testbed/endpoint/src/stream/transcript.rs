@@ -9,6 +9,8 @@ pub struct Transcript {
     pub is_recording: bool,
     pub sent: Vec<u8>,
     pub received: Vec<u8>,
+    /// So many bytes were sent before any had been received.
+    pub first_flight_bytes: usize,
 }
 
 impl Transcript {
@@ -21,6 +23,9 @@ impl Transcript {
 
     pub fn record_sent(&mut self, bytes: &[u8]) {
         self.sent.extend_from_slice(if self.is_recording { bytes } else { &[] });
+        if self.received.is_empty() {
+            self.first_flight_bytes = self.sent.len();
+        }
     }
 
     pub fn record_received(&mut self, bytes: &[u8]) {

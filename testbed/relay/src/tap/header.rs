@@ -15,8 +15,9 @@ const MAX_WINDOW_SCALE: u8 = 14;
 pub struct PacketHeader {
     ip_id: u16,
     checksum: u16,
-    /// These are a UDP datagram's source and destination ports.
-    pub udp_ports: Option<[u16; 2]>,
+    /// The source port comes before the destination port.
+    pub ports: [u16; 2],
+    pub is_udp: bool,
     pub sequence_number: u32,
     pub ack_number: Option<u32>,
     pub unscaled_window: u16,
@@ -39,11 +40,12 @@ impl PacketHeader {
         let protocol = (ethernet.ether_type() == EtherType::IPV4).then(|| ip.protocol())?;
         if protocol == IpNumber::UDP {
             let udp = UdpHeaderSlice::from_slice(&frame[transport_offset..]).ok()?;
-            let udp_ports = Some([udp.source_port(), udp.destination_port()]);
             return Some(Self {
                 ip_id: ip.identification(),
                 checksum: udp.checksum(),
-                udp_ports,
+                ports: [udp.source_port(), udp.destination_port()],
+                is_udp: true,
+                payload_bytes: frame_bytes.saturating_sub((transport_offset + udp.slice().len()) as u32),
                 frame_bytes,
                 ..Self::default()
             });
@@ -52,7 +54,8 @@ impl PacketHeader {
         (protocol == IpNumber::TCP && !tcp.rst()).then(|| Self {
             ip_id: ip.identification(),
             checksum: tcp.checksum(),
-            udp_ports: None,
+            ports: [tcp.source_port(), tcp.destination_port()],
+            is_udp: false,
             sequence_number: tcp.sequence_number(),
             ack_number: tcp.ack().then(|| tcp.acknowledgment_number()),
             unscaled_window: tcp.window_size(),
@@ -65,7 +68,7 @@ impl PacketHeader {
 
     /// Returns how many sequence numbers the packet occupies: one for each payload byte, and one for a SYN.
     pub fn sequence_length(&self) -> u32 {
-        self.payload_bytes + u32::from(self.is_syn)
+        if self.is_udp { 0 } else { self.payload_bytes + u32::from(self.is_syn) }
     }
 }
 

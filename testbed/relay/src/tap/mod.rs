@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::lane::Side;
 use crate::packet_ring::PacketRing;
-use recording::{CaptureLevel, ConnectionRecording, TracedPacket};
+use recording::{CaptureLevel, ClientFrame, LaneRecording, TracedPacket};
 use round_trips::HandshakeCounts;
 
 /// The tap empties its rings at this interval. A ring holds many times what a host can send in that time.
@@ -54,6 +54,10 @@ enum TapCommand {
         interfaces: [i32; 2],
         capture_level: CaptureLevel,
     },
+    /// Asks for the frames that an open lane's client has sent and received so far.
+    Frames {
+        lane: usize,
+    },
     Close(CloseCommand),
 }
 
@@ -62,6 +66,9 @@ enum TapCommand {
 #[serde(deny_unknown_fields)]
 struct CloseCommand {
     lane: usize,
+    /// The reply is about the connection from this port, and has as much of it as the level says.
+    client_port: u16,
+    capture_level: CaptureLevel,
     /// The times in the packet trace count from this start of the sample, which is given on the wall clock.
     start_unix_ns: u64,
     /// The TLS key log is embedded in the pcapng capture, so that Wireshark can decrypt the connection.
@@ -81,7 +88,8 @@ struct TcpHandshake {
     segment_bytes: NonZeroU32,
 }
 
-/// A `TapReply` answers the set-up message (`Ready`), `open` (`Opened`) or `close` (`Closed`).
+/// A `TapReply` answers the set-up message (`Ready`), `open` (`Opened`), `frames` (`Frames`) or `close`
+/// (`Closed`).
 #[derive(Serialize)]
 #[serde(untagged)]
 enum TapReply {
@@ -89,11 +97,16 @@ enum TapReply {
     Opened {
         lane: usize,
     },
+    Frames {
+        lane: usize,
+        is_complete: bool,
+        frames: Vec<ClientFrame>,
+    },
     Closed {
         lane: usize,
         /// A recording is incomplete if a ring overflowed while the lane was open, so packets may be missing.
         is_complete: bool,
-        server_retransmits: u32,
+        retransmits: [u32; 2],
         handshake_counts: Option<HandshakeCounts>,
         packets: Vec<TracedPacket>,
         /// The pcapng file is encoded in Base64, and is present only if whole frames were asked for.
@@ -107,7 +120,7 @@ struct Tap {
     ring_by_side: [PacketRing; 2],
     lane_by_interface: HashMap<(Side, i32), usize>,
     /// Each open lane has a recording, and the rings' total of overruns at the time when the lane opened.
-    open_lanes: HashMap<usize, (ConnectionRecording, u64)>,
+    open_lanes: HashMap<usize, (LaneRecording, u64)>,
 }
 
 pub fn run(mut commands: CommandReader) -> Result<()> {
@@ -148,8 +161,16 @@ impl Tap {
             TapCommand::Open { lane, interfaces, capture_level } => {
                 let entries = Side::BOTH.map(|side| ((side, interfaces[side as usize]), lane));
                 self.lane_by_interface.extend(entries);
-                self.open_lanes.insert(lane, (ConnectionRecording::new(capture_level), overruns));
+                self.open_lanes.insert(lane, (LaneRecording::new(capture_level), overruns));
                 Ok(TapReply::Opened { lane })
+            }
+            TapCommand::Frames { lane } => {
+                let (recording, earlier) = self.open_lanes.get(&lane).context("the lane is not open")?;
+                Ok(TapReply::Frames {
+                    lane,
+                    is_complete: overruns == *earlier,
+                    frames: recording.client_frames(),
+                })
             }
             TapCommand::Close(command) => self.close_lane(command, overruns),
         }
@@ -157,13 +178,15 @@ impl Tap {
 
     fn close_lane(&mut self, command: CloseCommand, overruns: u64) -> Result<TapReply> {
         let lane = command.lane;
-        let (recording, earlier_overruns) = self.open_lanes.remove(&lane).context("the lane is not open")?;
-        let pcapng =
-            recording.captured_frames().map(|frames| pcapng::encode_capture_file(frames, &command.key_log));
+        let (mut seen, earlier_overruns) = self.open_lanes.remove(&lane).context("the lane is not open")?;
+        let (recording, level) = (seen.take_connection(command.client_port), command.capture_level);
+        let pcapng = (level == CaptureLevel::Frames)
+            .then(|| pcapng::encode_capture_file(&seen.frames, &command.key_log));
+        let until_ns = if level == CaptureLevel::Counts { command.trace_until_ns } else { Some(i64::MAX) };
         Ok(TapReply::Closed {
             lane,
             is_complete: overruns == earlier_overruns,
-            server_retransmits: recording.server_retransmits(),
+            retransmits: recording.retransmits(),
             handshake_counts: command.tcp_handshake.and_then(
                 |TcpHandshake { bytes_down, initcwnd, segment_bytes }| {
                     round_trips::count_round_trips_and_segments(
@@ -174,7 +197,8 @@ impl Tap {
                     )
                 },
             ),
-            packets: recording.packet_trace(command.start_unix_ns, command.trace_until_ns),
+            packets: until_ns
+                .map_or(Vec::new(), |until_ns| recording.packet_trace(command.start_unix_ns, until_ns)),
             pcapng: pcapng.transpose()?.map(|bytes| BASE64_STANDARD.encode(bytes)),
         })
     }

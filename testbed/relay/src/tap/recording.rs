@@ -1,5 +1,8 @@
-//! This module records the packets of one connection: when each left its sender and reached its receiver.
+//! This module records the packets on one lane: when each left its sender and reached its receiver.
 
+use std::collections::HashMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 use super::header::PacketHeader;
@@ -37,7 +40,21 @@ pub struct TracedPacket(bool, i64, Option<i64>, u32, u32, u32);
 pub struct CapturedFrame {
     pub unix_ns: u64,
     pub bytes: Vec<u8>,
+    sender: Side,
+    header: PacketHeader,
 }
+
+/// A `ClientFrame` is a packet as the client's interface saw it, and reaches Python as a JSON array.
+///
+/// Its fields are: its time on the wall clock; whether the client sent it; the client's port; whether it is
+/// UDP; whether it is a SYN; its sequence number; and its payload, in Base64.
+#[derive(Serialize)]
+pub struct ClientFrame(u64, bool, u16, bool, bool, u32, String);
+
+/// No client of a sample opens more connections than this, and the packets of further ones are not kept.
+const MAX_CONNECTIONS: usize = 4096;
+/// A lane keeps no more whole frames than this, which holds the largest payload that may be captured.
+const MAX_CAPTURED_BYTES: usize = 64 << 20;
 
 /// A `OneWayFlow` holds the packets of one direction of a TCP connection. `sent` has those seen at the sender
 /// and `arrived` has those seen at the receiver, each with its timestamp.
@@ -82,33 +99,30 @@ impl OneWayFlow {
     }
 }
 
-/// A `ConnectionRecording` holds what the tap has seen of one connection, in both directions and at both
-/// ends.
-pub struct ConnectionRecording {
+/// A `LaneRecording` holds what the tap has seen on a lane during one sample.
+pub struct LaneRecording {
     level: CaptureLevel,
-    flow_by_sender: [OneWayFlow; 2],
-    client_udp_port: Option<u16>,
-    frames: Vec<CapturedFrame>,
+    /// A user's client may open several connections, and a user's server may still send to an earlier one.
+    by_client_port: HashMap<u16, ConnectionRecording>,
+    pub frames: Vec<CapturedFrame>,
+    captured_bytes: usize,
 }
 
-impl ConnectionRecording {
+impl LaneRecording {
     pub fn new(level: CaptureLevel) -> Self {
-        Self { level, flow_by_sender: Default::default(), client_udp_port: None, frames: Vec::new() }
+        Self { level, by_client_port: HashMap::new(), frames: Vec::new(), captured_bytes: 0 }
     }
 
     /// Records a frame that left or entered the interface of the side `seen_at`.
     pub fn add_frame(&mut self, seen_at: Side, frame: &ReceivedFrame) {
         let Some(header) = PacketHeader::parse(frame.bytes) else { return };
         let sender = if frame.is_outgoing { seen_at } else { seen_at.opposite() };
-        // A user's server may still send datagrams to the port of an earlier sample's client.
-        let client_port = header.udp_ports.map(|ports| ports[sender as usize]);
-        if sender == Side::Client {
-            self.client_udp_port = self.client_udp_port.or(client_port);
+        let client_port = header.ports[sender as usize];
+        if sender == Side::Client && self.by_client_port.len() < MAX_CONNECTIONS {
+            self.by_client_port.entry(client_port).or_default();
         }
-        if client_port.is_some() && client_port != self.client_udp_port {
-            return;
-        }
-        let flow = &mut self.flow_by_sender[sender as usize];
+        let Some(connection) = self.by_client_port.get_mut(&client_port) else { return };
+        let flow = &mut connection.flow_by_sender[sender as usize];
         if frame.is_outgoing {
             flow.track_sent_packet(&header);
         }
@@ -116,24 +130,50 @@ impl ConnectionRecording {
         if self.level != CaptureLevel::Counts || packets.len() < MAX_HANDSHAKE_PACKETS {
             packets.push((frame.unix_ns, header));
         }
-        if self.level == CaptureLevel::Frames && seen_at == Side::Client {
-            self.frames.push(CapturedFrame { unix_ns: frame.unix_ns, bytes: frame.bytes.to_vec() });
+        if self.level == CaptureLevel::Frames
+            && seen_at == Side::Client
+            && self.captured_bytes < MAX_CAPTURED_BYTES
+        {
+            self.captured_bytes += frame.bytes.len();
+            self.frames.push(CapturedFrame {
+                unix_ns: frame.unix_ns,
+                bytes: frame.bytes.to_vec(),
+                sender,
+                header,
+            });
         }
     }
 
-    pub fn server_retransmits(&self) -> u32 {
-        self.flow_by_sender[Side::Server as usize].retransmits
+    pub fn client_frames(&self) -> Vec<ClientFrame> {
+        let describe = |&CapturedFrame { unix_ns, ref bytes, sender, header }| {
+            let PacketHeader { is_udp, is_syn, sequence_number, frame_bytes, payload_bytes, .. } = header;
+            let payload = bytes.get((frame_bytes - payload_bytes) as usize..frame_bytes as usize);
+            let (is_up, port) = (sender == Side::Client, header.ports[sender as usize]);
+            let payload = BASE64_STANDARD.encode(payload.unwrap_or_default());
+            ClientFrame(unix_ns, is_up, port, is_udp, is_syn, sequence_number, payload)
+        };
+        self.frames.iter().map(describe).collect()
     }
 
-    pub fn captured_frames(&self) -> Option<&[CapturedFrame]> {
-        (self.level == CaptureLevel::Frames).then_some(&self.frames)
+    pub fn take_connection(&mut self, client_port: u16) -> ConnectionRecording {
+        self.by_client_port.remove(&client_port).unwrap_or_default()
+    }
+}
+
+/// A `ConnectionRecording` holds the packets of one connection, in both directions and at both ends.
+#[derive(Default)]
+pub struct ConnectionRecording {
+    flow_by_sender: [OneWayFlow; 2],
+}
+
+impl ConnectionRecording {
+    /// Returns the retransmissions of the client, and then of the server.
+    pub fn retransmits(&self) -> [u32; 2] {
+        self.flow_by_sender.each_ref().map(|flow| flow.retransmits)
     }
 
-    /// Returns all packets in the order in which they were sent. At `CaptureLevel::Counts` it returns only
-    /// those that were sent before `until_ns`, on the sample's clock.
-    pub fn packet_trace(&self, start_unix_ns: u64, until_ns: Option<i64>) -> Vec<TracedPacket> {
-        let until_ns = if self.level == CaptureLevel::Counts { until_ns } else { Some(i64::MAX) };
-        let Some(until_ns) = until_ns else { return Vec::new() };
+    /// Returns the packets that were sent before `until_ns`, on the sample's clock, in the order sent.
+    pub fn packet_trace(&self, start_unix_ns: u64, until_ns: i64) -> Vec<TracedPacket> {
         let since_start = |unix_ns: u64| unix_ns as i64 - start_unix_ns as i64;
         let mut packets = Vec::new();
         for (sender, flow) in Side::BOTH.into_iter().zip(&self.flow_by_sender) {
@@ -187,15 +227,15 @@ mod tests {
     use super::super::round_trips;
     use super::*;
 
-    /// Builds an Ethernet frame with its payload cut off, as by a snap length. `port` tells
-    /// equal frames apart.
+    /// Builds an Ethernet frame with its payload cut off, as by a snap length. `id` tells equal frames apart.
     fn truncated_frame(
-        port: u16,
+        id: u16,
         sequence_number: u32,
         payload_bytes: usize,
         edit: fn(&mut TcpHeader),
     ) -> Vec<u8> {
-        let mut tcp = TcpHeader::new(port, 443, sequence_number, 1000);
+        let mut tcp = TcpHeader::new(443, 443, sequence_number, 1000);
+        tcp.urgent_pointer = id;
         edit(&mut tcp);
         let builder = PacketBuilder::ethernet2([1; 6], [2; 6]).ipv4([1; 4], [2; 4], 64).tcp_header(tcp);
         let mut frame = Vec::new();
@@ -204,19 +244,13 @@ mod tests {
         frame
     }
 
-    fn record(
-        recording: &mut ConnectionRecording,
-        seen_at: Side,
-        is_outgoing: bool,
-        unix_ns: u64,
-        bytes: &[u8],
-    ) {
+    fn record(recording: &mut LaneRecording, seen_at: Side, is_outgoing: bool, unix_ns: u64, bytes: &[u8]) {
         recording.add_frame(seen_at, &ReceivedFrame { interface: 0, unix_ns, is_outgoing, bytes });
     }
 
     #[test]
     fn a_lost_packet_has_no_arrival_and_its_retransmission_counts_even_where_the_sequence_wraps() {
-        let mut recording = ConnectionRecording::new(CaptureLevel::Headers);
+        let mut recording = LaneRecording::new(CaptureLevel::Headers);
         let sent = [
             truncated_frame(0, u32::MAX, 0, |tcp| tcp.syn = true),
             truncated_frame(1, 0, 100, |_| ()),
@@ -224,6 +258,7 @@ mod tests {
             truncated_frame(3, 100, 0, |_| ()),
             truncated_frame(4, 100, 0, |tcp| tcp.rst = true),
         ];
+        recording.by_client_port.entry(443).or_default();
         for (time_ns, frame) in (10..).zip(&sent) {
             record(&mut recording, Side::Server, true, time_ns, frame);
             if time_ns != 11 {
@@ -236,7 +271,11 @@ mod tests {
             TracedPacket(false, 2, Some(52), 1, 100, 154),
             TracedPacket(false, 3, Some(53), 101, 0, 54),
         ];
-        assert_eq!((recording.packet_trace(10, None), recording.server_retransmits()), (expected.into(), 1));
+        let connection = recording.take_connection(443);
+        assert_eq!(
+            (connection.packet_trace(10, i64::MAX), connection.retransmits()),
+            (expected.into(), [0, 1])
+        );
     }
 
     #[test]
@@ -245,11 +284,11 @@ mod tests {
             tcp.syn = true;
             tcp.set_options(&[MaximumSegmentSize(1460), Timestamp(1, 0), Noop, WindowScale(7)]).unwrap();
         });
-        let mut recording = ConnectionRecording::new(CaptureLevel::Counts);
+        let mut recording = LaneRecording::new(CaptureLevel::Counts);
         record(&mut recording, Side::Client, true, 0, &syn);
         record(&mut recording, Side::Client, true, 1, &truncated_frame(0, 1, 100, |_| ()));
         let window_ends: Vec<_> =
-            recording.handshake_packets().iter().map(|packet| packet.rwnd_end).collect();
+            recording.take_connection(443).handshake_packets().iter().map(|packet| packet.rwnd_end).collect();
         assert_eq!(window_ends, [1 + 1000, 1 + 128_000]);
     }
 
@@ -260,7 +299,7 @@ mod tests {
 
         #[test]
         fn a_frame_of_random_bytes_makes_at_most_one_packet(frames in any::<Vec<(bool, Vec<u8>)>>()) {
-            let mut recording = ConnectionRecording::new(CaptureLevel::Frames);
+            let mut recording = LaneRecording::new(CaptureLevel::Frames);
             for (is_outgoing, mut bytes) in frames.clone() {
                 // The EtherType, the IP version and the IP protocol are set so that the frame passes for TCP.
                 if bytes.len() > 23 {
@@ -268,9 +307,12 @@ mod tests {
                 }
                 record(&mut recording, Side::Client, is_outgoing, 0, &bytes);
             }
-            prop_assert!(recording.packet_trace(0, None).len() <= frames.len());
-            let packets = recording.handshake_packets();
-            prop_assert_eq!(round_trips::count_round_trips_and_segments(&packets, 1, [1, 1], 500), None);
+            prop_assert!(recording.client_frames().len() <= frames.len());
+            for connection in recording.by_client_port.values() {
+                prop_assert!(connection.packet_trace(0, i64::MAX).len() <= frames.len());
+                let packets = connection.handshake_packets();
+                prop_assert_eq!(round_trips::count_round_trips_and_segments(&packets, 1, [1, 1], 500), None);
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-"""Refuses a cell that asks of its transport what that cannot do."""
+"""Refuses a cell that asks of its transport, or of a user's client, what that cannot do."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,12 +8,13 @@ from ..cells.cell import Cell
 from ..errors import InputError
 from ..sweeps.sweep import Sweep
 from ..values import axes
+from .from_cells import MAX_TRACED_PAYLOAD_BYTES
 
 
-def check_transports_support_cells(sweep: Sweep) -> None:
+def check_cells_are_possible(sweep: Sweep) -> None:
     for cell in sweep.cells:
         faults = _quic_faults(cell) if cell[axes.TRANSPORT] == quic.QuicSettings.name else _tcp_faults(cell)
-        for axis, fault in faults:
+        for axis, fault in (*faults, *_users_client_faults(sweep, cell)):
             raise InputError(f"{sweep.where_value_was_set(cell, axis)}: {fault}")
 
 
@@ -48,4 +49,24 @@ def _quic_faults(cell: Cell) -> Iterator[tuple[axes.Axis[Any], str]]:
         yield (
             axes.INITCWND,
             "a server_command sets its own window over QUIC: leave initcwnd out, and set it in the server",
+        )
+
+
+def _users_client_faults(sweep: Sweep, cell: Cell) -> Iterator[tuple[axes.Axis[Any], str]]:
+    if not cell[axes.CLIENT_COMMAND]:
+        return
+    own: list[axes.Axis[Any]] = [axes.HANDSHAKE, axes.FALLBACK_GROUP, axes.CLIENT_HELLO]
+    own += [axes.CLIENT_INITCWND] * (cell[axes.TRANSPORT] == quic.QuicSettings.name)
+    for axis in own:
+        if cell[axis] != axes.AXIS_DEFAULTS[axis]:
+            yield axis, f"a client_command decides that itself: leave {axis.key} out of its cells"
+    if cell[axes.ADDRESS_VALIDATION] == "token":
+        yield axes.ADDRESS_VALIDATION, "a client_command starts anew for each sample, and so has no token"
+    if cell[axes.PAYLOAD] > MAX_TRACED_PAYLOAD_BYTES:
+        most = axes.PAYLOAD.format(MAX_TRACED_PAYLOAD_BYTES)
+        yield axes.PAYLOAD, f"a client_command is timed from a capture, which takes payloads of up to {most}"
+    if sweep.placement == "sender":
+        yield (
+            axes.CLIENT_COMMAND,
+            'it is timed from its packets, which placement "sender" hides: use "router"',
         )
