@@ -50,6 +50,7 @@ class Measurement:
     handshake_distortion_ns: int | None = None
     ttfb_distortion_ns: int | None = None
     client_hello_bytes: int | None = None
+    connections: int = 1
     cipher_suite: str | None = None
     # Only a connection with a user's program has the next three, which that program may choose.
     key_shares: str | None = None

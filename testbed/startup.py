@@ -43,13 +43,13 @@ async def open_trial_runner(config: TestbedConfig) -> AsyncGenerator[tuple[Trial
         backend = await _start_backend(stack, config, network)
         payloads = {0, _WARM_UP_BYTES, *config.payloads}
         launcher = UserServerLauncher(network.server.namespace, backend, payloads, stack)
-        endpoints = await enter(start_endpoints(binaries.endpoint, network, config.chains))
         has_users_client = not all(profile.client.is_built_in for profile in config.chains)
         whole_frames = config.captures > 0 or has_users_client
         tap = await enter(start_tap(binaries.relay, network, whole_frames)) if config.has_tap else None
-        clients = _clients(
-            config, endpoints, tap and UserClientLauncher(network.client.namespace, backend, tap, stack)
-        )
+        # The launchers kill whatever is left in their namespaces, so they must close after the built-in ends.
+        client_launcher = tap and UserClientLauncher(network.client.namespace, backend, tap, stack)
+        endpoints = await enter(start_endpoints(binaries.endpoint, network, config.chains))
+        clients = _clients(config, endpoints, client_launcher)
         runner = TrialRunner(
             network, backend, endpoints, clients, _server_pools(config, endpoints, launcher), tap
         )

@@ -1,9 +1,10 @@
 """Carries out the steps of one sample, inside the supervisor. `TrialRunner._connect` has them in order."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from .errors import InstrumentError
+from .host_lock import HostLock
 from .lanes.backend import Backend, LinkCounters
 from .lanes.network import Lane, Network
 from .lanes.shaping import shaping_params
@@ -54,6 +55,7 @@ class TrialRunner:
     clients: Mapping[Profile, Client]
     servers: Mapping[Profile, ServerPool]
     tap: Tap | None
+    _host_lock: HostLock = field(default_factory=HostLock)
 
     async def open(self, lane: Lane, link: Link, transport: Transport, seed: int) -> None:
         await lane.set_routes(transport)
@@ -74,10 +76,11 @@ class TrialRunner:
             await client.warm_up(lane, connect)
 
     async def measure(self, lane: Lane, trial: Trial) -> Measurement:
-        client = self.clients[trial.profile]
-        async with self.servers[trial.profile].acquire(
-            lane, trial, self._make_connect_callback(lane)
-        ) as server:
+        client, pool = self.clients[trial.profile], self.servers[trial.profile]
+        async with (
+            self._host_lock.held(is_exclusive=client.needs_whole_host),
+            pool.acquire(lane, trial, self._make_connect_callback(lane)) as server,
+        ):
             ticket = (
                 await self._connect(lane, trial.without_link_shaping(0), client, server, for_ticket=True)
                 if trial.needs_earlier_connection

@@ -87,17 +87,18 @@ def _judge_count(old: SummaryRow, new: SummaryRow, metric: str, tolerance: int) 
 
 def _judge_choices(old: SummaryRow, new: SummaryRow) -> Iterator[Judgement]:
     """Judges what users' programs choose for themselves, where it is known on both sides."""
-    retries, certificates = (
-        _judge_count(old, new, name, 0) for name in ("hello_retries", "certificates_sent")
-    )
-    guess = "no longer has" if retries.verdict is Verdict.REGRESSION else "now has"
+    counts = [
+        _judge_count(old, new, name, 0) for name in ("hello_retries", "certificates_sent", "connections")
+    ]
+    guess = "no longer has" if counts[0].verdict is Verdict.REGRESSION else "now has"
     messages = (
         f"the client's first hello {guess} a key share that the server takes; without one, a "
         "HelloRetryRequest costs a round trip",
-        f"the number of certificates that the server sends {_describe_change(certificates)}",
+        f"the number of certificates that the server sends {_describe_change(counts[1])}",
+        f"the number of connections {_describe_change(counts[2])}",
     )
-    for count, message in zip((retries, certificates), messages, strict=True):
-        if count.verdict is not Verdict.INCONCLUSIVE:
+    for count, message in zip(counts, messages, strict=True):
+        if count.verdict in (Verdict.REGRESSION, Verdict.IMPROVEMENT):
             yield _add_message_if_changed(count, message)
 
 

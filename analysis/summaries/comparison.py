@@ -27,7 +27,6 @@ from ...experiments.values.axes import (
     CLIENT_SIGNATURE,
     PAYLOAD,
     SERVER_COMMAND,
-    TRANSPORT,
 )
 from ...experiments.values.metrics import (
     CHOICES,
@@ -66,9 +65,8 @@ def has_untimed_client_chain(cell: Cell) -> bool:
 
 
 def lacks_ttfb(cell: Cell) -> bool:
-    """Returns whether the cell's client is timed from packets among which the response's first is not known."""
-    is_hidden = cell[SERVER_COMMAND] or cell[TRANSPORT] != TRANSPORT.default
-    return bool(cell[CLIENT_COMMAND] and cell[PAYLOAD] and is_hidden)
+    """Returns whether the cell's client is timed from packets that do not show the first byte."""
+    return bool(cell[CLIENT_COMMAND] and cell[SERVER_COMMAND] and cell[PAYLOAD])
 
 
 @dataclass(frozen=True)

@@ -85,12 +85,14 @@ def _notes_on_users_programs(comparison: Comparison) -> Iterator[str]:
         samples, has_client = summary.samples, cell[CLIENT_COMMAND]
         given = len(comparison.results.chain_info[cell].issuers)
         notes = {
-            "Timed from the packets of a client_command, whose client_cpu_ms includes its start-up": has_client,
+            "Timed from a client_command's packets, with its start-up in client_cpu_ms": has_client,
             "The packets do not show the time to first byte": lacks_ttfb(cell),
             "Without TLS secrets, QUIC hides the handshake's sizes": has_client
             and (samples.reached_stage_mask("handshake") & np.isnan(samples["handshake_bytes_down"])).any(),
             "The server asked for another hello, which takes a round trip": cell[HANDSHAKE] != "retry"
             and (samples["hello_retries"] > 0).any(),
+            "The client made further connections, and the counts are of the one with the body": has_client
+            and (samples["connections"] > 1).any(),
             "The server sent more certificates than it was given": (
                 samples["certificates_sent"] > given
             ).any(),

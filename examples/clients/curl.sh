@@ -3,4 +3,5 @@
 set -eu
 if [ -n "$PQTTLB_CHAIN" ]; then set -- "$@" --cert "$PQTTLB_CHAIN" --key "$PQTTLB_KEY"; fi
 if [ "$PQTTLB_TRANSPORT" = quic ]; then set -- "$@" --http3-only; fi
-exec curl --disable --silent --show-error --fail --output /dev/null --cacert "$PQTTLB_ROOT" "$@" "$PQTTLB_URL"
+exec curl --disable --silent --show-error --fail --output /dev/null --cacert "$PQTTLB_ROOT" \
+    --curves "$PQTTLB_GROUP" "$@" "$PQTTLB_URL"

@@ -8,6 +8,9 @@ import ssl
 import urllib.request
 
 context = ssl.create_default_context(cafile=os.environ["PQTTLB_ROOT"])
+# Python can ask only for a classical group. Otherwise it offers OpenSSL's default ones.
+if "MLKEM" not in (group := os.environ["PQTTLB_GROUP"]):
+    context.set_ecdh_curve({"x25519": "X25519", "secp256r1": "prime256v1"}.get(group, group))
 if chain := os.environ["PQTTLB_CHAIN"]:
     context.load_cert_chain(chain, os.environ["PQTTLB_KEY"])
 with urllib.request.urlopen(os.environ["PQTTLB_URL"], context=context) as response:

@@ -17,6 +17,7 @@ HANDSHAKE_COUNTS = (
     "client_hello_bytes",
     "hello_retries",
     "certificates_sent",
+    "connections",
 )
 HANDSHAKE_CPU = ("client_handshake_cpu_ms", "server_handshake_cpu_ms")
 
@@ -126,6 +127,7 @@ QUANTITIES = {
         handshake_round_trips="Round trips",
         hello_retries="Hello retries",
         certificates_sent="Certificates sent",
+        connections="Connections",
         retransmits="Retransmits",
         queue_drops="Queue drops",
     ),

@@ -43,7 +43,7 @@ class _EndpointProcess:
 class BuiltInClient(_EndpointProcess):
     """The built-in TLS client, which takes its own timestamps."""
 
-    is_timed_from_wire = False
+    is_timed_from_wire = needs_whole_host = False
     _reports: dict[int, ClientReport] = field(default_factory=dict[int, ClientReport])
 
     async def warm_up(self, lane: Lane, connect: Callable[[], Awaitable[ClientReport]]) -> None:

@@ -18,6 +18,11 @@ class Client(Protocol):
         """Whether `report` needs the tap to keep whole frames, and the server's TLS secrets."""
         ...
 
+    @property
+    def needs_whole_host(self) -> bool:
+        """Whether it computes so much during a connection that no other sample may run beside it."""
+        ...
+
     async def warm_up(self, lane: Lane, connect: Callable[[], Awaitable[ClientReport]]) -> None:
         """Makes any untimed connection that the profile's client needs before its first sample."""
         ...

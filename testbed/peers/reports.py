@@ -46,6 +46,7 @@ class ConnectionProgress:
     handshake_segments_up: int | None = None
     handshake_segments_down: int | None = None
     certificates_sent: int | None = None
+    connections: int = 1
     cipher_suite: str | None = None
 
 

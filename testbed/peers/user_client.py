@@ -26,6 +26,9 @@ from .user_process import ProgramFolder, UserProcess, program_error
 _START_TIMEOUT_S = 30
 _KEY_LOG, _MAX_KEY_LOG_BYTES = "secrets.log", 2**16
 _HTTPS_PORT = 443
+# A client that computes more than this, as a browser or a JVM does, goes on doing so on several threads after
+# its first packet.
+_MAX_SHARING_CPU_NS = 250 * 10**6
 # With these files in the place of the host's, a name is looked up in /etc/hosts alone. glibc would otherwise
 # ask nscd or systemd-resolved, which are outside the lane.
 _RESOLVER_FILES = {
@@ -92,7 +95,7 @@ def _prepare(folder: ProgramFolder, lane: Lane, trial: Trial, chains: Chains, po
     }
 
 
-@dataclass(frozen=True)
+@dataclass
 class UserClient:
     """One profile's `client_command`, behind the `Client` interface."""
 
@@ -100,21 +103,21 @@ class UserClient:
     chains: Chains
     launcher: UserClientLauncher
     is_timed_from_wire = True
+    needs_whole_host: bool = False
     _runs: dict[int, ClientRun] = field(default_factory=dict[int, ClientRun])
     _tcp_ports: dict[int, set[int]] = field(default_factory=dict[int, set[int]])
 
     async def warm_up(self, lane: Lane, connect: Callable[[], Awaitable[ClientReport]]) -> None:
-        """Ends the run if the client cannot fetch a body. A wrong negotiation is left for the samples to
-        show.
-        """
+        """Ends the run if the client cannot fetch a body. The samples will show a wrong negotiation."""
         if (failure := (await connect()).failure) and failure.kind != "negotiation":
             what = f"failed its first, untimed connection: {failure.message}"
             raise program_error(self.command, what, self._runs[lane.index].output)
+        self.needs_whole_host = self._runs[lane.index].cpu_ns > _MAX_SHARING_CPU_NS
 
     async def connect(
         self, lane: Lane, trial: Trial, port: int, *, for_ticket: bool, with_transcript: bool
     ) -> None:
-        monitor, readings = self.launcher.monitor_of(lane), list[Reading]()
+        monitor, readings = self.launcher.monitor_of(lane), None if self.needs_whole_host else list[Reading]()
         async with asyncio.TaskGroup() as tasks:
             async with self.launcher.starting:
                 monitor.discard_earlier()
@@ -129,7 +132,8 @@ class UserClient:
                 )
             if watch.done():
                 process.raise_priority()
-                watch = tasks.create_task(monitor.keep_reading(process.tree, readings))
+                if readings is not None:
+                    watch = tasks.create_task(monitor.keep_reading(process.tree, readings))
                 await asyncio.wait([has_exited], timeout=trial.timeout_ns / 1e9)
             is_late = has_exited.cancel()
             watch.cancel()
@@ -153,7 +157,7 @@ class UserClient:
         return report_on(run, frames, trial, self.chains, server_secrets or run.secrets)
 
     async def finish(self, lane: Lane, port: int) -> None:
-        """The kernel keeps a socket after its process has gone, and would send its FIN into the next sample."""
+        """A socket outlives its process, and would send its FIN into the next sample."""
         if client_ports := self._tcp_ports.pop(lane.index):
             await self.launcher.backend.open(lane, *shaping_params(INSTANT_LINK, seed=0))
             for client_port in client_ports:

@@ -229,6 +229,7 @@ def _prepare_server(
         "PQTTLB_TRANSPORT": tls.transport,
         "PQTTLB_CHAIN": folder.write("chain.pem", server.chain_pem.encode()),
         "PQTTLB_KEY": folder.write_secret("key.pem", server.key_pem),
+        "PQTTLB_ROOT": folder.write("root.pem", server.trust.root_pem.encode()),
         "PQTTLB_CLIENT_ROOT": folder.write("client_root.pem", client.trust.root_pem.encode())
         if client
         else "",

@@ -32,11 +32,9 @@ class ObservedConnection:
     transcript: Transcript
     connect_unix_ns: int | None = None
     handshake_unix_ns: int | None = None
-    first_record_unix_ns: int | None = None
-    """When the server's first record after the handshake arrived. QUIC does not show that."""
+    first_byte_unix_ns: int | None = None
     last_byte_unix_ns: int | None = None
-    response_bytes: int = 0
-    """All that the server's data after the handshake can have held, with HTTP's headers and framing."""
+    """When the response ended, or None if too few bytes came to hold the body."""
     hello_bytes: int | None = None
     is_transcript_whole: bool = True
     segments_up: int | None = None

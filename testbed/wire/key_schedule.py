@@ -1,4 +1,4 @@
-"""Derives the keys of a handshake's encrypted part from a TLS key log (RFC 8446, section 7)."""
+"""Derives the keys of a connection from a TLS key log (RFC 8446, section 7)."""
 
 import re
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ _CIPHER_SUITES = {
     CHACHA20_POLY1305: (ChaCha20Poly1305, 32, hashes.SHA256()),
 }
 TAG_BYTES = 16
+HANDSHAKE_SECRET, APPLICATION_SECRET = "HANDSHAKE_TRAFFIC_SECRET", "TRAFFIC_SECRET_0"
 
 
 def finished_bytes(suite: int) -> int:
@@ -35,6 +36,10 @@ class TrafficSecret:
         info = (size or key_bytes).to_bytes(2) + bytes([6 + len(label)]) + b"tls13 " + label + b"\0"
         return HKDFExpand(digest, size or key_bytes, info).derive(self.secret)
 
+    def updated(self) -> "TrafficSecret":
+        """Returns the secret that follows a key update of QUIC's."""
+        return TrafficSecret(self.suite, self.expand(b"quic ku", len(self.secret)))
+
     def cipher(self, prefix: bytes = b"") -> "RecordCipher":
         aead = _CIPHER_SUITES[self.suite][0](self.expand(prefix + b"key"))
         return RecordCipher(aead, int.from_bytes(self.expand(prefix + b"iv", 12)))
@@ -51,8 +56,8 @@ class RecordCipher:
         return self.aead.decrypt((self.iv ^ number).to_bytes(12), body, header)
 
 
-def handshake_secret(key_log: str, suite: int, *, is_up: bool) -> TrafficSecret | None:
+def logged_secret(key_log: str, suite: int, kind: str, *, is_up: bool) -> TrafficSecret | None:
     """Returns None if the log, which has the format of SSLKEYLOGFILE, lacks the secret."""
-    label = f"{'CLIENT' if is_up else 'SERVER'}_HANDSHAKE_TRAFFIC_SECRET"
+    label = f"{'CLIENT' if is_up else 'SERVER'}_{kind}"
     found = re.search(rf"^{label} \w+ ((?:[0-9a-fA-F]{{2}})+)\s*$", key_log, re.MULTILINE)
     return TrafficSecret(suite, bytes.fromhex(found[1])) if found and suite in _CIPHER_SUITES else None

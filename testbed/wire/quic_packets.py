@@ -1,11 +1,10 @@
-"""Splits a QUIC datagram into packets, and takes the CRYPTO frames out of those of the handshake (RFC 9000
-and RFC 9001).
-"""
+"""Splits a QUIC datagram into packets, and takes the data out of them (RFC 9000 and RFC 9001)."""
 
 import hmac
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -15,7 +14,15 @@ from .key_schedule import AES_128_GCM, CHACHA20_POLY1305, TrafficSecret
 _VERSION_1 = 1
 _INITIAL_SALT = bytes.fromhex("38762cf7f55934b34d179ae6a4c80cadccbb7f0a")
 _LONG_HEADER = 0x80
-_PING, _ACK, _ACK_WITH_ECN, _CRYPTO = 1, 2, 3, 6
+_ACK, _ACK_WITH_ECN, _CRYPTO = 2, 3, 6
+_STREAM_TYPES, _HAS_OFFSET, _HAS_LENGTH, _IS_LAST = range(8, 16), 4, 2, 1
+# Each other frame's fields are integers (i), vectors (v), and runs of eight bytes (8). A close ends the
+# packet.
+_LAYOUTS = {
+    **{0x00: "", 0x01: "", 0x04: "iii", 0x05: "ii", 0x07: "v", 0x10: "i", 0x11: "ii", 0x12: "i", 0x13: "i"},
+    **{0x14: "i", 0x15: "ii", 0x16: "i", 0x17: "i", 0x18: "iiv88", 0x19: "i", 0x1A: "8", 0x1B: "8", 0x1E: ""},
+    **{0x1F: "", 0xAF: "iiii"},
+}
 # Header protection samples 16 bytes, which begin four bytes after the packet number does.
 _SAMPLE_END = 4 + 16
 
@@ -32,7 +39,7 @@ class PacketType(IntEnum):
 
 @dataclass(frozen=True)
 class QuicPacket:
-    """One packet of a datagram. A 1-RTT packet's header cannot be read, and is part of its body."""
+    """One packet of a datagram."""
 
     type: PacketType
     header: bytes
@@ -40,6 +47,15 @@ class QuicPacket:
     """The packet number and the payload, both protected."""
     destination: bytes = b""
     source: bytes = b""
+
+
+class Piece(NamedTuple):
+    """The contents of a STREAM frame, or of a CRYPTO frame, whose stream is None."""
+
+    stream: int | None
+    offset: int
+    data: bytes
+    is_last: bool = False
 
 
 class _Reader:
@@ -60,17 +76,25 @@ class _Reader:
         more = (1 << (first >> 6)) - 1
         return (first & 0x3F) << 8 * more | self.integer(more)
 
+    def skip(self, layout: str) -> None:
+        for field in layout:
+            count = 8 if field == "8" else self.varint()
+            self.position += count * (field != "i")
+
     @property
     def has_more(self) -> bool:
         return self.position < len(self.data)
 
 
-def split_packets(datagram: bytes) -> Iterator[QuicPacket]:
-    """Yields the packets of QUIC version 1. Zeros may follow the last one as padding."""
+def split_packets(datagram: bytes, id_bytes: int) -> Iterator[QuicPacket]:
+    """Yields the packets of QUIC version 1. Zeros may follow the last one as padding.
+
+    `id_bytes` is the length of the receiver's connection ID, which a 1-RTT packet does not state.
+    """
     while len(datagram) > _SAMPLE_END and any(datagram):
         reader = _Reader(datagram)
         if not (first := reader.integer(1)) & _LONG_HEADER:
-            yield QuicPacket(PacketType.ONE_RTT, b"", datagram)
+            yield QuicPacket(PacketType.ONE_RTT, datagram[: 1 + id_bytes], datagram[1 + id_bytes :])
             return
         if reader.integer(4) != _VERSION_1:
             return
@@ -88,18 +112,24 @@ def initial_secret(first_destination: bytes, *, is_up: bool) -> TrafficSecret:
 
 
 class PacketKeys:
-    """Decrypts the Initial or the Handshake packets of one direction."""
+    """Decrypts one direction's packets of one type."""
 
     def __init__(self, secret: TrafficSecret) -> None:
         self._cipher, self._header_key = secret.cipher(b"quic "), secret.expand(b"quic hp")
         self._is_chacha, self._last_number = secret.suite == CHACHA20_POLY1305, 0
+        self._secret = secret
+        self._key_phase: int = 0
 
-    def crypto_frames(self, packet: QuicPacket) -> list[tuple[int, bytes]] | None:
-        """Returns the offset and the data of each CRYPTO frame, or None if the packet has another key."""
+    def pieces(self, packet: QuicPacket) -> list[Piece] | None:
+        """Returns the data of the packet's frames, or None if it has another key."""
         if len(packet.body) < _SAMPLE_END:
             return None
         mask = self._mask(packet.body[4:_SAMPLE_END])
-        first = packet.header[0] ^ mask[0] & 0x0F
+        is_short = packet.type is PacketType.ONE_RTT
+        first = packet.header[0] ^ mask[0] & (0x1F if is_short else 0x0F)
+        key_phase, secret, cipher = first & 4 * is_short, self._secret, self._cipher
+        if key_phase != self._key_phase:
+            cipher = (secret := secret.updated()).cipher(b"quic ")
         truncated = bytes(a ^ b for a, b in zip(packet.body[: 1 + first % 4], mask[1:], strict=False))
         # Of the numbers that end in these bytes, the packet has the one nearest the previous packet's.
         span = 1 << 8 * len(truncated)
@@ -107,11 +137,11 @@ class PacketKeys:
         number += max(0, (self._last_number - number + span // 2) // span) * span
         try:
             header = bytes([first]) + packet.header[1:] + truncated
-            payload = self._cipher.decrypt(number, header, packet.body[len(truncated) :])
+            payload = cipher.decrypt(number, header, packet.body[len(truncated) :])
         except InvalidTag:
             return None
-        self._last_number = number
-        return list(_crypto_frames(_Reader(payload)))
+        self._last_number, self._key_phase, self._secret, self._cipher = number, key_phase, secret, cipher
+        return list(_read_frames(_Reader(payload)))
 
     def _mask(self, sample: bytes) -> bytes:
         if self._is_chacha:
@@ -119,12 +149,18 @@ class PacketKeys:
         return Cipher(algorithms.AES(self._header_key), modes.ECB()).encryptor().update(sample)
 
 
-def _crypto_frames(reader: _Reader) -> Iterator[tuple[int, bytes]]:
-    """A packet of the handshake can have only padding, PING, ACK and CRYPTO frames, or else a close."""
-    while reader.has_more and (kind := reader.integer(1)) in (0, _PING, _ACK, _ACK_WITH_ECN, _CRYPTO):
-        if kind == _CRYPTO:
-            yield reader.varint(), reader.take(reader.varint())
+def _read_frames(reader: _Reader) -> Iterator[Piece]:
+    while reader.has_more:
+        if (kind := reader.varint()) == _CRYPTO:
+            yield Piece(None, reader.varint(), reader.take(reader.varint()))
+        elif kind in _STREAM_TYPES:
+            stream, offset = reader.varint(), reader.varint() if kind & _HAS_OFFSET else 0
+            data = reader.take(reader.varint() if kind & _HAS_LENGTH else len(reader.data))
+            yield Piece(stream, offset, data, bool(kind & _IS_LAST))
         elif kind in (_ACK, _ACK_WITH_ECN):
             _largest, _delay, ranges, _first_range = (reader.varint() for _ in range(4))
-            for _ in range(min(2 * ranges + 3 * (kind == _ACK_WITH_ECN), len(reader.data))):
-                reader.varint()
+            reader.skip("ii" * min(ranges, len(reader.data)) + "iii" * (kind == _ACK_WITH_ECN))
+        elif kind in _LAYOUTS:
+            reader.skip(_LAYOUTS[kind])
+        else:
+            return

@@ -13,6 +13,8 @@ from .transcript import ENCRYPTED_RECORD, RECORD_HEADER_BYTES, Transcript, split
 _ALERT_BYTES, _MAX_RECORD_BYTES = 2, 2**14
 # None of the frames by which HTTP/2 manages a connection after its start is larger than this.
 _MAX_CONTROL_BYTES = 32
+# A body that is larger than this cannot be mistaken for the tickets that a server sends before it.
+_MAX_TICKETS_BYTES = 4096
 
 
 class _Record(NamedTuple):
@@ -23,7 +25,9 @@ class _Record(NamedTuple):
     unix_ns: int
 
 
-def observe_tcp(frames: Sequence[Frame], chains: Chains, secrets: str) -> ObservedConnection:
+def observe_tcp(
+    frames: Sequence[Frame], chains: Chains, payload_bytes: int, secrets: str
+) -> ObservedConnection:
     up, down = (_reassemble([frame for frame in frames if frame.is_up == is_up]) for is_up in (True, False))
     seen = ObservedConnection(Transcript(bytes(up.data), bytes(down.data), secrets))
     seen.connect_unix_ns = next((f.unix_ns for f in frames if f.is_syn and not f.is_up), None)
@@ -42,14 +46,13 @@ def observe_tcp(frames: Sequence[Frame], chains: Chains, secrets: str) -> Observ
         up=bytes(up.data[: own_flight[-1].end]),
         down=bytes(down.data[: server_flight[-1].end]),
     )
-    response = _response(received[len(server_flight) :], sent[len(own_flight) :])
+    response = _response(received[len(server_flight) :], sent[len(own_flight) :], payload_bytes)
     return replace(
         seen,
         transcript=transcript,
         handshake_unix_ns=own_flight[-1].unix_ns,
-        first_record_unix_ns=response[0].unix_ns if response else None,
+        first_byte_unix_ns=response[0].unix_ns if response else None,
         last_byte_unix_ns=response[-1].unix_ns if response else None,
-        response_bytes=sum(record.plaintext_bytes for record in response),
         hello_bytes=next(
             (RECORD_HEADER_BYTES + hello.size_bytes for hello in transcript.client_hellos), None
         ),
@@ -100,20 +103,35 @@ def _server_flight(before_answer: Sequence[_Record], finished: int) -> Sequence[
     return before_answer[: next(ends, None)]
 
 
-def _response(received: Sequence[_Record], requests: Sequence[_Record]) -> list[_Record]:
-    """Returns the records from the client's request to the end of the response.
+def _response(received: Sequence[_Record], requests: Sequence[_Record], payload_bytes: int) -> list[_Record]:
+    """Returns the records from the client's request to the end of the response, if they can hold the body.
 
     The response ends with the last large record, or with a small one after it that is neither an alert nor
     an answer to something more that the client has sent.
     """
-    asked_ns = next((record.unix_ns for record in requests if record.plaintext_bytes > _ALERT_BYTES), None)
-    records = [record for record in received if asked_ns and record.unix_ns > asked_ns]
-    large = [index for index, record in enumerate(records) if record.plaintext_bytes > _MAX_CONTROL_BYTES]
-    if not large:
+
+    def next_sent_ns(after_ns: int, min_bytes: int) -> int:
+        return next(
+            (r.unix_ns for r in requests if r.unix_ns > after_ns and r.plaintext_bytes > min_bytes), 2**63
+        )
+
+    asked_ns = next_sent_ns(0, _ALERT_BYTES)
+    records = [record for record in received if record.unix_ns > asked_ns]
+    totals = zip(records, accumulate(record.plaintext_bytes for record in records), strict=True)
+    if not (enough_ns := next((record.unix_ns for record, total in totals if total > payload_bytes), None)):
         return []
-    body, rest = records[: large[-1] + 1], records[large[-1] + 1 :]
-    next_sent_ns = next((record.unix_ns for record in requests if record.unix_ns > body[-1].unix_ns), 2**63)
-    return body + [r for r in rest if r.plaintext_bytes != _ALERT_BYTES and r.unix_ns < next_sent_ns]
+    # A further request, such as a browser's for an icon, shows that the body has come.
+    until_ns = next_sent_ns(enough_ns, _MAX_CONTROL_BYTES) if payload_bytes > _MAX_TICKETS_BYTES else 2**63
+    large_ns = [r.unix_ns for r in records if r.plaintext_bytes > _MAX_CONTROL_BYTES and r.unix_ns < until_ns]
+    if not large_ns:
+        return []
+    last_ns = max(enough_ns, large_ns[-1])
+    until_ns = next_sent_ns(last_ns, 0)
+    return [
+        r
+        for r in records
+        if r.unix_ns <= last_ns or (r.plaintext_bytes != _ALERT_BYTES and r.unix_ns < until_ns)
+    ]
 
 
 def _count_certificates(flight: Sequence[_Record], chain: Chain) -> int | None:

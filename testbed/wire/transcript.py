@@ -21,7 +21,7 @@ from .hellos import (
     Hello,
     parse_tlvs,
 )
-from .key_schedule import handshake_secret
+from .key_schedule import HANDSHAKE_SECRET, logged_secret
 
 HANDSHAKE_RECORD, ENCRYPTED_RECORD = 22, 23
 RECORD_HEADER_BYTES = 5
@@ -97,7 +97,9 @@ class Transcript:
     def _messages(self, is_up: bool) -> Iterator[_Message]:
         stream, contents = self.up if is_up else self.down, list[bytes]()
         yield from self._clear_messages(stream)
-        secret = self.server_hello and handshake_secret(self.secrets, self.server_hello.suite, is_up=is_up)
+        secret = self.server_hello and logged_secret(
+            self.secrets, self.server_hello.suite, HANDSHAKE_SECRET, is_up=is_up
+        )
         if secret and self.up[0] == HANDSHAKE_RECORD:
             cipher = secret.cipher()
             records = (record for record in split_records(stream) if record[0][0] == ENCRYPTED_RECORD)
