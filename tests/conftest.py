@@ -24,6 +24,7 @@ LONGEST_FILES = [
     "test_pairwise",
     "test_command_line",
     "test_endings",
+    "test_clients",
     "test_servers",
     "test_quic",
     "test_explain",

@@ -36,15 +36,16 @@ class ProcessTree:
         self._cpu_ns: dict[int, int] = {}
         self._cpu_wait_ns: dict[int, int] = {}
         """Each thread's time on the run queue. It stays empty if the kernel does not report that."""
+        self._thread_cpu_ns: dict[int, int] = {}
         self._reaped_faults: dict[int, int] = {}
-        self._at_start: tuple[dict[int, int], dict[int, int]] = {}, {}
+        self._at_start: tuple[dict[int, int], dict[int, int], dict[int, int]] = {}, {}, {}
         self._may_have_missed_a_child = False
 
     def start_counting(self) -> None:
-        self._cpu_ns, self._cpu_wait_ns, self._reaped_faults = {}, {}, {}
+        self._cpu_ns, self._cpu_wait_ns, self._thread_cpu_ns, self._reaped_faults = {}, {}, {}, {}
         self._may_have_missed_a_child = False
         self.update_counters()
-        self._at_start = dict(self._cpu_ns), dict(self._cpu_wait_ns)
+        self._at_start = dict(self._cpu_ns), dict(self._cpu_wait_ns), dict(self._thread_cpu_ns)
 
     def update_counters(self) -> ThreadStates:
         """Updates the counters. A child process is counted only if it exists during at least one refresh."""
@@ -62,22 +63,28 @@ class ProcessTree:
 
     @property
     def cpu_ns(self) -> int | None:
-        return self._counter_growth_since_start(self._cpu_ns, self._at_start[0])
+        growths = self._growths_since_start(self._cpu_ns, self._at_start[0])
+        return sum(growths.values()) if growths else None
 
     @property
     def cpu_wait_ns(self) -> int | None:
-        """How long the tree's threads have been runnable but waiting for a CPU, since `start_counting`."""
-        return self._counter_growth_since_start(self._cpu_wait_ns, self._at_start[1])
+        """How long the tree's threads have waited for a CPU since `start_counting`, beyond what its own other
+        threads have computed. A runtime's threads wait for each other on any host, so that is no distortion.
+        """
+        waits = self._growths_since_start(self._cpu_wait_ns, self._at_start[1])
+        runs = self._growths_since_start(self._thread_cpu_ns, self._at_start[2])
+        all_ns = sum(runs.values())
+        return sum(max(0, ns - (all_ns - runs[thread])) for thread, ns in waits.items()) if waits else None
 
-    def _counter_growth_since_start(self, now: dict[int, int], before: dict[int, int]) -> int | None:
-        """Returns a counter's growth, or None if a child that started and exited between two refreshes may
-        have done the work.
+    def _growths_since_start(self, now: dict[int, int], before: dict[int, int]) -> dict[int, int]:
+        """Returns each counter's growth, or nothing if a child that started and exited between two refreshes
+        may have done the work.
 
         The kernel adds such a child's time to its parent's only in ticks of 10 ms, or not at all.
         """
         if not now or (self._may_have_missed_a_child and self._cpu_ns.keys() <= self._at_start[0].keys()):
-            return None
-        return sum(value - before.get(key, 0) for key, value in now.items())
+            return {}
+        return {key: value - before.get(key, 0) for key, value in now.items()}
 
     def _find_new_processes(self) -> None:
         pids = list_processes(self._proc)
@@ -106,7 +113,7 @@ class ProcessTree:
         with suppress(FileNotFoundError):
             fields = [int(field) for field in (thread / "schedstat").read_bytes().split()]
             if any(fields):
-                self._cpu_wait_ns[int(thread.name)] = fields[1]
+                self._thread_cpu_ns[int(thread.name)], self._cpu_wait_ns[int(thread.name)] = fields[:2]
 
 
 def list_processes(proc: Path = _PROC) -> set[int]:

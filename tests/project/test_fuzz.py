@@ -244,9 +244,10 @@ def test_whatever_a_handshakes_messages_hold_each_gets_its_own_bytes(session, ki
     transcript = Transcript(up, down, secrets)
     sizes = {(is_up, part): size for is_up, part, size in transcript.message_sizes()}
     # RFC 8446 gives a record a header of 5 bytes. Whatever else the record holds belongs to its message.
-    assert (sizes[True, "record overhead"], sizes[False, "record overhead"]) == (5, 10)
+    rest = "record overhead" if kind == 20 else "encrypted messages"
+    assert (sizes[True, rest], sizes[False, rest]) == (5, 10)
     if kind not in (1, 2):
         names = {8: "encrypted extensions", 13: "certificate request", 15: "signature", 20: "finished"}
         name = "certificates" if kind in (11, 25) else names.get(kind, "other messages")
         assert sizes[True, name] == sizes[False, name] == 4 + len(body)
-    assert (transcript.server_chain_bytes() or 0) <= len(body)
+    assert sum(map(len, transcript.server_certificates or ())) <= len(body)

@@ -156,3 +156,12 @@ def test_a_missing_tool_is_one_line_that_says_what_to_install(source, tmp_path, 
     )
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (3, "", 1)
     assert message in done.stderr
+
+
+def test_an_ordinary_user_measures_curl_and_chromium(program, source, home):
+    need(all(map(shutil.which, ["curl", "chromium", "certutil"])), "needs curl, Chromium and certutil")
+    commands = ", ".join(f'"{source}/examples/clients/{name}.sh"' for name in ("curl", "chromium"))
+    (home / "s.toml").write_text(f"samples = 1\npayload = 30000\n[tls.own]\nclient_command = [{commands}]")
+    options = {"cwd": home, "env": {"HOME": str(home), "PATH": os.defpath}, **AS_USER}
+    run_checked(program, "run", "s.toml", "--lanes", 1, "--out", "out", **options)
+    assert export(home / "out")["outcome"].tolist() == ["ok", "ok"]

@@ -41,6 +41,14 @@ LONG_LINK_FLAGS = [
     "0",
 ]
 STAGES = ("handshake", "ttfb", "ttlb")
+# This client verifies nothing, so that it takes Merkle Tree Certificates too.
+FETCH = """#!/bin/sh
+url=${PQTTLB_URL#https://} && origin=${url%/*}
+case $origin in *:*) ;; *) origin=$origin:443 ;; esac
+[ -z "$PQTTLB_CHAIN" ] || set -- -cert "$PQTTLB_CHAIN" -key "$PQTTLB_KEY" -cert_chain "$PQTTLB_CHAIN"
+printf 'GET /%s HTTP/1.0\\r\\n\\r\\n' "${url#*/}" |
+    OPENSSL s_client -quiet -ignore_unexpected_eof -connect "$origin" -groups "$PQTTLB_GROUP" "$@"
+"""
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +60,9 @@ def home(tmp_path_factory, namespaces):
     path = shlex.quote(os.pathsep.join([str(Path(tool("openssl", "openssl")).parent), os.defpath]))
     script = shlex.quote(str(ROOT / "examples/servers/s_server.sh"))
     (home / "serve").write_text(f"#!/bin/sh\nPATH={path} exec {script}\n")
-    (home / "serve").chmod(0o755)
+    (home / "fetch").write_text(FETCH.replace("OPENSSL", shlex.quote(tool("openssl", "openssl"))))
+    for name in ("serve", "fetch"):
+        (home / name).chmod(0o755)
     return home
 
 
@@ -108,7 +118,8 @@ def test_every_sample_succeeds_and_every_number_lies_in_its_interval(near):
     assert samples["error"].dropna().tolist() == []
     assert samples[["handshake_round_trips", "cipher_suite", "server_cpu_ms"]].notna().all(axis=None)
     for earlier, later in pairwise(("connect", *STAGES)):
-        assert (samples[f"{earlier}_ms"].fillna(0) <= samples[f"{later}_ms"]).all()
+        assert not (samples[f"{earlier}_ms"] > samples[f"{later}_ms"]).any()
+    assert samples.query("client_command == 'built-in'")["ttfb_ms"].notna().all()
     assert samples["connect_ms"].isna().equals(samples["transport"].eq("quic"))
     for name in (column.removesuffix("_lo") for column in rows if column.endswith("_lo")):
         assert not ((rows[f"{name}_lo"] > rows[name]) | (rows[f"{name}_hi"] < rows[name])).any(), name

@@ -13,7 +13,8 @@ from pqttlb.experiments.values.axes import AXES, AXIS_BY_KEY
 VALUES = [(axis.key, value) for axis in AXES for value in axis.examples]
 PAIRS = [(first, second) for first, second in itertools.combinations(VALUES, 2) if first[0] != second[0]]
 MILDEST = {axis.key: axis.examples[0] for axis in AXES}
-# OpenSSL is the tests' `server_command`. Its usual builds compress no certificates, and s_server has no QUIC.
+# OpenSSL is the tests' own client and server. Its usual builds compress no certificates, and it has no
+# HTTP/3.
 _NOT_BY_OPENSSL = {("certificate_compression", "zlib"), ("transport", "quic")}
 # These values need more than `completed` would find for them.
 _NEEDS = {("handshake", "0-rtt"): {"transport": "quic", "payload": "1B"}}
@@ -24,7 +25,7 @@ def can_run(chosen):
 
     Paths among the values are relative to the working directory.
     """
-    if chosen.get("server_command") == "./serve" and chosen.items() & _NOT_BY_OPENSSL:
+    if {"./serve", "./fetch"} & set(chosen.values()) and chosen.items() & _NOT_BY_OPENSSL:
         return None
     try:
         sweep = load_sweep(None, MILDEST | chosen)

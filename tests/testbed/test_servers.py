@@ -67,7 +67,11 @@ def test_the_examples_serve_every_kind_of_handshake(tmp_path, script):
 @pytest.mark.parametrize(
     ("before", "keys", "error"),
     [
-        ('cat "$PQTTLB_CLIENT_ROOT" >>"$PQTTLB_CHAIN";', {"stack": ["s2n-tls", "rustls"]}, "the server sent"),
+        (
+            'sed -i "/END CERT/r $PQTTLB_CLIENT_ROOT" "$PQTTLB_CHAIN";',
+            {"stack": ["s2n-tls", "rustls"]},
+            "the server sent",
+        ),
         (
             "PQTTLB_CLIENT_ROOT=",
             {"stack": "rustls", "handshake": "resumed"},

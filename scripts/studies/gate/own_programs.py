@@ -21,7 +21,7 @@ _ROOT = (
     'text, _ := os.ReadFile(os.Getenv("PQTTLB_ROOT")); block, _ := pem.Decode(text); '
     "config.Certificates[0].Certificate = append(identity.Certificate, block.Bytes)"
 )
-_SPIN = "for start := time.Now(); time.Since(start) < 5*time.Millisecond; {}"
+_SPIN = "for start := time.Now(); time.Since(start) < 5*time.Millisecond; {}; return nil"
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ CHANGES = {
     ),
     "a client that spends 5 ms more": Change(
         "the client's CPU for a handshake",
-        client=f"{_CLASSICAL}; config.VerifyConnection = func(tls.ConnectionState) error {{ {_SPIN}; return nil }}",
+        client=f"{_CLASSICAL}; config.VerifyConnection = func(tls.ConnectionState) error {{ {_SPIN} }}",
     ),
     "a server that sends its root too": Change("the number of certificates", server=_ROOT),
 }
