@@ -40,12 +40,14 @@ def summary(
     baseline: Mapping[str, object] | None = None,
     columns: str | Sequence[str] = (),
     pivot: str | None = None,
+    sort: str | None = None,
 ) -> pd.DataFrame:
     """Returns one row for each cell, with its percentiles, their increases and their 95% intervals.
 
-    `columns` keeps only those named, and `pivot` gives each value of one key a column of its own.
+    `columns` keeps only those named, and `pivot` gives each value of one key a column of its own. `sort`
+    names a column by which to rank the profiles.
     """
-    comparison = read_comparison(folder, where, baseline)
+    comparison = read_comparison(folder, where, baseline, sort)
     if not (columns or pivot):
         emit_result_warnings(comparison.warnings)
         return comparison.frame

@@ -14,6 +14,7 @@ from .output import print_data
 from .predict import predict
 from .report import report
 from .run import run
+from .schemes import schemes
 from .summary import summary
 from .sweeps import sweeps
 
@@ -23,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (run, summary, export, report, check, explain, predict, sweeps, bench, doctor):
+for command in (run, summary, export, report, check, explain, predict, sweeps, schemes, bench, doctor):
     app.command()(command)
 # `exec` stops parsing flags at the name of the client program, because all later flags are the client's.
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute)

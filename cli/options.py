@@ -12,6 +12,7 @@ from ..experiments import InputError
 from ..experiments.sweeps.overrides import LINKS_KEY
 from ..experiments.values.axes import (
     COMMAND_AND_PATH_AXES,
+    NOT_FOR_EXEC,
     PROFILE_AXES,
     SETTINGS,
     TOP_LEVEL_AXES,
@@ -98,9 +99,7 @@ def with_top_level_flags(command: Callable[..., None]) -> Callable[..., None]:
     them.
     """
     return _add_setting_flags(
-        command,
-        [*SETTINGS, *TOP_LEVEL_AXES],
-        ("samples", "precision", "percentiles", "payload", "transport", "address_validation", "initial_rtt"),
+        command, [*SETTINGS, *TOP_LEVEL_AXES], [setting.key for setting in NOT_FOR_EXEC]
     )
 
 

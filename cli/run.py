@@ -42,7 +42,7 @@ def run(
     # These imports are slow, so they come after the sweep is loaded, and a mistake in it is reported at once.
     from ..analysis.summaries.comparison import read_comparison
     from ..analysis.summaries.formats import as_plain_text
-    from ..analysis.summaries.summary_table import summary_table
+    from ..analysis.summaries.summary_table import short_summary_table
     from ..experiments.dry_run import estimate_run
     from ..experiments.runner import measure_pending_samples
     from ..experiments.scheduling.testbed_config import RunOptions
@@ -58,5 +58,5 @@ def run(
         measure_pending_samples(
             sweep, folder, run_options, print_warning, print_message, make_host_announcer(sweep), on_progress
         )
-    print_data(as_plain_text(summary_table(read_comparison(folder)).truncated(_MAX_SUMMARY_ROWS)))
+    print_data(as_plain_text(short_summary_table(read_comparison(folder), _MAX_SUMMARY_ROWS)))
     print_message(f"\nResults are in {folder}. For figures: pqttlb report {shlex.quote(str(folder))}")

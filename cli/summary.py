@@ -22,6 +22,9 @@ def summary(
     pivot: Annotated[
         str | None, typer.Option(metavar="KEY", help="A column for each value of this key, as in profile.")
     ] = None,
+    sort: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Rank the profiles by this, as in ttlb_p95_ms.")
+    ] = None,
     intervals: Annotated[bool, typer.Option(help="Show the 95% intervals in a table for people.")] = True,
     width: Annotated[
         Literal["auto", "column", "page"],
@@ -38,7 +41,7 @@ def summary(
     from ..analysis.summaries.formats import format_frame, format_table
     from ..analysis.summaries.summary_table import summary_table
 
-    comparison = read_comparison(folder, *parse_cell_filters(where, baseline))
+    comparison = read_comparison(folder, *parse_cell_filters(where, baseline), sort)
     is_frame, is_chosen = output_format in ("csv", "json"), bool(columns or pivot)
     if is_frame and not is_chosen:
         print_data(format_frame(output_format, comparison.frame))

@@ -2,20 +2,22 @@
 25519 core relative to AWS-LC.
 """
 
+import os
 import random
 from collections.abc import Callable, Mapping, Sequence
 from statistics import geometric_mean
 
-import numpy as np
 import pandas as pd
 
 from ..testbed.binaries import installed_binaries
 from ..testbed.peers.crypto_benchmark import BenchmarkCase, open_crypto_benchmark
 from .arguments import validate_argument_types
+from .capacity import Capacity
 from .errors import InputError
-from .statistics.estimates import percentile
+from .statistics.estimates import median_columns
 from .statistics.order_statistics import MIN_SAMPLES_FOR_MEDIAN
-from .values.axes import GROUPS
+from .sweep_loader import load_sweep
+from .values.algorithms import GROUPS
 
 _REFERENCE_IMPLEMENTATION = "aws-lc"
 _GEOMETRIC_MEAN_ROW = ("x25519, Ed25519", "geometric mean")
@@ -30,17 +32,30 @@ _MAX_ROUNDS = 10_000
 
 
 @validate_argument_types
-def bench(*, rounds: int = 41) -> pd.DataFrame:
+def bench(
+    sweep: str | os.PathLike[str] | None = None,
+    *,
+    overrides: Mapping[str, object] | None = None,
+    rounds: int = 41,
+) -> pd.DataFrame:
     """Returns one row for each operation and implementation: its rate and its ratio to AWS-LC, with 95%
     intervals.
+
+    With a sweep or overrides, it returns each profile's handshakes per second instead, at each end.
     """
-    if not MIN_SAMPLES_FOR_MEDIAN <= rounds <= _MAX_ROUNDS:
-        raise InputError(f"rounds = {rounds}: it must be from {MIN_SAMPLES_FOR_MEDIAN} to {_MAX_ROUNDS:,}")
+    check_rounds(rounds)
+    if sweep is not None or overrides:
+        return Capacity(load_sweep(sweep, overrides or {}), rounds).frame
     with open_crypto_benchmark(installed_binaries().endpoint, GROUPS) as primitives:
         rates = measure_interleaved(
             primitives.cases, rounds, lambda case: primitives.measure_ops_per_s(case, _BURST_NS)
         )
     return summarise_rates(rates)
+
+
+def check_rounds(rounds: int) -> None:
+    if not MIN_SAMPLES_FOR_MEDIAN <= rounds <= _MAX_ROUNDS:
+        raise InputError(f"rounds = {rounds}: it must be from {MIN_SAMPLES_FOR_MEDIAN} to {_MAX_ROUNDS:,}")
 
 
 def measure_interleaved(
@@ -92,13 +107,8 @@ def summarise_rates(rates: Mapping[BenchmarkCase, Sequence[float]]) -> pd.DataFr
         {
             **vars(case),
             "chosen": case.implementation in chosen,
-            **_median_columns("per_second", rates.get(case, ())),
-            **_median_columns("ratio", ratios.get(case, ())),
+            **median_columns("per_second", rates.get(case, ())),
+            **median_columns("ratio", ratios.get(case, ())),
         }
         for case in {**rates, **ratios}
     )
-
-
-def _median_columns(name: str, values: Sequence[float]) -> dict[str, float]:
-    median = percentile(np.sort(values), 50)
-    return {name: median.value, f"{name}_lo": median.lo, f"{name}_hi": median.hi}

@@ -16,17 +16,7 @@ from .scheduling.testbed_config import build_testbed_config
 from .sweep_loader import load_sweep
 from .sweeps.sweep import Sweep
 from .trials.from_cells import trial_of
-from .values.axes import (
-    ADDRESS_VALIDATION,
-    GROUP,
-    INITIAL_RTT,
-    PAYLOAD,
-    PERCENTILES,
-    PRECISION,
-    SAMPLES,
-    TOP_LEVEL_AXES,
-    TRANSPORT,
-)
+from .values.axes import GROUP, NOT_FOR_EXEC, TOP_LEVEL_AXES
 
 
 def run_programs_on_lane(
@@ -64,9 +54,11 @@ def run_programs_on_lane(
 
 
 def _single_cell_sweep(overrides: Mapping[str, object]) -> Sweep:
-    for setting in (SAMPLES, PRECISION, PERCENTILES, PAYLOAD, TRANSPORT, ADDRESS_VALIDATION, INITIAL_RTT):
+    for setting in NOT_FOR_EXEC:
         if setting.key in overrides:
-            raise InputError(f"{setting.flag}: with exec, the programs decide what is sent: leave it out")
+            raise InputError(
+                f"{setting.flag}: with exec, the programs decide what is sent and computed: leave it out"
+            )
     # Setting a profile key gives the sweep a single profile, instead of the default two.
     sweep = load_sweep(None, {**overrides, GROUP.key: GROUP.default})
     for axis in TOP_LEVEL_AXES:

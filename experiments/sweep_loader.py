@@ -63,11 +63,16 @@ def load_sweep(
     else:
         name = os.fsencode(Path(source).stem).decode(errors="replace")
         table, folder = _load_table(source), Path(source).absolute().parent
+    earlier = None
     if resuming and holds_results(resuming):
         _keep_stored_default_timeout(table, resuming)
+        earlier = _stored_sweep(read_manifest(resuming), resuming / FILE_NAME)
     apply_overrides(table, overrides)
     # Building the cells refuses a sweep that has too many, before anything slow is loaded or started.
-    sweep = with_default_stacks(read_sweep(name, table, folder), _stored_stacks(resuming))
+    sweep = read_sweep(name, table, folder, earlier and earlier.schemes)
+    sweep = with_default_stacks(
+        sweep, {cell.profile: cell[STACK] for cell in earlier.cells} if earlier else {}
+    )
     cells = dict.fromkeys(sweep.cells)
     check_overrides_applied(sweep, overrides)
     check_cells_are_possible(sweep)
@@ -90,14 +95,6 @@ def _with_stored_chains(sweep: Sweep, path: Path) -> Sweep:
     manifest = read_manifest(path.parent)
     cells = _stored_sweep(manifest, path).cells
     return sweep.with_stored_chains(stored_chain_info(path.parent, manifest, cells))
-
-
-def _stored_stacks(folder: Path | None) -> dict[str, str]:
-    if not (folder and holds_results(folder)):
-        return {}
-    return {
-        cell.profile: cell[STACK] for cell in _stored_sweep(read_manifest(folder), folder / FILE_NAME).cells
-    }
 
 
 def _stored_sweep(manifest: Manifest, path: Path) -> Sweep:

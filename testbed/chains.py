@@ -4,8 +4,9 @@ and in pipes.
 
 import base64
 import ipaddress
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 HOST_NAME = "pqttlb.test"
 CLIENT_NAME = "client.pqttlb.test"
@@ -37,11 +38,22 @@ class ChainOutline:
 
 
 @dataclass(frozen=True)
+class SchemeVerifier:
+    """What a peer needs to verify the signatures of a key whose scheme the TLS library lacks."""
+
+    provider: Mapping[str, str | int] = field(hash=False)
+    oid_hex: str
+    held_key_hex: str = field(repr=False)
+    """The public key, if it is too large for a certificate. Otherwise it is empty."""
+
+
+@dataclass(frozen=True)
 class VerifyingKey:
     """A public key, with the number of the TLS SignatureScheme by which it signs."""
 
     scheme: int
     spki_hex: str = field(repr=False)
+    verifier: SchemeVerifier | None = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +94,8 @@ class Trust:
     ct_logs: tuple[VerifyingKey, ...] = ()
     """The logs from each of which the leaf must have a valid SCT."""
     merkle_tree: MerkleTreeTrust | None = None
+    schemes: tuple[SchemeVerifier, ...] = ()
+    """The verifiers of the chain's keys that need one, from the leaf up."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +123,8 @@ class Chain:
     """Whether that stand-in was made from a `ChainOutline`, without the user's file."""
     notes: tuple[str, ...] = ()
     """Notes for the user on how the chain was picked out of their file."""
+    key_provider: Mapping[str, str | int] | None = field(default=None, hash=False)
+    """Whose code signs with the leaf's key, if the TLS library lacks its scheme."""
 
     @property
     def outline(self) -> ChainOutline:
@@ -166,3 +182,17 @@ class Flight:
     cpu_ns: int
     hello_bytes: int = 0
     """Over QUIC, so many of its bytes are a hello, which travels in Initial packets."""
+    early_steps: tuple[tuple[int, int], ...] = ()
+    """The parts of `cpu_ns` that can be done while the peer's flight is still arriving. Each has the bytes of
+    that flight that it needs, and its nanoseconds.
+    """
+
+    def stretched(self, factor: float) -> Self:
+        """Returns the flight with all of its computing multiplied."""
+        steps = tuple((read_bytes, int(ns * factor)) for read_bytes, ns in self.early_steps)
+        return replace(self, cpu_ns=int(self.cpu_ns * factor), early_steps=steps)
+
+    def steps_after(self, received_bytes: int) -> list[tuple[int, int]]:
+        """Returns all of its steps. The last needs the whole of the peer's flight, which has this size."""
+        early = [(min(read_bytes, received_bytes), ns) for read_bytes, ns in self.early_steps]
+        return [*early, (received_bytes, max(0, self.cpu_ns - sum(ns for _, ns in early)))]

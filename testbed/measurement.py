@@ -47,6 +47,8 @@ class Measurement:
     """The CPU time of a fixed computation at both ends, just after the connection. It shows how fast the CPU
     was then.
     """
+    slept_ns: int = 0
+    """The part of both CPU times that was slept, for emulated operations or for a slower processor."""
     handshake_distortion_ns: int | None = None
     ttfb_distortion_ns: int | None = None
     client_hello_bytes: int | None = None

@@ -27,6 +27,10 @@ class TestbedConfig:
     """Every profile that a trial will use, with its certificate chains."""
     transports: tuple[Transport, ...]
     """Every combination of transport settings that a trial will use."""
+    slowed_profiles: tuple[Profile, ...] = ()
+    """Every profile that a trial will use with a slowdown."""
+    probe_ns: float | None = None
+    """The host's time for the speed probe, at the speed that a slowdown multiplies."""
     payloads: tuple[int, ...] = ()
     """Every payload size that a user's server will be asked for."""
     timeout_ns: int = MAX_UNTIMED_NS

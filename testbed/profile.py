@@ -9,8 +9,10 @@ from typing import Self
 
 from .chains import ChainOutline
 from .program_specs import BUILT_IN, ProgramSpec
+from .schemes.scheme import Scheme
 
 RESUMED_HANDSHAKES = ("resumed", "0-rtt")
+CLASSICAL_GROUPS = ("x25519", "secp256r1", "secp384r1", "secp521r1")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,15 @@ class TlsSettings:
     """The size to which the client's hello is padded, or the name of the client whose weight it gets."""
     transport: str = "tcp"
     """The name of the transport that carries the handshake."""
+    kem: Scheme | None = None
+    """The KEM that `group` names, alone or after a classical group and a `+`, if the TLS libraries lack it.
+    """
+
+    @property
+    def private_group_parts(self) -> list[str | Scheme]:
+        """The one or two parts of a group that the TLS libraries lack. Any other group has none."""
+        *classical, last = self.group.split("+")
+        return [*classical, self.kem or last] if classical or self.kem else []
 
     @property
     def resumes(self) -> bool:
@@ -89,6 +100,8 @@ class CertificateSpec:
     client_chain_bytes: int | None = None
     outline: ChainOutline | None = None
     """What stored results know of a chain file that is not at hand. A stand-in is rebuilt from it."""
+    schemes: tuple[Scheme, ...] = ()
+    """Those of its algorithms that the TLS libraries lack."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +115,10 @@ class Profile:
     client: ProgramSpec = BUILT_IN
     server: ProgramSpec = BUILT_IN
 
+    @property
+    def schemes(self) -> tuple[Scheme, ...]:
+        return *filter(None, [self.tls.kem]), *self.certificates.schemes
+
     def with_built_in_programs(self) -> Self:
         return replace(self, client=BUILT_IN, server=BUILT_IN)
 
@@ -110,8 +127,8 @@ class Profile:
 
 
 def has_x25519(group: str) -> bool:
-    return group.lower().startswith("x25519")
+    return group.partition("+")[0] in ("x25519", "X25519MLKEM768")
 
 
 def is_post_quantum(group: str) -> bool:
-    return "MLKEM" in group
+    return group not in CLASSICAL_GROUPS

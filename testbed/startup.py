@@ -20,6 +20,7 @@ from .messages import TestbedConfig
 from .peers.built_in import Endpoints, start_endpoints
 from .peers.client import Client
 from .peers.server import ServerPool
+from .peers.slowdown import time_handshakes
 from .peers.user_client import UserClient, UserClientLauncher
 from .peers.user_server import UserServerLauncher
 from .processes.keep_awake import keep_awake
@@ -36,6 +37,9 @@ _BULK_BYTES = 2**20
 async def open_trial_runner(config: TestbedConfig) -> AsyncGenerator[tuple[TrialRunner, Host]]:
     async with AsyncExitStack() as stack:
         enter, binaries = stack.enter_async_context, config.binaries
+        timed = time_handshakes(
+            binaries.endpoint, {p: config.chains[p] for p in config.slowed_profiles}, config.probe_ns
+        )
         mtu = max(DEFAULT_MTU, *(transport.mtu for transport in config.transports))
         network = await enter(open_network(mtu, single_packets=config.placement == "router"))
         if kept_awake := should_keep_cpus_awake():
@@ -48,7 +52,7 @@ async def open_trial_runner(config: TestbedConfig) -> AsyncGenerator[tuple[Trial
         tap = await enter(start_tap(binaries.relay, network, whole_frames)) if config.has_tap else None
         # The launchers kill whatever is left in their namespaces, so they must close after the built-in ends.
         client_launcher = tap and UserClientLauncher(network.client.namespace, backend, tap, stack)
-        endpoints = await enter(start_endpoints(binaries.endpoint, network, config.chains))
+        endpoints = await enter(start_endpoints(binaries.endpoint, network, config.chains, timed))
         clients = _clients(config, endpoints, client_launcher)
         runner = TrialRunner(
             network, backend, endpoints, clients, _server_pools(config, endpoints, launcher), tap

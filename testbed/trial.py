@@ -130,6 +130,10 @@ class Trial:
     seed: int
     """The seed that decides which packets are lost, and each packet's jitter."""
     capture_level: CaptureLevel = CaptureLevel.COUNTS
+    slowdowns: tuple[float, float] | None = None
+    """The factors on the client's and on the server's computing in the handshake. An untimed connection has
+    None, and does not wait for emulated operations either.
+    """
 
     @property
     def expected_duration_ns(self) -> int:

@@ -174,6 +174,7 @@ def _combine_reports(trial: Trial, connection: _Reports, core_backend: str) -> M
         client_handshake_cpu_ns=client.usage.handshake_cpu_ns,
         server_handshake_cpu_ns=server.usage and server.usage.handshake_cpu_ns,
         yardstick_ns=2 * sum(usage.yardstick_ns for usage in usages) // len(usages) if usages else None,
+        slept_ns=sum(usage.slept_ns for usage in usages),
         x25519_backend=core_backend if any(usage.core_public_keys for usage in usages) else None,
         trace=_trace_of(connection),
     )

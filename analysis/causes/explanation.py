@@ -7,7 +7,7 @@ from itertools import product
 from math import inf, isclose, isnan
 
 from ...experiments.cells.cell import Cell
-from ...experiments.cells.chain_info import padded_chain_keys
+from ...experiments.cells.chain_info import emulation_notes, padded_chain_keys
 from ...experiments.statistics.estimates import increase
 from ...experiments.trials.from_cells import has_loss_or_jitter, link_of, transport_of
 from ...experiments.values.axes import INITCWND, PAYLOAD, RTT, TRANSPORT
@@ -85,7 +85,9 @@ class Explanation:
             differences = (new.value - old.value for old, new in zip(*means, strict=True))
             columns.append(Column("difference", [f"{ms:+z,.1f}" for ms in differences]))
         notes = dict.fromkeys(map(self._sampling_note, self.names, self.sides))
-        return TextTable(columns, list(notes), self.warnings)
+        return TextTable(
+            columns, [*notes, *emulation_notes([side.cell for side in self.sides])], self.warnings
+        )
 
     def byte_table(self) -> TextTable:
         """Returns a table of the bytes in each kind of handshake message, with a column for each side."""

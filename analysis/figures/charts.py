@@ -1,7 +1,7 @@
 """This module computes a chart: all the numbers and texts of a figure. It draws nothing."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ _MAX_LINEAR_AXIS_RATIO = 12
 # A CDF gets a warning if more than this share of its steps are gaps. Smaller gaps get a note in its title.
 _MAX_GAP_SHARE = 0.05
 _DATA_COLUMNS = ["panel", "series", "x", "y", "value", "lo", "hi", "cells", "is_users_chain"]
+_X_INTERVAL_COLUMNS = {"x_lo": "x, 95% low", "x_hi": "x, 95% high"}
 
 Floats = NDArray[np.float64]
 
@@ -88,7 +89,10 @@ class Chart:
     y_title: str
     """Only a heat map has a y title, which names its rows."""
     data: pd.DataFrame
-    """`data` has one row for each plotted value. In a CDF, `x` is a time and `value` a share of samples."""
+    """`data` has one row for each plotted value. In a CDF, `x` is a time and `value` a share of samples.
+    In a scatter plot, `x` is the first metric, with its interval in `x_lo` and `x_hi`, and `y` names the
+    point.
+    """
     panels: list[Panel]
     all_columns: list[str]
     """`all_columns` gives the order of a grid's columns, of which a page may have only some."""
@@ -120,7 +124,7 @@ class Chart:
     @property
     def csv_frame(self) -> pd.DataFrame:
         """Returns the plotted numbers under the figure's own axis titles, for its CSV file."""
-        shown = self.data.drop(columns=["is_users_chain", *["y"] * (self.kind != "heatmap")])
+        shown = self.data.drop(columns=["is_users_chain", *["y"] * (self.kind not in ("heatmap", "scatter"))])
         return shown.round(6).rename(columns=self._headings)
 
     @property
@@ -136,7 +140,13 @@ class Chart:
         titles = {panel.metric_title for panel in self.panels}
         metric = titles.pop() if len(titles) == 1 else "value"
         x, value = (metric, "Share of connections") if self.kind == "cdf" else (self.x_title or "x", metric)
-        return {"x": x, "y": self.y_title or "y", "value": value, "lo": "95% low", "hi": "95% high"}
+        return {
+            "x": x,
+            "y": self.y_title or "y",
+            "value": value,
+            "lo": "95% low",
+            "hi": "95% high",
+        } | _X_INTERVAL_COLUMNS
 
 
 class _ChartDimension:
@@ -193,7 +203,7 @@ def build_chart(plan: FigurePlan) -> Chart:
     figure, numeric_x, is_cdf = plan.figure, _numeric_x(plan), plan.figure.kind == "cdf"
     panel = _ChartDimension(plan, figure.panel + figure.row + figure.column)
     color, row, column = (_ChartDimension(plan, keys) for keys in (figure.color, figure.row, figure.column))
-    x, y = (_ChartDimension(plan, keys, has_axis_title=True) for keys in (figure.x, figure.y))
+    x, y = (_ChartDimension(plan, keys, has_axis_title=True) for keys in (figure.x, figure.y + figure.label))
     by_position: dict[tuple[str, str, Hashable, str], list[Point]] = {}
     by_series: dict[tuple[str, str], list[Point]] = {}
     by_panel: dict[str, list[Point]] = {name: [] for name in panel.texts}
@@ -220,6 +230,17 @@ def build_chart(plan: FigurePlan) -> Chart:
     data = pd.DataFrame(
         [r for at, mark in marks.items() for r in _data_rows(figure, at, mark)], columns=_DATA_COLUMNS
     )
+    x_title, x_categories = numeric_x.title if numeric_x else x.title, [] if is_cdf or numeric_x else x.texts
+    if figure.kind == "scatter":
+        (metric,), x_categories = figure.metrics[0].at_percentiles(figure.percentiles), []
+        along_x = ([point._replace(metric=metric) for point in points] for points in by_position.values())
+        data[["x", *_X_INTERVAL_COLUMNS]] = [
+            astuple(PlottedValue(plan.comparison, p).estimate) for p in along_x
+        ]
+        data["x"], x_title = data["x"].astype(float), metric.title_with_unit
+    if figure.sort:
+        means = data.groupby("x")["value"].mean().fillna(np.inf).to_dict()
+        x_categories = sorted(x_categories, key=means.__getitem__)
     is_distorted = any(
         np.isnan(mark.cdf.share).sum() > _MAX_GAP_SHARE * len(mark.cdf.share) if is_cdf else mark.is_distorted
         for mark in marks.values()
@@ -234,15 +255,15 @@ def build_chart(plan: FigurePlan) -> Chart:
             plan.cells_and_baselines, ["times that the testbed itself delayed are left out"] * is_distorted
         ),
         warnings=plan.comparison.warnings_about(plan.cells_and_baselines),
-        x_title=numeric_x.title if numeric_x else x.title,
-        y_title=y.title,
+        x_title=x_title,
+        y_title=y.title or "Point" * bool(figure.label),
         data=data,
         panels=[build_panel(name, points) for name, points in by_panel.items()],
         all_columns=column.texts,
         series=_style_by_series(plan, color.texts),
         numeric_x=numeric_x,
-        x_categories=[] if is_cdf or numeric_x else x.texts,
-        y_categories=y.texts,
+        x_categories=x_categories,
+        y_categories=[""] if figure.label else y.texts,
         points_by_panel_and_series=by_series,
     )
 

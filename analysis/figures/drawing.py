@@ -146,7 +146,9 @@ def _share_value_axes(
             [axes_by_panel[p] for p in panels if key(p) == value] for value in dict.fromkeys(map(key, panels))
         ]
 
-    for title in dict.fromkeys(panel.metric_title for panel in chart.panels if chart.kind != "heatmap"):
+    for title in dict.fromkeys(
+        panel.metric_title for panel in chart.panels if chart.kind not in ("heatmap", "scatter")
+    ):
         panels = [panel for panel in axes_by_panel if panel.metric_title == title]
         choices = [groups(panels, lambda _: None)]
         if is_increase := panels[0].is_increase:

@@ -65,9 +65,15 @@ def plan_figure(figure: Figure, comparison: Comparison) -> FigurePlan:
         compared = set(_cells_with_drawn_increase(figure, comparison, cells))
     default = (50,) if figure.kind == "heatmap" else _DEFAULT_PERCENTILES
     figure = replace(figure, percentiles=figure.percentiles or results.sweep.percentiles or default)
+    if figure.kind == "scatter":
+        figure = replace(
+            figure,
+            percentiles=(50,),
+            label=figure.label or ("profile",) * ("profile" not in figure.placed_keys),
+        )
     points = [
         Point(cell, declared, metric)
-        for declared in figure.metrics
+        for declared in figure.value_metrics
         for cell in cells
         for metric in ([declared] if figure.kind == "cdf" else declared.at_percentiles(figure.percentiles))
         if cell in compared or not declared.increase
@@ -75,8 +81,8 @@ def plan_figure(figure: Figure, comparison: Comparison) -> FigurePlan:
     cells = list(dict.fromkeys(point.cell for point in points))
     labels = CellLabels(results.sweep, cells, figure.placed_keys)
     has_several = {
-        METRIC: len(figure.metrics) > 1,
-        PERCENTILE: len({(point.declared, point.metric) for point in points}) > len(figure.metrics),
+        METRIC: len(figure.value_metrics) > 1,
+        PERCENTILE: len({(point.declared, point.metric) for point in points}) > len(figure.value_metrics),
     }
     unplaced = labels.unplaced_keys() + [
         k for k, v in has_several.items() if v and k not in figure.placed_keys

@@ -26,7 +26,8 @@ _COLOR_BAR_INCHES = 0.75
 _X_AXIS_INCHES = 0.45
 _MAX_PANELS_HEIGHT_INCHES = 7.4
 _MAX_ROWS_ON_SLIDE = 2
-_MAX_BARS_PER_PANEL = 32
+_SCATTER_ASPECT = 0.7
+_MAX_BARS_PER_PANEL, _MAX_LABELS_IN_COLUMN = 32, 12
 _MAX_HEATMAP_COLUMNS_AND_ROWS = 8, 20
 
 
@@ -72,7 +73,10 @@ def layout_for(chart: Chart) -> PageLayout:
         margin = 0.2
         min_width = max(1.4 if chart.is_grid else 2.0, _VALUE_AXIS_INCHES + bars_inches)
     margin += 0.2 * any(panel.row_title for panel in chart.panels)
-    fits_a_column = wanted_columns == 1 and margin + min_width <= _FIGURE_WIDTH_INCHES["column"]
+    has_many_labels = bool(chart.figure.label) and len(chart.data) > _MAX_LABELS_IN_COLUMN
+    fits_a_column = (
+        wanted_columns == 1 and not has_many_labels and margin + min_width <= _FIGURE_WIDTH_INCHES["column"]
+    )
     width = _FIGURE_WIDTH_INCHES[declared_width or ("column" if fits_a_column else "page")]
     panel_columns = max(1, min(wanted_columns, int((width - margin) / min_width)))
     if panel_columns == 3 and len(chart.panels) == 4 and not chart.is_grid:
@@ -89,6 +93,8 @@ def layout_for(chart: Chart) -> PageLayout:
     height = 1.95 if panel_columns > 1 else 2.1
     if chart.is_grid and len(chart.rows) > 1:
         height = 1.6
+    if chart.kind == "scatter":
+        height = max(height, _SCATTER_ASPECT * panel_width)
     if is_horizontal or is_heatmap:
         bar_inches = 0.14 if chart.figure.values else 0.1
         row_height = 0.3 if is_heatmap else bar_inches * _max_series_per_x(chart) + 0.1
@@ -123,7 +129,9 @@ def split_into_pages(chart: Chart) -> Iterator[Chart]:
     for series, columns, rows in product(_chunks(list(chart.series), STYLE_COUNT), x_chunks, y_chunks):
         styles = {name: chart.series[name] for name in series}
         page = replace(chart, x_categories=columns, y_categories=rows, series=styles)
-        page = _filter_data(_filter_data(page, "series", series), "y", rows)
+        page = _filter_data(page, "series", series)
+        if chart.kind == "heatmap":
+            page = _filter_data(page, "y", rows)
         if columns:
             page = _filter_data(page, "x", columns)
         if page.data.empty and not (chart.kind == "cdf" and len(series) == len(chart.series)):

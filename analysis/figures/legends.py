@@ -32,7 +32,7 @@ def legend_entries(chart: Chart) -> list[tuple[str, Artist]]:
         else:
             dashes = style.dashes if chart.kind == "cdf" or chart.figure.lines else "none"
             symbol = Line2D(
-                [], [], color=style.color, linestyle=dashes, marker=style.marker * (chart.kind == "line")
+                [], [], color=style.color, linestyle=dashes, marker=style.marker * (chart.kind != "cdf")
             )
         if name or chart.curves:
             entries.append((name or "Measured", symbol))

@@ -1,4 +1,6 @@
-"""This module draws one panel of a chart on matplotlib axes: points, bars, CDFs or a heat map."""
+"""This module draws one panel of a chart on matplotlib axes: points, bars, CDFs, a heat map or a scatter
+plot.
+"""
 # matplotlib leaves the **kwargs of nearly every method untyped.
 # pyright: reportUnknownMemberType=false
 
@@ -15,6 +17,7 @@ from ..summaries.text_table import format_margins
 from .charts import Chart, Floats, NumericX, Panel, needs_log_scale
 from .layout import TICK_LABEL_INCHES, PageLayout, value_text_inches
 from .marks import CLIFF_LABEL_SHARE, SeriesMarks, draw_cliffs, draw_curves, float_columns
+from .scatter import draw_scatter
 from .styles import GREY, HEATMAP_COLORS, SERIES_STYLES, magnified
 from .text_metrics import FONT_SIZE_PT, wrap_text
 from .ticks import set_category_ticks, set_scale, set_ticks_at_values
@@ -45,6 +48,8 @@ def draw_panel(axes: Axes, chart: Chart, panel: Panel, layout: PageLayout) -> No
         return
     if chart.kind == "cdf":
         _draw_cdfs(axes, chart, panel, data, layout)
+    elif chart.kind == "scatter":
+        draw_scatter(axes, chart, panel, data, layout)
     else:
         _draw_points_or_bars(axes, chart, panel, data, layout)
     if data["value"].isna().all():

@@ -54,7 +54,10 @@ def caption_subject(figure: Figure) -> str:
         at = f", at {join_as_prose(percentiles)}" if percentiles else ""
         return (f"Increase in {name[0].lower()}{name[1:]}" if metric.increase else name) + at
 
-    text = "; ".join(map(describe, figure.metrics))
+    text = "; ".join(map(describe, figure.value_metrics))
+    if figure.kind == "scatter":
+        along_x = describe(figure.metrics[0])
+        return f"{text} against {along_x[0].lower()}{along_x[1:]}."
     return f"{text}: the share of connections up to each value." if figure.kind == "cdf" else f"{text}."
 
 
@@ -91,7 +94,11 @@ def _title_notes(plan: FigurePlan, data: pd.DataFrame, pools: list[list[Cell]]) 
         yield "Payload 0 has no request"
     if plan.omitted_cell_count:
         yield f"Cells left out for want of a baseline: {plan.omitted_cell_count}"
-    known = data["value"].notna()
+    if figure.label:
+        yield "Points are named where there is room" + ", with * if emulated" * bool(
+            results.sweep.always_emulated
+        )
+    known = data["value"].notna() & data["x"].notna()
     if figure.intervals and not data["lo"].eq(data["hi"]).all():
         yield {"cdf": "Bands:", "heatmap": "±:"}.get(figure.kind, "With") + " 95% intervals"
     if figure.intervals and (known & data[["lo", "hi"]].isna().any(axis=1)).any():

@@ -211,7 +211,7 @@ def _profile_changes(old: SummaryRow, new: SummaryRow) -> list[str]:
     known = (axis for axis in PROFILE_AXES if axis is not SCTS or None not in (old[axis], new[axis]))
     settings = [(axis.column, old[axis], new[axis]) for axis in known]
     chosen = ((name, old.choices[name], after) for name, after in new.choices.items())
-    settings += (setting for setting in chosen if None not in setting)
+    settings = [*(setting for setting in chosen if None not in setting), *settings]
     return [f"{name} {before} → {after}" for name, before, after in settings if before != after]
 
 
@@ -221,7 +221,8 @@ def _method_notes(
     """Yields the notes that tell the user what was compared, and what the intervals allow for."""
     if skipped := sum(all(j.metric != "handshake_round_trips" for j in cell.judgements) for cell in cells):
         yield (
-            f"Round trips were not compared in {skipped:,} of the cells: that takes no loss or "
+            f"Round trips were not compared in {skipped:,} of the cells: that needs connections with "
+            "no loss or "
             "retransmission, and counts from packets on both sides."
         )
     if not tolerance:

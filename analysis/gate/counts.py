@@ -36,7 +36,11 @@ def judge_counts(old: SummaryRow, new: SummaryRow, z_score: float) -> Iterator[J
     sizes = {direction: _judge_handshake_bytes(old, new, direction) for direction in ("down", "up")}
     if any(row.failures == row.n for row in (old, new)) and isnan(sizes["down"].judged.value):
         for size in sizes.values():
-            yield replace(size, verdict=Verdict.INCONCLUSIVE, message="no connection succeeded on one side")
+            yield replace(
+                size,
+                verdict=Verdict.INCONCLUSIVE,
+                message="every connection failed on at least one side: see the warning",
+            )
         return
     yield from _judge_choices(old, new)
     # QUIC hides the sizes where both ends are a user's programs, and neither gives its TLS secrets.

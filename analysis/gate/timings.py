@@ -10,7 +10,7 @@ from math import hypot, isnan
 
 from ...experiments.errors import InputError
 from ...experiments.statistics.estimates import Estimate, increase, samples_needed_for_verdict
-from ...experiments.values.axes import CLIENT_COMMAND, PAYLOAD
+from ...experiments.values.axes import CLIENT_COMMAND, EMULATED, PAYLOAD, SCHEMES, SLOWDOWNS
 from ...experiments.values.metrics import CONNECTION_CPU, HANDSHAKE_CPU
 from ...experiments.values.quantities import DURATION, PERCENT, quote_input
 from ..summaries.summary_row import SummaryRow
@@ -107,12 +107,14 @@ def judge_timings(pair: CellPair, tolerance: Tolerance, z_score: float) -> Itera
             drift = _CPU_DRIFT_BETWEEN_HOSTS
         elif pair.has_same_instrument_version:
             slowdown = new.value("yardstick_ms") / old.value("yardstick_ms")
+    # Computing that is emulated was declared, or timed before the run, so it need not follow the yardstick.
+    has_waits = old[SCHEMES] == EMULATED or any(old[axis] > 1 for axis in SLOWDOWNS)
     for metric in time_metrics_to_compare(pair):
         before, after = old.metrics[metric.column], new.metrics[metric.column]
         cpu_ms = sum(_zero_if_unknown(old.value(column)) for column in metric.cpu_columns)
         # `host_ms` is how much longer the baseline would have taken at the host speed that the candidate saw.
         host_ms, drift_ms = cpu_ms * (slowdown - 1), cpu_ms * slowdown * drift
-        if not 1 / _MAX_TRUSTED_YARDSTICK_RATIO < slowdown < _MAX_TRUSTED_YARDSTICK_RATIO:
+        if has_waits or not 1 / _MAX_TRUSTED_YARDSTICK_RATIO < slowdown < _MAX_TRUSTED_YARDSTICK_RATIO:
             drift_ms = hypot(drift_ms, host_ms)
         limit, raw = max(tolerance.ms, tolerance.percent / 100 * before.value), increase(after, before)
         if pair.paired_samples and metric.distortion_column and not isnan(raw.value):

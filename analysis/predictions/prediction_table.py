@@ -26,6 +26,9 @@ from .quic_cliffs import LIMITS, find_quic_cliffs, first_cliff
 
 _TIME_HEADINGS = {"handshake_ms": "handshake", "ttfb_ms": "TTFB", "ttlb_ms": "TTLB"}
 _TIME_NOTES = ["Predicted times in ms. Nothing was measured but the CPU's."]
+_SLOWDOWN_NOTE = (
+    "It multiplies this host's computing as timed just now. On a shared core a run may find another speed."
+)
 _CLIFF_HEADINGS = {
     "chain_bytes": "chain",
     "cliff_bytes": "cliff",
@@ -78,6 +81,7 @@ class PredictionTable:
         notes = [
             *self.sweep.notes,
             *chain_notes_for(self.chain_info),
+            *[_SLOWDOWN_NOTE] * any(cell.is_slowed for cell in cells),
             *(_CLIFF_NOTES if self.has_cliffs else _TIME_NOTES),
         ]
         columns = [column for column in cell_name_columns(self.sweep, cells) if column.heading != hidden]

@@ -22,6 +22,7 @@ from ...experiments.sweep_loader import load_figures
 from ...experiments.trials.programs import flags_for_missing_commands_and_paths
 from ...experiments.trials.timeouts import timeout_ns
 from ...experiments.values import axes
+from ...testbed.schemes.scheme import Scheme
 from ..causes.explanation import explain_cell, explain_largest_increase
 from ..causes.packet_diagram import draw_packet_diagram, packet_frame
 from ..figures.figure_files import staged_files
@@ -122,9 +123,22 @@ def _profile_row(results: Results, cell: Cell, suites: list[str]) -> tuple[str, 
     ]
     remarks += [f"{key.replace('_', ' ')} padded with random bytes" for key in padded_chain_keys(cell)]
     remarks += ["hello padded with unused ALPN names"] * bool(cell[axes.CLIENT_HELLO])
+    remarks += [
+        _describe_times(results.sweep.schemes[name])
+        for name in cell.scheme_names
+        if cell[axes.SCHEMES] == axes.EMULATED
+    ]
     remarks += [chain_info.kind] * chain_info.is_stand_in + suites
     algorithms = axes.ISSUERS.format((chain_info.signature, *chain_info.issuers))
     return profile_name(cell), cell[axes.GROUP], algorithms, chain_info.chain_bytes, ", ".join(remarks)
+
+
+def _describe_times(scheme: Scheme) -> str:
+    times = (
+        f"{axes.TIMEOUT.format(ns)} to {what}"
+        for what, ns in zip(scheme.operations, scheme.times_ns, strict=True)
+    )
+    return f"{scheme.name} takes {join_as_prose(times)}"
 
 
 def _with_predictions(

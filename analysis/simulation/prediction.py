@@ -19,7 +19,7 @@ _SUPPORTED_AXES = (
     *(axes.GROUP, axes.FALLBACK_GROUP, axes.HANDSHAKE, axes.STACK, axes.X25519, axes.CERTIFICATE_COMPRESSION),
     *(axes.SIGNATURE, axes.CHAIN, axes.ISSUERS, axes.CHAIN_FILE, axes.KEY_FILE),
     *(axes.CERTIFICATE, axes.PROOF_HASHES, axes.COSIGNERS, axes.SCTS, axes.OCSP, axes.INTERMEDIATES),
-    *(axes.CLIENT_SIGNATURE, axes.CLIENT_CHAIN, axes.CLIENT_HELLO),
+    *(axes.CLIENT_SIGNATURE, axes.CLIENT_CHAIN, axes.CLIENT_HELLO, axes.SCHEMES, *axes.SLOWDOWNS),
     # `why_outside_model` declines a user's program or endpoint separately, with a clearer reason.
     *(*axes.COMMAND_AXES, axes.ENDPOINT),
     # The shapes of loss and jitter have no effect on a link without loss or jitter.

@@ -61,7 +61,8 @@ class Prediction:
 
 
 def scenario_for(cell: Cell, flights: Sequence[Flight]) -> Scenario:
-    return Scenario(cell, flights, link_of(cell), transport_of(cell), cell[axes.PAYLOAD])
+    slowed = [flight.stretched(cell.slowdowns[index % 2]) for index, flight in enumerate(flights)]
+    return Scenario(cell, slowed, link_of(cell), transport_of(cell), cell[axes.PAYLOAD])
 
 
 def ask_model(

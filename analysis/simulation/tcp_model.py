@@ -6,7 +6,6 @@ it as a link, TCP settings and the writes of each end.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import NamedTuple
 
 from ...testbed.binaries import installed_binaries
@@ -22,6 +21,8 @@ class _SocketWrite(NamedTuple):
     """The step begins once the end has read this many bytes since the start of the connection."""
     cpu_ns: int
     size_bytes: int
+    early_steps: list[tuple[int, int]]
+    """The end computes for each of these times before that, once it has read that many bytes."""
 
 
 @dataclass(frozen=True)
@@ -82,14 +83,14 @@ def _build_request(scenario: Scenario) -> _ModelRequest:
 
 def _handshake_socket_writes(flights: Sequence[Flight]) -> tuple[list[_SocketWrite], list[_SocketWrite]]:
     """Returns the client's and the server's writes during the handshake."""
-    up, down = flights[::2], flights[1::2]
-    read_by_server = list(accumulate(flight.size_bytes for flight in up))
-    read_by_client = list(accumulate((flight.size_bytes for flight in down), initial=0))
-    client = [_SocketWrite(read, f.cpu_ns, f.size_bytes) for read, f in zip(read_by_client, up, strict=False)]
-    server = [
-        _SocketWrite(read, f.cpu_ns, f.size_bytes) for read, f in zip(read_by_server, down, strict=True)
-    ]
-    return client, server
+    writes: tuple[list[_SocketWrite], list[_SocketWrite]] = [], []
+    for index, flight in enumerate(flights):
+        *earlier, received = [0, *(f.size_bytes for f in flights[1 - index % 2 : index : 2])]
+        *early_steps, last = (
+            (sum(earlier) + read_bytes, ns) for read_bytes, ns in flight.steps_after(received)
+        )
+        writes[index % 2].append(_SocketWrite(*last, flight.size_bytes, early_steps))
+    return writes
 
 
 def _prediction_from_reply(reply: _ModelReply, scenario: Scenario) -> Prediction:

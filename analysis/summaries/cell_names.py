@@ -10,18 +10,22 @@ A name mentions only what tells a cell from the others. The output has three spe
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from ...experiments.cells.cell import Cell
 from ...experiments.storage.caveats import Caveat
 from ...experiments.sweeps.sweep import ProfileOrLinkTable, Sweep
+from ...experiments.values.algorithms import scheme_names
 from ...experiments.values.axes import (
+    ALGORITHM_AXES,
     AXES,
     AXIS_BY_KEY,
     AXIS_DEFAULTS,
+    EMULATED,
     LINK_AXES,
     PROFILE_AXES,
     RTT,
+    SCHEMES,
     TOP_LEVEL_AXES,
     TRANSPORT,
     Axis,
@@ -31,6 +35,7 @@ from .summary_row import SummaryRow
 # A label mentions these axes even at their default values, because a reader always asks for them.
 _ALWAYS_LABELLED_KEYS = ("rtt", "bandwidth", "loss", "initcwnd", "payload")
 _MAX_CELLS_NAMED_IN_WARNING = 3
+EMULATED_MARK = f" ({EMULATED})"
 
 
 def join_with_commas(*texts: str) -> str:
@@ -61,7 +66,8 @@ def varying_axes(
 
 def profile_name(cell: Cell | SummaryRow) -> str:
     """Returns the name of the cell's profile, followed by its variant if it has one: "pq chain=8KiB"."""
-    return f"{cell.profile} {cell.variant}" if cell.variant else cell.profile
+    name = f"{cell.profile} {cell.variant}" if cell.variant else cell.profile
+    return name + EMULATED_MARK * (cell[SCHEMES] == EMULATED and f"={EMULATED}" not in cell.variant)
 
 
 def cell_name(cell: Cell, axes: Sequence[Axis[Any]]) -> str:
@@ -105,6 +111,8 @@ def typeset_value(sweep: Sweep, axis: Axis[Any], value: object) -> str:
     """Formats an axis value in the user's unit, as a paper would print it: "1 Mbit/s" for `1Mbit`."""
     if axis is TRANSPORT:
         return axis.format(value).upper()
+    if axis in ALGORITHM_AXES and sweep.always_emulated.intersection(scheme_names([cast(Any, value)])):
+        return axis.format(value) + EMULATED_MARK
     if axis.unit is None or value is None:
         return axis.format(value)
     text = sweep.spelling(axis, value) if value else "0" + sweep.unit_of(axis)
@@ -147,7 +155,9 @@ class CellLabels:
         """Returns the words for a cell's value for one key, such as "35 ms RTT" for the key `rtt`."""
         if key == "profile":
             variant = self._axis_labels(cell, self._unplaced_variant_axes(cell))
-            return join_with_commas(self._profile_labels[cell.profile], variant)
+            fixed = scheme_names(cell[axis] for axis in ALGORITHM_AXES if axis not in cell.varied)
+            is_emulated = bool(fixed) and cell[SCHEMES] == EMULATED and SCHEMES not in cell.varied
+            return join_with_commas(self._profile_labels[cell.profile] + EMULATED_MARK * is_emulated, variant)
         if key == "link":
             axes, name = self._link_axes, self._link_labels.get(cell.link_name, "")
             values = (len(axes) > 2 and self._notable_axis_labels(cell, axes)) or self._axis_labels(

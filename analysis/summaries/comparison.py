@@ -5,13 +5,14 @@ Every table, figure, finding and verdict is made from the `Comparison` that `rea
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from math import isnan, nan
+from math import inf, isnan, nan
 
 import pandas as pd
 
 from ...experiments.cells.cell import Cell
+from ...experiments.cells.chain_info import emulation_notes
 from ...experiments.cells.selection import select_cells
 from ...experiments.statistics import estimates
 from ...experiments.statistics.estimates import UNKNOWN, Estimate
@@ -27,6 +28,7 @@ from ...experiments.values.axes import (
     CLIENT_SIGNATURE,
     PAYLOAD,
     SERVER_COMMAND,
+    SORT,
 )
 from ...experiments.values.metrics import (
     CHOICES,
@@ -40,6 +42,7 @@ from ...experiments.values.metrics import (
     parse_metric,
     summary_percentiles,
 )
+from ...experiments.values.table import UnparsedValue
 from ..simulation.window_limits import receive_window_caveats
 from .baseline import find_baselines
 from .cell_names import warnings_with_cell_names
@@ -119,6 +122,19 @@ class Comparison:
         """Returns the selected cells that have a baseline other than themselves."""
         return [cell for cell in self.cells if self.baseline_or_self(cell) != cell]
 
+    def ranked(self, metric: Metric | None = None) -> "Comparison":
+        """Orders the cells that differ only in their profile by a metric, which is the sweep's `sort` by
+        default. A cell whose value is not known comes last.
+        """
+        if (metric := metric or self.results.sweep.sort) is None:
+            return self
+        groups = {cell.key_without_profile: place for place, cell in enumerate(self.cells)}
+        values = {cell: self.estimate(cell, metric).value for cell in self.cells}
+        keys = {
+            cell: (groups[cell.key_without_profile], inf if isnan(v) else v) for cell, v in values.items()
+        }
+        return replace(self, cells=sorted(self.cells, key=keys.__getitem__))
+
     def time_ms(self, cell: Cell, stage: str) -> Estimate:
         """Returns the median of a time."""
         return self.estimate(cell, Metric(QUANTITIES[stage], 50))
@@ -175,10 +191,11 @@ class Comparison:
         return warnings_with_cell_names(self.results.sweep, {c: self.summaries[c].caveats for c in cells})
 
     def figure_warning(self, cells: Iterable[Cell], extra_labels: Iterable[str] = ()) -> str:
-        """Returns the line of warnings to print in a figure of the given cells, or "" if they have none."""
+        """Returns the line that a figure of these cells must have, with its warnings and what is emulated."""
+        cells = list(cells)
         caveats = (caveat for cell in cells for caveat in self.summaries[cell].caveats_besides_distortion)
         text = "; ".join([*dict.fromkeys(caveat.label for caveat in caveats), *extra_labels])
-        return text and f"Warning: {text}."
+        return " ".join([*emulation_notes(cells), *[f"Warning: {text}."] * bool(text)])
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -221,11 +238,16 @@ def _percentile_of(samples: CellSamples, metric: Metric, tail: float) -> Estimat
 
 
 def read_comparison(
-    folder: str | os.PathLike[str], where: CellFilter | None = None, baseline: CellFilter | None = None
+    folder: str | os.PathLike[str],
+    where: CellFilter | None = None,
+    baseline: CellFilter | None = None,
+    sort: str | None = None,
 ) -> Comparison:
     """Reads a results folder, and compares the cells that `where` selects with their baselines."""
     results = read_results(folder)
-    return compare_cells(results, select_cells(results.chain_info, where or {}), baseline or {}, "--baseline")
+    metric = None if sort is None else UnparsedValue(sort, SORT.flag).parse_single_value(SORT.value_type)
+    cells = select_cells(results.chain_info, where or {})
+    return compare_cells(results, cells, baseline or {}, "--baseline").ranked(metric)
 
 
 def compare_cells(results: Results, cells: list[Cell], baseline: CellFilter, flag: str) -> Comparison:

@@ -4,6 +4,8 @@ It calls profiles and links by the names that `--where` takes. `chosen_table.py`
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from math import nan
 from typing import Any
 
@@ -46,6 +48,16 @@ def summary_table(comparison: Comparison) -> TextTable:
     columns = [*cell_name_columns(comparison.results.sweep, cells), *numbers]
     notes = [*_setup_notes(comparison), "Times are in ms.", *legend_notes(numbers)]
     return TextTable(columns, notes, comparison.warnings)
+
+
+def short_summary_table(comparison: Comparison, max_rows: int) -> TextTable:
+    """Returns the table's first rows. If the sweep ranks its profiles, they are the first of each ranking."""
+    groups = [list(cells) for _, cells in groupby(comparison.cells, lambda cell: cell.key_without_profile)]
+    if not comparison.results.sweep.sort or len(comparison.cells) <= max_rows or len(groups) > max_rows:
+        return summary_table(comparison).truncated(max_rows)
+    shown = [cell for cells in groups for cell in cells[: max_rows // len(groups)]]
+    table = summary_table(replace(comparison, cells=shown))
+    return replace(table, notes=["`pqttlb summary` shows the whole of each ranking.", *table.notes])
 
 
 def _setup_notes(comparison: Comparison) -> Iterator[str]:

@@ -7,13 +7,16 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from ...testbed.program_specs import BUILT_IN, CommandSpec, ProgramSpec
+from ..values.algorithms import scheme_names
 from ..values.axes import (
+    ALGORITHM_AXES,
     AXES,
     AXIS_DEFAULTS,
     BANDWIDTH,
     CERTIFICATE,
     CHAIN,
     CHAIN_FILE,
+    CLIENT_SLOWDOWN,
     COMMAND_AXES,
     COSIGNERS,
     INITCWND,
@@ -24,6 +27,7 @@ from ..values.axes import (
     PROOF_HASHES,
     RTT,
     SCTS,
+    SERVER_SLOWDOWN,
     SIGNATURE,
     TOP_LEVEL_AXES,
     Axis,
@@ -122,6 +126,19 @@ class Cell:
     def chain_key(self) -> ChainKey:
         form = tuple(self[axis] for axis in _FORM_AXES)
         return ChainKey(self[CHAIN_FILE], self[KEY_FILE], self[SIGNATURE], self[ISSUERS], self[CHAIN], form)
+
+    @property
+    def scheme_names(self) -> list[str]:
+        """The names of the cell's algorithms that the TLS libraries lack."""
+        return scheme_names(self[axis] for axis in ALGORITHM_AXES)
+
+    @property
+    def slowdowns(self) -> tuple[float, float]:
+        return self[CLIENT_SLOWDOWN], self[SERVER_SLOWDOWN]
+
+    @property
+    def is_slowed(self) -> bool:
+        return max(self.slowdowns) > 1
 
     def programs(self, folder: Path = Path()) -> list[ProgramSpec]:
         """Returns the cell's client and its server. The sweep's `folder` matters only if they are to be

@@ -3,7 +3,7 @@ or a file.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar, cast
 
@@ -14,8 +14,10 @@ from ..values.axes import (
     CHAIN_FILE,
     CLIENT_CHAIN,
     CLIENT_HELLO,
+    EMULATED,
     ISSUERS,
     OCSP,
+    SCHEMES,
     SCTS,
     SIGNATURE,
     Axis,
@@ -114,7 +116,7 @@ def chain_file_notes(chain_info: Mapping[Cell, ChainInfo]) -> list[str]:
 
 
 def chain_notes_for(chain_info: Mapping[Cell, ChainInfo]) -> list[str]:
-    """Returns notes on the chains that come from a user's file, and on what is padded."""
+    """Returns notes on the chains that come from a user's file, and on what is padded or emulated."""
     padded = {
         "Padded with random bytes to the size asked for: chains": filter(padded_chain_keys, chain_info),
         "Padded with unused ALPN names: hellos": (cell for cell in chain_info if cell[CLIENT_HELLO]),
@@ -124,7 +126,16 @@ def chain_notes_for(chain_info: Mapping[Cell, ChainInfo]) -> list[str]:
         if profiles := dict.fromkeys(cell.profile for cell in cells):
             is_few = len(profiles) <= _MAX_PROFILES_NAMED
             notes.append(f"{what} of {', '.join(profiles) if is_few else f'{len(profiles):,} profiles'}.")
-    return notes
+    return notes + emulation_notes(chain_info)
+
+
+def emulation_notes(cells: Collection[Cell]) -> list[str]:
+    """Returns a note that names the emulated schemes, and one on the ends whose processor is emulated."""
+    names = dict.fromkeys(name for cell in cells if cell[SCHEMES] == EMULATED for name in cell.scheme_names)
+    named = ", ".join(names) if len(names) <= _MAX_PROFILES_NAMED else f"{len(names):,} schemes"
+    is_slowed = any(cell.is_slowed for cell in cells)
+    notes = {f"Emulated by size and time: {named}.": names, "A slowdown is emulated by waits.": is_slowed}
+    return [note for note, applies in notes.items() if applies]
 
 
 def padded_chain_keys(cell: Cell) -> list[str]:

@@ -6,8 +6,9 @@ from itertools import chain
 from typing import Any, cast
 
 from ..errors import InputError, did_you_mean
-from ..values.axes import AXIS_BY_KEY, COMMAND_AND_PATH_AXES, Axis
+from ..values.axes import ALGORITHM_AXES, AXIS_BY_KEY, COMMAND_AND_PATH_AXES, Axis
 from ..values.flags import absolute_path, split_commas
+from ..values.quantities import normalise_name
 from ..values.table import Table, UnparsedValue, match_known_name, normalise_key
 from .cell import Cell
 from .chain_info import CHAIN_INFO_AXES, ChainInfo
@@ -117,6 +118,9 @@ def _cells_by_axis_value(
 
     def parse(item: object) -> object:
         value = entry.parse(axis.value_type, item)
+        if axis in ALGORITHM_AXES:
+            typed = normalise_name(axis.format(value))
+            return next((known for known in values if normalise_name(axis.format(known)) == typed), value)
         # `run` stores a path from a flag under the digest of its absolute form, so that form is tried too.
         needs_absolute_path = axis.is_path and value and value.text and value not in values
         return axis.parse(absolute_path(value.text)) if needs_absolute_path else value

@@ -95,6 +95,6 @@ class LaneScheduler:
         Otherwise the samples of a slow server would start too close together, and wait for the CPU behind
         each other.
         """
-        spent_s = (measurement.client_cpu_ns + (measurement.server_cpu_ns or 0)) / 1e9
+        spent_s = (measurement.client_cpu_ns + (measurement.server_cpu_ns or 0) - measurement.slept_ns) / 1e9
         extra_s, key = max(0, spent_s - estimated_cpu_s(cell)), (cell.profile, cell.variant)
         self._extra_cpu_s[key] = (self._extra_cpu_s.get(key, extra_s) + extra_s) / 2

@@ -67,6 +67,8 @@ def build_testbed_config(
         installed_binaries(),
         lanes=lanes,
         chains={profile: sweep_chains.chains(profile) for profile in sweep_chains.profiles.values()},
+        slowed_profiles=sweep_chains.slowed_profiles,
+        probe_ns=sweep_chains.probe_ns,
         captures=capture,
         transports=tuple(dict.fromkeys(map(transport_of, sweep.cells))),
         payloads=tuple({cell[PAYLOAD] for cell in sweep.cells}),

@@ -130,3 +130,9 @@ def samples_needed_for_verdict(n: int, estimate: Estimate, limit: float, fixed: 
     needed = max(1.5 * n * sampling_squared / (distance**2 - fixed**2), n + 1)
     step = 10 ** max(len(str(ceil(needed))) - 2, 0)
     return ceil(needed / step) * step
+
+
+def median_columns(name: str, values: Sequence[float]) -> dict[str, float]:
+    """Returns the median and its interval, as the columns `name`, `name_lo` and `name_hi`."""
+    median = percentile(np.sort(values), 50)
+    return {name: median.value, f"{name}_lo": median.lo, f"{name}_hi": median.hi}

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
@@ -25,14 +25,18 @@ from .stored_file import read_stored_file
 FILE_NAME = "manifest.json"
 SAMPLES_FOLDER = "samples"
 FORMAT_VERSION = 2
+_Nanoseconds = Annotated[int, Field(ge=0, lt=2**42)]
 
 
 class StoredFlight(BaseModel, frozen=True):
     """The size and CPU time of one handshake flight, as the manifest holds it."""
 
     size_bytes: int = Field(ge=0, lt=2**24)
-    cpu_ns: int = Field(ge=0, lt=2**34)
+    cpu_ns: _Nanoseconds
     hello_bytes: int = Field(0, ge=0, lt=2**24)
+    early_steps: tuple[tuple[Annotated[int, Field(ge=0, lt=2**24)], _Nanoseconds], ...] = Field(
+        (), max_length=1000
+    )
 
 
 class StoredChainInfo(BaseModel, frozen=True):

@@ -11,6 +11,7 @@ from ..cells.cell import Cell
 from ..cells.chain_info import ChainInfo
 from ..errors import InputError
 from ..sweeps.document import sweep_to_document
+from ..sweeps.schemes import scheme_to_table
 from ..sweeps.sweep import Sweep
 from ..trials.programs import program_digests
 from ..values.axes import AXES, CHAIN_FILE, PLACEMENT, SAMPLES, SEED, TIMEOUT
@@ -89,6 +90,10 @@ def _describe_sweep_change(old: Sweep, new: Sweep) -> str | None:
     for key in (SEED.key, TIMEOUT.key, PLACEMENT.key):
         if was[key] != now[key]:
             return f"{key} was {was[key]} and is now {now[key]}: put it back"
+    for name in dict.fromkeys(name for cell in old.cells for name in cell.scheme_names):
+        stored, asked = (scheme_to_table(sweep.schemes.get(name, old.schemes[name])) for sweep in (old, new))
+        if key := next((key for key in stored if stored[key] != asked.get(key)), None):
+            return f"scheme.{name}.{key} was {stored[key]} and is now {asked.get(key, 'gone')}: put it back"
     if new.samples < old.samples:
         return f"{SAMPLES.key} was {old.samples} and is now {new.samples}: ask for no fewer"
     kept = {cell.resume_key for cell in new.cells}

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
+from ...testbed.schemes.scheme import Scheme
 from ..errors import InputError
 from ..values.axes import (
     AXES,
@@ -22,6 +23,7 @@ from ..values.axes import (
     SAMPLES,
     SEED,
     SETTINGS,
+    SORT,
     TIMEOUT,
     TOP_LEVEL_AXES,
     Axis,
@@ -31,6 +33,7 @@ from ..values.commands_and_paths import CommandOrPath
 from ..values.table import Table, ValuesByAxis, normalise_key
 from .budgets import budget_to_table, read_budgets
 from .figures import Figure, read_figures, write_figure
+from .schemes import SchemeResolver, scheme_to_table
 from .sweep import Grid, ProfileOrLinkTable, Sweep, spell
 
 _WHERE_KEYS_BELONG = {
@@ -45,8 +48,11 @@ _WHERE_KEYS_BELONG = {
 }
 
 
-def read_sweep(name: str, top: Table, folder: Path) -> Sweep:
+def read_sweep(
+    name: str, top: Table, folder: Path, stored_schemes: Mapping[str, Scheme] | None = None
+) -> Sweep:
     _check_top_level_keys(top)
+    resolver = SchemeResolver(top, stored_schemes or {})
     profiles, links = top.named_tables("tls"), top.named_tables("link")
     sweep = Sweep(
         name=name,
@@ -57,12 +63,16 @@ def read_sweep(name: str, top: Table, folder: Path) -> Sweep:
         timeout_ns=top.parse_setting(TIMEOUT),
         placement=top.parse_setting(PLACEMENT),
         choices=top.parse_axis_values(TOP_LEVEL_AXES, with_defaults=True),
-        profiles=tuple(_read_profile(name, table) for name, table in profiles.items()),
+        profiles=tuple(_read_profile(name, table, resolver) for name, table in profiles.items()),
         links=tuple(_read_link(name, table) for name, table in links.items()),
-        grids=tuple(_read_grid(table, profiles, links) for table in top.numbered_tables("grid").values()),
+        grids=tuple(
+            _read_grid(table, profiles, links, resolver) for table in top.numbered_tables("grid").values()
+        ),
         figures=read_figures(top),
         budgets=read_budgets(top, top.parse_setting(PERCENTILES) or ()),
         folder=folder,
+        schemes=resolver.schemes,
+        sort=top.parse_setting(SORT),
     )
     return _default_payload_for_mutual_tls(sweep)
 
@@ -92,6 +102,7 @@ def _check_top_level_keys(top: Table) -> None:
         *_setting_keys(TOP_LEVEL_AXES),
         "tls",
         "link",
+        "scheme",
         "grid",
         "figure",
         "budget",
@@ -99,10 +110,12 @@ def _check_top_level_keys(top: Table) -> None:
     top.refuse_unknown_keys(keys, _WHERE_KEYS_BELONG)
 
 
-def _read_profile(name: str, table: Table) -> ProfileOrLinkTable:
+def _read_profile(name: str, table: Table, resolver: SchemeResolver) -> ProfileOrLinkTable:
     table.refuse_unknown_keys(["label", *_setting_keys(PROFILE_AXES)], _WHERE_KEYS_BELONG)
     return ProfileOrLinkTable(
-        name, table.text("label", name), table.parse_axis_values(PROFILE_AXES, with_defaults=True)
+        name,
+        table.text("label", name),
+        resolver.resolved(table.parse_axis_values(PROFILE_AXES, with_defaults=True)),
     )
 
 
@@ -113,9 +126,9 @@ def _read_link(name: str, table: Table) -> ProfileOrLinkTable:
     )
 
 
-def _read_grid(table: Table, profiles: Iterable[str], links: Iterable[str]) -> Grid:
+def _read_grid(table: Table, profiles: Iterable[str], links: Iterable[str], resolver: SchemeResolver) -> Grid:
     table.refuse_unknown_keys(["profiles", "links", *_setting_keys(AXES)], _WHERE_KEYS_BELONG)
-    choices = table.parse_axis_values(AXES, with_defaults=False)
+    choices = resolver.resolved(table.parse_axis_values(AXES, with_defaults=False))
     return Grid(choices, table.parse_name_list("profiles", profiles), table.parse_name_list("links", links))
 
 
@@ -133,6 +146,7 @@ def sweep_to_document(sweep: Sweep, *, is_public: bool = True) -> dict[str, obje
         SAMPLES.key: sweep.samples,
         PRECISION.key: PRECISION.format(sweep.precision),
         PERCENTILES.key: list(sweep.percentiles or ()) or PERCENTILES.default_text,
+        SORT.key: SORT.format(sweep.sort),
         SEED.key: sweep.seed,
         TIMEOUT.key: TIMEOUT.format(sweep.timeout_ns),
         PLACEMENT.key: sweep.placement,
@@ -140,6 +154,8 @@ def sweep_to_document(sweep: Sweep, *, is_public: bool = True) -> dict[str, obje
         "tls": _named_tables_to_document(sweep, sweep.profiles),
         "link": _named_tables_to_document(sweep, sweep.links),
     }
+    if sweep.schemes:
+        document["scheme"] = {name: scheme_to_table(scheme) for name, scheme in sweep.schemes.items()}
     if sweep.grids:
         document["grid"] = [
             {

@@ -20,11 +20,11 @@ NAME = re.compile(r"\w([\w .+-]{0,58}\w)?")
 # pqttlb draws figures of its own under these names. The list must not grow, because a stored sweep may use
 # any other name.
 _RESERVED_NAMES = ("explained", "model", "packets")
-_KINDS = name_choice_type({"line": ("lines",), "bar": ("bars",), "cdf": (), "heatmap": ()})
+_KINDS = name_choice_type({"line": ("lines",), "bar": ("bars",), "cdf": (), "heatmap": (), "scatter": ()})
 _WIDTHS = name_choice_type({"column": (), "page": (), "slide": ("slides",)})
 _SWITCH = name_choice_type({"true": ("yes", "on"), "false": ("no", "off")})
-_SWITCHES = ("intervals", "values", "lines")
-_DIMENSIONS = ("x", "y", "color", "panel", "row", "column", "pool")
+_SWITCHES = ("intervals", "values", "lines", "sort")
+_DIMENSIONS = ("x", "y", "color", "panel", "row", "column", "pool", "label")
 _MAX_METRICS = 12
 _CDF_MISUSE = "a CDF shows all of a time or a count, and takes no percentile or increase: use another kind"
 KEYS = (
@@ -60,6 +60,8 @@ class Figure:
     row: tuple[str, ...] = ()
     column: tuple[str, ...] = ()
     pool: tuple[str, ...] = ()
+    label: tuple[str, ...] = ()
+    """These keys name each point of a scatter plot."""
     where: Conditions = field(default_factory=dict[str, list[str]])
     baseline: Conditions = field(default_factory=dict[str, list[str]])
     title: str | None = None
@@ -71,12 +73,19 @@ class Figure:
     """Whether each bar, point or tile has its value printed on it."""
     lines: bool = False
     """Whether straight lines join the measured points."""
+    sort: bool = False
+    """Whether the names along x are in the order of their values."""
     origin: str = field(default="", compare=False)
     """The file and table of the declaration, which an error message puts before a key."""
 
     @property
     def placed_keys(self) -> set[str]:
         return {key for dimension in _DIMENSIONS for key in getattr(self, dimension)}
+
+    @property
+    def value_metrics(self) -> tuple[Metric, ...]:
+        """The metrics on the value axis. A scatter plot has its first metric along x instead."""
+        return self.metrics[1:] if self.kind == "scatter" else self.metrics
 
     def check_against(self, all_cells: ChainInfoByCell) -> None:
         select_cells(all_cells, self.where, self.origin + "where")
@@ -99,7 +108,7 @@ def read_figure(table: Table, default_name: str) -> Figure:
     metrics = _parse_metrics(table, kind)
     dimensions = {key: _parse_dimension(table, key) for key in _DIMENSIONS}
     _check_dimensions(table, kind, dimensions)
-    switches = {"intervals": True, "values": kind == "heatmap", "lines": False}
+    switches = {"intervals": True, "values": kind == "heatmap", "lines": False, "sort": False}
     switches |= {
         key: table.parse_optional_value(key, _SWITCH) == "true" for key in _SWITCHES if key in table.entries
     }
@@ -118,6 +127,7 @@ def read_figure(table: Table, default_name: str) -> Figure:
         intervals=switches["intervals"],
         values=switches["values"],
         lines=switches["lines"],
+        sort=switches["sort"],
         origin=table.prefix,
     )
     _check_drawing_keys(table, figure)
@@ -158,6 +168,8 @@ def _parse_metrics(table: Table, kind: str) -> tuple[Metric, ...]:
     )
     if len(metrics) > (1 if kind == "heatmap" else _MAX_METRICS):
         raise entry.error(f"a {kind} figure cannot show {len(metrics)} metrics: make several figures")
+    if kind == "scatter" and len(metrics) != 2:
+        raise entry.error("a scatter figure needs two metrics, the one along x first")
     if kind == "cdf" and any(
         m.percentile or m.increase or m.quantity.kind is QuantityKind.PER_CELL for m in metrics
     ):
@@ -170,6 +182,8 @@ def _parse_percentiles(table: Table, kind: str, metrics: tuple[Metric, ...]) -> 
         return ()
     if kind == "cdf":
         raise entry.error(_CDF_MISUSE)
+    if kind == "scatter":
+        raise entry.error("a scatter figure has one point for each cell: name the percentile in the metric")
     if not any(metric.is_time and not metric.percentile for metric in metrics):
         raise entry.error(
             "they are for a time that names no percentile, such as ttlb_ms: leave them out, and name one in "
@@ -196,12 +210,12 @@ def _parse_axis_key(entry: UnparsedValue, text: str, known: Iterable[str]) -> st
 
 
 def _check_dimensions(table: Table, kind: str, dimensions: Mapping[str, tuple[str, ...]]) -> None:
-    for dimension in {"cdf": (), "heatmap": ("x", "y")}.get(kind, ("x",)):
+    for dimension in {"cdf": (), "scatter": (), "heatmap": ("x", "y")}.get(kind, ("x",)):
         if not dimensions[dimension]:
             raise InputError(
                 f'{table.prefix}{dimension}: a {kind} figure needs one, as in {dimension} = "payload"'
             )
-    for dimension in {"cdf": ("x", "y"), "heatmap": ("color",)}.get(kind, ("y",)):
+    for dimension in {"cdf": ("x", "y"), "scatter": ("x", "y"), "heatmap": ("color",)}.get(kind, ("y",)):
         if dimensions[dimension]:
             raise table.entries[dimension].error(f"in a {kind} figure, the metric decides that: leave it out")
     taken: dict[str, str] = {}
@@ -209,7 +223,9 @@ def _check_dimensions(table: Table, kind: str, dimensions: Mapping[str, tuple[st
         for key in keys:
             if taken.setdefault(key, dimension) != dimension:
                 raise table.entries[dimension].error(f"{key} is already in {taken[key]}: keep one of the two")
-            if (key == PERCENTILE and kind == "cdf") or (key in (PERCENTILE, METRIC) and dimension == "pool"):
+            if (key == PERCENTILE and kind == "cdf") or (
+                key in (PERCENTILE, METRIC) and (dimension == "pool" or kind == "scatter")
+            ):
                 raise table.entries[dimension].error(f"{key}s cannot stand here: leave it out")
     if dimensions["panel"] and dimensions["row"] and dimensions["column"]:
         raise table.entries["panel"].error("row and column already make the panels: add it to one of them")
@@ -218,18 +234,22 @@ def _check_dimensions(table: Table, kind: str, dimensions: Mapping[str, tuple[st
 def _check_drawing_keys(table: Table, figure: Figure) -> None:
     """Refuses a key that would have no effect in this kind of figure, and a limit that cannot be read."""
     axis = AXIS_BY_KEY.get(figure.x[0]) if figure.kind == "line" and len(figure.x) == 1 else None
-    has_numeric_x = figure.kind == "cdf" or bool(axis and axis.unit)
+    has_numeric_x = figure.kind in ("cdf", "scatter") or bool(axis and axis.unit)
     unusable = {
         **dict.fromkeys(("xscale", "xlim"), "" if has_numeric_x else "this figure's x holds names"),
         **dict.fromkeys(("yscale", "ylim"), "a heat map's y holds names" * (figure.kind == "heatmap")),
-        "values": "a CDF has no single values" * (figure.values and figure.kind == "cdf"),
+        "values": f"a {figure.kind} figure prints no values"
+        * (figure.values and figure.kind in ("cdf", "scatter")),
+        "sort": "it orders the names along x" * (figure.sort and has_numeric_x),
+        "label": "only a scatter figure has it" * (figure.kind != "scatter"),
         "lines": "only a line figure has them" * (figure.lines and figure.kind != "line"),
     }
     for key, reason in unusable.items():
         if reason and key in table.entries:
             raise table.entries[key].error(f"{reason}: leave it out")
-    units = {metric.unit for metric in figure.metrics}
-    x_units, y_units = (units, {""}) if figure.kind == "cdf" else (set[str](), units)
+    units = {metric.unit for metric in figure.value_metrics}
+    by_kind = {"cdf": (units, {""}), "scatter": ({figure.metrics[0].unit}, units)}
+    x_units, y_units = by_kind.get(figure.kind, (set[str](), units))
     for key, figure_axis, its_units in (("xlim", figure.x_axis, x_units), ("ylim", figure.y_axis, y_units)):
         try:
             for unit in its_units:

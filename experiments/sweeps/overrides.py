@@ -14,6 +14,7 @@ from ..values.table import Table, UnparsedValue, match_known_name, normalise_key
 from .sweep import Sweep
 
 LINKS_KEY = "links"
+_SECTIONS = ("tls", "link", "scheme", "grid")
 _FLAG_BY_KEY = {setting.key: setting.flag for setting in (*SETTINGS, *AXES)}
 _PROFILE_KEYS = {axis.key for axis in PROFILE_AXES}
 # This matches a decimal or thousands comma, as in 1,5KiB and 1,000, but not the lists 10,20 and 0,5KiB.
@@ -73,7 +74,8 @@ def _keep_named_links(top: Table, chosen: UnparsedValue) -> None:
 def check_overrides_applied(sweep: Sweep, overrides: Mapping[str, object]) -> None:
     for path in overrides:
         key = normalise_key(path.rpartition(".")[2])
-        if "." in path and key in _FLAG_BY_KEY and f"--set {path}" not in sweep.origins_in_effect():
+        is_axis = key in _FLAG_BY_KEY and normalise_key(path.partition(".")[0]) != "scheme"
+        if "." in path and is_axis and f"--set {path}" not in sweep.origins_in_effect():
             raise InputError(
                 f"--set {path}: no cell would have this value, because of the sweep's grids: "
                 f"use {_FLAG_BY_KEY[key]}, or --set grid.NUMBER.{key}"
@@ -133,7 +135,7 @@ def _set_key_in_all_tables(top: Table, key: str, entry: UnparsedValue) -> None:
         raise entry.error("figures have no flags: give them to `report --figures FILE`")
     if key == "budget":
         raise entry.error("budgets have no flags: write them in the sweep file")
-    if key in ("tls", "link", "grid"):
+    if key in _SECTIONS:
         raise entry.error(f"name one key, as in {key}.{'1' if key == 'grid' else 'NAME'}.KEY=VALUE")
     for table in (*top.named_tables("link").values(), *top.numbered_tables("grid").values()):
         table.entries.pop(key, None)
@@ -146,9 +148,11 @@ def _set_dotted_key(top: Table, path: str, value: object) -> None:
     section, _, rest = path.partition(".")
     name, _, key = rest.rpartition(".")
     section, key = normalise_key(section), normalise_key(key)
-    if not name or section not in ("tls", "link", "grid"):
-        raise InputError(f"{origin}: write tls.NAME.KEY, link.NAME.KEY or grid.NUMBER.KEY")
+    if not name or section not in _SECTIONS:
+        raise InputError(f"{origin}: write tls.NAME.KEY, link.NAME.KEY, scheme.NAME.KEY or grid.NUMBER.KEY")
     tables = top.numbered_tables(section) if section == "grid" else top.named_tables(section)
+    if section == "scheme" and name.lower() not in map(str.lower, tables):
+        tables[name] = Table({}, f"--set scheme.{name}.")
     tables[match_known_name(name, tables, origin)].entries[key] = UnparsedValue(
         _flag_to_toml_value(key, value), origin
     )

@@ -9,6 +9,7 @@ from math import prod
 from pathlib import Path
 from typing import Any, Self
 
+from ...testbed.schemes.scheme import Scheme
 from ..cells.cell import Cell, ChainKey
 from ..cells.chain_info import ChainInfo
 from ..errors import InputError
@@ -18,11 +19,14 @@ from ..values.axes import (
     CHAIN_FILE,
     CLIENT_CHAIN,
     CLIENT_SIGNATURE,
+    LIBOQS,
     PROFILE_AXES,
+    SCHEMES,
     SIGNATURE,
     TOP_LEVEL_AXES,
     Axis,
 )
+from ..values.metrics import Metric
 from ..values.quantities import format_decimal
 from ..values.table import ValuesByAxis
 from .budgets import Budget
@@ -36,6 +40,7 @@ _DEPENDENT_DEFAULTS = {
     a: (dependency[0], a.parse(dependency[1])) for a in AXES if (dependency := a.dependent_default)
 }
 _CONDITIONS = {axis: axis.only_with for axis in AXES if axis.only_with}
+_DEFAULTS_WHERE_MEANT = {axis: axis.default_where_meant for axis in AXES if axis.default_where_meant}
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,9 @@ class _CellGroup:
         for axis, (other, defaults) in _CONDITIONS.items():
             if values[other] not in defaults or values[axis] == AXIS_DEFAULTS[axis]:
                 values[axis] = defaults.get(values[other], AXIS_DEFAULTS[axis])
+        for axis, default_of in _DEFAULTS_WHERE_MEANT.items():
+            default = default_of(values.__getitem__)
+            values[axis] = default and (values[axis] or default)
 
 
 @dataclass(frozen=True)
@@ -104,6 +112,10 @@ class Sweep:
     budgets: tuple[Budget, ...]
     folder: Path
     """The folder at which the sweep's relative paths start."""
+    schemes: Mapping[str, Scheme]
+    """The schemes that the sweep declares or takes from the catalogue, by name."""
+    sort: Metric | None
+    """The metric by which tables rank the cells that differ only in their profile."""
     stored_chains: Mapping[ChainKey, ChainInfo] = field(default_factory=dict[ChainKey, ChainInfo])
     """If the sweep comes from stored results, what they know of the chains that came from files."""
     notes: tuple[str, ...] = ()
@@ -149,6 +161,11 @@ class Sweep:
         return {
             cell: found[cell.key_without_profile] for cell in self.cells if cell.key_without_profile in found
         }
+
+    @cached_property
+    def always_emulated(self) -> set[str]:
+        """The names of the schemes that no cell has liboqs run."""
+        return self.schemes.keys() - {n for c in self.cells if c[SCHEMES] == LIBOQS for n in c.scheme_names}
 
     def spelling(self, axis: Axis[Any], value: object) -> str:
         """Returns a value in the unit in which the user wrote it, such as `64kB`, which is also `62.5KiB`."""

@@ -1,4 +1,4 @@
-"""Refuses a cell that asks of its transport, or of a user's client, what that cannot do."""
+"""Refuses a cell that asks of its transport, of a user's program or of liboqs what that cannot do."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,13 +8,13 @@ from ..cells.cell import Cell
 from ..errors import InputError
 from ..sweeps.sweep import Sweep
 from ..values import axes
-from .from_cells import MAX_TRACED_PAYLOAD_BYTES
+from .from_cells import MAX_TRACED_PAYLOAD_BYTES, schemes_of
 
 
 def check_cells_are_possible(sweep: Sweep) -> None:
     for cell in sweep.cells:
         faults = _quic_faults(cell) if cell[axes.TRANSPORT] == quic.QuicSettings.name else _tcp_faults(cell)
-        for axis, fault in (*faults, *_users_client_faults(sweep, cell)):
+        for axis, fault in (*faults, *_users_client_faults(sweep, cell), *_computing_faults(sweep, cell)):
             raise InputError(f"{sweep.where_value_was_set(cell, axis)}: {fault}")
 
 
@@ -70,3 +70,21 @@ def _users_client_faults(sweep: Sweep, cell: Cell) -> Iterator[tuple[axes.Axis[A
             axes.CLIENT_COMMAND,
             'it is timed from its packets, which placement "sender" hides: use "router"',
         )
+
+
+def _computing_faults(sweep: Sweep, cell: Cell) -> Iterator[tuple[axes.Axis[Any], str]]:
+    private = [*cell.scheme_names, *[cell[axes.GROUP]] * ("+" in cell[axes.GROUP])]
+    for command, slowdown in zip(axes.COMMAND_AXES, axes.SLOWDOWNS, strict=True):
+        if cell[command] and cell[slowdown] > 1:
+            yield (
+                slowdown,
+                f"it cannot slow a {command.key}: leave one of the two out, in a [[grid]] if need be",
+            )
+        if cell[command] and private:
+            yield (
+                command,
+                f"only the built-in ends know the code point of {private[0]}: leave one of the two out",
+            )
+    for scheme in schemes_of(sweep, cell) if cell[axes.SCHEMES] == axes.LIBOQS else ():
+        if not scheme.liboqs_id:
+            yield axes.SCHEMES, f"liboqs has no {scheme.name}: have it emulated, or see `pqttlb schemes`"

@@ -6,13 +6,14 @@ from math import log2, sqrt
 
 from ...testbed.profile import RESUMED_HANDSHAKES
 from ..cells.cell import Cell
+from ..sweeps.schemes import catalogue_entry
 from ..sweeps.sweep import Sweep
 from ..values import axes
-from .timeouts import timeout_ns
+from .timeouts import computing_s, timeout_ns
 
 _CPU_S_PER_CONNECTION = 2e-3
 _CPU_S_PER_SEGMENT = {"tcp": 20e-6, "quic": 50e-6}
-_TYPICAL_CHAIN_BYTES = 4000
+_TYPICAL_CHAIN_BYTES, _TYPICAL_COMPUTING_S = 4000, 3e-4
 # TCP's set-up and the TLS handshake have about this many packets whose loss is recovered only by an RTO, of
 # about a second.
 _PACKETS_RECOVERED_BY_RTO = 6
@@ -27,6 +28,9 @@ def estimated_cpu_s(cell: Cell) -> float:
     # A session ticket or a token needs an earlier connection.
     has_earlier = cell[axes.HANDSHAKE] in RESUMED_HANDSHAKES or cell[axes.ADDRESS_VALIDATION] == "token"
     connection_s = _CPU_S_PER_CONNECTION + sum(program.cpu_s for program in cell.programs())
+    if cell[axes.SCHEMES] == axes.LIBOQS:
+        entries = filter(None, map(catalogue_entry, cell.scheme_names))
+        connection_s += sum(sum(entry.scheme.times_ns) for entry in entries) / 1e9
     return (1 + has_earlier) * connection_s + _CPU_S_PER_SEGMENT[cell[axes.TRANSPORT]] * estimated_segments(
         cell
     )
@@ -41,4 +45,10 @@ def estimated_duration_s(sweep: Sweep, cell: Cell) -> float:
     round_trips = 2 + (cell[axes.HANDSHAKE] == "retry") + bool(cell[axes.PAYLOAD]) / 2 + windows
     wire_s = 8 * count * cell[axes.MTU] / cell[axes.BANDWIDTH]
     timers_s = _PACKETS_RECOVERED_BY_RTO * loss / max(1 - 2 * loss, 1e-9)
-    return min(round_trips * cell[axes.RTT] / 1e9 + wire_s + timers_s, timeout_ns(sweep, cell) / 1e9)
+    return min(
+        round_trips * cell[axes.RTT] / 1e9
+        + wire_s
+        + timers_s
+        + computing_s(sweep, cell, _TYPICAL_COMPUTING_S),
+        timeout_ns(sweep, cell) / 1e9,
+    )

@@ -4,15 +4,18 @@ takes effect.
 
 import hashlib
 import os
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from ...testbed.profile import CertificateSpec, CredentialSpec, Profile, TlsSettings
+from ...testbed.schemes.scheme import Scheme
 from ...testbed.traces import CaptureLevel
 from ...testbed.transports.quic import QuicSettings
 from ...testbed.transports.tcp import TcpSettings, window_limit_bytes
 from ...testbed.trial import Link, Transport, Trial
 from ..cells.cell import Cell
+from ..sweeps.schemes import catalogue_entry
 from ..sweeps.sweep import Sweep
 from ..values import axes
 from ..values.commands_and_paths import CommandOrPath
@@ -65,7 +68,22 @@ def resolve_sweep_path(sweep: Sweep, path: CommandOrPath | None) -> Path | None:
     return path and sweep.folder / os.path.expanduser(path.text)  # noqa: PTH111
 
 
+def schemes_of(sweep: Sweep, cell: Cell) -> list[Scheme]:
+    """Returns the cell's schemes. With `schemes = "liboqs"`, each that liboqs has carries its name there."""
+    schemes = [sweep.schemes[name] for name in cell.scheme_names]
+    if cell[axes.SCHEMES] != axes.LIBOQS:
+        return schemes
+    entries = ((scheme, catalogue_entry(scheme.name)) for scheme in schemes)
+    return [
+        replace(entry.scheme, name=scheme.name, liboqs_id=entry.liboqs_id)
+        if entry and entry.scheme.is_kem == scheme.is_kem
+        else scheme
+        for scheme, entry in entries
+    ]
+
+
 def profile_of(sweep: Sweep, cell: Cell) -> Profile:
+    schemes = schemes_of(sweep, cell)
     tls = TlsSettings(
         group=cell[axes.GROUP],
         handshake=cell[axes.HANDSHAKE],
@@ -75,6 +93,7 @@ def profile_of(sweep: Sweep, cell: Cell) -> Profile:
         x25519=cell[axes.X25519],
         client_hello=cell[axes.CLIENT_HELLO],
         transport=cell[axes.TRANSPORT],
+        kem=next((scheme for scheme in schemes if scheme.is_kem), None),
     )
     # `certificate` acts through the cell's `proof_hashes` and `cosigners`, which only its own forms have.
     credential = CredentialSpec(
@@ -95,6 +114,7 @@ def profile_of(sweep: Sweep, cell: Cell) -> Profile:
         client_signature=cell[axes.CLIENT_SIGNATURE],
         client_chain_bytes=cell[axes.CLIENT_CHAIN],
         outline=outline,
+        schemes=tuple(scheme for scheme in schemes if not scheme.is_kem),
     )
     return Profile(
         tls, certificates, resolve_sweep_path(sweep, cell[axes.ENDPOINT]), *cell.programs(sweep.folder)
@@ -137,4 +157,5 @@ def trial_of(sweep: Sweep, cell: Cell, sample: int, captures: int = 0) -> Trial:
         timeout_ns=timeout_ns(sweep, cell),
         seed=int.from_bytes(digest[:8]),
         capture_level=_capture_level(sweep, cell, sample, captures),
+        slowdowns=cell.slowdowns,
     )

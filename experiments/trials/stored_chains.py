@@ -3,6 +3,7 @@
 from ...testbed.chains import MAX_CHAIN_BYTES, MAX_ISSUERS, ChainOutline
 from ..cells.cell import Cell
 from ..sweeps.sweep import Sweep
+from ..values.algorithms import SIGNATURES
 from ..values.axes import (
     CERTIFICATE_COMPRESSION,
     CHAIN,
@@ -12,7 +13,6 @@ from ..values.axes import (
     OCSP,
     SCTS,
     SIGNATURE,
-    SIGNATURES,
 )
 from ..values.quantities import quote_input
 
@@ -46,7 +46,7 @@ def outline_or_obstacle(sweep: Sweep, cell: Cell) -> ChainOutline | str | None:
     if info.host_bytes is None:
         return "the results are from a release that did not store the length of the host name"
     algorithms, scts = (info.signature, *info.issuers), info.sct_algorithms or ()
-    if lacking := [name for name in (*algorithms, *scts) if name not in SIGNATURES]:
+    if lacking := [name for name in (*algorithms, *scts) if name not in (*SIGNATURES, *cell.scheme_names)]:
         return f"pqttlb generates no keys for {quote_input(lacking[0])}"
     if not (
         1 <= len(info.issuers) <= MAX_ISSUERS

@@ -12,9 +12,11 @@ from ...testbed.certificates.algorithms import KEY_GENERATORS
 from ...testbed.certificates.factory import ChainFactory
 from ...testbed.chains import Chains
 from ...testbed.errors import ProfileError
-from ...testbed.peers.in_memory_handshake import InMemoryHandshake, open_in_memory_handshake
+from ...testbed.peers.in_memory_handshake import InMemoryHandshakes, median_flights, open_in_memory_handshakes
+from ...testbed.peers.scheme_times import host_probe_ns
 from ...testbed.peers.stacks import check_stack_supports_profile
 from ...testbed.profile import Profile
+from ...testbed.schemes.providers import provider_of
 from ..cells.cell import Cell
 from ..cells.chain_info import ChainInfo
 from ..errors import InputError
@@ -26,6 +28,8 @@ from .programs import check_commands_and_paths_given
 # The length of an ECDSA signature varies by up to this much. An additional TLS record would add 22 bytes, so
 # the two cannot be confused.
 _SIGNATURE_VARIATION_BYTES = 3
+# A flight's CPU time is the median over so many handshakes. A slowdown multiplies its error too.
+_HANDSHAKES, _HANDSHAKES_WITH_SLOWDOWN, _MAX_BURST_NS = 3, 51, 100_000_000
 _REBUILT_WARNING = (
     "results hold no certificate, so a rebuilt stand-in takes the place of each chain file that was not "
     "given again."
@@ -40,6 +44,11 @@ class SweepChains:
         self._sweep, self._factory = sweep, ChainFactory()
         self.profiles = {cell: profile_of(sweep, cell) for cell in sweep.cells}
         self._cells = {profile: cell for cell, profile in reversed(self.profiles.items())}
+        self.slowed_profiles = tuple(
+            {profile: None for cell, profile in self.profiles.items() if cell.is_slowed}
+        )
+        self.probe_ns = host_probe_ns() if self.slowed_profiles or sweep.schemes else None
+        """Where computing is emulated, real computing is timed at the same speed of the host as that."""
         self.chains = cache(self._build_chains)
 
     def _build_chains(self, profile: Profile) -> Chains:
@@ -50,6 +59,9 @@ class SweepChains:
         """
         try:
             check_stack_supports_profile(profile, chains := self._factory.chains(profile.certificates))
+            # Any library of liboqs is built now, and not later by the supervisor.
+            for scheme in profile.schemes:
+                provider_of(scheme)
             if not profile.client.is_built_in and chains.server.outline.host_kind != "name":
                 reason = (
                     "its URL needs a host name, and the leaf's subjectAltName lists none: use another chain"
@@ -80,9 +92,10 @@ class SweepChains:
         families: dict[Profile, list[Profile]] = {}
         for profile in dict.fromkeys(self.profiles.values()):
             is_padded = profile.certificates.chain_bytes and not profile.certificates.chain_file
-            families.setdefault(profile.with_chain_sizes(chain_bytes=0) if is_padded else profile, []).append(
-                profile
-            )
+            can_interpolate = is_padded and not self._needs_steps(profile)
+            families.setdefault(
+                profile.with_chain_sizes(chain_bytes=0) if can_interpolate else profile, []
+            ).append(profile)
         found: dict[Profile, ChainInfo] = {}
         with self.open_handshake_runner() as handshake_info:
             for family in families.values():
@@ -96,17 +109,26 @@ class SweepChains:
         """Yields a function that runs a profile's handshake in memory, and returns what it learnt about the
         chains.
         """
-        with open_in_memory_handshake(installed_binaries().endpoint) as handshake:
-            yield cache(partial(self._handshake_in_memory, handshake=handshake))
+        with open_in_memory_handshakes(installed_binaries().endpoint, self.probe_ns) as handshakes:
+            yield cache(partial(self._handshake_in_memory, handshakes=handshakes))
 
-    def _handshake_in_memory(self, profile: Profile, handshake: InMemoryHandshake) -> ChainInfo:
-        chains = self.chains(profile)
-        if not isinstance(flights := handshake(profile, chains), str):
-            return ChainInfo.from_chains(chains, flights)
+    def _needs_steps(self, profile: Profile) -> bool:
+        """Tells whether computing may take long enough for its overlap with a flight's arrival to matter."""
+        return bool(self.slowed_profiles or profile.schemes)
+
+    def _handshake_in_memory(self, profile: Profile, handshakes: InMemoryHandshakes) -> ChainInfo:
+        chains, with_steps = self.chains(profile), self._needs_steps(profile)
+        count = _HANDSHAKES_WITH_SLOWDOWN if self.slowed_profiles else _HANDSHAKES
+        burst = handshakes.run(profile, chains, count, _MAX_BURST_NS, with_steps=with_steps)
+        if (error := burst.error) is None:
+            flights = median_flights(burst.handshakes)
+            return ChainInfo.from_chains(
+                chains, flights if with_steps else tuple(replace(f, early_steps=()) for f in flights)
+            )
         # The endpoint begins an error with this key if the hello has no room for padding.
-        if flights.startswith(key := f"{CLIENT_HELLO.key}:") and profile in self._cells:
+        if error.startswith(key := f"{CLIENT_HELLO.key}:") and profile in self._cells:
             origin = self._sweep.where_value_was_set(self._cells[profile], CLIENT_HELLO)
-            raise InputError(f"{origin}:{flights.removeprefix(key)}")
+            raise InputError(f"{origin}:{error.removeprefix(key)}")
         if not (profile.certificates.chain_file or chains.server.is_rebuilt) or profile not in self._cells:
             # The run goes ahead, and each sample of this profile will record why its handshake failed.
             return ChainInfo.from_chains(chains)
@@ -116,13 +138,13 @@ class SweepChains:
             can_copy = set(chains.server.algorithms) <= KEY_GENERATORS.keys()
             remedy = "leave key_file out" if can_copy else 'set signature = "ECDSA-P256"'
             remedy += ", to measure a stand-in that is valid now and has a root"
-        elif profile.tls.stack == "rustls" and "CaUsedAsEndEntity" in flights:
+        elif profile.tls.stack == "rustls" and "CaUsedAsEndEntity" in error:
             remedy = 'its leaf is also an authority, so set stack = "s2n-tls"'
         else:
             remedy = "give the chain of a TLS server, whose leaf is for serverAuth"
         origin = self._sweep.where_value_was_set(self._cells[profile], CHAIN_FILE)
         stack, path = profile.tls.stack, profile.certificates.chain_file or "the rebuilt stand-in"
-        raise InputError(f"{origin}: {stack} does not accept {path} ({flights}): {remedy}")
+        raise InputError(f"{origin}: {stack} does not accept {path} ({error}): {remedy}")
 
 
 def _interpolate_padded_chains(

@@ -12,6 +12,8 @@ DEFAULT_TIMEOUT_NS = 60 * 10**9
 _LARGE_FLIGHT_BYTES = 2**15
 _MIN_RTO_S = 0.2
 _SAFETY_FACTOR = 4
+# An end computes for about this long with the slowest algorithms that the TLS libraries have.
+_LONG_COMPUTING_S = 0.005
 
 
 def timeout_ns(sweep: Sweep, cell: Cell) -> int:
@@ -29,8 +31,28 @@ def timeout_ns(sweep: Sweep, cell: Cell) -> int:
     # wait for an RTO.
     round_trips = 4 + log2(1 + segments / cell[axes.INITCWND]) + segments * sqrt(loss) / 1.2
     waiting_s = round_trips * (cell[axes.RTT] / 1e9 + _MIN_RTO_S * bool(loss))
+    waiting_s += computing_s(sweep, cell, _LONG_COMPUTING_S)
     minutes = ceil(_SAFETY_FACTOR * (waiting_s + serialisation_s(cell, up_bytes, down_bytes)) / 60)
     return min(max(1, minutes) * DEFAULT_TIMEOUT_NS, axes.MAX_TIMEOUT_NS)
+
+
+def computing_s(sweep: Sweep, cell: Cell, native_s: float) -> float:
+    """Roughly estimates what schemes and slowdowns add to a connection, if each end also computes for
+    `native_s` with the library's own algorithms.
+    """
+    verified = 3 + (cell[axes.SCTS] or 0) + (cell[axes.COSIGNERS] or 0) + len(cell[axes.ISSUERS] or ())
+    client_ns = server_ns = 0
+    for scheme in map(sweep.schemes.__getitem__, cell.scheme_names):
+        first, second, *third = scheme.times_ns
+        if scheme.is_kem:
+            client_ns, server_ns = client_ns + first + sum(third), server_ns + second
+            continue
+        if scheme.name == cell[axes.CLIENT_SIGNATURE]:
+            client_ns, server_ns = client_ns + first, server_ns + 3 * second
+        client_ns += verified * second
+        server_ns += first * (scheme.name == cell[axes.SIGNATURE])
+    ends = zip((client_ns, server_ns), cell.slowdowns, strict=True)
+    return sum(ns / 1e9 * factor + native_s * (factor - 1) for ns, factor in ends)
 
 
 def serialisation_s(cell: Cell, up_bytes: int, down_bytes: int) -> float:

@@ -13,17 +13,21 @@ from ...testbed.lanes.jitter import DISTRIBUTIONS
 from ...testbed.peers.stacks import STACKS
 from ...testbed.profile import is_post_quantum
 from ...testbed.trial import DEFAULT_MTU, DEFAULT_QUEUE_PACKETS
+from .algorithms import GROUPS, SIGNATURES, scheme_names
 from .commands_and_paths import COMMAND, FILE, PROGRAM_FILE, CommandOrPath
+from .metrics import Metric, parse_metric
 from .quantities import (
     BURST_LENGTH,
     CONGESTION_CONTROL_NAME,
     COUNT,
     DURATION,
+    FACTOR,
     FRACTION,
     PERCENTILE_LIST,
     RATE,
     SIZE,
     ValueType,
+    algorithm_type,
     name_choice_type,
     signature_list_type,
     size_or_name_type,
@@ -90,8 +94,12 @@ class Axis(Setting[T]):
     """Another axis, and those of its values with which this axis has a meaning, each with the value that this
     axis's default then stands for. In all other cells, this axis has its default and makes no further cells.
     """
+    default_where_meant: "Callable[[Callable[[Axis[Any]], Any]], T] | None" = None
+    """The same for an axis that depends on several: given their values, it returns what the default stands
+    for, or None where this axis has no meaning.
+    """
     examples: tuple[str, ...] = field(kw_only=True)
-    """Two or three values, the least demanding first. The pairwise test combines each with every example of
+    """A few values, the least demanding first. The pairwise test combines each with every example of
     every other axis.
     """
 
@@ -109,6 +117,8 @@ class Axis(Setting[T]):
 
     def has_meaning(self, value_of: "Callable[[Axis[Any]], object]") -> bool:
         """Tells whether this axis means anything where the other axes have these values."""
+        if self.default_where_meant:
+            return self.default_where_meant(value_of) is not None
         return not self.only_with or value_of(self.only_with[0]) in self.only_with[1]
 
     def describe(self, value: T) -> str:
@@ -130,6 +140,12 @@ PERCENTILES = Setting(
     "auto",
     "Those that tables, findings, figures and precision go by, as in 50,99",
     is_list=True,
+)
+SORT = Setting(
+    "sort",
+    ValueType[Metric](parse_metric, lambda metric: metric.name).with_word_for_none("none"),
+    "none",
+    "The column by which tables rank the profiles, as in handshake_p50_ms",
 )
 SEED = Setting(
     "seed",
@@ -342,31 +358,24 @@ PAYLOAD = Axis(
     examples=("0B", "1B", "100KiB"),
 )
 
-# These are the key exchange groups by their IANA names, each with its accepted aliases.
-GROUPS: dict[str, tuple[str, ...]] = {
-    "x25519": ("curve25519",),
-    "secp256r1": ("P-256", "prime256v1", "CurveP256"),
-    "secp384r1": ("P-384", "CurveP384"),
-    "secp521r1": ("P-521", "CurveP521"),
-    "X25519MLKEM768": (),
-    "SecP256r1MLKEM768": ("P256-MLKEM768",),
-    "SecP384r1MLKEM1024": ("P384-MLKEM1024",),
-    "MLKEM768": (),
-    "MLKEM1024": (),
-}
-SIGNATURES: dict[str, tuple[str, ...]] = {
-    "RSA-2048": (),
-    "RSA-3072": (),
-    "RSA-4096": (),
-    "ECDSA-P256": ("P-256", "prime256v1", "secp256r1", "ecdsa_secp256r1_sha256"),
-    "ECDSA-P384": ("P-384", "secp384r1", "ecdsa_secp384r1_sha384"),
-    "ECDSA-P521": ("P-521", "secp521r1", "ecdsa_secp521r1_sha512"),
-    "Ed25519": (),
-    "ML-DSA-44": (),
-    "ML-DSA-65": (),
-    "ML-DSA-87": (),
-}
-_SIGNATURE = name_choice_type(SIGNATURES)
+
+def _slowdown_axis(end: str) -> Axis[float]:
+    return Axis(
+        f"{end}_slowdown",
+        FACTOR.restricted_to_range(1.0, 10_000.0),
+        "1",
+        f"How many times as long as this host the {end} takes to compute in the handshake",
+        AxisScope.CONNECTION,
+        f"{end.capitalize()} slowdown (×)",
+        f"{end} slowdown {{}}",
+        unit=1,
+        examples=("1", "20"),
+    )
+
+
+SLOWDOWNS = CLIENT_SLOWDOWN, SERVER_SLOWDOWN = _slowdown_axis("client"), _slowdown_axis("server")
+
+_SIGNATURE = algorithm_type(SIGNATURES)
 _CHAIN = SIZE.restricted_to_range(1, MAX_CHAIN_BYTES).with_word_for_none("natural")
 
 
@@ -412,7 +421,14 @@ def _count_axis(
 
 
 GROUP = _profile_axis(
-    "group", name_choice_type(GROUPS), "x25519", "The key exchange", "{}", "X25519MLKEM768", "MLKEM1024"
+    "group",
+    algorithm_type(GROUPS),
+    "x25519",
+    "The key exchange",
+    "{}",
+    "X25519MLKEM768",
+    "MLKEM1024",
+    "x25519+HQC-128",
 )
 FALLBACK_GROUP = _profile_axis(
     "fallback_group",
@@ -454,6 +470,7 @@ SIGNATURE = replace(
         "{}",
         "ML-DSA-65",
         "original",
+        "FN-DSA-512",
     ),
     dependent_default=(CHAIN_FILE, "original"),
 )
@@ -560,6 +577,26 @@ CLIENT_SIGNATURE = replace(
     ),
     dependent_default=(CLIENT_CHAIN, "ECDSA-P256"),
 )
+ALGORITHM_AXES: tuple[Axis[Any], ...] = (GROUP, SIGNATURE, ISSUERS, CLIENT_SIGNATURE)
+EMULATED, LIBOQS = "emulated", "liboqs"
+
+
+def _default_for_schemes(value_of: Callable[[Axis[Any]], Any]) -> str | None:
+    return EMULATED if scheme_names(map(value_of, ALGORITHM_AXES)) else None
+
+
+SCHEMES = replace(
+    _profile_axis(
+        "schemes",
+        name_choice_type({EMULATED: (), LIBOQS: ("oqs",)}).with_word_for_none("none"),
+        "none",
+        "Whether the schemes that the TLS library lacks are emulated, as they are unless this is "
+        "set, or run by liboqs",
+        "{}",
+        LIBOQS,
+    ),
+    default_where_meant=_default_for_schemes,
+)
 CERTIFICATE_COMPRESSION = _profile_axis(
     "certificate_compression",
     name_choice_type({"zlib": (), "brotli": ()}).with_word_for_none("none"),
@@ -608,7 +645,7 @@ SERVER_COMMAND = _profile_axis(
     "./serve",
 )
 
-SETTINGS: tuple[Setting[Any], ...] = (SAMPLES, PRECISION, PERCENTILES, SEED, TIMEOUT, PLACEMENT)
+SETTINGS: tuple[Setting[Any], ...] = (SAMPLES, PRECISION, PERCENTILES, SORT, SEED, TIMEOUT, PLACEMENT)
 AXES: tuple[Axis[Any], ...] = (
     GROUP,
     SIGNATURE,
@@ -628,6 +665,7 @@ AXES: tuple[Axis[Any], ...] = (
     CLIENT_SIGNATURE,
     CLIENT_CHAIN,
     CERTIFICATE_COMPRESSION,
+    SCHEMES,
     STACK,
     X25519,
     ENDPOINT,
@@ -649,6 +687,7 @@ AXES: tuple[Axis[Any], ...] = (
     INITCWND,
     CLIENT_INITCWND,
     CLIENT_INITRWND,
+    *SLOWDOWNS,
     PAYLOAD,
 )
 AXIS_BY_KEY: dict[str, Axis[Any]] = {axis.key: axis for axis in AXES}
@@ -664,4 +703,9 @@ COMMAND_AND_PATH_AXES: tuple[Axis[CommandOrPath | None], ...] = (
     ENDPOINT,
     CLIENT_COMMAND,
     SERVER_COMMAND,
+)
+# With `pqttlb exec`, the user's programs decide all that these keys do.
+NOT_FOR_EXEC: tuple[Setting[Any], ...] = (
+    *(SAMPLES, PRECISION, PERCENTILES, SORT, PAYLOAD),
+    *(TRANSPORT, ADDRESS_VALIDATION, INITIAL_RTT, *SLOWDOWNS),
 )

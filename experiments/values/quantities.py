@@ -230,6 +230,14 @@ def _parse_burst_length(given: object) -> float:
     return float(number)
 
 
+def _parse_factor(given: object) -> float:
+    number, unit = _split_number_and_unit(given, "50")
+    _refuse_dot_as_thousands_separator(given, number, "")
+    if unit.lower() not in ("", "x", "×"):
+        raise InputError(f"{quote_input(given)} is not a factor: write it like 50")
+    return float(number)
+
+
 def _parse_congestion_control_name(given: object) -> str:
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,14}", name := str(given).strip().lower()):
         raise InputError(f"{quote_input(given)} cannot be a name in the kernel: write it like cubic")
@@ -255,18 +263,35 @@ def signature_list_type(algorithm: ValueType[str], maximum: int) -> ValueType[tu
     return ValueType(parse, " > ".join)
 
 
+def normalise_name(name: str) -> str:
+    return re.sub(r"[-_+\s]", "", name).lower()
+
+
+def algorithm_type(aliases: Mapping[str, tuple[str, ...]]) -> ValueType[str]:
+    """Returns the type of an algorithm's name. A name that is none of these is kept as it was typed, because
+    only the whole sweep can tell whether it names a scheme.
+    """
+    choice = name_choice_type(aliases)
+
+    def parse(given: object) -> str:
+        try:
+            return choice.parse(given)
+        except InputError:
+            if not re.fullmatch(r"[A-Za-z][\w.+ -]{0,79}", name := str(given).strip(), re.ASCII):
+                raise
+            return name
+
+    return ValueType(parse, str)
+
+
 def name_choice_type(aliases: Mapping[str, tuple[str, ...]]) -> ValueType[str]:
     """Returns the type of a choice among names. It accepts each name and its aliases, in any letter case and
     with any punctuation.
     """
-
-    def normalised(name: str) -> str:
-        return re.sub(r"[-_+\s]", "", name).lower()
-
-    known = {normalised(alias): name for name, others in aliases.items() for alias in (name, *others)}
+    known = {normalise_name(alias): name for name, others in aliases.items() for alias in (name, *others)}
 
     def parse(given: object) -> str:
-        if (name := known.get(normalised(str(given)))) is None:
+        if (name := known.get(normalise_name(str(given)))) is None:
             # The message suggests no similar name, because the name most similar to mlkem512 or secp256k1 is
             # a different algorithm.
             raise InputError(f"unknown name {quote_input(given)}: choose from {', '.join(aliases)}")
@@ -292,6 +317,7 @@ FRACTION = ValueType(
 )
 COUNT = ValueType(_parse_count, str, {"": 1})
 BURST_LENGTH = ValueType(_parse_burst_length, lambda run: format_decimal(Decimal(repr(run))), {"": 1})
+FACTOR = replace(BURST_LENGTH, parse=_parse_factor)
 CONGESTION_CONTROL_NAME = ValueType(_parse_congestion_control_name, str)
 # Unlike FRACTION, a PERCENT may have any size and sign, and "10%" is parsed as 10.
 PERCENT = ValueType(_parse_percent, lambda percent: f"{percent:g}%")

@@ -14,7 +14,7 @@ _STUDIES = {
     "summary": ("speed.summary_time", "time to summarise a million samples (2 min; docs/speed.md)"),
     "soak": ("speed.soak", "leaks and drift in a long run (30 min; docs/speed.md)"),
     "gate": ("gate.error_rates", "false alarms and misses of `pqttlb check` (20 min; docs/gate.md)"),
-    "own-gate": ("gate.own_programs", "the same for a Go client and server (8 min; docs/gate.md)"),
+    "own-gate": ("gate.own_programs", "the same for a Go client and server (5 min; docs/gate.md)"),
     "model": ("model", "`pqttlb predict` against measurement, on random cells (4 min; docs/explain.md)"),
     "quic": ("quic", "round trips, precision and CPU cost of QUIC's samples (2 min; docs/quic.md)"),
     "link": ("link.report", "the relay against netem, and both against probes (1 h; docs/validation.md)"),

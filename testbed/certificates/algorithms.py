@@ -2,6 +2,7 @@
 certificates.
 """
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -79,7 +80,7 @@ def tls_signature_scheme(algorithm: str) -> int:
 
 
 def is_classical(algorithm: str) -> bool:
-    return algorithm.startswith(("RSA-", "ECDSA-", "Ed"))
+    return bool(re.fullmatch(r"RSA-\d+|ECDSA-P?\d+|Ed25519|Ed448", algorithm))
 
 
 def key_algorithm(certificate: x509.Certificate) -> str:

@@ -1,7 +1,7 @@
 """Defines a credential, and the interface of the authorities that issue each kind of one."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -45,8 +45,8 @@ class Authority(Protocol):
         ...
 
     @property
-    def certificate(self) -> x509.Certificate:
-        """The certificate of `key`."""
+    def path_keys(self) -> Sequence[SigningKey]:
+        """The keys whose signatures lead from a leaf to the trust anchor."""
         ...
 
     def issue(self, leaf: CertificateTemplate, key: SigningKey, more_serial_bytes: int) -> Credential:

@@ -3,25 +3,27 @@ that.
 """
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from ..chains import CLIENT_NAME, HOST_NAME, Chain, ChainOutline, Chains, Trust
 from ..errors import ProfileError
 from ..profile import CertificateSpec, CredentialSpec
+from ..schemes.scheme import Scheme
 from .algorithms import KEY_GENERATORS
 from .credential import Credential, LeafIssuer, total_der_bytes
 from .merkle_authority import MerkleAuthority
 from .rebuilt import placeholder_host, rebuild_credential
+from .scheme_keys import generate_scheme_key
+from .scheme_sizes import check_schemes_fit
 from .scts import CtLog, SctTemplate, new_sct_templates, sct_templates_of
-from .signing import SigningKey
+from .signing import NativeKey, SigningKey
 from .stand_in import stand_in_algorithms, stand_in_templates
 from .staple import good_ocsp_response
 from .templates import CertificateTemplate, template_from_certificate, test_chain_templates
@@ -35,9 +37,27 @@ class ChainFactory:
     """
 
     def __init__(self) -> None:
+        self._builder = cache(partial(_ChainBuilder, cache(_new_key)))
+
+    def chains(self, spec: CertificateSpec) -> Chains:
+        return self._builder(spec.schemes).chains(spec)
+
+
+def _new_key(owner: str, number: int, algorithm: str | Scheme) -> SigningKey:
+    if isinstance(algorithm, Scheme):
+        return generate_scheme_key(algorithm)
+    return NativeKey(algorithm, KEY_GENERATORS[algorithm]())
+
+
+class _ChainBuilder:
+    """Builds the chains of the profiles in which the names of schemes stand for the same schemes."""
+
+    def __init__(
+        self, key: Callable[[str, int, str | Scheme], SigningKey], schemes: Iterable[Scheme]
+    ) -> None:
+        self._shared_key, self._schemes = key, {scheme.name: scheme for scheme in schemes}
         self._read_chain, self._read_key = cache(read_chain), cache(read_key)
-        self._key, self._test_chain = cache(self._new_key), cache(self._new_test_chain)
-        self._test_issuer = cache(self._new_test_issuer)
+        self._test_chain, self._test_issuer = cache(self._new_test_chain), cache(self._new_test_issuer)
         self._stand_in_issuer = cache(self._new_stand_in_issuer)
 
     def chains(self, spec: CertificateSpec) -> Chains:
@@ -59,8 +79,8 @@ class ChainFactory:
         client = self._test_chain(CLIENT_NAME, (algorithm,) * 3, CredentialSpec(), spec.client_chain_bytes)
         return Chains(server, client)
 
-    def _new_key(self, owner: str, number: int, algorithm: str) -> SigningKey:
-        return SigningKey(algorithm, KEY_GENERATORS[algorithm]())
+    def _key(self, owner: str, number: int, algorithm: str) -> SigningKey:
+        return self._shared_key(owner, number, self._schemes.get(algorithm, algorithm))
 
     def _new_issuer(
         self,
@@ -71,6 +91,7 @@ class ChainFactory:
         templates: Sequence[CertificateTemplate],
     ) -> LeafIssuer:
         """Returns the issuer of the first template, under the kind of authority that `spec` asks for."""
+        check_schemes_fit(self._schemes, algorithms, spec, len(scts), is_clients=host == CLIENT_NAME)
         key, *keys = (self._key(host, level, algorithm) for level, algorithm in enumerate(algorithms))
         if spec.proof_hashes is not None:
             cosigners = [self._key("cosigner", n, algorithms[1]) for n in range(spec.cosigners or 1)]
@@ -125,7 +146,11 @@ class ChainFactory:
         for name in algorithms:
             # A chain that comes with its key needs no new keys, so it may use an RSA size that pqttlb cannot
             # generate.
-            if name not in KEY_GENERATORS and not (key_file and name.startswith("RSA-")):
+            if (
+                name not in KEY_GENERATORS
+                and name not in self._schemes
+                and not (key_file and name.startswith("RSA-"))
+            ):
                 raise ProfileError(
                     "chain_file",
                     f'{path} uses {name}, which pqttlb lacks: set signature = "ECDSA-P256", or another, to '
@@ -133,7 +158,10 @@ class ChainFactory:
                 )
         if key_file:
             anchor = [*original.sent[len(sent) :], original.anchor][0]
-            chain = _encode_chain(Credential(sent, anchor), self._read_key(key_file, original), algorithms)
+            key_pem = self._read_key(key_file, original).private_bytes(
+                Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
+            )
+            chain = _encode_chain(Credential(sent, anchor), key_pem.decode(), algorithms)
             chain = replace(chain, sct_algorithms=tuple(sct.algorithm for sct in own_scts))
         else:
             issuer = self._stand_in_issuer(original, algorithms, form, own_scts if has_own_scts else scts)
@@ -181,19 +209,21 @@ def _padded(issuer: LeafIssuer, size_bytes: int | None, key: str) -> Credential:
 def _issued_chain(
     issuer: LeafIssuer, credential: Credential, algorithms: tuple[str, ...], spec: CredentialSpec
 ) -> Chain:
-    chain, logs = _encode_chain(credential, issuer.key.private, algorithms), credential.ct_logs
+    chain, logs = _encode_chain(credential, issuer.key.private_pem, algorithms), credential.ct_logs
+    verifiers = [key.verifying_key.verifier for key in (issuer.key, *issuer.authority.path_keys)]
     trust = replace(
         chain.trust,
         issuer_key=issuer.authority.key.verifying_key,
         ct_logs=tuple(log.verifying_key for log in logs),
         merkle_tree=credential.merkle_tree,
+        schemes=tuple(filter(None, verifiers)),
     )
     staple = good_ocsp_response(credential.sent[0], issuer.authority) if spec.is_stapled else None
+    chain = replace(chain, key_provider=verifiers[0].provider) if verifiers[0] else chain
     return replace(chain, trust=trust, staple=staple, sct_algorithms=tuple(log.algorithm for log in logs))
 
 
-def _encode_chain(credential: Credential, key: PrivateKeyTypes, algorithms: tuple[str, ...]) -> Chain:
-    key_pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
+def _encode_chain(credential: Credential, key_pem: str, algorithms: tuple[str, ...]) -> Chain:
     trust = Trust(_encode_pem([credential.anchor]))
     return Chain(credential.size_bytes, algorithms, _encode_pem(credential.sent), key_pem, trust)
 

@@ -12,7 +12,6 @@ from cryptography import x509
 from cryptography.hazmat import asn1
 
 from ..chains import Cosigner, Landmark, MerkleTreeTrust
-from .algorithms import signature_algorithm_id
 from .credential import Credential
 from .encoding import (
     RELATIVE_OID,
@@ -50,7 +49,7 @@ class MerkleAuthority:
 
     def __init__(self, keys: Sequence[SigningKey], proof_hashes: int, *, is_landmark: bool) -> None:
         """`keys` are those of the cosigners, of which the CA is the first."""
-        self.key, self.certificate = keys[0], _ca_certificate(keys[0], _LOG_NUMBERS[0])
+        self.key, self.path_keys = keys[0], ()
         # The draft wants cosignatures in the order of their IDs, with shorter IDs first.
         ids = _CA_ID, *(f"{_MIRRORS_ID}.{number}" for number in range(1, len(keys)))
         self._cosigners = {} if is_landmark else dict(zip(ids, keys, strict=True))
@@ -116,7 +115,7 @@ def _log_entry(tbs: TbsCertificate) -> bytes:
 def _ca_certificate(key: SigningKey, log_number: int) -> x509.Certificate:
     """Returns the CA's certificate, which is unsigned (RFC 9925) because its key may sign only subtrees."""
     serials = map(asn1.encode_der, (log_number << _INDEX_BITS, (log_number + 1 << _INDEX_BITS) - 1))
-    parameters = der_element(SEQUENCE, signature_algorithm_id(key.algorithm), *serials)
+    parameters = der_element(SEQUENCE, key.signature_algorithm_id(), *serials)
     marker = make_extension(x509.UnrecognizedExtension(_CA_EXTENSION_OID, parameters), critical=True)
     template = CertificateTemplate(
         x509.Name([]), x509.Name([]), 1, (*ca_extensions(_binary_id(_CA_ID)), marker)

@@ -8,7 +8,7 @@ from cryptography import x509
 from cryptography.hazmat import asn1
 from cryptography.x509.certificate_transparency import SignatureAlgorithm
 
-from .algorithms import KEY_GENERATORS, is_classical, tls_signature_scheme
+from .algorithms import KEY_GENERATORS, is_classical
 from .encoding import tls_vector
 from .signing import SigningKey, tbs_certificate
 from .templates import CertificateTemplate, make_extension
@@ -81,6 +81,6 @@ def _sign_sct(log: CtLog, entry: bytes) -> bytes:
     extensions = tls_vector(2, log.template.extensions)
     signed = _VERSION_1 + _CERTIFICATE_TIMESTAMP + _TIMESTAMP_MS + _PRECERTIFICATE_ENTRY + entry + extensions
     # RFC 6962 names the algorithm as TLS 1.2 does, in the two bytes that TLS 1.3 calls a SignatureScheme.
-    scheme = tls_signature_scheme(log.key.algorithm).to_bytes(2)
+    scheme = log.key.verifying_key.scheme.to_bytes(2)
     signature = tls_vector(2, log.key.sign(signed, log.template.signature_bytes))
     return _VERSION_1 + sha256(log.key.spki).digest() + _TIMESTAMP_MS + extensions + scheme + signature

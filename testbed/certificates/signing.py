@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from cryptography import x509
 from cryptography.hazmat import asn1
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, mldsa, padding, rsa
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
 from ..chains import VerifyingKey
 from .algorithms import (
@@ -29,23 +29,59 @@ _KeyWithoutHash = (
 )
 
 
+class SigningKey(Protocol):
+    """A key pair of any signature algorithm."""
+
+    @property
+    def algorithm(self) -> str: ...
+
+    @property
+    def spki(self) -> bytes:
+        """The public key as a SubjectPublicKeyInfo in DER."""
+        ...
+
+    @property
+    def verifying_key(self) -> VerifyingKey: ...
+
+    @property
+    def private_pem(self) -> str: ...
+
+    def signature_algorithm_id(self, preferred: hashes.HashAlgorithm | None = None) -> bytes:
+        """Returns the AlgorithmIdentifier, in DER, of the key's signatures."""
+        ...
+
+    def sign(
+        self, message: bytes, copied_bytes: int | None = None, preferred: hashes.HashAlgorithm | None = None
+    ) -> bytes:
+        """Signs a message. Where the algorithm has a choice, the signature has the length and the hash of the
+        one that it replaces.
+        """
+        ...
+
+
 @dataclass(frozen=True)
-class SigningKey:
-    """A private key, with the name of its algorithm."""
+class NativeKey:
+    """A private key of an algorithm that the TLS libraries have. It is a `SigningKey`."""
 
     algorithm: str
     private: PrivateKey
 
     @property
     def spki(self) -> bytes:
-        """The public key as a SubjectPublicKeyInfo in DER."""
         return self.private.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
 
     @property
     def verifying_key(self) -> VerifyingKey:
         return VerifyingKey(tls_signature_scheme(self.algorithm), self.spki.hex())
 
-    def has_wanted_length(self, signature: bytes, copied_bytes: int | None = None) -> bool:
+    @property
+    def private_pem(self) -> str:
+        return self.private.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
+
+    def signature_algorithm_id(self, preferred: hashes.HashAlgorithm | None = None) -> bytes:
+        return signature_algorithm_id(self.algorithm, preferred)
+
+    def _has_wanted_length(self, signature: bytes, copied_bytes: int | None) -> bool:
         """Tells whether a signature has its algorithm's common length, or that of the one that it replaces.
 
         Only ECDSA's length varies. A length further than a byte from the common one is too rare to wait for.
@@ -66,7 +102,7 @@ class SigningKey:
             else:
                 assert isinstance(key, _KeyWithoutHash)
                 signature = key.sign(message)
-            if self.has_wanted_length(signature, copied_bytes):
+            if self._has_wanted_length(signature, copied_bytes):
                 return signature
 
 
@@ -97,14 +133,14 @@ def tbs_certificate(template: CertificateTemplate, key: SigningKey, signer: Sign
     builder = x509.CertificateBuilder(
         template.issuer,
         template.subject,
-        key.private.public_key(),
+        _ENCODING_KEY.public_key(),
         template.serial,
         VALID_FROM,
         template.expires,
         list(template.extensions),
     )
     fields = TbsCertificate(*der_children(builder.sign(_ENCODING_KEY, None).tbs_certificate_bytes))
-    return fields._replace(signature_algorithm=signature_algorithm_id(signer.algorithm, template.hash))
+    return fields._replace(signature_algorithm=signer.signature_algorithm_id(template.hash), spki=key.spki)
 
 
 def sign_certificate(template: CertificateTemplate, key: SigningKey, signer: SigningKey) -> x509.Certificate:

@@ -23,8 +23,10 @@ class X509Authority:
         """`templates` run from the leaf upwards, and `keys` from the leaf's issuer up to the root."""
         intermediates = list(map(sign_certificate, templates[1:], keys, keys[1:]))
         root = sign_certificate(root_template_for(templates), keys[-1], keys[-1])
-        self.key, self.certificate, self._logs = keys[0], [*intermediates, root][0], logs
-        self._sent, self._anchor = (intermediates, root) if sends_intermediates else ([], self.certificate)
+        self.key, self.path_keys, self._logs = keys[0], keys, logs
+        self._sent, self._anchor = (
+            (intermediates, root) if sends_intermediates else ([], [*intermediates, root][0])
+        )
 
     def issue(self, leaf: CertificateTemplate, key: SigningKey, more_serial_bytes: int) -> Credential:
         if more_serial_bytes:

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from ..chains import Chains
@@ -11,9 +12,10 @@ from ..processes.json_lines import JsonLinesProcess, start_json_lines_process
 from ..profile import Profile
 from ..traces import CaptureLevel
 from ..trial import Trial
-from .protocol import ConnectCommand, EndpointSetup, ListenCommand, StopCommand, endpoint_profiles
+from .protocol import ConnectCommand, EndpointSetup, ListenCommand, StopCommand, Waits, endpoint_profiles
 from .reports import ClientReport, Failure, ServerReport, SetupReply, StopReply
 from .server import Connect, Server
+from .slowdown import TimedHandshakes
 
 _PORT = 443
 
@@ -24,10 +26,11 @@ class _EndpointProcess:
 
     process: JsonLinesProcess
     profile_indexes: Mapping[Profile, int]
+    waits_of: Callable[[Trial], Waits]
 
     def connection_fields(
         self, lane: Lane, trial: Trial, port: int
-    ) -> tuple[int, int, str, int, Mapping[str, object]]:
+    ) -> tuple[int, int, str, int, Mapping[str, object], Waits]:
         """Returns the fields with which both `ConnectCommand` and `ListenCommand` begin."""
         address = f"{lane.server.address}:{port}"
         return (
@@ -36,6 +39,7 @@ class _EndpointProcess:
             address,
             trial.expected_duration_ns,
             trial.transport.endpoint_settings(),
+            self.waits_of(trial),
         )
 
 
@@ -123,21 +127,21 @@ class Endpoints:
 
 @asynccontextmanager
 async def start_endpoints(
-    installed: Path, network: Network, chains: Mapping[Profile, Chains]
+    installed: Path, network: Network, chains: Mapping[Profile, Chains], timed: TimedHandshakes
 ) -> AsyncGenerator[Endpoints]:
     async with AsyncExitStack() as stack:
         pairs: dict[Path | None, EndpointPair] = {}
         for path in dict.fromkeys(profile.endpoint for profile in chains):
             build_chains = {profile: chain for profile, chain in chains.items() if profile.endpoint == path}
             pairs[path] = await stack.enter_async_context(
-                _start_pair(path or installed, network, build_chains)
+                _start_pair(path or installed, network, build_chains, timed)
             )
         yield Endpoints(pairs)
 
 
 @asynccontextmanager
 async def _start_pair(
-    binary: Path, network: Network, chains: Mapping[Profile, Chains]
+    binary: Path, network: Network, chains: Mapping[Profile, Chains], timed: TimedHandshakes
 ) -> AsyncGenerator[EndpointPair]:
     pairs = [endpoint_profiles(profile.tls, build_chains) for profile, build_chains in chains.items()]
     # The built-in ends also warm up lanes for a profile that has a user's programs. A profile's own index
@@ -150,4 +154,8 @@ async def _start_pair(
     ):
         await server.request(EndpointSetup([pair.server for pair in pairs]))
         ready = await client.request(EndpointSetup([pair.client for pair in pairs]), SetupReply)
-        yield EndpointPair(BuiltInClient(client, indexes), BuiltInServer(server, indexes), ready.libraries)
+        yield EndpointPair(
+            BuiltInClient(client, indexes, partial(timed.waits, end=0)),
+            BuiltInServer(server, indexes, partial(timed.waits, end=1)),
+            ready.libraries,
+        )

@@ -75,7 +75,11 @@ def _find_failure(
         return Failure("negotiation", "the client and the server did not speak TLS 1.3")
     if hello and hello.key_shares != [group]:
         chosen = next(iter(hello.key_shares), "no group")
-        return Failure("negotiation", f"the client and the server chose {chosen}, not {group}")
+        return Failure(
+            "negotiation",
+            f"the client and the server chose {chosen}, not {group}: to measure that, set it as the "
+            "profile's group",
+        )
     if hello and PRE_SHARED_KEY in hello.extensions:
         return Failure("negotiation", "the client resumed an earlier session")
     if run.status:

@@ -1,6 +1,6 @@
 """Controls the endpoint's benchmark of cryptographic primitives, for `pqttlb bench`."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Collection, Generator, Iterable
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,8 @@ from pathlib import Path
 from ..certificates.factory import ChainFactory
 from ..processes.json_lines import BlockingProcess, open_blocking_process
 from ..profile import CertificateSpec, TlsSettings, has_x25519
+from ..schemes.providers import Provider, provider_of
+from ..schemes.scheme import Scheme
 from .protocol import ProfilePair, endpoint_profiles
 from .stacks import s2n_supports
 
@@ -24,9 +26,14 @@ class BenchmarkCase:
 
 @dataclass
 class _BenchmarkSetup:
-    """The first request to the benchmark, with the profiles whose whole handshakes it is to time."""
+    """The first request to the benchmark, with the profiles whose whole handshakes it is to time, and the
+    schemes of liboqs by their names.
+    """
 
     handshakes: list[ProfilePair]
+    signatures: dict[str, Provider]
+    kems: dict[str, Provider]
+    with_probe: bool
 
 
 @dataclass
@@ -48,14 +55,19 @@ class _BurstTiming:
 class CryptoBenchmark:
     """A running `pqttlb-endpoint bench`, which times any of its `cases` on request."""
 
-    def __init__(self, process: BlockingProcess, groups: Iterable[str]) -> None:
+    def __init__(self, process: BlockingProcess, groups: Iterable[str], schemes: Collection[Scheme]) -> None:
         self._process, chains = process, ChainFactory().chains(CertificateSpec())
         handshakes = [
             endpoint_profiles(TlsSettings(group, x25519=code), chains)
             for group in filter(s2n_supports, groups)
             for code in ("aws-lc", "core")[: 2 if has_x25519(group) else 1]
         ]
-        self.cases = process.request(_BenchmarkSetup(handshakes), list[BenchmarkCase])
+        signatures, kems = (
+            {s.name: provider_of(s) for s in schemes if s.is_kem == is_kem} for is_kem in (False, True)
+        )
+        self.cases = process.request(
+            _BenchmarkSetup(handshakes, signatures, kems, with_probe=not handshakes), list[BenchmarkCase]
+        )
 
     def measure_ops_per_s(self, case: BenchmarkCase, duration_ns: int) -> float:
         """Times a burst of the operation, and returns the operations per second of CPU time."""
@@ -64,6 +76,8 @@ class CryptoBenchmark:
 
 
 @contextmanager
-def open_crypto_benchmark(endpoint: Path, groups: Iterable[str]) -> Generator[CryptoBenchmark]:
+def open_crypto_benchmark(
+    endpoint: Path, groups: Iterable[str] = (), schemes: Collection[Scheme] = ()
+) -> Generator[CryptoBenchmark]:
     with open_blocking_process("benchmark", [endpoint, "bench"]) as process:
-        yield CryptoBenchmark(process, groups)
+        yield CryptoBenchmark(process, groups, schemes)

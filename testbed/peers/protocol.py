@@ -6,6 +6,11 @@ from dataclasses import dataclass
 from ..chains import Chain, Chains, Trust
 from ..client_hellos import BYTES_BESIDE_KEY_SHARES
 from ..profile import TlsSettings
+from ..schemes.providers import Provider, provider_of
+
+# For each flight that an end sends, these are the steps before it: the bytes of the peer's flight that a step
+# needs, and the nanoseconds that a slower processor adds to it. A connection that is not timed has None.
+Waits = list[list[tuple[int, int]]] | None
 
 
 @dataclass
@@ -15,6 +20,7 @@ class Identity:
     chain_pem: str
     key_pem: str
     staple_hex: str | None
+    provider: Provider | None
 
 
 @dataclass
@@ -44,6 +50,7 @@ class EndpointProfile:
     transport: str
     stack: str
     group: str
+    group_parts: list[str | Provider]
     handshake: str
     compression: str | None
     x25519: str
@@ -62,9 +69,21 @@ class ProfilePair:
 
 
 def endpoint_profiles(tls: TlsSettings, chains: Chains) -> ProfilePair:
+    parts = [part if isinstance(part, str) else provider_of(part) for part in tls.private_group_parts]
+
     def profile_for_one_end(own: Chain | None, peer: Chain | None) -> EndpointProfile:
-        settings = tls.transport, tls.stack, tls.group, tls.handshake, tls.certificate_compression, tls.x25519
-        identity = own and Identity(own.chain_pem, own.key_pem, own.staple.hex() if own.staple else None)
+        settings = (
+            tls.transport,
+            tls.stack,
+            tls.group,
+            parts,
+            tls.handshake,
+            tls.certificate_compression,
+            tls.x25519,
+        )
+        identity = own and Identity(
+            own.chain_pem, own.key_pem, own.staple.hex() if own.staple else None, own.key_provider
+        )
         expected = peer and ExpectedPeer(
             peer.host, peer.lists_host, peer.trust, peer.chain_pem, bool(peer.staple)
         )
@@ -97,6 +116,7 @@ class ListenCommand:
     address: str
     expected_duration_ns: int
     transport: Mapping[str, object]
+    waits: Waits
     with_trace: bool
     op: str = "listen"
 
@@ -118,6 +138,7 @@ class ConnectCommand:
     address: str
     expected_duration_ns: int
     transport: Mapping[str, object]
+    waits: Waits
     payload_bytes: int
     timeout_ns: int
     fetch_ticket: bool

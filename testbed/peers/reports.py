@@ -27,6 +27,7 @@ class ConnectionUsage(TransportUsage):
     distortion: Distortion | None
     """The time that its thread waited for a CPU, or None if the kernel does not report that."""
     yardstick_ns: int = 0
+    slept_ns: int = 0
     retransmits: int = 0
     core_public_keys: int = 0
     core_shared_secrets: int = 0

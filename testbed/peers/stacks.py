@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from ..chains import Chains
 from ..errors import ProfileError
 from ..profile import CertificateSpec, Profile, TlsSettings, is_post_quantum
+from ..schemes.scheme import MAX_CERTIFICATE_MESSAGE_BYTES, MAX_FLIGHT_BYTES, MAX_KEY_SHARE_BYTES
 
 STACKS = ("s2n-tls", "rustls")
 S2N, RUSTLS = STACKS
 _STACK_THAT_LACKS = {"MLKEM768": S2N, "secp521r1": RUSTLS, "Ed25519": S2N}
-# These limit the body of a Certificate message. rustls buffers 64 KiB, which must hold the rest of the flight
-# too.
-_MAX_CERTIFICATE_MESSAGE_BYTES = {S2N: 2**16, RUSTLS: 60_000}
+# These limit the body of a Certificate message.
+_MAX_CERTIFICATE_MESSAGE_BYTES = {S2N: 2**16, RUSTLS: MAX_CERTIFICATE_MESSAGE_BYTES}
 
 # A `_Lack` is a feature that a library lacks: the library, the profile's key and the feature's name.
 _Lack = tuple[str, str, str]
@@ -32,6 +32,7 @@ def stacks_that_can_run(profile: Profile) -> set[str]:
 
 
 def check_stack_supports_profile(profile: Profile, chains: Chains) -> None:
+    _check_schemes_fit_flights(profile, chains)
     leaf, *issuers = chains.server.algorithms
     sent = {key: chain for key, chain in (("chain", chains.server), ("client_chain", chains.client)) if chain}
     unsupported = [
@@ -49,6 +50,24 @@ def check_stack_supports_profile(profile: Profile, chains: Chains) -> None:
             raise ProfileError(key, f"{stack} has no {what}, and {remedy}")
 
 
+def _check_schemes_fit_flights(profile: Profile, chains: Chains) -> None:
+    kem, schemes = profile.tls.kem, {scheme.name: scheme for scheme in profile.certificates.schemes}
+    if kem and (share_bytes := max(kem.public_key_bytes, kem.output_bytes)) > MAX_KEY_SHARE_BYTES:
+        raise ProfileError(
+            "group",
+            f"{kem.name} needs a key share of {share_bytes:,} bytes, and rustls takes up to "
+            f"{MAX_KEY_SHARE_BYTES:,}, of the 65,535 that TLS allows",
+        )
+    for key, chain in (("signature", chains.server), ("client_signature", chains.client)):
+        leaf = chain and schemes.get(chain.algorithms[0])
+        if chain and leaf and (size_bytes := chain.message_bytes + leaf.output_bytes) > MAX_FLIGHT_BYTES:
+            raise ProfileError(
+                key,
+                f"with {leaf.name}, the chain and the handshake's signature take {size_bytes:,} bytes, and "
+                f"rustls takes up to {MAX_FLIGHT_BYTES:,} in a flight: use it at fewer levels of the chain",
+            )
+
+
 def _unsupported_settings(
     tls: TlsSettings, spec: CertificateSpec, leaf: str | None, issuers: Iterable[str]
 ) -> Iterator[_Lack]:
@@ -58,6 +77,10 @@ def _unsupported_settings(
     for key, name in (*named, ("client_signature", spec.client_signature)):
         if name in _STACK_THAT_LACKS:
             yield _STACK_THAT_LACKS[name], key, name
+        if name in [scheme.name for scheme in spec.schemes]:
+            yield S2N, key, str(name)
+    if tls.private_group_parts:
+        yield S2N, "group", tls.group
     if tls.transport != "tcp":
         yield S2N, "transport", "QUIC"
     if spec.credential.is_merkle_tree:
@@ -77,4 +100,9 @@ def _oversized_messages(chain_bytes: Mapping[str, int], message_bytes: Mapping[s
     for key, size_bytes in message_bytes.items():
         for stack, max_bytes in _MAX_CERTIFICATE_MESSAGE_BYTES.items():
             if size_bytes > max_bytes:
-                yield stack, key, f"room for a chain of {chain_bytes[key]:,} bytes"
+                yield (
+                    stack,
+                    key,
+                    f"room for a chain of {chain_bytes[key]:,} bytes (its limit is {max_bytes:,}, "
+                    "with the framing)",
+                )

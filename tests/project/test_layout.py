@@ -17,7 +17,7 @@ FOLDERS = [
     *("experiments/values", "experiments/statistics"),
     *(
         f"testbed/{name}"
-        for name in ("peers", "transports", "lanes", "wire", "processes", "certificates", "hosts")
+        for name in ("peers", "transports", "lanes", "wire", "processes", "certificates", "schemes", "hosts")
     ),
 ]
 LAYERS = ["cli", "analysis", "experiments", "testbed", "configs"]

@@ -60,7 +60,11 @@ impl Scenario {
         let response = format_response_head(self.payload_bytes).len() as u64 + self.payload_bytes;
         let [request, response, first_record] =
             [request, response, response.min(MAX_RECORD_BYTES.into())].map(encrypted_size);
-        let write = |after_read_bytes, size_bytes| SocketWrite { after_read_bytes, cpu_ns: 0, size_bytes };
+        let write = |after_read_bytes, size_bytes| SocketWrite {
+            after_read_bytes,
+            size_bytes,
+            ..SocketWrite::default()
+        };
         self.writes[CLIENT].push(write(0, request));
         self.writes[SERVER].push(write(up + request, response));
         // The client's two empty writes mark the time to first byte and the time to last byte.
@@ -75,12 +79,14 @@ fn encrypted_size(plaintext_bytes: u64) -> u64 {
 }
 
 /// A `SocketWrite` is one step of a host's application: once it has read `after_read_bytes` in all, it
-/// computes for `cpu_ns` and then writes `size_bytes`. In JSON it is an array of those three numbers.
-#[derive(Clone, Copy, Deserialize)]
+/// computes for `cpu_ns` and then writes `size_bytes`. In JSON it is an array of its fields.
+#[derive(Clone, Default, Deserialize)]
 struct SocketWrite {
     after_read_bytes: u64,
     cpu_ns: Nanoseconds,
     size_bytes: u64,
+    /// Before that, the application computes for each of these times once it has read that many bytes.
+    early_steps: VecDeque<(u64, Nanoseconds)>,
 }
 
 /// A `Reason` tells the user why the model gives no times for a scenario.
@@ -150,6 +156,8 @@ struct Host {
     receiver: Receiver,
     outgoing_link: OneWayLink,
     pending_writes: VecDeque<SocketWrite>,
+    /// The application is busy with the early steps of its next write until this time.
+    busy_until: Nanoseconds,
     next_write_at: Option<Nanoseconds>,
     write_times: Vec<Nanoseconds>,
     sendable_bytes_at_writes: Vec<u64>,
@@ -160,8 +168,12 @@ impl Host {
     /// for that write.
     fn schedule_next_write(&mut self, now: Nanoseconds) {
         let read_bytes = self.receiver.rcv_nxt;
-        let ready = self.pending_writes.front().filter(|write| read_bytes >= write.after_read_bytes);
-        self.next_write_at = self.next_write_at.or(ready.map(|write| now + write.cpu_ns));
+        let Some(write) = self.pending_writes.front_mut() else { return };
+        let due = write.early_steps.partition_point(|step| step.0 <= read_bytes);
+        self.busy_until =
+            self.busy_until.max(now) + write.early_steps.drain(..due).map(|step| step.1).sum::<u64>();
+        let is_ready = read_bytes >= write.after_read_bytes;
+        self.next_write_at = self.next_write_at.or(is_ready.then_some(self.busy_until + write.cpu_ns));
     }
 
     /// Sends the data that the windows allow. If there is none and `must_ack` is set, the host
@@ -282,7 +294,7 @@ fn hosts_after_syn_ack(
             sender: Sender::new(segment_bytes, congestion, peer_rwnd_bytes, rtt, send_phase),
             receiver: Receiver::new(rwnd_bytes[side], window_scale, segment_bytes, rtt, ack_phase),
             outgoing_link: new_link(scenario.rate_bps[side]),
-            pending_writes: scenario.writes[side].iter().copied().collect(),
+            pending_writes: scenario.writes[side].iter().cloned().collect(),
             ..Host::default()
         }
     });

@@ -12,6 +12,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use pqttlb_json_lines::{CommandReader, send_reply};
 use serde::{Deserialize, Serialize};
 
+use crate::computing::{self, Waits};
 use crate::control::{self, TransportSettings};
 use crate::failure::Failure;
 use crate::stream::StreamBuffers;
@@ -32,6 +33,8 @@ pub struct ConnectCommand {
     /// A rough estimate of the connection's duration sets the thread's priority: shorter
     /// connections run first.
     pub expected_duration_ns: u64,
+    /// These make the client's processor slower. A connection that is not timed has none.
+    pub waits: Option<Waits>,
     /// This flag asks for a full handshake, whose session ticket and token the lane's next connection will
     /// use.
     pub fetch_ticket: bool,
@@ -112,7 +115,8 @@ pub fn run(mut commands: CommandReader) -> Result<()> {
 /// Makes the connections of one lane, one after another, and reports each.
 fn run_lane(configs: &[TlsConfig], commands: Receiver<ConnectCommand>) -> Result<()> {
     let mut buffers = StreamBuffers::new();
-    for command in commands {
+    for mut command in commands {
+        computing::begin_connection(command.waits.take());
         let config = configs.get(command.profile_index).context("no such profile")?;
         if command.fetch_ticket {
             tls::forget_ticket();

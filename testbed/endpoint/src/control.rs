@@ -14,7 +14,7 @@ use crate::tls::{Profile, Role, TlsConfig};
 
 /// Raise this number, here and in the Python package, whenever a command or a reply changes. A sweep can name
 /// any build of the endpoint, and Python refuses a build that reports another number.
-const PROTOCOL: u32 = 6;
+const PROTOCOL: u32 = 7;
 
 /// `EndpointSetup` is the first message to a client or a server. Later commands name a profile
 /// by its index here.

@@ -2,7 +2,8 @@
 //!
 //! - `client` makes connections and times them.
 //! - `server` serves those connections.
-//! - `in-memory-handshake` runs a client against a server without a network, to size their flights.
+//! - `in-memory-handshake` runs a client against a server without a network, to size and time their
+//!   flights.
 //! - `simulate-quic` predicts the times of connections over QUIC.
 //! - `bench` times cryptographic operations.
 //!
@@ -15,6 +16,7 @@
 
 mod bench;
 mod client;
+mod computing;
 mod control;
 mod credential;
 mod encoding;
@@ -29,6 +31,7 @@ mod meter;
 mod quic;
 mod rustls;
 mod s2n;
+mod scheme;
 mod server;
 mod stream;
 mod tcp;

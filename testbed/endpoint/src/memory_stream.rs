@@ -3,11 +3,15 @@
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 
+use crate::computing::clock_ns;
+
 /// A `MemoryStream` takes the place of a socket. Reading from it fails with `WouldBlock` while it is empty.
 #[derive(Default)]
 pub struct MemoryStream {
     pub incoming: VecDeque<u8>,
     outgoing: Vec<u8>,
+    /// If this is a list, each read adds how many bytes were still unread, and the thread's clock.
+    pub reads: Option<Vec<(usize, u64)>>,
 }
 
 impl MemoryStream {
@@ -18,6 +22,9 @@ impl MemoryStream {
 
 impl Read for MemoryStream {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        if let Some(reads) = &mut self.reads {
+            reads.push((self.incoming.len(), clock_ns()));
+        }
         if self.incoming.is_empty() { Err(io::ErrorKind::WouldBlock.into()) } else { self.incoming.read(out) }
     }
 }

@@ -14,10 +14,14 @@
 //! time of a sample has a distortion of its own.
 
 use std::fs::File;
+use std::io;
 use std::os::unix::fs::FileExt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::time::ClockId;
+
+use crate::computing;
+use crate::stream::WaitLimit;
 
 /// `StageDistortion` holds the time that a thread's waits for a CPU had added by each stage of
 /// its connection.
@@ -44,6 +48,8 @@ pub struct CpuMeter {
     /// The distortion includes this much for the present round trip.
     round_trip_distortion_ns: u64,
     has_stopped_counting: bool,
+    /// The thread has slept this long in the place of computing, which counts as CPU time.
+    pub slept_ns: u64,
     pub handshake_cpu_ns: Option<u64>,
 }
 
@@ -115,7 +121,19 @@ impl CpuMeter {
     }
 
     pub fn cpu_ns(&self) -> u64 {
-        thread_cpu_ns() - self.cpu_at_start_ns
+        thread_cpu_ns() - self.cpu_at_start_ns + self.slept_ns
+    }
+
+    /// Sleeps for the computing that the thread owes. A wait for a CPU before or after that sleep delays the
+    /// end of the computing, so it is kept for the next reading.
+    pub fn finish_computing(&mut self, limit: &WaitLimit) -> io::Result<()> {
+        let (owed, start) = (computing::take_owed(), Instant::now());
+        if owed.is_zero() {
+            return Ok(());
+        }
+        let result = limit.sleep_until(start + owed);
+        self.slept_ns += start.elapsed().min(owed).as_nanos() as u64;
+        result
     }
 
     /// Returns the distortion at each stage, or `None` if the kernel does not account for run-queue time.

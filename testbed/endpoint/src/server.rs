@@ -10,6 +10,7 @@ use nix::sys::eventfd::{EfdFlags, EventFd};
 use pqttlb_json_lines::{CommandReader, send_reply};
 use serde::{Deserialize, Serialize};
 
+use crate::computing::{self, Waits};
 use crate::control::{self, TransportSettings};
 use crate::failure::Failure;
 use crate::stream::{StreamBuffers, WaitLimit};
@@ -31,6 +32,8 @@ pub struct ListenCommand {
     /// A rough estimate of the connection's duration sets the thread's priority: shorter
     /// connections run first.
     pub expected_duration_ns: u64,
+    /// These make the server's processor slower. A connection that is not timed has none.
+    waits: Option<Waits>,
 }
 
 /// A `ServerReport` is what the server knows of a connection that is over.
@@ -88,7 +91,8 @@ pub fn run(mut commands: CommandReader) -> Result<()> {
 /// eventfd is signalled.
 fn run_lane(configs: &[TlsConfig], commands: Receiver<ListenCommand>, stop: Arc<EventFd>) -> Result<()> {
     let mut buffers = StreamBuffers::new();
-    for command in commands {
+    for mut command in commands {
+        computing::begin_connection(command.waits.take());
         let (lane, limit) = (command.lane, WaitLimit::StopEvent(stop.clone()));
         let config = configs.get(command.profile_index).context("no such profile")?;
         let on_listening = |address| send_reply(&ServerReply::Listening { lane, address });

@@ -16,7 +16,11 @@ use crate::hello::HelloSize;
 use crate::memory_stream::MemoryStream;
 use crate::quic;
 use crate::rustls::RustlsConfig;
+use crate::scheme::{GroupPart, Provider};
 use crate::x25519::{self, X25519Provider};
+
+/// `NegotiatedParams` gives this name to a group that the TLS library lacks.
+pub const PRIVATE_GROUP_NAME: &str = "a private group";
 
 thread_local! {
     /// Neither stack reports whether a staple came, so the code that verifies one notes it here.
@@ -86,6 +90,8 @@ pub struct Identity {
     pub chain_pem: String,
     pub key_pem: String,
     staple_hex: Option<String>,
+    /// If the TLS library lacks the key's algorithm, this runs it, and `key_pem` holds the bare secret key.
+    pub provider: Option<Provider>,
 }
 
 impl Identity {
@@ -116,6 +122,8 @@ pub struct Profile {
     pub stack: TlsStack,
     /// The key exchange group is given by its IANA name, such as `X25519MLKEM768`.
     pub group: String,
+    /// A group that the TLS library lacks is made of these one or two parts. Any other has none.
+    pub group_parts: Vec<GroupPart>,
     /// A client also sends a key share for this second group. To provoke a HelloRetryRequest, its first
     /// ClientHello has a key share for the second group alone.
     pub second_group: Option<String>,
@@ -250,9 +258,10 @@ impl TlsConfig {
         // A user's server may send further certificates, or ask for another hello. Python counts both.
         let sent_chain = actual.server_chain.iter().take(expected_chain.len()).map(Vec::as_slice);
         let is_own_retry = kind == HandshakeKind::Full && actual.handshake == HandshakeKind::Retry;
+        let group = if profile.group_parts.is_empty() { &profile.group } else { PRIVATE_GROUP_NAME };
         let mismatch = if !actual.is_tls13 {
             "did not speak TLS 1.3".to_owned()
-        } else if !actual.group.eq_ignore_ascii_case(&profile.group) {
+        } else if !actual.group.eq_ignore_ascii_case(group) {
             format!("chose {}, not {}", actual.group, profile.group)
         } else if actual.handshake != kind && !is_own_retry {
             match kind {

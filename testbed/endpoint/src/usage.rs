@@ -12,6 +12,8 @@ use crate::{x25519, yardstick};
 pub struct ConnectionUsage {
     cpu_ns: u64,
     handshake_cpu_ns: Option<u64>,
+    /// So much of `cpu_ns` was slept, for emulated operations or for a slower processor.
+    slept_ns: u64,
     /// The yardstick is a fixed computation, whose CPU time shows how fast the host was just
     /// after the connection.
     yardstick_ns: u64,
@@ -45,6 +47,7 @@ impl ConnectionUsage {
         Self {
             cpu_ns: meter.cpu_ns(),
             handshake_cpu_ns: meter.handshake_cpu_ns,
+            slept_ns: meter.slept_ns,
             yardstick_ns: yardstick::measure_cpu_ns(),
             distortion: meter.stage_distortion(),
             retransmits,

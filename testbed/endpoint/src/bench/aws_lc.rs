@@ -24,6 +24,19 @@ pub fn build_cases() -> Result<Vec<BenchmarkCase>> {
     Ok(groups.into_iter().flatten().collect())
 }
 
+/// Returns the speed probe. Like a handshake, it mixes vector and integer work, which another guest on the
+/// core slows by different factors.
+pub fn speed_probe_case() -> Result<BenchmarkCase> {
+    let mut verifications = [
+        signature_cases("", &rcgen::PKCS_ML_DSA_44, &signature::ML_DSA_44)?.swap_remove(1),
+        signature_cases("", &rcgen::PKCS_ECDSA_P256_SHA256, &signature::ECDSA_P256_SHA256_ASN1)?
+            .swap_remove(1),
+    ];
+    Ok(new_benchmark_case("speed probe", "verify", AWS_LC, move || {
+        verifications.iter_mut().try_for_each(|case| (case.run_once)())
+    }))
+}
+
 fn kem_cases(name: &str, algorithm: &'static kem::Algorithm) -> Result<Vec<BenchmarkCase>> {
     let private_key = DecapsulationKey::generate(algorithm)?;
     let public_key = private_key.encapsulation_key()?;

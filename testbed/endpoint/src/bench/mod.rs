@@ -5,7 +5,9 @@
 
 mod aws_lc;
 mod curve25519;
+mod schemes;
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -15,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::in_memory_handshake::{ClientAndServerConfig, ProfilePair};
 use crate::meter::thread_cpu_ns;
+use crate::scheme::Provider;
 use crate::x25519::X25519Provider;
 
 /// The benchmark's results give this name as the implementation of the cases that run on AWS-LC.
@@ -50,6 +53,10 @@ fn new_benchmark_case(
 #[serde(deny_unknown_fields)]
 struct BenchmarkSetup {
     handshakes: Vec<ProfilePair>,
+    /// These are further schemes to time, by their names.
+    signatures: BTreeMap<String, Provider>,
+    kems: BTreeMap<String, Provider>,
+    with_probe: bool,
 }
 
 /// A `BurstCommand` asks the benchmark to repeat one case for about `duration_ns`.
@@ -71,6 +78,13 @@ pub fn run(mut commands: CommandReader) -> Result<()> {
     let Some(setup) = commands.receive::<BenchmarkSetup>()? else { return Ok(()) };
     let mut cases = curve25519::build_cases();
     cases.extend(aws_lc::build_cases()?);
+    cases.extend(setup.with_probe.then(aws_lc::speed_probe_case).transpose()?);
+    for (name, provider) in &setup.signatures {
+        cases.extend(schemes::signature_cases(name, provider)?);
+    }
+    for (name, provider) in &setup.kems {
+        cases.extend(schemes::kem_cases(name, provider)?);
+    }
     for profiles in setup.handshakes {
         cases.push(handshake_case(ClientAndServerConfig::new(profiles)?));
     }
@@ -82,12 +96,19 @@ pub fn run(mut commands: CommandReader) -> Result<()> {
     Ok(())
 }
 
+/// Returns how long this host takes just now for the speed probe. On a shared core that can change by half
+/// from one second to the next.
+pub fn time_probe_ns() -> Result<f64> {
+    let timing = time_burst(&mut aws_lc::speed_probe_case()?, Duration::from_micros(600))?;
+    Ok(timing.cpu_ns as f64 / timing.operations as f64)
+}
+
 fn handshake_case(configs: ClientAndServerConfig) -> BenchmarkCase {
     let profile = &configs.client.profile;
     let uses_core = profile.x25519 == X25519Provider::Core;
     let implementation = if uses_core { core25519::Backend::in_use().name() } else { AWS_LC };
     new_benchmark_case(&profile.group.clone(), "handshake", implementation, move || {
-        configs.run_handshake().map(drop)
+        configs.run_handshake(false, None).map(drop)
     })
 }
 

@@ -15,6 +15,7 @@ use rustls::pki_types::SignatureVerificationAlgorithm;
 use serde::Deserialize;
 
 use crate::encoding::{der_children, der_contents};
+use crate::scheme::SignatureAlgorithm;
 pub use merkle_tree::MerkleProofAlgorithm;
 
 /// `Trust` is all that one end holds before the handshake, and verifies its peer's credential with.
@@ -27,6 +28,8 @@ pub struct Trust {
     /// The leaf must have a valid SCT from each of these logs.
     ct_logs: Vec<VerifyingKey>,
     merkle_tree: Option<merkle_tree::MerkleTreeTrust>,
+    /// These verify those keys of the chain whose algorithms the TLS library lacks, from the leaf up.
+    pub schemes: Vec<SignatureAlgorithm>,
 }
 
 impl Trust {
@@ -73,16 +76,21 @@ struct EncodedKey {
     scheme: u16,
     #[serde(with = "hex")]
     spki_hex: Vec<u8>,
+    /// Only a key whose algorithm the TLS library lacks has this.
+    verifier: Option<SignatureAlgorithm>,
 }
 
 impl TryFrom<EncodedKey> for VerifyingKey {
     type Error = anyhow::Error;
 
-    fn try_from(EncodedKey { scheme, spki_hex: spki }: EncodedKey) -> Result<Self> {
+    fn try_from(EncodedKey { scheme, spki_hex: spki, verifier }: EncodedKey) -> Result<Self> {
         let mapping = rustls::crypto::aws_lc_rs::default_provider().signature_verification_algorithms.mapping;
         let found = mapping.iter().find(|(known, _)| *known == SignatureScheme::from(scheme));
         // The first of a scheme's algorithms is the one that TLS 1.3 means by it.
-        let algorithm = found.context("unknown signature scheme")?.1[0];
+        let algorithm = verifier
+            .map(|own| own.0)
+            .or(found.map(|known| known.1[0]))
+            .context("unknown signature scheme")?;
         let key = bit_string_bytes(der_children(&spki)?.get(1).context("no public key")?)?;
         Ok(Self { scheme, algorithm, spki, key })
     }
@@ -99,7 +107,7 @@ fn bit_string_bytes(element: &[u8]) -> Result<Vec<u8>> {
     Ok(der_contents(element)?.strip_prefix(&[0]).context("a BIT STRING has unused bits")?.to_vec())
 }
 
-fn sha256(parts: &[&[u8]]) -> [u8; 32] {
+pub fn sha256(parts: &[&[u8]]) -> [u8; 32] {
     let mut context = aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256);
     parts.iter().for_each(|part| context.update(part));
     context.finish().as_ref().try_into().expect("SHA-256 has 32 bytes")

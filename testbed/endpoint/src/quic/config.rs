@@ -109,7 +109,8 @@ impl Crypto {
                 Self::Client(ClientConfig::new(Arc::new(recording)), host.to_str().into_owned())
             }
             RustlsConfig::Server(config) => {
-                Self::Server(ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(config)?)))
+                let recording = RecordingConfig(Arc::new(QuicServerConfig::try_from(config)?));
+                Self::Server(ServerConfig::with_crypto(Arc::new(recording)))
             }
         })
     }

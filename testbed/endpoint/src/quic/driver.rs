@@ -39,6 +39,7 @@ impl Driver {
 
     /// Sends all that the peer may send now, and then fails if its connection has.
     pub fn flush(&mut self) -> Result<(), Failure> {
+        self.meter.finish_computing(&self.limit)?;
         let mut is_first = true;
         while self.peer.transmit(Instant::now(), &mut self.outgoing) {
             if std::mem::take(&mut is_first) {
@@ -66,7 +67,7 @@ impl Driver {
                         self.socket.connect(sender)?;
                     }
                     self.peer.receive(Instant::now(), sender, &self.incoming[..length]);
-                    return Ok(());
+                    return self.meter.finish_computing(&self.limit);
                 }
             }
             let (timeout, now) = (self.peer.next_timeout(), Instant::now());

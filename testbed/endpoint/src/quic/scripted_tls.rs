@@ -13,6 +13,7 @@ use quinn_proto::crypto::{
 use quinn_proto::transport_parameters::TransportParameters;
 use quinn_proto::{ConnectError, ConnectionId, Side, TransportError};
 
+use crate::computing;
 use crate::in_memory_handshake::Flight;
 
 /// Every cipher of QUIC version 1 has a tag of this size, and header protection samples as many bytes.
@@ -43,17 +44,26 @@ struct Step {
 impl Script {
     fn session(&self, side: Side, params: &TransportParameters) -> Box<dyn Session> {
         PARAMETERS.with(|slots| slots[side as usize].set(Some(*params)));
-        let (mut steps, mut after_read_bytes) = (VecDeque::new(), 0);
+        let (mut steps, mut early_steps, mut after_read_bytes) = (VecDeque::new(), VecDeque::new(), 0);
         // The last flights are the server's from its hello to its Finished, the client's, and the tickets.
         let server_hello = self.flights.len() - 3;
-        for (index, &Flight { size_bytes, cpu_ns, hello_bytes }) in self.flights.iter().enumerate() {
+        for (index, flight) in self.flights.iter().enumerate() {
+            let &Flight { size_bytes, mut cpu_ns, hello_bytes, .. } = flight;
+            let is_own = index.is_multiple_of(2) == side.is_client();
+            if let Some(received) = self.flights[..index].last().filter(|_| is_own) {
+                for &computing::Step(read_bytes, step_ns) in &flight.early_steps {
+                    let unread_bytes = received.size_bytes.saturating_sub(read_bytes);
+                    early_steps.push_back(computing::Step(after_read_bytes - unread_bytes, step_ns));
+                    cpu_ns = cpu_ns.saturating_sub(step_ns);
+                }
+            }
             let step = |size_bytes, cpu_ns, has_new_keys| Step {
                 after_read_bytes,
                 size_bytes,
                 cpu_ns,
                 has_new_keys,
             };
-            match (index.is_multiple_of(2) == side.is_client(), index == server_hello) {
+            match (is_own, index == server_hello) {
                 (true, true) => steps.extend([
                     step(hello_bytes, cpu_ns, true),
                     step(size_bytes.saturating_sub(hello_bytes).max(1), 0, true),
@@ -73,6 +83,7 @@ impl Script {
         Box::new(ScriptedSession {
             side,
             steps,
+            early_steps,
             read_bytes: 0,
             end_bytes,
             has_early_data: self.has_early_data,
@@ -109,6 +120,9 @@ impl crypto::ServerConfig for Script {
 struct ScriptedSession {
     side: Side,
     steps: VecDeque<Step>,
+    /// The session does this work while a flight is still arriving. Each step counts all bytes read before
+    /// it.
+    early_steps: VecDeque<computing::Step>,
     read_bytes: u64,
     /// The handshake has ended once the session has read this much.
     end_bytes: u64,
@@ -118,6 +132,8 @@ struct ScriptedSession {
 impl Session for ScriptedSession {
     fn read_handshake(&mut self, bytes: &[u8]) -> Result<bool, TransportError> {
         self.read_bytes += bytes.len() as u64;
+        let due = self.early_steps.partition_point(|step| step.0 <= self.read_bytes);
+        SPENT_CPU_NS.set(SPENT_CPU_NS.get() + self.early_steps.drain(..due).map(|step| step.1).sum::<u64>());
         Ok(false)
     }
 

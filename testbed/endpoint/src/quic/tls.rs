@@ -2,7 +2,7 @@
 //! quinn does not report.
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -11,6 +11,7 @@ use quinn_proto::transport_parameters::TransportParameters;
 use quinn_proto::{ConnectError, Connection, ConnectionId, Side, TransportError};
 use rustls::pki_types::CertificateDer;
 
+use crate::computing;
 use crate::encoding::TlsReader;
 use crate::tls::{HandshakeKind, NegotiatedParams};
 
@@ -20,6 +21,8 @@ const KEY_SHARE: u64 = 51;
 thread_local! {
     /// These are the flights of the thread's latest handshake. They alternate, and the client's comes first.
     static FLIGHTS: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
+    /// The thread's sessions have read this much since it was last taken.
+    pub static READ_BYTES: Cell<u64> = const { Cell::new(0) };
 }
 
 pub fn with_flights<T>(read: impl FnOnce(&[Vec<u8>]) -> T) -> T {
@@ -71,9 +74,27 @@ pub fn negotiated_params(connection: &Connection) -> Result<NegotiatedParams> {
 }
 
 /// A `RecordingConfig` starts TLS sessions that record their messages for the calling thread.
-pub struct RecordingConfig(pub Arc<dyn crypto::ClientConfig>);
+pub struct RecordingConfig<Config>(pub Arc<Config>);
 
-impl crypto::ClientConfig for RecordingConfig {
+impl<Config: crypto::ServerConfig> crypto::ServerConfig for RecordingConfig<Config> {
+    fn initial_keys(
+        &self,
+        version: u32,
+        destination: &ConnectionId,
+    ) -> Result<Keys, crypto::UnsupportedVersion> {
+        self.0.initial_keys(version, destination)
+    }
+
+    fn retry_tag(&self, version: u32, original: &ConnectionId, packet: &[u8]) -> [u8; 16] {
+        self.0.retry_tag(version, original, packet)
+    }
+
+    fn start_session(self: Arc<Self>, version: u32, params: &TransportParameters) -> Box<dyn Session> {
+        Box::new(RecordingSession(self.0.clone().start_session(version, params), Side::Server))
+    }
+}
+
+impl<Config: crypto::ClientConfig> crypto::ClientConfig for RecordingConfig<Config> {
     fn start_session(
         self: Arc<Self>,
         version: u32,
@@ -81,22 +102,32 @@ impl crypto::ClientConfig for RecordingConfig {
         params: &TransportParameters,
     ) -> Result<Box<dyn Session>, ConnectError> {
         FLIGHTS.with_borrow_mut(Vec::clear);
-        Ok(Box::new(RecordingSession(self.0.clone().start_session(version, host, params)?)))
+        Ok(Box::new(RecordingSession(self.0.clone().start_session(version, host, params)?, Side::Client)))
     }
 }
 
-/// A `RecordingSession` records what a TLS session reads and writes, and otherwise only passes calls on.
-struct RecordingSession(Box<dyn Session>);
+/// A `RecordingSession` notes when a TLS session reads and writes, and records a client's messages. Otherwise
+/// it only passes calls on.
+struct RecordingSession(Box<dyn Session>, Side);
 
 impl Session for RecordingSession {
     fn read_handshake(&mut self, bytes: &[u8]) -> Result<bool, TransportError> {
-        record(false, bytes);
+        computing::note_read(bytes.len());
+        READ_BYTES.set(READ_BYTES.get() + bytes.len() as u64);
+        if self.1.is_client() {
+            record(false, bytes);
+        }
         self.0.read_handshake(bytes)
     }
 
     fn write_handshake(&mut self, out: &mut Vec<u8>) -> Option<Keys> {
         let (start, keys) = (out.len(), self.0.write_handshake(out));
-        record(true, &out[start..]);
+        if out.len() > start {
+            computing::note_write();
+        }
+        if self.1.is_client() {
+            record(true, &out[start..]);
+        }
         keys
     }
 

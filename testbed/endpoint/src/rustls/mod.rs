@@ -19,6 +19,7 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, ClientConnection, Connection, RootCertStore, ServerConfig, ServerConnection};
 
 use crate::http_messages::MAX_RECORD_BYTES;
+use crate::scheme;
 use crate::tls::CertificateCompression::{Brotli, Zlib};
 use crate::tls::{self, ExpectedPeer, HandshakeKind, Identity, Profile, Role};
 use hooks::OfferedKeyShares::{AllGroups, SecondGroupOnly};
@@ -37,15 +38,25 @@ pub enum RustlsConfig {
 
 impl RustlsConfig {
     pub fn new(role: Role, profile: &Profile, alpn: &[Vec<u8>]) -> Result<Self> {
-        let groups = [Some(&profile.group), profile.second_group.as_ref()];
+        let group = match profile.group_parts.as_slice() {
+            [] => find_group(&profile.group),
+            parts => scheme::private_group(parts),
+        };
+        let groups = std::iter::once(group).chain(profile.second_group.as_deref().map(find_group));
+        let schemes = profile.peer.as_ref().map_or(&[][..], |peer| &peer.trust.schemes);
+        let own = aws_lc::default_provider();
         let provider = Arc::new(CryptoProvider {
             cipher_suites: vec![
                 cipher_suite::TLS13_AES_128_GCM_SHA256,
                 cipher_suite::TLS13_AES_256_GCM_SHA384,
                 cipher_suite::TLS13_CHACHA20_POLY1305_SHA256,
             ],
-            kx_groups: groups.into_iter().flatten().map(|name| find_group(name)).collect::<Result<_>>()?,
-            ..aws_lc::default_provider()
+            kx_groups: groups.collect::<Result<_>>()?,
+            signature_verification_algorithms: scheme::with_schemes(
+                own.signature_verification_algorithms,
+                schemes,
+            ),
+            ..own
         });
         match role {
             Role::Client => build_client_config(profile, provider, alpn),
@@ -130,7 +141,7 @@ fn build_server_config(
     Ok(RustlsConfig::Server(Arc::new(config)))
 }
 
-fn find_group(name: &str) -> Result<&'static dyn SupportedKxGroup> {
+pub fn find_group(name: &str) -> Result<&'static dyn SupportedKxGroup> {
     let has_name = |group: rustls::NamedGroup| group.as_str().is_some_and(|n| n.eq_ignore_ascii_case(name));
     let group = aws_lc::ALL_KX_GROUPS.iter().copied().find(|group| has_name(group.name()));
     group.with_context(|| format!("rustls has no {name}"))
@@ -139,7 +150,10 @@ fn find_group(name: &str) -> Result<&'static dyn SupportedKxGroup> {
 fn load_identity(identity: &Identity, provider: &CryptoProvider) -> Result<CertifiedKey> {
     let key = PrivateKeyDer::from_pem_slice(identity.key_pem.as_bytes())?;
     let chain = tls::parse_certificates(&identity.chain_pem)?;
-    let certified = CertifiedKey::from_der(chain, key, provider).context("bad chain or key")?;
+    let certified = match &identity.provider {
+        Some(provider) => CertifiedKey::new(chain, scheme::signing_key(provider, key.secret_der())?),
+        None => CertifiedKey::from_der(chain, key, provider).context("bad chain or key")?,
+    };
     Ok(CertifiedKey { ocsp: identity.staple()?, ..certified })
 }
 

@@ -8,7 +8,8 @@ use rustls::{CertificateError, CipherSuite, Connection, Error, NamedGroup};
 
 use super::{RustlsConfig, hooks};
 use crate::failure::{Failure, FailureKind::Certificate, FailureKind::Tls};
-use crate::tls::{HandshakeKind, NegotiatedParams, TlsSession};
+use crate::scheme::PRIVATE_GROUP;
+use crate::tls::{HandshakeKind, NegotiatedParams, PRIVATE_GROUP_NAME, TlsSession};
 
 pub const RECORD_HEADER_BYTES: usize = 5;
 /// A ChangeCipherSpec record has this size. A rustls client has that record ready before the rest of its
@@ -108,10 +109,12 @@ pub fn negotiated_params(
     handshake: HandshakeKind,
     chain: &[CertificateDer<'_>],
 ) -> NegotiatedParams {
+    let name_of =
+        |group: NamedGroup| group.as_str().or((group == PRIVATE_GROUP).then_some(PRIVATE_GROUP_NAME));
     NegotiatedParams {
         // The client is configured with no other version.
         is_tls13: true,
-        group: group.and_then(|group| group.as_str()).unwrap_or("no group").to_owned(),
+        group: group.and_then(name_of).unwrap_or("no group").to_owned(),
         cipher_suite: suite.and_then(|suite| suite.as_str()).unwrap_or_default().replace("TLS13_", "TLS_"),
         handshake,
         server_chain: chain.iter().map(|der| der.to_vec()).collect(),

@@ -11,6 +11,7 @@ mod wait_limit;
 
 use std::io::{self, Read, Write};
 
+use crate::computing;
 pub use {socket::MeteredSocket, wait_limit::WaitLimit};
 
 const RECEIVE_BUFFER_BYTES: usize = 64 * 1024;
@@ -61,6 +62,7 @@ impl Write for BufferedStream<'_> {
         if self.buffers.outgoing.len() >= SEND_BATCH_BYTES {
             self.send_buffered(nix::libc::MSG_MORE)?;
         }
+        computing::note_write();
         self.buffers.transcript.record_sent(bytes);
         self.buffers.outgoing.write(bytes)
     }
@@ -79,6 +81,7 @@ impl Read for BufferedStream<'_> {
         }
         let length = (&self.buffers.incoming[self.unread.clone()]).read(out)?;
         self.unread.start += length;
+        computing::note_read(length);
         self.buffers.transcript.record_received(&out[..length]);
         Ok(length)
     }

@@ -44,6 +44,7 @@ impl MeteredSocket {
 
     pub fn send_all(&mut self, mut bytes: &[u8], flags: i32) -> io::Result<()> {
         while !bytes.is_empty() {
+            self.meter.finish_computing(&self.limit)?;
             // The meter is read before `send`, because a wait for the CPU after it cannot delay these bytes.
             // A wait before it has delayed nothing either, if TCP still has a whole batch of unsent data.
             if tcp::read_tcp_info(&self.tcp)?.tcpi_notsent_bytes < SEND_BATCH_BYTES as u32 {
@@ -62,6 +63,7 @@ impl MeteredSocket {
     /// Waits for data, and returns how many bytes it has put into `buffer`. Returns 0 once the
     /// peer has closed.
     pub fn receive(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.meter.finish_computing(&self.limit)?;
         let mut length = 0;
         while length == 0 {
             match (&self.tcp).read(buffer) {

@@ -21,8 +21,12 @@ impl WaitLimit {
         events: PollFlags,
         timer: Option<Instant>,
     ) -> io::Result<()> {
+        self.poll(Some(PollFd::new(socket.as_fd(), events)), timer)
+    }
+
+    fn poll(&self, socket: Option<PollFd<'_>>, timer: Option<Instant>) -> io::Result<()> {
         loop {
-            let (mut fds, mut wake_at) = (vec![PollFd::new(socket.as_fd(), events)], timer);
+            let (mut fds, mut wake_at) = (Vec::from_iter(socket.clone()), timer);
             match self {
                 Self::Deadline(at) => wake_at = Some(timer.map_or(*at, |timer| timer.min(*at))),
                 Self::StopEvent(event) => fds.push(PollFd::new(event.as_fd(), PollFlags::POLLIN)),
@@ -33,8 +37,14 @@ impl WaitLimit {
                 result => result?,
             };
             let is_timer = ready_count == 0 && wake_at == timer;
-            return if fds[0].any() == Some(true) || is_timer { Ok(()) } else { Err(TimedOut.into()) };
+            let is_ready = socket.is_some() && fds[0].any() == Some(true);
+            return if is_ready || is_timer { Ok(()) } else { Err(TimedOut.into()) };
         }
+    }
+
+    /// Sleeps until `timer`. Fails with `TimedOut` if the limit is reached first.
+    pub fn sleep_until(&self, timer: Instant) -> io::Result<()> {
+        self.poll(None, Some(timer))
     }
 
     /// Sleeps until the server's `stop` command has come, and takes it.
