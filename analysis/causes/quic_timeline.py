@@ -1,6 +1,7 @@
 """This module reads what each QUIC datagram had waited for, which its sender has logged."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 
 from ...testbed.traces import Packet
 from .timeline import Arrival, CriticalPathWalk, DelayCause, Timeline, Transmission
@@ -36,7 +37,14 @@ class QuicTimeline(Timeline):
         )
 
     def _advances_rcv_nxt(self, arrived: Sequence[Packet]) -> Iterator[bool]:
-        return (packet.data_bytes > 0 for packet in arrived)
+        """A retransmission brings nothing new unless data was lost before it. An end that computes for long
+        acknowledges nothing, and so draws such retransmissions.
+        """
+        sent = (each.packet for each in self.transmissions[arrived[0].is_up]) if arrived else ()
+        first_loss_ns = min((p.sent_ns for p in sent if p.data_bytes and p.arrived_ns is None), default=inf)
+        return (
+            p.data_bytes > 0 and (p.content != "retransmission" or p.sent_ns > first_loss_ns) for p in arrived
+        )
 
     def _walk_back_to_trigger(
         self, walk: CriticalPathWalk, sent: Transmission

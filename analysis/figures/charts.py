@@ -256,7 +256,7 @@ def build_chart(plan: FigurePlan) -> Chart:
         ),
         warnings=plan.comparison.warnings_about(plan.cells_and_baselines),
         x_title=x_title,
-        y_title=y.title or "Point" * bool(figure.label),
+        y_title="Point" if figure.label else y.title,
         data=data,
         panels=[build_panel(name, points) for name, points in by_panel.items()],
         all_columns=column.texts,

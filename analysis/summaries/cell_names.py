@@ -156,7 +156,12 @@ class CellLabels:
         if key == "profile":
             variant = self._axis_labels(cell, self._unplaced_variant_axes(cell))
             fixed = scheme_names(cell[axis] for axis in ALGORITHM_AXES if axis not in cell.varied)
-            is_emulated = bool(fixed) and cell[SCHEMES] == EMULATED and SCHEMES not in cell.varied
+            is_emulated = (
+                bool(fixed)
+                and cell[SCHEMES] == EMULATED
+                and SCHEMES not in cell.varied
+                and EMULATED_MARK not in variant
+            )
             return join_with_commas(self._profile_labels[cell.profile] + EMULATED_MARK * is_emulated, variant)
         if key == "link":
             axes, name = self._link_axes, self._link_labels.get(cell.link_name, "")

@@ -11,7 +11,15 @@ from itertools import product
 from ...experiments.cells.cell import Cell
 from ...experiments.cells.selection import CELL_KEYS
 from ...experiments.errors import InputError, did_you_mean
-from ...experiments.values.axes import AXES, AXIS_BY_KEY, LINK_AXES, PROFILE_AXES, TOP_LEVEL_AXES
+from ...experiments.values.axes import (
+    AXES,
+    AXIS_BY_KEY,
+    EMULATED,
+    LINK_AXES,
+    PROFILE_AXES,
+    SCHEMES,
+    TOP_LEVEL_AXES,
+)
 from ...experiments.values.metrics import CHOICES, Metric, parse_metric
 from ...experiments.values.quantities import quote_input
 from ...experiments.values.table import normalise_key
@@ -99,6 +107,13 @@ def choose_columns(comparison: Comparison, names: Iterable[str], pivot: str | No
     labels = CellLabels(sweep, cells, [key for key in named_keys if key not in _AXES_BY_NAME_KEY])
     by_label = _cells_by_pivot_label(labels, cells, pivot)
     added_keys = list(_missing_keys(cells, named_keys, pivot))
+    # A pivot by profile says what is emulated in its headings. Any other table gets a column for that.
+    is_said = SCHEMES.key in (*added_keys, *named_keys) or pivot in (
+        "profile",
+        "variant",
+        *(a.key for a in PROFILE_AXES),
+    )
+    added_keys += [SCHEMES.key] * (not is_said and any(cell[SCHEMES] == EMULATED for cell in cells))
     keys = [*added_keys, *named_keys]
     rows: dict[Hashable, dict[str, Cell]] = {}
     label_by_cell = {cell: label for label, its_cells in by_label.items() for cell in its_cells}

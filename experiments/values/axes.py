@@ -369,7 +369,7 @@ def _slowdown_axis(end: str) -> Axis[float]:
         f"{end.capitalize()} slowdown (×)",
         f"{end} slowdown {{}}",
         unit=1,
-        examples=("1", "20"),
+        examples=("1", "5"),
     )
 
 

@@ -1,7 +1,10 @@
-"""Prints what the studies find: figures with their targets, and the Markdown tables that the docs quote."""
+"""Writes the studies' sweeps, and prints their figures and the Markdown tables that the docs quote."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
+
+import tomli_w
 
 _PREFIXES = {None: "      ", True: "met   ", False: "MISSED"}
 
@@ -33,3 +36,8 @@ def print_table_header(*headings: str) -> None:
 
 def print_table_row(*texts: str) -> None:
     print("| " + " | ".join(texts) + " |")
+
+
+def write_sweep(folder: Path, name: str, sweep: Mapping[str, object]) -> Path:
+    (path := folder / f"{name}.toml").write_text(tomli_w.dumps(sweep))
+    return path

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
-import tomli_w
 
 from pqttlb.analysis import explain, summary
 from pqttlb.analysis.causes.timeline import DelayCause
 from pqttlb.experiments import run
 
-from .output import Finding, print_table_header, print_table_row
+from .output import Finding, print_table_header, print_table_row, write_sweep
 from .speed.monitor import run_monitored
 
 _HYBRID = "X25519MLKEM768"
@@ -32,13 +31,8 @@ def run_study(folder: Path) -> Iterator[Finding]:
     yield from _large_transfer_findings(folder)
 
 
-def _write(folder: Path, name: str, sweep: Mapping[str, object]) -> Path:
-    (path := folder / f"{name}.toml").write_text(tomli_w.dumps(sweep))
-    return path
-
-
 def _measure(folder: Path, name: str, sweep: Mapping[str, object], lanes: int | None = None) -> pd.DataFrame:
-    run(_write(folder, name, sweep), out=folder / name, lanes=lanes)
+    run(write_sweep(folder, name, sweep), out=folder / name, lanes=lanes)
     return summary(folder / name)
 
 
@@ -82,7 +76,7 @@ def _cpu_findings(folder: Path) -> Iterator[Finding]:
             "payload": "50KiB",
             "tls": {"pq": {"group": _HYBRID, "stack": "rustls"}},
         }
-        path = _write(folder, transport, sweep)
+        path = write_sweep(folder, transport, sweep)
         short, long = (
             run_monitored(path, folder / f"{transport}-{n}", "--samples", str(n)).cpu_s_by_role
             for n in (1, _CPU_SAMPLES)

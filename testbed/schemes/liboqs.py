@@ -32,6 +32,8 @@ _CMAKE_SETTINGS = {
     "CMAKE_BUILD_TYPE": "Release",
     **dict.fromkeys(("BUILD_SHARED_LIBS", "OQS_BUILD_ONLY_LIB", "OQS_DIST_BUILD"), "ON"),
     "OQS_USE_OPENSSL": "OFF",
+    # This version leaves HQC out by default, for a flaw in its security, which does not matter to its cost.
+    "OQS_ENABLE_KEM_HQC": "ON",
 }
 
 

@@ -55,15 +55,6 @@ def test_the_spellings_of_other_tools_are_read(key, text, value):
     assert AXIS_BY_KEY[key].parse(text) == value
 
 
-@pytest.mark.parametrize(
-    ("key", "text"),
-    [("signature", "ecdsa"), ("group", "mlkem512"), ("group", "p384_mlkem768"), ("group", "secp256k1")],
-)
-def test_no_other_algorithm_is_offered_as_the_one_that_was_meant(key, text):
-    with pytest.raises(InputError, match="choose from"):
-        AXIS_BY_KEY[key].parse(text)
-
-
 @pytest.mark.usefixtures("namespaces")
 def test_the_mtus_of_clouds_and_switches_are_measured(tmp_path):
     samples = run(out=tmp_path, overrides={"mtu": [9001, 9216], "chain": 8700, "samples": 1})

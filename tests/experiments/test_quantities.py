@@ -68,8 +68,8 @@ def test_values_read_as_people_type_them(axis, value, spellings):
         (BANDWIDTH, 0, "1kbit to 100Gbit"),
         (CHAIN, "64KiB", "65522B"),
         (INITCWND, "1.000", 'write "1000" or "1"'),
-        (GROUP, "X25519MLKEM786", "choose from x25519, secp256r1"),
-        (SIGNATURE, "falcon", "choose from RSA-2048, RSA-3072"),
+        (GROUP, "x25519/kyber", "choose from x25519, secp256r1"),
+        (SIGNATURE, "2048", "choose from RSA-2048, RSA-3072"),
     ],
     ids=lambda value: getattr(value, "key", None),
 )

@@ -243,7 +243,10 @@ def test_a_samples_seed_depends_on_what_it_is_and_not_on_where_it_stands(tmp_pat
 @pytest.mark.parametrize("axis", axes.AXES, ids=lambda axis: axis.key)
 def test_every_axis_changes_what_the_testbed_is_asked_to_do(axis):
     """If an axis did not reach the testbed, cells with different labels would measure the same thing."""
-    fixed = {"chain_file": "other.pem", "client_signature": "Ed25519"}
+    fixed = {
+        "chain_file": "other.pem",
+        "client_signature": "FN-DSA-512" if axis is axes.SCHEMES else "Ed25519",
+    }
     if axis is axes.HANDSHAKE:
         fixed["transport"] = "quic"
     if axis.only_with:

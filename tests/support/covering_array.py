@@ -9,6 +9,7 @@ from pqttlb.experiments import InputError
 from pqttlb.experiments.scheduling.testbed_config import build_testbed_config
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.values.axes import AXES, AXIS_BY_KEY
+from pqttlb.testbed.chains import Flight
 
 VALUES = [(axis.key, value) for axis in AXES for value in axis.examples]
 PAIRS = [(first, second) for first, second in itertools.combinations(VALUES, 2) if first[0] != second[0]]
@@ -17,7 +18,10 @@ MILDEST = {axis.key: axis.examples[0] for axis in AXES}
 # HTTP/3.
 _NOT_BY_OPENSSL = {("certificate_compression", "zlib"), ("transport", "quic")}
 # These values need more than `completed` would find for them.
-_NEEDS = {("handshake", "0-rtt"): {"transport": "quic", "payload": "1B"}}
+_NEEDS = {
+    ("handshake", "0-rtt"): {"transport": "quic", "payload": "1B"},
+    ("schemes", "liboqs"): {"signature": "FN-DSA-512", "stack": "rustls"},
+}
 
 
 def can_run(chosen):
@@ -40,7 +44,7 @@ def can_run(chosen):
 def is_modelled(chosen):
     """Tells whether the chosen values can run, and the model predicts their cell."""
     return (sweep := can_run(chosen)) and not why_outside_model(
-        sweep, scenario_for(sweep.cells[0], flights=[None])
+        sweep, scenario_for(sweep.cells[0], flights=[Flight(0, 0)])
     )
 
 

@@ -73,7 +73,7 @@ def test_a_well_signed_staple_must_call_this_leaf_good_now(
         builder = ocsp.OCSPResponseBuilder().add_response_by_hash(
             *identity, ocsp.OCSPCertStatus[status], *times, None
         )
-        builder = builder.responder_id(ocsp.OCSPResponderEncoding.HASH, authority.certificate)
+        builder = builder.responder_id(ocsp.OCSPResponderEncoding.HASH, authority._sent[0])
         return builder.sign(authority.key.private, SHA256()).public_bytes(Encoding.DER)
 
     real = factory.good_ocsp_response
