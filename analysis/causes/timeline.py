@@ -102,10 +102,15 @@ class Timeline(ABC):
         """Splits the time from `connect()` to `end_ns` into spans, each with its cause of delay.
 
         `end_ns` is a moment at which the client had read what it was waiting for, such as the end of the
-        handshake.
+        handshake. The handshake of a user's client ends as its Finished leaves, which may have waited too.
         """
         walk = CriticalPathWalk(end_ns)
         arrival, ack_cause = self.last_new_data_packet(False, end_ns), None
+        sent_at_end = (
+            t for t in self.transmissions[True] if t.packet.data_bytes and t.packet.sent_ns == end_ns
+        )
+        if finished := next(sent_at_end, None):
+            arrival, ack_cause = self._walk_back_to_trigger(walk, finished)
         while arrival:
             walk.record_span_back_to(arrival.at_ns, DelayCause.COMPUTING)
             sent = self._walk_back_across_link(walk, arrival)
