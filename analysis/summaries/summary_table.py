@@ -15,7 +15,7 @@ from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import chain_notes_for
 from ...experiments.sweeps.sweep import Sweep
 from ...experiments.values.axes import CLIENT_COMMAND, HANDSHAKE, LINK_AXES, PAYLOAD, TOP_LEVEL_AXES, Axis
-from .cell_names import baseline_name, join_as_prose, profile_name, varying_axes
+from .cell_names import baseline_name, join_as_prose, join_with_commas, profile_name, varying_axes
 from .comparison import Comparison, lacks_ttfb
 from .metric_columns import default_table_metrics, legend_notes, metric_column
 from .text_table import Column, TextTable
@@ -66,7 +66,7 @@ def _setup_notes(comparison: Comparison) -> Iterator[str]:
     links = {cell.link_name: cell for cell in comparison.cells if cell.link_name}
     fixed = [axis for axis in TOP_LEVEL_AXES if axis not in axes and axis is not PAYLOAD]
     setup = [f"{name} is {cell.describe(a for a in fixed if a in LINK_AXES)}" for name, cell in links.items()]
-    setup.append(comparison.cells[0].describe(axis for axis in fixed if axis not in LINK_AXES))
+    setup.append(join_with_commas(*(comparison.cells[0].describe([a]) for a in fixed if a not in LINK_AXES)))
     if results.sweep.placement == "sender":
         setup.append("netem on the senders")
     if any(setup):
