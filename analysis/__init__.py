@@ -24,6 +24,7 @@ from .gate.check import check_results
 from .summaries.chosen_table import chosen_frame, chosen_warnings
 from .summaries.column_choice import choose_columns
 from .summaries.comparison import read_comparison
+from .summaries.connection_table import connection_frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,12 +58,17 @@ def summary(
 
 
 @validate_argument_types
-def export(folder: str | os.PathLike[str], *, where: Mapping[str, object] | None = None) -> pd.DataFrame:
-    """Returns one row for each sample, including the samples that failed."""
+def export(
+    folder: str | os.PathLike[str], *, where: Mapping[str, object] | None = None, connections: bool = False
+) -> pd.DataFrame:
+    """Returns one row for each sample, including the samples that failed.
+
+    With `connections`, it returns one row for each connection of each page load.
+    """
     results = read_results(folder)
     cells = select_cells(results.chain_info, where or {})
     emit_result_warnings(warnings_with_cell_counts(results, cells))
-    return results.samples_of(cells)
+    return connection_frame(results, cells) if connections else results.samples_of(cells)
 
 
 @validate_argument_types

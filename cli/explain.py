@@ -11,15 +11,13 @@ def explain(
     where: WhereOption = None,
     baseline: BaselineOption = None,
 ) -> None:
-    """Say where a cell's time went, beside its baseline's, and draw their packets.
+    """Say where a cell's time went, beside its baseline's, and draw their packets or waterfalls.
 
     Of several cells it takes the one with the largest increase. csv and json have a row for each.
 
     Example: pqttlb explain DIR --where link=slow --where payload=50KiB
     """
     from ..analysis.causes.breakdown import breakdown_frame
-    from ..analysis.causes.explanation import explain_largest_increase
-    from ..analysis.causes.packet_diagram import draw_packet_diagram, packet_frame
     from ..analysis.figures.figure_files import staged_files
     from ..analysis.summaries.comparison import read_comparison
     from ..analysis.summaries.formats import format_frame, format_sentences, format_table
@@ -30,17 +28,21 @@ def explain(
             print_warning(warning)
         print_data(format_frame(output_format, breakdown_frame(comparison)))
         return
-    if isinstance(explained := explain_largest_increase(comparison), str):
+    from ..analysis.causes.explained_cell import cell_with_largest_increase, explain_cell
+
+    if isinstance(explained := explain_cell(comparison, cell_with_largest_increase(comparison)), str):
         raise InputError(f"that cell cannot be explained, since {explained}. --where chooses another")
-    print_data(format_sentences(output_format, [explained.title, *explained.sentences()]))
-    for table in (explained.time_table(), explained.byte_table()):
+    print_data(format_sentences(output_format, [explained.title, *explained.sentences]))
+    for table in explained.tables:
         print_data("\n" + format_table(output_format, table))
-    if {*comparison.cells} - {side.cell for side in explained.sides}:
+    if {*comparison.cells} - {*explained.cells}:
         count = len(comparison.cells)
         print_message(f"\nOf {count:,} cells, this has the largest increase. --where chooses another.")
     try:
         with staged_files(folder) as staged:
-            staged.write_figure("explained", lambda: draw_packet_diagram(explained), packet_frame(explained))
-        print_message(f"The packets are drawn in {staged.figures_folder / 'explained.png'}")
+            staged.write_figure("explained", explained.draw, explained.frame)
+        print_message(
+            f"The {explained.picture_subject} are drawn in {staged.figures_folder / 'explained.png'}"
+        )
     except (InputError, HostError) as error:
         print_warning(f"no picture: {error}")

@@ -52,7 +52,8 @@ def list_schemes(names: Sequence[str], *, in_liboqs: bool) -> pd.DataFrame:
 def _named_entry(name: str, needs_liboqs: bool) -> CatalogueEntry:
     if (entry := catalogue_entry(name)) is None:
         raise InputError(
-            f"the catalogue has no {quote_input(name)}: `pqttlb schemes` lists what it has, and `pqttlb bench` "
+            f"the catalogue has no {quote_input(name)}: `pqttlb schemes` lists what it has, and "
+            "`pqttlb bench` "
             "times the TLS libraries' own algorithms"
         )
     if needs_liboqs and not entry.liboqs_id:

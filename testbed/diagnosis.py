@@ -13,6 +13,7 @@ from .profile import Profile, TlsSettings
 from .testbed import Testbed, open_testbed
 from .transports.tcp import TcpSettings
 from .trial import Link, Trial
+from .workloads import RequestsInARow
 
 _PROFILE = Profile(TlsSettings("x25519"))
 _HANDSHAKES = 100
@@ -78,7 +79,7 @@ def _check_congestion_controls(controls: list[str]) -> Finding:
 
 
 def _check_timer_noise(testbed: Testbed, tcp: TcpSettings) -> Finding:
-    trial = Trial(Link(4 * 10**6, _GIGABIT, 0), tcp, _PROFILE, payload_bytes=0, timeout_ns=10**10, seed=0)
+    trial = Trial(Link(4 * 10**6, _GIGABIT, 0), tcp, _PROFILE, RequestsInARow(), timeout_ns=10**10, seed=0)
     distortions_ms: list[float] = []
     for _ in range(_HANDSHAKES):
         if (distortion_ns := testbed.measure(trial).distortion_ns) is None:

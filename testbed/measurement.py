@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from .page_load import PageLoad
 from .traces import Trace
 
 
@@ -19,9 +20,7 @@ class Distortion(NamedTuple):
 
 @dataclass(frozen=True)
 class Measurement:
-    """The outcome, times and counts of one connection. A time or count that the connection did not get as far
-    as is None.
-    """
+    """The outcome, times and counts of one sample. A time or count that it did not get as far as is None."""
 
     outcome: str
     error: str | None
@@ -59,3 +58,4 @@ class Measurement:
     hello_retries: int | None = None
     certificates_sent: int | None = None
     trace: Trace | None = None
+    page_load: PageLoad | None = None

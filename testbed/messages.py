@@ -33,6 +33,8 @@ class TestbedConfig:
     """The host's time for the speed probe, at the speed that a slowdown multiplies."""
     payloads: tuple[int, ...] = ()
     """Every payload size that a user's server will be asked for."""
+    max_connections: int = 1
+    """The most connections that a trial will have at once."""
     timeout_ns: int = MAX_UNTIMED_NS
     """The longest timeout of any trial. A user's server gets no longer than this for a warm-up connection."""
     backend: str = "auto"

@@ -28,6 +28,7 @@ from .profile import Profile
 from .program_specs import BuiltInSpec, CommandSpec
 from .trial import DEFAULT_MTU, INSTANT_LINK, MAX_UNTIMED_NS, Transport, Trial
 from .trial_runner import TrialRunner
+from .workloads import RequestsInARow
 
 _WARM_UP_BYTES = 20_000
 _BULK_BYTES = 2**20
@@ -132,7 +133,12 @@ def _warm_up_trial(profile: Profile, transport: Transport) -> Trial:
     exercise a lane.
     """
     return Trial(
-        INSTANT_LINK, transport, profile.with_built_in_programs(), _WARM_UP_BYTES, MAX_UNTIMED_NS, seed=0
+        INSTANT_LINK,
+        transport,
+        profile.with_built_in_programs(),
+        RequestsInARow(_WARM_UP_BYTES),
+        MAX_UNTIMED_NS,
+        seed=0,
     )
 
 
@@ -174,7 +180,7 @@ async def _measure_relay_rate_bps(runner: TrialRunner, relay: RelayBackend, conf
     """
     transport = config.transports[0].for_bulk_transfer()
     trial = _warm_up_trial(next(p for p in config.chains if p.tls.transport == transport.name), transport)
-    bulk = replace(trial, link=replace(INSTANT_LINK, rtt_ns=2 * 10**6), payload_bytes=_BULK_BYTES)
+    bulk = replace(trial, link=replace(INSTANT_LINK, rtt_ns=2 * 10**6), workload=RequestsInARow(_BULK_BYTES))
     costs_ns: list[int] = []
     for _ in range(3):
         await runner.measure(runner.network.lanes[0], bulk)

@@ -106,7 +106,7 @@ class Testbed:
 @contextmanager
 def open_testbed(config: TestbedConfig) -> Generator[Testbed]:
     builds = {None, *(profile.endpoint for profile in config.chains)}
-    config = replace(config, lanes=min(config.lanes, max_lanes(len(builds))))
+    config = replace(config, lanes=min(config.lanes, max_lanes(len(builds), config.max_connections)))
     ours, theirs = Pipe()
     with theirs:
         # The supervisor gets its own process group, so that Ctrl-C and Ctrl-Z reach only the main process.

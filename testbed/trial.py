@@ -6,6 +6,7 @@ from typing import ClassVar, Protocol
 
 from .profile import Profile
 from .traces import CaptureLevel, PacketAccount, TransportUsage
+from .workloads import Workload
 
 DEFAULT_MTU = 1500
 ETHERNET_HEADER_BYTES = 14
@@ -120,12 +121,12 @@ class Transport(Protocol):
 
 @dataclass(frozen=True)
 class Trial:
-    """One connection to be measured: its link, transport, TLS profile and payload."""
+    """One sample to be measured: its link, transport, TLS profile and workload."""
 
     link: Link
     transport: Transport
     profile: Profile
-    payload_bytes: int
+    workload: Workload
     timeout_ns: int
     seed: int
     """The seed that decides which packets are lost, and each packet's jitter."""
@@ -136,22 +137,30 @@ class Trial:
     """
 
     @property
+    def payload_bytes(self) -> int:
+        return self.workload.payload_bytes
+
+    @property
     def expected_duration_ns(self) -> int:
         """A rough duration of the connection. The endpoints give shorter connections a CPU first.
 
         It does not depend on the profile, so that no profile is favoured.
         """
-        bits = 8 * (_SMALL_HANDSHAKE_BYTES + self.payload_bytes)
-        return 2 * self.link.rtt_ns + bits * 10**9 // self.link.bandwidth_bps + 1
+        bits = 8 * (_SMALL_HANDSHAKE_BYTES + self.workload.response_bytes)
+        return (
+            (1 + max(1, self.workload.requests_in_sequence)) * self.link.rtt_ns
+            + bits * 10**9 // self.link.bandwidth_bps
+            + 1
+        )
 
     @property
     def needs_earlier_connection(self) -> bool:
         """Whether an untimed connection must first fetch a session ticket or an address validation token."""
         return self.profile.tls.resumes or self.transport.needs_earlier_connection
 
-    def without_link_shaping(self, payload_bytes: int) -> "Trial":
+    def without_link_shaping(self, workload: Workload) -> "Trial":
         """Returns a trial with the same profile and transport on a link with no delay and no loss, for
         warming up or getting a ticket.
         """
         timeout_ns = min(max(self.timeout_ns, _MIN_UNTIMED_NS), MAX_UNTIMED_NS)
-        return Trial(INSTANT_LINK, self.transport, self.profile, payload_bytes, timeout_ns, self.seed)
+        return Trial(INSTANT_LINK, self.transport, self.profile, workload, timeout_ns, self.seed)

@@ -1,6 +1,6 @@
 """Carries out the steps of one sample, inside the supervisor. `TrialRunner._connect` has them in order."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 
 from .errors import InstrumentError
@@ -12,12 +12,14 @@ from .lanes.tap import Tap
 from .measurement import Distortion, Measurement
 from .peers.built_in import Endpoints
 from .peers.client import Client
+from .peers.page_reports import measurement_of_page
 from .peers.reports import ClientReport, ConnectionProgress, ConnectionUsage, Failure, ServerReport
 from .peers.server import Connect, Server, ServerPool
 from .profile import Profile, TlsSettings
 from .traces import CaptureLevel, PacketAccount, Trace
 from .trial import Link, Transport, Trial
 from .wire.transcript import Transcript
+from .workloads import Page
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class TrialRunner:
     servers: Mapping[Profile, ServerPool]
     tap: Tap | None
     _host_lock: HostLock = field(default_factory=HostLock)
+    _warm_threads: dict[Hashable, int] = field(default_factory=dict[Hashable, int])
+    """For each lane, build and library, how many connections' threads have made a handshake."""
 
     async def open(self, lane: Lane, link: Link, transport: Transport, seed: int) -> None:
         await lane.set_routes(transport)
@@ -81,20 +85,23 @@ class TrialRunner:
             self._host_lock.held(is_exclusive=client.needs_whole_host),
             pool.acquire(lane, trial, self._make_connect_callback(lane)) as server,
         ):
-            ticket = (
-                await self._connect(lane, trial.without_link_shaping(0), client, server, for_ticket=True)
-                if trial.needs_earlier_connection
-                else None
-            )
+            ticket, tls = None, trial.profile.tls
+            threads = lane.index, trial.profile.endpoint, tls.stack, tls.transport
+            is_cold = trial.workload.max_connections > self._warm_threads.get(threads, 1)
+            if trial.needs_earlier_connection or is_cold:
+                untimed = trial.without_link_shaping(trial.workload.handshakes_only())
+                ticket = await self._connect(lane, untimed, client, server, for_ticket=True)
+            if is_cold:
+                self._warm_threads[threads] = trial.workload.max_connections
             connection = await self._connect(lane, trial, client, server)
-        if ticket and ticket.failure:
+        if ticket and ticket.failure and trial.needs_earlier_connection:
             # Without its ticket or token the handshake was another kind, so none of the connection's times is
             # kept.
             failure = Failure(
                 ticket.failure.kind,
                 f"getting a {'ticket' if trial.profile.tls.resumes else 'token'}: {ticket.failure.message}",
             )
-            untimed = replace(connection.client, failure=failure, progress=ConnectionProgress())
+            untimed = replace(connection.client, failure=failure, progress=ConnectionProgress(), page=None)
             connection = _Reports(untimed, replace(connection.server, failure=None), connection.link)
         # A socket takes its route's settings when it connects, so they can be checked only after a success.
         if not connection.failure:
@@ -178,6 +185,9 @@ def _combine_reports(trial: Trial, connection: _Reports, core_backend: str) -> M
         x25519_backend=core_backend if any(usage.core_public_keys for usage in usages) else None,
         trace=_trace_of(connection),
     )
+    if client.page and isinstance(page := trial.workload, Page):
+        link_ns = connection.link.distortion.ttlb_ns
+        return measurement_of_page(measurement, page, client.page, server.usages, link_ns)
     transcript = client.transcript_with_secrets if len(usages) < len(ends) else None
     return _with_choices(measurement, transcript) if transcript else measurement
 

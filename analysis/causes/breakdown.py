@@ -17,6 +17,7 @@ from ...experiments.values.axes import HANDSHAKE, SERVER_COMMAND, TRANSPORT
 from ...testbed.traces import Packet, Trace
 from ..summaries.comparison import Comparison
 from ..summaries.summary_row import interval_columns, round_estimate
+from .page_breakdown import PageBreakdown, break_down_pages
 from .quic_timeline import QuicTimeline
 from .tcp_timeline import TcpTimeline
 from .timeline import DelayCause, DelaySpan, Timeline
@@ -133,6 +134,8 @@ def break_down_cells(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell
         positions = [at for at in first_positions[cell] if at in traces]
         rows = dict(zip(positions, results.measured.iloc[positions].to_dict(orient="records"), strict=True))
         traced = [TracedSample(cell, row, traces[at]) for at, row in rows.items() if _is_explainable(row)]
+        if cell.page:
+            return "it loads a page"
         if samples.times["ttlb"].is_distorted(50):
             return _DISTORTED_REASON
         if cell[SERVER_COMMAND] and cell[TRANSPORT] != TRANSPORT.default:
@@ -151,12 +154,14 @@ def break_down_cells(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell
 
 def breakdown_frame(comparison: Comparison) -> pd.DataFrame:
     """Returns one row for each cell, with its mean TTLB split by cause, or the reason why it has none."""
-    rows: list[dict[str, object]] = []
+    rows, pages = list[dict[str, object]](), break_down_pages(comparison, comparison.cells)
     for cell, breakdown in break_down_cells(comparison, comparison.cells).items():
         row = cell_columns(cell, comparison.results.chain_info[cell])
         row["averaged"] = 0 if isinstance(breakdown, str) else len(breakdown.averaged_samples)
         for cause in (None, *DelayCause):
             estimate = UNKNOWN if isinstance(breakdown, str) else breakdown.mean_delay_ms("ttlb", cause)
             row |= interval_columns(cause.column if cause else "ttlb_ms", round_estimate(estimate))
-        rows.append(row | {"not_explained": breakdown if isinstance(breakdown, str) else ""})
+        reason = pages.get(cell, breakdown)
+        row["not_explained"] = reason if isinstance(reason, str) else ""
+        rows.append(row | (reason.columns if isinstance(reason, PageBreakdown) else {}))
     return pd.DataFrame(rows).astype(OPTIONAL_CELL_COUNTS)

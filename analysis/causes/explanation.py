@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from math import inf, isclose, isnan
+from math import isclose, isnan
 
 from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import emulation_notes, padded_chain_keys
@@ -53,16 +53,12 @@ _MIN_WINDOW_WAIT_RTTS = 0.1
 class Explanation:
     """An `Explanation` puts into words and tables why one cell takes more or less time than its baseline."""
 
-    shared_settings: str
+    title: str
     sides: Sequence[DelayBreakdown]
     """The baseline's breakdown comes first, if the cell has a baseline, and the cell's own comes last."""
     names: Sequence[str]
     warnings: list[str]
     figure_warning: str
-
-    @property
-    def title(self) -> str:
-        return f"{' against '.join(reversed(self.names))}. {self.shared_settings}."
 
     def sentences(self) -> list[str]:
         stages = ["handshake", "ttlb"] if self.sides[-1].cell[PAYLOAD] else ["handshake"]
@@ -73,7 +69,10 @@ class Explanation:
             *self._describe_hellos(),
         ]
 
-    def time_table(self) -> TextTable:
+    def tables(self) -> list[TextTable]:
+        return [self._time_table(), self._byte_table()]
+
+    def _time_table(self) -> TextTable:
         """Returns a table of the mean time for each cause of delay, with a column for each side."""
         causes = [c for c in DelayCause if any(side.mean_delay_ms("ttlb", c).value for side in self.sides)]
         means = [[side.mean_delay_ms("ttlb", cause) for cause in (*causes, None)] for side in self.sides]
@@ -89,7 +88,7 @@ class Explanation:
             columns, [*notes, *emulation_notes([side.cell for side in self.sides])], self.warnings
         )
 
-    def byte_table(self) -> TextTable:
+    def _byte_table(self) -> TextTable:
         """Returns a table of the bytes in each kind of handshake message, with a column for each side."""
         sizes = [handshake_byte_counts(side) for side in self.sides]
         rows = [row for row in product((True, False), _BYTE_TABLE_ROWS) if any(side[row] for side in sizes)]
@@ -149,7 +148,7 @@ class Explanation:
         interval = f"{rise.lo:+,.1f} to {rise.hi:+,.1f} ms"
         noise = f", but that is not resolved ({interval})" if rise.lo <= 0 <= rise.hi else ""
         shares = list_largest_causes(increases, "+,.1f")
-        yield f"{_stage_phrase(stage, new)} takes {_time_change_phrase(total)}{noise}: {shares}."
+        yield f"{_stage_phrase(stage, new)} takes {time_change_phrase(total)}{noise}: {shares}."
         yield from self.describe_waits(stage)
 
     def without_retransmissions(self, stage: str, increase_ms: float) -> "Explanation | None":
@@ -212,7 +211,7 @@ class Explanation:
             # Pacing adds time but no round trip, and a count cannot be shared between two other limits.
             is_alone = waits.keys() - {DelayCause.PACING} == {cause}
             more = counts[1] - counts[0] - sum(fixed.values()) if is_alone and None not in counts else 0
-            wait = f"It waits {_time_change_phrase(waited_ms)}"
+            wait = f"It waits {time_change_phrase(waited_ms)}"
             effect = f"That is {_round_trips_phrase(more)}" if more * waited_ms > 0 else wait
             yield f"{effect}, and its cause is {limit}."
             yield from reasons
@@ -224,9 +223,9 @@ class Explanation:
         waited_ms = total_ms - handshake_ms
         if abs(waited_ms) < min_wait_ms:
             return
-        yield f"After the handshake, it waits {_time_change_phrase(waited_ms)} for a window."
+        yield f"After the handshake, it waits {time_change_phrase(waited_ms)} for a window."
         yield from (reasons := describe_request_over_initcwnd(new if waited_ms > 0 else old))
-        old_setup, new_setup = ((link_of(c), transport_of(c), c[PAYLOAD]) for c in (old.cell, new.cell))
+        old_setup, new_setup = ((link_of(c), transport_of(c), c.workload) for c in (old.cell, new.cell))
         old_segments, new_segments = (s.median_sample.row["handshake_segments_down"] for s in self.sides)
         # Linux grows a congestion window only while more than half of the window is in use.
         has_grown = new_segments > max(old_segments, new.cell[INITCWND] / 2)
@@ -252,29 +251,27 @@ class Explanation:
                 )
 
 
-def explain_largest_increase(comparison: Comparison) -> Explanation | str:
-    """Explains the cell whose median TTLB has the largest increase in percent."""
-
-    def increase_sort_key(cell: Cell) -> tuple[bool, float]:
-        percent = comparison.median_increase_pct(cell).value
-        return comparison.baseline_or_self(cell) != cell, -inf if isnan(percent) else percent
-
-    return explain_cell(comparison, max(comparison.cells, key=increase_sort_key))
-
-
-def explain_cell(comparison: Comparison, cell: Cell) -> Explanation | str:
+def explain_connection(comparison: Comparison, cell: Cell) -> Explanation | str:
     """Explains a cell against its baseline. If it cannot be explained, the reason is returned instead."""
     found = break_down_cells(comparison, list(dict.fromkeys([comparison.baseline_or_self(cell), cell])))
     if isinstance(reason := found[cell], str):
         return reason
-    sweep, sides = comparison.results.sweep, [side for side in found.values() if not isinstance(side, str)]
-    labels = CellLabels(sweep, [side.cell for side in sides])
+    sides = [side for side in found.values() if not isinstance(side, str)]
+    title, names = name_sides(comparison, [side.cell for side in sides])
+    return Explanation(
+        title, sides, names, comparison.warnings_about(found), comparison.figure_warning(found)
+    )
+
+
+def name_sides(comparison: Comparison, cells: Sequence[Cell]) -> tuple[str, list[str]]:
+    """Returns a title for a baseline and its cell, and a name for each of the two."""
+    labels = CellLabels(comparison.results.sweep, cells)
     keys = labels.unplaced_keys() or ["profile"]
-    names = [labels.combined_label(keys, side.cell) for side in sides]
-    profile = "" if "profile" in keys else labels.shared_profile_label()
-    shared = join_with_commas(profile, labels.shared_settings_label())
-    warnings, figure_warning = comparison.warnings_about(found), comparison.figure_warning(found)
-    return Explanation(shared, sides, names, warnings, figure_warning)
+    names = [labels.combined_label(keys, cell) for cell in cells]
+    shared = join_with_commas(
+        "" if "profile" in keys else labels.shared_profile_label(), labels.shared_settings_label()
+    )
+    return f"{' against '.join(reversed(names))}. {shared}.", names
 
 
 def _stage_phrase(stage: str, side: DelayBreakdown) -> str:
@@ -294,7 +291,7 @@ def _round_trips_phrase(trips: int) -> str:
     return f"{_NUMBER_WORDS.get(count, count)} round trip{'s' * (count > 1)} {direction}"
 
 
-def _time_change_phrase(more_ms: float) -> str:
+def time_change_phrase(more_ms: float) -> str:
     return f"{abs(more_ms):,.1f} ms {'longer' if more_ms > 0 else 'less'}"
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 
 from ...experiments.errors import InputError
 from ...experiments.sweeps.figures import Figure, read_figure
-from ...experiments.values.axes import CHAIN, CHAIN_FILE
+from ...experiments.values.axes import CHAIN, CHAIN_FILE, PAYLOAD
 from ...experiments.values.table import Table, match_known_name
 from ..summaries.comparison import Comparison
 from .charts import Chart, build_chart
@@ -23,9 +23,17 @@ _MAX_PAGES_OF_DEFAULT_FIGURE = 3
 def _sweep_or_default_figures(comparison: Comparison) -> list[Figure]:
     """Returns the figures of the stored sweep, or the default ones. Their errors name no place in a file.
 
-    A sweep that measured a user's chain also gets the figure of cliffs, unless it has one along the chain.
+    A sweep that measured a user's chain also gets the figure of cliffs, unless it has one along the chain. If
+    every cell loads a page, the default figures take the place of those that go by the payload.
     """
-    figures = list(comparison.results.sweep.figures or default_figures(comparison))
+    declared = comparison.results.sweep.figures
+    has_only_pages = all(cell.page for cell in comparison.cells)
+    figures = [
+        f for f in declared if not (has_only_pages and PAYLOAD.key in {*f.placed_keys, *f.where, *f.baseline})
+    ]
+    if not declared or len(figures) < len(declared):
+        taken = {figure.name.casefold() for figure in figures}
+        figures += (figure for figure in default_figures(comparison) if figure.name not in taken)
     has_cliffs = any(figure.x == (CHAIN.key,) or figure.name.casefold() == "cliffs" for figure in figures)
     if not has_cliffs and any(cell[CHAIN_FILE] for cell in comparison.cells):
         figures += cliff_figures(comparison)

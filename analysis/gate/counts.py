@@ -101,7 +101,9 @@ def _judge_choices(old: SummaryRow, new: SummaryRow) -> Iterator[Judgement]:
         f"the number of certificates that the server sends {_describe_change(counts[1])}",
         f"the number of connections {_describe_change(counts[2])}",
     )
-    for count, message in zip(counts, messages, strict=True):
+    # How many HTTP/1.1 connections a page opens depends on its timing.
+    judged = counts if new[axes.PAGE] == axes.PAGE.default_text else []
+    for count, message in zip(judged, messages, strict=False):
         if count.verdict in (Verdict.REGRESSION, Verdict.IMPROVEMENT):
             yield _add_message_if_changed(count, message)
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from ...experiments.trials.from_cells import has_loss_or_jitter
-from ..causes.explanation import explain_cell, list_largest_causes
+from ..causes.explanation import explain_connection, list_largest_causes
+from ..causes.page_explanation import explain_page
 from ..causes.remedies import describe_loss_exposure, describe_remedy
 from ..causes.timeline import SENDING_LIMITS, DelayCause
 from ..summaries.comparison import Comparison
@@ -24,7 +25,16 @@ class EffectCauses:
 def find_causes(comparison: Comparison, effect: Effect) -> EffectCauses:
     cell, time, size_ms = effect.cell, effect.metric.quantity.name, effect.absolute.value
     stage = "handshake" if effect.metric.ends_with_handshake else "ttlb"
-    explanation, large, sentences = explain_cell(comparison, cell), dict[DelayCause, float](), list[str]()
+    if cell.page:
+        page = explain_page(comparison, cell) if time == "ttlb" else ""
+        if isinstance(page, str) or len(page.sides) < 2:
+            return EffectCauses(set(), [])
+        return EffectCauses(set(), [*page.describe_differences(), *page.describe_shared_link()])
+    explanation, large, sentences = (
+        explain_connection(comparison, cell),
+        dict[DelayCause, float](),
+        list[str](),
+    )
     if not isinstance(explanation, str) and len(explanation.sides) > 1:
         subject = "Its packets show"
         if has_loss_or_jitter(cell):

@@ -89,3 +89,9 @@ def largest_resolved(effects: Sequence[Effect]) -> Effect | None:
         return other is effect or effect.percent.lo > other.percent.hi or effect.percent.hi < other.percent.lo
 
     return max(filter(shows_more, resolved), key=lambda effect: abs(effect.percent.value), default=None)
+
+
+def leading_effect(effects: Sequence[Effect]) -> Effect | None:
+    """Returns the effect with which a finding opens: the largest, but for a page that on its last byte."""
+    on_page = largest_resolved([e for e in effects if e.cell.page and e.metric.quantity.name == "ttlb"])
+    return on_page or largest_resolved(effects)

@@ -10,12 +10,12 @@ from math import isnan
 
 from ...experiments.cells.cell import Cell
 from ...experiments.sweeps.figures import Figure
-from ...experiments.values.axes import PAYLOAD
+from ...experiments.values.axes import PAYLOAD, REQUESTS
 from ...experiments.values.metrics import QUANTITIES, Metric
 from ..summaries.comparison import Comparison
 from ..summaries.metric_columns import headline_percentiles
 from .cost_findings import cost_findings
-from .effects import NO_CHANGE_PCT, Effect, find_effects, largest_resolved
+from .effects import NO_CHANGE_PCT, Effect, find_effects, leading_effect
 from .series_writer import SeriesWriter
 from .wording import Finding
 
@@ -56,7 +56,7 @@ def state_findings(comparison: Comparison, figures: Sequence[Figure] = ()) -> Fi
     by_series: dict[str, list[Effect]] = {}
     for effect in effects:
         by_series.setdefault(writer.series_name(effect.cell), []).append(effect)
-    largest = {name: effect for name, its in by_series.items() if (effect := largest_resolved(its))}
+    largest = {name: effect for name, its in by_series.items() if (effect := leading_effect(its))}
     ranked = sorted(largest, key=lambda name: -abs(largest[name].percent.value))
     stated = [name for rank, name in enumerate(ranked) if not (rank and largest[name].is_negligible)]
     times = [Finding(name, writer.describe_series(by_series[name], rank)) for rank, name in enumerate(stated)]
@@ -77,9 +77,16 @@ def _times_to_state(
     # The handshake does not depend on the payload, so it is stated once: at the least payload at which
     # its increase is known.
     ordered = sorted(
-        cells, key=lambda c: (not isnan(comparison.median_increase_pct(c, "handshake").value), -c[PAYLOAD])
+        cells,
+        key=lambda c: (
+            not isnan(comparison.median_increase_pct(c, "handshake").value),
+            -c[PAYLOAD],
+            -c[REQUESTS],
+        ),
     )
-    for_handshake = set({cell.with_value(PAYLOAD, 0): cell for cell in ordered}.values())
+    for_handshake = set(
+        {cell.with_value(PAYLOAD, 0).with_value(REQUESTS, 1): cell for cell in ordered}.values()
+    )
     for cell in cells:
         own = headline_percentiles(comparison.results.sweep, [cell])
         for metric in dict.fromkeys(each for time in metrics for each in time.at_percentiles(own)):

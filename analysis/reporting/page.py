@@ -23,8 +23,7 @@ from ...experiments.trials.programs import flags_for_missing_commands_and_paths
 from ...experiments.trials.timeouts import timeout_ns
 from ...experiments.values import axes
 from ...testbed.schemes.scheme import Scheme
-from ..causes.explanation import explain_cell, explain_largest_increase
-from ..causes.packet_diagram import draw_packet_diagram, packet_frame
+from ..causes.explained_cell import cell_with_largest_increase, explain_cell
 from ..figures.figure_files import staged_files
 from ..figures.report_charts import report_charts
 from ..predictions.agreement import (
@@ -58,8 +57,7 @@ def write_report(
         state_findings(comparison, requested or results.sweep.figures),
         compare_with_model(comparison),
     )
-    leading = findings.leading_cell
-    explained = explain_cell(comparison, leading) if leading else explain_largest_increase(comparison)
+    explained = explain_cell(comparison, findings.leading_cell or cell_with_largest_increase(comparison))
     table = _with_predictions(summary_table(comparison), comparison.cells, checks)
     profiles = (_profile_row(results, c, summaries[c].chosen("cipher_suite")) for c in summaries)
     timeouts_ns = sorted({timeout_ns(results.sweep, cell) for cell in comparison.cells})
@@ -84,7 +82,7 @@ def write_report(
             figures=[(c.caption, (c.name, base64.b64encode(staged.write_chart(c)).decode())) for c in charts],
             explanation=explained,
             packet_diagram=not isinstance(explained, str)
-            and embed("packets", partial(draw_packet_diagram, explained), packet_frame(explained)),
+            and embed("packets", explained.draw, explained.frame),
             model_checks=checks,
             model_figure=checks and embed("model", draw_model, agreement_frame(checks)),
             omissions=omissions,
@@ -94,6 +92,7 @@ def write_report(
             ),
             flags=flags_for_missing_commands_and_paths(results.sweep.with_stored_chains(results.chain_info)),
             has_chain_file=any(cell[axes.CHAIN_FILE] for cell in results.sweep.cells),
+            has_page=any(cell.page for cell in comparison.cells),
             queue_sentence=_queue_sentence(comparison),
             transports=list(dict.fromkeys(cell[axes.TRANSPORT] for cell in comparison.cells)),
             sweep_text=tomli_w.dumps(results.manifest.sweep),

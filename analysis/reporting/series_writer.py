@@ -4,13 +4,14 @@ A *series* is a list of cells that differ only in the payload and along one long
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from math import ceil, copysign, inf, isnan
 
 import numpy as np
 
 from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import Estimate, samples_needed_for_verdict
-from ...experiments.values.axes import PAYLOAD, PROFILE_AXES
+from ...experiments.values.axes import PAYLOAD, PROFILE_AXES, REQUESTS
 from ...experiments.values.metrics import Metric
 from ..summaries.cell_names import (
     CellLabels,
@@ -23,7 +24,7 @@ from ..summaries.cell_names import (
 from ..summaries.comparison import Comparison
 from ..summaries.swept_axes import swept_axes, value_count
 from .effect_causes import find_causes
-from .effects import NO_CHANGE_PCT, Effect, Resolution, largest_resolved
+from .effects import NO_CHANGE_PCT, Effect, Resolution, largest_resolved, leading_effect
 from .overviews import list_along_axis, list_ranking
 from .wording import Finding, count_phrase, format_ms, interval_phrase, time_phrase
 
@@ -43,8 +44,9 @@ class SeriesWriter:
     def __init__(self, comparison: Comparison) -> None:
         self._comparison, self._sweep = comparison, comparison.results.sweep
         cells = comparison.compared_cells or comparison.cells
+        swept = sorted(swept_axes(cells), key=lambda axis: axis is not REQUESTS)
         self._axis = next(
-            (a for a in swept_axes(cells) if a is PAYLOAD or value_count(cells, a) > _MAX_SEPARATE_VALUES),
+            (a for a in swept if a in (PAYLOAD, REQUESTS) or value_count(cells, a) > _MAX_SEPARATE_VALUES),
             PAYLOAD,
         )
         self.labels = CellLabels(self._sweep, cells, [self._axis.key, PAYLOAD.key])
@@ -56,13 +58,18 @@ class SeriesWriter:
 
     def describe_series(self, effects: Sequence[Effect], rank: int) -> str:
         """Describes the largest effect of a series with its cause and remedy, and then the other times."""
-        leading = largest_resolved(effects)
+        leading = leading_effect(effects)
         assert leading
         sentences = [self._describe_effect(leading, names_baseline=not rank)]
         if rank < _MAX_EXPLAINED:
             sentences += self._describe_causes(leading, effects)
         for quantity in dict.fromkeys(effect.metric.quantity for effect in (leading, *effects)):
             sentences += self._describe_time([e for e in effects if e.metric.quantity is quantity], leading)
+        of_ttlb = [effect for effect in effects if effect.metric.quantity.name == "ttlb"]
+        lowest = min((effect.metric.percentile or 50 for effect in of_ttlb), default=50)
+        sentences += self._describe_reuse(
+            [effect for effect in of_ttlb if effect.metric.percentile == lowest]
+        )
         return " ".join(sentences)
 
     def _describe_time(self, effects: Sequence[Effect], leading: Effect) -> Iterator[str]:
@@ -74,7 +81,11 @@ class SeriesWriter:
             bound_pct = float(np.max([np.abs([e.percent.lo, e.percent.hi]) for e in at_lowest]))
             is_small = bound_pct <= (NO_CHANGE_PCT if along_axis else _SMALL_INCREASE_PCT)
             if is_small and (not largest or largest.is_negligible):
-                scope = "" if effects[0].metric.ends_with_handshake else " at each payload measured"
+                scope = (
+                    ""
+                    if effects[0].metric.ends_with_handshake or leading.cell.page
+                    else " at each payload measured"
+                )
                 bound = f"{max(NO_CHANGE_PCT, ceil(bound_pct))}%{scope}"
                 yield f"The {time_phrase(at_lowest[0].metric)} is the same to within {bound}."
                 return
@@ -101,7 +112,7 @@ class SeriesWriter:
             is_handshake = effects[0].metric.ends_with_handshake
             kept = [effect for effect in effects if is_handshake or effect.cell[PAYLOAD] == payload]
             size = typeset_value(self._sweep, PAYLOAD, payload)
-            subject = "The" if is_handshake else f"With {size}, the"
+            subject = "The" if is_handshake or named.page else f"With {size}, the"
             increases = list_along_axis(self._sweep, self._axis, kept)
             yield f"{subject} {time_phrase(kept[0].metric)} changes by {increases}."
 
@@ -173,20 +184,30 @@ class SeriesWriter:
         ]
 
     def _place(self, cell: Cell, metric: Metric, prefix: str = "") -> str:
-        """Says where in its series a cell lies, as in "at 3% loss with 50 KiB". The text may be empty."""
+        """Says where in its series a cell lies, as in "at 3% loss for one connection with 50 KiB"."""
         has_payload = not metric.ends_with_handshake
         parts = [f"at {axis_label(self._sweep, self._axis, cell[self._axis])}"] * (
-            self._axis is not PAYLOAD and self._varies_along_axis
+            self._axis is not PAYLOAD
+            and self._varies_along_axis
+            and (has_payload or self._axis is not REQUESTS)
         )
-        parts += [f"with {typeset_value(self._sweep, PAYLOAD, cell[PAYLOAD])}"] * has_payload
-        return prefix + " ".join(parts) if parts else ""
+        if cell.page:
+            parts.append(
+                "for the whole page" if metric.quantity.name == "ttlb" else "for the page's first connection"
+            )
+        else:
+            parts += [
+                "for one connection",
+                *[f"with {typeset_value(self._sweep, PAYLOAD, cell[PAYLOAD])}"] * has_payload,
+            ]
+        return prefix + " ".join(parts)
 
     def _describe_effect(self, effect: Effect, *, names_baseline: bool = False) -> str:
         place, baseline = self._place(effect.cell, effect.metric), self._comparison.baselines[effect.cell]
         new_ms = self._comparison.estimate(effect.cell, effect.metric).value
         than = f" than with {baseline_label(self._sweep, {effect.cell: baseline})}" * names_baseline
         return (
-            f"{place[:1].upper() + place[1:] + ', the' if place else 'The'} {time_phrase(effect.metric)} "
+            f"{place[:1].upper()}{place[1:]}, the {time_phrase(effect.metric)} "
             f"takes {format_ms(new_ms)} ms, which is {format_ms(abs(effect.absolute.value))} ms "
             f"{'longer' if effect.absolute.value > 0 else 'shorter'}{than} "
             f"({effect.percent.value:+,.1f}%, {interval_phrase(effect.percent, '+,.1f')})."
@@ -222,6 +243,32 @@ class SeriesWriter:
             f"{size} at {join_as_prose(at) if is_short else len(at)}" for size, at in groups.items()
         )
         yield f"Of the {'' if is_short else f'{len(effects)} '}payloads measured, the increase is {text}."
+
+    def _describe_reuse(self, effects: Sequence[Effect]) -> Iterator[str]:
+        """Yields, for each payload, from how many of the measured requests on the increase stays small."""
+        by_payload: dict[int, list[Effect]] = {}
+        for effect in sorted(effects, key=lambda effect: -effect.cell[REQUESTS]):
+            by_payload.setdefault(effect.cell[PAYLOAD], []).append(effect)
+        for payload, series in by_payload.items():
+            if series[0].cell.page or (most := series[0].cell[REQUESTS]) == 1:
+                continue
+            small = [
+                e.cell[REQUESTS] for e in takewhile(lambda e: e.percent.hi < _SMALL_INCREASE_PCT, series)
+            ]
+            subject = (
+                f"With {typeset_value(self._sweep, PAYLOAD, payload)} a request, the handshake's cost is"
+            )
+            if small:
+                least = count_phrase(small[-1], "request")
+                yield (
+                    f"{subject} under {_SMALL_INCREASE_PCT}% from {least} on one connection, of the "
+                    "counts measured."
+                )
+            else:
+                yield (
+                    f"{subject} {_size_class(series[0].percent)} even at {most:,} requests, the most "
+                    "measured."
+                )
 
     def _what_would_resolve(self, effect: Effect) -> str:
         """Says what would resolve an effect or show that there is none: more samples, or a quieter host."""

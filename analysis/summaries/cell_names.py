@@ -182,8 +182,12 @@ class CellLabels:
         """Returns the keys that must be shown besides the placed ones, so that no two cells look alike."""
         groups = [("profile", PROFILE_AXES), ("link", LINK_AXES)]
         keys = [key for key, axes in groups if not self._is_implied_by_placed_axes(key, axes)]
-        keys += [axis.key for axis in TOP_LEVEL_AXES if axis not in LINK_AXES]
+        keys += [axis.key for axis in TOP_LEVEL_AXES if axis not in LINK_AXES and not self._is_replaced(axis)]
         return [key for key in keys if key not in self._placed_keys and self.varies(key)]
+
+    def _is_replaced(self, axis: Axis[Any]) -> bool:
+        """Tells whether an axis varies only because the pages that replace it do."""
+        return bool(axis.replaced_by) and len({cell[axis] for cell in self._cells if cell.has(axis)}) < 2
 
     def varies(self, key: str) -> bool:
         return len({self.value(key, cell) for cell in self._cells}) > 1

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from ...testbed.program_specs import BUILT_IN, CommandSpec, ProgramSpec
+from ...testbed.workloads import Page, RequestsInARow, Workload
 from ..values.algorithms import scheme_names
 from ..values.axes import (
     ALGORITHM_AXES,
@@ -24,12 +25,16 @@ from ..values.axes import (
     ISSUERS,
     KEY_FILE,
     LINK_AXES,
+    PAGE,
+    PAYLOAD,
     PROOF_HASHES,
+    REQUESTS,
     RTT,
     SCTS,
     SERVER_SLOWDOWN,
     SIGNATURE,
     TOP_LEVEL_AXES,
+    TRANSPORT,
     Axis,
 )
 from ..values.commands_and_paths import CommandOrPath
@@ -131,6 +136,16 @@ class Cell:
     def scheme_names(self) -> list[str]:
         """The names of the cell's algorithms that the TLS libraries lack."""
         return scheme_names(self[axis] for axis in ALGORITHM_AXES)
+
+    @cached_property
+    def page(self) -> Page | None:
+        """The page that the cell loads. Over QUIC, every origin has HTTP/3."""
+        page = named.contents if (named := self[PAGE]) else None
+        return page and (page if self[TRANSPORT] == TRANSPORT.default else Page(page.requests))
+
+    @property
+    def workload(self) -> Workload:
+        return self.page or RequestsInARow(self[PAYLOAD], self[REQUESTS])
 
     @property
     def slowdowns(self) -> tuple[float, float]:

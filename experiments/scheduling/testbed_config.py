@@ -20,6 +20,8 @@ from ..trials.timeouts import serialisation_s, timeout_ns
 from ..values.axes import ENDPOINT, JITTER, JITTER_DISTRIBUTION, MAX_TIMEOUT_NS, PAYLOAD, RTT
 
 MAX_LANES = 1000
+# A page load takes a few megabytes, in its threads, its sockets and the link's queue.
+_MAX_PAGE_LANES, _MAX_PAGE_CONNECTIONS = 80, 3000
 _MAX_CAPTURES = 1000
 # The kernel runs both ends' TCP inside the relay's system calls, so a relay does about a third of all the
 # work.
@@ -47,8 +49,11 @@ def check_sweep_and_build_chains(sweep: Sweep, options: RunOptions) -> tuple[Swe
 def build_testbed_config(
     sweep: Sweep, backend: str, lanes: int | None, capture: int = 0, sweep_chains: SweepChains | None = None
 ) -> TestbedConfig:
+    connections = max(cell.workload.max_connections for cell in sweep.cells)
     if lanes is None:
         lanes = min(program.default_lanes for cell in sweep.cells for program in cell.programs())
+        if sweep.pages:
+            lanes = min(lanes, _MAX_PAGE_LANES, _MAX_PAGE_CONNECTIONS // connections)
     if not 1 <= lanes <= MAX_LANES:
         raise InputError(f"--lanes: {lanes} is out of range: use 1 to {MAX_LANES}")
     if backend not in ("auto", "netem", "relay"):
@@ -71,7 +76,8 @@ def build_testbed_config(
         probe_ns=sweep_chains.probe_ns,
         captures=capture,
         transports=tuple(dict.fromkeys(map(transport_of, sweep.cells))),
-        payloads=tuple({cell[PAYLOAD] for cell in sweep.cells}),
+        payloads=tuple({cell[PAYLOAD] for cell in sweep.cells if not cell.page}),
+        max_connections=connections,
         timeout_ns=max(timeout_ns(sweep, cell) for cell in sweep.cells),
         backend=backend,
         placement=sweep.placement,
@@ -95,11 +101,11 @@ def _check_jitter_keeps_mean_rtt(sweep: Sweep, cell: Cell) -> None:
 
 
 def _check_transfer_fits_timeout(sweep: Sweep, cell: Cell) -> None:
-    wire_s = serialisation_s(cell, 0, cell[PAYLOAD])
+    wire_s = serialisation_s(cell, 0, size_bytes := cell.workload.response_bytes)
     if sweep.timeout_ns is None and wire_s * 1e9 > MAX_TIMEOUT_NS:
         raise InputError(
-            f"{sweep.where_value_was_set(cell, PAYLOAD)}: {PAYLOAD.format(cell[PAYLOAD])} takes "
-            f"{wire_s / 3600:,.1f} hours on {cell.link}, and a connection may take one: "
+            f"{sweep.where_value_was_set(cell, PAYLOAD)}: {PAYLOAD.format(size_bytes)} takes "
+            f"{wire_s / 3600:,.1f} hours on {cell.link}, and a sample may take one: "
             "use a smaller payload or a faster link"
         )
 
@@ -111,7 +117,7 @@ def _check_payload_fits_capture(sweep: Sweep, capture: int) -> None:
         raise InputError(
             '--capture: with placement "sender" the kernel shows batches, not packets: use "router"'
         )
-    if capture and any(cell[PAYLOAD] > MAX_TRACED_PAYLOAD_BYTES for cell in sweep.cells):
+    if capture and any(cell.workload.response_bytes > MAX_TRACED_PAYLOAD_BYTES for cell in sweep.cells):
         raise InputError(f"--capture takes payloads of up to {PAYLOAD.format(MAX_TRACED_PAYLOAD_BYTES)}")
 
 

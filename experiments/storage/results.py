@@ -11,18 +11,21 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ...testbed.page_load import PageLoad
 from ...testbed.traces import Trace
 from ..cells.cell import Cell
 from ..cells.chain_info import ChainInfo
 from ..errors import InputError
 from ..sweeps.document import read_sweep, with_public_names_only
 from ..sweeps.sweep import Sweep
+from ..values.axes import REQUESTS
 from ..values.metrics import HANDSHAKE_COUNTS
 from ..values.table import Table
 from .columns import CELL_COLUMNS, OPTIONAL_CELL_COUNTS, SCHEMA, cell_columns
 from .format_1 import FORMAT_1_COLUMNS, migrated_part
 from .hosts import machine_digest
 from .manifest import FILE_NAME, SAMPLES_FOLDER, Manifest, read_manifest, stored_chain_info
+from .stored_connections import read_page_loads
 from .stored_file import CORRUPTION_ERRORS, damaged_file_error, read_table
 from .stored_traces import read_traces
 
@@ -57,17 +60,32 @@ class Results:
 
     def traces_of(self, positions: Sequence[int]) -> dict[int, Trace]:
         """Returns the packet traces of these rows of `measured`. A row that has no trace is left out."""
-        by_part: dict[int, dict[int, int]] = {}
         old_parts = set(self.manifest.format_1_parts)
-        locations = self.locations.to_numpy()[list(positions)].tolist()
-        for position, (part, row) in zip(positions, locations, strict=True):
-            by_part.setdefault(part, {})[row] = position
         return {
             rows[row]: trace
-            for part, rows in by_part.items()
-            for path in [self.parts[part]]
+            for path, rows in self._rows_by_part(positions).items()
             for row, trace in read_traces(path, rows, has_checksum=path.name not in old_parts).items()
         }
+
+    def page_loads_of(self, cells: Iterable[Cell], most: int | None = None) -> dict[int, PageLoad]:
+        """Returns the page loads of each cell's first samples, by their rows in `measured`."""
+        positions = range(len(self.measured))
+        counts = {
+            at: cell[REQUESTS] for cell in cells if cell.page for at in positions[self.rows[cell]][:most]
+        }
+        return {
+            rows[row]: load
+            for path, rows in self._rows_by_part(list(counts)).items()
+            for row, load in read_page_loads(path, {row: counts[at] for row, at in rows.items()}).items()
+        }
+
+    def _rows_by_part(self, positions: Sequence[int]) -> dict[Path, dict[int, int]]:
+        """Groups rows of `measured` by their file, in which each is found by its row there."""
+        by_part: dict[Path, dict[int, int]] = {}
+        locations: list[tuple[int, int]] = self.locations.to_numpy()[list(positions)].tolist()
+        for position, (part, row) in zip(positions, locations, strict=True):
+            by_part.setdefault(self.parts[part], {})[row] = position
+        return by_part
 
     def samples_of(self, cells: Sequence[Cell]) -> pd.DataFrame:
         """Returns the samples of these cells with all columns, as `export` prints them."""

@@ -94,6 +94,9 @@ def _describe_sweep_change(old: Sweep, new: Sweep) -> str | None:
         stored, asked = (scheme_to_table(sweep.schemes.get(name, old.schemes[name])) for sweep in (old, new))
         if key := next((key for key in stored if stored[key] != asked.get(key)), None):
             return f"scheme.{name}.{key} was {stored[key]} and is now {asked.get(key, 'gone')}: put it back"
+    for name, page in old.pages.items():
+        if new.pages.get(name, page) != page:
+            return f"the page {name} has changed: leave its file out to go on with the stored page"
     if new.samples < old.samples:
         return f"{SAMPLES.key} was {old.samples} and is now {new.samples}: ask for no fewer"
     kept = {cell.resume_key for cell in new.cells}

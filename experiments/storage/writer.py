@@ -21,6 +21,7 @@ from .folder import check_folder_is_unused, holds_results, lock_folder, write_at
 from .hosts import StoredHost, add_stored_host
 from .manifest import FILE_NAME, SAMPLES_FOLDER, Manifest, ProfileChains, profile_chains_key
 from .resume import ResumeState, find_resume_state
+from .stored_connections import CONNECTIONS_FOLDER, encode_page_loads
 from .stored_file import encode_table
 from .stored_traces import TRACES_FOLDER, encode_traces
 
@@ -110,6 +111,7 @@ class ResultsWriter:
             self._record_rebuilt_chains(part)
             # The traces are written first, so a sample that is stored never lacks its trace.
             self._store_traces(part, self._folder / TRACES_FOLDER / name)
+            self._store_page_loads(part, self._folder / CONNECTIONS_FOLDER / name)
             write_atomically(self._folder / SAMPLES_FOLDER / name, self._encode_part(part))
             self._part = _UnwrittenPart(part.number + 1)
 
@@ -139,6 +141,11 @@ class ResultsWriter:
                 # Only its owner may read a capture, because it holds the TLS secrets and the names in the
                 # certificates.
                 write_atomically(self._folder / part.rows[row].capture_path, trace.capture, mode=0o600)
+
+    def _store_page_loads(self, part: _UnwrittenPart, path: Path) -> None:
+        loads = {row: load for row, sample in enumerate(part.rows) if (load := sample.measurement.page_load)}
+        if loads or path.exists():
+            write_atomically(path, encode_page_loads(loads))
 
     def _write_manifest(self, manifest: Manifest) -> None:
         write_atomically(

@@ -15,11 +15,13 @@ from ..values.axes import (
     CLIENT_SIGNATURE,
     COMMAND_AND_PATH_AXES,
     LINK_AXES,
+    PAGE,
     PAYLOAD,
     PERCENTILES,
     PLACEMENT,
     PRECISION,
     PROFILE_AXES,
+    REQUESTS,
     SAMPLES,
     SEED,
     SETTINGS,
@@ -33,6 +35,7 @@ from ..values.commands_and_paths import CommandOrPath
 from ..values.table import Table, ValuesByAxis, normalise_key
 from .budgets import budget_to_table, read_budgets
 from .figures import Figure, read_figures, write_figure
+from .pages import REPLAY_KEY, PageResolver, page_to_table
 from .schemes import SchemeResolver, scheme_to_table
 from .sweep import Grid, ProfileOrLinkTable, Sweep, spell
 
@@ -52,7 +55,7 @@ def read_sweep(
     name: str, top: Table, folder: Path, stored_schemes: Mapping[str, Scheme] | None = None
 ) -> Sweep:
     _check_top_level_keys(top)
-    resolver = SchemeResolver(top, stored_schemes or {})
+    resolver, pages = SchemeResolver(top, stored_schemes or {}), PageResolver(top, folder)
     profiles, links = top.named_tables("tls"), top.named_tables("link")
     sweep = Sweep(
         name=name,
@@ -62,29 +65,33 @@ def read_sweep(
         seed=top.parse_setting(SEED),
         timeout_ns=top.parse_setting(TIMEOUT),
         placement=top.parse_setting(PLACEMENT),
-        choices=top.parse_axis_values(TOP_LEVEL_AXES, with_defaults=True),
+        choices=pages.resolved(top.parse_axis_values(TOP_LEVEL_AXES, with_defaults=True)),
         profiles=tuple(_read_profile(name, table, resolver) for name, table in profiles.items()),
         links=tuple(_read_link(name, table) for name, table in links.items()),
         grids=tuple(
-            _read_grid(table, profiles, links, resolver) for table in top.numbered_tables("grid").values()
+            _read_grid(table, profiles, links, resolver, pages)
+            for table in top.numbered_tables("grid").values()
         ),
         figures=read_figures(top),
         budgets=read_budgets(top, top.parse_setting(PERCENTILES) or ()),
         folder=folder,
         schemes=resolver.schemes,
         sort=top.parse_setting(SORT),
+        notes=tuple(note.strip() for note in pages.notes),
     )
-    return _default_payload_for_mutual_tls(sweep)
+    return _with_default_payload(sweep)
 
 
-def _default_payload_for_mutual_tls(sweep: Sweep) -> Sweep:
-    """Makes the default payload one byte if any cell has a client certificate.
+def _with_default_payload(sweep: Sweep) -> Sweep:
+    """Makes the default payload one byte if any cell has a client certificate, or several requests.
 
     The client sends its chain after its own handshake has ended, so only a request shows what that chain
     costs.
     """
     payload = sweep.choices[PAYLOAD]
-    if payload.is_default and any(cell[CLIENT_SIGNATURE] for cell in sweep.cells):
+    requests = (table.choices.get(REQUESTS) for table in (sweep, *sweep.grids))
+    has_several = any(max(choice.values) > 1 for choice in requests if choice)
+    if payload.is_default and (has_several or any(cell[CLIENT_SIGNATURE] for cell in sweep.cells)):
         return replace(sweep, choices={**sweep.choices, PAYLOAD: replace(payload, values=(1,))})
     return sweep
 
@@ -103,6 +110,7 @@ def _check_top_level_keys(top: Table) -> None:
         "tls",
         "link",
         "scheme",
+        REPLAY_KEY,
         "grid",
         "figure",
         "budget",
@@ -126,9 +134,11 @@ def _read_link(name: str, table: Table) -> ProfileOrLinkTable:
     )
 
 
-def _read_grid(table: Table, profiles: Iterable[str], links: Iterable[str], resolver: SchemeResolver) -> Grid:
+def _read_grid(
+    table: Table, profiles: Iterable[str], links: Iterable[str], resolver: SchemeResolver, pages: PageResolver
+) -> Grid:
     table.refuse_unknown_keys(["profiles", "links", *_setting_keys(AXES)], _WHERE_KEYS_BELONG)
-    choices = resolver.resolved(table.parse_axis_values(AXES, with_defaults=False))
+    choices = pages.resolved(resolver.resolved(table.parse_axis_values(AXES, with_defaults=False)))
     return Grid(choices, table.parse_name_list("profiles", profiles), table.parse_name_list("links", links))
 
 
@@ -156,6 +166,8 @@ def sweep_to_document(sweep: Sweep, *, is_public: bool = True) -> dict[str, obje
     }
     if sweep.schemes:
         document["scheme"] = {name: scheme_to_table(scheme) for name, scheme in sweep.schemes.items()}
+    if sweep.pages:
+        document[REPLAY_KEY] = {name: page_to_table(page) for name, page in sweep.pages.items()}
     if sweep.grids:
         document["grid"] = [
             {
@@ -190,7 +202,7 @@ def with_public_names_only(document: Mapping[str, object]) -> dict[str, object]:
 def _map_commands_and_paths(
     document: Mapping[str, object], change: Callable[[Axis[CommandOrPath | None], object], object]
 ) -> dict[str, object]:
-    """Applies `change` to every command and path in the profiles and grids of a sweep's tables."""
+    """Applies `change` to every command and path in a sweep's tables."""
     axes = {axis.key: axis for axis in COMMAND_AND_PATH_AXES}
 
     def visit(key: str, value: object, depth: int) -> object:
@@ -203,7 +215,7 @@ def _map_commands_and_paths(
 
     # The deepest value that `read_sweep` accepts is an item of a list in a profile in `tls`, at depth 3.
     return {
-        key: visit(key, value, depth=3) if normalise_key(key) in ("tls", "grid") else value
+        key: visit(key, value, depth=3) if normalise_key(key) in ("tls", "grid", PAGE.key) else value
         for key, value in document.items()
     }
 

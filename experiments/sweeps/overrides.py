@@ -95,7 +95,11 @@ def _flag_to_toml_value(key: str, value: object) -> object:
         return split_commas(key, value)
 
     def made_absolute(path: object) -> object:
-        is_path = isinstance(path, str | Path) and str(path).strip().lower() not in ("", axis.default_text)
+        is_path = isinstance(path, str | Path) and str(path).strip().lower() not in (
+            "",
+            axis.default_text,
+            *axis.words,
+        )
         return absolute_path(str(path)) if is_path else path
 
     if isinstance(value, Iterable) and not isinstance(value, str):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...testbed.schemes.scheme import Scheme
+from ...testbed.workloads import Page
 from ..cells.cell import Cell, ChainKey
 from ..cells.chain_info import ChainInfo
 from ..errors import InputError
@@ -20,7 +21,10 @@ from ..values.axes import (
     CLIENT_CHAIN,
     CLIENT_SIGNATURE,
     LIBOQS,
+    PAGE,
+    PAYLOAD,
     PROFILE_AXES,
+    REQUESTS,
     SCHEMES,
     SIGNATURE,
     TOP_LEVEL_AXES,
@@ -88,6 +92,10 @@ class _CellGroup:
         for axis, default_of in _DEFAULTS_WHERE_MEANT.items():
             default = default_of(values.__getitem__)
             values[axis] = default and (values[axis] or default)
+        if page := values[PAGE] and values[PAGE].contents:
+            values[PAYLOAD], values[REQUESTS] = page.payload_bytes, len(page.requests)
+        elif not values[PAYLOAD]:
+            values[REQUESTS] = 1
 
 
 @dataclass(frozen=True)
@@ -163,6 +171,12 @@ class Sweep:
         }
 
     @cached_property
+    def pages(self) -> dict[str, Page]:
+        """The pages that the sweep names, by their public names."""
+        choices = (table.choices.get(PAGE) for table in (self, *self.grids))
+        return {page.public: page.contents for choice in choices if choice for page in choice.values if page}
+
+    @cached_property
     def always_emulated(self) -> set[str]:
         """The names of the schemes that no cell has liboqs run."""
         return self.schemes.keys() - {n for c in self.cells if c[SCHEMES] == LIBOQS for n in c.scheme_names}
@@ -224,6 +238,14 @@ class Sweep:
                     f"{chosen.origin}: it applies only with {other.key} = {needed}, which no cell has: "
                     f"set that, or leave {axis.key} out"
                 )
+        listed = (table.choices.get(REQUESTS) for table in (self, *self.grids))
+        chosen = next((choice for choice in listed if choice and max(choice.values) > 1), None)
+        if chosen and not any(cell[REQUESTS] > 1 and cell.has(REQUESTS) for cell in self.cells):
+            raise InputError(
+                f"{chosen.origin}: it repeats a request for the payload, and every cell has payload 0 "
+                "or a page: "
+                "set a payload, or leave requests out"
+            )
 
     def origins_in_effect(self) -> set[str]:
         return {

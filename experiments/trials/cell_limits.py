@@ -14,7 +14,12 @@ from .from_cells import MAX_TRACED_PAYLOAD_BYTES, schemes_of
 def check_cells_are_possible(sweep: Sweep) -> None:
     for cell in sweep.cells:
         faults = _quic_faults(cell) if cell[axes.TRANSPORT] == quic.QuicSettings.name else _tcp_faults(cell)
-        for axis, fault in (*faults, *_users_client_faults(sweep, cell), *_computing_faults(sweep, cell)):
+        for axis, fault in (
+            *faults,
+            *_workload_faults(cell),
+            *_users_client_faults(sweep, cell),
+            *_computing_faults(sweep, cell),
+        ):
             raise InputError(f"{sweep.where_value_was_set(cell, axis)}: {fault}")
 
 
@@ -50,6 +55,14 @@ def _quic_faults(cell: Cell) -> Iterator[tuple[axes.Axis[Any], str]]:
             axes.INITCWND,
             "a server_command sets its own window over QUIC: leave initcwnd out, and set it in the server",
         )
+
+
+def _workload_faults(cell: Cell) -> Iterator[tuple[axes.Axis[Any], str]]:
+    remedy = "leave one of the two out, in a [[grid]] if need be"
+    if cell[axes.CLIENT_COMMAND] and (cell.page or cell[axes.REQUESTS] > 1):
+        yield axes.PAGE if cell.page else axes.REQUESTS, f"a client_command fetches one URL: {remedy}"
+    if cell[axes.SERVER_COMMAND] and cell.page:
+        yield axes.PAGE, f"a page needs a port for each connection, which a server_command lacks: {remedy}"
 
 
 def _users_client_faults(sweep: Sweep, cell: Cell) -> Iterator[tuple[axes.Axis[Any], str]]:

@@ -11,7 +11,7 @@ from ..sweeps.sweep import Sweep
 from ..values import axes
 from .timeouts import computing_s, timeout_ns
 
-_CPU_S_PER_CONNECTION = 2e-3
+_CPU_S_PER_CONNECTION, _CPU_S_PER_FURTHER_CONNECTION, _CPU_S_PER_FURTHER_REQUEST = 2e-3, 1e-3, 1e-4
 _CPU_S_PER_SEGMENT = {"tcp": 20e-6, "quic": 50e-6}
 _TYPICAL_CHAIN_BYTES, _TYPICAL_COMPUTING_S = 4000, 3e-4
 # TCP's set-up and the TLS handshake have about this many packets whose loss is recovered only by an RTO, of
@@ -21,7 +21,9 @@ _PACKETS_RECOVERED_BY_RTO = 6
 
 def estimated_segments(cell: Cell) -> float:
     chain_bytes = (cell[axes.CHAIN] or _TYPICAL_CHAIN_BYTES) + (cell[axes.CLIENT_CHAIN] or 0)
-    return (chain_bytes + cell[axes.PAYLOAD]) / cell[axes.MTU]
+    workload = cell.workload
+    total_bytes = chain_bytes * workload.max_connections + workload.response_bytes + workload.upload_bytes
+    return total_bytes / cell[axes.MTU]
 
 
 def estimated_cpu_s(cell: Cell) -> float:
@@ -31,8 +33,10 @@ def estimated_cpu_s(cell: Cell) -> float:
     if cell[axes.SCHEMES] == axes.LIBOQS:
         entries = filter(None, map(catalogue_entry, cell.scheme_names))
         connection_s += sum(sum(entry.scheme.times_ns) for entry in entries) / 1e9
-    return (1 + has_earlier) * connection_s + _CPU_S_PER_SEGMENT[cell[axes.TRANSPORT]] * estimated_segments(
-        cell
+    connection_s += _CPU_S_PER_FURTHER_CONNECTION * (cell.workload.max_connections - 1)
+    transfer_s = _CPU_S_PER_SEGMENT[cell[axes.TRANSPORT]] * estimated_segments(cell)
+    return (
+        (1 + has_earlier) * connection_s + transfer_s + _CPU_S_PER_FURTHER_REQUEST * (cell[axes.REQUESTS] - 1)
     )
 
 
@@ -42,7 +46,9 @@ def estimated_duration_s(sweep: Sweep, cell: Cell) -> float:
     """
     count, loss = estimated_segments(cell), cell[axes.LOSS]
     windows = max(log2(1 + count / cell[axes.INITCWND]), count * sqrt(loss) / 1.2)
-    round_trips = 2 + (cell[axes.HANDSHAKE] == "retry") + bool(cell[axes.PAYLOAD]) / 2 + windows
+    round_trips = (
+        2 + (cell[axes.HANDSHAKE] == "retry") + max(0, cell.workload.requests_in_sequence - 0.5) + windows
+    )
     wire_s = 8 * count * cell[axes.MTU] / cell[axes.BANDWIDTH]
     timers_s = _PACKETS_RECOVERED_BY_RTO * loss / max(1 - 2 * loss, 1e-9)
     return min(

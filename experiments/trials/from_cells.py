@@ -127,7 +127,7 @@ def has_loss_or_jitter(cell: Cell) -> bool:
 
 def _capture_level(sweep: Sweep, cell: Cell, sample: int, captures: int) -> CaptureLevel:
     """Decides how much the tap keeps of a sample. A cell's first samples keep their packet headers, for
-    `explain`.
+    `explain`, which needs none of a page.
     """
     if sample < captures:
         return CaptureLevel.FRAMES
@@ -140,7 +140,7 @@ def _capture_level(sweep: Sweep, cell: Cell, sample: int, captures: int) -> Capt
     )
     return (
         CaptureLevel.HEADERS
-        if sample < traced and cell[axes.PAYLOAD] <= MAX_TRACED_PAYLOAD_BYTES
+        if sample < traced and not cell.page and cell.workload.response_bytes <= MAX_TRACED_PAYLOAD_BYTES
         else CaptureLevel.COUNTS
     )
 
@@ -153,7 +153,7 @@ def trial_of(sweep: Sweep, cell: Cell, sample: int, captures: int = 0) -> Trial:
         link=link_of(cell),
         transport=transport_of(cell),
         profile=profile_of(sweep, cell),
-        payload_bytes=cell[axes.PAYLOAD],
+        workload=cell.workload,
         timeout_ns=timeout_ns(sweep, cell),
         seed=int.from_bytes(digest[:8]),
         capture_level=_capture_level(sweep, cell, sample, captures),

@@ -1,4 +1,4 @@
-"""Computes how long one connection of a cell may take before it counts as a timeout."""
+"""Computes how long one sample of a cell may take before it counts as a timeout."""
 
 from math import ceil, log2, sqrt
 
@@ -25,11 +25,14 @@ def timeout_ns(sweep: Sweep, cell: Cell) -> int:
     if sweep.timeout_ns is not None:
         return sweep.timeout_ns
     up_bytes = (cell[axes.CLIENT_CHAIN] or _LARGE_FLIGHT_BYTES) if cell[axes.CLIENT_SIGNATURE] else 0
-    down_bytes = (cell[axes.CHAIN] or _LARGE_FLIGHT_BYTES) + cell[axes.PAYLOAD]
+    workload, connections = cell.workload, cell.workload.max_connections
+    up_bytes = up_bytes * connections + workload.upload_bytes
+    down_bytes = (cell[axes.CHAIN] or _LARGE_FLIGHT_BYTES) * connections + workload.response_bytes
     segments, loss = (up_bytes + down_bytes) / cell[axes.MTU], cell[axes.LOSS]
     # Under loss, the congestion window is about 1.2 / √loss segments (Mathis et al.), and each window may
     # wait for an RTO.
     round_trips = 4 + log2(1 + segments / cell[axes.INITCWND]) + segments * sqrt(loss) / 1.2
+    round_trips += cell[axes.REQUESTS] - 1
     waiting_s = round_trips * (cell[axes.RTT] / 1e9 + _MIN_RTO_S * bool(loss))
     waiting_s += computing_s(sweep, cell, _LONG_COMPUTING_S)
     minutes = ceil(_SAFETY_FACTOR * (waiting_s + serialisation_s(cell, up_bytes, down_bytes)) / 60)

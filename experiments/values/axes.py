@@ -16,6 +16,7 @@ from ...testbed.trial import DEFAULT_MTU, DEFAULT_QUEUE_PACKETS
 from .algorithms import GROUPS, SIGNATURES, scheme_names
 from .commands_and_paths import COMMAND, FILE, PROGRAM_FILE, CommandOrPath
 from .metrics import Metric, parse_metric
+from .pages import MEDIAN, NAMED_PAGE
 from .quantities import (
     BURST_LENGTH,
     CONGESTION_CONTROL_NAME,
@@ -88,6 +89,8 @@ class Axis(Setting[T]):
     unit: float | None = None
     """The size of the title's unit, in the axis's internal unit. It is None if the values are names."""
     is_path: bool = False
+    words: tuple[str, ...] = ()
+    """On an axis of paths, these values and the default are names, and no paths."""
     dependent_default: "tuple[Axis[Any], str] | None" = None
     """Another axis, and the default that this axis takes instead in the cells where the other is set."""
     only_with: "tuple[Axis[Any], Mapping[Any, T]] | None" = None
@@ -98,6 +101,8 @@ class Axis(Setting[T]):
     """The same for an axis that depends on several: given their values, it returns what the default stands
     for, or None where this axis has no meaning.
     """
+    replaced_by: "Axis[Any] | None" = None
+    """Another axis that decides this one's value, in the cells where it is set."""
     examples: tuple[str, ...] = field(kw_only=True)
     """A few values, the least demanding first. The pairwise test combines each with every example of
     every other axis.
@@ -117,6 +122,8 @@ class Axis(Setting[T]):
 
     def has_meaning(self, value_of: "Callable[[Axis[Any]], object]") -> bool:
         """Tells whether this axis means anything where the other axes have these values."""
+        if self.replaced_by:
+            return not value_of(self.replaced_by)
         if self.default_where_meant:
             return self.default_where_meant(value_of) is not None
         return not self.only_with or value_of(self.only_with[0]) in self.only_with[1]
@@ -127,7 +134,9 @@ class Axis(Setting[T]):
 
 _SECOND = 10**9
 
-SAMPLES = Setting("samples", COUNT.restricted_to_range(1, 1_000_000), "200", "Connections for each cell")
+SAMPLES = Setting(
+    "samples", COUNT.restricted_to_range(1, 1_000_000), "200", "Connections or page loads for each cell"
+)
 PRECISION = Setting(
     "precision",
     FRACTION.restricted_to_range(0.0001, 0.5).with_word_for_none("off"),
@@ -158,7 +167,7 @@ TIMEOUT = Setting(
     "timeout",
     DURATION.restricted_to_range(10**6, MAX_TIMEOUT_NS).with_word_for_none("auto"),
     "auto",
-    "Time that one connection may take; auto is 60s, or longer where a cell needs it",
+    "Time that one sample may take; auto is 60s, or longer where a cell needs it",
 )
 PLACEMENT = Setting(
     "placement",
@@ -345,16 +354,43 @@ INITCWND = Axis(
     unit=1,
     examples=("10", "4", "100"),
 )
+MAX_PAYLOAD_BYTES, MAX_REQUESTS = 2**30, 10_000
+PAGE = Axis(
+    "page",
+    NAMED_PAGE.with_word_for_none("none"),
+    "none",
+    "Load a whole page in place of the payload: the path of a HAR file, or median",
+    AxisScope.CONNECTION,
+    "Page",
+    "page {}",
+    is_path=True,
+    words=(MEDIAN,),
+    examples=("none", "page.har"),
+)
+REQUESTS = Axis(
+    "requests",
+    COUNT.restricted_to_range(1, MAX_REQUESTS),
+    "1",
+    "Requests in a row on one connection, each for the payload",
+    AxisScope.CONNECTION,
+    "Requests",
+    "{} requests",
+    unit=1,
+    replaced_by=PAGE,
+    examples=("1", "3"),
+)
 PAYLOAD = Axis(
     "payload",
-    SIZE.restricted_to_range(0, 2**30),
+    SIZE.restricted_to_range(0, MAX_PAYLOAD_BYTES),
     "0B",
-    "Size of the response body; with 0 there is no request. With a client certificate the default is 1B",
+    "Size of the response body; with 0 there is no request. With mutual TLS or several requests the "
+    "default is 1B",
     AxisScope.CONNECTION,
     "Payload (KiB)",
     "{} payload",
     column_suffix="_bytes",
     unit=1024,
+    replaced_by=PAGE,
     examples=("0B", "1B", "100KiB"),
 )
 
@@ -688,6 +724,8 @@ AXES: tuple[Axis[Any], ...] = (
     CLIENT_INITCWND,
     CLIENT_INITRWND,
     *SLOWDOWNS,
+    PAGE,
+    REQUESTS,
     PAYLOAD,
 )
 AXIS_BY_KEY: dict[str, Axis[Any]] = {axis.key: axis for axis in AXES}
@@ -697,7 +735,8 @@ PROFILE_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope 
 TOP_LEVEL_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is not AxisScope.PROFILE)
 COMMAND_AXES = (CLIENT_COMMAND, SERVER_COMMAND)
 # The values of these axes are commands or paths, which results must not reveal.
-COMMAND_AND_PATH_AXES: tuple[Axis[CommandOrPath | None], ...] = (
+COMMAND_AND_PATH_AXES: tuple[Axis[Any], ...] = (
+    PAGE,
     CHAIN_FILE,
     KEY_FILE,
     ENDPOINT,
@@ -706,6 +745,6 @@ COMMAND_AND_PATH_AXES: tuple[Axis[CommandOrPath | None], ...] = (
 )
 # With `pqttlb exec`, the user's programs decide all that these keys do.
 NOT_FOR_EXEC: tuple[Setting[Any], ...] = (
-    *(SAMPLES, PRECISION, PERCENTILES, SORT, PAYLOAD),
+    *(SAMPLES, PRECISION, PERCENTILES, SORT, PAGE, REQUESTS, PAYLOAD),
     *(TRANSPORT, ADDRESS_VALIDATION, INITIAL_RTT, *SLOWDOWNS),
 )

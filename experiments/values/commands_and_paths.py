@@ -97,6 +97,7 @@ def _command_or_path_type(
 
 COMMAND = _command_or_path_type("a command", "\n\t", _public_name_of_command)
 FILE = _command_or_path_type("a path", "", lambda path: _public_name_of_path(path, "file"))
+PAGE_FILE = _command_or_path_type("a path", "", lambda path: _public_name_of_path(path, "page"))
 PROGRAM_FILE = _command_or_path_type(
     "a path", "", lambda path: _public_name_of_path(path, program_name(path))
 )

@@ -173,6 +173,13 @@ class Table:
             raise entry.error("write it as text in quotes")
         return " ".join(entry.value.split())
 
+    def list_value(self, key: str) -> list[object]:
+        """Returns a list of any length, which is empty if the key is absent."""
+        entry = self.entries.get(key, UnparsedValue([], ""))
+        if not isinstance(items := entry.value, list):
+            raise entry.error("write it as a list, in [ ]")
+        return cast(list[object], items)
+
     def optional_text(self, key: str) -> str | None:
         """Returns a text that may be empty, or None if the key is absent."""
         if (entry := self.entries.get(key)) is None:

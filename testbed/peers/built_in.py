@@ -57,7 +57,9 @@ class BuiltInClient(_EndpointProcess):
         self, lane: Lane, trial: Trial, port: int, *, for_ticket: bool, with_transcript: bool
     ) -> None:
         fields = self.connection_fields(lane, trial, port)
-        command = ConnectCommand(*fields, trial.payload_bytes, trial.timeout_ns, for_ticket, with_transcript)
+        command = ConnectCommand(
+            *fields, trial.workload.client_settings(), trial.timeout_ns, for_ticket, with_transcript
+        )
         # With mutual TLS, the client may wait a second timeout for the server to accept its certificate.
         takes_s = 2 * trial.timeout_ns / 1e9
         self._reports[lane.index] = await self.process.request(command, ClientReport, takes_s=takes_s)
@@ -83,7 +85,8 @@ class BuiltInServer(_EndpointProcess):
 
     async def listen(self, lane: Lane, trial: Trial) -> int:
         with_trace = trial.capture_level != CaptureLevel.COUNTS or not trial.profile.client.is_built_in
-        await self.process.request(ListenCommand(*self.connection_fields(lane, trial, _PORT), with_trace))
+        fields = self.connection_fields(lane, trial, _PORT)
+        await self.process.request(ListenCommand(*fields, trial.workload.server_settings(), with_trace))
         return _PORT
 
     async def stop(self, lane: Lane) -> str:
@@ -91,11 +94,13 @@ class BuiltInServer(_EndpointProcess):
         return reply.key_log or ""
 
     async def finish(self, lane: Lane, trial: Trial, client: ClientReport) -> ServerReport:
-        reply, failure = self._replies.pop(lane.index), None
+        connections = self._replies.pop(lane.index).connections
+        reply, failure = connections[0], None
         # s2n-tls refuses a client's certificate by closing with no alert, so only the server knows the cause.
         if reply.failure and client.failure and reply.failure.kind == "certificate" != client.failure.kind:
             failure = Failure("certificate", f"at the server: {reply.failure.message}")
-        return ServerReport(reply.usage.cpu_ns, reply.usage.distortion, failure, reply.usage)
+        usages = tuple(connection.usage for connection in connections)
+        return ServerReport(reply.usage.cpu_ns, reply.usage.distortion, failure, usages)
 
 
 @dataclass(frozen=True)

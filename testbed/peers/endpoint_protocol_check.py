@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 # This must equal the protocol version in testbed/endpoint/src/control.rs.
-_PROTOCOL_VERSION = 7
+_PROTOCOL_VERSION = 8
 _TIMEOUT_S = 10
 
 

@@ -1,6 +1,6 @@
 """Defines the requests that pqttlb-endpoint takes. Its replies are in `reports.py`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..chains import Chain, Chains, Trust
@@ -109,7 +109,7 @@ class EndpointSetup:
 
 @dataclass
 class ListenCommand:
-    """Tells the server to accept one connection on a lane."""
+    """Tells the server to accept one sample's connections on a lane."""
 
     lane: int
     profile_index: int
@@ -117,13 +117,14 @@ class ListenCommand:
     expected_duration_ns: int
     transport: Mapping[str, object]
     waits: Waits
+    connections: Sequence[Mapping[str, object]]
     with_trace: bool
     op: str = "listen"
 
 
 @dataclass
 class StopCommand:
-    """Tells the server to close a lane's connection, and to report on it."""
+    """Tells the server to close a lane's connections, and to report on them."""
 
     lane: int
     op: str = "stop"
@@ -131,7 +132,7 @@ class StopCommand:
 
 @dataclass
 class ConnectCommand:
-    """Tells the client to make one connection on a lane, and to report on it."""
+    """Tells the client to measure one sample on a lane, and to report on it."""
 
     lane: int
     profile_index: int
@@ -139,7 +140,7 @@ class ConnectCommand:
     expected_duration_ns: int
     transport: Mapping[str, object]
     waits: Waits
-    payload_bytes: int
+    workload: Mapping[str, object]
     timeout_ns: int
     fetch_ticket: bool
     with_transcript: bool

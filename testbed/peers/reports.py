@@ -52,6 +52,35 @@ class ConnectionProgress:
 
 
 @dataclass(frozen=True)
+class RequestReport:
+    """The times of one request of a page, and the index of the connection that carried it."""
+
+    connection: int | None
+    sent_ns: int | None
+    first_byte_ns: int | None
+    last_byte_ns: int | None
+
+
+@dataclass(frozen=True)
+class ConnectionReport:
+    """One connection that a page opened, with its index among those that the page may open."""
+
+    index: int
+    opened_for: int
+    start_ns: int
+    progress: ConnectionProgress
+    usage: ConnectionUsage
+
+
+@dataclass(frozen=True)
+class PageReport:
+    """What the built-in client reports on a page, beside its first connection."""
+
+    requests: list[RequestReport]
+    connections: list[ConnectionReport]
+
+
+@dataclass(frozen=True)
 class ClientReport:
     """The client's report on one connection. All of a sample's times are taken at the client."""
 
@@ -69,6 +98,7 @@ class ClientReport:
     usage: ConnectionUsage
     other_ports: tuple[int, ...] = ()
     """The ports of any further TCP connections that a user's client opened."""
+    page: PageReport | None = None
 
     @cached_property
     def transcript_with_secrets(self) -> Transcript | None:
@@ -91,11 +121,18 @@ class SetupReply:
 
 
 @dataclass(frozen=True)
-class StopReply:
-    """The built-in server's answer to a `StopCommand`."""
+class ServedConnection:
+    """What the built-in server reports on one connection that it listened for."""
 
     failure: Failure | None
     usage: ConnectionUsage
+
+
+@dataclass(frozen=True)
+class StopReply:
+    """The built-in server's answer to a `StopCommand`."""
+
+    connections: list[ServedConnection]
     key_log: str | None
 
 
@@ -109,5 +146,9 @@ class ServerReport:
     distortion: Distortion | None
     failure: Failure | None
     """A failure that the client could not see, or one that explains the client's failure."""
-    usage: ConnectionUsage | None = None
-    """The server's own measurements, which only the built-in server provides."""
+    usages: tuple[ConnectionUsage, ...] = ()
+    """The server's own measurements of each connection, which only the built-in server provides."""
+
+    @property
+    def usage(self) -> ConnectionUsage | None:
+        return self.usages[0] if self.usages else None

@@ -69,7 +69,7 @@ class UserServer:
 
         The second follows at once, so its TTFB shows how long the server stays busy after a connection.
         """
-        untimed = trial.without_link_shaping(trial.payload_bytes)
+        untimed = trial.without_link_shaping(trial.workload)
         self._waits_for_idle = False
         if (await connect(untimed, self)).progress.ttlb_ns:
             took_s = ((await connect(untimed, self)).progress.ttfb_ns or untimed.timeout_ns) / 1e9

@@ -13,7 +13,10 @@ from command import ROOT
 FOLDERS = [
     *(f"analysis/{name}" for name in ("reporting", "gate", "causes", "predictions", "figures", "summaries")),
     "analysis/simulation",
-    *(f"experiments/{name}" for name in ("cluster", "scheduling", "storage", "trials", "sweeps", "cells")),
+    *(
+        f"experiments/{name}"
+        for name in ("cluster", "scheduling", "storage", "trials", "sweeps", "pages", "cells")
+    ),
     *("experiments/values", "experiments/statistics"),
     *(
         f"testbed/{name}"

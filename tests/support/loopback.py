@@ -17,6 +17,7 @@ from pqttlb.testbed.profile import CertificateSpec, CredentialSpec, TlsSettings
 from pqttlb.testbed.transports.quic import QuicSettings
 from pqttlb.testbed.transports.tcp import TcpSettings
 from pqttlb.testbed.trial import Transport
+from pqttlb.testbed.workloads import RequestsInARow
 
 ENDPOINT = installed_binaries().endpoint
 FACTORY = ChainFactory()
@@ -113,8 +114,13 @@ def server_of(profile):
 
     @contextmanager
     def listening(usage=None):
-        yield ask(op="listen", address="127.0.0.1:0", with_trace=False)["address"]
-        stopped = ask(op="stop")
+        yield ask(
+            op="listen",
+            address="127.0.0.1:0",
+            connections=RequestsInARow().server_settings(),
+            with_trace=False,
+        )["address"]
+        (stopped,) = ask(op="stop")["connections"]
         if usage is not None:
             usage.update(stopped["usage"], failure=stopped["failure"])
 
@@ -136,7 +142,7 @@ def client_of(profile):
     def connect(address, payload_bytes=0, timeout_s=30, for_ticket=False):
         report = ask(
             address=address,
-            payload_bytes=payload_bytes,
+            workload=RequestsInARow(payload_bytes).client_settings(),
             timeout_ns=int(timeout_s * 1e9),
             fetch_ticket=for_ticket,
             with_transcript=False,

@@ -15,6 +15,7 @@ from pqttlb.testbed.lanes.shaping import shaping_params
 from pqttlb.testbed.profile import Profile, TlsSettings
 from pqttlb.testbed.transports.tcp import TcpSettings
 from pqttlb.testbed.trial import Link, Trial
+from pqttlb.testbed.workloads import RequestsInARow
 
 pytestmark = pytest.mark.usefixtures("namespaces")
 
@@ -22,7 +23,12 @@ MS = 10**6
 PROFILE = Profile(TlsSettings("x25519"))
 LARGE_CHAIN = PROFILE.with_chain_sizes(chain_bytes=65_000)
 TRIAL = Trial(
-    Link(20 * MS, 10**8, 0), TcpSettings(), profile=PROFILE, payload_bytes=0, timeout_ns=60_000 * MS, seed=0
+    Link(20 * MS, 10**8, 0),
+    TcpSettings(),
+    profile=PROFILE,
+    workload=RequestsInARow(0),
+    timeout_ns=60_000 * MS,
+    seed=0,
 )
 # The sizes of the client's and the server's key share are from RFC 8446, 4.2.8.2, and FIPS 203, table 3. A
 # hybrid's shares are those of its two halves.
@@ -103,7 +109,7 @@ def test_a_flight_that_just_fits_the_window_is_sent_in_full_segments(tmp_path):
 
 
 def test_nothing_is_faster_than_the_link_allows(measure):
-    measured = measure(link=Link(50 * MS, 2 * 10**6, 0), payload_bytes=100_000)
+    measured = measure(link=Link(50 * MS, 2 * 10**6, 0), workload=RequestsInARow(100_000))
     assert measured.connect_ns > 50 * MS
     assert measured.handshake_ns > 100 * MS
     assert measured.ttlb_ns > 150 * MS + 100_000 * 1514 / 1448 * 8 / (2 * 10**6) * 1e9
@@ -115,19 +121,20 @@ def test_nothing_is_faster_than_the_link_allows(measure):
 def test_a_lane_forgets_its_last_connection(measure):
     """The first connection is cut off with a full queue, and the second ends with a small ssthresh."""
     assert (
-        measure(link=Link(20 * MS, 10**5, 0), payload_bytes=10**6, timeout_ns=500 * MS).outcome == "timeout"
+        measure(link=Link(20 * MS, 10**5, 0), workload=RequestsInARow(10**6), timeout_ns=500 * MS).outcome
+        == "timeout"
     )
-    assert measure(link=Link(2 * MS, 10**8, 0.05), payload_bytes=200_000).retransmits > 0
+    assert measure(link=Link(2 * MS, 10**8, 0.05), workload=RequestsInARow(200_000)).retransmits > 0
     measured = measure(link=Link(200 * MS, 10**9, 0), profile=LARGE_CHAIN)
     # TCP takes one round trip, and the 46 segments take slow start's windows of 10, 20 and 40.
     assert (measured.handshake_round_trips, measured.retransmits) == (4, 0)
 
 
 def test_a_lossless_link_drops_nothing_and_a_short_queue_says_what_it_dropped(measure):
-    assert measure(payload_bytes=5 * 10**6, transport=TcpSettings(initcwnd=100)).queue_drops == 0
+    assert measure(workload=RequestsInARow(5 * 10**6), transport=TcpSettings(initcwnd=100)).queue_drops == 0
     short = measure(
         link=Link(20 * MS, 5 * 10**6, 0, queue_packets=4),
-        payload_bytes=100_000,
+        workload=RequestsInARow(100_000),
         transport=TcpSettings(initcwnd=30),
     )
     assert short.outcome == "ok"

@@ -10,6 +10,7 @@ from pqttlb.experiments import run
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.trials.from_cells import trial_of
 from pqttlb.testbed.peers.process_tree import ProcessTree
+from pqttlb.testbed.workloads import RequestsInARow
 
 MANNERS = ("plain", "sleeping", "computing", "forking")
 
@@ -84,7 +85,7 @@ def test_a_reply_that_never_ends_is_waited_for_no_longer_while_warming_up(tmp_pa
     out = run_servers(tmp_path, ["endless"], 'samples = 2\ntimeout = "1s"')
     assert export(out)["outcome"].tolist() == ["timeout"] * 2
     sweep = load_sweep(out / "manifest.json", {})
-    assert trial_of(sweep, sweep.cells[0], 0).without_link_shaping(2048).timeout_ns == 10**9
+    assert trial_of(sweep, sweep.cells[0], 0).without_link_shaping(RequestsInARow(2048)).timeout_ns == 10**9
 
 
 @pytest.mark.parametrize(("schedstat", "cpu_wait_ns"), [(None, None), ("0 0 0", None), ("9 0 1", 0)])

@@ -13,6 +13,7 @@ from pqttlb.experiments.trials.from_cells import trial_of
 from pqttlb.testbed.messages import ReserveLaneForPrograms
 from pqttlb.testbed.testbed import Testbed
 from pqttlb.testbed.trial import Trial
+from pqttlb.testbed.workloads import RequestsInARow
 
 from ..link.sampling import open_one_lane
 from .replay import Replay, ReplayOptions, build_flights
@@ -104,7 +105,9 @@ def measure_series(testbed: Testbed, trials: list[Trial], setup: Setup, row_numb
     """Measures one profile's connections one after another, as the published study did."""
     if (options := setup.options) is None:
         return Series([(testbed.measure(trial).ttlb_ns or inf) / 1e6 for trial in trials], None)
-    trial = replace(trials[0], payload_bytes=trials[0].payload_bytes // 1024 * setup.bytes_per_kilobyte)
+    trial = replace(
+        trials[0], workload=RequestsInARow(trials[0].payload_bytes // 1024 * setup.bytes_per_kilobyte)
+    )
     flights = build_flights(trial, testbed.measure(replace(trial, link=replace(trial.link, loss=0))), options)
     # Each set-up has a different seed, so that the sampling errors of the table's rows are independent.
     seed = trial.seed + row_number

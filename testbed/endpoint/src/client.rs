@@ -1,9 +1,11 @@
-//! The `client` subcommand makes one TLS connection for each command, and times its stages.
+//! The `client` subcommand makes one TLS connection or loads one page for each command, and times it.
 //!
 //! All times of a sample come from the client, on the monotonic clock. They count from just before TCP's
 //! `connect()`, or before QUIC's client makes its hello.
 
 use std::net::SocketAddr;
+use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Instant, UNIX_EPOCH};
 
@@ -13,22 +15,33 @@ use pqttlb_json_lines::{CommandReader, send_reply};
 use serde::{Deserialize, Serialize};
 
 use crate::computing::{self, Waits};
+use crate::connection_threads::ConnectionThreads;
 use crate::control::{self, TransportSettings};
 use crate::failure::Failure;
+use crate::page::{self, Page, PageReport};
 use crate::stream::StreamBuffers;
 use crate::tls::{self, HandshakeKind, Role, TlsConfig};
 use crate::usage::ConnectionUsage;
+use crate::workload::{Exchanges, RequestsInARow};
 use crate::{key_log, quic, tcp_client};
 
-/// A `ConnectCommand` asks the client to make one connection, and to fetch `payload_bytes` unless that is 0.
-#[derive(Deserialize)]
+/// `WorkloadSettings` says which connections and requests make a sample.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WorkloadSettings {
+    InARow(RequestsInARow),
+    Page(Arc<Page>),
+}
+
+/// A `ConnectCommand` asks the client to measure one sample.
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ConnectCommand {
     pub lane: usize,
     pub profile_index: usize,
     pub address: SocketAddr,
     pub transport: TransportSettings,
-    pub payload_bytes: u64,
+    pub workload: WorkloadSettings,
     pub timeout_ns: u64,
     /// A rough estimate of the connection's duration sets the thread's priority: shorter
     /// connections run first.
@@ -44,7 +57,7 @@ pub struct ConnectCommand {
 
 /// `ConnectionProgress` holds the times and sizes of the stages that a connection completed. "Up"
 /// is from the client to the server.
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct ConnectionProgress {
     pub connect_ns: Option<u64>,
     pub handshake_ns: Option<u64>,
@@ -74,6 +87,7 @@ pub struct ClientReport {
     pub key_log: Option<String>,
     /// This datagram, in Base64, would close a QUIC connection at a server that outlives the sample.
     pub close_datagram: Option<String>,
+    pub page: Option<PageReport>,
 }
 
 impl ConnectCommand {
@@ -105,30 +119,46 @@ pub fn run(mut commands: CommandReader) -> Result<()> {
     while let Some(command) = commands.receive::<ConnectCommand>()? {
         if command.lane == lanes.len() {
             let configs = configs.clone();
-            lanes.push(control::spawn_lane_thread(move |commands| run_lane(&configs, commands))?);
+            lanes.push(control::spawn_lane_thread(move |commands| run_lane(configs, commands))?);
         }
-        lanes.get(command.lane).context("no such lane")?.send(command)?;
+        let lane = lanes.get(command.lane).context("no such lane")?;
+        lane.send(command).ok().context("the lane's thread has ended")?;
     }
     Ok(())
 }
 
-/// Makes the connections of one lane, one after another, and reports each.
-fn run_lane(configs: &[TlsConfig], commands: Receiver<ConnectCommand>) -> Result<()> {
-    let mut buffers = StreamBuffers::new();
-    for mut command in commands {
-        computing::begin_connection(command.waits.take());
-        let config = configs.get(command.profile_index).context("no such profile")?;
-        if command.fetch_ticket {
-            tls::forget_ticket();
-        }
-        // The socket closes before the report goes out, because Python takes the report to mean that the
+/// Measures the samples of one lane, one after another, and reports each.
+fn run_lane(configs: Arc<[TlsConfig]>, commands: Receiver<ConnectCommand>) -> Result<()> {
+    let mut threads = ConnectionThreads::new();
+    for command in commands {
+        // The sockets close before the report goes out, because Python takes the report to mean that the
         // client sends no more packets.
-        let report = match &command.transport {
-            TransportSettings::Tcp => tcp_client::connect(config, &command, &mut buffers)?,
-            TransportSettings::Quic(settings) => quic::client::connect(config, settings, &command)?,
+        let report = match &command.workload {
+            WorkloadSettings::InARow(requests) => {
+                connect(&configs, &command, Exchanges::new(requests.clone()), &mut threads.own_buffers)?
+            }
+            WorkloadSettings::Page(page) => page::load(page, configs.clone(), &command, &mut threads)?,
         };
-        let key_log = command.with_transcript.then(key_log::contents);
-        send_reply(&ClientReport { lane: command.lane, key_log, ..report })?;
+        send_reply(&ClientReport { lane: command.lane, ..report })?;
     }
     Ok(())
+}
+
+/// Makes one connection on the calling thread. Its socket is closed when this returns.
+pub fn connect(
+    configs: &[TlsConfig],
+    command: &ConnectCommand,
+    exchanges: Rc<Exchanges>,
+    buffers: &mut StreamBuffers,
+) -> Result<ClientReport> {
+    computing::begin_connection(command.waits.clone());
+    let config = configs.get(command.profile_index).context("no such profile")?;
+    if command.fetch_ticket {
+        tls::forget_ticket();
+    }
+    let report = match &command.transport {
+        TransportSettings::Tcp => tcp_client::connect(config, command, &exchanges, buffers)?,
+        TransportSettings::Quic(settings) => quic::client::connect(config, *settings, command, exchanges)?,
+    };
+    Ok(ClientReport { key_log: command.with_transcript.then(key_log::contents), ..report })
 }

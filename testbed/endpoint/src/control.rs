@@ -14,7 +14,7 @@ use crate::tls::{Profile, Role, TlsConfig};
 
 /// Raise this number, here and in the Python package, whenever a command or a reply changes. A sweep can name
 /// any build of the endpoint, and Python refuses a build that reports another number.
-const PROTOCOL: u32 = 7;
+const PROTOCOL: u32 = 8;
 
 /// `EndpointSetup` is the first message to a client or a server. Later commands name a profile
 /// by its index here.
@@ -26,7 +26,7 @@ struct EndpointSetup {
 
 /// `TransportSettings` names the transport of one connection, with the settings that the endpoint must apply.
 /// TCP's come from the lane's routes.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
 pub enum TransportSettings {
     Tcp,
@@ -57,7 +57,7 @@ pub fn receive_setup(commands: &mut CommandReader, role: Role) -> Result<Arc<[Tl
     Ok(configs)
 }
 
-/// Starts the thread that serves one lane for the rest of the process's life, and returns its
+/// Starts a thread that serves one lane for the rest of the process's life, and returns its
 /// command channel.
 ///
 /// A connection that fails is a result, which the thread reports. An error or a panic in the thread is a

@@ -1,4 +1,4 @@
-//! This module speaks the minimal HTTP/1.1 of a sample: `GET /N` returns a body of N bytes.
+//! This module speaks the minimal HTTP/1.1 of a sample: a request for `/N` returns a body of N bytes.
 //!
 //! Because it is real HTTP, any other web server or client can take one side of the connection. "Head" means
 //! the start line and the headers of a message.
@@ -14,6 +14,7 @@ use ureq_proto::client::{Call, RecvResponseResult, SendRequestResult};
 use crate::failure::{Failure, FailureKind};
 use crate::http_messages::{MAX_RECORD_BYTES, MAX_REQUEST_BYTES, encode_request, format_response_head};
 use crate::tls::TlsSession;
+use crate::workload::Request as PlannedRequest;
 
 /// Every error of this module is a `Failure` of the connection, and becomes the sample's outcome.
 type Result<T> = std::result::Result<T, Failure>;
@@ -70,6 +71,17 @@ impl<'a, S> MessageReader<'a, S> {
     fn receive_more_of_head(&mut self) -> Result<()> {
         let closed = || Failure::new(FailureKind::Connection, "closed before the end of the HTTP head");
         self.receive_more()?.then_some(()).ok_or_else(closed)
+    }
+
+    /// Reads and discards a request's body.
+    fn discard(&mut self, mut left_bytes: usize) -> Result<()> {
+        while left_bytes > self.buffered_bytes {
+            left_bytes -= std::mem::take(&mut self.buffered_bytes);
+            if !self.receive_more()? {
+                return Err(http_failure("closed before the end of the request"));
+            }
+        }
+        Ok(())
     }
 
     /// Reads the response's head, skipping interim responses such as 103 Early Hints. Returns the parser for
@@ -135,7 +147,7 @@ impl<'a, S> MessageReader<'a, S> {
     }
 }
 
-fn http_failure(error: impl Display) -> Failure {
+pub fn http_failure(error: impl Display) -> Failure {
     Failure::new(FailureKind::Http, error)
 }
 
@@ -153,25 +165,31 @@ pub fn receive_request<S>(session: &mut dyn TlsSession<S>) -> Result<PayloadRequ
         reader.receive_more_of_head()?;
         let mut headers = reader.allocate_header_slots();
         let mut request = Request::new(&mut headers);
-        if request.parse(reader.unparsed_bytes()).map_err(http_failure)?.is_complete() {
+        if let Status::Complete(length) = request.parse(reader.unparsed_bytes()).map_err(http_failure)? {
             let size = request.path.and_then(|path| path.strip_prefix('/')?.parse().ok());
             let payload_bytes = size.ok_or_else(|| http_failure("the path is not a number of bytes"))?;
             let is_close = |header: &Header| {
                 header.name.eq_ignore_ascii_case("connection") && header.value.eq_ignore_ascii_case(b"close")
             };
             let wants_close = request.version == Some(0) || request.headers.iter().any(is_close);
+            let declared = request.headers.iter().find(|h| h.name.eq_ignore_ascii_case("content-length"));
+            let upload_bytes = declared.and_then(|header| str::from_utf8(header.value).ok()?.parse().ok());
+            reader.consume(length);
+            reader.discard(upload_bytes.unwrap_or(0))?;
             return Ok(PayloadRequest { payload_bytes, wants_close });
         }
     }
 }
 
-/// Sends a 200 response in full-sized TLS records. The headers share the first record with the
-/// start of the body.
 pub fn send_response<S: Write>(session: &mut dyn TlsSession<S>, payload_bytes: u64) -> Result<()> {
-    let head = format_response_head(payload_bytes);
+    send_message(session, &format_response_head(payload_bytes), payload_bytes)
+}
+
+/// Sends a message in full-sized TLS records. The head shares the first record with the start of the body.
+fn send_message<S: Write>(session: &mut dyn TlsSession<S>, head: &str, body_bytes: u64) -> Result<()> {
     let mut record = [b'x'; MAX_RECORD_BYTES as usize];
     record[..head.len()].copy_from_slice(head.as_bytes());
-    let mut remaining = payload_bytes.saturating_add(head.len() as u64);
+    let mut remaining = body_bytes.saturating_add(head.len() as u64);
     while remaining > 0 {
         let bytes = remaining.min(MAX_RECORD_BYTES.into());
         session.send(&record[..bytes as usize])?;
@@ -181,34 +199,41 @@ pub fn send_response<S: Write>(session: &mut dyn TlsSession<S>, payload_bytes: u
     Ok(session.stream().flush()?)
 }
 
-/// Fetches a body of `payload_bytes`, and fails if it has another length. The callbacks run when the
+/// Makes a request, and fails if the body has another length than it asks for. The callbacks run when the
 /// response's first byte and the body's last byte have been decrypted.
 pub fn fetch_payload<S: Write>(
     session: &mut dyn TlsSession<S>,
     host: &str,
-    payload_bytes: u64,
+    request: PlannedRequest,
     on_first_byte: impl FnOnce(&mut S),
     on_last_byte: impl FnOnce(&mut S),
 ) -> Result<()> {
-    let call = send_request(session, host, payload_bytes)?;
+    let (call, payload_bytes) = (send_request(session, host, request)?, request.payload_bytes);
     let mut reader = MessageReader::new(session);
     reader.receive_more_of_head()?;
     on_first_byte(reader.session.stream());
     match reader.read_response_head(call)? {
         Some(body) => reader.read_body(body, payload_bytes, on_last_byte),
-        None => check_body_length(payload_bytes, 0),
+        None => check_body_length(payload_bytes, 0).map(|()| on_last_byte(reader.session.stream())),
     }
 }
 
 fn send_request<S: Write>(
     session: &mut dyn TlsSession<S>,
     host: &str,
-    payload_bytes: u64,
+    PlannedRequest { payload_bytes, upload_bytes, .. }: PlannedRequest,
 ) -> Result<Call<RecvResponse>> {
     let mut request = [0; MAX_REQUEST_BYTES];
     let (length, call) = encode_request(host, payload_bytes, &mut request).map_err(http_failure)?;
-    session.send(&request[..length])?;
-    session.stream().flush()?;
+    if upload_bytes == 0 {
+        session.send(&request[..length])?;
+        session.stream().flush()?;
+    } else {
+        let head = format!(
+            "POST /{payload_bytes} HTTP/1.1\r\nhost: {host}\r\ncontent-length: {upload_bytes}\r\n\r\n"
+        );
+        send_message(session, &head, upload_bytes)?;
+    }
     match call.proceed().map_err(http_failure)? {
         Some(SendRequestResult::RecvResponse(call)) => Ok(call),
         _ => Err(http_failure("the request is too long")),

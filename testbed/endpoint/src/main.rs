@@ -10,24 +10,29 @@
 //! Each subcommand answers JSON commands from pqttlb's Python process, and exits when its standard input
 //! ends. Private keys reach it through that pipe, and never through a file.
 //!
-//! A connection over TCP has these layers, from the top: `http`, then `tls` on either `s2n` or `rustls`, then
-//! `stream`, which buffers bytes and drives the socket, and `tcp`, which sets the socket's options. A
-//! connection over QUIC is in `quic`, and uses `tls` only for its configuration.
+//! A connection over TCP has these layers, from the top: `http` or `http2`, then `tls` on either `s2n` or
+//! `rustls`, then `stream`, which buffers bytes and drives the socket, and `tcp`, which sets the socket's
+//! options. A connection over QUIC is in `quic`, and uses `tls` only for its configuration. A `workload`
+//! gives a connection its requests, and `page` shares those of a page among several connections.
 
 mod bench;
 mod client;
 mod computing;
+mod connection_threads;
 mod control;
 mod credential;
 mod encoding;
 mod failure;
 mod hello;
 mod http;
+mod http2;
 mod http_messages;
 mod in_memory_handshake;
 mod key_log;
 mod memory_stream;
 mod meter;
+mod multiplexing;
+mod page;
 mod quic;
 mod rustls;
 mod s2n;
@@ -40,6 +45,7 @@ mod tcp_server;
 mod tls;
 mod udp;
 mod usage;
+mod workload;
 mod x25519;
 mod yardstick;
 

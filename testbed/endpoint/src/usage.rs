@@ -8,7 +8,7 @@ use crate::{x25519, yardstick};
 
 /// `ConnectionUsage` holds one end's CPU times, distortion and transport statistics for a finished
 /// connection.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct ConnectionUsage {
     cpu_ns: u64,
     handshake_cpu_ns: Option<u64>,
@@ -28,7 +28,7 @@ pub struct ConnectionUsage {
 }
 
 /// `TransportUsage` is what only one transport reports.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(untagged)]
 pub enum TransportUsage {
     /// The client reports the receive window that it started with, and the server reports 0.

@@ -18,6 +18,7 @@ from pqttlb.cli.app import app
 from pqttlb.experiments import run
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.trials.from_cells import trial_of
+from pqttlb.testbed.workloads import RequestsInARow
 from studies.link.agreement import compare_backends
 from studies.link.hello_loss import probe_hello_loss
 from studies.link.jobs import FAULT_BY_SWEEP, PROBE_SWEEP
@@ -119,7 +120,9 @@ def test_on_netem_the_seed_decides_the_losses_and_a_first_packet_can_be_lost(net
     need(netem.host.seeded, "this kernel's netem takes no seed")
     overrides = {"group": "x25519", "rtt": "2ms", "loss": "30%", "loss_burst": 50, "timeout": "500ms"}
     sweep = load_sweep(None, overrides)
-    trials = [replace(trial_of(sweep, sweep.cells[0], number), payload_bytes=0) for number in range(40)]
+    trials = [
+        replace(trial_of(sweep, sweep.cells[0], number), workload=RequestsInARow(0)) for number in range(40)
+    ]
     first, again = ([netem.measure(trial).outcome for trial in trials] for _ in range(2))
     assert first == again
     # A connection succeeds if both directions start in the good state, so 0.7 × 0.7 × 40 ≈ 20 succeed.

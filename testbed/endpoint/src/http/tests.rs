@@ -52,7 +52,8 @@ impl TlsSession<Vec<u8>> for ScriptedPeer {
 /// Fetches a body from the peer. Returns whether that succeeded, and whether the last-byte callback ran.
 fn fetch_from(mut peer: ScriptedPeer) -> (bool, bool) {
     let mut saw_last_byte = false;
-    (fetch_payload(&mut peer, "a", BODY_BYTES, |_| (), |_| saw_last_byte = true).is_ok(), saw_last_byte)
+    let request = PlannedRequest { payload_bytes: BODY_BYTES, ..PlannedRequest::default() };
+    (fetch_payload(&mut peer, "a", request, |_| (), |_| saw_last_byte = true).is_ok(), saw_last_byte)
 }
 
 /// Each of the `ByteEdits` is a position in a message, a number of bytes to remove there, and

@@ -1,12 +1,12 @@
 //! This module makes one connection over QUIC, and times its stages.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use super::config::{self, AddressValidation, QuicSettings};
 use super::driver::Driver;
-use super::http3::Stage;
 use super::peer::Peer;
 use super::tls::{handshake_transcript, negotiated_params, with_flights};
 use crate::client::{ClientReport, ConnectCommand, ConnectionProgress, to_base64};
@@ -14,24 +14,27 @@ use crate::failure::{Failure, FailureKind};
 use crate::stream::WaitLimit;
 use crate::tls::TlsConfig;
 use crate::udp;
+use crate::workload::{Exchanges, RequestsInARow, Stage};
 
 /// Makes one connection, and reports on it.
 pub fn connect(
     config: &TlsConfig,
-    settings: &QuicSettings,
+    settings: QuicSettings,
     command: &ConnectCommand,
+    exchanges: Rc<Exchanges>,
 ) -> Result<ClientReport> {
+    let settings = &QuicSettings { keeps_alive: exchanges.workload.wake_event().is_some(), ..settings };
     let (crypto, mut report) = (config.start_quic()?, ClientReport::default());
     let socket = udp::connect(command.address)?;
-    let driver = &mut Driver::new(Peer::new(crypto, settings), socket, WaitLimit::Deadline(Instant::now()));
+    let driver = &mut Driver::new(Peer::new(crypto, settings), socket, WaitLimit::until(Instant::now()));
     let lacks_token = settings.address_validation == AddressValidation::Token && !config::has_token();
 
     pqttlb_priority::raise_priority(command.expected_duration_ns);
     driver.meter.discard_run_queue_wait();
     let start = report.start_clock();
-    driver.limit = WaitLimit::Deadline(start + Duration::from_nanos(command.timeout_ns));
+    driver.limit = exchanges.workload.begin(start, Duration::from_nanos(command.timeout_ns));
     driver.peer.connect(start, crypto, settings, command.address)?;
-    let result = fetch(driver, command.payload_bytes, start, &mut report.progress);
+    let result = fetch(driver, &exchanges, start, &mut report.progress);
     pqttlb_priority::restore_priority();
     driver.meter.stop_counting_waits();
 
@@ -66,16 +69,17 @@ pub fn connect(
     Ok(report)
 }
 
-/// Performs the handshake and fetches the payload. This function is the timed part of a sample.
+/// Performs the handshake and makes the requests. This function is the timed part of a sample.
 fn fetch(
     driver: &mut Driver,
-    payload_bytes: u64,
+    exchanges: &Rc<Exchanges>,
     start: Instant,
     progress: &mut ConnectionProgress,
 ) -> Result<(), Failure> {
     let elapsed_ns = || Some(start.elapsed().as_nanos() as u64);
-    if payload_bytes > 0 {
-        driver.peer.request(payload_bytes);
+    let has_requests = !exchanges.workload.is_finished();
+    if has_requests {
+        driver.peer.request(exchanges.clone());
     }
     let (mut crypto_frames, mut datagrams_with_crypto) = (0, 0);
     loop {
@@ -91,24 +95,15 @@ fn fetch(
             }
         }
         driver.peer.run_http();
-        let stage = driver.peer.stage();
-        if payload_bytes == 0 {
+        if !has_requests {
             (progress.ttfb_ns, progress.ttlb_ns) = (progress.handshake_ns, progress.handshake_ns);
         }
-        if stage >= Stage::FirstByte && progress.ttfb_ns.is_none() {
-            progress.ttfb_ns = elapsed_ns();
-            driver.meter.mark_first_byte();
-        }
-        if stage >= Stage::LastByte && progress.ttlb_ns.is_none() {
-            progress.ttlb_ns = elapsed_ns();
-            driver.meter.add_run_queue_wait();
-            driver.meter.stop_counting_waits();
-        }
+        exchanges.take_times(start, progress, &mut driver.meter);
         driver.flush()?;
-        if progress.ttlb_ns.is_some() && (payload_bytes == 0 || stage == Stage::Ended) {
+        if driver.peer.stage() == Stage::Ended || (!has_requests && driver.peer.is_connected) {
             return Ok(());
         }
-        driver.take_next_input()?;
+        driver.take_next_input(exchanges.workload.wake_event())?;
     }
 }
 
@@ -135,14 +130,14 @@ fn await_post_handshake_messages(
     settings: &QuicSettings,
     command: &ConnectCommand,
 ) -> Result<(), Failure> {
-    if command.payload_bytes == 0 && (command.fetch_ticket || config.profile.identity.is_some()) {
-        driver.peer.request(0);
+    if driver.peer.stage() == Stage::Started && (command.fetch_ticket || config.profile.identity.is_some()) {
+        driver.peer.request(Exchanges::new(RequestsInARow::one(0)));
     } else if !command.fetch_ticket {
         return Ok(());
     }
     let wants_ticket = command.fetch_ticket && config.profile.handshake.resumes();
     let wants_token = command.fetch_ticket && settings.address_validation == AddressValidation::Token;
-    driver.limit = WaitLimit::Deadline(Instant::now() + Duration::from_nanos(command.timeout_ns));
+    driver.limit = WaitLimit::until(Instant::now() + Duration::from_nanos(command.timeout_ns));
     loop {
         driver.peer.run_http();
         driver.flush()?;
@@ -151,6 +146,6 @@ fn await_post_handshake_messages(
         if driver.peer.stage() == Stage::Ended && !is_waiting {
             return Ok(());
         }
-        driver.take_next_input()?;
+        driver.take_next_input(None)?;
     }
 }

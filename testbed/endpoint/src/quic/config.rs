@@ -53,6 +53,9 @@ pub struct QuicSettings {
     pub congestion_control: CongestionControl,
     pub address_validation: AddressValidation,
     pub initial_rtt_ns: u64,
+    /// A connection of a page may have a long pause between two requests, in which it sends PING frames.
+    #[serde(skip)]
+    pub keeps_alive: bool,
 }
 
 impl Default for QuicSettings {
@@ -65,6 +68,7 @@ impl Default for QuicSettings {
             congestion_control,
             address_validation,
             initial_rtt_ns: 1_000_000,
+            keeps_alive: false,
         }
     }
 }
@@ -88,6 +92,7 @@ impl QuicSettings {
             .stream_receive_window(VarInt::MAX)
             .crypto_buffer_size(CRYPTO_BUFFER_BYTES)
             .max_idle_timeout(IDLE_TIMEOUT.try_into().ok())
+            .keep_alive_interval(self.keeps_alive.then_some(IDLE_TIMEOUT / 2))
             .datagram_receive_buffer_size(None);
         Arc::new(config)
     }

@@ -5,6 +5,7 @@ use std::net::UdpSocket;
 use std::time::Instant;
 
 use nix::poll::PollFlags;
+use nix::sys::eventfd::EventFd;
 
 use super::peer::Peer;
 use crate::failure::Failure;
@@ -49,14 +50,14 @@ impl Driver {
                 if error.kind() != ErrorKind::WouldBlock {
                     return Err(error.into());
                 }
-                self.limit.poll_socket(&self.socket, PollFlags::POLLOUT, None)?;
+                self.limit.poll_socket(&self.socket, PollFlags::POLLOUT)?;
             }
         }
         self.peer.failure.take().map_or(Ok(()), Err)
     }
 
-    /// Gives the peer one datagram, or else waits for one or for its next timer.
-    pub fn take_next_input(&mut self) -> io::Result<()> {
+    /// Gives the peer one datagram, or else waits for one, for its next timer or for `wake`.
+    pub fn take_next_input(&mut self, wake: Option<&EventFd>) -> io::Result<()> {
         self.limit.check_deadline()?;
         loop {
             match self.socket.recv_from(&mut self.incoming) {
@@ -76,7 +77,9 @@ impl Driver {
                 return Ok(());
             }
             self.note_sleep(now);
-            self.limit.poll_socket(&self.socket, PollFlags::POLLIN, timeout)?;
+            if self.limit.wait_for_input(&self.socket, wake, timeout)? {
+                return Ok(());
+            }
         }
     }
 

@@ -1,96 +1,89 @@
-//! This module speaks the HTTP/3 of a sample, in which `GET /N` returns a body of N bytes.
+//! This module speaks the HTTP/3 of a sample, in which a request for `/N` returns a body of N bytes.
 
 use std::cell::Cell;
-use std::fmt::Display;
 use std::future::{pending, poll_fn};
 use std::pin::pin;
 use std::rc::Rc;
 use std::task::Poll;
 
 use bytes::{Buf, Bytes};
-use ureq_proto::http::header::CONTENT_LENGTH;
-use ureq_proto::http::{Request, Response};
+use h3::client::SendRequest;
 
 use super::h3_streams::SharedConnection;
-use crate::failure::{Failure, FailureKind};
-use crate::http::check_body_length;
-use crate::http_messages::payload_url;
+use crate::failure::Failure;
+use crate::http::http_failure;
+use crate::multiplexing::{self, body_chunks};
+use crate::workload::{Exchanges, Request, Stage};
 
-/// The body goes out in DATA frames of this size.
-static BODY_FRAME: [u8; 64 * 1024] = [b'x'; 64 * 1024];
-
-/// A `Stage` is how far one end of a connection has come.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Stage {
-    Started,
-    /// The client has the response's headers, or the server has the request.
-    FirstByte,
-    LastByte,
-    /// The client has seen that the body has no further bytes.
-    Ended,
-}
-
-fn http_failure(error: impl Display) -> Failure {
-    Failure::new(FailureKind::Http, error)
-}
-
-/// Fetches a body of `payload_bytes`, and fails if it has another length. It returns only on a failure.
-pub async fn fetch_payload(
+/// Makes a workload's requests. It returns only on a failure.
+pub async fn fetch(
     connection: SharedConnection,
     host: String,
-    payload_bytes: u64,
-    stage: Rc<Cell<Stage>>,
+    exchanges: Rc<Exchanges>,
 ) -> Result<(), Failure> {
     // Reserved frames are left out, because their random lengths would differ between samples.
     let built = h3::client::builder().send_grease(false).build(connection).await;
-    let (mut control, mut requests) = built.map_err(http_failure)?;
-    let mut exchange = pin!(async {
-        let request = Request::get(payload_url(&host, payload_bytes)).body(()).map_err(http_failure)?;
-        let mut stream = requests.send_request(request).await.map_err(http_failure)?;
-        stream.finish().await.map_err(http_failure)?;
-        let mut response = stream.recv_response().await.map_err(http_failure)?;
-        stage.set(Stage::FirstByte);
-        while response.status().is_informational() {
-            response = stream.recv_response().await.map_err(http_failure)?;
-        }
-        if response.status() != 200 {
-            return Err(http_failure(format!("status {}", response.status().as_u16())));
-        }
-        let mut received_bytes = 0;
-        while let Some(data) = stream.recv_data().await.map_err(http_failure)? {
-            received_bytes += data.remaining() as u64;
-            if received_bytes > payload_bytes {
-                break;
-            }
-            stage.set(if received_bytes == payload_bytes { Stage::LastByte } else { Stage::FirstByte });
-        }
-        check_body_length(payload_bytes, received_bytes)?;
-        stage.set(Stage::Ended);
+    let (mut control, sender) = built.map_err(http_failure)?;
+    let mut requests = pin!(async {
+        let start = |request| exchange(sender.clone(), &host, &exchanges, request);
+        multiplexing::make_requests(&exchanges, start).await?;
+        exchanges.stage.set(Stage::Ended);
         pending().await
     });
     poll_fn(|context| match control.poll_close(context) {
         Poll::Ready(error) => Poll::Ready(Err(http_failure(error))),
-        Poll::Pending => exchange.as_mut().poll(context),
+        Poll::Pending => requests.as_mut().poll(context),
     })
     .await
 }
 
-/// Answers one request. It returns only on a failure.
-pub async fn serve_payload(connection: SharedConnection, stage: Rc<Cell<Stage>>) -> Result<(), Failure> {
-    let built = h3::server::builder().send_grease(false).build(connection).await;
-    let mut requests: h3::server::Connection<_, Bytes> = built.map_err(http_failure)?;
-    let Some(incoming) = requests.accept().await.map_err(http_failure)? else { return pending().await };
-    let (request, mut stream) = incoming.resolve_request().await.map_err(http_failure)?;
-    stage.set(Stage::FirstByte);
-    let size = request.uri().path().trim_start_matches('/').parse::<u64>();
-    let mut left_bytes = size.map_err(|_| http_failure("the request is not GET /N"))?;
-    let response = Response::builder().header(CONTENT_LENGTH, left_bytes).body(()).map_err(http_failure)?;
-    stream.send_response(response).await.map_err(http_failure)?;
-    while left_bytes > 0 {
-        let frame = &BODY_FRAME[..left_bytes.min(BODY_FRAME.len() as u64) as usize];
-        stream.send_data(Bytes::from_static(frame)).await.map_err(http_failure)?;
-        left_bytes -= frame.len() as u64;
+async fn exchange(
+    mut sender: SendRequest<SharedConnection, Bytes>,
+    host: &str,
+    exchanges: &Exchanges,
+    request: Request,
+) -> Result<(), Failure> {
+    let head = multiplexing::request_head(host, request)?;
+    let mut stream = sender.send_request(head).await.map_err(http_failure)?;
+    for chunk in body_chunks(request.upload_bytes) {
+        stream.send_data(chunk).await.map_err(http_failure)?;
     }
     stream.finish().await.map_err(http_failure)?;
-    pending().await
+    let mut response = stream.recv_response().await.map_err(http_failure)?;
+    exchanges.note_first_byte(request);
+    while response.status().is_informational() {
+        response = stream.recv_response().await.map_err(http_failure)?;
+    }
+    if response.status() != 200 {
+        return Err(http_failure(format!("status {}", response.status().as_u16())));
+    }
+    let next_chunk =
+        async || Ok(stream.recv_data().await.map_err(http_failure)?.map(|data| data.remaining()));
+    multiplexing::receive_body(exchanges, request, next_chunk).await
+}
+
+/// Answers every request. It returns only on a failure.
+pub async fn serve(connection: SharedConnection, stage: Rc<Cell<Stage>>) -> Result<(), Failure> {
+    let built = h3::server::builder().send_grease(false).build(connection).await;
+    let (mut requests, stage): (h3::server::Connection<_, Bytes>, _) =
+        (built.map_err(http_failure)?, &*stage);
+    let accept = async || {
+        let Some(incoming) = requests.accept().await.map_err(http_failure)? else { return pending().await };
+        Ok(async move {
+            let (request, mut stream) = incoming.resolve_request().await.map_err(http_failure)?;
+            if request.method() == "POST" {
+                while stream.recv_data().await.map_err(http_failure)?.is_some() {}
+            }
+            stage.set(Stage::FirstByte);
+            let (size_bytes, head) = multiplexing::response_head(&request)?;
+            Ok(async move {
+                stream.send_response(head).await.map_err(http_failure)?;
+                for chunk in body_chunks(size_bytes) {
+                    stream.send_data(chunk).await.map_err(http_failure)?;
+                }
+                stream.finish().await.map_err(http_failure)
+            })
+        })
+    };
+    match multiplexing::answer_in_order(accept).await? {}
 }

@@ -15,10 +15,11 @@ use quinn_proto::{
 
 use super::config::{self, AddressValidation, CRYPTO_BUFFER_BYTES, Crypto, IDLE_TIMEOUT, QuicSettings};
 use super::h3_streams::SharedConnection;
-use super::http3::{self, Stage};
+use super::http3;
 use super::send_log::SendLog;
 use super::tls::with_flights;
 use crate::failure::{Failure, FailureKind};
+use crate::workload::{Exchanges, Stage};
 
 /// A sender holds twice its congestion window and this much more, so that its own buffer never limits it.
 const SPARE_SEND_BUFFER_BYTES: u64 = 32 * 1024;
@@ -83,11 +84,11 @@ impl Peer {
         self.connection.insert((handle, shared)).1.clone()
     }
 
-    /// Has the client ask for a body, as soon as it may: in 0-RTT, or else when the handshake has ended.
-    pub fn request(&mut self, payload_bytes: u64) {
+    /// Has the client make its requests, as soon as it may: in 0-RTT, or else when the handshake has ended.
+    pub fn request(&mut self, exchanges: Rc<Exchanges>) {
         let (_, connection) = self.connection.clone().expect("the client has connected");
-        let task = http3::fetch_payload(connection, self.host.clone(), payload_bytes, self.stage.clone());
-        self.http = Some(Box::pin(task));
+        self.stage = exchanges.stage.clone();
+        self.http = Some(Box::pin(http3::fetch(connection, self.host.clone(), exchanges)));
     }
 
     pub fn with_connection<T>(&self, read: impl FnOnce(&mut Connection) -> T) -> Option<T> {
@@ -132,7 +133,7 @@ impl Peer {
             match self.endpoint.accept(incoming, now, reply, None) {
                 Ok(opened) => {
                     let connection = self.adopt(opened);
-                    self.http = Some(Box::pin(http3::serve_payload(connection, self.stage.clone())));
+                    self.http = Some(Box::pin(http3::serve(connection, self.stage.clone())));
                 }
                 Err(error) => self.failure = Some(classify_error(error.cause, "the handshake stalled")),
             }

@@ -7,12 +7,12 @@ use anyhow::Result;
 
 use super::config::QuicSettings;
 use super::driver::Driver;
-use super::http3::Stage;
 use super::peer::Peer;
 use crate::server::{ListenCommand, ServerReport};
 use crate::stream::WaitLimit;
 use crate::tls::TlsConfig;
 use crate::udp;
+use crate::workload::Stage;
 
 /// Serves one connection until `limit` ends it. `on_listening` is called with the socket's address.
 pub fn serve(
@@ -28,7 +28,7 @@ pub fn serve(
     on_listening(driver.socket.local_addr()?)?;
     let (start, mut has_request) = (Instant::now(), false);
     let mut take_turn = || {
-        driver.take_next_input()?;
+        driver.take_next_input(None)?;
         if driver.peer.is_connected && driver.meter.handshake_cpu_ns.is_none() {
             driver.meter.mark_handshake_end();
         }
@@ -44,6 +44,6 @@ pub fn serve(
     if driver.meter.handshake_cpu_ns.is_none() {
         driver.meter.mark_handshake_end();
     }
-    driver.limit.wait_for_stop()?;
+    driver.limit.wait_for_stop();
     Ok(ServerReport { failure, usage: driver.usage(start, command.with_trace)? })
 }

@@ -12,12 +12,12 @@ use quinn_proto::{ClientConfig, ServerConfig};
 use serde::{Deserialize, Serialize};
 
 use super::config::{Crypto, QuicSettings, forget_token};
-use super::http3::Stage;
 use super::peer::Peer;
 use super::scripted_tls::{SPENT_CPU_NS, Script};
 use super::send_log::SentDatagram;
 use crate::control::TransportSettings;
 use crate::in_memory_handshake::Flight;
+use crate::workload::{Exchanges, RequestsInARow, Stage};
 
 /// The Ethernet, IPv4 and UDP headers of a datagram take this much.
 const HEADER_BYTES: u64 = 14 + 20 + 8;
@@ -120,7 +120,9 @@ impl Simulation {
         mut after_turn: impl FnMut(usize, &Peer),
     ) -> Result<Prediction> {
         let (mut prediction, mut side) = (Prediction::default(), 0);
-        request.into_iter().for_each(|payload_bytes| self.ends[0].peer.request(payload_bytes));
+        if let Some(payload_bytes) = request {
+            self.ends[0].peer.request(Exchanges::new(RequestsInARow::one(payload_bytes)));
+        }
         loop {
             self.act(side)?;
             after_turn(side, &self.ends[side].peer);

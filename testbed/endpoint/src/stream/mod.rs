@@ -27,10 +27,19 @@ pub struct StreamBuffers {
 }
 
 impl StreamBuffers {
-    /// Allocates the buffers and fills them with ones, because the kernel would map pages of
-    /// zeros only on first use.
-    pub fn new() -> Self {
-        let [incoming, outgoing] = [0, SEND_BATCH_BYTES].map(|extra| vec![1; RECEIVE_BUFFER_BYTES + extra]);
+    /// Fills the buffers with ones, because the kernel would map pages of zeros only on first use.
+    pub fn mapped() -> Self {
+        Self::filled_with(1)
+    }
+
+    /// Returns buffers that take memory only as far as they are used, for the many connections of a page.
+    pub fn unmapped() -> Self {
+        Self::filled_with(0)
+    }
+
+    fn filled_with(byte: u8) -> Self {
+        let [incoming, outgoing] =
+            [0, SEND_BATCH_BYTES].map(|extra| vec![byte; RECEIVE_BUFFER_BYTES + extra]);
         Self { incoming, outgoing, transcript: Default::default() }
     }
 }
@@ -41,6 +50,8 @@ pub struct BufferedStream<'a> {
     pub buffers: &'a mut StreamBuffers,
     /// This range of the incoming buffer has come from the kernel, and has not been read by TLS yet.
     unread: std::ops::Range<usize>,
+    /// Once reads no longer block, this is how much of the present TLS record is left to read.
+    record_left_bytes: Option<usize>,
 }
 
 impl<'a> BufferedStream<'a> {
@@ -48,7 +59,32 @@ impl<'a> BufferedStream<'a> {
     pub fn new(tcp: socket2::Socket, limit: WaitLimit, buffers: &'a mut StreamBuffers) -> Self {
         buffers.outgoing.clear();
         buffers.transcript.reset();
-        Self { socket: MeteredSocket::new(tcp, limit), buffers, unread: 0..0 }
+        Self { socket: MeteredSocket::new(tcp, limit), buffers, unread: 0..0, record_left_bytes: None }
+    }
+
+    /// Makes reads fail with `WouldBlock` until the next TLS record has arrived whole, because a session
+    /// cannot go on from the middle of one. Call this between two records.
+    pub fn stop_blocking_reads(&mut self) {
+        self.record_left_bytes = Some(0);
+    }
+
+    /// Returns the size of the next TLS record, if the socket has all of it.
+    fn buffer_whole_record(&mut self) -> io::Result<usize> {
+        loop {
+            let incoming = &mut self.buffers.incoming;
+            if let Some((header, body)) = incoming[self.unread.clone()].split_first_chunk::<5>()
+                && let Some(body) = body.get(..u16::from_be_bytes([header[3], header[4]]).into())
+            {
+                return Ok(header.len() + body.len());
+            }
+            incoming.copy_within(self.unread.clone(), 0);
+            self.unread = 0..self.unread.len();
+            self.socket.limit.check_deadline()?;
+            match (&self.socket.tcp).read(&mut incoming[self.unread.end..])? {
+                0 => return Err(io::ErrorKind::ConnectionAborted.into()),
+                length => self.unread.end += length,
+            }
+        }
     }
 
     fn send_buffered(&mut self, flags: i32) -> io::Result<()> {
@@ -73,14 +109,21 @@ impl Write for BufferedStream<'_> {
 }
 
 impl Read for BufferedStream<'_> {
-    /// Sends any buffered output before it reads, because an end that starts to read has finished its flight.
+    /// A blocking read first sends any buffered output, because an end that starts to read has finished its
+    /// flight.
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        self.flush()?;
-        if self.unread.is_empty() {
-            self.unread = 0..self.socket.receive(&mut self.buffers.incoming)?;
+        if self.record_left_bytes == Some(0) {
+            self.record_left_bytes = Some(self.buffer_whole_record()?);
+        } else if self.record_left_bytes.is_none() {
+            self.flush()?;
+            if self.unread.is_empty() {
+                self.unread = 0..self.socket.receive(&mut self.buffers.incoming)?;
+            }
         }
-        let length = (&self.buffers.incoming[self.unread.clone()]).read(out)?;
+        let limit_bytes = self.record_left_bytes.unwrap_or(usize::MAX);
+        let length = self.buffers.incoming[self.unread.clone()].take(limit_bytes as u64).read(out)?;
         self.unread.start += length;
+        self.record_left_bytes = self.record_left_bytes.map(|left_bytes| left_bytes - length);
         computing::note_read(length);
         self.buffers.transcript.record_received(&out[..length]);
         Ok(length)

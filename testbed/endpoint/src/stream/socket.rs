@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind::WouldBlock, Read};
 
-use nix::{libc, poll::PollFlags};
+use nix::{libc, poll::PollFlags, sys::eventfd::EventFd};
 use socket2::Socket;
 
 use super::{SEND_BATCH_BYTES, WaitLimit};
@@ -90,6 +90,12 @@ impl MeteredSocket {
 
     fn wait_until_ready(&mut self, events: PollFlags) -> io::Result<()> {
         self.meter.discard_run_queue_wait();
-        self.limit.poll_socket(&self.tcp, events, None)
+        self.limit.poll_socket(&self.tcp, events)
+    }
+
+    /// Sleeps until the socket can be read, or `wake` is signalled.
+    pub fn wait_for_input(&mut self, wake: Option<&EventFd>) -> io::Result<()> {
+        self.meter.discard_run_queue_wait();
+        self.limit.wait_for_input(&self.tcp, wake, None).map(drop)
     }
 }

@@ -1,0 +1,1 @@
+"""Makes the pages that a sweep can load: from a HAR file, or from published figures."""
