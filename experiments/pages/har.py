@@ -1,6 +1,7 @@
 """Reduces a HAR file to a `Page`: the sizes, the order and the numbered origins of its requests."""
 
 import json
+import os
 from bisect import bisect_right, insort
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -63,11 +64,12 @@ def _without_content(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_entries(path: Path) -> list[HarEntry]:
-    try:
-        if path.exists() and not path.is_file():
-            raise InputError("it is not a file")
+    if os.path.isfile(path):  # noqa: PTH113
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"it is larger than {MAX_FILE_BYTES // 2**30} GiB: save it without content")
+    elif os.path.exists(path):  # noqa: PTH110
+        raise InputError("it is not a file")
+    try:
         log = Json(json.loads(path.read_bytes(), object_hook=_without_content))["log"]
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}") from None
@@ -79,8 +81,8 @@ def _read_entries(path: Path) -> list[HarEntry]:
         raise InputError(
             "it is not JSON text: unpack it if it is compressed, or save it again as HAR"
         ) from None
-    is_from_firefox = "firefox" in log["creator"]["name"].text.lower()
-    if not (entries := [HarEntry(entry, is_from_firefox) for entry in log["entries"]]):
+    creator = log["creator"]["name"].text.lower()
+    if not (entries := [HarEntry(entry, creator) for entry in log["entries"]]):
         raise InputError(
             "it has no log.entries: save the browser's network log as HAR, after loading the page"
         )
@@ -127,26 +129,31 @@ def _page_of(entries: Sequence[HarEntry], multiplexed: set[Hashable]) -> Page:
 def _with_dependencies(entries: Sequence[HarEntry]) -> Iterator[tuple[HarEntry, int | None]]:
     """Yields each entry that crossed the network, with the number of the one that it waited for.
 
-    That is the redirect to it, or its initiator, or else the last one that had ended before it began. An
-    entry that is left out passes on what it had waited for itself.
+    That is the redirect to it, or its initiator, or else the last one that had ended before it began. If none
+    had ended, it is the last that had begun to arrive, since a browser reads a document as it comes. An entry
+    that is left out passes on what it had waited for itself.
     """
     by_url: dict[str, int | None] = {}
     by_redirect: dict[str, int | None] = {}
-    ends: list[tuple[float, int]] = []
+    ends, first_bytes = list[tuple[float, int]](), list[tuple[float, int]]()
     for entry in entries:
         if entry.url in by_redirect:
             waits_for = by_redirect.pop(entry.url)
         elif entry.initiator_url and entry.initiator_url in by_url:
             waits_for = by_url[entry.initiator_url]
         else:
-            ended = bisect_right(ends, (entry.start_ms + _CLOCK_RESOLUTION_MS, inf))
-            waits_for = ends[ended - 1][1] if ended else None
+            limit = entry.start_ms + _CLOCK_RESOLUTION_MS, inf
+            earlier = (
+                events[at - 1][1] for events in (ends, first_bytes) if (at := bisect_right(events, limit))
+            )
+            waits_for = next(earlier, None)
         provider = waits_for
         if not entry.why_left_out:
             yield entry, waits_for
             # Requests that began at the same time did not wait for each other, however quick they were.
-            end_ms = max(entry.end_ms, entry.start_ms + 2 * _CLOCK_RESOLUTION_MS)
-            insort(ends, (end_ms, provider := len(ends)))
+            provider, least_ms = len(ends), entry.start_ms + 2 * _CLOCK_RESOLUTION_MS
+            insort(ends, (max(entry.end_ms, least_ms), provider))
+            insort(first_bytes, (max(entry.first_byte_ms, least_ms), provider))
         by_url[entry.url] = provider
         if target := entry.redirect_url:
             by_redirect[target] = provider

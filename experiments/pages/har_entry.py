@@ -55,7 +55,8 @@ class HarEntry:
     """One request and its response."""
 
     entry: Json
-    is_from_firefox: bool
+    creator: str
+    """The name of the program that wrote the file, in lower case."""
 
     @cached_property
     def start_ms(self) -> float:
@@ -66,7 +67,14 @@ class HarEntry:
     @property
     def end_ms(self) -> float:
         """A response that has no time had not ended when the file was saved."""
-        return inf if (time_ms := self.entry["time"].number) is None else self.start_ms + time_ms
+        if (time_ms := self.entry["time"].number) is None:
+            return inf
+        # Playwright counts the TLS handshake twice: by itself, and within `connect`.
+        return self.start_ms + time_ms - self.entry["timings"]["ssl"].size * ("playwright" in self.creator)
+
+    @property
+    def first_byte_ms(self) -> float:
+        return self.end_ms - (self.entry["timings"]["receive"].number or 0)
 
     @property
     def url(self) -> str:
@@ -148,7 +156,7 @@ class HarEntry:
             or fetch_type.endswith(("cache", "worker"))
             or response["_transferSize"].number == 0
             # Firefox gives a cached response its full size, but no time and no address.
-            or (self.is_from_firefox and not entry["time"].number and not entry["serverIPAddress"].text)
+            or ("firefox" in self.creator and not entry["time"].number and not entry["serverIPAddress"].text)
             # HAR 1.2 gives a cached response a body of 0 bytes beside its content.
             or (response["status"].size == 200 and has_no_bytes and response["content"]["size"].size > 0)
         )
@@ -170,7 +178,7 @@ class HarEntry:
         body_bytes = self._decoded_bytes if response["bodySize"].number is None else response["bodySize"].size
         # Firefox counts the headers in bodySize, uncompressed, except in its early versions.
         if (
-            self.is_from_firefox
+            "firefox" in self.creator
             and body_bytes >= response["headersSize"].size > 0
             and response["bodySize"].size
         ):

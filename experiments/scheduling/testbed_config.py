@@ -21,7 +21,7 @@ from ..values.axes import ENDPOINT, JITTER, JITTER_DISTRIBUTION, MAX_TIMEOUT_NS,
 
 MAX_LANES = 1000
 # A page load takes a few megabytes, in its threads, its sockets and the link's queue.
-_MAX_PAGE_LANES, _MAX_PAGE_CONNECTIONS = 80, 3000
+_MAX_PAGE_LANES, _MAX_PAGE_CONNECTIONS = 64, 3000
 _MAX_CAPTURES = 1000
 # The kernel runs both ends' TCP inside the relay's system calls, so a relay does about a third of all the
 # work.

@@ -18,6 +18,7 @@ _STUDIES = {
     "model": ("model", "`pqttlb predict` against measurement, on random cells (4 min; docs/explain.md)"),
     "quic": ("quic", "round trips, precision and CPU cost of QUIC's samples (2 min; docs/quic.md)"),
     "schemes": ("schemes", "emulated against real code, slowdowns, and `bench` (3 min; docs/schemes.md)"),
+    "pages": ("pages", "page loads against arithmetic and Chromium, and their cost (6 min; docs/pages.md)"),
     "link": ("link.report", "the relay against netem, and both against probes (1 h; docs/validation.md)"),
     "reproduction": ("reproduction.tables", "why four published figures differ (1 h; docs/reproduction.md)"),
 }

@@ -17,6 +17,7 @@ import pytest
 import tomli_w
 from command import ROOT, csv_of, pqttlb_in_process
 from covering_array import PAIRS, covering_cells
+from har_files import entry, write_har
 from loopback import ENDPOINT, FACTORY, profile_of, tool
 
 from pqttlb.analysis import export, summary
@@ -56,6 +57,11 @@ def home(tmp_path_factory, namespaces):
     home, chain = tmp_path_factory.mktemp("pairwise"), profile_of().chains.server
     (home / "chain.pem").write_text(chain.chain_pem + chain.trust.root_pem)
     (home / "key.pem").write_text(chain.key_pem)
+    entries = [
+        entry("https://a.example/"),
+        *(entry(f"https://b.example/{n}", 20, version="1.1") for n in range(2)),
+    ]
+    write_har(home / "page.har", entries)
     (home / "endpoint").symlink_to(ENDPOINT)
     path = shlex.quote(os.pathsep.join([str(Path(tool("openssl", "openssl")).parent), os.defpath]))
     script = shlex.quote(str(ROOT / "examples/servers/s_server.sh"))
