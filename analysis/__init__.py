@@ -23,7 +23,7 @@ from .causes.breakdown import breakdown_frame
 from .gate.check import check_results
 from .summaries.chosen_table import chosen_frame, chosen_warnings
 from .summaries.column_choice import choose_columns
-from .summaries.comparison import read_comparison
+from .summaries.comparison import Weighting, read_comparison
 from .summaries.connection_table import connection_frame
 
 if TYPE_CHECKING:
@@ -42,13 +42,17 @@ def summary(
     columns: str | Sequence[str] = (),
     pivot: str | None = None,
     sort: str | None = None,
+    overall: bool = False,
+    weights: str | os.PathLike[str] | None = None,
+    by: str | None = None,
 ) -> pd.DataFrame:
     """Returns one row for each cell, with its percentiles, their increases and their 95% intervals.
 
     `columns` keeps only those named, and `pivot` gives each value of one key a column of its own. `sort`
-    names a column by which to rank the profiles.
+    names a column by which to rank the profiles. `overall` mixes the cells by the sweep's weights, or by
+    those of the file `weights`, and `by` splits that by a population's column.
     """
-    comparison = read_comparison(folder, where, baseline, sort)
+    comparison = read_comparison(folder, where, baseline, sort, Weighting(overall, weights, by))
     if not (columns or pivot):
         emit_result_warnings(comparison.warnings)
         return comparison.frame
@@ -80,13 +84,17 @@ def check(
     baseline: Mapping[str, object] | None = None,
     tolerance: str | None = None,
     counts_only: bool = False,
+    overall: bool = False,
+    weights: str | os.PathLike[str] | None = None,
 ) -> pd.DataFrame:
     """Returns one row for each metric that was judged in each cell, with its `verdict` and a `message`.
 
     `against` names earlier results: a folder, or a summary in JSON. Without `against`, the results are held
     to their sweep's budgets, and are compared with the cells that `baseline` names.
     """
-    result = check_results(folder, against, where or {}, baseline or {}, tolerance, counts_only)
+    result = check_results(
+        folder, against, where or {}, baseline or {}, tolerance, counts_only, Weighting(overall, weights)
+    )
     emit_result_warnings(result.warnings)
     return result.frame
 
@@ -126,6 +134,7 @@ def report(
     figures: str | os.PathLike[str] | None = None,
     where: Mapping[str, object] | None = None,
     baseline: Mapping[str, object] | None = None,
+    weights: str | os.PathLike[str] | None = None,
 ) -> Path:
     """Writes `report.html` and `figures/` into the results folder, and returns the page's path.
 
@@ -134,7 +143,7 @@ def report(
     # This import is deferred because loading matplotlib takes as long as making a whole summary.
     from .reporting.page import write_report
 
-    page, warnings = write_report(folder, figures, where or {}, baseline or {})
+    page, warnings = write_report(folder, figures, where or {}, baseline or {}, weights)
     emit_result_warnings(warnings)
     return page
 

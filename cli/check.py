@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from ..experiments import InputError
-from .options import WhereOption, parse_cell_filters
+from .options import OverallOption, WeightsOption, WhereOption, parse_cell_filters
 from .output import print_data
 
 
@@ -39,6 +39,8 @@ def check(
             metavar="KEY=VALUE", help="Check the other cells of DIR against these, as in profile=main."
         ),
     ] = None,
+    overall: OverallOption = False,
+    weights: WeightsOption = None,
 ) -> None:
     """Check results against earlier ones, or against their sweep's budgets.
 
@@ -49,10 +51,18 @@ def check(
     from ..analysis.gate.check import check_results
     from ..analysis.gate.formats import CHECK_FORMATS
     from ..analysis.gate.verdicts import Verdict
+    from ..analysis.summaries.comparison import Weighting
 
     if len(folders) > 2:
         raise InputError("check takes one folder, or a baseline and a folder")
     earlier = folders[0] if len(folders) == 2 else None
-    result = check_results(folders[-1], earlier, *parse_cell_filters(where, baseline), tolerance, counts_only)
+    result = check_results(
+        folders[-1],
+        earlier,
+        *parse_cell_filters(where, baseline),
+        tolerance,
+        counts_only,
+        Weighting(overall, weights),
+    )
     print_data(CHECK_FORMATS[output_format](result))
     raise typer.Exit({Verdict.REGRESSION: 1, Verdict.INCONCLUSIVE: 4}.get(result.verdict, 0))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ..experiments.sweeps.sweep import Sweep
+from ..experiments.values.axes import TRACE_AXES
 from ..testbed.hosts.host import Host
 from .output import print_message
 
@@ -27,4 +28,5 @@ def make_host_announcer(sweep: Sweep) -> Callable[[Host, str], None]:
 def announce_backend(sweep: Sweep, host: Host) -> None:
     where = " on the senders" if sweep.placement == "sender" else ""
     unseeded = "" if host.seeded else ", which takes no seed in this kernel"
-    print_message(f"Backend: {host.backend}{where}{unseeded}")
+    traced = ", since netem cannot replay a trace" * any(axis in TRACE_AXES for axis, _ in sweep.recordings)
+    print_message(f"Backend: {host.backend}{where}{unseeded}{traced}")

@@ -68,6 +68,12 @@ CaptureOption = Annotated[
     int,
     typer.Option(metavar="N", help="Keep the packets of N samples a cell as pcapng, with their TLS secrets."),
 ]
+OverallOption = Annotated[
+    bool, typer.Option("--overall", help="Mix the cells by their weights, into a row a profile.")
+]
+WeightsOption = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Take the weights of this file, and not the sweep's.")
+]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Only show the cells and the expected time.")]
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from .options import BaselineOption, FolderArgument, WhereOption, parse_cell_filters
+from .options import BaselineOption, FolderArgument, WeightsOption, WhereOption, parse_cell_filters
 from .output import print_message, print_warning
 
 
@@ -16,6 +16,7 @@ def report(
     ] = None,
     where: WhereOption = None,
     baseline: BaselineOption = None,
+    weights: WeightsOption = None,
 ) -> None:
     """Write DIR/report.html and DIR/figures/.
 
@@ -23,7 +24,7 @@ def report(
     """
     from ..analysis.reporting.page import write_report
 
-    page, warnings = write_report(folder, figures, *parse_cell_filters(where, baseline))
+    page, warnings = write_report(folder, figures, *parse_cell_filters(where, baseline), weights)
     for warning in warnings:
         print_warning(warning)
     print_message(f"Wrote {page}, and its figures in {folder / 'figures'}")

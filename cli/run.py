@@ -40,7 +40,7 @@ def run(
     sweep = load_sweep(source, overrides, out if resume else None)
 
     # These imports are slow, so they come after the sweep is loaded, and a mistake in it is reported at once.
-    from ..analysis.summaries.comparison import read_comparison
+    from ..analysis.summaries.comparison import Weighting, read_comparison
     from ..analysis.summaries.formats import as_plain_text
     from ..analysis.summaries.summary_table import short_summary_table
     from ..experiments.dry_run import estimate_run
@@ -58,5 +58,6 @@ def run(
         measure_pending_samples(
             sweep, folder, run_options, print_warning, print_message, make_host_announcer(sweep), on_progress
         )
-    print_data(as_plain_text(short_summary_table(read_comparison(folder), _MAX_SUMMARY_ROWS)))
+    comparison = read_comparison(folder, weighting=Weighting(is_overall=bool(sweep.weights.shares)))
+    print_data(as_plain_text(short_summary_table(comparison, _MAX_SUMMARY_ROWS)))
     print_message(f"\nResults are in {folder}. For figures: pqttlb report {shlex.quote(str(folder))}")

@@ -4,7 +4,15 @@ from typing import Annotated, Literal
 
 import typer
 
-from .options import BaselineOption, FolderArgument, FormatOption, WhereOption, parse_cell_filters
+from .options import (
+    BaselineOption,
+    FolderArgument,
+    FormatOption,
+    OverallOption,
+    WeightsOption,
+    WhereOption,
+    parse_cell_filters,
+)
 from .output import print_data, print_warning
 
 
@@ -25,6 +33,12 @@ def summary(
     sort: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Rank the profiles by this, as in ttlb_p95_ms.")
     ] = None,
+    overall: OverallOption = False,
+    weights: WeightsOption = None,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Overall rows for each value of a population's column."),
+    ] = None,
     intervals: Annotated[bool, typer.Option(help="Show the 95% intervals in a table for people.")] = True,
     width: Annotated[
         Literal["auto", "column", "page"],
@@ -37,11 +51,13 @@ def summary(
     """
     from ..analysis.summaries.chosen_table import chosen_frame, chosen_table, chosen_warnings
     from ..analysis.summaries.column_choice import choose_columns
-    from ..analysis.summaries.comparison import read_comparison
+    from ..analysis.summaries.comparison import Weighting, read_comparison
     from ..analysis.summaries.formats import format_frame, format_table
     from ..analysis.summaries.summary_table import summary_table
 
-    comparison = read_comparison(folder, *parse_cell_filters(where, baseline), sort)
+    comparison = read_comparison(
+        folder, *parse_cell_filters(where, baseline), sort, Weighting(overall, weights, by)
+    )
     is_frame, is_chosen = output_format in ("csv", "json"), bool(columns or pivot)
     if is_frame and not is_chosen:
         print_data(format_frame(output_format, comparison.frame))

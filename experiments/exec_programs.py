@@ -15,7 +15,7 @@ from .errors import InputError
 from .scheduling.testbed_config import build_testbed_config
 from .sweep_loader import load_sweep
 from .sweeps.sweep import Sweep
-from .trials.from_cells import trial_of
+from .trials.from_cells import link_of, trial_of
 from .values.axes import GROUP, NOT_FOR_EXEC, TOP_LEVEL_AXES
 
 
@@ -40,7 +40,7 @@ def run_programs_on_lane(
         # The programs may send any amount of data, so the receive window is sized for the link alone.
         assert isinstance(trial.transport, TcpSettings)
         tcp = replace(trial.transport, window_limit_bytes=window_limit_bytes(trial.link, sys.maxsize))
-        access = testbed.reserve_lane(ReserveLaneForPrograms(trial.link, tcp, trial.seed))
+        access = testbed.reserve_lane(ReserveLaneForPrograms(link_of(sweep.cells[0]), tcp, trial.seed))
         timeout_s = sweep.timeout_ns and sweep.timeout_ns / 1e9
         try:
             status = run_user_programs(

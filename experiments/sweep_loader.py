@@ -5,24 +5,29 @@ overrides.
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Self
 
 from .. import configs
+from .cells.cell import Cell
 from .errors import InputError, did_you_mean
+from .storage.columns import SCHEMA
 from .storage.folder import holds_results
 from .storage.manifest import FILE_NAME, Manifest, read_manifest, stored_chain_info
 from .sweeps.document import read_figure_file, read_sweep, with_public_names_only
 from .sweeps.figures import Figure
-from .sweeps.overrides import apply_overrides, check_overrides_applied
+from .sweeps.overrides import apply_overrides, check_overrides_applied, overridden_keys
 from .sweeps.sweep import Sweep
+from .sweeps.weights import KEY as WEIGHTS_KEY
+from .sweeps.weights import Weights, read_weights
 from .trials.cell_limits import check_cells_are_possible
 from .trials.default_stack import with_default_stacks
 from .trials.timeouts import DEFAULT_TIMEOUT_NS
-from .values.axes import CHAIN_FILE, STACK, TIMEOUT
+from .values.axes import AXIS_BY_KEY, CHAIN_FILE, STACK, TIMEOUT
 from .values.table import Table, UnparsedValue
 
 MAX_FILE_BYTES = 2**20
@@ -74,8 +79,15 @@ def load_sweep(
         sweep, {cell.profile: cell[STACK] for cell in earlier.cells} if earlier else {}
     )
     cells = dict.fromkeys(sweep.cells)
+    sweep = replace(sweep, weights=sweep.weights.fitted_to(sweep.cells, overridden_keys(overrides)))
     check_overrides_applied(sweep, overrides)
     check_cells_are_possible(sweep)
+    if taken := [
+        n for n in sweep.population_columns if n in (*SCHEMA.names, "share", "n") and n not in AXIS_BY_KEY
+    ]:
+        raise InputError(
+            f"population_columns: the results have a column {taken[0]} of their own: rename yours"
+        )
     if not stored:
         sweep.check_grids_use_all_tables()
         sweep.check_values_have_meaning()
@@ -84,6 +96,8 @@ def load_sweep(
         for figure in sweep.figures:
             figure.check_against(cells)
         for budget in sweep.budgets:
+            if budget.is_overall and not (sweep.weights.shares or sweep.cells[0].draws):
+                raise InputError(f"{budget.origin}overall: the sweep has no [weights] and no population")
             budget.applicable_cells(cells)
     if source and stored and any((file := cell[CHAIN_FILE]) and not file.text for cell in cells):
         return _with_stored_chains(sweep, Path(source))
@@ -113,6 +127,13 @@ def load_figures(source: str | os.PathLike[str]) -> tuple[Figure, ...]:
     if not (figures := read_figure_file(_load_table(source))):
         raise InputError(f"{source}: it has no figure: begin each with the line [[figure]]")
     return figures
+
+
+def load_weights(source: str | os.PathLike[str], cells: Sequence[Cell]) -> Weights:
+    """Reads the `[weights]` table of a file, which may be a whole sweep."""
+    if (entry := _load_table(source).entries.get(WEIGHTS_KEY)) is None:
+        raise InputError(f"{source}: it has no weights: write them below the line [weights]")
+    return read_weights(entry).fitted_to(cells)
 
 
 def built_in_sweeps() -> dict[str, Traversable]:

@@ -1,7 +1,7 @@
 """Defines the messages on the pipe between `Testbed`, in the main process, and the supervisor process."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,6 +42,8 @@ class TestbedConfig:
     has_tap: bool = True
     captures: int = 0
     """The number of samples of each cell whose whole frames are captured."""
+    traces: Mapping[str, Sequence[int]] = field(default_factory=dict[str, Sequence[int]])
+    """The counts of every `RateTrace` that a trial will use, by its key."""
     relays: int = 1
     """The number of relay processes, among which the lanes are divided."""
 

@@ -96,7 +96,9 @@ async def _start_backend(
         raise HostError(f"this kernel has no netem: use --backend relay, or {netem_remedy()}")
     if config.placement == "sender":
         raise HostError(f'placement "sender" needs netem, which this kernel lacks: {netem_remedy()}')
-    return await stack.enter_async_context(start_relay(config.binaries.relay, network, config.relays))
+    return await stack.enter_async_context(
+        start_relay(config.binaries.relay, network, config.relays, config.traces)
+    )
 
 
 def _clients(

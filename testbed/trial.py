@@ -34,10 +34,18 @@ class Link:
     uplink_bps: int | None = None
     """The rate from client to server, or None if it is the same as `bandwidth_bps`."""
     queue_packets: int = DEFAULT_QUEUE_PACKETS
+    down_trace: str | None = None
+    up_trace: str | None = None
+    """The key of a `RateTrace` that takes the place of a direction's rate, which is then the trace's mean."""
+    trace_offset_ns: int = 0
+    """The sample's first packet meets the traces this far from their start."""
+
+    def trace(self, *, is_up: bool) -> str | None:
+        return self.up_trace if is_up else self.down_trace
 
     @property
     def is_random(self) -> bool:
-        return bool(self.loss or self.jitter_ns)
+        return bool(self.loss or self.jitter_ns or self.down_trace or self.up_trace)
 
     def rate_bps(self, *, is_up: bool) -> int:
         return (is_up and self.uplink_bps) or self.bandwidth_bps

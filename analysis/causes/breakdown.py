@@ -133,10 +133,14 @@ def break_down_cells(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell
         samples = comparison.summaries[cell].samples
         positions = [at for at in first_positions[cell] if at in traces]
         rows = dict(zip(positions, results.measured.iloc[positions].to_dict(orient="records"), strict=True))
-        traced = [TracedSample(cell, row, traces[at]) for at, row in rows.items() if _is_explainable(row)]
+        traced = [
+            TracedSample(cell.for_sample(row["sample"]), row, traces[at])
+            for at, row in rows.items()
+            if _is_explainable(row)
+        ]
         if cell.page:
             return "it loads a page"
-        if samples.times["ttlb"].is_distorted(50):
+        if samples.is_distorted("ttlb", 50):
             return _DISTORTED_REASON
         if cell[SERVER_COMMAND] and cell[TRANSPORT] != TRANSPORT.default:
             return _ENCRYPTED_REASON

@@ -132,6 +132,8 @@ class Explanation:
         shares = list_largest_causes(sizes, ",.1f")
         total_ms = side.mean_delay_ms(stage).value
         yield f"{_stage_phrase(stage, side)} takes {total_ms:,.1f} ms, mostly {shares}."
+        if side.cell.mixed:
+            return
         waits = [
             cause for cause in SENDING_LIMITS if sizes[cause] > _MIN_WINDOW_WAIT_RTTS * side.cell[RTT] / 1e6
         ]

@@ -78,7 +78,7 @@ def break_down_pages(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell
             at for at, is_ok in zip(positions, samples.reached_stage_mask("ttlb"), strict=False) if is_ok
         ]
         loads = [stored[at] for at in succeeded if at in stored and stored[at].is_complete]
-        if samples.times["ttlb"].is_distorted(50):
+        if samples.is_distorted("ttlb", 50):
             found[cell] = "the testbed's own lateness is over a tenth of its time: measure it again"
         elif not loads:
             found[cell] = (

@@ -77,7 +77,8 @@ class PageExplanation:
     @property
     def _link_share(self) -> float:
         """The share of the page's time that the link needs for the responses alone."""
-        cell = self.sides[-1].cell
+        if (cell := self.sides[-1].cell).mixed:
+            return 0
         return 1000 * serialisation_s(cell, 0, cell.workload.response_bytes) / self.sides[-1].mean_ms().value
 
     def describe_shared_link(self) -> Iterator[str]:
@@ -89,7 +90,9 @@ class PageExplanation:
                 "it, and a longer handshake is mostly a wait in the link's queue."
             )
         old, new = (side.median_load for side in (self.sides[0], self.sides[-1]))
-        if (more_bytes := new.handshake_bytes_down - old.handshake_bytes_down) >= 100 * new.handshakes:
+        if (
+            more_bytes := new.handshake_bytes_down - old.handshake_bytes_down
+        ) >= 100 * new.handshakes and not self.sides[-1].cell.mixed:
             wire_ms = 8000 * more_bytes / self.sides[-1].cell[BANDWIDTH]
             yield (
                 f"All handshakes together bring {more_bytes:,} bytes more, which take the link "

@@ -152,7 +152,7 @@ class Timeline(ABC):
         """Returns the merged and sorted intervals in which either direction was serialising new data."""
         busy: list[tuple[int, int]] = []
         for start_ns, end_ns in sorted(
-            (arrival.at_ns - self._serialisation_ns(arrival.transmission.packet), arrival.at_ns)
+            (arrival.at_ns - self._serialisation_ns(arrival), arrival.at_ns)
             for arrivals in self._arrivals.values()
             for arrival in arrivals
             if arrival.transmission.packet.data_bytes and not arrival.transmission.is_retransmission
@@ -163,7 +163,15 @@ class Timeline(ABC):
                 busy.append((start_ns, end_ns))
         return busy
 
-    def _serialisation_ns(self, packet: Packet) -> int:
+    def _serialisation_ns(self, arrival: Arrival) -> int:
+        """On a trace, that is all the time for which a packet was first in the queue, gaps included."""
+        packet, previous = arrival.transmission.packet, arrival.previous
+        if self.link.trace(is_up=packet.is_up):
+            return max(
+                0,
+                arrival.at_ns
+                - max(packet.sent_ns + self.link.rtt_ns // 2, previous.at_ns if previous else 0),
+            )
         return 8 * packet.frame_bytes * 10**9 // self.link.rate_bps(is_up=packet.is_up)
 
     def _walk_back_across_link(self, walk: "CriticalPathWalk", arrival: Arrival) -> Transmission:
@@ -173,7 +181,7 @@ class Timeline(ABC):
             is_queued = previous and packet.sent_ns + self.link.rtt_ns // 2 <= previous.at_ns
             before_ns = previous.at_ns if previous and is_queued else packet.sent_ns
             walk.record_span_back_to(
-                max(before_ns, arrival.at_ns - self._serialisation_ns(packet)), DelayCause.WIRE
+                max(before_ns, arrival.at_ns - self._serialisation_ns(arrival)), DelayCause.WIRE
             )
             walk.record_span_back_to(before_ns, None)
             if not (previous and is_queued):

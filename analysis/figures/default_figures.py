@@ -20,6 +20,7 @@ from .charts import STYLE_COUNT
 _MAX_PANELS, _MAX_GRID_COLUMNS = 12, 4
 # A figure that shows a selection of the cells has at most this many panels.
 _MAX_SELECTED_PANELS = 6
+_MAX_GROUPS_DRAWN = 30
 _HANDSHAKE = QUANTITIES["handshake"]
 
 
@@ -48,6 +49,26 @@ def default_figures(comparison: Comparison) -> Iterator[Figure]:
         yield _with_few_panels(
             Figure("handshake-cdf", "cdf", (Metric(_HANDSHAKE),), where=smallest[0]), sweep, smallest[1]
         )
+
+
+def overall_figures(comparison: Comparison) -> Iterator[Figure]:
+    """Yields the figures of the overall numbers, unless the sweep has some, and those of who pays."""
+    sweep, draws = comparison.results.sweep, comparison.cells[0].draws
+    if not (sweep.weights.shares or draws):
+        return
+    overall = comparison.overall()
+    time, compared = whole_connection_time(overall.cells), overall.compared_cells
+    if sweep.weights.shares and not any(figure.overall for figure in sweep.figures):
+        bars = _overview_figure("overall", Metric(time), overall.results.sweep, overall.cells)
+        yield replace(bars, overall=True)
+        yield Figure("overall-cdf", "cdf", (Metric(time),), overall=True)
+    if draws and compared:
+        rise = Metric(time, increase="absolute")
+        yield Figure("increase-cdf", "cdf", (rise,), overall=True)
+        for column in (
+            name for name, texts in draws.columns.items() if 1 < len(set(texts)) <= _MAX_GROUPS_DRAWN
+        ):
+            yield Figure(f"by-{column}"[:60], "bar", (rise,), x=("link",), by=column)
 
 
 def cliff_figures(comparison: Comparison) -> list[Figure]:
@@ -135,6 +156,8 @@ def _heatmap_if_large(metric: Metric, sweep: Sweep, cells: Sequence[Cell]) -> It
 
 def _at_payload(cells: Sequence[Cell], payload_bytes: int) -> tuple[dict[str, list[str]], Sequence[Cell]]:
     """Returns the `where` that selects one payload, and the cells that it selects."""
+    if any(PAYLOAD in cell.mixed for cell in cells):
+        return {}, cells
     return {PAYLOAD.key: [PAYLOAD.format(payload_bytes)]}, [c for c in cells if c[PAYLOAD] == payload_bytes]
 
 

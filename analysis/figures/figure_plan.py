@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...experiments.cells.cell import Cell
 from ...experiments.cells.selection import select_cells
 from ...experiments.errors import InputError
-from ...experiments.sweeps.figures import METRIC, PERCENTILE, Figure
+from ...experiments.sweeps.figures import METRIC, PERCENTILE, UNPAIRED_CDF, Figure
 from ...experiments.values.axes import LINK_AXES, TOP_LEVEL_AXES
 from ...experiments.values.metrics import Metric
 from ..summaries.cell_names import CellLabels
@@ -57,6 +57,14 @@ def plan_figure(figure: Figure, comparison: Comparison) -> FigurePlan:
     wanted = set(select_cells(results.chain_info, figure.where, figure.origin + "where"))
     if not (cells := [cell for cell in comparison.cells if cell in wanted]):
         raise InputError(f"{figure.origin}where: --where leaves none of its cells")
+    if figure.overall or figure.by:
+        try:
+            comparison = replace(comparison, cells=cells).overall(figure.by)
+        except InputError as error:
+            raise InputError(f"{figure.origin}{'by' if figure.by else 'overall'}: {error}") from None
+        results, cells = comparison.results, comparison.cells
+    if figure.is_cdf_of_increase and not cells[0].draws:
+        raise InputError(f"{figure.origin}metric: {UNPAIRED_CDF}")
     omitted_cell_count, compared = 0, set[Cell]()
     if any(metric.increase for metric in figure.metrics):
         if figure.baseline:

@@ -30,7 +30,14 @@ class PlottedValue:
 
     @cached_property
     def cdf(self) -> Cdf:
-        return self._pools[0].cdf(_CDF_STEPS)
+        if not self._metric.increase:
+            return self._pools[0].cdf(_CDF_STEPS)
+        pairs = [
+            self._comparison.summaries[cell].paired_times(self._metric.quantity.name) for cell in self.cells
+        ]
+        in_percent = self._metric.increase == "pct"
+        parts = [part for pair in pairs if pair for part in pair.increases(in_percent=in_percent)]
+        return PooledDistribution(parts if all(pairs) else [], is_paired=True).cdf(_CDF_STEPS)
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -60,22 +67,31 @@ class PlottedValue:
         The list is empty if an increase is asked for and one of the cells has none.
         """
         summaries, quantity = self._comparison.summaries, self._metric.quantity
+        is_paired = bool(self.cells[0].draws)
         if not self._metric.increase:
-            return [
-                PooledDistribution(
-                    [(summaries[cell].samples.distribution(quantity), 1) for cell in self.cells]
-                )
+            parts = [
+                part for c in self.cells for part in summaries[c].samples.weighted_distributions(quantity)
             ]
-        pairs = {cell: pair for cell in self.cells if (pair := summaries[cell].cell_and_baseline)}
+            return [PooledDistribution(parts, is_paired=is_paired)]
+        pairs = [pair for cell in self.cells if (pair := summaries[cell].cell_and_baseline)]
         if len(pairs) < len(self.cells):
             return []
         # A baseline that serves several of the cells gets that much more weight in the pool. Its samples are
         # added only once, because repeating them would narrow the interval.
-        new, old = ([pair[side].distribution(quantity) for pair in pairs.values()] for side in (0, 1))
-        baselines = (self._comparison.baselines[cell] for cell in pairs)
-        keys = list(zip(baselines, (times.measured.tobytes() for times in old), strict=True))
-        distinct = dict(zip(keys, old, strict=True))
+        keys = [old.positions.tobytes() for _, old in pairs]
+        distinct = dict(zip(keys, (old for _, old in pairs), strict=True))
+        sides = (
+            [(new, 1) for new, _ in pairs],
+            [(distinct[key], count) for key, count in Counter(keys).items()],
+        )
         return [
-            PooledDistribution([(t, 1) for t in new]),
-            PooledDistribution([(distinct[k], n) for k, n in Counter(keys).items()]),
+            PooledDistribution(
+                [
+                    (t, count * weight)
+                    for s, count in side
+                    for t, weight in s.weighted_distributions(quantity)
+                ],
+                is_paired=is_paired,
+            )
+            for side in sides
         ]

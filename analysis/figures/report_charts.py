@@ -6,11 +6,11 @@ from itertools import islice
 
 from ...experiments.errors import InputError
 from ...experiments.sweeps.figures import Figure, read_figure
-from ...experiments.values.axes import CHAIN, CHAIN_FILE, PAYLOAD
+from ...experiments.values.axes import CHAIN, CHAIN_FILE, PAYLOAD, TOP_LEVEL_AXES
 from ...experiments.values.table import Table, match_known_name
 from ..summaries.comparison import Comparison
 from .charts import Chart, build_chart
-from .default_figures import cliff_figures, default_figures
+from .default_figures import cliff_figures, default_figures, overall_figures
 from .figure_files import CURVES_SUFFIX
 from .figure_plan import FigurePlan, plan_figure
 from .layout import split_into_pages
@@ -23,17 +23,21 @@ _MAX_PAGES_OF_DEFAULT_FIGURE = 3
 def _sweep_or_default_figures(comparison: Comparison) -> list[Figure]:
     """Returns the figures of the stored sweep, or the default ones. Their errors name no place in a file.
 
-    A sweep that measured a user's chain also gets the figure of cliffs, unless it has one along the chain. If
-    every cell loads a page, the default figures take the place of those that go by the payload.
+    A sweep that measured a user's chain also gets the figure of cliffs, unless it has one along the chain.
+    The default figures take the place of those that go by a key which a page or a population has replaced.
     """
     declared = comparison.results.sweep.figures
-    has_only_pages = all(cell.page for cell in comparison.cells)
-    figures = [
-        f for f in declared if not (has_only_pages and PAYLOAD.key in {*f.placed_keys, *f.where, *f.baseline})
-    ]
+    cells = comparison.cells
+    gone = {axis.key for axis in TOP_LEVEL_AXES if all(axis in cell.mixed for cell in cells)}
+    gone |= {PAYLOAD.key} if all(cell.page for cell in cells) else set()
+    gone |= {"link"} if all(cell.has_mixed_link for cell in cells) else set()
+    figures = [f for f in declared if f.by or gone.isdisjoint({*f.placed_keys, *f.where, *f.baseline})]
     if not declared or len(figures) < len(declared):
         taken = {figure.name.casefold() for figure in figures}
         figures += (figure for figure in default_figures(comparison) if figure.name not in taken)
+    figures[:0] = (
+        f for f in overall_figures(comparison) if all(f.name != own.name.casefold() for own in figures)
+    )
     has_cliffs = any(figure.x == (CHAIN.key,) or figure.name.casefold() == "cliffs" for figure in figures)
     if not has_cliffs and any(cell[CHAIN_FILE] for cell in comparison.cells):
         figures += cliff_figures(comparison)

@@ -39,7 +39,9 @@ def metric_axis_title(plan: FigurePlan, points: Sequence[Point]) -> str:
         is_increase = all(metric.increase for metric in declared)
         return f"Increase ({declared[0].unit or 'count'})" if is_increase else _NAME_BY_UNIT[declared[0].unit]
     if plan.figure.kind == "cdf":
-        return _long_name(declared[0]) + f" ({declared[0].unit})" * bool(declared[0].unit)
+        return (
+            declared[0].title if declared[0].increase else _long_name(declared[0])
+        ) + f" ({declared[0].unit})" * bool(declared[0].unit)
     return (points[0].metric if len(plan.figure.percentiles) == 1 else declared[0]).title_with_unit
 
 
@@ -49,7 +51,7 @@ def caption_subject(figure: Figure) -> str:
     def describe(metric: Metric) -> str:
         name = _long_name(metric)
         if figure.kind == "cdf":
-            return name
+            return f"Each client's increase in {name[0].lower()}{name[1:]}" if metric.increase else name
         percentiles = [f"p{m.percentile}" for m in metric.at_percentiles(figure.percentiles) if m.percentile]
         at = f", at {join_as_prose(percentiles)}" if percentiles else ""
         return (f"Increase in {name[0].lower()}{name[1:]}" if metric.increase else name) + at

@@ -1,9 +1,10 @@
 """This module holds cells to their sweep's `[[budget]]` tables, which put a maximum on a metric."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
 from math import isnan, nan
 
-from ...experiments.cells.cell import Cell
 from ...experiments.errors import InputError
 from ...experiments.statistics.estimates import UNKNOWN, Estimate, samples_needed_for_verdict
 from ...experiments.sweeps.budgets import Budget
@@ -14,13 +15,15 @@ from ..summaries.summary_row import SummaryRow, exact_estimate
 from .verdicts import Judgement, Verdict, format_number, verdict_against_limit
 
 
-def judge_budgets(
-    comparison: Comparison, rows: Mapping[Cell, SummaryRow]
-) -> Iterator[tuple[Cell, Judgement]]:
-    """Yields a judgement for each budget and each selected cell that the budget applies to."""
-    results, selected = comparison.results, set(comparison.cells)
+def judge_budgets(measured: Comparison, *, are_overall: bool) -> Iterator[tuple[SummaryRow, Judgement]]:
+    """Yields a judgement for each budget, and each selected cell or overall row that it applies to."""
+    results, selected, row_of = measured.results, set(measured.cells), cache(measured.summary_row)
     for budget in results.sweep.budgets:
-        cells = budget.applicable_cells(results.chain_info)
+        cells, comparison, row = budget.applicable_cells(results.chain_info), measured, row_of
+        chosen = [cell for cell in cells if cell in selected]
+        if chosen and (are_overall or budget.is_overall):
+            comparison = replace(measured, cells=chosen).overall()
+            cells, chosen, row = comparison.cells, comparison.cells, comparison.summary_row
         # A baseline's increase over itself is always zero, so a budget on an increase skips the baselines.
         skipped = [c for c in cells if "_increase_" in budget.metric and comparison.baselines.get(c) == c]
         if skipped == cells:
@@ -28,8 +31,8 @@ def judge_budgets(
                 f"{budget.origin}metric: its cells are their own baseline, and so have no increase: "
                 "put another profile first, or give --baseline"
             )
-        for cell in selected.intersection(cells).difference(skipped):
-            yield cell, _judge_budget(budget, rows[cell], rows[comparison.baseline_or_self(cell)])
+        for cell in (cell for cell in chosen if cell not in skipped):
+            yield row(cell), _judge_budget(budget, row(cell), row(comparison.baseline_or_self(cell)))
 
 
 def _judge_budget(budget: Budget, row: SummaryRow, baseline: SummaryRow) -> Judgement:

@@ -16,7 +16,7 @@ from ...experiments.errors import InputError
 from ...experiments.storage.columns import IDENTITY_COLUMNS, OPTIONAL_CELL_COUNTS, cell_columns
 from ...experiments.values.axes import AXIS_BY_KEY, PROFILE_AXES, SCTS
 from ...experiments.values.table import normalise_key
-from ..summaries.comparison import CellFilter, Comparison, read_comparison
+from ..summaries.comparison import NOT_OVERALL, CellFilter, Comparison, Weighting, read_cells, read_comparison
 from ..summaries.summary_row import SummaryRow, interval_columns
 from .budgets import judge_budgets
 from .counts import judge_counts
@@ -79,31 +79,38 @@ def check_results(
     baseline: CellFilter,
     tolerance_text: str | None = None,
     counts_only: bool = False,
+    weighting: Weighting = NOT_OVERALL,
 ) -> CheckResult:
     """Checks a results folder against `earlier` results, or else against its budgets and `baseline`."""
     if counts_only and tolerance_text is not None:
         raise InputError("--tolerance is about times, which --counts-only leaves out: keep one of the two")
     tolerance = Tolerance() if tolerance_text is None else parse_tolerance(tolerance_text)
     if earlier is None:
-        return _check_within_run(folder, where, baseline, None if counts_only else tolerance)
+        return _check_within_run(folder, where, baseline, None if counts_only else tolerance, weighting)
     if baseline:
         raise InputError("--baseline compares cells within one run: leave it out, or name only one folder")
-    return _check_against_earlier_run(earlier, folder, where, None if counts_only else tolerance)
+    return _check_against_earlier_run(earlier, folder, where, None if counts_only else tolerance, weighting)
 
 
 def _check_against_earlier_run(
-    baseline: _PathLike, candidate: _PathLike, where: CellFilter, tolerance: Tolerance | None
+    baseline: _PathLike,
+    candidate: _PathLike,
+    where: CellFilter,
+    tolerance: Tolerance | None,
+    weighting: Weighting,
 ) -> CheckResult:
     """Compares each candidate cell with the cell of the same id in a results folder or a JSON summary."""
     if keys := [key for key in where if AXIS_BY_KEY.get(normalise_key(key)) in PROFILE_AXES]:
         raise InputError(f"--where {keys[0]} would hide a cell in which that has changed: choose by profile")
     path = Path(baseline)
-    earlier = read_comparison(path) if os.path.isdir(path) else None  # noqa: PTH112
+    # A selection changes the shares of an overall row, so it applies to both runs alike.
+    is_overall, is_folder = weighting != NOT_OVERALL, os.path.isdir(path)  # noqa: PTH112
+    earlier = read_comparison(path, where if is_overall else {}, weighting=weighting) if is_folder else None
     old_rows = list(map(earlier.summary_row, earlier.cells)) if earlier else read_stored_summary(path)
     if len(old := {row.cell_id: row for row in old_rows}) < len(old_rows):
         remedy = "write it again with `pqttlb summary DIR --format json`"
         raise InputError(f"{baseline} has a cell twice: {remedy}")
-    later = read_comparison(candidate, where)
+    later = read_comparison(candidate, where, weighting=weighting)
     new = {cell.id: later.summary_row(cell) for cell in later.cells}
     pairs = {key: CellPair(old[key], row) for key, row in new.items() if key in old}
     if not pairs:
@@ -122,16 +129,23 @@ def _check_against_earlier_run(
         _cell_without_counterpart(row, "only in the candidate") for key, row in new.items() if key not in old
     ]
     gone = "only in the baseline, so what became of it is not known: measure it again, or renew the baseline"
-    for row in _select_rows([row for key, row in old.items() if key not in new], later, where):
+    for row in _select_rows(
+        [row for key, row in old.items() if key not in new], later, {} if is_overall else where
+    ):
         cells.append(CheckedCell(row, [Judgement("", Verdict.INCONCLUSIVE, gone)]))
     return CheckResult(list(map(_mark_if_run_unfinished, cells)), notes, later.warnings)
 
 
 def _check_within_run(
-    folder: _PathLike, where: CellFilter, baseline: CellFilter, tolerance: Tolerance | None
+    folder: _PathLike,
+    where: CellFilter,
+    baseline: CellFilter,
+    tolerance: Tolerance | None,
+    weighting: Weighting,
 ) -> CheckResult:
     """Holds the cells of one run to the sweep's budgets, and compares them with `baseline`, if given."""
-    comparison = read_comparison(folder, where, baseline)
+    measured = read_cells(folder, where, baseline, weighting)
+    comparison = weighting.apply(measured).ranked()
     if not baseline and not comparison.results.sweep.budgets:
         raise InputError(
             f"{folder}: its sweep has no [[budget]], so there is nothing to check: add one, give "
@@ -148,13 +162,14 @@ def _check_within_run(
         checked |= zip(compared, judged, strict=True)
         for cell in checked.keys() - comparison.baselines.keys():
             checked[cell] = _cell_without_counterpart(rows[cell], "it has no baseline")
-    for cell, judgement in judge_budgets(comparison, rows):
-        checked[cell].judgements.append(judgement)
-    if not any(cell.judgements for cell in checked.values()):
+    by_id = {cell.id: its for cell, its in checked.items()}
+    for row, judgement in judge_budgets(measured, are_overall=comparison.results is not measured.results):
+        by_id.setdefault(row.cell_id, CheckedCell(row, [])).judgements.append(judgement)
+    if not any(cell.judgements for cell in by_id.values()):
         raise InputError("--where: no budget is about these cells")
     # An unfinished cell is reported even if nothing was asked of it, because it may be another cell's
     # baseline.
-    cells = [cell for cell in map(_mark_if_run_unfinished, checked.values()) if cell.judgements]
+    cells = [cell for cell in map(_mark_if_run_unfinished, by_id.values()) if cell.judgements]
     return CheckResult(cells, notes, comparison.warnings)
 
 

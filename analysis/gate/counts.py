@@ -54,7 +54,9 @@ def judge_counts(old: SummaryRow, new: SummaryRow, z_score: float) -> Iterator[J
         yield _judge_retransmits(old, new)
     # Segments and round trips are the same in every sample only if no packet is lost or sent again.
     has_losses = any(row.value(name) > 0 for row in (old, new) for name in ("retransmits", "queue_drops"))
-    segments, trips = ({}, None) if new[axes.LOSS] or has_losses else _judge_packet_counts(old, new, sizes)
+    # An axis is null in a row that mixes several of its values.
+    is_lossy = new[axes.LOSS] != 0 or None in (new[axes.MTU], new[axes.INITCWND], new[axes.CLIENT_INITCWND])
+    segments, trips = ({}, None) if is_lossy or has_losses else _judge_packet_counts(old, new, sizes)
 
     unreported_trips = trips
     for direction, (flight, window_axis) in _FLIGHT_NAME_AND_WINDOW_BY_DIRECTION.items():

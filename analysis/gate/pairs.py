@@ -49,7 +49,14 @@ def have_same_loss_and_jitter_draws(old: CellSamples, new: CellSamples) -> bool:
     netem and the relay draw differently from one seed, so both runs must have used the same backend.
     """
     backends = {host.backend for host in (*old.hosts, *new.hosts)}
-    return has_loss_or_jitter(new.cell) and old.is_seeded and new.is_seeded and len(backends) == 1
+    is_one_cell = len(new.weighted_cells) == 1
+    return (
+        is_one_cell
+        and has_loss_or_jitter(new.cell)
+        and old.is_seeded
+        and new.is_seeded
+        and len(backends) == 1
+    )
 
 
 def paired_increase(old: CellSamples, new: CellSamples, metric: str, tolerance_ms: float) -> Estimate | None:

@@ -85,7 +85,7 @@ def time_metrics_to_compare(pair: CellPair) -> list[_TimedMetric]:
     ttlb = _TimedMetric("ttlb_p50_ms", "TTLB p50", in_ttlb, "distortion_ms")
     return [
         _TimedMetric("handshake_p50_ms", "handshake p50", (client, server), "handshake_distortion_ms"),
-        *([ttlb] if pair.new[PAYLOAD] else []),
+        *([ttlb] if pair.new[PAYLOAD] != 0 else []),
         *cpu_metrics,
     ]
 
@@ -108,7 +108,7 @@ def judge_timings(pair: CellPair, tolerance: Tolerance, z_score: float) -> Itera
         elif pair.has_same_instrument_version:
             slowdown = new.value("yardstick_ms") / old.value("yardstick_ms")
     # Computing that is emulated was declared, or timed before the run, so it need not follow the yardstick.
-    has_waits = old[SCHEMES] == EMULATED or any(old[axis] > 1 for axis in SLOWDOWNS)
+    has_waits = old[SCHEMES] in (EMULATED, "mixed") or any(old[axis] != 1 for axis in SLOWDOWNS)
     for metric in time_metrics_to_compare(pair):
         before, after = old.metrics[metric.column], new.metrics[metric.column]
         cpu_ms = sum(_zero_if_unknown(old.value(column)) for column in metric.cpu_columns)

@@ -25,6 +25,8 @@ class EffectCauses:
 def find_causes(comparison: Comparison, effect: Effect) -> EffectCauses:
     cell, time, size_ms = effect.cell, effect.metric.quantity.name, effect.absolute.value
     stage = "handshake" if effect.metric.ends_with_handshake else "ttlb"
+    if cell.mixed:
+        return EffectCauses(set(), [])
     if cell.page:
         page = explain_page(comparison, cell) if time == "ttlb" else ""
         if isinstance(page, str) or len(page.sides) < 2:

@@ -92,6 +92,10 @@ def largest_resolved(effects: Sequence[Effect]) -> Effect | None:
 
 
 def leading_effect(effects: Sequence[Effect]) -> Effect | None:
-    """Returns the effect with which a finding opens: the largest, but for a page that on its last byte."""
-    on_page = largest_resolved([e for e in effects if e.cell.page and e.metric.quantity.name == "ttlb"])
+    """Returns the effect with which a finding opens: the largest, but for a page or a mixture that on the
+    TTLB.
+    """
+    on_page = largest_resolved(
+        [e for e in effects if (e.cell.page or e.cell.mixed) and e.metric.quantity.name == "ttlb"]
+    )
     return on_page or largest_resolved(effects)

@@ -19,6 +19,7 @@ from ...experiments.cells.chain_info import padded_chain_keys
 from ...experiments.statistics.precision import DEFAULT_PERCENTILES
 from ...experiments.storage.results import Results
 from ...experiments.sweep_loader import load_figures
+from ...experiments.sweeps.recordings import TABLE_KEYS
 from ...experiments.trials.programs import flags_for_missing_commands_and_paths
 from ...experiments.trials.timeouts import timeout_ns
 from ...experiments.values import axes
@@ -33,10 +34,11 @@ from ..predictions.agreement import (
     draw_agreement_figure,
 )
 from ..summaries.cell_names import axis_label, join_as_prose, profile_name
-from ..summaries.comparison import CellFilter, Comparison, read_comparison
+from ..summaries.comparison import CellFilter, Comparison, Weighting, read_cells
 from ..summaries.summary_table import summary_table
 from ..summaries.text_table import Column, TextTable
 from .findings import state_findings
+from .population_findings import population_findings
 
 
 def write_report(
@@ -44,13 +46,14 @@ def write_report(
     figures_file: str | os.PathLike[str] | None,
     where: CellFilter,
     baseline: CellFilter,
+    weights_file: str | os.PathLike[str] | None = None,
 ) -> tuple[Path, list[str]]:
     """Writes the report into a results folder, and returns the page's path and the warnings to show.
 
     Files of the same names are replaced, and no other file is removed.
     """
     requested = () if figures_file is None else load_figures(figures_file)
-    comparison = read_comparison(folder, where, baseline)
+    comparison = read_cells(folder, where, baseline, Weighting(weights_file=weights_file)).ranked()
     results, summaries, page = comparison.results, comparison.summaries, Path(folder, "report.html")
     charts, omissions = report_charts(comparison, requested, has_baseline=bool(baseline))
     findings, checks = (
@@ -58,6 +61,7 @@ def write_report(
         compare_with_model(comparison),
     )
     explained = explain_cell(comparison, findings.leading_cell or cell_with_largest_increase(comparison))
+    overall = comparison.overall() if results.sweep.weights.shares else None
     table = _with_predictions(summary_table(comparison), comparison.cells, checks)
     profiles = (_profile_row(results, c, summaries[c].chosen("cipher_suite")) for c in summaries)
     timeouts_ns = sorted({timeout_ns(results.sweep, cell) for cell in comparison.cells})
@@ -76,6 +80,9 @@ def write_report(
             profiles=list(dict.fromkeys(profiles)),
             summaries=[summaries[cell] for cell in comparison.cells],
             findings=findings,
+            overall_findings=overall and state_findings(overall),
+            overall_table=overall and summary_table(overall),
+            who_pays=list(population_findings(overall or comparison)),
             # The findings say themselves which of their numbers are withheld for distortion.
             findings_have_warnings=any(summary.caveats_besides_distortion for summary in summaries.values()),
             table=table,
@@ -95,7 +102,9 @@ def write_report(
             has_page=any(cell.page for cell in comparison.cells),
             queue_sentence=_queue_sentence(comparison),
             transports=list(dict.fromkeys(cell[axes.TRANSPORT] for cell in comparison.cells)),
-            sweep_text=tomli_w.dumps(results.manifest.sweep),
+            sweep_text=tomli_w.dumps(
+                {k: v for k, v in results.manifest.sweep.items() if k not in TABLE_KEYS}
+            ),
         )
         staged.write(page, text.encode())
     return page, [*omissions, *table.warnings]

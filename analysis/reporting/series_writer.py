@@ -83,7 +83,7 @@ class SeriesWriter:
             if is_small and (not largest or largest.is_negligible):
                 scope = (
                     ""
-                    if effects[0].metric.ends_with_handshake or leading.cell.page
+                    if effects[0].metric.ends_with_handshake or not leading.cell.has(PAYLOAD)
                     else " at each payload measured"
                 )
                 bound = f"{max(NO_CHANGE_PCT, ceil(bound_pct))}%{scope}"
@@ -112,7 +112,7 @@ class SeriesWriter:
             is_handshake = effects[0].metric.ends_with_handshake
             kept = [effect for effect in effects if is_handshake or effect.cell[PAYLOAD] == payload]
             size = typeset_value(self._sweep, PAYLOAD, payload)
-            subject = "The" if is_handshake or named.page else f"With {size}, the"
+            subject = "The" if is_handshake or not named.has(PAYLOAD) else f"With {size}, the"
             increases = list_along_axis(self._sweep, self._axis, kept)
             yield f"{subject} {time_phrase(kept[0].metric)} changes by {increases}."
 
@@ -167,23 +167,22 @@ class SeriesWriter:
             by_series.setdefault(self.series_name(cell), {}).setdefault(metric, []).append(cell)
 
         def describe_time(cell: Cell, metric: Metric) -> str:
-            place = self._place(cell, metric, " ")
+            place = self._place(cell, metric, " ", has_scope=False)
             if isnan((time := self._comparison.estimate(cell, metric)).value):
                 return f"not known{place} ({self._comparison.why_unknown(cell, metric)})"
             return f"{format_ms(time.value)} ms ({interval_phrase(time, ',.1f')}){place}"
 
         def describe(metric: Metric, cells: list[Cell]) -> str:
             ends = dict.fromkeys((cells[0], cells[-1]))
-            return (
-                f"The {time_phrase(metric)} is {', and '.join(describe_time(cell, metric) for cell in ends)}."
-            )
+            times = ", and ".join(describe_time(cell, metric) for cell in ends)
+            return f"The {time_phrase(metric)} {_scope(cells[0], metric)} is {times}."
 
         return [
             Finding(name, " ".join(describe(*time) for time in times.items()))
             for name, times in by_series.items()
         ]
 
-    def _place(self, cell: Cell, metric: Metric, prefix: str = "") -> str:
+    def _place(self, cell: Cell, metric: Metric, prefix: str = "", *, has_scope: bool = True) -> str:
         """Says where in its series a cell lies, as in "at 3% loss for one connection with 50 KiB"."""
         has_payload = not metric.ends_with_handshake
         parts = [f"at {axis_label(self._sweep, self._axis, cell[self._axis])}"] * (
@@ -191,16 +190,10 @@ class SeriesWriter:
             and self._varies_along_axis
             and (has_payload or self._axis is not REQUESTS)
         )
-        if cell.page:
-            parts.append(
-                "for the whole page" if metric.quantity.name == "ttlb" else "for the page's first connection"
-            )
-        else:
-            parts += [
-                "for one connection",
-                *[f"with {typeset_value(self._sweep, PAYLOAD, cell[PAYLOAD])}"] * has_payload,
-            ]
-        return prefix + " ".join(parts)
+        parts += [_scope(cell, metric)] * has_scope
+        if has_payload and cell.has(PAYLOAD):
+            parts.append(f"with {typeset_value(self._sweep, PAYLOAD, cell[PAYLOAD])}")
+        return prefix + " ".join(parts) if parts else ""
 
     def _describe_effect(self, effect: Effect, *, names_baseline: bool = False) -> str:
         place, baseline = self._place(effect.cell, effect.metric), self._comparison.baselines[effect.cell]
@@ -250,7 +243,7 @@ class SeriesWriter:
         for effect in sorted(effects, key=lambda effect: -effect.cell[REQUESTS]):
             by_payload.setdefault(effect.cell[PAYLOAD], []).append(effect)
         for payload, series in by_payload.items():
-            if series[0].cell.page or (most := series[0].cell[REQUESTS]) == 1:
+            if not series[0].cell.has(PAYLOAD) or (most := series[0].cell[REQUESTS]) == 1:
                 continue
             small = [
                 e.cell[REQUESTS] for e in takewhile(lambda e: e.percent.hi < _SMALL_INCREASE_PCT, series)
@@ -289,6 +282,14 @@ class SeriesWriter:
             if needed
             else "settling it takes a quieter host"
         )
+
+
+def _scope(cell: Cell, metric: Metric) -> str:
+    """Says whether a time is that of one connection or of a page, and whether it is over all clients."""
+    of_page = "the whole page" if metric.quantity.name == "ttlb" else "the page's first connection"
+    return f"for {of_page if cell.page else 'one connection'}" + " over all clients" * (
+        bool(cell.mixed) and not cell.link_name
+    )
 
 
 def _size_class(percent: Estimate) -> str:

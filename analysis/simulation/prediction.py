@@ -60,6 +60,7 @@ def why_outside_model(sweep: Sweep, scenario: Scenario) -> str:
     cell, transport = scenario.cell, scenario.transport
     reasons = {
         **{f"it has {axis.key}": cell[axis] != axes.AXIS_DEFAULTS[axis] for axis in _UNSUPPORTED_AXES},
+        "it mixes several cells": cell.mixed,
         "only cubic and reno are modelled": transport.congestion_control not in ("cubic", "reno"),
         "netem is on the senders": sweep.placement == "sender",
         **{program.outside_model: True for program in cell.programs()},

@@ -28,8 +28,12 @@ _DELAYED_ACK_NS = 40 * 10**6
 def receive_window_caveats(chain_info: Mapping[Cell, ChainInfo]) -> dict[Cell, list[Caveat]]:
     """Returns each cell's warnings about a receive window that keeps an initcwnd from being used in full."""
     caveats = {cell: list[Caveat]() for cell in chain_info}
-    # QUIC's flow control never binds.
-    tcps = {cell: tcp for cell in chain_info if isinstance(tcp := transport_of(cell), TcpSettings)}
+    # QUIC's flow control never binds, and a mixture has no one link to simulate.
+    tcps = {
+        cell: tcp
+        for cell in chain_info
+        if not cell.mixed and isinstance(tcp := transport_of(cell), TcpSettings)
+    }
     # A receive window grows twice as fast as a congestion window, so it can limit the server only if it
     # starts out smaller than the congestion window.
     actual = [

@@ -15,6 +15,10 @@ from ...experiments.values.axes import AXES, LINK_AXES, PROFILE_AXES, Axis
 from .cell_names import varying_axes
 
 
+class AmbiguousBaselineError(InputError):
+    """`--baseline` fits several cells that one cell could be compared with."""
+
+
 @dataclass(frozen=True)
 class _CellAttribute:
     """A `_CellAttribute` is one thing in which two cells can differ: an axis, the profile or the link."""
@@ -95,7 +99,7 @@ def _choose_baseline(cell: Cell, candidates: list[Cell], free: set[str], flag: s
         return alike[0]
     attribute = next(a for a in differing if len(set(map(a.value, alike or candidates))) > 1)
     values = " or ".join(dict.fromkeys(attribute.format(candidate) for candidate in alike or candidates))
-    raise InputError(
+    raise AmbiguousBaselineError(
         f"{flag} is ambiguous: {cell.profile} could be compared with {attribute.key} {values}. "
         f"Name one, with {flag} {attribute.key}=VALUE"
     )

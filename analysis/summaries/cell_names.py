@@ -164,7 +164,7 @@ class CellLabels:
             )
             return join_with_commas(self._profile_labels[cell.profile] + EMULATED_MARK * is_emulated, variant)
         if key == "link":
-            axes, name = self._link_axes, self._link_labels.get(cell.link_name, "")
+            axes, name = self._link_axes, self._link_labels.get(cell.link_name, cell.link_name)
             values = (len(axes) > 2 and self._notable_axis_labels(cell, axes)) or self._axis_labels(
                 cell, axes
             )
@@ -201,12 +201,17 @@ class CellLabels:
         first, has_one_link = self._cells[0], len({cell.link_name for cell in self._cells}) == 1
         fixed = (a for a in TOP_LEVEL_AXES if a not in self._varying_axes and a.key not in self._placed_keys)
         link = self._link_labels.get(first.link_name, "") if has_one_link else ""
+        link = link or ("All clients" if first.draws else "Overall") * (
+            bool(first.mixed) and not first.link_name
+        )
         return join_with_commas(
             link, self._notable_axis_labels(first, fixed, varying_axes(self._sweep.cells))
         )
 
     def _axis_labels(self, cell: Cell, axes: Iterable[Axis[Any]]) -> str:
-        return join_with_commas(*(axis_label(self._sweep, axis, cell[axis]) for axis in axes))
+        return join_with_commas(
+            *(axis_label(self._sweep, axis, cell[axis]) for axis in axes if cell.shows(axis))
+        )
 
     def _notable_axis_labels(
         self, cell: Cell, axes: Iterable[Axis[Any]], also: Collection[Axis[Any]] = ()
@@ -247,7 +252,7 @@ def baseline_label(sweep: Sweep, baselines: Mapping[Cell, Cell]) -> str:
     axes = [axis for axis in TOP_LEVEL_AXES if not (link_differs and axis in LINK_AXES)]
 
     def name_parts(cell: Cell) -> list[str]:
-        values = (axis_label(sweep, axis, cell[axis]) for axis in axes)
+        values = (axis_label(sweep, axis, cell[axis]) * cell.shows(axis) for axis in axes)
         return [labels.label("profile", cell), links.get(cell.link_name, ""), *values]
 
     return join_with_commas(*(join_as_prose(t, "or") for t in _differing_name_parts(baselines, name_parts)))

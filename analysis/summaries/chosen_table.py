@@ -40,6 +40,9 @@ def chosen_frame(comparison: Comparison, choice: ColumnChoice) -> pd.DataFrame:
     uses = Counter([*described, *(c.pivot_label for c in choice.columns if isinstance(c, ValueColumn))])
     are_labels_unique = max(uses.values()) == 1
     frame: dict[str, object] = {}
+    if choice.pivot != "link":
+        groups = [comparison.group_columns(cell) for cell in choice.row_cells]
+        frame |= {name: [group[name] for group in groups] for name in groups[0]}
     for column in choice.columns:
         if isinstance(column, str):
             name = AXIS_BY_KEY[column].column if column in AXIS_BY_KEY else column
@@ -103,7 +106,11 @@ def _key_column(comparison: Comparison, cells: Sequence[Cell], key: str) -> Colu
         values = [
             cell[axis] if axis.unit else chain_info[cell].resolved_axis_value(cell, axis) for cell in cells
         ]
-        return Column(axis_heading(axis), [typeset_value(sweep, axis, v) for v in values], bool(axis.unit))
+        texts = [
+            "mixed" if axis in c.mixed else typeset_value(sweep, axis, v)
+            for c, v in zip(cells, values, strict=True)
+        ]
+        return Column(axis_heading(axis), texts, bool(axis.unit))
     labels = CellLabels(sweep, comparison.cells, AXIS_BY_KEY if key == "profile" or sweep.links else ())
     return Column(key.capitalize(), [labels.label(key, cell) for cell in cells], is_numeric=False)
 

@@ -5,9 +5,10 @@ Every table, figure, finding and verdict is made from the `Comparison` that `rea
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from math import inf, isnan, nan
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -17,13 +18,16 @@ from ...experiments.cells.selection import select_cells
 from ...experiments.statistics import estimates
 from ...experiments.statistics.estimates import UNKNOWN, Estimate
 from ...experiments.statistics.order_statistics import TAIL
+from ...experiments.statistics.pairing import PairedTimes
 from ...experiments.storage.caveats import DISTORTED, Caveat, caveats_of, distorted_percentiles
 from ...experiments.storage.cell_samples import CellSamples, samples_by_cell
 from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, cell_columns
 from ...experiments.storage.hosts import describe_hosts
 from ...experiments.storage.results import Results, read_results
+from ...experiments.sweep_loader import load_weights
 from ...experiments.values.axes import (
     AXES,
+    AXIS_BY_KEY,
     CLIENT_COMMAND,
     CLIENT_SIGNATURE,
     PAYLOAD,
@@ -44,8 +48,9 @@ from ...experiments.values.metrics import (
 )
 from ...experiments.values.table import UnparsedValue
 from ..simulation.window_limits import receive_window_caveats
-from .baseline import find_baselines
+from .baseline import AmbiguousBaselineError, find_baselines
 from .cell_names import warnings_with_cell_names
+from .overall import OverallResults, overall_results
 from .summary_row import SummaryRow, exact_estimate, round_estimate
 
 # A cell filter is the value of `--where` or `--baseline`: sweep keys, each with the values that it may have.
@@ -80,6 +85,20 @@ class CellSummary:
     caveats: list[Caveat]
     cell_and_baseline: tuple[CellSamples, CellSamples] | None
     """An increase is computed from these two sets of samples. The pair is None if the cell has none."""
+    _paired: dict[str, PairedTimes | None] = field(default_factory=dict[str, PairedTimes | None])
+
+    def paired_times(self, time: str) -> PairedTimes | None:
+        """Returns the times of the cell and its baseline, if both have met the same clients."""
+        if time not in self._paired:
+            new, old = (
+                (s.times_by_client(time) for s in self.cell_and_baseline)
+                if self.cell_and_baseline
+                else (None, None)
+            )
+            self._paired[time] = (
+                PairedTimes(new[1], old[1]) if new and old and new[0] == old[0] != () else None
+            )
+        return self._paired[time]
 
     @property
     def n(self) -> int:
@@ -113,6 +132,17 @@ class Comparison:
     """A baseline cell maps to itself, and a cell that has no baseline is absent from this mapping."""
     summaries: Mapping[Cell, CellSummary]
     """Every selected cell has a summary, and so does its baseline, even if `--where` did not select that."""
+    baseline_filter: CellFilter
+    _overall: dict[str | None, "Comparison"] = field(
+        default_factory=dict[str | None, "Comparison"], init=False
+    )
+
+    def overall(self, by: str | None = None) -> "Comparison":
+        """Returns the comparison of the selected cells' overall numbers, which `--by` may split."""
+        if by not in self._overall:
+            mixed = overall_results(self.results, self.cells, by)
+            self._overall[by] = compare_cells(mixed, mixed.shown, self.baseline_filter, "--baseline")
+        return self._overall[by]
 
     def baseline_or_self(self, cell: Cell) -> Cell:
         return self.baselines.get(cell, cell)
@@ -147,8 +177,10 @@ class Comparison:
         if metric.quantity.kind is not QuantityKind.PER_CELL:
             return _percentile_of(summary.samples, metric, tail)
         if name == "failures_pct":
-            return estimates.share_percent(summary.failures, summary.n, tail)
+            return summary.samples.failure_percent(tail)
         counts = {"n": summary.n, "failures": summary.failures, "missing": summary.samples.owed}
+        if AXIS_BY_KEY.get(name.removesuffix("_bytes")) in cell.mixed:
+            return UNKNOWN
         return exact_estimate(
             counts[name] if name in counts else getattr(self.results.chain_info[cell], name) or nan
         )
@@ -160,13 +192,19 @@ class Comparison:
         new, old = (_percentile_of(samples, metric, tail) for samples in pair)
         if self.baselines[cell] == cell and not isnan(new.value):
             return exact_estimate(0.0), exact_estimate(0.0)
-        return estimates.increase(new, old), estimates.increase_percent(new, old)
+        absolute, percent = estimates.increase(new, old), estimates.increase_percent(new, old)
+        if metric.is_time and (paired := self.summaries[cell].paired_times(metric.quantity.name)):
+            narrowed = partial(paired.narrowed, percent=metric.percentile or 50, tail=tail)
+            return narrowed(absolute, in_percent=False), narrowed(percent, in_percent=True)
+        return absolute, percent
 
     def is_distorted(self, cell: Cell, metric: Metric) -> bool:
         """Returns whether a metric is withheld because of distortion, in the cell or else in its baseline."""
         sides = (cell, self.baseline_or_self(cell)) if metric.increase else (cell,)
-        times = (self.summaries[side].samples.times[metric.quantity.name] for side in sides)
-        return metric.is_time and any(each.is_distorted(metric.percentile or 50) for each in times)
+        samples = (self.summaries[side].samples for side in sides)
+        return metric.is_time and any(
+            s.is_distorted(metric.quantity.name, metric.percentile or 50) for s in samples
+        )
 
     def median_increase_pct(self, cell: Cell, stage: str = "ttlb") -> Estimate:
         return self.increases_in(cell, Metric(QUANTITIES[stage], 50))[1]
@@ -201,8 +239,15 @@ class Comparison:
     def frame(self) -> pd.DataFrame:
         """Returns the summary as a data frame, with one row for each selected cell."""
         chain_info = self.results.chain_info
-        rows = [cell_columns(c, chain_info[c]) | self.summary_row(c).measured_columns for c in self.cells]
+        rows = [
+            cell_columns(c, chain_info[c]) | self.group_columns(c) | self.summary_row(c).measured_columns
+            for c in self.cells
+        ]
         return pd.DataFrame(rows).astype({**OPTIONAL_CELL_COUNTS, "instrument_version": "Int64"})
+
+    def group_columns(self, cell: Cell) -> dict[str, object]:
+        """Returns the columns that `--by` adds: a row's value in the population's column, and its share."""
+        return dict(self.results.group_columns[cell]) if isinstance(self.results, OverallResults) else {}
 
     def summary_row(self, cell: Cell) -> SummaryRow:
         """Returns a cell's statistics, rounded as in the JSON output, so that both give the same verdicts."""
@@ -217,7 +262,9 @@ class Comparison:
                 metrics |= zip(names, values, strict=True)
         return SummaryRow(
             *(cell.id, cell.profile, cell.variant, cell.link),
-            axis_values={axis: axis.to_column(chain_info.resolved_axis_value(cell, axis)) for axis in AXES},
+            axis_values={
+                axis: cell.to_column(axis, chain_info.resolved_axis_value(cell, axis)) for axis in AXES
+            },
             n=summary.n,
             failures=summary.failures,
             missing=summary.samples.owed,
@@ -231,10 +278,22 @@ class Comparison:
 
 
 def _percentile_of(samples: CellSamples, metric: Metric, tail: float) -> Estimate:
-    estimate = estimates.percentile_allowing_for_distortion(
-        samples.distribution(metric.quantity), metric.percentile or 50, tail
-    )
+    estimate = samples.percentile(metric.quantity, metric.percentile or 50, tail)
     return exact_estimate(estimate.value) if metric.is_exact else estimate
+
+
+class Weighting(NamedTuple):
+    """The flags `--overall`, `--weights` and `--by`. Each of the last two implies the first."""
+
+    is_overall: bool = False
+    weights_file: str | os.PathLike[str] | None = None
+    by: str | None = None
+
+    def apply(self, comparison: Comparison) -> Comparison:
+        return comparison.overall(self.by) if self != NOT_OVERALL else comparison
+
+
+NOT_OVERALL = Weighting()
 
 
 def read_comparison(
@@ -242,19 +301,43 @@ def read_comparison(
     where: CellFilter | None = None,
     baseline: CellFilter | None = None,
     sort: str | None = None,
+    weighting: Weighting = NOT_OVERALL,
 ) -> Comparison:
     """Reads a results folder, and compares the cells that `where` selects with their baselines."""
-    results = read_results(folder)
     metric = None if sort is None else UnparsedValue(sort, SORT.flag).parse_single_value(SORT.value_type)
+    return weighting.apply(read_cells(folder, where, baseline, weighting)).ranked(metric)
+
+
+def read_cells(
+    folder: str | os.PathLike[str],
+    where: CellFilter | None,
+    baseline: CellFilter | None,
+    weighting: Weighting,
+) -> Comparison:
+    """Compares the cells as they were measured, in results that have the weights of any `--weights`."""
+    results = read_results(folder)
+    if weighting.weights_file is not None:
+        weights = load_weights(weighting.weights_file, results.sweep.cells)
+        results = replace(results, sweep=replace(results.sweep, weights=weights))
     cells = select_cells(results.chain_info, where or {})
-    return compare_cells(results, cells, baseline or {}, "--baseline").ranked(metric)
+    try:
+        return compare_cells(results, cells, baseline or {}, "--baseline")
+    except AmbiguousBaselineError:
+        # A profile that is a mix is a baseline only as a whole.
+        if weighting == NOT_OVERALL:
+            raise
+        return replace(compare_cells(results, cells, {}, ""), baseline_filter=baseline or {})
 
 
 def compare_cells(results: Results, cells: list[Cell], baseline: CellFilter, flag: str) -> Comparison:
     """Compares the given cells with their baselines. Error messages call the `baseline` argument `flag`."""
     baselines = find_baselines(results, cells, baseline, flag)
     wanted = {*cells, *baselines.values()}
-    samples = samples_by_cell(results, (cell for cell in results.sweep.cells if cell in wanted))
+    in_order = [cell for cell in results.sweep.cells if cell in wanted]
+    if isinstance(results, OverallResults):
+        samples = {cell: results.samples[cell] for cell in in_order}
+    else:
+        samples = samples_by_cell(results, in_order)
     window_caveats = receive_window_caveats({cell: results.chain_info[cell] for cell in samples})
 
     def summarise(cell: Cell) -> CellSummary:
@@ -264,15 +347,16 @@ def compare_cells(results: Results, cells: list[Cell], baseline: CellFilter, fla
             return CellSummary(new, [*caveats, UNTIMED_CLIENT_CHAIN], None)
         return CellSummary(new, caveats, None if old is None else _samples_in_shared_batches(new, old))
 
-    return Comparison(results, cells, baselines, {cell: summarise(cell) for cell in samples})
+    return Comparison(results, cells, baselines, {cell: summarise(cell) for cell in samples}, baseline)
 
 
 def _samples_in_shared_batches(new: CellSamples, old: CellSamples) -> tuple[CellSamples, CellSamples]:
     """Returns the samples of a cell and its baseline from the batches of the run that measured both.
 
     A host drifts between batches, so only shared batches compare fairly. If the two cells share no batch,
-    all their samples are used, and `caveats_of` gives the cell a warning.
+    all their samples are used, and `caveats_of` gives the cell a warning. A population's samples are all
+    kept, since they are paired by client.
     """
-    if new.batches == old.batches or not (shared := new.batches & old.batches):
+    if new.cell.draws or new.batches == old.batches or not (shared := new.batches & old.batches):
         return new, old
     return new.in_batches(shared), old.in_batches(shared)

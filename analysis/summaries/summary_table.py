@@ -18,6 +18,7 @@ from ...experiments.values.axes import CLIENT_COMMAND, HANDSHAKE, LINK_AXES, PAY
 from .cell_names import baseline_name, join_as_prose, join_with_commas, profile_name, varying_axes
 from .comparison import Comparison, lacks_ttfb
 from .metric_columns import default_table_metrics, legend_notes, metric_column
+from .overall import OverallResults
 from .text_table import Column, TextTable
 
 _DEFAULT_CIPHER_SUITE = "TLS_AES_128_GCM_SHA256"
@@ -29,12 +30,20 @@ def cell_name_columns(sweep: Sweep, cells: Sequence[Cell]) -> list[Column]:
     def axis_column(axis: Axis[Any]) -> Column:
         values = [cell[axis] for cell in cells]
         numbers = [nan if value is None else value for value in values] if axis.unit else []
-        return Column(axis.key, [sweep.spelling(axis, value) for value in values], sort_values=numbers)
+        return Column(
+            axis.key,
+            ["mixed" if axis in cell.mixed else sweep.spelling(axis, cell[axis]) for cell in cells],
+            sort_values=numbers,
+        )
 
-    varying = varying_axes(sweep.cells)
+    varying, is_mixed = varying_axes(sweep.cells), all(PAYLOAD in cell.mixed for cell in cells)
     return [
         Column("link", [cell.link for cell in cells], is_numeric=False),
-        *(axis_column(axis) for axis in TOP_LEVEL_AXES if axis in varying or axis is PAYLOAD),
+        *(
+            axis_column(axis)
+            for axis in TOP_LEVEL_AXES
+            if axis in varying or (axis is PAYLOAD and not is_mixed)
+        ),
         Column("profile", [profile_name(cell) for cell in cells], is_numeric=False),
     ]
 
@@ -46,6 +55,8 @@ def summary_table(comparison: Comparison) -> TextTable:
         for m in default_table_metrics(comparison)
     ]
     columns = [*cell_name_columns(comparison.results.sweep, cells), *numbers]
+    if names := [name for name in comparison.group_columns(cells[0]) if name != "share"]:
+        columns[0] = replace(columns[0], heading=names[0])
     notes = [*_setup_notes(comparison), "Times are in ms.", *legend_notes(numbers)]
     return TextTable(columns, notes, comparison.warnings)
 
@@ -63,7 +74,7 @@ def short_summary_table(comparison: Comparison, max_rows: int) -> TextTable:
 def _setup_notes(comparison: Comparison) -> Iterator[str]:
     """Yields notes on what no column shows: fixed settings, chains, cipher suites and baselines."""
     results, axes = comparison.results, varying_axes(comparison.results.sweep.cells)
-    links = {cell.link_name: cell for cell in comparison.cells if cell.link_name}
+    links = {cell.link_name: cell for cell in comparison.cells if cell.link_name and not cell.has_mixed_link}
     fixed = [axis for axis in TOP_LEVEL_AXES if axis not in axes and axis is not PAYLOAD]
     setup = [f"{name} is {cell.describe(a for a in fixed if a in LINK_AXES)}" for name, cell in links.items()]
     setup.append(join_with_commas(*(comparison.cells[0].describe([a]) for a in fixed if a not in LINK_AXES)))
@@ -79,6 +90,12 @@ def _setup_notes(comparison: Comparison) -> Iterator[str]:
 def measurement_notes(comparison: Comparison) -> Iterator[str]:
     """Yields notes on chains that are padded or stand-ins, on what programs chose, and on batches."""
     results = comparison.results
+    if isinstance(results, OverallResults):
+        yield from results.notes
+    if draws := comparison.cells[0].draws:
+        yield (
+            f"Each sample's {join_as_prose(draws.values)} come from the population, alike for every profile."
+        )
     yield from chain_notes_for({cell: results.chain_info[cell] for cell in comparison.summaries})
     profiles_by_suite: dict[str, dict[str, None]] = {}
     for cell, summary in comparison.summaries.items():

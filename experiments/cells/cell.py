@@ -1,6 +1,6 @@
 """Defines the cell, and the keys by which cells are grouped and matched."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from ..values.algorithms import scheme_names
 from ..values.axes import (
     ALGORITHM_AXES,
     AXES,
+    AXIS_BY_KEY,
     AXIS_DEFAULTS,
     BANDWIDTH,
     CERTIFICATE,
@@ -27,6 +28,7 @@ from ..values.axes import (
     LINK_AXES,
     PAGE,
     PAYLOAD,
+    POPULATION,
     PROOF_HASHES,
     REQUESTS,
     RTT,
@@ -38,6 +40,7 @@ from ..values.axes import (
     Axis,
 )
 from ..values.commands_and_paths import CommandOrPath
+from ..values.named_files import Draws
 from .cell_ids import cell_id
 from .variants import format_variant
 
@@ -73,6 +76,10 @@ class Cell:
     """The name of the cell's `[link.NAME]` table. It is empty if the sweep names no links."""
     values: tuple[Any, ...]
     """The cell's value for every axis, in the order of AXES."""
+    mixed: frozenset[Axis[Any]] = frozenset()
+    """The axes in which the cell's samples differ, because they are drawn from a population or come from
+    several weighted cells. Their entries in `values` are placeholders, which no output shows.
+    """
 
     def __getitem__(self, axis: Axis[T]) -> T:
         return self.values[_AXIS_INDEXES[axis]]
@@ -81,7 +88,53 @@ class Cell:
         """Tells whether an axis has a meaning in this cell. QUIC's axes have none in a cell of TCP, for
         example.
         """
-        return axis.has_meaning(self.__getitem__)
+        return axis not in self.mixed and axis.has_meaning(self.__getitem__)
+
+    def with_mixed(self, axes: Iterable[Axis[Any]], placeholders: Mapping[Axis[Any], object]) -> "Cell":
+        """Returns the cell with these axes mixed. A top-level one with no placeholder gets its default."""
+        mixed = self.mixed.union(axes)
+        replaced = {
+            a: placeholders.get(a, AXIS_DEFAULTS[a]) for a in mixed - self.mixed if a in TOP_LEVEL_AXES
+        }
+        return replace(
+            self,
+            values=tuple(replaced.get(a, v) for a, v in zip(AXES, self.values, strict=True)),
+            mixed=mixed,
+        )
+
+    @property
+    def has_mixed_link(self) -> bool:
+        return not self.mixed.isdisjoint(LINK_AXES)
+
+    @property
+    def draws(self) -> Draws | None:
+        return named.contents if (named := self[POPULATION]) else None
+
+    def for_sample(self, number: int) -> "Cell":
+        """Returns the cell with the values that one of its samples has drawn from the population."""
+        if not (self.mixed and (draws := self.draws)):
+            return self
+        values = dict(zip(AXES, self.values, strict=True))
+        values |= {
+            axis: each[number]
+            for key, each in draws.values.items()
+            if (axis := AXIS_BY_KEY[key]) in self.mixed
+        }
+        values |= {
+            a: AXIS_DEFAULTS[a]
+            for a in TOP_LEVEL_AXES
+            if a.only_with and not a.has_meaning(values.__getitem__)
+        }
+        return replace(self, values=tuple(values.values()), mixed=frozenset())
+
+    def sampled_cells(self, most: int | None = None) -> list["Cell"]:
+        """Returns `for_sample` of the cell's first samples, or the cell alone if they are all alike."""
+        count = self.draws.count if self.mixed and self.draws else 1
+        return list(map(self.for_sample, range(count)[:most]))
+
+    def to_column(self, axis: Axis[T], value: T) -> object:
+        """Returns a value as its column holds it. A mixed axis has null if it is a number."""
+        return axis.to_column(value) if axis not in self.mixed else None if axis.unit else "mixed"
 
     def with_value(self, axis: Axis[T], value: T) -> "Cell":
         """Returns a cell that has another value on one axis, and that need not be in the sweep."""
@@ -91,7 +144,7 @@ class Cell:
     @cached_property
     def id(self) -> str:
         top, variant = (
-            {a.column: a.to_column(self[a]) for a in axes} for axes in (TOP_LEVEL_AXES, self.varied)
+            {a.column: self.to_column(a, self[a]) for a in axes} for axes in (TOP_LEVEL_AXES, self.varied)
         )
         return cell_id(self.profile, self.link_name, top, variant)
 
@@ -105,7 +158,9 @@ class Cell:
 
     @property
     def link(self) -> str:
-        return self.link_name or self.describe(LINK_AXES)
+        if self.link_name or not self.has_mixed_link:
+            return self.link_name or self.describe(LINK_AXES)
+        return " ".join(["population" if self.draws else "overall", self.describe(LINK_AXES)]).strip()
 
     @property
     def link_key(self) -> Hashable:
@@ -167,7 +222,13 @@ class Cell:
         initcwnd.
         """
         shown = (axis for axis in axes if axis in _ALWAYS_DESCRIBED or self[axis] != AXIS_DEFAULTS[axis])
-        return " ".join(axis.describe(self[axis]) for axis in shown)
+        return " ".join(axis.describe(self[axis]) for axis in shown if self.shows(axis))
+
+    def shows(self, axis: Axis[Any]) -> bool:
+        """Tells whether a name of the cell may mention an axis: not a mixed one, nor a trace's mean."""
+        return axis not in self.mixed and not (
+            axis in LINK_AXES and axis.replaced_by and self[axis.replaced_by]
+        )
 
     @property
     def random_seed_text(self) -> str:

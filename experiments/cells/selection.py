@@ -136,6 +136,8 @@ def _cells_by_axis_value(
             if _cell_has_axis_value(cell, chain_info, axis, value)
         ]
         if not found:
+            if all(axis in cell.mixed for cell in all_cells):
+                raise entry.error("it differs among the samples of each row, and so selects none")
             present = ", ".join(dict.fromkeys(axis.format(cell[axis]) for cell in all_cells))
             raise entry.error(f"no cell has {axis.format(value)}: choose from {present}")
         by_value[value] = found
@@ -146,6 +148,8 @@ def _cell_has_axis_value(cell: Cell, chain_info: ChainInfo | None, axis: Axis[An
     """Tells whether a cell has this value. A chain of natural size matches both "natural" and its real size,
     and so on.
     """
+    if axis in cell.mixed:
+        return False
     if cell[axis] is not None or axis not in CHAIN_INFO_AXES:
         return cell[axis] == value
     return value is None or chain_info is None or chain_info.resolved_axis_value(cell, axis) == value

@@ -1,6 +1,7 @@
 """Defines the units of scheduling: the job and the round."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from ...testbed.measurement import Measurement
 from ..cells.cell import Cell
@@ -17,6 +18,10 @@ class Job:
     """Whether the sample was probably in flight when an earlier run or a worker ended, and is now being
     measured again.
     """
+
+    @cached_property
+    def sampled_cell(self) -> Cell:
+        return self.cell.for_sample(self.sample)
 
     def to_completed_sample(self, measurement: Measurement, host: str) -> CompletedSample:
         return CompletedSample(self.cell, self.sample, self.redone, measurement, host)

@@ -52,20 +52,20 @@ class LaneScheduler:
         job = self.waiting.popleft()
         # A lane that already has the job's transport settings is preferred, because changing its routes costs
         # more CPU time than everything else that Python does for a sample.
-        if (transport := transport_of(job.cell)) not in self._free_lanes:
+        if (transport := transport_of(job.sampled_cell)) not in self._free_lanes:
             transport = max(self._free_lanes, key=lambda other: len(self._free_lanes[other]))
         lane = self._free_lanes[transport].popleft()
         if not self._free_lanes[transport]:
             del self._free_lanes[transport]
         self._running[lane] = job, now_s
-        self._next_start_s = now_s + self._estimated_cpu_s(job.cell) / self.rate_controller.start_rate
+        self._next_start_s = now_s + self._estimated_cpu_s(job.sampled_cell) / self.rate_controller.start_rate
         return lane, job
 
     def finish_job(self, lane: int, measurement: Measurement, now_s: float) -> Job:
         job, started_s = self._running.pop(lane)
         self.rate_controller.record_sample(measurement, started_s, now_s)
-        self._update_cpu_estimate(job.cell, measurement)
-        self._free_lanes.setdefault(transport_of(job.cell), deque()).append(lane)
+        self._update_cpu_estimate(job.sampled_cell, measurement)
+        self._free_lanes.setdefault(transport_of(job.sampled_cell), deque()).append(lane)
         return job
 
     def lane_to_add(self) -> Transport | None:
@@ -75,7 +75,7 @@ class LaneScheduler:
         if self._is_adding_lane or self._free_lanes or not self.waiting or self._lanes >= self._max_lanes:
             return None
         self._is_adding_lane = True
-        return transport_of(self.waiting[0].cell)
+        return transport_of(self.waiting[0].sampled_cell)
 
     def register_new_lane(self, lane: int, transport: Transport) -> None:
         self._is_adding_lane = False

@@ -90,7 +90,7 @@ class _LinkRounds:
     def record_sample(self, cell: Cell, ttlb_ns: int | None) -> None:
         self.samples_left -= 1
         self._outstanding[cell] -= 1
-        self.longest_s = max(self.longest_s, (ttlb_ns or timeout_ns(self._sweep, cell)) / 1e9)
+        self.longest_s = max(self.longest_s, (ttlb_ns or timeout_ns(self._sweep, cell.for_sample(0))) / 1e9)
         if self._sweep.precision:
             self._times[cell].append(ttlb_ns / 1e6 if ttlb_ns else inf)
             self._release_more_rounds_if_imprecise([cell])

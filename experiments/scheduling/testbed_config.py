@@ -13,7 +13,7 @@ from ...testbed.peers.endpoint_protocol_check import why_endpoint_is_unusable
 from ..cells.cell import Cell
 from ..errors import InputError
 from ..sweeps.sweep import Sweep
-from ..trials.from_cells import MAX_TRACED_PAYLOAD_BYTES, resolve_sweep_path, transport_of
+from ..trials.from_cells import MAX_TRACED_PAYLOAD_BYTES, resolve_sweep_path, traces_of, transport_of
 from ..trials.programs import check_commands_and_paths_given, describe_programs
 from ..trials.sweep_chains import SweepChains
 from ..trials.timeouts import serialisation_s, timeout_ns
@@ -52,7 +52,7 @@ def build_testbed_config(
     connections = max(cell.workload.max_connections for cell in sweep.cells)
     if lanes is None:
         lanes = min(program.default_lanes for cell in sweep.cells for program in cell.programs())
-        if sweep.pages:
+        if any(cell.page for cell in sweep.cells):
             lanes = min(lanes, _MAX_PAGE_LANES, _MAX_PAGE_CONNECTIONS // connections)
     if not 1 <= lanes <= MAX_LANES:
         raise InputError(f"--lanes: {lanes} is out of range: use 1 to {MAX_LANES}")
@@ -62,9 +62,13 @@ def build_testbed_config(
         raise InputError(
             'placement "sender" needs netem, since the relay can only sit in the router: use --backend netem'
         )
+    traces = {trace.key: trace for cell in sweep.cells for trace in traces_of(cell) if trace}
+    if traces and (backend == "netem" or sweep.placement == "sender"):
+        raise InputError('only the relay can replay a trace: use --backend relay, and placement "router"')
     check_commands_and_paths_given(sweep)
     _check_payload_fits_capture(sweep, capture)
-    for cell in sweep.cells:
+    cells = sweep.sampled_cells
+    for cell in cells:
         _check_jitter_keeps_mean_rtt(sweep, cell)
         _check_transfer_fits_timeout(sweep, cell)
     sweep_chains = sweep_chains or SweepChains(sweep)
@@ -75,11 +79,12 @@ def build_testbed_config(
         slowed_profiles=sweep_chains.slowed_profiles,
         probe_ns=sweep_chains.probe_ns,
         captures=capture,
-        transports=tuple(dict.fromkeys(map(transport_of, sweep.cells))),
-        payloads=tuple({cell[PAYLOAD] for cell in sweep.cells if not cell.page}),
+        transports=tuple(dict.fromkeys(map(transport_of, cells))),
+        payloads=tuple({cell[PAYLOAD] for cell in cells if not cell.page}),
         max_connections=connections,
-        timeout_ns=max(timeout_ns(sweep, cell) for cell in sweep.cells),
-        backend=backend,
+        timeout_ns=max(timeout_ns(sweep, cell) for cell in cells),
+        backend="relay" if traces else backend,
+        traces={key: trace.counts.tolist() for key, trace in traces.items()},
         placement=sweep.placement,
         relays=max(1, min(round(usable_cpus() / _CPUS_PER_RELAY), _MAX_RELAYS, lanes)),
     )
@@ -117,7 +122,9 @@ def _check_payload_fits_capture(sweep: Sweep, capture: int) -> None:
         raise InputError(
             '--capture: with placement "sender" the kernel shows batches, not packets: use "router"'
         )
-    if capture and any(cell.workload.response_bytes > MAX_TRACED_PAYLOAD_BYTES for cell in sweep.cells):
+    if capture and any(
+        cell.workload.response_bytes > MAX_TRACED_PAYLOAD_BYTES for cell in sweep.sampled_cells
+    ):
         raise InputError(f"--capture takes payloads of up to {PAYLOAD.format(MAX_TRACED_PAYLOAD_BYTES)}")
 
 

@@ -18,6 +18,7 @@ from ..values.metrics import QUANTITIES, STAGE_BY_TIME, STAGES, summary_percenti
 from ..values.quantities import FRACTION, quote_input
 from .cell_samples import CellSamples, samples_by_cell
 from .hosts import host_differences
+from .mixed_samples import MixedSamples
 from .results import Results
 
 DISTORTED = "distorted"
@@ -35,6 +36,7 @@ class Caveat:
 def caveats_of(sweep: Sweep, samples: CellSamples, baseline: CellSamples | None = None) -> list[Caveat]:
     """Returns the warnings about one cell. `baseline` holds the samples that the cell is compared with."""
     found = {
+        "the weights are not all measured": _uncovered_weights_warning(samples),
         "some connections failed": _failed_samples_warning(samples),
         "the run is unfinished": _unfinished_run_warning(samples, sweep),
         "less precise than asked": _missed_precision_warning(samples, sweep),
@@ -58,7 +60,7 @@ def distorted_percentiles(
     distortion.
     """
     percentiles = summary_percentiles(sweep.percentiles)
-    return [f"{time}_p{p}" for time in times for p in percentiles if samples.times[time].is_distorted(p)]
+    return [f"{time}_p{p}" for time in times for p in percentiles if samples.is_distorted(time, p)]
 
 
 def warnings_with_cell_counts(results: Results, cells: Iterable[Cell]) -> list[str]:
@@ -80,6 +82,15 @@ def _failed_samples_warning(samples: CellSamples) -> str | None:
     return f"{len(outcomes)} of {len(samples)} samples failed ({by_kind}){first}"
 
 
+def _uncovered_weights_warning(samples: CellSamples) -> str | None:
+    if not (isinstance(samples, MixedSamples) and samples.uncovered_share):
+        return None
+    return (
+        f"it has no cell for {100 * samples.uncovered_share:.3g}% of the weights, so no number is given: "
+        "measure every combination, or choose among them with --where"
+    )
+
+
 def _unfinished_run_warning(samples: CellSamples, sweep: Sweep) -> str | None:
     if not samples.owed:
         return None
@@ -90,7 +101,12 @@ def _unfinished_run_warning(samples: CellSamples, sweep: Sweep) -> str | None:
 
 
 def _missed_precision_warning(samples: CellSamples, sweep: Sweep) -> str | None:
-    if not sweep.precision or samples.owed or len(samples) < sweep.samples:
+    if (
+        not sweep.precision
+        or isinstance(samples, MixedSamples)
+        or samples.owed
+        or len(samples) < sweep.samples
+    ):
         return None
     if can_still_reach_precision(samples.times["ttlb"].measured, 0, sweep.precision, sweep.percentiles, TAIL):
         return None

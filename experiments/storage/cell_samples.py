@@ -2,7 +2,7 @@
 which stage.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from math import inf, nan
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from ..cells.cell import Cell
+from ..statistics.estimates import Estimate, percentile_allowing_for_distortion, share_percent
+from ..statistics.pairing import ClientTimes
 from ..statistics.stage_times import StageTimes, Times
 from ..trials.from_cells import has_loss_or_jitter
 from ..values.metrics import DISTORTION_COLUMNS, HANDSHAKE_COUNTS, STAGE_BY_TIME, Quantity, QuantityKind
@@ -56,6 +58,20 @@ class CellSamples:
     def __len__(self) -> int:
         return len(self["sample"])
 
+    @property
+    def positions(self) -> NDArray[np.int64]:
+        """The samples' rows in `Results.measured`."""
+        rows = self._rows
+        return np.arange(int(rows.start), int(rows.stop), dtype=np.int64) if isinstance(rows, slice) else rows
+
+    def only_samples(self, is_kept: Mask | None) -> "CellSamples":
+        """Keeps the samples whose numbers are set in a mask, or all if there is none."""
+        return (
+            self
+            if is_kept is None
+            else replace(self, _rows=self.positions[is_kept[self["sample"].astype(int)]])
+        )
+
     def reached_stage_mask(self, stage: str) -> Mask:
         return self._column(f"reached {stage}")[self._rows]
 
@@ -95,6 +111,36 @@ class CellSamples:
         ordered = np.sort(values[~np.isnan(values)])
         return StageTimes(ordered, ordered)
 
+    @property
+    def weighted_cells(self) -> Sequence[tuple["CellSamples", float]]:
+        return [(self, 1)]
+
+    def weighted_distributions(self, quantity: Quantity) -> list[tuple[StageTimes, float]]:
+        return [(samples.distribution(quantity), weight) for samples, weight in self.weighted_cells]
+
+    def percentile(self, quantity: Quantity, percent: int, tail: float) -> Estimate:
+        return percentile_allowing_for_distortion(self.distribution(quantity), percent, tail)
+
+    def is_distorted(self, time: str, percent: int) -> bool:
+        return self.times[time].is_distorted(percent)
+
+    def failure_percent(self, tail: float) -> Estimate:
+        return share_percent(int((~self.reached_stage_mask("ttlb")).sum()), len(self), tail)
+
+    def times_by_client(self, time: str) -> tuple[tuple[float, ...], ClientTimes] | None:
+        """Returns the numbers and times of a population's samples, unless some are missing or redrawn."""
+        cells = [samples for samples, _ in self.weighted_cells]
+        numbers = {tuple(samples["sample"]) for samples in cells}
+        if not self.cell.draws or len(numbers) > 1 or any(samples.times[time].missing for samples in cells):
+            return None
+        measured, distortion = np.array([samples.times_and_distortions(time) for samples in cells]).transpose(
+            1, 2, 0
+        )
+        weights = np.array([weight for _, weight in self.weighted_cells])
+        return numbers.pop(), ClientTimes(
+            measured, np.maximum(measured - distortion, 0), weights / weights.sum()
+        )
+
     @cached_property
     def redone_with_new_losses_mask(self) -> Mask:
         """A mask of the samples that were redone after an interruption and met different losses, because
@@ -111,8 +157,7 @@ class CellSamples:
         return frozenset(np.unique(self._batch_first_due_by_sample).tolist())
 
     def in_batches(self, batches: Iterable[int]) -> "CellSamples":
-        numbers = np.arange(len(self._column("sample")))[self._rows]
-        return replace(self, _rows=numbers[np.isin(self._batch_first_due_by_sample, list(batches))])
+        return replace(self, _rows=self.positions[np.isin(self._batch_first_due_by_sample, list(batches))])
 
     @property
     def _batch_first_due_by_sample(self) -> NDArray[np.float64]:

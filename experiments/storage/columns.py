@@ -34,14 +34,23 @@ def cell_columns(cell: Cell, chain_info: ChainInfo | None) -> dict[str, object]:
         "variant": cell.variant,
         "link": cell.link,
         **{
-            axis.column: axis.to_column(
-                chain_info.resolved_axis_value(cell, axis) if chain_info else cell[axis]
+            axis.column: cell.to_column(
+                axis, chain_info.resolved_axis_value(cell, axis) if chain_info else cell[axis]
             )
             for axis in AXES
         },
         "padded": " and ".join(padded_keys(cell)) or "none",
         "cell_id": cell.id,
     }
+
+
+def drawn_columns(cell: Cell, sample: int) -> dict[str, object]:
+    """Returns what a sample has drawn from its cell's population: values of axes, and the kept columns."""
+    if not (draws := cell.draws):
+        return {}
+    sampled = cell.for_sample(sample)
+    own = {name: texts[sample] for name, texts in draws.columns.items()}
+    return {**{axis.column: axis.to_column(sampled[axis]) for axis in TOP_LEVEL_AXES}, **own}
 
 
 @dataclass(frozen=True)

@@ -91,13 +91,14 @@ def _round_count_by_cell(sweep: Sweep, earlier: Mapping[Cell, int]) -> dict[Cell
     """Returns each cell's number of rounds: the samples that it lacks, and for a baseline as many as any cell
     that is compared with it.
 
-    A cell and its baseline are then always measured side by side.
+    A cell and its baseline are then always measured side by side. With a population, a baseline has met
+    every client already.
     """
     baselines = {cell: sweep.default_baselines.get(cell, cell) for cell in sweep.cells}
     rounds = {
-        cell: max(0, sweep.samples - earlier[cell]) if earlier[baseline] else sweep.samples
+        cell: max(0, sweep.samples - earlier[cell]) if earlier[baseline] or cell.draws else sweep.samples
         for cell, baseline in baselines.items()
     }
     for cell, baseline in baselines.items():
-        rounds[baseline] = max(rounds[baseline], rounds[cell])
+        rounds[baseline] = max(rounds[baseline], 0 if cell.draws else rounds[cell])
     return rounds

@@ -21,7 +21,7 @@ from ..sweeps.sweep import Sweep
 from ..values.axes import REQUESTS
 from ..values.metrics import HANDSHAKE_COUNTS
 from ..values.table import Table
-from .columns import CELL_COLUMNS, OPTIONAL_CELL_COUNTS, SCHEMA, cell_columns
+from .columns import CELL_COLUMNS, OPTIONAL_CELL_COUNTS, SCHEMA, cell_columns, drawn_columns
 from .format_1 import FORMAT_1_COLUMNS, migrated_part
 from .hosts import machine_digest
 from .manifest import FILE_NAME, SAMPLES_FOLDER, Manifest, read_manifest, stored_chain_info
@@ -94,7 +94,11 @@ class Results:
         described = _cell_columns_frame((cell, self.chain_info[cell]) for cell in cells)
         owners = np.repeat(np.arange(len(cells)), [len(cell_rows) for cell_rows in rows])
         halves = described.take(owners), self.measured.take(np.concatenate(rows))
-        return pd.concat([half.reset_index(drop=True) for half in halves], axis=1)
+        frame = pd.concat([half.reset_index(drop=True) for half in halves], axis=1)
+        if not cells[0].draws or frame.empty:
+            return frame
+        drawn = pd.DataFrame(map(drawn_columns, (cells[int(owner)] for owner in owners), frame["sample"]))
+        return frame.assign(**{name: drawn[name] for name in drawn.columns}).astype(OPTIONAL_CELL_COUNTS)
 
 
 def read_results(folder: str | os.PathLike[str]) -> Results:
@@ -112,7 +116,8 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
     positions, numbers = measured.pop("position").to_numpy(), measured["sample"].to_numpy()
     if (positions < 0).any():
         raise InputError(f"{folder} holds samples of cells that its sweep lacks: were two runs mixed?")
-    if not _has_values_in_range(measured):
+    draws = sweep.cells[0].draws
+    if not _has_values_in_range(measured) or (draws and (numbers >= draws.count).any()):
         raise InputError(f"{folder} is damaged: it holds samples with numbers or times that no run gives")
     order = np.lexsort((numbers, positions))
     if ((np.diff(positions[order]) == 0) & (np.diff(numbers[order]) == 0)).any():

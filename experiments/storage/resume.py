@@ -14,7 +14,7 @@ from ..sweeps.document import sweep_to_document
 from ..sweeps.schemes import scheme_to_table
 from ..sweeps.sweep import Sweep
 from ..trials.programs import program_digests
-from ..values.axes import AXES, CHAIN_FILE, PLACEMENT, SAMPLES, SEED, TIMEOUT
+from ..values.axes import AXES, CHAIN_FILE, PLACEMENT, POPULATION, SAMPLES, SEED, TIMEOUT
 from .folder import check_folder_is_unused
 from .manifest import FORMAT_VERSION, Manifest, ProfileChains, profile_chains_key
 from .pending import PendingSamples, find_pending_samples
@@ -94,9 +94,12 @@ def _describe_sweep_change(old: Sweep, new: Sweep) -> str | None:
         stored, asked = (scheme_to_table(sweep.schemes.get(name, old.schemes[name])) for sweep in (old, new))
         if key := next((key for key in stored if stored[key] != asked.get(key)), None):
             return f"scheme.{name}.{key} was {stored[key]} and is now {asked.get(key, 'gone')}: put it back"
-    for name, page in old.pages.items():
-        if new.pages.get(name, page) != page:
-            return f"the page {name} has changed: leave its file out to go on with the stored page"
+    for (axis, name), contents in old.recordings.items():
+        given = new.recordings.get((axis, name), contents)
+        if (
+            given.first(old.samples) if axis is POPULATION else given
+        ) != contents and new.samples >= old.samples:
+            return f"the {axis.key} {name} has changed: use what began the run"
     if new.samples < old.samples:
         return f"{SAMPLES.key} was {old.samples} and is now {new.samples}: ask for no fewer"
     kept = {cell.resume_key for cell in new.cells}

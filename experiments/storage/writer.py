@@ -16,7 +16,7 @@ from ...testbed.measurement import Measurement
 from ..cells.cell import Cell
 from ..cells.chain_info import ChainInfo
 from ..sweeps.sweep import Sweep
-from .columns import MEASURED_COLUMNS, SCHEMA, cell_columns
+from .columns import MEASURED_COLUMNS, SCHEMA, cell_columns, drawn_columns
 from .folder import check_folder_is_unused, holds_results, lock_folder, write_atomically
 from .hosts import StoredHost, add_stored_host
 from .manifest import FILE_NAME, SAMPLES_FOLDER, Manifest, ProfileChains, profile_chains_key
@@ -156,10 +156,17 @@ class ResultsWriter:
     def _encode_part(self, part: _UnwrittenPart) -> bytes:
         cells = {sample.cell for sample in part.rows}
         described = {cell: cell_columns(cell, self._chain_info[cell]) for cell in cells}
-        rows = [described[sample.cell] | sample.columns(self._manifest.batch) for sample in part.rows]
+        rows = [
+            described[sample.cell]
+            | drawn_columns(sample.cell, sample.number)
+            | sample.columns(self._manifest.batch)
+            for sample in part.rows
+        ]
+        own = [name for name in rows[0] if name not in SCHEMA.names]
+        schema = pa.unify_schemas([SCHEMA, pa.schema(dict.fromkeys(own, pa.string()))])
         # Parts are small and many. Without the Arrow schema and dictionaries, they take half the space and
         # half the time to open.
-        return encode_table(pa.Table.from_pylist(rows, SCHEMA), store_schema=False, use_dictionary=False)
+        return encode_table(pa.Table.from_pylist(rows, schema), store_schema=False, use_dictionary=False)
 
 
 @contextmanager

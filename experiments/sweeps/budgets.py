@@ -7,10 +7,10 @@ from ..cells.cell import Cell
 from ..cells.selection import ChainInfoByCell, Conditions, parse_where, select_cells
 from ..errors import InputError, did_you_mean
 from ..values.metrics import MEDIANS, columns_with_intervals
-from ..values.quantities import DURATION, PERCENT, SIZE, ValueType, quote_input
+from ..values.quantities import DURATION, PERCENT, SIZE, SWITCH, ValueType, quote_input
 from ..values.table import Table, normalise_key
 
-KEYS = ("metric", "max", "where")
+KEYS = ("metric", "max", "where", "overall")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Budget:
     """The limit, in the unit that the metric's name ends with."""
     where: Conditions
     origin: str = field(compare=False)
+    is_overall: bool = False
+    """Whether the limit is on the overall numbers of those cells, and not on each cell's."""
 
     def applicable_cells(self, all_cells: ChainInfoByCell) -> list[Cell]:
         """Returns the cells that the budget applies to. A budget that matches no cell is an error."""
@@ -43,7 +45,12 @@ def read_budgets(top: Table, percentiles: tuple[int, ...]) -> tuple[Budget, ...]
 
 def budget_to_table(budget: Budget) -> dict[str, object]:
     where = {"where": dict(budget.where)} if budget.where else {}
-    return {"metric": budget.metric, "max": budget.limit, **where}
+    return {
+        "metric": budget.metric,
+        "max": budget.limit,
+        **where,
+        **({"overall": True} if budget.is_overall else {}),
+    }
 
 
 def _read_budget(table: Table, metrics: list[str]) -> Budget:
@@ -57,7 +64,13 @@ def _read_budget(table: Table, metrics: list[str]) -> Budget:
             f"{quote_input(metric)} is no number in the summary: {did_you_mean(metric, metrics)}"
         )
     limit = table.entries["max"].parse_single_value(ValueType(lambda given: _parse_limit(given, metric), str))
-    return Budget(metric, limit, parse_where(table, "where"), table.prefix)
+    return Budget(
+        metric,
+        limit,
+        parse_where(table, "where"),
+        table.prefix,
+        table.parse_optional_value("overall", SWITCH) == "true",
+    )
 
 
 def _parse_limit(given: object, metric: str) -> float:

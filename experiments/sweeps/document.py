@@ -15,12 +15,14 @@ from ..values.axes import (
     CLIENT_SIGNATURE,
     COMMAND_AND_PATH_AXES,
     LINK_AXES,
-    PAGE,
     PAYLOAD,
     PERCENTILES,
     PLACEMENT,
+    POPULATION,
+    POPULATION_COLUMNS,
     PRECISION,
     PROFILE_AXES,
+    RECORDING_AXES,
     REQUESTS,
     SAMPLES,
     SEED,
@@ -32,10 +34,12 @@ from ..values.axes import (
     Setting,
 )
 from ..values.commands_and_paths import CommandOrPath
-from ..values.table import Table, ValuesByAxis, normalise_key
+from ..values.table import Table, UnparsedValue, ValuesByAxis, normalise_key
+from . import weights
 from .budgets import budget_to_table, read_budgets
 from .figures import Figure, read_figures, write_figure
-from .pages import REPLAY_KEY, PageResolver, page_to_table
+from .overrides import keep_named_links
+from .recordings import TABLE_KEYS, RecordingResolver, recordings_to_tables
 from .schemes import SchemeResolver, scheme_to_table
 from .sweep import Grid, ProfileOrLinkTable, Sweep, spell
 
@@ -55,7 +59,9 @@ def read_sweep(
     name: str, top: Table, folder: Path, stored_schemes: Mapping[str, Scheme] | None = None
 ) -> Sweep:
     _check_top_level_keys(top)
-    resolver, pages = SchemeResolver(top, stored_schemes or {}), PageResolver(top, folder)
+    resolver, recordings = SchemeResolver(top, stored_schemes or {}), RecordingResolver(top, folder)
+    choices = recordings.resolved(top.parse_axis_values(TOP_LEVEL_AXES, with_defaults=True))
+    recordings.notes += _give_way_to_population(top, choices)
     profiles, links = top.named_tables("tls"), top.named_tables("link")
     sweep = Sweep(
         name=name,
@@ -65,11 +71,11 @@ def read_sweep(
         seed=top.parse_setting(SEED),
         timeout_ns=top.parse_setting(TIMEOUT),
         placement=top.parse_setting(PLACEMENT),
-        choices=pages.resolved(top.parse_axis_values(TOP_LEVEL_AXES, with_defaults=True)),
+        choices=choices,
         profiles=tuple(_read_profile(name, table, resolver) for name, table in profiles.items()),
-        links=tuple(_read_link(name, table) for name, table in links.items()),
+        links=tuple(_read_link(name, table, recordings) for name, table in links.items()),
         grids=tuple(
-            _read_grid(table, profiles, links, resolver, pages)
+            _read_grid(table, profiles, links, resolver, recordings)
             for table in top.numbered_tables("grid").values()
         ),
         figures=read_figures(top),
@@ -77,9 +83,32 @@ def read_sweep(
         folder=folder,
         schemes=resolver.schemes,
         sort=top.parse_setting(SORT),
-        notes=tuple(note.strip() for note in pages.notes),
+        weights=weights.read_weights(top.entries.get(weights.KEY)),
+        population_columns=top.parse_setting(POPULATION_COLUMNS) or (),
+        notes=tuple(recordings.notes),
     )
     return _with_default_payload(sweep)
+
+
+def _give_way_to_population(top: Table, choices: ValuesByAxis) -> list[str]:
+    """Removes the named links and their weights if a population describes the links, and returns a note."""
+    (population, *others), origin = choices[POPULATION].values, choices[POPULATION].origin
+    if others:
+        raise InputError(f"{origin}: takes one file: join them, with a column that tells them apart")
+    if not population:
+        if top.parse_setting(POPULATION_COLUMNS):
+            raise top.entries[POPULATION_COLUMNS.key].error(
+                "there is no population: give one, or leave this out"
+            )
+        return []
+    top.entries.setdefault(PERCENTILES.key, UnparsedValue("50,95", PERCENTILES.key))
+    if not top.named_tables("link") or not any(axis.key in population.contents.values for axis in LINK_AXES):
+        return []
+    keep_named_links(top, UnparsedValue("none", origin))
+    if (entry := top.entries.pop(weights.KEY, None)) and (kept := weights.read_weights(entry).to_table()):
+        kept.pop(weights.LINK, None)
+        top.entries |= {weights.KEY: replace(entry, value=kept)} if kept else {}
+    return ["The population takes the place of the sweep's named links."]
 
 
 def _with_default_payload(sweep: Sweep) -> Sweep:
@@ -110,7 +139,8 @@ def _check_top_level_keys(top: Table) -> None:
         "tls",
         "link",
         "scheme",
-        REPLAY_KEY,
+        *TABLE_KEYS,
+        weights.KEY,
         "grid",
         "figure",
         "budget",
@@ -127,18 +157,26 @@ def _read_profile(name: str, table: Table, resolver: SchemeResolver) -> ProfileO
     )
 
 
-def _read_link(name: str, table: Table) -> ProfileOrLinkTable:
+def _read_link(name: str, table: Table, recordings: RecordingResolver) -> ProfileOrLinkTable:
     table.refuse_unknown_keys(["label", *_setting_keys(LINK_AXES)], _WHERE_KEYS_BELONG)
     return ProfileOrLinkTable(
-        name, table.text("label", name), table.parse_axis_values(LINK_AXES, with_defaults=False)
+        name,
+        table.text("label", name),
+        recordings.resolved(table.parse_axis_values(LINK_AXES, with_defaults=False)),
     )
 
 
 def _read_grid(
-    table: Table, profiles: Iterable[str], links: Iterable[str], resolver: SchemeResolver, pages: PageResolver
+    table: Table,
+    profiles: Iterable[str],
+    links: Iterable[str],
+    resolver: SchemeResolver,
+    recordings: RecordingResolver,
 ) -> Grid:
-    table.refuse_unknown_keys(["profiles", "links", *_setting_keys(AXES)], _WHERE_KEYS_BELONG)
-    choices = pages.resolved(resolver.resolved(table.parse_axis_values(AXES, with_defaults=False)))
+    table.refuse_unknown_keys(
+        ["profiles", "links", *_setting_keys(a for a in AXES if a is not POPULATION)], _WHERE_KEYS_BELONG
+    )
+    choices = recordings.resolved(resolver.resolved(table.parse_axis_values(AXES, with_defaults=False)))
     return Grid(choices, table.parse_name_list("profiles", profiles), table.parse_name_list("links", links))
 
 
@@ -166,8 +204,11 @@ def sweep_to_document(sweep: Sweep, *, is_public: bool = True) -> dict[str, obje
     }
     if sweep.schemes:
         document["scheme"] = {name: scheme_to_table(scheme) for name, scheme in sweep.schemes.items()}
-    if sweep.pages:
-        document[REPLAY_KEY] = {name: page_to_table(page) for name, page in sweep.pages.items()}
+    document |= recordings_to_tables(sweep.recordings)
+    if sweep.population_columns:
+        document[POPULATION_COLUMNS.key] = list(sweep.population_columns)
+    if sweep.weights.shares:
+        document[weights.KEY] = sweep.weights.to_table()
     if sweep.grids:
         document["grid"] = [
             {
@@ -215,7 +256,9 @@ def _map_commands_and_paths(
 
     # The deepest value that `read_sweep` accepts is an item of a list in a profile in `tls`, at depth 3.
     return {
-        key: visit(key, value, depth=3) if normalise_key(key) in ("tls", "grid", PAGE.key) else value
+        key: visit(key, value, depth=3)
+        if normalise_key(key) in ("tls", "link", "grid", *_setting_keys(RECORDING_AXES))
+        else value
         for key, value in document.items()
     }
 

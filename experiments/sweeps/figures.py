@@ -8,7 +8,7 @@ from ..cells.selection import CELL_KEYS, ChainInfoByCell, Conditions, parse_wher
 from ..errors import InputError, did_you_mean
 from ..values.axes import AXIS_BY_KEY
 from ..values.metrics import QUANTITIES, Metric, QuantityKind, parse_metric
-from ..values.quantities import PERCENTILE_LIST, ValueType, name_choice_type, quote_input
+from ..values.quantities import PERCENTILE_LIST, SWITCH, ValueType, name_choice_type, quote_input
 from ..values.table import Table, UnparsedValue, normalise_key
 from . import figure_axes
 from .figure_axes import FigureAxis, read_figure_axis, write_figure_axis
@@ -22,11 +22,11 @@ NAME = re.compile(r"\w([\w .+-]{0,58}\w)?")
 _RESERVED_NAMES = ("explained", "model", "packets")
 _KINDS = name_choice_type({"line": ("lines",), "bar": ("bars",), "cdf": (), "heatmap": (), "scatter": ()})
 _WIDTHS = name_choice_type({"column": (), "page": (), "slide": ("slides",)})
-_SWITCH = name_choice_type({"true": ("yes", "on"), "false": ("no", "off")})
-_SWITCHES = ("intervals", "values", "lines", "sort")
+_SWITCHES = ("intervals", "values", "lines", "sort", "overall")
 _DIMENSIONS = ("x", "y", "color", "panel", "row", "column", "pool", "label")
 _MAX_METRICS = 12
-_CDF_MISUSE = "a CDF shows all of a time or a count, and takes no percentile or increase: use another kind"
+_CDF_MISUSE = "a CDF shows all of a time or a count, and takes no percentile: use another kind"
+UNPAIRED_CDF = "a CDF of an increase needs a population, whose clients each have their own: use another kind"
 KEYS = (
     "name",
     "kind",
@@ -35,6 +35,7 @@ KEYS = (
     *_DIMENSIONS,
     "where",
     "baseline",
+    "by",
     "title",
     "width",
     *figure_axes.KEYS,
@@ -75,6 +76,10 @@ class Figure:
     """Whether straight lines join the measured points."""
     sort: bool = False
     """Whether the names along x are in the order of their values."""
+    overall: bool = False
+    """Whether the figure shows the overall numbers of its cells."""
+    by: str | None = None
+    """A column of the population, whose values take the place of links."""
     origin: str = field(default="", compare=False)
     """The file and table of the declaration, which an error message puts before a key."""
 
@@ -87,9 +92,15 @@ class Figure:
         """The metrics on the value axis. A scatter plot has its first metric along x instead."""
         return self.metrics[1:] if self.kind == "scatter" else self.metrics
 
+    @property
+    def is_cdf_of_increase(self) -> bool:
+        return self.kind == "cdf" and any(metric.increase for metric in self.metrics)
+
     def check_against(self, all_cells: ChainInfoByCell) -> None:
         select_cells(all_cells, self.where, self.origin + "where")
         select_cells(all_cells, self.baseline, self.origin + "baseline")
+        if self.is_cdf_of_increase and not next(iter(all_cells)).draws:
+            raise InputError(f"{self.origin}metric: {UNPAIRED_CDF}")
 
 
 def read_figures(top: Table) -> tuple[Figure, ...]:
@@ -108,9 +119,15 @@ def read_figure(table: Table, default_name: str) -> Figure:
     metrics = _parse_metrics(table, kind)
     dimensions = {key: _parse_dimension(table, key) for key in _DIMENSIONS}
     _check_dimensions(table, kind, dimensions)
-    switches = {"intervals": True, "values": kind == "heatmap", "lines": False, "sort": False}
+    switches = {
+        "intervals": True,
+        "values": kind == "heatmap",
+        "lines": False,
+        "sort": False,
+        "overall": False,
+    }
     switches |= {
-        key: table.parse_optional_value(key, _SWITCH) == "true" for key in _SWITCHES if key in table.entries
+        key: table.parse_optional_value(key, SWITCH) == "true" for key in _SWITCHES if key in table.entries
     }
     figure = Figure(
         _parse_name(table, default_name),
@@ -128,6 +145,8 @@ def read_figure(table: Table, default_name: str) -> Figure:
         values=switches["values"],
         lines=switches["lines"],
         sort=switches["sort"],
+        overall=switches["overall"],
+        by=table.optional_text("by"),
         origin=table.prefix,
     )
     _check_drawing_keys(table, figure)
@@ -143,7 +162,7 @@ def write_figure(figure: Figure) -> dict[str, object]:
     }
     keys |= {key: list(getattr(figure, key)) or None for key in ("percentiles", *_DIMENSIONS)}
     keys |= {"where": dict(figure.where) or None, "baseline": dict(figure.baseline) or None}
-    keys |= {key: getattr(figure, key) for key in ("title", "width", *_SWITCHES)}
+    keys |= {key: getattr(figure, key) for key in ("title", "width", "by", *_SWITCHES)}
     keys |= write_figure_axis(figure.x_axis, "x") | write_figure_axis(figure.y_axis, "y")
     return {key: value for key, value in keys.items() if value is not None}
 
@@ -171,7 +190,8 @@ def _parse_metrics(table: Table, kind: str) -> tuple[Metric, ...]:
     if kind == "scatter" and len(metrics) != 2:
         raise entry.error("a scatter figure needs two metrics, the one along x first")
     if kind == "cdf" and any(
-        m.percentile or m.increase or m.quantity.kind is QuantityKind.PER_CELL for m in metrics
+        m.percentile or (m.increase and not m.is_time) or m.quantity.kind is QuantityKind.PER_CELL
+        for m in metrics
     ):
         raise entry.error(_CDF_MISUSE)
     return metrics

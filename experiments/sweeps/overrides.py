@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import cast
 
 from ..errors import InputError
-from ..values.axes import AXES, AXIS_BY_KEY, PAYLOAD, PROFILE_AXES, SETTINGS
+from ..values.axes import AXES, AXIS_BY_KEY, LINK_AXES, PAYLOAD, PROFILE_AXES, SETTINGS
 from ..values.flags import absolute_path, split_commas
 from ..values.quantities import quote_input
 from ..values.table import Table, UnparsedValue, match_known_name, normalise_key
@@ -43,7 +43,7 @@ def apply_overrides(top: Table, overrides: Mapping[str, object]) -> None:
             {"tls": {}} if _PROFILE_KEYS & plain.keys() else _DEFAULT_PROFILES, "tls"
         )
     if (names := plain.pop(LINKS_KEY, None)) is not None:
-        _keep_named_links(top, UnparsedValue(split_commas(LINKS_KEY, names), f"--{LINKS_KEY}"))
+        keep_named_links(top, UnparsedValue(split_commas(LINKS_KEY, names), f"--{LINKS_KEY}"))
     for key, value in plain.items():
         _set_key_in_all_tables(
             top, key, UnparsedValue(_flag_to_toml_value(key, value), _FLAG_BY_KEY.get(key, f"--set {key}"))
@@ -53,7 +53,7 @@ def apply_overrides(top: Table, overrides: Mapping[str, object]) -> None:
             _set_dotted_key(top, path, value)
 
 
-def _keep_named_links(top: Table, chosen: UnparsedValue) -> None:
+def keep_named_links(top: Table, chosen: UnparsedValue) -> None:
     """Drops the named links that are not chosen, and the grids that are only for them. `none` drops all, so
     that the top level's keys describe the link.
     """
@@ -71,9 +71,19 @@ def _keep_named_links(top: Table, chosen: UnparsedValue) -> None:
         del links[name]
 
 
+def overridden_keys(overrides: Mapping[str, object]) -> set[str]:
+    """Returns the keys that the overrides set anywhere. `--links` counts as `link`."""
+    keys = {normalise_key(path.rpartition(".")[2]) for path in overrides}
+    return keys | ({"link"} if LINKS_KEY in keys else set())
+
+
 def check_overrides_applied(sweep: Sweep, overrides: Mapping[str, object]) -> None:
     for path in overrides:
         key = normalise_key(path.rpartition(".")[2])
+        if AXIS_BY_KEY.get(key) in sweep.cells[0].mixed:
+            raise InputError(
+                f"{_FLAG_BY_KEY[key]}: the population has a column for that: leave one of the two out"
+            )
         is_axis = key in _FLAG_BY_KEY and normalise_key(path.partition(".")[0]) != "scheme"
         if "." in path and is_axis and f"--set {path}" not in sweep.origins_in_effect():
             raise InputError(
@@ -137,12 +147,21 @@ def _refuse_ambiguous_commas(key: str, text: str) -> None:
 def _set_key_in_all_tables(top: Table, key: str, entry: UnparsedValue) -> None:
     if key == "figure":
         raise entry.error("figures have no flags: give them to `report --figures FILE`")
+    if key == "weights":
+        raise entry.error(
+            "weights have no flags: write them in the sweep file, or give `summary --weights FILE`"
+        )
     if key == "budget":
         raise entry.error("budgets have no flags: write them in the sweep file")
     if key in _SECTIONS:
         raise entry.error(f"name one key, as in {key}.{'1' if key == 'grid' else 'NAME'}.KEY=VALUE")
     for table in (*top.named_tables("link").values(), *top.numbered_tables("grid").values()):
         table.entries.pop(key, None)
+    # A rate in a flag overrides a trace too, unless a flag gives that.
+    if (axis := AXIS_BY_KEY.get(key)) in LINK_AXES and axis and axis.replaced_by:
+        for table in (top, *top.named_tables("link").values(), *top.numbered_tables("grid").values()):
+            if (trace := table.entries.get(axis.replaced_by.key)) and trace.origin != axis.replaced_by.flag:
+                del table.entries[axis.replaced_by.key]
     for table in top.named_tables("tls").values() if key in _PROFILE_KEYS else [top]:
         table.entries[key] = entry
 

@@ -10,24 +10,28 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...testbed.schemes.scheme import Scheme
-from ...testbed.workloads import Page
 from ..cells.cell import Cell, ChainKey
 from ..cells.chain_info import ChainInfo
 from ..errors import InputError
 from ..values.axes import (
     AXES,
+    AXIS_BY_KEY,
     AXIS_DEFAULTS,
+    BANDWIDTH,
     CHAIN_FILE,
     CLIENT_CHAIN,
     CLIENT_SIGNATURE,
     LIBOQS,
     PAGE,
     PAYLOAD,
+    POPULATION,
     PROFILE_AXES,
     REQUESTS,
     SCHEMES,
     SIGNATURE,
     TOP_LEVEL_AXES,
+    TRANSPORT,
+    UPLINK,
     Axis,
 )
 from ..values.metrics import Metric
@@ -35,6 +39,8 @@ from ..values.quantities import format_decimal
 from ..values.table import ValuesByAxis
 from .budgets import Budget
 from .figures import Figure
+from .recordings import Recordings, recordings_in
+from .weights import Weights
 
 MAX_CELLS = 100_000
 # Cells are ordered like nested loops over these axes, so a later axis changes faster from one cell to the
@@ -96,6 +102,9 @@ class _CellGroup:
             values[PAYLOAD], values[REQUESTS] = page.payload_bytes, len(page.requests)
         elif not values[PAYLOAD]:
             values[REQUESTS] = 1
+        for axis in (BANDWIDTH, UPLINK):
+            if axis.replaced_by and (trace := values[axis.replaced_by]):
+                values[axis] = trace.contents.mean_bps
 
 
 @dataclass(frozen=True)
@@ -124,6 +133,10 @@ class Sweep:
     """The schemes that the sweep declares or takes from the catalogue, by name."""
     sort: Metric | None
     """The metric by which tables rank the cells that differ only in their profile."""
+    weights: Weights
+    population_columns: tuple[str, ...]
+    given_cells: tuple[Cell, ...] = ()
+    """The rows of overall results, which take the place of the cells that the tables give."""
     stored_chains: Mapping[ChainKey, ChainInfo] = field(default_factory=dict[ChainKey, ChainInfo])
     """If the sweep comes from stored results, what they know of the chains that came from files."""
     notes: tuple[str, ...] = ()
@@ -138,6 +151,8 @@ class Sweep:
         """All cells, grouped by link and then by the other top-level axes, so that cells to be compared are
         adjacent.
         """
+        if self.given_cells:
+            return self.given_cells
         cell_groups = self._checked_cell_groups()
         varied = {profile.name: self._variant_axes(profile) for profile in self.profiles}
         by_top_level: dict[Hashable, dict[Cell, None]] = {}
@@ -146,10 +161,11 @@ class Sweep:
                 *(cell_group.choices[axis].values for axis in _NESTING_ORDER)
             ):
                 values = dict(zip(_NESTING_ORDER, combination, strict=True))
+                drawn = _replace_drawn_values(values)
                 cell_group.apply_dependent_defaults(values)
                 name = cell_group.profile.name
                 listed = tuple(axis for axis in varied[name] if axis.has_meaning(values.__getitem__))
-                cell = Cell(name, listed, cell_group.link_name, tuple(values[axis] for axis in AXES))
+                cell = Cell(name, listed, cell_group.link_name, tuple(values[axis] for axis in AXES), drawn)
                 by_top_level.setdefault(cell.key_without_profile, {})[cell] = None
         return tuple(cell for group in by_top_level.values() for cell in group)
 
@@ -171,10 +187,13 @@ class Sweep:
         }
 
     @cached_property
-    def pages(self) -> dict[str, Page]:
-        """The pages that the sweep names, by their public names."""
-        choices = (table.choices.get(PAGE) for table in (self, *self.grids))
-        return {page.public: page.contents for choice in choices if choice for page in choice.values if page}
+    def recordings(self) -> Recordings:
+        return recordings_in(table.choices for table in (self, *self.links, *self.grids))
+
+    @cached_property
+    def sampled_cells(self) -> list[Cell]:
+        """Every set of values with which a sample is measured. Without a population, these are the cells."""
+        return list(dict.fromkeys(sampled for cell in self.cells for sampled in cell.sampled_cells()))
 
     @cached_property
     def always_emulated(self) -> set[str]:
@@ -203,6 +222,9 @@ class Sweep:
 
     def where_value_was_set(self, cell: Cell, axis: Axis[Any]) -> str:
         """Returns the file and key, or the flag, that gave the cell its value for this axis."""
+        if (draws := cell.draws) and cell[axis] in (drawn := draws.values.get(axis.key, ())):
+            line = f", line {draws.lines[drawn.index(cell[axis])]:,}" if draws.lines else ""
+            return f"{self.choices[POPULATION].origin}{line}, {axis.key}"
         names = (cell.link_name, cell.profile)
         choices = [b.choices[axis] for b in self._cell_groups() if (b.link_name, b.profile.name) == names]
         return next((choice for choice in choices if cell[axis] in choice.values), choices[0]).origin
@@ -232,7 +254,7 @@ class Sweep:
         for axis, (other, defaults) in _CONDITIONS.items():
             choices = (table.choices.get(axis) for table in (self, *self.profiles, *self.links, *self.grids))
             chosen = next((c for c in choices if c and set(c.values) != {AXIS_DEFAULTS[axis]}), None)
-            if chosen and not any(cell.has(axis) for cell in self.cells):
+            if chosen and not any(cell.has(axis) for cell in self.sampled_cells):
                 needed = " or ".join(f'"{other.format(value)}"' for value in defaults)
                 raise InputError(
                     f"{chosen.origin}: it applies only with {other.key} = {needed}, which no cell has: "
@@ -240,7 +262,7 @@ class Sweep:
                 )
         listed = (table.choices.get(REQUESTS) for table in (self, *self.grids))
         chosen = next((choice for choice in listed if choice and max(choice.values) > 1), None)
-        if chosen and not any(cell[REQUESTS] > 1 and cell.has(REQUESTS) for cell in self.cells):
+        if chosen and not any(cell[REQUESTS] > 1 and not cell.page for cell in self.sampled_cells):
             raise InputError(
                 f"{chosen.origin}: it repeats a request for the payload, and every cell has payload 0 "
                 "or a page: "
@@ -288,6 +310,18 @@ class Sweep:
                 f"{self.name} has more than {MAX_CELLS:,} cells: shorten a list, or use [[grid]]"
             )
         return list(self._cell_groups())
+
+
+def _replace_drawn_values(values: dict[Axis[Any], Any]) -> frozenset[Axis[Any]]:
+    """Puts placeholders in for the axes that a population gives, and returns those axes.
+
+    The placeholders of the payload and the transport keep the axes that depend on them meaningful.
+    """
+    drawn: Mapping[str, list[object]] = values[POPULATION].contents.values if values[POPULATION] else {}
+    axes = [a for a in map(AXIS_BY_KEY.__getitem__, drawn) if not (a.replaced_by and values[a.replaced_by])]
+    placeholders = {PAYLOAD: 1, TRANSPORT: "quic" if "quic" in drawn.get(TRANSPORT.key, ()) else "tcp"}
+    values |= {axis: placeholders.get(axis, AXIS_DEFAULTS[axis]) for axis in axes}
+    return frozenset(axes)
 
 
 def spell(axis: Axis[Any], value: object, written: Mapping[Any, tuple[Decimal, str]]) -> str:

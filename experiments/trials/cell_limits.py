@@ -12,7 +12,7 @@ from .from_cells import MAX_TRACED_PAYLOAD_BYTES, schemes_of
 
 
 def check_cells_are_possible(sweep: Sweep) -> None:
-    for cell in sweep.cells:
+    for cell in sweep.sampled_cells:
         faults = _quic_faults(cell) if cell[axes.TRANSPORT] == quic.QuicSettings.name else _tcp_faults(cell)
         for axis, fault in (
             *faults,

@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ...testbed.profile import CertificateSpec, CredentialSpec, Profile, TlsSettings
+from ...testbed.rate_trace import RateTrace
 from ...testbed.schemes.scheme import Scheme
 from ...testbed.traces import CaptureLevel
 from ...testbed.transports.quic import QuicSettings
@@ -30,7 +31,16 @@ MAX_TRACED_SAMPLES, _TRACED_SAMPLES_WITHOUT_RANDOMNESS = 100, 5
 _MAX_TRACED_SEGMENTS = 10**6
 
 
+def traces_of(cell: Cell) -> list[RateTrace | None]:
+    """Returns the traces of the downlink and the uplink. An uplink that is `same` has the downlink's."""
+    down, up = cell[axes.BANDWIDTH_TRACE], cell[axes.UPLINK_TRACE]
+    return [
+        named.contents if named else None for named in (down, up or (None if cell[axes.UPLINK] else down))
+    ]
+
+
 def link_of(cell: Cell) -> Link:
+    down_trace, up_trace = (trace.key if trace else None for trace in traces_of(cell))
     return Link(
         rtt_ns=cell[axes.RTT],
         bandwidth_bps=cell[axes.BANDWIDTH],
@@ -40,6 +50,8 @@ def link_of(cell: Cell) -> Link:
         jitter_distribution=cell[axes.JITTER_DISTRIBUTION],
         uplink_bps=cell[axes.UPLINK],
         queue_packets=cell[axes.QUEUE],
+        down_trace=down_trace,
+        up_trace=up_trace,
     )
 
 
@@ -122,7 +134,8 @@ def profile_of(sweep: Sweep, cell: Cell) -> Profile:
 
 
 def has_loss_or_jitter(cell: Cell) -> bool:
-    return link_of(cell).is_random
+    """Tells whether the cell's samples differ by chance: in loss, jitter or the link that they meet."""
+    return bool(cell.mixed) or link_of(cell).is_random
 
 
 def _capture_level(sweep: Sweep, cell: Cell, sample: int, captures: int) -> CaptureLevel:
@@ -131,7 +144,7 @@ def _capture_level(sweep: Sweep, cell: Cell, sample: int, captures: int) -> Capt
     """
     if sample < captures:
         return CaptureLevel.FRAMES
-    affordable = int(_MAX_TRACED_SEGMENTS / len(sweep.cells) / estimated_segments(cell))
+    affordable = int(_MAX_TRACED_SEGMENTS / len(sweep.cells) / estimated_segments(cell.for_sample(sample)))
     traced = max(
         1,
         min(
@@ -140,22 +153,32 @@ def _capture_level(sweep: Sweep, cell: Cell, sample: int, captures: int) -> Capt
     )
     return (
         CaptureLevel.HEADERS
-        if sample < traced and not cell.page and cell.workload.response_bytes <= MAX_TRACED_PAYLOAD_BYTES
+        if sample < traced
+        and not cell.page
+        and cell.for_sample(sample).workload.response_bytes <= MAX_TRACED_PAYLOAD_BYTES
         else CaptureLevel.COUNTS
     )
+
+
+def _seed(*parts: object) -> int:
+    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:8])
 
 
 def trial_of(sweep: Sweep, cell: Cell, sample: int, captures: int = 0) -> Trial:
     # The seed depends on the cell and the sample's number, not on when or where the sample runs, so a
     # repeated sample meets the same losses.
-    digest = hashlib.sha256(repr((sweep.seed, cell.random_seed_text, sample)).encode()).digest()
+    # Every profile meets the same part of a trace, and each client of a population the same losses.
+    shared = _seed(sweep.seed, sample)
+    seed = shared if cell.draws else _seed(sweep.seed, cell.random_seed_text, sample)
+    level, cell = _capture_level(sweep, cell, sample, captures), cell.for_sample(sample)
+    duration_ns = 10**6 * max(trace.duration_ms if trace else 0 for trace in traces_of(cell))
     return Trial(
-        link=link_of(cell),
+        link=replace(link_of(cell), trace_offset_ns=shared % duration_ns) if duration_ns else link_of(cell),
         transport=transport_of(cell),
         profile=profile_of(sweep, cell),
         workload=cell.workload,
         timeout_ns=timeout_ns(sweep, cell),
-        seed=int.from_bytes(digest[:8]),
-        capture_level=_capture_level(sweep, cell, sample, captures),
+        seed=seed,
+        capture_level=level,
         slowdowns=cell.slowdowns,
     )

@@ -12,7 +12,15 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..sweeps.sweep import Sweep
-from ..values.axes import CHAIN_FILE, COMMAND_AND_PATH_AXES, COMMAND_AXES, ENDPOINT, KEY_FILE, PAGE, Axis
+from ..values.axes import (
+    CHAIN_FILE,
+    COMMAND_AND_PATH_AXES,
+    COMMAND_AXES,
+    ENDPOINT,
+    KEY_FILE,
+    RECORDING_AXES,
+    Axis,
+)
 from ..values.commands_and_paths import CommandOrPath, shell_words
 from .from_cells import resolve_sweep_path
 from .stored_chains import outline_or_obstacle, outline_to_rebuild
@@ -23,15 +31,15 @@ def flags_for_missing_commands_and_paths(
 ) -> list[str]:
     """Returns the flags that would supply the commands and paths that a sweep from stored results lacks.
 
-    A chain for which a stand-in can be rebuilt needs neither its file nor its key, and a page is
-    stored whole.
+    A chain for which a stand-in can be rebuilt needs neither its file nor its key, and a recording is
+    stored with the results.
     """
     flags: list[str] = []
     for axis in axes:
         profiles = {
             cell.profile: None
             for cell in sweep.cells
-            if (command_or_path := cell[axis]) and not command_or_path.text and axis is not PAGE
+            if (command_or_path := cell[axis]) and not command_or_path.text and axis not in RECORDING_AXES
             if not (axis in (CHAIN_FILE, KEY_FILE) and outline_to_rebuild(sweep, cell))
         }
         placeholder = "PATH" if axis.is_path else "COMMAND"

@@ -21,7 +21,7 @@ from ..cells.cell import Cell
 from ..cells.chain_info import ChainInfo
 from ..errors import InputError
 from ..sweeps.sweep import Sweep
-from ..values.axes import AXIS_BY_KEY, CHAIN_FILE, CLIENT_HELLO, KEY_FILE
+from ..values.axes import AXIS_BY_KEY, CHAIN_FILE, CLIENT_HELLO, KEY_FILE, TRANSPORT
 from .from_cells import profile_of
 from .programs import check_commands_and_paths_given
 
@@ -42,7 +42,8 @@ class SweepChains:
     def __init__(self, sweep: Sweep) -> None:
         check_commands_and_paths_given(sweep, (CHAIN_FILE, KEY_FILE))
         self._sweep, self._factory = sweep, ChainFactory()
-        self.profiles = {cell: profile_of(sweep, cell) for cell in sweep.cells}
+        kinds = {(c.profile, c.variant, c[TRANSPORT], c.is_slowed): c for c in sweep.sampled_cells if c.draws}
+        self.profiles = {cell: profile_of(sweep, cell) for cell in (*sweep.cells, *kinds.values())}
         self._cells = {profile: cell for cell, profile in reversed(self.profiles.items())}
         self.slowed_profiles = tuple(
             {profile: None for cell, profile in self.profiles.items() if cell.is_slowed}
@@ -102,7 +103,7 @@ class SweepChains:
                 found |= _interpolate_padded_chains(
                     sorted(family, key=lambda profile: profile.certificates.chain_bytes or 0), handshake_info
                 )
-        return {cell: found[profile] for cell, profile in self.profiles.items()}
+        return {cell: found[self.profiles[cell]] for cell in self._sweep.cells}
 
     @contextmanager
     def open_handshake_runner(self) -> Generator[Callable[[Profile], ChainInfo]]:

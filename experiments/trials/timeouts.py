@@ -24,6 +24,8 @@ def timeout_ns(sweep: Sweep, cell: Cell) -> int:
     """
     if sweep.timeout_ns is not None:
         return sweep.timeout_ns
+    if cell.mixed and cell.draws:
+        return max(timeout_ns(sweep, sampled) for sampled in set(cell.sampled_cells()))
     up_bytes = (cell[axes.CLIENT_CHAIN] or _LARGE_FLIGHT_BYTES) if cell[axes.CLIENT_SIGNATURE] else 0
     workload, connections = cell.workload, cell.workload.max_connections
     up_bytes = up_bytes * connections + workload.upload_bytes
@@ -35,6 +37,7 @@ def timeout_ns(sweep: Sweep, cell: Cell) -> int:
     round_trips += cell[axes.REQUESTS] - 1
     waiting_s = round_trips * (cell[axes.RTT] / 1e9 + _MIN_RTO_S * bool(loss))
     waiting_s += computing_s(sweep, cell, _LONG_COMPUTING_S)
+    waiting_s += sum(named.contents.longest_gap_ms for a in axes.TRACE_AXES if (named := cell[a])) / 1000
     minutes = ceil(_SAFETY_FACTOR * (waiting_s + serialisation_s(cell, up_bytes, down_bytes)) / 60)
     return min(max(1, minutes) * DEFAULT_TIMEOUT_NS, axes.MAX_TIMEOUT_NS)
 

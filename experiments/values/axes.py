@@ -16,9 +16,10 @@ from ...testbed.trial import DEFAULT_MTU, DEFAULT_QUEUE_PACKETS
 from .algorithms import GROUPS, SIGNATURES, scheme_names
 from .commands_and_paths import COMMAND, FILE, PROGRAM_FILE, CommandOrPath
 from .metrics import Metric, parse_metric
-from .pages import MEDIAN, NAMED_PAGE
+from .named_files import MEDIAN, NamedFile, named_file_type
 from .quantities import (
     BURST_LENGTH,
+    COLUMN_NAMES,
     CONGESTION_CONTROL_NAME,
     COUNT,
     DURATION,
@@ -156,6 +157,13 @@ SORT = Setting(
     "none",
     "The column by which tables rank the profiles, as in handshake_p50_ms",
 )
+POPULATION_COLUMNS = Setting(
+    "population_columns",
+    COLUMN_NAMES.with_word_for_none("none"),
+    "none",
+    "Those of a population's own columns that the results keep, as in country",
+    is_list=True,
+)
 SEED = Setting(
     "seed",
     COUNT.restricted_to_range(0, 2**63 - 1),
@@ -211,6 +219,31 @@ JITTER_DISTRIBUTION = Axis(
     "Jitter distribution",
     examples=("normal", "pareto"),
 )
+
+
+def _recording_axis(
+    key: str, help_text: str, example: str, scope: AxisScope = AxisScope.CONNECTION
+) -> Axis[NamedFile | None]:
+    words, value_type = key.replace("_", " "), named_file_type(key.rpartition("_")[2])
+    return Axis(
+        key,
+        value_type,
+        "none",
+        help_text,
+        scope,
+        words.capitalize(),
+        words + " {}",
+        is_path=True,
+        examples=("none", example),
+    )
+
+
+BANDWIDTH_TRACE = _recording_axis(
+    "bandwidth_trace", "A trace in Mahimahi's format, in place of the bandwidth", "link.trace", AxisScope.LINK
+)
+UPLINK_TRACE = _recording_axis(
+    "uplink_trace", "The same in place of the uplink", "link.trace", AxisScope.LINK
+)
 BANDWIDTH = Axis(
     "bandwidth",
     _RATE,
@@ -220,6 +253,7 @@ BANDWIDTH = Axis(
     "Bandwidth (Mbit/s)",
     column_suffix="_bps",
     unit=10**6,
+    replaced_by=BANDWIDTH_TRACE,
     examples=("100Mbit", "4Mbit"),
 )
 UPLINK = Axis(
@@ -232,6 +266,7 @@ UPLINK = Axis(
     "{} up",
     column_suffix="_bps",
     unit=10**6,
+    replaced_by=UPLINK_TRACE,
     examples=("same", "1Mbit"),
 )
 LOSS = Axis(
@@ -355,17 +390,13 @@ INITCWND = Axis(
     examples=("10", "4", "100"),
 )
 MAX_PAYLOAD_BYTES, MAX_REQUESTS = 2**30, 10_000
-PAGE = Axis(
-    "page",
-    NAMED_PAGE.with_word_for_none("none"),
-    "none",
-    "Load a whole page in place of the payload: the path of a HAR file, or median",
-    AxisScope.CONNECTION,
-    "Page",
-    "page {}",
-    is_path=True,
+PAGE = replace(
+    _recording_axis("page", "Load a whole page in place of the payload: a HAR file, or median", "page.har"),
+    value_type=named_file_type("page", MEDIAN),
     words=(MEDIAN,),
-    examples=("none", "page.har"),
+)
+POPULATION = _recording_axis(
+    "population", "A CSV file of clients, from which each sample draws one", "clients.csv"
 )
 REQUESTS = Axis(
     "requests",
@@ -681,7 +712,16 @@ SERVER_COMMAND = _profile_axis(
     "./serve",
 )
 
-SETTINGS: tuple[Setting[Any], ...] = (SAMPLES, PRECISION, PERCENTILES, SORT, SEED, TIMEOUT, PLACEMENT)
+SETTINGS: tuple[Setting[Any], ...] = (
+    SAMPLES,
+    PRECISION,
+    PERCENTILES,
+    SORT,
+    SEED,
+    TIMEOUT,
+    PLACEMENT,
+    POPULATION_COLUMNS,
+)
 AXES: tuple[Axis[Any], ...] = (
     GROUP,
     SIGNATURE,
@@ -712,6 +752,8 @@ AXES: tuple[Axis[Any], ...] = (
     JITTER_DISTRIBUTION,
     BANDWIDTH,
     UPLINK,
+    BANDWIDTH_TRACE,
+    UPLINK_TRACE,
     LOSS,
     LOSS_BURST,
     QUEUE,
@@ -724,6 +766,7 @@ AXES: tuple[Axis[Any], ...] = (
     CLIENT_INITCWND,
     CLIENT_INITRWND,
     *SLOWDOWNS,
+    POPULATION,
     PAGE,
     REQUESTS,
     PAYLOAD,
@@ -734,9 +777,12 @@ LINK_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is 
 PROFILE_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is AxisScope.PROFILE)
 TOP_LEVEL_AXES: tuple[Axis[Any], ...] = tuple(axis for axis in AXES if axis.scope is not AxisScope.PROFILE)
 COMMAND_AXES = (CLIENT_COMMAND, SERVER_COMMAND)
+TRACE_AXES = (BANDWIDTH_TRACE, UPLINK_TRACE)
+# Results store the contents of these axes' files.
+RECORDING_AXES = (PAGE, POPULATION, *TRACE_AXES)
 # The values of these axes are commands or paths, which results must not reveal.
 COMMAND_AND_PATH_AXES: tuple[Axis[Any], ...] = (
-    PAGE,
+    *RECORDING_AXES,
     CHAIN_FILE,
     KEY_FILE,
     ENDPOINT,
@@ -745,6 +791,6 @@ COMMAND_AND_PATH_AXES: tuple[Axis[Any], ...] = (
 )
 # With `pqttlb exec`, the user's programs decide all that these keys do.
 NOT_FOR_EXEC: tuple[Setting[Any], ...] = (
-    *(SAMPLES, PRECISION, PERCENTILES, SORT, PAGE, REQUESTS, PAYLOAD),
+    *(SAMPLES, PRECISION, PERCENTILES, SORT, POPULATION, POPULATION_COLUMNS, PAGE, REQUESTS, PAYLOAD),
     *(TRANSPORT, ADDRESS_VALIDATION, INITIAL_RTT, *SLOWDOWNS),
 )

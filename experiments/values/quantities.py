@@ -223,6 +223,20 @@ def _parse_percentiles(given: object) -> tuple[int, ...]:
     return tuple(sorted(set(map(int, texts))))
 
 
+def column_name(heading: str) -> str:
+    """Returns the name that a column of a user's file has in the results."""
+    return re.sub(r"[\W_]+", "_", heading.lower()).strip("_")
+
+
+def _parse_column_names(given: object) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(map(column_name, str(given).split(","))))
+    if not all(0 < len(name) <= 60 for name in names):
+        raise InputError(
+            f'cannot read {quote_input(given)}: write the names of columns, as in ["country", "asn"]'
+        )
+    return names
+
+
 def _parse_burst_length(given: object) -> float:
     number, unit = _split_number_and_unit(given, "3")
     if unit or not 1 <= number <= 1000:
@@ -322,3 +336,5 @@ CONGESTION_CONTROL_NAME = ValueType(_parse_congestion_control_name, str)
 # Unlike FRACTION, a PERCENT may have any size and sign, and "10%" is parsed as 10.
 PERCENT = ValueType(_parse_percent, lambda percent: f"{percent:g}%")
 PERCENTILE_LIST = ValueType(_parse_percentiles, lambda percentiles: ",".join(map(str, percentiles)))
+COLUMN_NAMES = ValueType(_parse_column_names, ",".join)
+SWITCH = name_choice_type({"true": ("yes", "on"), "false": ("no", "off")})

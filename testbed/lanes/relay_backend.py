@@ -1,6 +1,6 @@
 """Implements the backend that shapes lanes with pqttlb-relay, our userspace link emulator."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,10 +16,11 @@ from .shaping import ShapingParams
 
 @dataclass
 class _RelaySetup:
-    """The first request to a relay, with the largest frame and the jitter distributions by name."""
+    """The first request to a relay, with the largest frame, the jitter distributions and the traces."""
 
     mtu: int
     jitter_tables: dict[str, tuple[int, ...]]
+    traces: Mapping[str, Sequence[int]]
 
 
 @dataclass
@@ -103,8 +104,12 @@ class RelayBackend:
 
 
 @asynccontextmanager
-async def start_relay(binary: Path, network: Network, count: int) -> AsyncGenerator[RelayBackend]:
-    setup = _RelaySetup(network.mtu, {name: jitter.distribution_table(name) for name in jitter.DISTRIBUTIONS})
+async def start_relay(
+    binary: Path, network: Network, count: int, traces: Mapping[str, Sequence[int]]
+) -> AsyncGenerator[RelayBackend]:
+    setup = _RelaySetup(
+        network.mtu, {name: jitter.distribution_table(name) for name in jitter.DISTRIBUTIONS}, traces
+    )
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         routers = [network.router, *[await enter(open_node()) for _ in range(count - 1)]]

@@ -35,6 +35,8 @@ class ShapingParams:
     loss: LossModel
     queue_packets: int
     seed: int
+    trace: str | None = None
+    trace_offset_ns: int = 0
 
 
 def shaping_params(link: Link, seed: int) -> tuple[ShapingParams, ShapingParams]:
@@ -43,18 +45,20 @@ def shaping_params(link: Link, seed: int) -> tuple[ShapingParams, ShapingParams]
     """
     rng = random.Random(seed)
 
-    def params_for_direction(rate_bps: int) -> ShapingParams:
+    def params_for_direction(*, is_up: bool) -> ShapingParams:
         return ShapingParams(
             delay_ns=link.rtt_ns // 2,
             jitter_ns=link.jitter_ns,
             jitter_distribution=link.jitter_distribution,
-            rate_bps=rate_bps,
+            rate_bps=link.rate_bps(is_up=is_up),
             loss=_loss_model(link, starts_with_loss=rng.random() < link.loss),
             queue_packets=link.queue_packets,
             seed=rng.getrandbits(64),
+            trace=link.trace(is_up=is_up),
+            trace_offset_ns=link.trace_offset_ns,
         )
 
-    return params_for_direction(link.rate_bps(is_up=True)), params_for_direction(link.rate_bps(is_up=False))
+    return params_for_direction(is_up=True), params_for_direction(is_up=False)
 
 
 def _loss_model(link: Link, *, starts_with_loss: bool) -> LossModel:

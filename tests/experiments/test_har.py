@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pqttlb.experiments import InputError
-from pqttlb.experiments.pages.har import MAX_FILE_BYTES, read_har
-from pqttlb.experiments.pages.median import median_page
+from pqttlb.experiments.recordings.har import MAX_FILE_BYTES, read_har
+from pqttlb.experiments.recordings.median_page import median_page
 from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.values.axes import PAYLOAD, REQUESTS
 
@@ -171,7 +171,7 @@ def test_a_file_past_the_limit_and_a_pipe_are_refused_unread(tmp_path):
     (huge := tmp_path / "huge.har").touch()
     os.truncate(huge, MAX_FILE_BYTES + 1)
     os.mkfifo(pipe := tmp_path / "pipe.har")
-    for path, message in ((huge, "larger than 2 GiB"), (pipe, "not a file")):
+    for path, message in ((huge, "larger than 2,048 MiB"), (pipe, "not a file")):
         with pytest.raises(InputError, match=message):
             read_har(path, 1)
 

@@ -15,7 +15,7 @@ FOLDERS = [
     "analysis/simulation",
     *(
         f"experiments/{name}"
-        for name in ("cluster", "scheduling", "storage", "trials", "sweeps", "pages", "cells")
+        for name in ("cluster", "scheduling", "storage", "trials", "sweeps", "recordings", "cells")
     ),
     *("experiments/values", "experiments/statistics"),
     *(

@@ -9,6 +9,7 @@
 //! frame reached that side. The next frames from that side are taken to be answers, which a punctual relay
 //! would have received earlier by the lag. Lag therefore adds up over round trips, and vanishes where a frame
 //! would have queued behind others anyway. The distortion at any moment is the client's lag at that moment.
+//! The connections of a page share their side's lag, as they share the link and wait for each other.
 
 use crate::shaper::{EnqueueOutcome, Shaper};
 
@@ -37,16 +38,26 @@ pub struct LaneLink {
     lag_ns_by_side: [u64; 2],
     /// Each entry holds the time at which a frame reached the client, and the client's lag after that frame.
     client_lag_history: Vec<(u64, u64)>,
+    has_begun: bool,
     pub queue_drops: u64,
 }
 
 impl LaneLink {
     pub fn new(shaper_by_sender: [Shaper; 2]) -> Self {
-        Self { shaper_by_sender, lag_ns_by_side: [0; 2], client_lag_history: Vec::new(), queue_drops: 0 }
+        Self {
+            shaper_by_sender,
+            lag_ns_by_side: [0; 2],
+            client_lag_history: Vec::new(),
+            has_begun: false,
+            queue_drops: 0,
+        }
     }
 
     /// Puts a frame on the link. Returns when it is due at the other side, or `None` if the link dropped it.
     pub fn enqueue(&mut self, sender: Side, bytes: &[u8], arrival_ns: u64) -> Option<u64> {
+        if !std::mem::replace(&mut self.has_begun, true) {
+            self.shaper_by_sender.iter_mut().for_each(|shaper| shaper.origin_ns = arrival_ns);
+        }
         let lag_ns = self.lag_ns_by_side[sender as usize];
         let admission = self.shaper_by_sender[sender as usize].enqueue(bytes, arrival_ns, lag_ns);
         self.queue_drops += u64::from(admission == EnqueueOutcome::QueueFull);

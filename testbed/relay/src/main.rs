@@ -11,6 +11,7 @@ mod keep_awake;
 mod lane;
 mod packet_ring;
 mod protocol;
+mod rate;
 mod relay;
 mod shaper;
 mod tap;

@@ -1,9 +1,11 @@
 //! This module defines the JSON messages between the Python process and the relay.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::rate::Trace;
 use crate::shaper::{JitterTable, LinkShape};
 
 /// `RelaySetup` is the first message that the relay receives. The jitter tables are keyed by
@@ -13,6 +15,7 @@ use crate::shaper::{JitterTable, LinkShape};
 pub struct RelaySetup {
     pub mtu: usize,
     pub jitter_tables: HashMap<String, JitterTable>,
+    pub traces: HashMap<String, Rc<Trace>>,
 }
 
 /// A `RelayCommand` adds a lane to the relay, or opens or closes that lane's link for one connection.

@@ -7,6 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::os::fd::AsFd;
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use nix::errno::Errno;
@@ -17,6 +18,7 @@ use crate::clock::{DepartureTimer, monotonic_ns, thread_cpu_ns, unix_to_monotoni
 use crate::lane::{LaneLink, Side};
 use crate::packet_ring::PacketRing;
 use crate::protocol::{RelayCommand, RelayReply, RelaySetup};
+use crate::rate::{Rate, Trace};
 use crate::shaper::{JitterTable, LinkShape, Shaper};
 
 /// The relay sends at most this many frames between two checks for a command, so a flood cannot
@@ -36,6 +38,7 @@ struct Lane {
 struct Relay {
     ring: PacketRing,
     jitter_tables: HashMap<String, JitterTable>,
+    traces: HashMap<String, Rc<Trace>>,
     lanes: Vec<Lane>,
     lane_and_side_by_interface: HashMap<i32, (usize, Side)>,
     /// The heap holds the departure time, lane and sender of every queued frame, earliest first. An entry
@@ -44,10 +47,11 @@ struct Relay {
 }
 
 pub fn run(mut commands: CommandReader) -> Result<()> {
-    let Some(RelaySetup { mtu, jitter_tables }) = commands.receive()? else { return Ok(()) };
+    let Some(RelaySetup { mtu, jitter_tables, traces }) = commands.receive()? else { return Ok(()) };
     let mut relay = Relay {
         ring: PacketRing::open_for_forwarding(mtu).context("cannot open a packet socket")?,
         jitter_tables,
+        traces,
         lanes: Vec::new(),
         lane_and_side_by_interface: HashMap::new(),
         departures: BinaryHeap::new(),
@@ -145,6 +149,12 @@ impl Relay {
 
     fn new_shaper(&self, shape: LinkShape) -> Result<Shaper> {
         let table = self.jitter_tables.get(&shape.jitter_distribution).context("no such table")?;
-        Ok(Shaper::new(shape, table.clone()))
+        let rate = match &shape.trace {
+            Some(key) => {
+                Rate::Traced(self.traces.get(key).context("no such trace")?.clone(), shape.trace_offset_ns)
+            }
+            None => Rate::Constant(shape.rate_bps),
+        };
+        Ok(Shaper::new(shape, rate, table.clone()))
     }
 }

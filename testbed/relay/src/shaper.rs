@@ -7,6 +7,8 @@
 //! due = max(arrival + delay + jitter, due time of the previous frame) + frame bits / rate
 //! ```
 //!
+//! With a trace, `rate.rs` gives the last term instead.
+//!
 //! The arrival is the kernel's timestamp, and the previous frame counts with its planned departure, never
 //! with its real one. So a relay that runs late does not slow the emulated wire, and nothing here reads a
 //! clock. `lane.rs` explains the second, ideal departure time, from which distortion is measured.
@@ -18,6 +20,8 @@ use std::rc::Rc;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use serde::Deserialize;
+
+use crate::rate::Rate;
 
 /// A `JitterTable` lists equally likely deviations from the delay, in units of `jitter_ns / JITTER_SCALE`,
 /// as netem's distribution tables do.
@@ -43,6 +47,9 @@ pub struct LinkShape {
     pub jitter_distribution: String,
     /// The rate counts whole Ethernet frames, header included.
     pub rate_bps: NonZeroU64,
+    /// If a trace is named, it takes the place of the rate, from this far into it.
+    pub trace: Option<String>,
+    pub trace_offset_ns: u64,
     pub loss: LossProbabilities,
     /// The queue limit counts the frames that await serialisation or are being serialised. Frames that are
     /// still in the propagation delay do not count.
@@ -71,24 +78,29 @@ pub enum EnqueueOutcome {
 /// A `Shaper` emulates one direction of a link, and holds the frames that are crossing it.
 pub struct Shaper {
     shape: LinkShape,
+    rate: Rate,
     jitter_table: JitterTable,
     /// ChaCha8 gives the same numbers in every release of `rand`, and unrelated numbers for similar seeds.
     rng: ChaCha8Rng,
     next_frame_is_lost: bool,
     frames: VecDeque<QueuedFrame>,
+    /// The sample's first frame, in either direction, came at this time, from which a trace is replayed.
+    pub origin_ns: u64,
     last_queued_ns: u64,
     last_due_ns: u64,
     last_ideal_due_ns: u64,
 }
 
 impl Shaper {
-    pub fn new(shape: LinkShape, jitter_table: JitterTable) -> Self {
+    pub fn new(shape: LinkShape, rate: Rate, jitter_table: JitterTable) -> Self {
         Self {
+            rate,
             jitter_table,
             rng: ChaCha8Rng::seed_from_u64(shape.seed),
             next_frame_is_lost: shape.loss.starts_with_loss,
             shape,
             frames: VecDeque::new(),
+            origin_ns: 0,
             last_queued_ns: 0,
             last_due_ns: 0,
             last_ideal_due_ns: 0,
@@ -109,10 +121,12 @@ impl Shaper {
         if self.frames.len() - departed >= self.shape.queue_packets {
             return EnqueueOutcome::QueueFull;
         }
-        let serialisation_ns = bytes.len() as u64 * 8_000_000_000 / self.shape.rate_bps;
-        let due_ns = queued_ns.max(self.last_due_ns) + serialisation_ns;
+        let finish_ns = |start_ns: u64| {
+            self.origin_ns + self.rate.finish_ns(start_ns.saturating_sub(self.origin_ns), bytes.len() as u64)
+        };
+        let due_ns = finish_ns(queued_ns.max(self.last_due_ns));
         let ideal_queued_ns = arrival_ns.saturating_sub(lag_ns) + delay_ns;
-        let ideal_due_ns = ideal_queued_ns.max(self.last_ideal_due_ns) + serialisation_ns;
+        let ideal_due_ns = finish_ns(ideal_queued_ns.max(self.last_ideal_due_ns)).min(due_ns);
         (self.last_due_ns, self.last_ideal_due_ns) = (due_ns, ideal_due_ns);
         self.frames.push_back(QueuedFrame { bytes: bytes.to_vec(), due_ns, ideal_due_ns });
         EnqueueOutcome::DueAt(due_ns)

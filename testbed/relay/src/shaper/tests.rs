@@ -25,12 +25,15 @@ pub fn shaper_with(edit: impl FnOnce(&mut LinkShape)) -> Shaper {
         jitter_ns: 0,
         jitter_distribution: String::new(),
         rate_bps: NonZeroU64::new(1_000_000).unwrap(),
+        trace: None,
+        trace_offset_ns: 0,
         loss: independent_loss(0.0),
         queue_packets: usize::MAX,
         seed: 1,
     };
     edit(&mut shape);
-    Shaper::new(shape, [-8192, 8192].into())
+    let rate = Rate::Constant(shape.rate_bps);
+    Shaper::new(shape, rate, [-8192, 8192].into())
 }
 
 /// Returns, for each of 100,000 frames, whether a shaper with this loss model and seed loses it.

@@ -1,7 +1,6 @@
 """Reduces a HAR file to a `Page`: the sizes, the order and the numbered origins of its requests."""
 
 import json
-import os
 from bisect import bisect_right, insort
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 from ...testbed.workloads import Page, PageRequest
 from ..errors import InputError
 from .har_entry import HarEntry, HeaderField, Json
+from .recording import read_bounded
 
 MAX_FILE_BYTES = 2 * 2**30
 MAX_ENTRIES = 200_000
@@ -64,15 +64,9 @@ def _without_content(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_entries(path: Path) -> list[HarEntry]:
-    if os.path.isfile(path):  # noqa: PTH113
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"it is larger than {MAX_FILE_BYTES // 2**30} GiB: save it without content")
-    elif os.path.exists(path):  # noqa: PTH110
-        raise InputError("it is not a file")
+    content = read_bounded(path, MAX_FILE_BYTES, "save it without content")
     try:
-        log = Json(json.loads(path.read_bytes(), object_hook=_without_content))["log"]
-    except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}") from None
+        log = Json(json.loads(content, object_hook=_without_content))["log"]
     except json.JSONDecodeError as error:
         raise InputError(
             f"it is cut short or not JSON, at line {error.lineno}, column {error.colno}: save it again as HAR"

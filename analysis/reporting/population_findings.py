@@ -1,0 +1,72 @@
+"""This module says who pays in a population: how many clients wait how much longer, and in which groups."""
+
+from collections.abc import Iterator
+from math import isnan
+
+import numpy as np
+
+from ...experiments.cells.cell import Cell
+from ...experiments.statistics.pooling import PooledDistribution
+from ...experiments.values.metrics import Metric
+from ..summaries.cell_names import CellLabels, join_as_prose
+from ..summaries.comparison import Comparison
+from ..summaries.metric_columns import whole_connection_time
+from ..summaries.overall import MAX_GROUPS
+from .wording import Finding, interval_phrase, time_phrase
+
+_LIMITS_MS, _LIMIT_PCT = (10, 100), 10
+_GROUPS_NAMED = 3
+
+
+def population_findings(comparison: Comparison) -> Iterator[Finding]:
+    """Yields a finding for each compared cell of a population, and then those by each kept column."""
+    if not ((cells := comparison.compared_cells) and (draws := cells[0].draws)):
+        return
+    labels, time = CellLabels(comparison.results.sweep, cells), whole_connection_time(cells)
+    keys = list(dict.fromkeys(["profile", *labels.unplaced_keys()]))
+    for cell in cells:
+        if text := _describe_shares(comparison, cell, time.name, time.phrase):
+            yield Finding(f"Who pays for {labels.combined_label(keys, cell)}", text)
+    for column in (name for name, texts in draws.columns.items() if 1 < len(set(texts)) <= MAX_GROUPS):
+        yield from _describe_groups(comparison.overall(column), column, Metric(time, 50))
+
+
+def _describe_shares(comparison: Comparison, cell: Cell, time: str, phrase: str) -> str:
+    if not (pair := comparison.summaries[cell].paired_times(time)):
+        return ""
+    in_ms, in_percent = (
+        PooledDistribution(pair.increases(in_percent=flag), is_paired=True) for flag in (False, True)
+    )
+
+    def share(pool: PooledDistribution, limit: float, what: str) -> str:
+        found = pool.percent_above(float(np.nextafter(limit, 0)))
+        return f"{found.value:.1f}% ({interval_phrase(found, '.1f')}) wait {what} longer or more"
+
+    shares = [
+        *(share(in_ms, ms, f"{ms} ms") for ms in _LIMITS_MS),
+        share(in_percent, _LIMIT_PCT, f"{_LIMIT_PCT}%"),
+    ]
+    sooner_pct = 100 - in_ms.percent_above(-_LIMITS_MS[0]).value
+    return (
+        f"Of the clients, by the {phrase} of one sample each, {join_as_prose(shares)}. "
+        f"{sooner_pct:.1f}% wait {_LIMITS_MS[0]} ms less or more so. Under loss, chance accounts for "
+        "some of each."
+    )
+
+
+def _describe_groups(grouped: Comparison, column: str, metric: Metric) -> Iterator[Finding]:
+    """Names the groups with the largest increase, among those that have enough samples for an interval."""
+    labels = CellLabels(grouped.results.sweep, grouped.compared_cells)
+    keys = [key for key in dict.fromkeys(["profile", *labels.unplaced_keys()]) if key != "link"]
+    by_series: dict[str, list[tuple[float, str]]] = {}
+    for cell in grouped.compared_cells:
+        if not isnan((rise := grouped.increases_in(cell, metric)[0]).value) and rise.is_bounded:
+            text = f"{cell.link_name} {rise.value:+,.1f} ms ({interval_phrase(rise, '+,.1f')})"
+            by_series.setdefault(labels.combined_label(keys, cell), []).append((rise.value, text))
+    for name, groups in by_series.items():
+        largest = "; ".join(text for _, text in sorted(groups, reverse=True)[:_GROUPS_NAMED])
+        scope = (
+            f"Of the {len(groups):,} values that have enough samples, the {time_phrase(metric)} rises "
+            "most for"
+        )
+        yield Finding(f"{name}, by {column}", f"{scope} {largest}.")
