@@ -62,6 +62,7 @@ def write_report(
     )
     explained = explain_cell(comparison, findings.leading_cell or cell_with_largest_increase(comparison))
     overall = comparison.overall() if results.sweep.weights.shares else None
+    overall = overall if overall and len(overall.cells) < len(comparison.cells) else None
     table = _with_predictions(summary_table(comparison), comparison.cells, checks)
     profiles = (_profile_row(results, c, summaries[c].chosen("cipher_suite")) for c in summaries)
     timeouts_ns = sorted({timeout_ns(results.sweep, cell) for cell in comparison.cells})
@@ -82,7 +83,7 @@ def write_report(
             findings=findings,
             overall_findings=overall and state_findings(overall),
             overall_table=overall and summary_table(overall),
-            who_pays=list(population_findings(overall or comparison)),
+            who_pays=list(population_findings(comparison)),
             # The findings say themselves which of their numbers are withheld for distortion.
             findings_have_warnings=any(summary.caveats_besides_distortion for summary in summaries.values()),
             table=table,

@@ -18,9 +18,11 @@ _LIMITS_MS, _LIMIT_PCT = (10, 100), 10
 _GROUPS_NAMED = 3
 
 
-def population_findings(comparison: Comparison) -> Iterator[Finding]:
+def population_findings(measured: Comparison) -> Iterator[Finding]:
     """Yields a finding for each compared cell of a population, and then those by each kept column."""
-    if not ((cells := comparison.compared_cells) and (draws := cells[0].draws)):
+    if not (
+        (draws := measured.cells[0].draws) and (cells := (comparison := measured.overall()).compared_cells)
+    ):
         return
     labels, time = CellLabels(comparison.results.sweep, cells), whole_connection_time(cells)
     keys = list(dict.fromkeys(["profile", *labels.unplaced_keys()]))
@@ -28,7 +30,7 @@ def population_findings(comparison: Comparison) -> Iterator[Finding]:
         if text := _describe_shares(comparison, cell, time.name, time.phrase):
             yield Finding(f"Who pays for {labels.combined_label(keys, cell)}", text)
     for column in (name for name, texts in draws.columns.items() if 1 < len(set(texts)) <= MAX_GROUPS):
-        yield from _describe_groups(comparison.overall(column), column, Metric(time, 50))
+        yield from _describe_groups(measured.overall(column), column, Metric(time, 50))
 
 
 def _describe_shares(comparison: Comparison, cell: Cell, time: str, phrase: str) -> str:
@@ -40,7 +42,7 @@ def _describe_shares(comparison: Comparison, cell: Cell, time: str, phrase: str)
 
     def share(pool: PooledDistribution, limit: float, what: str) -> str:
         found = pool.percent_above(float(np.nextafter(limit, 0)))
-        return f"{found.value:.1f}% ({interval_phrase(found, '.1f')}) wait {what} longer or more"
+        return f"{found.value:.1f}% ({interval_phrase(found, '.1f')}) wait at least {what} longer"
 
     shares = [
         *(share(in_ms, ms, f"{ms} ms") for ms in _LIMITS_MS),
@@ -49,8 +51,7 @@ def _describe_shares(comparison: Comparison, cell: Cell, time: str, phrase: str)
     sooner_pct = 100 - in_ms.percent_above(-_LIMITS_MS[0]).value
     return (
         f"Of the clients, by the {phrase} of one sample each, {join_as_prose(shares)}. "
-        f"{sooner_pct:.1f}% wait {_LIMITS_MS[0]} ms less or more so. Under loss, chance accounts for "
-        "some of each."
+        f"{sooner_pct:.1f}% gain {_LIMITS_MS[0]} ms or more. Under loss, some of each share is chance."
     )
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from operator import itemgetter
 from typing import Any
@@ -22,7 +22,7 @@ from ..values.quantities import format_decimal, quote_input
 from .population_header import DRAWABLE_AXES, MAX_TITLE_LINES, WEIGHT, Header, PopulationColumn, find_header
 
 MAX_ROWS = 5_000_000
-_ROWS_PER_BATCH = 50_000
+_ROWS_PER_BATCH = 5000
 _MAX_TEXT_LENGTH = 100
 _SPACES = "[ \xa0\u202f]"
 _NUMBER = r"[-+]?(?:[0-9]{1,30}[.,]?[0-9]{0,30}|[.,][0-9]{1,30})(?:[eE][-+]?[0-9]{1,2})?"
@@ -35,15 +35,17 @@ _compute: Any = pc
 
 @dataclass(frozen=True)
 class _Cells:
-    """The texts of one column, with what is needed to read them."""
+    """The distinct texts of one column, each with the line on which it first stands."""
 
     key: str
     column: PopulationColumn
     texts: Any
     lines: NDArray[np.int64]
+    entries: NDArray[np.int32]
+    """For each row of the file, the position of its text."""
 
-    def error(self, row: int, message: object) -> InputError:
-        return InputError(f"line {self.lines[row]:,}, {quote_input(self.column.heading)}: {message}")
+    def error(self, entry: int, message: object) -> InputError:
+        return InputError(f"line {self.lines[entry]:,}, {quote_input(self.column.heading)}: {message}")
 
     @cached_property
     def _parts(self) -> Any:  # noqa: ANN401
@@ -59,8 +61,8 @@ class _Cells:
         with_points = _compute.replace_substring(self._number_texts, ",", ".")
         return with_points.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
-    def rows_with(self, separator: str) -> tuple[int | None, int | None]:
-        """Returns the first row in which a separator may part thousands, and the first in which it cannot."""
+    def entries_with(self, separator: str) -> tuple[int | None, int | None]:
+        """Returns the first entry in which a separator may part thousands, and the first in which not."""
         has_it, may = (
             np.asarray(_compute.fill_null(found, False))
             for found in (
@@ -70,24 +72,24 @@ class _Cells:
         )
         return _first(has_it & may), _first(has_it & ~may)
 
-    def value(self, row: int) -> object:
+    def value(self, entry: int) -> object:
         """Parses one cell as a sweep would parse its axis."""
-        axis, text = DRAWABLE_AXES[self.key], self.texts[row].as_py()
+        axis, text = DRAWABLE_AXES[self.key], self.texts[entry].as_py()
         if not text:
-            raise self.error(row, "it is empty: fill it in, or remove the row")
+            raise self.error(entry, "it is empty: fill it in, or remove the row")
         if axis.unit and (found := re.fullmatch(_QUANTITY, text)):
             number, unit = Decimal(found["number"].replace(",", ".")), found["unit"] or self.column.unit
             if number and not unit and "" not in axis.value_type.units:
                 example = next(name for name, size in axis.value_type.units.items() if size == axis.unit)
                 raise self.error(
-                    row, f'{text} has no unit: give it in the header, as in "{self.key} ({example})"'
+                    entry, f'{text} has no unit: give it in the header, as in "{self.key} ({example})"'
                 )
             is_fraction = unit.lower() == "fraction"
             text = format_decimal(100 * number) + "%" if is_fraction else format_decimal(number) + unit
         try:
             return axis.parse(text)
         except InputError as error:
-            raise self.error(row, error) from None
+            raise self.error(entry, error) from None
 
     def check_values(self) -> None:
         """Parses enough cells to know that all are valid: for each unit the least, the largest and one with
@@ -98,30 +100,32 @@ class _Cells:
         )
         kinds = np.asarray(kinds.dictionary_encode().indices)
         for kind in range(kinds.max() + 1):
-            numbers = self.numbers[rows := np.flatnonzero(kinds == kind)]
+            numbers = self.numbers[alike := np.flatnonzero(kinds == kind)]
             for at in sorted(
                 {0, int(numbers.argmin()), int(numbers.argmax()), int((numbers % 1 > 0).argmax())}
             ):
-                self.value(int(rows[at]))
+                self.value(int(alike[at]))
 
     def weights(self) -> NDArray[np.float64]:
         units = _compute.fill_null(_compute.struct_field(self._parts, "unit"), "")
         is_percent, is_bare = (np.asarray(_compute.equal(units, unit)) for unit in ("%", ""))
         is_alike = is_percent | (is_bare & (self.numbers == 0)) if is_percent.any() else is_bare
-        if (row := _first(~((self.numbers >= 0) & is_alike))) is not None:
-            text = quote_input(self.texts[row].as_py())
-            raise self.error(row, f"{text} is no weight: write numbers from 0 up, either all with % or none")
+        if (entry := _first(~((self.numbers >= 0) & is_alike))) is not None:
+            text = quote_input(self.texts[entry].as_py())
+            raise self.error(
+                entry, f"{text} is no weight: write numbers from 0 up, either all with % or none"
+            )
         if not self.numbers.any():
             raise InputError("all of its weights are 0")
-        return self.numbers
+        return self.numbers[self.entries]
 
-    def label(self, row: int) -> str:
+    def label(self, entry: int) -> str:
         if (
-            len(text := " ".join(self.texts[row].as_py().split())) > _MAX_TEXT_LENGTH
+            len(text := " ".join(self.texts[entry].as_py().split())) > _MAX_TEXT_LENGTH
             or not text.isprintable()
         ):
             raise self.error(
-                row, f"a kept column takes printable text of up to {_MAX_TEXT_LENGTH} characters"
+                entry, f"a kept column takes printable text of up to {_MAX_TEXT_LENGTH} characters"
             )
         return text or "(empty)"
 
@@ -136,7 +140,7 @@ def draw_rows(content: bytes, own_names: Sequence[str], count: int, seed: int) -
         with io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="") as file:
             header = find_header(list(islice(file, MAX_TITLE_LINES)), own_names)
             file.seek(0)
-            cells = _read_cells(file, header)
+            cells, lines = _read_cells(file, header)
     except UnicodeDecodeError:
         raise InputError('it is not UTF-8 text: in a spreadsheet, save it as "CSV UTF-8"') from None
     except csv.Error as error:
@@ -146,26 +150,22 @@ def draw_rows(content: bytes, own_names: Sequence[str], count: int, seed: int) -
     _check_separators([*axes, *filter(None, [weights])], header.delimiter)
     for column in axes:
         column.check_values()
-    lines = axes[0].lines
     shares: NDArray[np.float64] = np.cumsum(weights.weights() if weights else np.ones(len(lines)))
-    rows = [
-        int(row)
-        for row in np.searchsorted(
-            shares, np.random.default_rng(seed).random(count) * shares[-1], side="right"
-        )
-    ]
-    values = {c.key: {row: c.value(row) for row in set(rows)} for c in axes}
-    draws = Draws(
-        {key: [by_row[row] for row in rows] for key, by_row in values.items()},
-        {name: list(map(cells[f"own {name}"].label, rows)) for name in header.own},
-        lines[rows].tolist(),
-    )
+    drawn = np.random.default_rng(seed).random(count) * float(shares[-1])
+    rows: NDArray[np.int64] = shares.searchsorted(drawn, side="right")
+    values = {c.key: list(map(cache(c.value), c.entries[rows].tolist())) for c in axes}
+    own = {
+        name: list(map(c.label, c.entries[rows].tolist()))
+        for name in header.own
+        for c in [cells[f"own {name}"]]
+    }
+    draws = Draws(values, own, lines[rows].tolist())
     weighing = f"weighted by {quote_input(weights.column.heading)}" if weights else "of equal weight"
     unused = f" Not used: {', '.join(map(quote_input, header.unused[:20]))}." * bool(header.unused)
     return draws, f"has {len(lines):,} rows, {weighing}, with {', '.join(values)}.{unused}"
 
 
-def _read_cells(file: io.TextIOWrapper, header: Header) -> dict[str, _Cells]:
+def _read_cells(file: io.TextIOWrapper, header: Header) -> tuple[dict[str, _Cells], NDArray[np.int64]]:
     columns = header.values | {f"own {name}": column for name, column in header.own.items()}
     indexes = [column.index for column in columns.values()]
     pick, width = itemgetter(*indexes, 0), header.width
@@ -204,11 +204,14 @@ def _read_cells(file: io.TextIOWrapper, header: Header) -> dict[str, _Cells]:
     if not lines:
         raise InputError("it has no rows below its header")
     store_batch()
-    numbers = np.array(lines) + header.line
-    return {
-        key: _Cells(key, column, pa.concat_arrays(chunk), numbers)
-        for (key, column), chunk in zip(columns.items(), chunks, strict=True)
-    }
+    numbers, cells = np.array(lines) + header.line, dict[str, _Cells]()
+    for (key, column), chunk in zip(columns.items(), chunks, strict=True):
+        encoded = _compute.dictionary_encode(pa.concat_arrays(chunk))
+        entries: NDArray[np.int32] = encoded.indices.to_numpy()
+        # Texts are numbered in the order in which they first occur.
+        is_first = np.diff(np.maximum.accumulate(entries), prepend=-1) > 0
+        cells[key] = _Cells(key, column, encoded.dictionary, numbers[is_first], entries)
+    return cells, numbers
 
 
 def _check_separators(columns: Sequence[_Cells], delimiter: str) -> None:
@@ -217,7 +220,7 @@ def _check_separators(columns: Sequence[_Cells], delimiter: str) -> None:
     A file with semicolons has decimal commas, and any other has decimal points, unless a number such as 0,5
     or 0.5 proves the opposite.
     """
-    found = {mark: [(column, *column.rows_with(mark)) for column in columns] for mark in ".,"}
+    found = {mark: [(column, *column.entries_with(mark)) for column in columns] for mark in ".,"}
     proven = [mark for mark, rows in found.items() if any(certain is not None for _, _, certain in rows)]
     for mark, rows in found.items():
         if proven == [mark] or (not proven and mark == ("," if delimiter == ";" else ".")):

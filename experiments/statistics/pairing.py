@@ -14,6 +14,8 @@ from .stage_times import StageTimes, Times
 
 # Many clients get fewer resamples, so that the resampled counts stay within this many numbers.
 _RESAMPLES, _MIN_RESAMPLES, _MAX_COUNTS = 2000, 200, 10**7
+# A bootstrap's interval is too narrow unless this many clients lie on each side of the percentile.
+_MIN_BEYOND = 20
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,11 @@ class PairedTimes:
         return parts
 
     def narrowed(self, unpaired: Estimate, percent: int, tail: float, *, in_percent: bool) -> Estimate:
-        """Gives an increase its bootstrap interval. An end that too few samples bound stays unknown."""
-        if not unpaired.is_bounded:
+        """Gives an increase its bootstrap interval. With too few samples, it keeps the unpaired one."""
+        if (
+            not unpaired.is_bounded
+            or len(self.new.measured) * min(percent, 100 - percent) < 100 * _MIN_BEYOND
+        ):
             return unpaired
         new, new_least, old, old_least = (each[:, percent - 1] for each in self._resampled)
 

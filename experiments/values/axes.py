@@ -224,7 +224,7 @@ JITTER_DISTRIBUTION = Axis(
 def _recording_axis(
     key: str, help_text: str, example: str, scope: AxisScope = AxisScope.CONNECTION
 ) -> Axis[NamedFile | None]:
-    words, value_type = key.replace("_", " "), named_file_type(key.rpartition("_")[2])
+    words, value_type = key.replace("_", " "), named_file_type()
     return Axis(
         key,
         value_type,
@@ -392,7 +392,7 @@ INITCWND = Axis(
 MAX_PAYLOAD_BYTES, MAX_REQUESTS = 2**30, 10_000
 PAGE = replace(
     _recording_axis("page", "Load a whole page in place of the payload: a HAR file, or median", "page.har"),
-    value_type=named_file_type("page", MEDIAN),
+    value_type=named_file_type(MEDIAN),
     words=(MEDIAN,),
 )
 POPULATION = _recording_axis(

@@ -95,12 +95,8 @@ def _command_or_path_type(
     return ValueType(parse, str)
 
 
-def path_type(word: str) -> ValueType[CommandOrPath]:
-    return _command_or_path_type("a path", "", lambda path: _public_name_of_path(path, word))
-
-
 COMMAND = _command_or_path_type("a command", "\n\t", _public_name_of_command)
-FILE = path_type("file")
+FILE = _command_or_path_type("a path", "", lambda path: _public_name_of_path(path, "file"))
 PROGRAM_FILE = _command_or_path_type(
     "a path", "", lambda path: _public_name_of_path(path, program_name(path))
 )

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .commands_and_paths import CommandOrPath, path_type
+from .commands_and_paths import FILE, CommandOrPath
 from .quantities import ValueType
 
 MEDIAN = "median"
@@ -39,13 +39,13 @@ class Draws:
         return Draws(values, columns, self.lines[:count])
 
 
-def named_file_type(word: str, built_in: str = "") -> ValueType[NamedFile | None]:
-    """Returns the type of a path that results call by `word` and a digest, or of a built-in name."""
+def named_file_type(built_in: str = "") -> ValueType[NamedFile | None]:
+    """Returns the type of a recording's path, or of the one `built_in` name."""
 
     def parse(given: object) -> NamedFile:
         if isinstance(given, NamedFile):
             return given
-        path = path_type(word).parse(given)
+        path = FILE.parse(given)
         return NamedFile(built_in) if path.public.lower() == built_in else NamedFile(path.public, path.text)
 
     return ValueType(parse, str).with_word_for_none("none")

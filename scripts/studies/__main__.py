@@ -19,6 +19,7 @@ _STUDIES = {
     "quic": ("quic", "round trips, precision and CPU cost of QUIC's samples (2 min; docs/quic.md)"),
     "schemes": ("schemes", "emulated against real code, slowdowns, and `bench` (3 min; docs/schemes.md)"),
     "pages": ("pages", "page loads against arithmetic and Chromium, and their cost (6 min; docs/pages.md)"),
+    "traffic": ("traffic", "weights, populations and traces against counting (3 min; docs/populations.md)"),
     "link": ("link.report", "the relay against netem, and both against probes (1 h; docs/validation.md)"),
     "reproduction": ("reproduction.tables", "why four published figures differ (1 h; docs/reproduction.md)"),
 }
@@ -35,6 +36,9 @@ for name, (module, description) in _STUDIES.items():
     study.set_defaults(module=module)
     study.add_argument("folder", metavar="DIR", type=Path, help="the folder for the measurements")
 studies.choices["model"].add_argument("--seed", default="1", help="decides the random cells (default: 1)")
+studies.choices["traffic"].add_argument(
+    "--trace", type=Path, help="a recorded trace of at least 20 s, to send across"
+)
 studies.choices["reproduction"].add_argument(
     "--part", choices=("jitter", "no-jitter"), help="only figures 5 and 6, or only figures 2 and 4"
 )

@@ -47,7 +47,8 @@ def test_nothing_is_said_of_a_payload_that_was_not_measured(tmp_path, extra_ms, 
 def test_a_cost_is_told_in_ms_and_percent(tmp_path):
     text = findings_with_increases(tmp_path, (300, 40, 100, 10)).times[0].text
     assert text.startswith(
-        "The median handshake takes 650.0 ms, which is 150.0 ms longer than with base (+30.0%"
+        "For one connection, the median handshake takes 650.0 ms, which is 150.0 ms longer than with "
+        "base (+30.0%"
     )
     assert "With 100 KiB, the median TTLB takes 1,100.0 ms, which is 100.0 ms longer (+10.0%" in text
 
@@ -84,7 +85,9 @@ def test_findings_go_by_the_sweeps_percentiles_and_the_figures_metrics(tmp_path)
     figure = '[[figure]]\nkind = "bar"\nx = "profile"\nmetric = "retransmits"'
     text = f"percentiles = [50, 99]\n{TWO_PROFILES}\n{figure}"
     findings = findings_of(tmp_path, text, samples)
-    assert findings.times[0].text.startswith("The p99 handshake takes 1,000.0 ms, which is 500.0 ms longer")
+    assert findings.times[0].text.startswith(
+        "For one connection, the p99 handshake takes 1,000.0 ms, which is 500.0 ms longer"
+    )
     assert "Its median handshake is the same to within 1%." in findings.times[0].text
     assert vars(findings.costs[0]) == {"subject": "Retransmits", "text": "base: 1. pq: 3 (+200%)."}
 
@@ -133,7 +136,7 @@ def test_one_profile_has_times_and_no_increases(tmp_path):
         tmp_path, 'rtt = "20ms to 40ms step 5ms"\n[tls.a]', lambda cell: [4 * cell[RTT] / 1e6] * 10
     )
     assert re.fullmatch(
-        r"The median handshake is 40.0 ms .* at 20 ms RTT, and 80.0 ms .* at 40 ms RTT.",
+        r"The median handshake for one connection is 40.0 ms .* at 20 ms RTT, and 80.0 ms .* at 40 ms RTT.",
         findings.times[0].text,
     )
 

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 from pqttlb.experiments.statistics.estimates import increase, increase_percent, mean, percentile
+from pqttlb.experiments.statistics.pairing import ClientTimes, PairedTimes
+from pqttlb.experiments.statistics.pooling import PooledDistribution
 from pqttlb.experiments.statistics.precision import can_still_reach_precision, next_precision_checkpoint
+from pqttlb.experiments.statistics.stage_times import StageTimes
 
 pytestmark = pytest.mark.slow
 
@@ -126,3 +129,58 @@ def test_the_interval_of_a_mean_allows_for_a_long_tail(timeouts, min_coverage):
     chances = timeouts * chances + [1 - timeouts, 0, 0, 0]
     found = [mean(draws.choice(waits_ms, 100, p=chances) + draws.uniform(70, 72, 100)) for _ in range(RUNS)]
     assert np.mean([covers(estimate, waits_ms @ chances + 71) for estimate in found]) > min_coverage
+
+
+# Each mixture has a weight, a scale of its times and a number of samples for each cell.
+MIXTURES = {
+    "three links": [(0.6, 1, 100), (0.3, 2, 100), (0.1, 8, 100)],
+    "a large and slow cell among many small ones": [(0.5, 3, 60), *[(0.025, 1, 60)] * 20],
+    "a heavy cell with few samples": [(0.9, 1, 30), (0.1, 1.5, 300)],
+}
+
+
+@pytest.mark.parametrize("mixture", MIXTURES)
+def test_the_intervals_of_a_weighted_mixture_and_of_its_increase_cover(mixture):
+    draws, cells, runs = np.random.default_rng(1), MIXTURES[mixture], 400
+    shares = (np.arange(20_000) + 0.5) / 20_000
+    whole = np.where(shares > 1 - TIMEOUT_SHARE, inf, heavy(shares))
+    times, weights = (
+        np.concatenate([k * whole for _, k, _ in cells]),
+        np.repeat([w for w, _, _ in cells], len(shares)),
+    )
+
+    def pooled(factor):
+        return PooledDistribution(
+            [(StageTimes.from_samples(factor * k * draw_times(draws, heavy, n)), w) for w, k, n in cells]
+        )
+
+    pairs = [(pooled(1.1), pooled(1)) for _ in range(runs)]
+    for percent in (50, 95):
+        truth = np.quantile(times, percent / 100, weights=weights, method="inverted_cdf")
+        estimates = [(new.percentile(percent), old.percentile(percent)) for new, old in pairs]
+        assert np.mean([covers(old, truth) for _, old in estimates]) >= MIN_COVERAGE
+        assert np.mean([covers(increase(*both), 0.1 * truth) for both in estimates]) >= MIN_COVERAGE
+        assert not np.isnan([old.lo for _, old in estimates]).any()
+
+
+@pytest.mark.parametrize(("clients", "percent"), [(40, 50), (400, 95)])
+def test_the_paired_interval_of_a_populations_increase_covers(clients, percent):
+    draws, runs = np.random.default_rng(1), 300
+
+    def times(count):
+        """A client needs one more round trip. By chance it meets a timeout, or fails with both."""
+        rtt_ms = np.where(draws.random(count) < 0.005, inf, 40 * draws.lognormal(0, 0.6, count))
+        return [
+            trips * rtt_ms + draws.random(count) + 1000 * (draws.random(count) < 0.02) for trips in (4, 3)
+        ]
+
+    truth = np.subtract(
+        *(np.quantile(each, percent / 100, method="inverted_cdf") for each in times(2_000_000))
+    )
+    covered = 0
+    for _ in range(runs):
+        sides = times(clients)
+        unpaired = increase(*(percentile(np.sort(each), percent) for each in sides))
+        paired = PairedTimes(*(ClientTimes(each[:, None], each[:, None], np.ones(1)) for each in sides))
+        covered += covers(paired.narrowed(unpaired, percent, 0.025, in_percent=False), truth)
+    assert covered / runs >= 0.92

@@ -117,7 +117,7 @@ def test_results_are_extended_without_the_file_and_not_with_a_changed_one(tmp_pa
     run(out=tmp_path / "out", overrides={"page": path, "samples": 1, "rtt": "10ms"})
     assert MARKER not in (tmp_path / "out/manifest.json").read_text()
     write_har(path, [*PAGES["chain"][:2], entry(C, 20)])
-    with pytest.raises(InputError, match=r"the page page#\w+ has changed"):
+    with pytest.raises(InputError, match=r"the page file#\w+ has changed"):
         run(out=tmp_path / "out", resume=True, overrides={"page": path, "samples": 2})
     path.unlink()
     samples = run(out=tmp_path / "out", resume=True, overrides={"samples": 2})

@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pytest
+from har_files import write_example_recordings
 from made_up import sweep_of
 
 from pqttlb.experiments import InputError
@@ -241,8 +242,10 @@ def test_a_samples_seed_depends_on_what_it_is_and_not_on_where_it_stands(tmp_pat
 
 
 @pytest.mark.parametrize("axis", axes.AXES, ids=lambda axis: axis.key)
-def test_every_axis_changes_what_the_testbed_is_asked_to_do(axis):
+def test_every_axis_changes_what_the_testbed_is_asked_to_do(axis, tmp_path, monkeypatch):
     """If an axis did not reach the testbed, cells with different labels would measure the same thing."""
+    write_example_recordings(tmp_path)
+    monkeypatch.chdir(tmp_path)
     fixed = {
         "chain_file": "other.pem",
         "client_signature": "FN-DSA-512" if axis is axes.SCHEMES else "Ed25519",
@@ -252,8 +255,11 @@ def test_every_axis_changes_what_the_testbed_is_asked_to_do(axis):
     if axis.only_with:
         other, values = axis.only_with
         fixed[other.key] = other.format(next(iter(values)))
-    sweep = load_sweep(None, fixed | {axis.key: list(axis.examples)})
-    trials = {dataclasses.replace(trial_of(sweep, cell, 10**6), seed=0) for cell in sweep.cells}
+    sweeps = [load_sweep(None, fixed | {axis.key: example}) for example in axis.examples]
+    trials = {
+        tuple(dataclasses.replace(trial_of(s, s.cells[0], n), seed=0) for n in range(190, 200))
+        for s in sweeps
+    }
     assert len(trials) == len(axis.examples)
 
 

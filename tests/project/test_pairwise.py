@@ -17,13 +17,13 @@ import pytest
 import tomli_w
 from command import ROOT, csv_of, pqttlb_in_process
 from covering_array import PAIRS, covering_cells
-from har_files import entry, write_har
+from har_files import write_example_recordings
 from loopback import ENDPOINT, FACTORY, profile_of, tool
 
 from pqttlb.analysis import export, summary
 from pqttlb.analysis.causes.timeline import DelayCause
 from pqttlb.experiments.trials import sweep_chains
-from pqttlb.experiments.values.axes import PROFILE_AXES, TOP_LEVEL_AXES
+from pqttlb.experiments.values.axes import POPULATION, PROFILE_AXES, TOP_LEVEL_AXES
 
 pytestmark = pytest.mark.slow
 
@@ -57,11 +57,7 @@ def home(tmp_path_factory, namespaces):
     home, chain = tmp_path_factory.mktemp("pairwise"), profile_of().chains.server
     (home / "chain.pem").write_text(chain.chain_pem + chain.trust.root_pem)
     (home / "key.pem").write_text(chain.key_pem)
-    entries = [
-        entry("https://a.example/"),
-        *(entry(f"https://b.example/{n}", 20, version="1.1") for n in range(2)),
-    ]
-    write_har(home / "page.har", entries)
+    write_example_recordings(home)
     (home / "endpoint").symlink_to(ENDPOINT)
     path = shlex.quote(os.pathsep.join([str(Path(tool("openssl", "openssl")).parent), os.defpath]))
     script = shlex.quote(str(ROOT / "examples/servers/s_server.sh"))
@@ -88,7 +84,10 @@ def near(home, covering_array):
     cells = {f"cell{number}": cell for number, cell in enumerate(covering_array[0])}
     profiles = {name: {axis.key: cell[axis.key] for axis in PROFILE_AXES} for name, cell in cells.items()}
     grids = [
-        {"profiles": ["base", name], **{axis.key: cell[axis.key] for axis in TOP_LEVEL_AXES}}
+        {
+            "profiles": ["base", name],
+            **{axis.key: cell[axis.key] for axis in TOP_LEVEL_AXES if axis.key in cell},
+        }
         for name, cell in cells.items()
     ]
     (home / "s.toml").write_text(
@@ -105,6 +104,14 @@ def far(home, near):
         "run", home / "s.toml", *LONG_LINK_FLAGS, "--samples", 3, "--capture", 3, "--out", home / "far"
     )
     return home / "far"
+
+
+@pytest.fixture(scope="module")
+def drawn(home, near):
+    """Measures the covering cells with RTTs that a population gives."""
+    flags = ["--population", home / POPULATION.examples[1], "--samples", 2]
+    pqttlb_in_process("run", home / "s.toml", *flags, "--out", home / "drawn")
+    return home / "drawn"
 
 
 def without_baselines(rows):
@@ -130,6 +137,15 @@ def test_every_sample_succeeds_and_every_number_lies_in_its_interval(near):
     for name in (column.removesuffix("_lo") for column in rows if column.endswith("_lo")):
         assert not ((rows[f"{name}_lo"] > rows[name]) | (rows[f"{name}_hi"] < rows[name])).any(), name
     assert (rows["ttlb_p50_ms"].notna() | rows["warnings"].ne("")).all()
+
+
+def test_every_cell_takes_the_values_that_it_draws_from_a_population(near, drawn):
+    samples = export(drawn)
+    assert set(samples["profile"]) == set(export(near)["profile"])
+    assert samples["error"].dropna().tolist() == []
+    assert set(samples["rtt_ms"]) == {10, 30}
+    assert (samples["handshake_ms"] > samples["rtt_ms"] - 4 * samples["jitter_ms"]).all()
+    assert len(without_baselines(summary(drawn))) == len(without_baselines(summary(near)))
 
 
 def bursts_down(path, handshake_bytes):

@@ -8,9 +8,11 @@ from pqttlb.analysis.simulation.scenario import scenario_for
 from pqttlb.experiments import InputError
 from pqttlb.experiments.scheduling.testbed_config import build_testbed_config
 from pqttlb.experiments.sweep_loader import load_sweep
-from pqttlb.experiments.values.axes import AXES, AXIS_BY_KEY
+from pqttlb.experiments.values.axes import AXIS_BY_KEY, POPULATION
 from pqttlb.testbed.chains import Flight
 
+# A population belongs to a whole sweep, so the test measures all the cells once more with one.
+AXES = [axis for axis in AXIS_BY_KEY.values() if axis is not POPULATION]
 VALUES = [(axis.key, value) for axis in AXES for value in axis.examples]
 PAIRS = [(first, second) for first, second in itertools.combinations(VALUES, 2) if first[0] != second[0]]
 MILDEST = {axis.key: axis.examples[0] for axis in AXES}

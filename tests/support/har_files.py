@@ -1,4 +1,4 @@
-"""Makes HAR files for tests."""
+"""Makes HAR files and other recordings for tests."""
 
 import json
 from datetime import UTC, datetime, timedelta
@@ -27,3 +27,11 @@ def entry(
 def write_har(path, entries, creator="WebInspector", encoding="utf-8"):
     path.write_text(json.dumps({"log": {"creator": {"name": creator}, "entries": entries}}), encoding)
     return path
+
+
+def write_example_recordings(folder):
+    """Writes the files that the axes' examples name."""
+    others = (entry(f"https://b.example/{number}", 20, version="1.1") for number in range(2))
+    write_har(folder / "page.har", [entry("https://a.example/"), *others])
+    (folder / "clients.csv").write_text("rtt_ms\n10\n30\n")
+    (folder / "link.trace").write_text("1\n" * 50 + "2\n" * 70)
