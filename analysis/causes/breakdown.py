@@ -12,7 +12,7 @@ from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import UNKNOWN, Estimate, mean
 from ...experiments.storage.cell_samples import CellSamples
 from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, cell_columns
-from ...experiments.trials.from_cells import MAX_TRACED_SAMPLES, has_loss_or_jitter, link_of, transport_of
+from ...experiments.trials.from_cells import MAX_TRACED_SAMPLES, link_of, transport_of, varies_by_chance
 from ...experiments.values.axes import HANDSHAKE, SERVER_COMMAND, TRANSPORT
 from ...testbed.traces import Packet, Trace
 from ..summaries.comparison import Comparison
@@ -147,10 +147,10 @@ def break_down_cells(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell
         if not traced:
             return _NOT_TRACED_REASON
         has_gaps = list(samples["sample"][:MAX_TRACED_SAMPLES]) != [*range(MAX_TRACED_SAMPLES)]
-        if has_loss_or_jitter(cell) and samples.owed and has_gaps:
+        if varies_by_chance(cell) and samples.owed and has_gaps:
             return "its slowest traced samples may still be missing: finish the run with --resume"
         median_sample = _nearest_to_medians(traced, samples)
-        averaged = traced if has_loss_or_jitter(cell) else [median_sample]
+        averaged = traced if varies_by_chance(cell) else [median_sample]
         return DelayBreakdown(cell, median_sample, averaged, len(rows) - len(traced))
 
     return {cell: breakdown(cell) for cell in cells}

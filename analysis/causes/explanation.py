@@ -9,7 +9,7 @@ from math import isclose, isnan
 from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import emulation_notes, padded_chain_keys
 from ...experiments.statistics.estimates import increase
-from ...experiments.trials.from_cells import has_loss_or_jitter, link_of, transport_of
+from ...experiments.trials.from_cells import link_of, transport_of, varies_by_chance
 from ...experiments.values.axes import INITCWND, PAYLOAD, RTT, TRANSPORT
 from ..summaries.cell_names import CellLabels, join_as_prose, join_with_commas
 from ..summaries.comparison import Comparison
@@ -121,7 +121,7 @@ class Explanation:
 
     def _sampling_note(self, name: str, side: DelayBreakdown) -> str:
         """Returns the note that says which connections a column of the time table comes from."""
-        if not has_loss_or_jitter(side.cell):
+        if not varies_by_chance(side.cell):
             return "Each column is one connection: of those traced, the nearest to its cell's median."
         failed = f", without {side.traced_failures} that failed" if side.traced_failures else ""
         return f"{name}: the mean of {len(side.averaged_samples)} connections{failed}, with 95% intervals."
@@ -170,7 +170,7 @@ class Explanation:
         """
         old, new = self.sides
         rises = {c: increase(new.mean_delay_ms(stage, c), old.mean_delay_ms(stage, c)) for c in DelayCause}
-        is_one_connection = not any(has_loss_or_jitter(side.cell) for side in self.sides)
+        is_one_connection = not any(varies_by_chance(side.cell) for side in self.sides)
         kept = (
             (cause, rise.value)
             for cause, rise in rises.items()
@@ -183,7 +183,7 @@ class Explanation:
         old, new = self.sides
         rtt_ms = new.cell[RTT] / 1e6
         if any(
-            has_loss_or_jitter(side.cell) or side.median_sample.has_retransmissions(stage)
+            varies_by_chance(side.cell) or side.median_sample.has_retransmissions(stage)
             for side in self.sides
         ):
             return
@@ -278,7 +278,7 @@ def name_sides(comparison: Comparison, cells: Sequence[Cell]) -> tuple[str, list
 
 def _stage_phrase(stage: str, side: DelayBreakdown) -> str:
     subject = "the handshake" if stage == "handshake" else "the last byte"
-    return f"On average, {subject}" if has_loss_or_jitter(side.cell) else subject.capitalize()
+    return f"On average, {subject}" if varies_by_chance(side.cell) else subject.capitalize()
 
 
 def list_largest_causes(delays_ms: dict[DelayCause, float], spec: str) -> str:

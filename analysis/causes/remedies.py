@@ -7,7 +7,7 @@ from typing import Any
 
 from ...experiments.cells.cell import Cell
 from ...experiments.sweeps.sweep import Sweep
-from ...experiments.trials.from_cells import has_loss_or_jitter, transport_of
+from ...experiments.trials.from_cells import transport_of, varies_by_chance
 from ...experiments.values import axes
 from ...experiments.values.metrics import QUANTITIES, Metric
 from ..simulation.prediction import agrees_with_median, predict_times
@@ -98,7 +98,7 @@ def _describe_wider_window(comparison: Comparison, cell: Cell, time: str, wait_m
         return [prediction.time_ms(time) for prediction in predict_times(sweep, scenarios)]
 
     new_ms, old_ms = times_ms([scenario(cell), scenario(baseline)])
-    is_random = has_loss_or_jitter(cell) or has_loss_or_jitter(baseline)
+    is_random = varies_by_chance(cell) or varies_by_chance(baseline)
     medians = (comparison.time_ms(side, time) for side in (cell, baseline))
     is_modelled = not isnan(new_ms + old_ms) and (
         is_random or all(map(agrees_with_median, (new_ms, old_ms), medians))
@@ -138,7 +138,7 @@ def _describe_other_setting(
     )
     now_ms, then_ms = (prediction.time_ms(time) for prediction in predict_times(results.sweep, scenarios))
     if now_ms - then_ms >= _REMOVED_SHARE * wait_ms:
-        lossless = " where nothing is lost or late" * has_loss_or_jitter(cell)
+        lossless = " where nothing is lost or late" * varies_by_chance(cell)
         yield (
             f"By the model, {axis.key} {axis.format(value)} would save it {now_ms - then_ms:,.1f} "
             f"ms{lossless}."

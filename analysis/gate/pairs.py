@@ -13,7 +13,7 @@ from scipy.special import bdtr
 
 from ...experiments.statistics.estimates import Estimate, percentile
 from ...experiments.storage.cell_samples import CellSamples
-from ...experiments.trials.from_cells import has_loss_or_jitter
+from ...experiments.trials.from_cells import varies_by_chance
 from ..summaries.summary_row import SummaryRow
 
 # A small change in timing can change which packet gets which random draw, so a few pairs of samples diverge
@@ -51,11 +51,7 @@ def have_same_loss_and_jitter_draws(old: CellSamples, new: CellSamples) -> bool:
     backends = {host.backend for host in (*old.hosts, *new.hosts)}
     is_one_cell = len(new.weighted_cells) == 1
     return (
-        is_one_cell
-        and has_loss_or_jitter(new.cell)
-        and old.is_seeded
-        and new.is_seeded
-        and len(backends) == 1
+        is_one_cell and varies_by_chance(new.cell) and old.is_seeded and new.is_seeded and len(backends) == 1
     )
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...experiments.trials.from_cells import has_loss_or_jitter
+from ...experiments.trials.from_cells import varies_by_chance
 from ..causes.explanation import explain_connection, list_largest_causes
 from ..causes.page_explanation import explain_page
 from ..causes.remedies import describe_loss_exposure, describe_remedy
@@ -39,7 +39,7 @@ def find_causes(comparison: Comparison, effect: Effect) -> EffectCauses:
     )
     if not isinstance(explanation, str) and len(explanation.sides) > 1:
         subject = "Its packets show"
-        if has_loss_or_jitter(cell):
+        if varies_by_chance(cell):
             usual = explanation.without_retransmissions(stage, size_ms)
             subject = "The traced connections" + " that lost nothing" * bool(usual) + " average"
             explanation = usual or explanation

@@ -13,7 +13,7 @@ from math import isnan
 from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import Estimate
 from ...experiments.statistics.order_statistics import TAIL
-from ...experiments.trials.from_cells import has_loss_or_jitter
+from ...experiments.trials.from_cells import varies_by_chance
 from ...experiments.values.metrics import Metric
 from ..summaries.comparison import Comparison
 
@@ -54,9 +54,7 @@ def _is_negligible(percent: Estimate) -> bool:
 
 def find_effects(comparison: Comparison, wanted: Sequence[tuple[Cell, Metric]]) -> list[Effect]:
     """Returns the effect for each pair of a cell and a metric."""
-    random_cells = {
-        c for c, _ in wanted if has_loss_or_jitter(c) or has_loss_or_jitter(comparison.baselines[c])
-    }
+    random_cells = {c for c, _ in wanted if varies_by_chance(c) or varies_by_chance(comparison.baselines[c])}
     shared_tail = TAIL / max(1, sum(cell in random_cells for cell, _ in wanted))
     effects: list[Effect] = []
     for cell, metric in wanted:

@@ -6,7 +6,7 @@ from math import isnan, nan
 from ...experiments.cells.cell import Cell
 from ...experiments.statistics.estimates import UNKNOWN, Estimate
 from ...experiments.sweeps.sweep import Sweep
-from ...experiments.trials.from_cells import has_loss_or_jitter
+from ...experiments.trials.from_cells import varies_by_chance
 from ...experiments.values.axes import PAYLOAD
 from ...experiments.values.metrics import QUANTITIES, Metric, Quantity
 from .comparison import Comparison
@@ -27,7 +27,7 @@ def whole_connection_time(cells: Sequence[Cell]) -> Quantity:
 
 def headline_percentiles(sweep: Sweep, cells: Iterable[Cell]) -> tuple[int, ...]:
     """Returns the sweep's percentiles, or else the median, with p90 if a link has loss or jitter."""
-    return sweep.percentiles or ((50, 90) if any(map(has_loss_or_jitter, cells)) else (50,))
+    return sweep.percentiles or ((50, 90) if any(map(varies_by_chance, cells)) else (50,))
 
 
 def default_table_metrics(comparison: Comparison) -> list[Metric]:

@@ -16,7 +16,7 @@ from ..cells.cell import Cell
 from ..statistics.estimates import Estimate, percentile_allowing_for_distortion, share_percent
 from ..statistics.pairing import ClientTimes
 from ..statistics.stage_times import StageTimes, Times
-from ..trials.from_cells import has_loss_or_jitter
+from ..trials.from_cells import varies_by_chance
 from ..values.metrics import DISTORTION_COLUMNS, HANDSHAKE_COUNTS, STAGE_BY_TIME, Quantity, QuantityKind
 from .hosts import StoredHost
 from .pending import find_pending_samples
@@ -146,7 +146,7 @@ class CellSamples:
         """A mask of the samples that were redone after an interruption and met different losses, because
         netem took no seed.
         """
-        return self["redone"] & (not self.is_seeded and has_loss_or_jitter(self.cell))
+        return self["redone"] & (not self.is_seeded and varies_by_chance(self.cell))
 
     @property
     def is_seeded(self) -> bool:

@@ -133,7 +133,7 @@ def profile_of(sweep: Sweep, cell: Cell) -> Profile:
     )
 
 
-def has_loss_or_jitter(cell: Cell) -> bool:
+def varies_by_chance(cell: Cell) -> bool:
     """Tells whether the cell's samples differ by chance: in loss, jitter or the link that they meet."""
     return bool(cell.mixed) or link_of(cell).is_random
 
@@ -147,9 +147,7 @@ def _capture_level(sweep: Sweep, cell: Cell, sample: int, captures: int) -> Capt
     affordable = int(_MAX_TRACED_SEGMENTS / len(sweep.cells) / estimated_segments(cell.for_sample(sample)))
     traced = max(
         1,
-        min(
-            MAX_TRACED_SAMPLES if has_loss_or_jitter(cell) else _TRACED_SAMPLES_WITHOUT_RANDOMNESS, affordable
-        ),
+        min(MAX_TRACED_SAMPLES if varies_by_chance(cell) else _TRACED_SAMPLES_WITHOUT_RANDOMNESS, affordable),
     )
     return (
         CaptureLevel.HEADERS

@@ -161,7 +161,7 @@ def test_budgets_and_check_take_the_overall_numbers(weighted, tmp_path):
 @pytest.mark.slow
 def test_the_report_opens_with_the_overall_numbers(weighted):
     page = html.unescape(report(weighted).read_text())
-    assert "over all clients, the median TTLB takes 40.0 ms, which is 10.0 ms longer" in page
+    assert "over all clients with 1 kB, the median TTLB takes 40.0 ms, which is 10.0 ms longer" in page
     assert sorted(pd.read_csv(weighted / "figures/overall.csv").iloc[:, 3]) == [30, 40, 600, 800]
 
 

@@ -104,12 +104,17 @@ def test_the_model_is_never_slower_than_a_sample_and_within_half_a_round_trip(li
 
 @pytest.mark.parametrize(
     ("limit", "settings"),
-    [("amplification", {}), ("window", {}), ("pacing", {"address_validation": "token", "initcwnd": 32})],
+    [
+        ("amplification", {}),
+        ("window", {}),
+        ("window", {"address_validation": "retry"}),
+        ("pacing", {"address_validation": "token", "initcwnd": 32}),
+    ],
 )
-def test_each_cliff_lies_between_two_chains_100_bytes_apart(tmp_path, limit, settings):
+def test_each_cliff_lies_between_two_chains_16_bytes_apart(tmp_path, limit, settings):
     overrides = QUIC | {"group": HYBRID, "samples": 3} | settings
     (cliff,) = predict(overrides=overrides, cliffs=True)[f"{limit}_cliff_bytes"]
-    run(out=tmp_path, overrides=overrides | {"chain": [cliff - 50, cliff + 50]})
+    run(out=tmp_path, overrides=overrides | {"chain": [cliff - 8, cliff + 8]})
     assert (explain(tmp_path)[f"{limit}_ms"] > RTT_MS / 4).tolist() == [False, True]
 
 

@@ -123,7 +123,7 @@ def test_the_cells_are_few_and_lack_only_pairs_that_cannot_be(covering_array):
     lacking = {pair for pair in PAIRS if not any(all(cell[k] == text for k, text in pair) for cell in cells)}
     assert lacking <= set(impossible)
     assert len(impossible) < len(PAIRS) / 50
-    assert len(cells) < 50
+    assert len(cells) < 60
 
 
 def test_every_sample_succeeds_and_every_number_lies_in_its_interval(near):
@@ -221,6 +221,8 @@ def test_the_model_agrees_or_declines(request, home, link, flags):
 
 def test_explain_books_no_round_trip_as_computing_and_no_loss_where_there_is_none(near, far):
     rows = csv_of("explain", far, "--format", "csv")
+    pages, rows = rows.query("page != 'none'"), rows.query("page == 'none'")
+    assert set(pages["critical_handshakes"]) == {2}
     assert (rows["computing_ms"] < LONG_RTT_MS / 2).all()
     assert rows[["recovery_ms", "timeouts_ms"]].eq(0).all(axis=None)
     rows = rows[rows["handshake"] != "0-rtt"]
@@ -265,7 +267,7 @@ def test_no_finding_contradicts_the_table(home, near):
                 assert lo > 0 or hi < 0
                 assert float(stated[1].replace(",", "")) == pytest.approx(abs(ms), abs=0.051)
                 assert stated.groups()[1:] == ("longer" if lo > 0 else "shorter", f"{percent:+,.1f}")
-            elif not (row["loss"] or row["jitter_ms"]):
+            elif not (row["loss"] or row["jitter_ms"] or "link.trace" in row.tolist()):
                 assert not max(lo, -hi) > 1
             if same := re.search(rf"{subject} is the same to within (\d+)%", findings.get(name, "")):
                 assert max(-lo, hi) <= int(same[1])

@@ -16,9 +16,9 @@ AXES = [axis for axis in AXIS_BY_KEY.values() if axis is not POPULATION]
 VALUES = [(axis.key, value) for axis in AXES for value in axis.examples]
 PAIRS = [(first, second) for first, second in itertools.combinations(VALUES, 2) if first[0] != second[0]]
 MILDEST = {axis.key: axis.examples[0] for axis in AXES}
-# OpenSSL is the tests' own client and server. Its usual builds compress no certificates, and it has no
-# HTTP/3.
-_NOT_BY_OPENSSL = {("certificate_compression", "zlib"), ("transport", "quic")}
+# OpenSSL is the tests' own client and server. Its usual builds compress no certificates, it has no
+# HTTP/3, and it closes a connection after one response.
+_NOT_BY_OPENSSL = {("certificate_compression", "zlib"), ("transport", "quic"), ("requests", "3")}
 # These values need more than `completed` would find for them.
 _NEEDS = {
     ("handshake", "0-rtt"): {"transport": "quic", "payload": "1B"},

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use crate::client::{ClientReport, ConnectCommand, to_base64};
-use crate::failure::Failure;
+use crate::failure::{Failure, FailureKind};
 use crate::meter::CpuMeter;
 use crate::stream::{BufferedStream, StreamBuffers, WaitLimit};
 use crate::tls::{TlsConfig, TlsSession};
@@ -147,7 +147,13 @@ fn fetch_in_turn(
             exchanges.note_last_byte(request);
             take_times(&mut stream.socket.meter);
         };
-        http::fetch_payload(session, host, request, on_first_byte, on_last_byte)?;
+        let is_reused = exchanges.stage.get() > Stage::Started;
+        http::fetch_payload(session, host, request, on_first_byte, on_last_byte).map_err(|mut failure| {
+            if is_reused && failure.kind == FailureKind::Connection {
+                failure.message += ": the server must keep a connection open for its further requests";
+            }
+            failure
+        })?;
     }
     Ok(())
 }

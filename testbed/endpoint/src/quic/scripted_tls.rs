@@ -26,6 +26,13 @@ thread_local! {
     static PARAMETERS: [Cell<Option<TransportParameters>>; 2] = const { [Cell::new(None), Cell::new(None)] };
 }
 
+/// Returns the encoded size of the transport parameters of the latest server on this thread.
+pub fn server_parameter_bytes() -> u64 {
+    let mut encoded = Vec::new();
+    PARAMETERS.with(|slots| slots[Side::Server as usize].get()).inspect(|params| params.write(&mut encoded));
+    encoded.len() as u64
+}
+
 /// A `Script` is a handshake, given by its flights. It is the TLS configuration of both ends.
 pub struct Script {
     pub flights: Vec<Flight>,

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::{Crypto, QuicSettings, forget_token};
 use super::peer::Peer;
-use super::scripted_tls::{SPENT_CPU_NS, Script};
+use super::scripted_tls::{SPENT_CPU_NS, Script, server_parameter_bytes};
 use super::send_log::SentDatagram;
 use crate::control::TransportSettings;
 use crate::in_memory_handshake::Flight;
@@ -68,19 +68,24 @@ pub fn run(mut commands: CommandReader) -> Result<()> {
 }
 
 fn predict(scenario: Scenario) -> Result<Prediction> {
-    let Scenario { link, settings, flights, has_early_data, host, payload_bytes } = scenario;
+    let Scenario { link, settings, mut flights, has_early_data, host, payload_bytes } = scenario;
     let TransportSettings::Quic(settings) = settings else { anyhow::bail!("it is not for QUIC") };
-    let script = |has_early_data| Arc::new(Script { flights: flights.clone(), has_early_data });
-    let mut server = ServerConfig::with_crypto(script(false));
-    let mut connect = |has_early_data, link, request| {
-        server.crypto = script(has_early_data);
-        let client = Crypto::Client(ClientConfig::new(script(has_early_data)), host.clone());
+    let mut server = ServerConfig::with_crypto(Arc::new(Script { flights: Vec::new(), has_early_data }));
+    let mut connect = |flights: &[Flight], settings, has_early_data, link, request| {
+        let script = Arc::new(Script { flights: flights.to_vec(), has_early_data });
+        server.crypto = script.clone();
+        let client = Crypto::Client(ClientConfig::new(script), host.clone());
         Simulation::new([&client, &Crypto::Server(server.clone())], &settings, link)?.run(request, |_, _| ())
     };
+    // The flights are those of the default settings, and a Retry lengthens the server's transport parameters.
+    connect(&flights, QuicSettings::default(), false, Link::INSTANT, None)?;
+    let (default_bytes, server_flight) = (server_parameter_bytes(), flights.len() - 3);
     // As in a real sample, an earlier connection brings the token and the server's transport parameters.
     forget_token();
-    connect(false, Link::INSTANT, Some(0))?;
-    connect(has_early_data, link, (payload_bytes > 0).then_some(payload_bytes))
+    connect(&flights, settings, false, Link::INSTANT, Some(0))?;
+    let size_bytes = &mut flights[server_flight].size_bytes;
+    *size_bytes = (*size_bytes + server_parameter_bytes()).saturating_sub(default_bytes);
+    connect(&flights, settings, has_early_data, link, (payload_bytes > 0).then_some(payload_bytes))
 }
 
 /// An `End` is the client or the server in a simulation, with the link on which it sends.
