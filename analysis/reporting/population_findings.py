@@ -1,12 +1,13 @@
 """This module says who pays in a population: how many clients wait how much longer, and in which groups."""
 
 from collections.abc import Iterator
-from math import isnan
 
 import numpy as np
 
 from ...experiments.cells.cell import Cell
+from ...experiments.statistics.estimates import Estimate
 from ...experiments.statistics.pooling import PooledDistribution
+from ...experiments.trials.from_cells import link_of
 from ...experiments.values.metrics import Metric
 from ..summaries.cell_names import CellLabels, join_as_prose
 from ..summaries.comparison import Comparison
@@ -15,7 +16,7 @@ from ..summaries.overall import MAX_GROUPS
 from .wording import Finding, interval_phrase, time_phrase
 
 _LIMITS_MS, _LIMIT_PCT = (10, 100), 10
-_GROUPS_NAMED = 3
+_GROUPS_NAMED, _CLIENTS_CHECKED = 3, 200
 
 
 def population_findings(measured: Comparison) -> Iterator[Finding]:
@@ -49,25 +50,31 @@ def _describe_shares(comparison: Comparison, cell: Cell, time: str, phrase: str)
         share(in_percent, _LIMIT_PCT, f"{_LIMIT_PCT}%"),
     ]
     sooner_pct = 100 - in_ms.percent_above(-_LIMITS_MS[0]).value
+    chance = " Under loss or jitter, some of each share is chance." * any(
+        link_of(client).is_random for client in cell.sampled_cells(_CLIENTS_CHECKED)
+    )
     return (
         f"Of the clients, by the {phrase} of one sample each, {join_as_prose(shares)}. "
-        f"{sooner_pct:.1f}% gain {_LIMITS_MS[0]} ms or more. Under loss, some of each share is chance."
+        f"{sooner_pct:.1f}% gain {_LIMITS_MS[0]} ms or more.{chance}"
     )
 
 
 def _describe_groups(grouped: Comparison, column: str, metric: Metric) -> Iterator[Finding]:
-    """Names the groups with the largest increase, among those that have enough samples for an interval."""
+    """Names the groups with the largest resolved increase, and says whether their order is resolved too."""
     labels = CellLabels(grouped.results.sweep, grouped.compared_cells)
     keys = [key for key in dict.fromkeys(["profile", *labels.unplaced_keys()]) if key != "link"]
-    by_series: dict[str, list[tuple[float, str]]] = {}
+    by_series: dict[str, dict[str, Estimate]] = {}
     for cell in grouped.compared_cells:
-        if not isnan((rise := grouped.increases_in(cell, metric)[0]).value) and rise.is_bounded:
-            text = f"{cell.link_name} {rise.value:+,.1f} ms ({interval_phrase(rise, '+,.1f')})"
-            by_series.setdefault(labels.combined_label(keys, cell), []).append((rise.value, text))
-    for name, groups in by_series.items():
-        largest = "; ".join(text for _, text in sorted(groups, reverse=True)[:_GROUPS_NAMED])
+        rises = by_series.setdefault(labels.combined_label(keys, cell), {})
+        rises[cell.link_name] = grouped.increases_in(cell, metric)[0]
+    for name, rises in by_series.items():
+        resolved = [group for group, rise in rises.items() if rise.is_bounded and rise.lo > 0]
+        if not (largest := sorted(resolved, key=lambda group: -rises[group].value)[:_GROUPS_NAMED]):
+            continue
+        listed = (f"{g} {rises[g].value:+,.1f} ms ({interval_phrase(rises[g], '+,.1f')})" for g in largest)
+        rivals = sum(not rise.hi < rises[largest[0]].lo for rise in rises.values()) - 1
+        doubt = f" It takes more samples to tell the first from {rivals:,} of the others." * bool(rivals)
         scope = (
-            f"Of the {len(groups):,} values that have enough samples, the {time_phrase(metric)} rises "
-            "most for"
+            f"The {time_phrase(metric)} has a resolved rise for {len(resolved):,} of {len(rises):,} values"
         )
-        yield Finding(f"{name}, by {column}", f"{scope} {largest}.")
+        yield Finding(f"{name}, by {column}", f"{scope}, and rises most for {'; '.join(listed)}.{doubt}")

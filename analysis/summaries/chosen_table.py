@@ -112,7 +112,8 @@ def _key_column(comparison: Comparison, cells: Sequence[Cell], key: str) -> Colu
         ]
         return Column(axis_heading(axis), texts, bool(axis.unit))
     labels = CellLabels(sweep, comparison.cells, AXIS_BY_KEY if key == "profile" or sweep.links else ())
-    return Column(key.capitalize(), [labels.label(key, cell) for cell in cells], is_numeric=False)
+    heading = comparison.link_heading if key == "link" else key
+    return Column(heading.capitalize(), [labels.label(key, cell) for cell in cells], is_numeric=False)
 
 
 def _value_column(comparison: Comparison, column: ValueColumn, *, has_intervals: bool) -> Column:

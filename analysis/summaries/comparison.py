@@ -249,6 +249,11 @@ class Comparison:
         """Returns the columns that `--by` adds: a row's value in the population's column, and its share."""
         return dict(self.results.group_columns[cell]) if isinstance(self.results, OverallResults) else {}
 
+    @property
+    def link_heading(self) -> str:
+        """Returns the name of the column that `--by` has put in the place of the links, or else "link"."""
+        return next((name for name in self.group_columns(self.cells[0]) if name != "share"), "link")
+
     def summary_row(self, cell: Cell) -> SummaryRow:
         """Returns a cell's statistics, rounded as in the JSON output, so that both give the same verdicts."""
         summary, chain_info = self.summaries[cell], self.results.chain_info[cell]

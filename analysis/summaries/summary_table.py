@@ -14,13 +14,24 @@ import numpy as np
 from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import chain_notes_for
 from ...experiments.sweeps.sweep import Sweep
-from ...experiments.values.axes import CLIENT_COMMAND, HANDSHAKE, LINK_AXES, PAYLOAD, TOP_LEVEL_AXES, Axis
+from ...experiments.values.axes import (
+    BANDWIDTH,
+    CLIENT_COMMAND,
+    HANDSHAKE,
+    LINK_AXES,
+    LOSS,
+    PAYLOAD,
+    RTT,
+    TOP_LEVEL_AXES,
+    Axis,
+)
 from .cell_names import baseline_name, join_as_prose, join_with_commas, profile_name, varying_axes
 from .comparison import Comparison, lacks_ttfb
 from .metric_columns import default_table_metrics, legend_notes, metric_column
 from .overall import OverallResults
 from .text_table import Column, TextTable
 
+_EXPECTED_OF_POPULATION: tuple[Axis[Any], ...] = (RTT, BANDWIDTH, LOSS)
 _DEFAULT_CIPHER_SUITE = "TLS_AES_128_GCM_SHA256"
 
 
@@ -55,8 +66,7 @@ def summary_table(comparison: Comparison) -> TextTable:
         for m in default_table_metrics(comparison)
     ]
     columns = [*cell_name_columns(comparison.results.sweep, cells), *numbers]
-    if names := [name for name in comparison.group_columns(cells[0]) if name != "share"]:
-        columns[0] = replace(columns[0], heading=names[0])
+    columns[0] = replace(columns[0], heading=comparison.link_heading)
     notes = [*_setup_notes(comparison), "Times are in ms.", *legend_notes(numbers)]
     return TextTable(columns, notes, comparison.warnings)
 
@@ -96,6 +106,10 @@ def measurement_notes(comparison: Comparison) -> Iterator[str]:
         yield (
             f"Each sample's {join_as_prose(draws.values)} come from the population, alike for every profile."
         )
+        for axis in _EXPECTED_OF_POPULATION:
+            values = {cell[axis] for cell in results.sweep.cells if axis not in cell.mixed}
+            if axis.key not in draws.values and len(values) == 1:
+                yield f"The population gives no {axis.key}, so that is {axis.format(values.pop())} for all."
     yield from chain_notes_for({cell: results.chain_info[cell] for cell in comparison.summaries})
     profiles_by_suite: dict[str, dict[str, None]] = {}
     for cell, summary in comparison.summaries.items():

@@ -76,7 +76,8 @@ class _Cells:
         """Parses one cell as a sweep would parse its axis."""
         axis, text = DRAWABLE_AXES[self.key], self.texts[entry].as_py()
         if not text:
-            raise self.error(entry, "it is empty: fill it in, or remove the row")
+            count = int((self.entries == entry).sum())
+            raise self.error(entry, f"it is empty: fill in or remove each such row ({count:,} in all)")
         if axis.unit and (found := re.fullmatch(_QUANTITY, text)):
             number, unit = Decimal(found["number"].replace(",", ".")), found["unit"] or self.column.unit
             if number and not unit and "" not in axis.value_type.units:

@@ -24,7 +24,7 @@ _KEY_BY_NAME = {name: key for key in (*DRAWABLE_AXES, WEIGHT) for name in (key, 
 _HINTS = {
     "rtt": "rtt|latency|ping|delay",
     "bandwidth": "bandwidth|bw|throughput|speed|download|[kmg]bps|[kmg]bit",
-    "loss": "loss|lost",
+    "loss": "loss|lost|retrans[a-z]*|retx|drops?",
     "payload": "payload|bytes|size",
     WEIGHT: "weights?|share|count|clients|users|sessions|connections|visits|percent",
 }

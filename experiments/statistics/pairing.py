@@ -1,8 +1,8 @@
 """Computes the interval of a percentile's increase where both profiles have met the same clients."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product
 from math import inf, isfinite, nan
 
 import numpy as np
@@ -26,6 +26,8 @@ class ClientTimes:
     undistorted: Times
     weights: NDArray[np.float64]
     """The share of each column."""
+    mixed_values: Mapping[str, Sequence[object]] = field(default_factory=dict[str, Sequence[object]])
+    """For each key in which the columns differ, such as the payload, the value of each."""
 
 
 @dataclass(frozen=True)
@@ -62,20 +64,33 @@ class PairedTimes:
             for t in (side.measured, side.undistorted)
         ]
 
+    def _matching_columns(self) -> Iterator[tuple[Times, Times, float]]:
+        """Pairs the cells that agree in the keys which both profiles mix, and gives each pair its share.
+
+        A client that fetches a large payload, or that resumes, does so with either profile.
+        """
+        new, old = self.new, self.old
+        for column, weight in enumerate(new.weights):
+            agreement = np.zeros(len(old.weights))
+            for key in new.mixed_values.keys() & old.mixed_values.keys():
+                agreement += [value == new.mixed_values[key][column] for value in old.mixed_values[key]]
+            shares = np.where(agreement == agreement.max(), old.weights, 0)
+            for other in np.flatnonzero(shares):
+                yield new.measured[:, column], old.measured[:, other], weight * shares[other] / shares.sum()
+
     def increases(self, *, in_percent: bool) -> list[tuple[StageTimes, float]]:
-        """Returns each client's own increase, with a weight, for each pair of a cell and a baseline's cell.
+        """Returns each client's own increase, with a weight, for each pair of matching cells.
 
         A client that fails with only one of the two has the largest or the least increase, and with both
         none.
         """
         parts: list[tuple[StageTimes, float]] = []
-        sides = (zip(side.measured.T, side.weights, strict=True) for side in (self.new, self.old))
-        for (new, new_weight), (old, old_weight) in product(*sides):
+        for new, old, weight in self._matching_columns():
             with np.errstate(invalid="ignore"):
                 rises = 100 * (new / old - 1) if in_percent else new - old
             least = rises[np.isfinite(rises)].min(initial=0)
             ordered = np.sort(np.nan_to_num(rises, nan=0, posinf=inf, neginf=least))
-            parts.append((StageTimes(ordered, ordered), float(new_weight * old_weight)))
+            parts.append((StageTimes(ordered, ordered), float(weight)))
         return parts
 
     def narrowed(self, unpaired: Estimate, percent: int, tail: float, *, in_percent: bool) -> Estimate:

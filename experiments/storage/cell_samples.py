@@ -17,6 +17,7 @@ from ..statistics.estimates import Estimate, percentile_allowing_for_distortion,
 from ..statistics.pairing import ClientTimes
 from ..statistics.stage_times import StageTimes, Times
 from ..trials.from_cells import varies_by_chance
+from ..values.axes import AXES
 from ..values.metrics import DISTORTION_COLUMNS, HANDSHAKE_COUNTS, STAGE_BY_TIME, Quantity, QuantityKind
 from .hosts import StoredHost
 from .pending import find_pending_samples
@@ -137,9 +138,10 @@ class CellSamples:
             1, 2, 0
         )
         weights = np.array([weight for _, weight in self.weighted_cells])
-        return numbers.pop(), ClientTimes(
-            measured, np.maximum(measured - distortion, 0), weights / weights.sum()
-        )
+        values = {axis.key: [samples.cell[axis] for samples in cells] for axis in AXES}
+        mixed_values = {key: each for key, each in values.items() if len(set(each)) > 1}
+        undistorted = np.maximum(measured - distortion, 0)
+        return numbers.pop(), ClientTimes(measured, undistorted, weights / weights.sum(), mixed_values)
 
     @cached_property
     def redone_with_new_losses_mask(self) -> Mask:

@@ -109,7 +109,10 @@ def _traces(folder: Path) -> Iterator[Finding]:
         "bandwidth_trace": "gaps",
         "payload": "1.448MB",
     }
-    samples = run(write_sweep(folder, "gapped", sweep | {"tls": {"classical": {}}}), out=folder / "gapped")
+    samples = run(
+        write_sweep(folder, "gapped", sweep | {"tls": {"classical": _PROFILES["classical"]}}),
+        out=folder / "gapped",
+    )
     # The body takes 1,003 opportunities, of which each period of 500 ms has 100 in a row.
     body_ms = samples["ttlb_ms"] - samples["handshake_ms"]
     error_pct = 100 * (body_ms.median() / (1003 + 10 * 400) - 1)

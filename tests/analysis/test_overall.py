@@ -1,6 +1,7 @@
 """Holds overall numbers to counting, on results whose times the tests choose."""
 
 import html
+import re
 
 import pandas as pd
 import pytest
@@ -224,6 +225,17 @@ def test_the_report_gives_the_shares_of_clients_that_wait_longer(drawn):
     assert f"longer, {far_pct:.1f}% (interval" in page
     assert set(pd.read_csv(drawn / "figures/increase-cdf.csv").iloc[:, 2]) == {10, 50, 200}
     assert "rises most for =IN +200.0 ms" in page
+
+
+@pytest.mark.slow
+def test_a_client_has_the_same_payload_and_kind_of_handshake_with_both_profiles(tmp_path):
+    (tmp_path / "c.csv").write_text("rtt_ms\n20\n")
+    weights = "[weights]\npayload = { 1kB = 1, 100kB = 1 }\nhandshake = { full = 3, resumed = 1 }\n"
+    both = 'handshake = ["full", "resumed"]\n'
+    text = f'population = "c.csv"\npayload = ["1kB", "100kB"]\n{weights}[tls.old]\n{both}[tls.new]\n{both}'
+    page = html.unescape(report(run_population(tmp_path, 50, text)).read_text())
+    assert re.search(r"75\.0% \([^)]*\) wait at least 10 ms longer", page)
+    assert " 0.0% gain 10 ms or more.<" in page
 
 
 def test_more_samples_and_profiles_go_on_with_the_same_rows_and_a_changed_file_is_refused(tmp_path):

@@ -205,7 +205,7 @@ fn describe_stall(connection: &Connection, is_connected: bool) -> &'static str {
     if is_connected {
         "the transfer stalled"
     } else if connection.side().is_client() && has_gap {
-        "the handshake stalled, because the server never sent a lost part of its ServerHello again"
+        "the handshake stalled, because quinn's server never sent a lost part of its ServerHello again"
     } else {
         "the handshake stalled"
     }
