@@ -26,7 +26,7 @@ pub enum RelayCommand {
     /// and its server.
     Add { lane: usize, interfaces: [i32; 2] },
     /// Starts to forward a lane's frames over an empty link. `up` shapes what the client sends.
-    Open { lane: usize, up: LinkShape, down: LinkShape },
+    Open { lane: usize, up: Box<LinkShape>, down: Box<LinkShape> },
     /// Discards the frames that a lane holds, and all that arrive until it opens again. The reply gives the
     /// relay's distortion at each of the given times, at which the connection's stages ended.
     Close { lane: usize, stage_ends_unix_ns: Vec<u64> },

@@ -126,7 +126,7 @@ impl Relay {
                 RelayReply::Done { lane }
             }
             RelayCommand::Open { lane, up, down } => {
-                let link = LaneLink::new([self.new_shaper(up)?, self.new_shaper(down)?]);
+                let link = LaneLink::new([self.new_shaper(*up)?, self.new_shaper(*down)?]);
                 let entry = self.lanes.get_mut(lane).context("no such lane")?;
                 entry.link = Some(link);
                 (entry.overruns_at_open, entry.cpu_at_open_ns) = (overruns, thread_cpu_ns());
