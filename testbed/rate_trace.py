@@ -3,9 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-
-import numpy as np
-from numpy.typing import NDArray
+from itertools import pairwise
 
 # A delivery opportunity carries one full packet, whose Ethernet frame has this size.
 _FRAME_BITS = 8 * 1514
@@ -16,11 +14,11 @@ class RateTrace:
     """The number of full packets that can leave in each millisecond. The trace repeats when it ends."""
 
     packed_counts: bytes
-    """Each count takes two bytes, the lower one first."""
+    """Each count takes two bytes, the lower one first, as on every processor that pqttlb runs on."""
 
     @property
-    def counts(self) -> NDArray[np.uint16]:
-        return np.frombuffer(self.packed_counts, "<u2")
+    def counts(self) -> memoryview:
+        return memoryview(self.packed_counts).cast("H")
 
     @cached_property
     def key(self) -> str:
@@ -33,9 +31,9 @@ class RateTrace:
     @cached_property
     def mean_bps(self) -> int:
         """The `bandwidth` that carries as many full packets, to four digits."""
-        return round(float(f"{1000 * _FRAME_BITS * int(self.counts.sum()) / self.duration_ms:.4g}"))
+        return round(float(f"{1000 * _FRAME_BITS * sum(self.counts) / self.duration_ms:.4g}"))
 
     @cached_property
     def longest_gap_ms(self) -> int:
-        used = np.flatnonzero(self.counts)
-        return int(np.diff(used, append=used[0] + self.duration_ms).max()) - 1
+        used = [ms for ms, count in enumerate(self.counts) if count]
+        return max(later - earlier for earlier, later in pairwise([*used, used[0] + self.duration_ms])) - 1

@@ -3,11 +3,11 @@
 import base64
 import io
 import zlib
+from array import array
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
-
-import numpy as np
 
 from ...testbed.rate_trace import RateTrace
 from ..errors import InputError
@@ -32,14 +32,14 @@ class RateTraces:
             text = read_bounded(path, MAX_FILE_BYTES, "take a shorter part of it").decode("utf-8-sig")
         except UnicodeDecodeError:
             raise InputError("it is not UTF-8 text: unpack it if it is compressed") from None
-        times_ms = np.fromiter(_times_ms(text), np.int32)
-        if not len(times_ms) or not times_ms[-1]:
+        by_time_ms = Counter(_times_ms(text))
+        if not (last_ms := max(by_time_ms, default=0)):
             raise InputError(f"it has no time after 0: {_FORMAT}")
         # A time is the end of its millisecond, and the trace begins again at its last one.
-        counts = np.bincount((times_ms - 1) % times_ms[-1], minlength=times_ms[-1])
-        if counts.max() > _MAX_PACKETS_PER_MS:
+        by_time_ms[last_ms] += by_time_ms.pop(0, 0)
+        if max(by_time_ms.values()) > _MAX_PACKETS_PER_MS:
             raise InputError(f"it has over {_MAX_PACKETS_PER_MS:,} packets in one millisecond")
-        trace = _checked(RateTrace(counts.astype("<u2").tobytes()))
+        trace = _checked(RateTrace(array("H", (by_time_ms[ms + 1] for ms in range(last_ms))).tobytes()))
         return trace, (
             f"repeats after {trace.duration_ms / 1000:,g} s, with a mean of "
             f"{BANDWIDTH.format(trace.mean_bps)} "
@@ -56,8 +56,8 @@ class RateTraces:
             trace = RateTrace(
                 stream.decompress(base64.b64decode(table.text("counts", "")), 2 * MAX_DURATION_MS + 2)
             )
-            is_whole = stream.eof and trace.counts.any()
-        except (zlib.error, ValueError):
+            is_whole = stream.eof and any(trace.counts)
+        except (zlib.error, ValueError, TypeError):
             raise InputError("its table is damaged") from None
         if not is_whole:
             raise InputError("its table is damaged")

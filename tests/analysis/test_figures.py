@@ -215,7 +215,7 @@ def test_ticks_are_round_in_the_unit_that_the_user_wrote(tmp_path, payloads, lab
         ('x = "rtt"\npanel = "rtt"', "rtt is already in x"),
         ('x = "rtt"\nmetric = "speed"', "unknown metric"),
         ('x = "rtt"\npercentiles = [100]', "percentiles"),
-        ('kind = "cdf"\nmetric = "ttlb_increase_pct"', "a CDF shows all of a time"),
+        ('kind = "cdf"\nmetric = "ttlb_increase_pct"', "a CDF of an increase needs a population"),
         ('kind = "bar"\nx = "rtt"\nxscale = "log"', "x holds names"),
         ('x = "rtt"\nylim = [5]', "write two limits"),
         ('x = "rtt"\nylim = ["1s", 5]', "the lower limit first"),

@@ -50,7 +50,7 @@ def test_a_cost_is_told_in_ms_and_percent(tmp_path):
         "For one connection, the median handshake takes 650.0 ms, which is 150.0 ms longer than with "
         "base (+30.0%"
     )
-    assert "With 100 KiB, the median TTLB takes 1,100.0 ms, which is 100.0 ms longer (+10.0%" in text
+    assert "with 100 KiB, the median TTLB takes 1,100.0 ms, which is 100.0 ms longer (+10.0%" in text
 
 
 def test_the_largest_resolved_effect_leads_and_a_larger_unresolved_one_takes_a_sentence(tmp_path):
@@ -189,7 +189,7 @@ def test_a_cause_that_changes_along_an_axis_is_given_at_both_ends(tmp_path):
         out=tmp_path / "run",
         overrides={"rtt": "300ms", "bandwidth": bandwidths, "samples": 8, "tls.pq.chain": "20KiB"},
     )
-    slow, fast = state_findings(read_comparison(tmp_path / "run")).times[0].text.split("At 50 Mbit/s, the")
+    slow, fast = state_findings(read_comparison(tmp_path / "run")).times[0].text.split("At 50 Mbit/s for")
     assert "Only fewer bytes or a faster link" in slow
     assert "the least window that removes the wait" in fast
 

@@ -111,11 +111,18 @@ def test_the_model_is_never_slower_than_a_sample_and_within_half_a_round_trip(li
         ("pacing", {"address_validation": "token", "initcwnd": 32}),
     ],
 )
-def test_each_cliff_lies_between_two_chains_16_bytes_apart(tmp_path, limit, settings):
+def test_each_cliff_lies_between_two_chains_100_bytes_apart(tmp_path, limit, settings):
+    """A flight shares its datagrams with ACKs, whose number and size depend on the timing."""
     overrides = QUIC | {"group": HYBRID, "samples": 3} | settings
     (cliff,) = predict(overrides=overrides, cliffs=True)[f"{limit}_cliff_bytes"]
-    run(out=tmp_path, overrides=overrides | {"chain": [cliff - 8, cliff + 8]})
+    run(out=tmp_path, overrides=overrides | {"chain": [cliff - 50, cliff + 50]})
     assert (explain(tmp_path)[f"{limit}_ms"] > RTT_MS / 4).tolist() == [False, True]
+
+
+def test_a_retry_moves_the_windows_cliff_by_the_parameter_that_it_adds():
+    """The server then sends retry_source_connection_id: a type, a length and the ID (RFC 9000, 18.2)."""
+    rows = predict(overrides=QUIC | {"group": HYBRID, "address_validation": ["retry", "token"]}, cliffs=True)
+    assert 2 + 8 <= rows["window_cliff_bytes"].diff()[1] <= 2 + 20
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,7 @@ def test_the_readmes_commands_run(tmp_path):
     """Each run is cut to two samples a cell, and every sweep but `quick` gets a short and fast link."""
     save(profile_of().chains.server, tmp_path)
     (tmp_path / "chain.pem").rename(tmp_path / "fullchain.pem")
+    (tmp_path / "clients.csv").write_text("payload_bytes,weight\n1000,3\n20000,1\n")
     lines = commands_in(ROOT / "README.md")
     assert len(lines) > 8
     for line in lines:

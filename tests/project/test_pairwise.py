@@ -41,6 +41,7 @@ LONG_LINK_FLAGS = [
     "--jitter",
     "0",
 ]
+SEED_THAT_DRAWS_BOTH_ROWS = 6
 STAGES = ("handshake", "ttfb", "ttlb")
 # This client verifies nothing, so that it takes Merkle Tree Certificates too.
 FETCH = """#!/bin/sh
@@ -109,13 +110,25 @@ def far(home, near):
 @pytest.fixture(scope="module")
 def drawn(home, near):
     """Measures the covering cells with RTTs that a population gives."""
-    flags = ["--population", home / POPULATION.examples[1], "--samples", 2]
+    flags = [
+        "--population",
+        home / POPULATION.examples[1],
+        "--samples",
+        2,
+        "--seed",
+        SEED_THAT_DRAWS_BOTH_ROWS,
+    ]
     pqttlb_in_process("run", home / "s.toml", *flags, "--out", home / "drawn")
     return home / "drawn"
 
 
 def without_baselines(rows):
     return rows[rows["profile"] != "base"]
+
+
+def without_retransmissions(rows, folder):
+    """A lossless link has them too, if a stall of the host, or computing at a short RTT, outlasts a timer."""
+    return rows[~rows["profile"].isin(export(folder).query("retransmits > 0")["profile"])]
 
 
 def test_the_cells_are_few_and_lack_only_pairs_that_cannot_be(covering_array):
@@ -193,10 +206,11 @@ def test_round_trips_are_those_that_a_capture_shows_on_a_long_link(near, far):
     assert set(expected) >= {2, 3, 4}
     for folder in (far, near):
         counted = (
-            without_baselines(summary(folder))
+            without_retransmissions(without_baselines(summary(folder)), folder)
             .query(f"loss == 0 and profile not in {list(paced)}")
             .set_index("profile")["handshake_round_trips"]
         )
+        assert len(counted) > 15
         assert counted.to_dict() == expected[counted.index].to_dict()
 
 
@@ -224,7 +238,7 @@ def test_explain_books_no_round_trip_as_computing_and_no_loss_where_there_is_non
     pages, rows = rows.query("page != 'none'"), rows.query("page == 'none'")
     assert set(pages["critical_handshakes"]) == {2}
     assert (rows["computing_ms"] < LONG_RTT_MS / 2).all()
-    assert rows[["recovery_ms", "timeouts_ms"]].eq(0).all(axis=None)
+    assert without_retransmissions(rows, far)[["recovery_ms", "timeouts_ms"]].eq(0).all(axis=None)
     rows = rows[rows["handshake"] != "0-rtt"]
     assert (rows["request_ms"] > LONG_RTT_MS / 2).equals(rows["payload_bytes"] > 0)
     rows = csv_of("explain", near, "--format", "csv")
@@ -267,7 +281,7 @@ def test_no_finding_contradicts_the_table(home, near):
                 assert lo > 0 or hi < 0
                 assert float(stated[1].replace(",", "")) == pytest.approx(abs(ms), abs=0.051)
                 assert stated.groups()[1:] == ("longer" if lo > 0 else "shorter", f"{percent:+,.1f}")
-            elif not (row["loss"] or row["jitter_ms"] or "link.trace" in row.tolist()):
+            elif not (row["loss"] or row["jitter_ms"] or "link.trace" in row.dropna().tolist()):
                 assert not max(lo, -hi) > 1
             if same := re.search(rf"{subject} is the same to within (\d+)%", findings.get(name, "")):
                 assert max(-lo, hi) <= int(same[1])

@@ -166,6 +166,9 @@ impl SendLog {
 
     /// Returns the whole log, or else only as much as counting the handshake's round trips needs.
     pub fn rows(&self, is_whole: bool) -> Vec<SentDatagram> {
+        // With 0-RTT, a client may have its response before its window lets its Finished leave. Any of its
+        // ACKs may then have let the server's flight go on.
+        let is_whole = is_whole || !self.crypto_ends.contains_key(&Space::Handshake);
         let last = self.sent.iter().rposition(|datagram| is_whole || datagram.0 == Content::Handshake);
         self.sent[..last.map_or(0, |index| index + 1)].to_vec()
     }
