@@ -18,6 +18,7 @@ def explain(
     Example: pqttlb explain DIR --where link=slow --where payload=50KiB
     """
     from ..analysis.causes.breakdown import breakdown_frame
+    from ..analysis.figures.drawing import render_formats
     from ..analysis.figures.figure_files import staged_files
     from ..analysis.summaries.comparison import read_comparison
     from ..analysis.summaries.formats import format_frame, format_sentences, format_table
@@ -40,7 +41,7 @@ def explain(
         print_message(f"\nOf {count:,} cells, this has the largest increase. --where chooses another.")
     try:
         with staged_files(folder) as staged:
-            staged.write_figure("explained", explained.draw, explained.frame)
+            staged.write_figure("explained", render_formats(explained.draw, 1), explained.frame)
         print_message(
             f"The {explained.picture_subject} are drawn in {staged.figures_folder / 'explained.png'}"
         )

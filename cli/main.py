@@ -1,5 +1,7 @@
 """This module is the entry point of `pqttlb`. It turns errors and signals into messages and exit statuses."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -10,6 +12,7 @@ from ..testbed.errors import RESOURCE_ERRNOS
 from .output import print_message, redirect_to_devnull
 
 _EXIT_STATUSES = {InputError: 2, HostError: 3, InstrumentError: 70}
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 def main() -> None:
@@ -21,6 +24,10 @@ def main() -> None:
     # If standard error is closed, Python sets `sys.stderr` to None, and `print` would then mix messages into
     # the data on standard output.
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: PTH123, SIM115
+    # A command's libraries make half a million objects that live until it ends. Searching those for garbage,
+    # as they are imported and again at the exit, would take a quarter of a short command's time.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     try:
         _run_app()
     except KeyboardInterrupt:

@@ -9,8 +9,12 @@ from ..experiments import HostError
 
 
 def print_data(data: str) -> None:
+    print_bytes(replace_control_characters(data).encode(errors="replace"))
+
+
+def print_bytes(data: bytes) -> None:
     try:
-        sys.stdout.buffer.write(_replace_control_characters(data).encode(errors="replace"))
+        sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
     except OSError as error:
         redirect_to_devnull(sys.stdout)
@@ -21,7 +25,7 @@ def print_data(data: str) -> None:
 
 def print_message(message: str) -> None:
     try:
-        print(_replace_control_characters(message), file=sys.stderr)
+        print(replace_control_characters(message), file=sys.stderr)
     except OSError:
         # A failure to print a message must not end a run, so later messages are discarded.
         redirect_to_devnull(sys.stderr)
@@ -31,7 +35,7 @@ def print_warning(message: str) -> None:
     print_message(f"Warning: {message}")
 
 
-def _replace_control_characters(text: str) -> str:
+def replace_control_characters(text: str) -> str:
     """Replaces control characters, which someone else's results could use to command a terminal."""
     return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", "\ufffd", text)
 

@@ -1,4 +1,7 @@
-"""Defines the messages on the pipe between `Testbed`, in the main process, and the supervisor process."""
+"""Defines the messages on the pipe between `Testbed`, in the main process, and the supervisor process.
+
+Each side sends lists of them, because a list is much faster to pickle than its items one by one.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -46,6 +49,11 @@ class TestbedConfig:
     """The counts of every `RateTrace` that a trial will use, by its key."""
     relays: int = 1
     """The number of relay processes, among which the lanes are divided."""
+
+    @property
+    def allows_batching(self) -> bool:
+        """Python itself starts and watches a user's programs, and must then be prompt."""
+        return all(profile.client.is_built_in and profile.server.is_built_in for profile in self.chains)
 
 
 class StartTrial(NamedTuple):

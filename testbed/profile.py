@@ -2,8 +2,10 @@
 and server.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import pickle
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
@@ -115,6 +117,23 @@ class Profile:
     client: ProgramSpec = BUILT_IN
     server: ProgramSpec = BUILT_IN
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Profile"], tuple[bytes]]:
+        """Every trial carries its profile to the supervisor, which looks it up several times. So a profile is
+        pickled, unpickled and hashed only once.
+        """
+        return _unpickle_profile, (self._pickled,)
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(tuple(getattr(self, field.name) for field in fields(self)))
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps([getattr(self, field.name) for field in fields(self)])
+
     @property
     def schemes(self) -> tuple[Scheme, ...]:
         return *filter(None, [self.tls.kem]), *self.certificates.schemes
@@ -124,6 +143,11 @@ class Profile:
 
     def with_chain_sizes(self, **sizes_bytes: int) -> Self:
         return replace(self, certificates=replace(self.certificates, **sizes_bytes))
+
+
+@cache
+def _unpickle_profile(pickled: bytes) -> Profile:
+    return Profile(*pickle.loads(pickled))
 
 
 def has_x25519(group: str) -> bool:

@@ -62,7 +62,7 @@ async def open_trial_runner(config: TestbedConfig) -> AsyncGenerator[tuple[Trial
         # A browser takes a new interface for a change of network, and drops its connections. So every lane is
         # built before a user's client is timed.
         while has_users_client and len(network.lanes) < config.lanes:
-            await add_lane(runner, config, config.transports[0])
+            await add_lane(runner, config, len(network.lanes), config.transports[0])
         relay = backend if isinstance(backend, RelayBackend) else None
         host = Host(
             name=platform.node(),
@@ -144,13 +144,14 @@ def _warm_up_trial(profile: Profile, transport: Transport) -> Trial:
     )
 
 
-async def add_lane(runner: TrialRunner, config: TestbedConfig, transport: Transport) -> Lane:
+async def add_lane(runner: TrialRunner, config: TestbedConfig, index: int, transport: Transport) -> Lane:
     """Adds a lane, and makes an untimed connection on it with each build, TLS library and transport.
 
     Each build starts a thread for the lane, and each library initialises itself on its first use in a thread.
     The lane is left with the routes of `transport`.
     """
-    lane, settings = await runner.backend.add_lane(), {t.name: t for t in (*config.transports, transport)}
+    lane = await runner.backend.add_lane(index)
+    settings = {t.name: t for t in (*config.transports, transport)}
     by_build = {(p.endpoint, p.tls.stack, p.tls.transport): p for p in reversed(list(config.chains))}
     for profile in sorted(by_build.values(), key=lambda profile: profile.tls.transport == transport.name):
         measurement = await runner.measure(lane, _warm_up_trial(profile, settings[profile.tls.transport]))
@@ -163,7 +164,7 @@ async def _warm_up(runner: TrialRunner, config: TestbedConfig) -> None:
     """Uses every profile and every setting of a transport once, so that an impossible one fails now, and no
     sample pays for a first use.
     """
-    lane = await add_lane(runner, config, config.transports[0])
+    lane = await add_lane(runner, config, 0, config.transports[0])
     for name in dict.fromkeys(transport.name for transport in config.transports):
         profiles = [profile for profile in config.chains if profile.tls.transport == name]
         settings = [transport for transport in config.transports if transport.name == name]

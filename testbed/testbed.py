@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections import deque
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -36,24 +37,25 @@ _SUPERVISOR_NAME = "supervisor of the namespaces"
 class Testbed:
     """The main process's handle on a running testbed. It starts trials on lanes, and collects their
     measurements.
+
+    Requests are sent together, by `flush` or by the next wait for a reply.
     """
 
     def __init__(self, channel: Connection, config: TestbedConfig, supervisor_pid: int) -> None:
         self.supervisor_pid = supervisor_pid
         self._channel = channel
         self._lanes = 1
-        self._send(config)
+        self._unsent: list[TestbedConfig | Request] = [config]
+        self._unread = deque[object]()
         self.host = self._receive(Host)
 
     def start_trial(self, lane: int, trial: Trial) -> None:
         """Starts a trial on a free lane. The lane is busy until `wait_for_result` returns its result."""
-        self._send(StartTrial(lane, trial))
+        self._unsent.append(StartTrial(lane, trial))
 
     def add_lane(self, transport: Transport) -> None:
-        """Asks for another lane. Neither that lane nor this method may be used again until `wait_for_result`
-        has reported it ready.
-        """
-        self._send(AddLane(self._lanes, transport))
+        """Asks for another lane, which may be used once `wait_for_result` has reported it ready."""
+        self._unsent.append(AddLane(self._lanes, transport))
         self._lanes += 1
 
     def wait_for_result(self, wait_s: float) -> TrialResult | AddLane | None:
@@ -71,20 +73,25 @@ class Testbed:
         return self._receive(TrialResult).measurement
 
     def reserve_lane(self, hold: ReserveLaneForPrograms) -> LaneAccess:
-        self._send(hold)
+        self._unsent.append(hold)
         return self._receive(LaneAccess)
 
     def release_lane(self) -> int:
         """Closes the held lane, and returns how many packets its queues dropped."""
-        self._send(ReleaseLane())
+        self._unsent.append(ReleaseLane())
         return self._receive(int)
 
-    def _send(self, message: TestbedConfig | Request) -> None:
-        # If the supervisor has died, the next `_receive` reports its last error, or its death.
-        with suppress(ConnectionError):
-            self._channel.send(message)
+    def flush(self) -> None:
+        if self._unsent:
+            # If the supervisor has died, the next `_receive` reports its last error, or its death.
+            with suppress(ConnectionError):
+                self._channel.send(self._unsent)
+            self._unsent = []
 
     def _has_message(self, wait_s: float) -> bool:
+        self.flush()
+        if self._unread:
+            return True
         check_never_suspended(_SUPERVISOR_NAME, self.supervisor_pid)
         # `Connection.poll` rounds its timeout up to a millisecond, which is a large part of the gap between
         # two starts.
@@ -94,10 +101,10 @@ class Testbed:
         while not self._has_message(STOP_CHECK_INTERVAL_S):
             pass
         try:
-            message = self._channel.recv()
+            self._unread += () if self._unread else self._channel.recv()
         except (EOFError, ConnectionError):
             raise InstrumentError(f"the {_SUPERVISOR_NAME} died") from None
-        if isinstance(message, Exception):
+        if isinstance(message := self._unread.popleft(), Exception):
             raise message
         assert isinstance(message, expected)
         return message

@@ -15,7 +15,7 @@ ETHERNET_HEADER_BYTES = 14
 DEFAULT_QUEUE_PACKETS = 100_000
 MAX_UNTIMED_NS = 10**10
 _MIN_UNTIMED_NS = 10**9
-_SMALL_HANDSHAKE_BYTES = 4000
+_SMALL_HANDSHAKE_BYTES, _USUAL_FIRST_WINDOW_BYTES = 4000, 20_000
 
 RouteMetrics = Mapping[str, int | str]
 
@@ -143,6 +143,8 @@ class Trial:
     """The factors on the client's and on the server's computing in the handshake. An untimed connection has
     None, and does not wait for emulated operations either.
     """
+    start_gap_ns: int = 0
+    """The built-in client starts no other connection for this long after it has started this one."""
 
     @property
     def payload_bytes(self) -> int:
@@ -155,11 +157,9 @@ class Trial:
         It does not depend on the profile, so that no profile is favoured.
         """
         bits = 8 * (_SMALL_HANDSHAKE_BYTES + self.workload.response_bytes)
-        return (
-            (1 + max(1, self.workload.requests_in_sequence)) * self.link.rtt_ns
-            + bits * 10**9 // self.link.bandwidth_bps
-            + 1
-        )
+        slow_start = (self.workload.response_bytes // _USUAL_FIRST_WINDOW_BYTES).bit_length()
+        round_trips = 2 + self.workload.requests_in_sequence + slow_start
+        return round_trips * self.link.rtt_ns + bits * 10**9 // self.link.bandwidth_bps + 1
 
     @property
     def needs_earlier_connection(self) -> bool:
@@ -171,4 +171,12 @@ class Trial:
         warming up or getting a ticket.
         """
         timeout_ns = min(max(self.timeout_ns, _MIN_UNTIMED_NS), MAX_UNTIMED_NS)
-        return Trial(INSTANT_LINK, self.transport, self.profile, workload, timeout_ns, self.seed)
+        return Trial(
+            INSTANT_LINK,
+            self.transport,
+            self.profile,
+            workload,
+            timeout_ns,
+            self.seed,
+            start_gap_ns=self.start_gap_ns,
+        )

@@ -17,7 +17,7 @@ from .peers.reports import ClientReport, ConnectionProgress, ConnectionUsage, Fa
 from .peers.server import Connect, Server, ServerPool
 from .profile import Profile, TlsSettings
 from .traces import CaptureLevel, PacketAccount, Trace
-from .trial import Link, Transport, Trial
+from .trial import Trial
 from .wire.transcript import Transcript
 from .workloads import Page
 
@@ -60,10 +60,6 @@ class TrialRunner:
     _host_lock: HostLock = field(default_factory=HostLock)
     _warm_threads: dict[Hashable, int] = field(default_factory=dict[Hashable, int])
     """For each lane, build and library, how many connections' threads have made a handshake."""
-
-    async def open(self, lane: Lane, link: Link, transport: Transport, seed: int) -> None:
-        await lane.set_routes(transport)
-        await self.backend.open(lane, *shaping_params(link, seed))
 
     async def warm_up_programs(self, lane: Lane, trial: Trial) -> None:
         """Tries the profile's server and client, so that one that cannot work is noticed before the first
@@ -125,19 +121,25 @@ class TrialRunner:
         self, lane: Lane, trial: Trial, client: Client, server: Server, *, for_ticket: bool = False
     ) -> _Reports:
         level = trial.capture_level
-        if self.tap:
-            await self.tap.open(lane, CaptureLevel.FRAMES if client.is_timed_from_wire else level)
-        await self.open(lane, trial.link, trial.transport, trial.seed)
+        await lane.set_routes(trial.transport)
+        # The tap, the backend and the server get ready side by side, because each wait costs CPU time.
+        tap_opened = self.tap and self.tap.open(
+            lane, CaptureLevel.FRAMES if client.is_timed_from_wire else level
+        )
+        link_opened = self.backend.open(lane, *shaping_params(trial.link, trial.seed))
         port = await server.listen(lane, trial)
+        for opened in filter(None, (link_opened, tap_opened)):
+            await opened
         with_transcript = server.needs_transcript or level != CaptureLevel.COUNTS
         await client.connect(lane, trial, port, for_ticket=for_ticket, with_transcript=with_transcript)
         report = await client.report(lane, trial, await server.stop(lane))
-        link = await self.backend.close(lane, report.stage_ends_unix_ns)
         handshake_ns = report.progress.handshake_ns
         options = trial.transport.tap_options(handshake_ns, report.progress.handshake_bytes_down)
-        tapped = self.tap and await self.tap.close(
+        tap_closed = self.tap and self.tap.close(
             lane, report.local_port, level, report.start_unix_ns, report.key_log or "", options
         )
+        link = await self.backend.close(lane, report.stage_ends_unix_ns)
+        tapped = self.tap.trusted_part(await tap_closed) if self.tap and tap_closed else None
         await client.finish(lane, port)
         reports = _Reports(report, await server.finish(lane, trial, report), link)
         if not tapped:

@@ -1,7 +1,7 @@
 """This module computes a chart: all the numbers and texts of a figure. It draws nothing."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -234,9 +234,7 @@ def build_chart(plan: FigurePlan) -> Chart:
     if figure.kind == "scatter":
         (metric,), x_categories = figure.metrics[0].at_percentiles(figure.percentiles), []
         along_x = ([point._replace(metric=metric) for point in points] for points in by_position.values())
-        data[["x", *_X_INTERVAL_COLUMNS]] = [
-            astuple(PlottedValue(plan.comparison, p).estimate) for p in along_x
-        ]
+        data[["x", *_X_INTERVAL_COLUMNS]] = [PlottedValue(plan.comparison, p).estimate for p in along_x]
         data["x"], x_title = data["x"].astype(float), metric.title_with_unit
     if figure.sort:
         means = data.groupby("x")["value"].mean().fillna(np.inf).to_dict()
@@ -274,7 +272,7 @@ def _data_rows(
     """Yields rows for `Chart.data`: one for a percentile, or one for each step of a CDF."""
     is_users_chain = figure.x == (CHAIN.key,) and all(c[CHAIN_FILE] and not c[CHAIN] for c in mark.cells)
     if figure.kind != "cdf":
-        yield *position, *vars(mark.estimate).values(), len(mark.cells), is_users_chain
+        yield *position, *mark.estimate, len(mark.cells), is_users_chain
         return
     for time_ms, *share in zip(mark.cdf.times, mark.cdf.share, mark.cdf.lo, mark.cdf.hi, strict=True):
         yield *position[:2], time_ms, "", *share, len(mark.cells), False

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from math import ceil
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -23,7 +24,11 @@ from .text_metrics import FONT_SIZE_PT, LINE_HEIGHT_INCHES, text_height, text_wi
 from .ticks import format_tick
 
 # The files carry no creation date, so that the same results always give the same bytes.
-_FILE_METADATA: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+_FILE_OPTIONS: dict[str, dict[str, Any]] = {
+    "pdf": {"metadata": {"CreationDate": None}},
+    "svg": {"metadata": {"Date": None}},
+    "png": {"pil_kwargs": {"compress_level": 3}},
+}
 _LEGEND_HANDLE_INCHES = 0.5
 # Panels share one value scale, unless the data of some panel would then fill less than this share of it.
 _MIN_SHARE_OF_COMMON_SCALE = 0.2
@@ -38,12 +43,13 @@ def render_formats(draw: Callable[[], Figure], magnification: float) -> dict[str
     files: dict[str, bytes] = {}
     with report_style(magnification):
         figure = draw()
-        for extension, metadata in _FILE_METADATA.items():
+        for extension, options in _FILE_OPTIONS.items():
             content = io.BytesIO()
-            figure.savefig(content, format=extension, metadata=metadata)
+            figure.savefig(content, format=extension, **options)
             files[extension] = content.getvalue()
             # The layout is computed only for the first format. That is faster, and makes all formats agree.
-            figure.set_layout_engine("none")
+            # The engine "none" would still have each format drawn twice.
+            figure.set_layout_engine(None)
     return files
 
 

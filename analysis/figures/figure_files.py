@@ -1,19 +1,15 @@
 """This module writes figures and the report inside a results folder: either all the files, or none."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator, Mapping
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from ...experiments.errors import InputError
 from ...testbed.errors import RESOURCE_ERRNOS, HostError
-from ..summaries.formats import as_csv
+from ..summaries.csv_text import as_csv
 from .charts import Chart
-from .drawing import draw_chart, render_formats
-from .layout import magnification_of
 
 CURVES_SUFFIX = "_model"
 
@@ -32,24 +28,19 @@ class StagedFiles:
         temporary.unlink(missing_ok=True)
         temporary.write_bytes(content)
 
-    def write_figure(
-        self, name: str, draw: Callable[[], Figure], frame: pd.DataFrame, magnification: float = 1
-    ) -> bytes:
+    def write_figure(self, name: str, images: Mapping[str, bytes], frame: pd.DataFrame) -> bytes:
         """Stages a figure as PDF, SVG and PNG, with its numbers as CSV, and returns the SVG."""
-        contents = {**render_formats(draw, magnification), "csv": as_csv(frame).encode()}
-        for extension, content in contents.items():
+        for extension, content in {**images, "csv": as_csv(frame).encode()}.items():
             self.write(self.figures_folder / f"{name}.{extension}", content)
-        return contents["svg"]
+        return images["svg"]
 
-    def write_chart(self, chart: Chart) -> bytes:
+    def write_chart(self, chart: Chart, images: Mapping[str, bytes]) -> bytes:
         """Stages a chart as `write_figure` does, with the model's curves in a CSV file of their own."""
         if chart.curves:
             self.write(
                 self.figures_folder / f"{chart.name}{CURVES_SUFFIX}.csv", as_csv(chart.curves_frame).encode()
             )
-        return self.write_figure(
-            chart.name, partial(draw_chart, chart), chart.csv_frame, magnification_of(chart)
-        )
+        return self.write_figure(chart.name, images, chart.csv_frame)
 
 
 @contextmanager

@@ -54,11 +54,11 @@ class PlottedValue:
 
     def _pooled_count(self) -> Estimate:
         """Returns the sum of a count of samples, and the mean of a failure rate or of a chain's size."""
-        each = [vars(self._comparison.estimate(cell, self._metric)).values() for cell in self.cells]
+        each = [self._comparison.estimate(cell, self._metric) for cell in self.cells]
         total = Estimate(*map(sum, zip(*each, strict=True)))
         if not self._metric.unit:
             return exact_estimate(total.value)
-        return Estimate(*(number / len(each) for number in vars(total).values()))
+        return Estimate(*(number / len(each) for number in total))
 
     @cached_property
     def _pools(self) -> list[PooledDistribution]:

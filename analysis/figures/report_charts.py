@@ -18,6 +18,8 @@ from .model_curves import with_model_curves
 
 _MAX_PAGES_OF_DECLARED_FIGURE = 30
 _MAX_PAGES_OF_DEFAULT_FIGURE = 3
+# These are the arguments of `with_model_curves`, which the process that draws the chart calls.
+ChartOfComparison = tuple[Chart, Comparison]
 
 
 def _sweep_or_default_figures(comparison: Comparison) -> list[Figure]:
@@ -62,12 +64,12 @@ def _plan_with_baseline(figure: Figure, comparison: Comparison, has_baseline: bo
 
 def report_charts(
     comparison: Comparison, requested: Sequence[Figure], *, has_baseline: bool
-) -> tuple[list[Chart], list[str]]:
+) -> tuple[list[ChartOfComparison], list[str]]:
     """Returns the charts of a report, each small enough for one page, and warnings about what was left out.
 
     A requested figure that cannot be drawn is an error. Any other such figure is left out with a warning.
     """
-    charts, omissions = list[Chart](), list[str]()
+    charts, omissions = list[ChartOfComparison](), list[str]()
     is_declared = requested or comparison.results.sweep.figures
     max_pages = _MAX_PAGES_OF_DECLARED_FIGURE if is_declared else _MAX_PAGES_OF_DEFAULT_FIGURE
     for figure in requested or _sweep_or_default_figures(comparison):
@@ -79,11 +81,14 @@ def report_charts(
             omissions.append(f"{figure.name} is left out: {error}")
             continue
         pages = list(islice(split_into_pages(chart), max_pages + 1))
-        charts += [with_model_curves(page, plan.comparison) for page in pages[:max_pages]]
+        charts += [(page, plan.comparison) for page in pages[:max_pages]]
         if len(pages) > max_pages:
             omissions.append(f"{figure.name} stops after {max_pages} parts: choose its cells with --where")
+    return charts, omissions
+
+
+def check_names_differ(charts: Sequence[Chart]) -> None:
     names = [chart.name.casefold() for chart in charts]
     names += [chart.name.casefold() + CURVES_SUFFIX for chart in charts if chart.curves]
     if duplicate := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"a figure is named {duplicate}, as a part of another is: rename it")
-    return charts, omissions

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
-from scipy.special import ndtri
+import scipy
 
 from ...experiments.cells.selection import parse_conditions
 from ...experiments.errors import InputError
@@ -211,7 +211,9 @@ def _judge_pairs(
 ) -> tuple[list[CheckedCell], list[str]]:
     """Judges each pair of cells, and adds notes on the method. With no tolerance, only counts are judged."""
     # The Bonferroni correction divides the false alarm rate among the failure rates and times of all cells.
-    z_score = -float(ndtri(_FALSE_ALARM_RATE / sum(1 + len(time_metrics_to_compare(pair)) for pair in pairs)))
+    z_score = -float(
+        scipy.special.ndtri(_FALSE_ALARM_RATE / sum(1 + len(time_metrics_to_compare(pair)) for pair in pairs))
+    )
     cells: list[CheckedCell] = []
     for pair in pairs:
         judgements = [*_judge_missing_samples(pair.old, "the baseline's run")]

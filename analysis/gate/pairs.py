@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from math import inf
 
 import numpy as np
-from scipy.special import bdtr
+import scipy
 
 from ...experiments.statistics.estimates import Estimate, percentile
 from ...experiments.storage.cell_samples import CellSamples
@@ -75,7 +75,7 @@ def paired_increase(old: CellSamples, new: CellSamples, metric: str, tolerance_m
     slower, faster = (int((sign * (differences - median_ms) > allowed_ms).sum()) for sign in (1, -1))
     if not len(differences) or slower + faster > _MAX_DIVERGING_SHARE * len(differences):
         return None
-    if bdtr(min(slower, faster), slower + faster, 0.5) < _SIGN_TEST_SIGNIFICANCE:
+    if scipy.special.bdtr(min(slower, faster), slower + faster, 0.5) < _SIGN_TEST_SIGNIFICANCE:
         return None
     low, high = (percentile(np.sort(differences + ms[kept]), 50) for ms in (-new_distortion, old_distortion))
     return Estimate(median_ms, low.lo, high.hi)

@@ -105,6 +105,6 @@ def _upgrade_oldest_row(row: SummaryRow) -> SummaryRow:
             distorted.append(percentile)
             metrics[name] = UNKNOWN
         elif not isnan(distortion_ms):
-            metrics[name] = replace(time, lo=time.lo - distortion_ms)
+            metrics[name] = time._replace(lo=time.lo - distortion_ms)
     is_unfinished = "the run has not finished" in row.warnings
     return replace(row, metrics=metrics, distorted=distorted, missing=int(is_unfinished))

@@ -67,7 +67,7 @@ def compare_with_model(comparison: Comparison) -> list[PredictedVsMeasured]:
 
 def agreement_frame(checks: Sequence[PredictedVsMeasured]) -> pd.DataFrame:
     """Returns the numbers behind the figure of predicted against measured times, for `figures/model.csv`."""
-    rows = [(c.cell_name, c.stage, c.predicted_ms, *vars(c.measured).values(), c.disagrees) for c in checks]
+    rows = [(c.cell_name, c.stage, c.predicted_ms, *c.measured, c.disagrees) for c in checks]
     headings = ["cell", "time", "predicted_ms", "measured_ms", "95% low", "95% high", "parts"]
     return pd.DataFrame(rows, columns=headings).round(6)
 

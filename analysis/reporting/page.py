@@ -2,7 +2,7 @@
 
 import base64
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.resources import files
@@ -19,14 +19,18 @@ from ...experiments.cells.chain_info import padded_chain_keys
 from ...experiments.statistics.precision import DEFAULT_PERCENTILES
 from ...experiments.storage.results import Results
 from ...experiments.sweep_loader import load_figures
+from ...experiments.sweeps.figures import Figure as FigureTable
 from ...experiments.sweeps.recordings import TABLE_KEYS
 from ...experiments.trials.programs import flags_for_missing_commands_and_paths
 from ...experiments.trials.timeouts import timeout_ns
 from ...experiments.values import axes
 from ...testbed.schemes.scheme import Scheme
 from ..causes.explained_cell import cell_with_largest_increase, explain_cell
-from ..figures.figure_files import staged_files
-from ..figures.report_charts import report_charts
+from ..figures.charts import Chart
+from ..figures.drawing import render_formats
+from ..figures.figure_files import StagedFiles, staged_files
+from ..figures.parallel_drawing import render_charts
+from ..figures.report_charts import check_names_differ, report_charts
 from ..predictions.agreement import (
     PredictedVsMeasured,
     agreement_frame,
@@ -54,8 +58,20 @@ def write_report(
     """
     requested = () if figures_file is None else load_figures(figures_file)
     comparison = read_cells(folder, where, baseline, Weighting(weights_file=weights_file)).ranked()
-    results, summaries, page = comparison.results, comparison.summaries, Path(folder, "report.html")
     charts, omissions = report_charts(comparison, requested, has_baseline=bool(baseline))
+    with render_charts(charts) as drawn_charts:
+        return _write_page(comparison, requested, drawn_charts, omissions)
+
+
+def _write_page(
+    comparison: Comparison,
+    requested: Sequence[FigureTable],
+    drawn_charts: Iterable[tuple[Chart, Mapping[str, bytes]]],
+    omissions: Sequence[str],
+) -> tuple[Path, list[str]]:
+    """The charts are taken last, because other processes are drawing them meanwhile."""
+    results, summaries = comparison.results, comparison.summaries
+    page = results.folder / "report.html"
     findings, checks = (
         state_findings(comparison, requested or results.sweep.figures),
         compare_with_model(comparison),
@@ -72,7 +88,7 @@ def write_report(
 
         def embed(name: str, draw: Callable[[], Figure], frame: pd.DataFrame) -> tuple[str, str]:
             """Writes a figure's files, and returns its name and its SVG in base64, for the page to embed."""
-            return name, base64.b64encode(staged.write_figure(name, draw, frame)).decode()
+            return name, base64.b64encode(staged.write_figure(name, render_formats(draw, 1), frame)).decode()
 
         model_warning = comparison.figure_warning(check.cell for check in checks)
         draw_model = partial(draw_agreement_figure, checks, model_warning)
@@ -87,12 +103,12 @@ def write_report(
             # The findings say themselves which of their numbers are withheld for distortion.
             findings_have_warnings=any(summary.caveats_besides_distortion for summary in summaries.values()),
             table=table,
-            figures=[(c.caption, (c.name, base64.b64encode(staged.write_chart(c)).decode())) for c in charts],
             explanation=explained,
             packet_diagram=not isinstance(explained, str)
             and embed("packets", explained.draw, explained.frame),
             model_checks=checks,
             model_figure=checks and embed("model", draw_model, agreement_frame(checks)),
+            figures=_stage_charts(staged, list(drawn_charts)),
             omissions=omissions,
             timeouts=list(map(axes.TIMEOUT.format, timeouts_ns)),
             precision_percentiles=join_as_prose(
@@ -109,6 +125,16 @@ def write_report(
         )
         staged.write(page, text.encode())
     return page, [*omissions, *table.warnings]
+
+
+def _stage_charts(
+    staged: StagedFiles, drawn: Sequence[tuple[Chart, Mapping[str, bytes]]]
+) -> list[tuple[str, tuple[str, str]]]:
+    """Writes the charts' files, and returns each one's caption, name and SVG in base64."""
+    check_names_differ([chart for chart, _ in drawn])
+    return [
+        (c.caption, (c.name, base64.b64encode(staged.write_chart(c, files)).decode())) for c, files in drawn
+    ]
 
 
 def _queue_sentence(comparison: Comparison) -> str:

@@ -61,7 +61,9 @@ class Prediction:
 
 
 def scenario_for(cell: Cell, flights: Sequence[Flight]) -> Scenario:
-    slowed = [flight.stretched(cell.slowdowns[index % 2]) for index, flight in enumerate(flights)]
+    slowed = flights
+    if cell.is_slowed:
+        slowed = [flight.stretched(cell.slowdowns[index % 2]) for index, flight in enumerate(flights)]
     return Scenario(cell, slowed, link_of(cell), transport_of(cell), cell[axes.PAYLOAD])
 
 

@@ -56,10 +56,13 @@ def varying_axes(
 
     An axis in `per_link_axes` counts only if it varies within one link, because a name has the link anyway.
     """
+    links = [cell.link for cell in cells]
 
     def varies(axis: Axis[Any]) -> bool:
-        pairs = {(cell.link if axis in per_link_axes else "", cell[axis]) for cell in cells}
-        return len(pairs) > len({link for link, _ in pairs})
+        values = [cell[axis] for cell in cells]
+        if axis not in per_link_axes:
+            return len(set(values)) > 1
+        return len(set(zip(links, values, strict=True))) > len(set(links))
 
     return [axis for axis in TOP_LEVEL_AXES if varies(axis)]
 

@@ -189,8 +189,8 @@ class Comparison:
         """Returns a metric's increase over the cell's baseline, in the metric's unit and in percent."""
         if (pair := self.summaries[cell].cell_and_baseline) is None:
             return UNKNOWN, UNKNOWN
-        new, old = (_percentile_of(samples, metric, tail) for samples in pair)
-        if self.baselines[cell] == cell and not isnan(new.value):
+        new, old = _percentile_of(pair[0], metric, tail), _percentile_of(pair[1], metric, tail)
+        if pair[0] is pair[1] and not isnan(new.value):
             return exact_estimate(0.0), exact_estimate(0.0)
         absolute, percent = estimates.increase(new, old), estimates.increase_percent(new, old)
         if metric.is_time and (paired := self.summaries[cell].paired_times(metric.quantity.name)):
@@ -254,17 +254,23 @@ class Comparison:
         """Returns the name of the column that `--by` has put in the place of the links, or else "link"."""
         return next((name for name in self.group_columns(self.cells[0]) if name != "share"), "link")
 
+    @cached_property
+    def _time_metrics(self) -> list[tuple[Metric, list[str]]]:
+        """Returns each percentile of each time in the summary, with the names of its three columns."""
+        return [
+            (Metric(QUANTITIES[time], percentile), [f"{time}_p{percentile}_{end}" for end in TIME_SUFFIXES])
+            for time in STAGE_BY_TIME
+            for percentile in summary_percentiles(self.results.sweep.percentiles)
+        ]
+
     def summary_row(self, cell: Cell) -> SummaryRow:
         """Returns a cell's statistics, rounded as in the JSON output, so that both give the same verdicts."""
         summary, chain_info = self.summaries[cell], self.results.chain_info[cell]
         versions = {host.instrument_version for host in summary.samples.hosts}
         metrics = {name: self.estimate(cell, metric) for name, metric in _MEDIAN_METRICS.items()}
-        for time in STAGE_BY_TIME:
-            for percentile in summary_percentiles(self.results.sweep.percentiles):
-                names = (f"{time}_p{percentile}_{suffix}" for suffix in TIME_SUFFIXES)
-                metric = Metric(QUANTITIES[time], percentile)
-                values = self.estimate(cell, metric), *self.increases_in(cell, metric)
-                metrics |= zip(names, values, strict=True)
+        for metric, names in self._time_metrics:
+            values = self.estimate(cell, metric), *self.increases_in(cell, metric)
+            metrics.update(zip(names, values, strict=True))
         return SummaryRow(
             *(cell.id, cell.profile, cell.variant, cell.link),
             axis_values={

@@ -11,20 +11,9 @@ from typing import Any, cast
 import pandas as pd
 from rich.cells import cell_len
 
+from .csv_text import as_csv
 from .latex_table import as_latex, escape_latex
 from .text_table import Column, TextTable
-
-_FORMULA_START = r"^(\s*[-=+@])"
-
-
-def as_csv(frame: pd.DataFrame) -> str:
-    """Renders a frame as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    texts = [name for name in frame.columns if not pd.api.types.is_numeric_dtype(frame[name])]
-    quoted = frame.copy()
-    for name in texts:
-        quoted[name] = frame[name].replace(_FORMULA_START, r"'\1", regex=True)
-    headings = [re.sub(_FORMULA_START, r"'\1", name) for name in frame.columns]
-    return quoted.to_csv(index=False, header=headings, lineterminator="\n")
 
 
 def frame_records(frame: pd.DataFrame) -> list[dict[str, Any]]:

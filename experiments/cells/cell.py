@@ -84,6 +84,17 @@ class Cell:
     def __getitem__(self, axis: Axis[T]) -> T:
         return self.values[_AXIS_INDEXES[axis]]
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __reduce__(self) -> tuple[type["Cell"], tuple[object, ...]]:
+        """Leaves out the cached values, because a hash holds only in its own process."""
+        return Cell, (self.profile, self.varied, self.link_name, self.values, self.mixed)
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.profile, self.link_name, self.values))
+
     def has(self, axis: Axis[Any]) -> bool:
         """Tells whether an axis has a meaning in this cell. QUIC's axes have none in a cell of TCP, for
         example.
@@ -152,24 +163,24 @@ class Cell:
     def variant_values(self) -> dict[Axis[Any], Any]:
         return {axis: self[axis] for axis in self.varied}
 
-    @property
+    @cached_property
     def variant(self) -> str:
         return format_variant(self.variant_values)
 
-    @property
+    @cached_property
     def link(self) -> str:
         if self.link_name or not self.has_mixed_link:
             return self.link_name or self.describe(LINK_AXES)
         return " ".join(["population" if self.draws else "overall", self.describe(LINK_AXES)]).strip()
 
-    @property
+    @cached_property
     def link_key(self) -> Hashable:
         """A key that is equal for all cells on the same link. A round has one sample of each of
         those cells.
         """
         return self.link_name, *(self[axis] for axis in LINK_AXES)
 
-    @property
+    @cached_property
     def key_without_profile(self) -> Hashable:
         """A key that is equal for cells that differ only in their profile, and can therefore be compared."""
         return self.link_name, *(self[axis] for axis in TOP_LEVEL_AXES)
@@ -198,7 +209,7 @@ class Cell:
         page = named.contents if (named := self[PAGE]) else None
         return page and (page if self[TRANSPORT] == TRANSPORT.default else Page(page.requests))
 
-    @property
+    @cached_property
     def workload(self) -> Workload:
         return self.page or RequestsInARow(self[PAYLOAD], self[REQUESTS])
 
@@ -230,7 +241,7 @@ class Cell:
             axis in LINK_AXES and axis.replaced_by and self[axis.replaced_by]
         )
 
-    @property
+    @cached_property
     def random_seed_text(self) -> str:
         """The text from which the loss and jitter of the cell's samples are seeded.
 

@@ -118,8 +118,7 @@ class _WorkerThread:
             while time.monotonic() < self.deadline_s:
                 executor.rate_controller.set_concurrent_run_count(self.runs_on_machine)
                 self.start_rate = executor.rate_controller.start_rate
-                if finished := executor.start_and_collect_once(next_round):
-                    job, measurement = finished
+                for job, measurement in executor.start_and_collect_once(next_round):
                     self.finished.append(((cell_indexes[job.cell], job.sample), measurement))
 
 

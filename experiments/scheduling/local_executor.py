@@ -31,37 +31,42 @@ class LocalExecutor:
         self.host = testbed.host
         self.rate_controller = RateController(usable_cpus())
         self._sweep, self._testbed = sweep, testbed
-        self._scheduler = LaneScheduler(self.rate_controller, testbed.host.lanes)
+        self._scheduler = LaneScheduler(
+            self.rate_controller, testbed.host.lanes, allows_batching=config.allows_batching
+        )
         self._captures = config.captures
         self._meter = LoadMeter(testbed.supervisor_pid)
         self._next_load_s = time.monotonic() + _LOAD_INTERVAL_S
 
     def start_and_collect_once(
         self, next_round: Callable[[float], Round | None]
-    ) -> tuple[Job, Measurement] | None:
-        """Starts a job if one is due, then waits briefly, and returns a sample if one has finished."""
+    ) -> list[tuple[Job, Measurement]]:
+        """Starts the jobs that are due, then waits briefly, and returns the samples that have finished."""
         scheduler, now_s = self._scheduler, time.monotonic()
         if now_s >= self._next_load_s:
-            scheduler.record_load(self._meter.read(), now_s)
+            scheduler.record_load(self._meter.read(), _LOAD_INTERVAL_S, now_s)
             self._next_load_s = now_s + _LOAD_INTERVAL_S
         self._fetch_round_if_none_waiting(next_round, now_s)
-        if started := scheduler.start_due_job(now_s):
-            lane, job = started
-            self._testbed.start_trial(lane, trial_of(self._sweep, job.cell, job.sample, self._captures))
+        while start := scheduler.start_due_job(now_s):
+            trial = trial_of(self._sweep, start.job.cell, start.job.sample, self._captures, start.gap_s)
+            self._testbed.start_trial(start.lane, trial)
             self._fetch_round_if_none_waiting(next_round, now_s)
-        if transport := scheduler.lane_to_add():
+        while transport := scheduler.lane_to_add():
             self._testbed.add_lane(transport)
 
-        match self._testbed.wait_for_result(
-            min(scheduler.time_to_next_start_s(time.monotonic()), _MAX_WAIT_S)
-        ):
-            case AddLane(lane, transport):
-                scheduler.register_new_lane(lane, transport)
-            case TrialResult(lane, measurement):
-                return scheduler.finish_job(lane, measurement, time.monotonic()), measurement
-            case None:
-                pass
-        return None
+        if interval_s := scheduler.batch_interval_s:
+            self._testbed.flush()
+            time.sleep(interval_s)
+        wait_s = min(scheduler.time_to_next_start_s(time.monotonic()), _MAX_WAIT_S)
+        finished: list[tuple[Job, Measurement]] = []
+        while result := self._testbed.wait_for_result(wait_s):
+            match result:
+                case AddLane(lane, transport):
+                    scheduler.register_new_lane(lane, transport)
+                case TrialResult(lane, measurement):
+                    finished.append((scheduler.finish_job(lane, measurement, time.monotonic()), measurement))
+            wait_s = 0
+        return finished
 
     def _fetch_round_if_none_waiting(self, next_round: Callable[[float], Round | None], now_s: float) -> None:
         if not self._scheduler.waiting:
@@ -85,4 +90,4 @@ def run_locally(run: ActiveRun) -> Generator[list[CompletedSample]]:
         host = run.register_host(executor.host)
         while run.queue.left:
             finished = executor.start_and_collect_once(run.queue.take_round)
-            yield [finished[0].to_completed_sample(finished[1], host)] if finished else []
+            yield [job.to_completed_sample(measurement, host) for job, measurement in finished]

@@ -1,7 +1,7 @@
 """Controls how fast samples may start, so that the testbed's own load does not distort them."""
 
 from collections import defaultdict
-from math import log2
+from math import inf, log2
 
 from ...testbed.measurement import Measurement
 
@@ -9,11 +9,13 @@ from ...testbed.measurement import Measurement
 _MIN_RATE = 0.05
 # High CPU load alone, with no distortion seen in the samples, takes the start rate no lower than this.
 _MIN_RATE_UNDER_LOAD = 0.12
-_INITIAL_RATE_PER_CPU = 0.2
+_INITIAL_RATE_PER_CPU = 0.25
 _MAX_RATE_PER_CPU = 1.0
-_MAX_LOAD = 0.8
-_INCREASE_FACTOR = 1.06
-_DECREASE_FACTOR = 0.85
+_MAX_LOAD = 0.93
+# The rate rises faster while the CPUs are less busy than this, unless it has fallen within this time.
+_LIGHT_LOAD, _RECENT_DECREASE_S = 0.65, 10
+_INCREASE_FACTOR, _LIGHT_LOAD_INCREASE_FACTOR = 1.04, 1.2
+_DECREASE_FACTOR = 0.9
 
 # Distortion below this share of a sample's time, or below the next constant, widens an interval too little to
 # matter.
@@ -39,7 +41,7 @@ class RateController:
         self._runs_on_machine = 1
         self._machine_rate = max(_MIN_RATE, _INITIAL_RATE_PER_CPU * cpus)
         self._buckets: dict[int, float] = defaultdict(float)
-        self._decreased_s = -float("inf")
+        self._decreased_s = -inf
         self._has_decreased = False
 
     @property
@@ -75,7 +77,9 @@ class RateController:
             if self._machine_rate > _MIN_RATE_UNDER_LOAD:
                 self._decrease_rate(_MIN_RATE_UNDER_LOAD, now_s)
         elif was_rate_limited and is_clean:
-            self._machine_rate = min(self._machine_rate * _INCREASE_FACTOR, self._max_rate)
+            has_room = load < _LIGHT_LOAD and now_s - self._decreased_s > _RECENT_DECREASE_S
+            factor = _LIGHT_LOAD_INCREASE_FACTOR if has_room else _INCREASE_FACTOR
+            self._machine_rate = min(self._machine_rate * factor, self._max_rate)
         self._has_decreased = False
 
     def _decrease_rate(self, floor: float, now_s: float) -> None:

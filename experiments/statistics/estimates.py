@@ -5,18 +5,17 @@ failures, or an end of an interval that the samples cannot bound. Anything compu
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import cbrt, ceil, exp, hypot, isfinite, isnan, log, nan, sqrt
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+import scipy
 
 from .order_statistics import MIN_SAMPLES_FOR_MEDIAN, TAIL, percentile_ranks
 from .stage_times import StageTimes, Times
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     """A value with the lower and the upper end of its 95% confidence interval. Any of the three can
     be NaN.
     """
@@ -41,11 +40,12 @@ def percentile(ordered: Times, percent: int, tail: float = TAIL) -> Estimate:
     """Returns a percentile of sorted times by the nearest-rank method, so its value is always a time that was
     measured.
     """
+    rank, lo, hi = percentile_ranks(len(ordered), percent, tail)
+    return Estimate(_time_at_rank(ordered, rank), _time_at_rank(ordered, lo), _time_at_rank(ordered, hi))
 
-    def time_at_rank(rank: int) -> float:
-        return float(ordered[rank - 1]) if 1 <= rank <= len(ordered) and isfinite(ordered[rank - 1]) else nan
 
-    return Estimate(*map(time_at_rank, percentile_ranks(len(ordered), percent, tail)))
+def _time_at_rank(ordered: Times, rank: int) -> float:
+    return time if 1 <= rank <= len(ordered) and isfinite(time := ordered.item(rank - 1)) else nan
 
 
 def percentile_allowing_for_distortion(times: StageTimes, percent: int, tail: float = TAIL) -> Estimate:
@@ -54,17 +54,18 @@ def percentile_allowing_for_distortion(times: StageTimes, percent: int, tail: fl
     """
     if times.is_distorted(percent):
         return UNKNOWN
-    measured, lowest = (percentile(each, percent, tail) for each in (times.measured, times.lower_bounds))
+    value, lo, hi = percentile(times.measured, percent, tail)
+    lowest = _time_at_rank(times.lower_bounds, percentile_ranks(len(times.measured), percent, tail)[1])
     # A zero that was never measured stands for a sample of which nothing is known.
-    return Estimate(measured.value, lowest.lo if lowest.lo or measured.lo == 0 else nan, measured.hi)
+    return Estimate(value, lowest if lowest or lo == 0 else nan, hi)
 
 
 def share_percent(count: int, n: int, tail: float = TAIL) -> Estimate:
     """Returns `count` in `n` as a percentage, with the Clopper–Pearson interval."""
     if not n:
         return UNKNOWN
-    lo = float(betaincinv(count, n - count + 1, tail)) if count else 0
-    hi = float(betaincinv(count + 1, n - count, 1 - tail)) if count < n else 1
+    lo = float(scipy.special.betaincinv(count, n - count + 1, tail)) if count else 0
+    hi = float(scipy.special.betaincinv(count + 1, n - count, 1 - tail)) if count < n else 1
     return Estimate(100 * count / n, 100 * lo, 100 * hi)
 
 
@@ -80,7 +81,7 @@ def mean(times: Sequence[float]) -> Estimate:
     if not (deviation := float(np.std(times, ddof=1))):
         return Estimate(value, value, value)
     skewness = n * float(np.sum(((np.array(times) - value) / deviation) ** 3)) / (n - 1) / (n - 2)
-    shift, errors = skewness / (6 * sqrt(n)), float(stdtrit(n - 1, 1 - TAIL))
+    shift, errors = skewness / (6 * sqrt(n)), float(scipy.special.stdtrit(n - 1, 1 - TAIL))
 
     def interval_end(errors: float) -> float:
         corrected = (
@@ -106,8 +107,12 @@ def increase_percent(new: Estimate, old: Estimate) -> Estimate:
 
     A count of zero has no logarithm, so whatever rests on one is unknown.
     """
-    logs = increase(*(Estimate(*(log(x) if x > 0 else nan for x in vars(e).values())) for e in (new, old)))
-    return Estimate(*(100 * (exp(value) - 1) for value in (logs.value, logs.lo, logs.hi)))
+    value, lo, hi = increase(_logarithm(new), _logarithm(old))
+    return Estimate(100 * (exp(value) - 1), 100 * (exp(lo) - 1), 100 * (exp(hi) - 1))
+
+
+def _logarithm(estimate: Estimate) -> Estimate:
+    return Estimate._make([log(x) if x > 0 else nan for x in estimate])
 
 
 def samples_needed_for_verdict(n: int, estimate: Estimate, limit: float, fixed: float = 0) -> int | None:

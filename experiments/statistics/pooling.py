@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from math import isfinite, nan
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import betaincinv
 
 from .estimates import UNKNOWN, Estimate
 from .order_statistics import TAIL
@@ -62,7 +62,7 @@ class _WeightedTimes:
             self._sizes[:, None],
         )
         beyond = n - counts if is_upper else counts
-        least = np.where(beyond > 0, betaincinv(np.maximum(beyond, 1), n - beyond + 1, tail), 0)
+        least = np.where(beyond > 0, scipy.special.betaincinv(np.maximum(beyond, 1), n - beyond + 1, tail), 0)
         margin = np.linalg.norm(self._weights * (beyond / n - least), 1 if self._is_paired else 2, axis=0)
         return np.clip((self._weights * counts / n).sum(axis=0) + (margin if is_upper else -margin), 0, 1)
 

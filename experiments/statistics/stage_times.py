@@ -32,18 +32,22 @@ class StageTimes:
 
     @classmethod
     def from_samples(cls, measured: Times, distortion: Times | float = 0, missing: int = 0) -> "StageTimes":
-        unknown = np.full(missing, inf)
-        undistorted = np.maximum(measured - distortion, 0)
-        return cls(np.sort(np.append(measured, unknown)), np.sort(np.append(undistorted, unknown)), missing)
+        both = np.array([measured, np.maximum(measured - distortion, 0)], np.float64)
+        both.sort()
+        if missing:
+            both = np.pad(both, [(0, 0), (0, missing)], constant_values=inf)
+        return cls(both[0], both[1], missing)
 
     @property
     def lower_bounds(self) -> Times:
         """The lowest true time that each rank can have, with missing samples counted as zero."""
+        if not self.missing:
+            return self.undistorted
         return np.append(np.zeros(self.missing), self.undistorted[: len(self.undistorted) - self.missing])
 
     def is_distorted(self, percent: int) -> bool:
         index = -(-len(self.measured) * percent // 100) - 1
-        return index >= 0 and is_distorted(float(self.measured[index]), float(self.undistorted[index]))
+        return index >= 0 and is_distorted(self.measured.item(index), self.undistorted.item(index))
 
 
 def is_distorted(measured_ms: float, undistorted_ms: float) -> bool:

@@ -3,7 +3,7 @@ is one.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,9 +67,16 @@ def warnings_with_cell_counts(results: Results, cells: Iterable[Cell]) -> list[s
     """Returns each warning once, with the number of cells that it applies to, for output that lists samples
     and not cells.
     """
-    chosen = samples_by_cell(results, cells).values()
-    counts = Counter(caveat.text for samples in chosen for caveat in caveats_of(results.sweep, samples))
-    return [f"{text} [{count:,} of {len(chosen):,} cells]" for text, count in counts.items()]
+    return count_warnings(caveats_by_cell(results, cells))
+
+
+def caveats_by_cell(results: Results, cells: Iterable[Cell]) -> list[list[Caveat]]:
+    return [caveats_of(results.sweep, samples) for samples in samples_by_cell(results, cells).values()]
+
+
+def count_warnings(by_cell: Sequence[Iterable[Caveat]]) -> list[str]:
+    counts = Counter(caveat.text for caveats in by_cell for caveat in caveats)
+    return [f"{text} [{count:,} of {len(by_cell):,} cells]" for text, count in counts.items()]
 
 
 def _failed_samples_warning(samples: CellSamples) -> str | None:

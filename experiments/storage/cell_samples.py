@@ -78,26 +78,18 @@ class CellSamples:
 
     def times_and_distortions(self, time: str) -> tuple[Times, Times]:
         """Returns one time of each sample, infinite if it did not get that far, and its distortion."""
-        stage = STAGE_BY_TIME[time]
-        # Format 1 has no distortion by stage, so that of the whole connection takes its place.
-        partial, whole = self[DISTORTION_COLUMNS[stage]], self[DISTORTION_COLUMNS["ttlb"]]
-        distortion = np.nan_to_num(np.where(np.isnan(partial), whole, partial))
-        # QUIC has no set-up before its TLS handshake, and so no `connect_ms`.
-        start_ms = 0 if time == stage else np.nan_to_num(self["connect_ms"])
-        return np.where(self.reached_stage_mask(stage), self[f"{stage}_ms"] - start_ms, inf), distortion
+        return self[f"time {time}"], self[f"distortion {time}"]
 
     @cached_property
     def times(self) -> Mapping[str, StageTimes]:
         """The samples of each time. A redrawn sample replaced one that was probably slower, so it counts as
         missing.
         """
-        kept, missing = (
-            ~self.redone_with_new_losses_mask,
-            self.missing + int(self.redone_with_new_losses_mask.sum()),
-        )
-        by_number = {time: self.times_and_distortions(time) for time in STAGE_BY_TIME}
+        redrawn = np.count_nonzero(self.redone_with_new_losses_mask)
+        kept = replace(self, _rows=self.positions[~self.redone_with_new_losses_mask]) if redrawn else self
         return {
-            s: StageTimes.from_samples(ms[kept], delay[kept], missing) for s, (ms, delay) in by_number.items()
+            time: StageTimes.from_samples(*kept.times_and_distortions(time), self.missing + int(redrawn))
+            for time in STAGE_BY_TIME
         }
 
     def distribution(self, quantity: Quantity) -> StageTimes:
@@ -120,7 +112,15 @@ class CellSamples:
         return [(samples.distribution(quantity), weight) for samples, weight in self.weighted_cells]
 
     def percentile(self, quantity: Quantity, percent: int, tail: float) -> Estimate:
-        return percentile_allowing_for_distortion(self.distribution(quantity), percent, tail)
+        if (key := (quantity.name, percent, tail)) not in self._percentiles:
+            self._percentiles[key] = percentile_allowing_for_distortion(
+                self.distribution(quantity), percent, tail
+            )
+        return self._percentiles[key]
+
+    @cached_property
+    def _percentiles(self) -> dict[tuple[str, int, float], Estimate]:
+        return {}
 
     def is_distorted(self, time: str, percent: int) -> bool:
         return self.times[time].is_distorted(percent)
@@ -131,8 +131,8 @@ class CellSamples:
     def times_by_client(self, time: str) -> tuple[tuple[float, ...], ClientTimes] | None:
         """Returns the numbers and times of a population's samples, unless some are missing or redrawn."""
         cells = [samples for samples, _ in self.weighted_cells]
-        numbers = {tuple(samples["sample"]) for samples in cells}
-        if not self.cell.draws or len(numbers) > 1 or any(samples.times[time].missing for samples in cells):
+        numbers = {tuple(samples["sample"]) for samples in cells if self.cell.draws}
+        if len(numbers) != 1 or any(samples.times[time].missing for samples in cells):
             return None
         measured, distortion = np.array([samples.times_and_distortions(time) for samples in cells]).transpose(
             1, 2, 0
@@ -156,7 +156,7 @@ class CellSamples:
 
     @cached_property
     def batches(self) -> frozenset[int]:
-        return frozenset(np.unique(self._batch_first_due_by_sample).tolist())
+        return frozenset(self._batch_first_due_by_sample.tolist())
 
     def in_batches(self, batches: Iterable[int]) -> "CellSamples":
         return replace(self, _rows=self.positions[np.isin(self._batch_first_due_by_sample, list(batches))])
@@ -174,15 +174,34 @@ class CellSamples:
 def samples_by_cell(results: Results, cells: Iterable[Cell]) -> dict[Cell, CellSamples]:
     @cache
     def column(name: str) -> NDArray[Any]:
-        if (stage := name.removeprefix("reached ")) != name:
-            is_timed = results.measured[f"{stage}_ms"] > 0
-            return (results.measured["outcome"].isin(_OUTCOMES_THAT_COUNT[stage]) & is_timed).to_numpy()
+        """Returns a stored column, or one that is derived for all cells at once, such as `time ttlb`."""
+        match name.split():
+            case "reached", stage:
+                is_timed = results.measured[f"{stage}_ms"] > 0
+                return (results.measured["outcome"].isin(_OUTCOMES_THAT_COUNT[stage]) & is_timed).to_numpy()
+            case "time", time:
+                stage = STAGE_BY_TIME[time]
+                # QUIC has no set-up before its TLS handshake, and so no `connect_ms`.
+                start_ms = 0 if time == stage else np.nan_to_num(column("connect_ms"))
+                return np.where(column(f"reached {stage}"), column(f"{stage}_ms") - start_ms, inf)
+            case "distortion", time:
+                # Format 1 has no distortion by stage, so that of the whole connection takes its place.
+                partial, whole = (column(DISTORTION_COLUMNS[s]) for s in (STAGE_BY_TIME[time], "ttlb"))
+                return np.nan_to_num(np.where(np.isnan(partial), whole, partial))
+            case _:
+                return stored_column(name)
+
+    def stored_column(name: str) -> NDArray[Any]:
         series = results.measured[name]
         if is_numeric_dtype(series) and not is_bool_dtype(series):
             return series.to_numpy(dtype=np.float64, na_value=nan)
-        return series.to_numpy(dtype=bool) if is_bool_dtype(series) else series.fillna("").to_numpy(object)
+        if is_bool_dtype(series):
+            return series.to_numpy(dtype=bool)
+        # Equal texts share one object, and a missing one has the index -1.
+        indexes, texts = series.factorize()
+        return np.array([*texts, ""], dtype=object)[indexes]
 
-    pending_by_cell = find_pending_samples(results.sweep, results.manifest.batch, results)
+    pending_by_cell = find_pending_samples(results.sweep, results.manifest.batch, results, results.rows)
     has_stopped = results.manifest.finished and results.sweep.precision
 
     def samples_of(cell: Cell) -> CellSamples:

@@ -3,7 +3,7 @@
 A batch is one extension of a run: resuming with more samples or more cells begins a new one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
@@ -51,23 +51,25 @@ class PendingSamples:
         return skipped[round_] if round_ < len(skipped) else self.first_new + round_ - len(skipped)
 
 
-def find_pending_samples(sweep: Sweep, batch: int, stored: Results | None) -> Mapping[Cell, PendingSamples]:
+def find_pending_samples(
+    sweep: Sweep, batch: int, stored: Results | None, cells: Iterable[Cell] | None = None
+) -> Mapping[Cell, PendingSamples]:
     """Returns each cell's pending samples. The rounds depend only on the sweep and on earlier batches, so
-    every resume finds the same.
+    every resume finds the same. If only some `cells` are given, they must include all of each comparison.
     """
     if stored is None:
         return dict.fromkeys(sweep.cells, PendingSamples(sweep.samples))
     stored_rows = {cell.resume_key: rows for cell, rows in stored.rows.items()}
-    rows = {cell: stored_rows.get(cell.resume_key, slice(0)) for cell in sweep.cells}
+    rows = {cell: stored_rows.get(cell.resume_key, slice(0)) for cell in cells or sweep.cells}
     numbers: NDArray[np.int64] = stored.measured["sample"].to_numpy()
     is_earlier = stored.measured["batch"].to_numpy() < batch
     times = stored.measured["ttlb_ms"].to_numpy(na_value=inf)
-    rounds = _round_count_by_cell(sweep, {cell: int(is_earlier[rows[cell]].sum()) for cell in sweep.cells})
+    rounds = _round_count_by_cell(sweep, {cell: int(is_earlier[rows[cell]].sum()) for cell in rows})
 
     def pending_of_cell(cell: Cell) -> PendingSamples:
         cell_numbers, earlier = numbers[rows[cell]], is_earlier[rows[cell]]
         first_new = int(cell_numbers[earlier].max(initial=-1)) + 1
-        skipped: NDArray[np.int64] = np.setdiff1d(np.arange(first_new), cell_numbers[earlier])
+        skipped: NDArray[np.int64] = _absent_below(first_new, cell_numbers[earlier])
         in_this_batch = cell_numbers[~earlier]
         # This is the inverse of `PendingSamples.sample_number_in_round`: the round in which each stored
         # sample was taken.
@@ -80,11 +82,17 @@ def find_pending_samples(sweep: Sweep, batch: int, stored: Results | None) -> Ma
             skipped_sample_numbers=skipped.tolist(),
             first_new=first_new,
             next_round=next_round,
-            interrupted_rounds=frozenset(np.setdiff1d(np.arange(next_round), stored_rounds).tolist()),
+            interrupted_rounds=frozenset(_absent_below(next_round, stored_rounds).tolist()),
             times=times[rows[cell]].tolist() if sweep.precision else (),
         )
 
-    return {cell: pending_of_cell(cell) for cell in sweep.cells}
+    return {cell: pending_of_cell(cell) for cell in rows}
+
+
+def _absent_below(limit: int, present: NDArray[np.int64]) -> NDArray[np.int64]:
+    is_absent = np.ones(limit, dtype=bool)
+    is_absent[present] = False
+    return is_absent.nonzero()[0]
 
 
 def _round_count_by_cell(sweep: Sweep, earlier: Mapping[Cell, int]) -> dict[Cell, int]:
@@ -94,7 +102,7 @@ def _round_count_by_cell(sweep: Sweep, earlier: Mapping[Cell, int]) -> dict[Cell
     A cell and its baseline are then always measured side by side. With a population, a baseline has met
     every client already.
     """
-    baselines = {cell: sweep.default_baselines.get(cell, cell) for cell in sweep.cells}
+    baselines = {cell: sweep.default_baselines.get(cell, cell) for cell in earlier}
     rounds = {
         cell: max(0, sweep.samples - earlier[cell]) if earlier[baseline] or cell.draws else sweep.samples
         for cell, baseline in baselines.items()

@@ -52,7 +52,7 @@ def _checksum(before_mark: bytes, after_mark: bytes) -> bytes:
     )
 
 
-def read_table(path: Path, *, has_checksum: bool) -> pa.Table:
+def read_table(path: Path, *, has_checksum: bool, columns: list[str] | None = None) -> pa.Table:
     """Reads a Parquet file and verifies its checksum. A damaged file raises one of CORRUPTION_ERRORS."""
     # The file is read in one system call, where pyarrow would make one for each column.
     content = pa.BufferReader(stored := read_stored_file(path))
@@ -62,7 +62,7 @@ def read_table(path: Path, *, has_checksum: bool) -> pa.Table:
     with pq.ParquetFile(content, pre_buffer=False, page_checksum_verification=True) as file:
         if (rows := file.metadata.num_rows) > _MAX_ROWS:
             raise ValueError(f"it has {rows:,} rows")
-        if len(table := file.read(use_threads=False)) != rows:  # pyright: ignore[reportUnknownMemberType]
+        if len(table := file.read(columns, use_threads=False)) != rows:  # pyright: ignore[reportUnknownMemberType]
             raise ValueError("some of its rows are missing")
         return table
 

@@ -107,7 +107,7 @@ class _CellGroup:
                 values[axis] = trace.contents.mean_bps
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sweep:
     """A sweep file after parsing and validation, with the user's flags applied."""
 

@@ -144,6 +144,8 @@ def _capture_level(sweep: Sweep, cell: Cell, sample: int, captures: int) -> Capt
     """
     if sample < captures:
         return CaptureLevel.FRAMES
+    if sample >= MAX_TRACED_SAMPLES:
+        return CaptureLevel.COUNTS
     affordable = int(_MAX_TRACED_SEGMENTS / len(sweep.cells) / estimated_segments(cell.for_sample(sample)))
     traced = max(
         1,
@@ -162,21 +164,29 @@ def _seed(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:8])
 
 
-def trial_of(sweep: Sweep, cell: Cell, sample: int, captures: int = 0) -> Trial:
+def trial_of(sweep: Sweep, cell: Cell, sample: int, captures: int = 0, gap_s: float = 0) -> Trial:
+    """`gap_s` is the time by which the next sample's start is to follow this one's."""
     # The seed depends on the cell and the sample's number, not on when or where the sample runs, so a
     # repeated sample meets the same losses.
     # Every profile meets the same part of a trace, and each client of a population the same losses.
     shared = _seed(sweep.seed, sample)
     seed = shared if cell.draws else _seed(sweep.seed, cell.random_seed_text, sample)
     level, cell = _capture_level(sweep, cell, sample, captures), cell.for_sample(sample)
-    duration_ns = 10**6 * max(trace.duration_ms if trace else 0 for trace in traces_of(cell))
+    trial = _unseeded_trial(sweep, cell)
+    if duration_ns := 10**6 * max(trace.duration_ms if trace else 0 for trace in traces_of(cell)):
+        trial = replace(trial, link=replace(trial.link, trace_offset_ns=shared % duration_ns))
+    gap_ns = round(1e9 * gap_s / (1 + trial.needs_earlier_connection))
+    return replace(trial, seed=seed, capture_level=level, start_gap_ns=gap_ns)
+
+
+@lru_cache(maxsize=4096)
+def _unseeded_trial(sweep: Sweep, cell: Cell) -> Trial:
     return Trial(
-        link=replace(link_of(cell), trace_offset_ns=shared % duration_ns) if duration_ns else link_of(cell),
+        link=link_of(cell),
         transport=transport_of(cell),
         profile=profile_of(sweep, cell),
         workload=cell.workload,
         timeout_ns=timeout_ns(sweep, cell),
-        seed=seed,
-        capture_level=level,
+        seed=0,
         slowdowns=cell.slowdowns,
     )

@@ -11,7 +11,15 @@ from .output import print_findings
 _STUDIES = {
     "speed": ("speed.speed_up", "speed-up, CPU, memory and bias of the sweep `paper` (8 min; docs/speed.md)"),
     "busy": ("speed.busy_host", "bias of medians while every CPU is busy (5 min; docs/speed.md)"),
-    "summary": ("speed.summary_time", "time to summarise a million samples (2 min; docs/speed.md)"),
+    "analysis": (
+        "speed.analysis_time",
+        "time and memory of summary, report and export (9 min; docs/speed.md)",
+    ),
+    "estimates": (
+        "speed.estimates",
+        "`--dry-run` against the built-in sweeps' times (20 min; docs/speed.md)",
+    ),
+    "pairing": ("speed.pairing", "what equal draws of loss gain for an increase (1 min; docs/speed.md)"),
     "soak": ("speed.soak", "leaks and drift in a long run (30 min; docs/speed.md)"),
     "gate": ("gate.error_rates", "false alarms and misses of `pqttlb check` (20 min; docs/gate.md)"),
     "own-gate": ("gate.own_programs", "the same for a Go client and server (5 min; docs/gate.md)"),
@@ -35,6 +43,11 @@ for name, (module, description) in _STUDIES.items():
     study = studies.add_parser(name, help=description, description=description)
     study.set_defaults(module=module)
     study.add_argument("folder", metavar="DIR", type=Path, help="the folder for the measurements")
+for name in ("speed", "analysis"):
+    studies.choices[name].add_argument(
+        "--against", metavar="PQTTLB", type=Path, help="the command of another release, to be timed as well"
+    )
+studies.choices["estimates"].add_argument("sweeps", metavar="SWEEP", nargs="*", help="(default: all)")
 studies.choices["model"].add_argument("--seed", default="1", help="decides the random cells (default: 1)")
 studies.choices["traffic"].add_argument(
     "--trace", type=Path, help="a recorded trace of at least 20 s, to send across"

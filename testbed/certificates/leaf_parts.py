@@ -1,6 +1,7 @@
 """Weighs the parts of a leaf certificate that prove its issuance in public: SCTs, or a Merkle Tree proof."""
 
 from collections import Counter
+from functools import lru_cache
 
 from cryptography.hazmat import asn1
 
@@ -12,12 +13,13 @@ from .scts import SCT_LIST_OID
 def leaf_part_sizes(leaf: bytes) -> Counter[str]:
     """Returns the bytes of each such part that a leaf in DER has, with the part's own framing."""
     try:
-        return _part_sizes(leaf)
+        return _part_sizes(leaf).copy()
     except (ValueError, IndexError):
         # TLS libraries accept some certificates that are not strict DER. Those are weighed whole.
         return Counter()
 
 
+@lru_cache(maxsize=256)
 def _part_sizes(leaf: bytes) -> Counter[str]:
     tbs, algorithm, signature = der_children(leaf)
     sizes, last_field = Counter[str](), der_children(tbs)[-1]

@@ -1,6 +1,6 @@
 """Defines the interface of a backend, which shapes the link of a lane."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -24,11 +24,11 @@ class Backend(Protocol):
     two backends.
     """
 
-    async def add_lane(self) -> Lane:
-        """Builds the network's next lane. It carries no packets until it is opened."""
+    async def add_lane(self, index: int) -> Lane:
+        """Builds a lane of the network. It carries no packets until it is opened."""
         ...
 
-    async def open(self, lane: Lane, up: ShapingParams, down: ShapingParams) -> None:
+    def open(self, lane: Lane, up: ShapingParams, down: ShapingParams) -> Awaitable[object]:
         """Starts forwarding packets on the lane, with empty queues and fresh loss state."""
         ...
 

@@ -41,8 +41,8 @@ class NetemBackend:
         self._queues: dict[int, list[_Egress]] = {}
         self.seeded = seeded
 
-    async def add_lane(self) -> Lane:
-        lane = await self._network.add_lane(self._network.router)
+    async def add_lane(self, index: int) -> Lane:
+        lane = await self._network.add_lane(index, self._network.router)
         await self._network.forward(lane)
         return lane
 

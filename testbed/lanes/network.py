@@ -6,9 +6,9 @@ The router's interfaces have no address, and it forwards nothing until a backend
 """
 
 import errno
-from collections.abc import AsyncGenerator, Generator, Mapping
+from collections.abc import AsyncGenerator, Generator, Hashable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import IPv4Address
 from typing import Any
 
@@ -41,6 +41,7 @@ class Node:
     namespace: Namespace
     netlink: Any
     """A pyroute2 AsyncIPRoute. Its type is Any because pyroute2 has no type annotations."""
+    verified_metrics: set[Hashable] = field(default_factory=set[Hashable])
 
     async def add_neighbour(self, interface: int, address: IPv4Address) -> None:
         await self.netlink.neigh(
@@ -69,10 +70,12 @@ class LaneEnd:
         if metrics == self.metrics:
             return
         await self.node.set_route(self.interface, self.peer, prefsrc=str(self.address), metrics=dict(metrics))
-        # pyroute2 silently ignores a metric that it does not know, so the route is read back.
-        (route,) = await self.node.netlink.route("get", dst=str(self.peer))
-        if (found := {name: route.get(("metrics", name)) for name in metrics}) != metrics:
-            raise HostError(f"asked the kernel for a route with {metrics}, and got {found}")
+        # pyroute2 silently ignores a metric that it does not know, so the first such route is read back.
+        if (key := tuple(metrics.items())) not in self.node.verified_metrics:
+            (route,) = await self.node.netlink.route("get", dst=str(self.peer))
+            if (found := {name: route.get(("metrics", name)) for name in metrics}) != metrics:
+                raise HostError(f"asked the kernel for a route with {metrics}, and got {found}")
+            self.node.verified_metrics.add(key)
         self.metrics = metrics
 
 
@@ -114,10 +117,9 @@ class Network:
     """Whether GSO is turned off, so that loss and the rate apply to single packets and not to batches of
     them.
     """
-    lanes: list[Lane]
+    lanes: dict[int, Lane]
 
-    async def add_lane(self, router: Node) -> Lane:
-        index = len(self.lanes)
+    async def add_lane(self, index: int, router: Node) -> Lane:
         # 198.18.0.0/15 is set aside for benchmarks (RFC 2544).
         client, server = IPv4Address("198.18.0.1") + index, IPv4Address("198.19.0.1") + index
         ends: list[LaneEnd] = []
@@ -130,7 +132,7 @@ class Network:
                 await node.netlink.addr("add", index=interface, address=str(address), prefixlen=32)
                 await node.add_neighbour(interface, peer)
                 ends.append(LaneEnd(node, address, peer, interface, router_interface))
-        self.lanes.append(lane := Lane(index, *ends))
+        lane = self.lanes[index] = Lane(index, *ends)
         return lane
 
     async def forward(self, lane: Lane) -> None:
@@ -171,7 +173,7 @@ async def open_network(mtu: int, *, single_packets: bool) -> AsyncGenerator[Netw
             client, router, server = [await stack.enter_async_context(open_node()) for _ in range(3)]
             _set_tcp_buffer_limits(client.namespace, first_receive_bytes=_SOCKET_BUFFER_BYTES)
             _set_tcp_buffer_limits(server.namespace, first_receive_bytes=_LINUX_DEFAULT_RMEM_BYTES)
-        yield Network(client, router, server, mtu, single_packets, lanes=[])
+        yield Network(client, router, server, mtu, single_packets, lanes={})
 
 
 @asynccontextmanager

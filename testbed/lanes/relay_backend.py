@@ -1,6 +1,6 @@
 """Implements the backend that shapes lanes with pqttlb-relay, our userspace link emulator."""
 
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,14 +83,14 @@ class RelayBackend:
     def _relay_of(self, lane: Lane) -> JsonLinesProcess:
         return self._relays[lane.index % len(self._relays)][1]
 
-    async def add_lane(self) -> Lane:
-        lane = await self._network.add_lane(self._relays[len(self._network.lanes) % len(self._relays)][0])
+    async def add_lane(self, index: int) -> Lane:
+        lane = await self._network.add_lane(index, self._relays[index % len(self._relays)][0])
         interfaces = lane.client.router_interface, lane.server.router_interface
         await self._relay_of(lane).request(_AddLaneCommand(lane.index, interfaces))
         return lane
 
-    async def open(self, lane: Lane, up: ShapingParams, down: ShapingParams) -> None:
-        await self._relay_of(lane).request(_OpenCommand(lane.index, up, down))
+    def open(self, lane: Lane, up: ShapingParams, down: ShapingParams) -> Awaitable[object]:
+        return self._relay_of(lane).request(_OpenCommand(lane.index, up, down))
 
     async def close(self, lane: Lane, stages_ns: Sequence[int] = (0, 0, 0)) -> LinkCounters:
         reply = await self._relay_of(lane).request(_CloseCommand(lane.index, stages_ns), _CloseReply)

@@ -1,6 +1,6 @@
 """Controls the tap, the process that captures packets at both ends of every lane, as tcpdump would."""
 
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -80,10 +80,10 @@ class Tap:
     them.
     """
 
-    async def open(self, lane: Lane, level: CaptureLevel) -> None:
+    def open(self, lane: Lane, level: CaptureLevel) -> Awaitable[object]:
         interfaces = lane.client.interface, lane.server.interface
         level = level if self._sees_every_packet else CaptureLevel.COUNTS
-        await self._process.request(_OpenCommand(lane.index, interfaces, level))
+        return self._process.request(_OpenCommand(lane.index, interfaces, level))
 
     async def client_frames(self, lane: Lane) -> list[Frame]:
         """The lane must have been opened with `CaptureLevel.FRAMES`."""
@@ -91,7 +91,7 @@ class Tap:
             raise InstrumentError("the tap fell so far behind that it missed packets: use fewer --lanes")
         return reply.frames
 
-    async def close(
+    def close(
         self,
         lane: Lane,
         client_port: int,
@@ -99,13 +99,14 @@ class Tap:
         start_unix_ns: int,
         key_log: str,
         options: Mapping[str, object],
-    ) -> TapResult | None:
-        """Returns what the tap recorded of one connection, or None if it fell so far behind that it may have
-        missed a packet.
-        """
+    ) -> Awaitable[TapResult]:
         level = level if self._sees_every_packet else CaptureLevel.COUNTS
         command = _CloseCommand(lane.index, client_port, level, start_unix_ns, key_log, "close", **options)
-        if not (result := await self._process.request(command, TapResult)).is_complete:
+        return self._process.request(command, TapResult)
+
+    def trusted_part(self, result: TapResult) -> TapResult | None:
+        """Returns None if the tap fell so far behind that it may have missed a packet."""
+        if not result.is_complete:
             return None
         return result if self._sees_every_packet else replace(result, retransmits=None, packets=[])
 

@@ -58,7 +58,12 @@ class BuiltInClient(_EndpointProcess):
     ) -> None:
         fields = self.connection_fields(lane, trial, port)
         command = ConnectCommand(
-            *fields, trial.workload.client_settings(), trial.timeout_ns, for_ticket, with_transcript
+            *fields,
+            trial.workload.client_settings(),
+            trial.timeout_ns,
+            for_ticket,
+            with_transcript,
+            trial.start_gap_ns,
         )
         # With mutual TLS, the client may wait a second timeout for the server to accept its certificate.
         takes_s = 2 * trial.timeout_ns / 1e9

@@ -144,3 +144,4 @@ class ConnectCommand:
     timeout_ns: int
     fetch_ticket: bool
     with_transcript: bool
+    start_gap_ns: int

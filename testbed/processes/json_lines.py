@@ -5,13 +5,15 @@ has a struct with the same fields for each of them.
 """
 
 import asyncio
-import json
+import os
+import re
 import subprocess
-from collections.abc import AsyncGenerator, Generator, Sequence
+import time
+from collections.abc import AsyncGenerator, Awaitable, Generator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from pydantic import TypeAdapter
 from pydantic_core import to_json
@@ -23,8 +25,8 @@ from .stop_detection import STOP_CHECK_INTERVAL_S, check_never_suspended
 T = TypeVar("T")
 
 _REPLY_TIMEOUT_S = 30.0
-# The tap sends a whole packet capture as one line.
-_MAX_LINE_BYTES = 2**28
+_READ_BYTES = 2**16
+_LANE_OF_REPLY = re.compile(rb'\{"lane":(\d+)')
 
 
 @cache
@@ -32,44 +34,86 @@ def _reply_validator(reply_type: type) -> TypeAdapter[Any]:
     return TypeAdapter(reply_type)
 
 
+class _PendingRequest(NamedTuple):
+    """A request that has been sent, and that the program must answer by the deadline."""
+
+    reply: asyncio.Future[Any]
+    reply_type: type
+    deadline_s: float
+
+
 class JsonLinesProcess:
     """A Rust program in a namespace that serves many lanes at once.
 
-    A lane has at most one request outstanding, and a reply names its lane, so replies may come in any order.
+    A lane has at most one request outstanding, and a reply begins with its lane, so replies may come in any
+    order. A sample makes seven requests, so a request has no task, timer or stream of its own.
     """
 
     def __init__(self, name: str, process: asyncio.subprocess.Process) -> None:
         self._name = name
         self._process = process
-        self._waiting: dict[int | None, asyncio.Future[object]] = {}
+        self._loop = asyncio.get_running_loop()
+        self._pending: dict[int | None, _PendingRequest] = {}
+        self._unsent: list[bytes] = []
+        self._partial_line = bytearray()
+        self._end_of_replies: asyncio.Future[None] = self._loop.create_future()
 
-    async def request(self, message: object, reply_type: type[T] = object, takes_s: float = 0) -> T:
-        """Sends a request and returns its reply. `takes_s` is how long the work itself may rightly take."""
+    def request(self, message: object, reply_type: type[T] = object, takes_s: float = 0) -> Awaitable[T]:
+        """Sends a request without being awaited, so that several programs can work at once.
+
+        `takes_s` is how long the work itself may rightly take.
+        """
+        reply, deadline_s = self._loop.create_future(), time.monotonic() + takes_s + _REPLY_TIMEOUT_S
+        self._pending[getattr(message, "lane", None)] = _PendingRequest(reply, reply_type, deadline_s)
+        if not self._unsent:
+            self._loop.call_soon(self._send_requests)
+        self._unsent += to_json(message), b"\n"
+        return reply
+
+    def _send_requests(self) -> None:
+        """Writes all requests of one pass of the event loop together, so that the program wakes only once."""
         assert self._process.stdin is not None
-        reply = self._waiting[getattr(message, "lane", None)] = asyncio.get_running_loop().create_future()
         if not self._process.stdin.is_closing():
-            self._process.stdin.write(to_json(message) + b"\n")
-        await asyncio.wait([reply], timeout=takes_s + _REPLY_TIMEOUT_S)
-        if not reply.done():
-            raise InstrumentError(f"the {self._name} has not answered for {_REPLY_TIMEOUT_S:.0f} s")
-        return _reply_validator(reply_type).validate_python(reply.result())
+            self._process.stdin.writelines(self._unsent)
+        self._unsent = []
 
-    async def dispatch_replies(self) -> NoReturn:
+    async def dispatch_replies(self, output_fd: int) -> NoReturn:
         """Passes each reply to the request that waits for it, and raises an error when the program exits."""
-        assert self._process.stdout is not None
-        async for line in self._process.stdout:
-            if line.endswith(b"\n"):
-                # A program that was paused by SIGSTOP would report the pause as part of a connection's time.
-                check_never_suspended(self._name, self._process.pid)
-                reply = json.loads(line)
-                self._waiting.pop(reply.get("lane")).set_result(reply)
-        status = await self._process.wait()
-        raise InstrumentError(f"the {self._name} {describe_exit(status)}")
+        self._loop.add_reader(output_fd, self._read_replies, output_fd)
+        try:
+            await self._end_of_replies
+        finally:
+            self._loop.remove_reader(output_fd)
+        raise InstrumentError(f"the {self._name} {describe_exit(await self._process.wait())}")
 
-    async def watch_for_suspension(self) -> NoReturn:
+    def _read_replies(self, output_fd: int) -> None:
+        if self._end_of_replies.done():
+            return
+        try:
+            if not (received := os.read(output_fd, _READ_BYTES)):
+                self._end_of_replies.set_result(None)
+                return
+            # A program that was paused by SIGSTOP would report the pause as part of a connection's time.
+            check_never_suspended(self._name, self._process.pid)
+            *line_ends, rest = received.split(b"\n")
+            for line_end in line_ends:
+                line, self._partial_line = self._partial_line + line_end, bytearray()
+                lane = _LANE_OF_REPLY.match(line)
+                reply, reply_type, _ = self._pending.pop(int(lane[1]) if lane else None)
+                if not reply.cancelled():
+                    reply.set_result(_reply_validator(reply_type).validate_json(line))
+            self._partial_line += rest
+        except Exception as error:
+            # The event loop would only log the error of a callback.
+            self._end_of_replies.set_exception(error)
+
+    async def watch_for_suspension_and_silence(self) -> NoReturn:
         while True:
             check_never_suspended(self._name, self._process.pid)
+            now_s = time.monotonic()
             await asyncio.sleep(STOP_CHECK_INTERVAL_S)
+            if any(request.deadline_s < now_s for request in self._pending.values()):
+                raise InstrumentError(f"the {self._name} has not answered for {_REPLY_TIMEOUT_S:.0f} s")
 
 
 def describe_exit(status: int) -> str:
@@ -84,21 +128,24 @@ async def start_json_lines_process(
 
     If the supervisor dies instead, the program sees the end of its input, and exits too.
     """
-    pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        *command, stdin=pipe, stdout=pipe, limit=_MAX_LINE_BYTES, preexec_fn=namespace.enter
-    )
-    program = JsonLinesProcess(name, process)
-    try:
-        async with asyncio.TaskGroup() as group:
-            tasks = list(map(group.create_task, (program.dispatch_replies(), program.watch_for_suspension())))
-            yield program
-            for task in tasks:
-                task.cancel()
-    finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.communicate()
+    ours, theirs = (os.fdopen(fd, mode) for fd, mode in zip(os.pipe(), ("rb", "wb"), strict=True))
+    with ours:
+        with theirs:
+            process = await asyncio.create_subprocess_exec(
+                *command, stdin=subprocess.PIPE, stdout=theirs, preexec_fn=namespace.enter
+            )
+        program = JsonLinesProcess(name, process)
+        try:
+            async with asyncio.TaskGroup() as group:
+                watchers = program.dispatch_replies(ours.fileno()), program.watch_for_suspension_and_silence()
+                tasks = list(map(group.create_task, watchers))
+                yield program
+                for task in tasks:
+                    task.cancel()
+        finally:
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.communicate()
 
 
 class BlockingProcess:

@@ -11,6 +11,7 @@ from matplotlib.text import Text
 
 from pqttlb.analysis.figures.drawing import draw_chart
 from pqttlb.analysis.figures.layout import magnification_of
+from pqttlb.analysis.figures.model_curves import with_model_curves
 from pqttlb.analysis.figures.report_charts import report_charts
 from pqttlb.analysis.figures.styles import report_style
 from pqttlb.analysis.summaries.comparison import read_comparison
@@ -101,7 +102,7 @@ def test_nothing_overlaps_and_nothing_is_cut_off(tmp_path, monkeypatch, name):
     charts, omissions = report_charts(comparison, (), has_baseline=False)
     assert charts
     assert omissions == []
-    for chart in charts:
+    for chart in (with_model_curves(*each) for each in charts):
         with report_style(magnification_of(chart)):
             figure = draw_chart(chart)
             texts = drawn_texts(figure, monkeypatch)

@@ -20,7 +20,7 @@ def one_to(n):
     return np.arange(1.0, n + 1)
 
 
-@pytest.mark.parametrize("n", [1, 5, 6, 20, 35, 36, 100, 1000])
+@pytest.mark.parametrize("n", [1, 5, 6, 20, 35, 36, 100, 1000, 123_457])
 @pytest.mark.parametrize("percent", [50, 75, 90, 95, 99])
 def test_a_percentile_and_its_interval_agree_with_numpy_and_scipy(n, percent):
     interval = stats.quantile_test(one_to(n), p=percent / 100).confidence_interval(0.95)

@@ -2,7 +2,7 @@
 cell.
 
 A new axis joins through its declaration. If one of its examples names a file, the fixture `home` must create
-it.
+it. A flight's size varies by a few bytes from run to run, so no example may put a cell that close to a cliff.
 """
 
 import html

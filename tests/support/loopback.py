@@ -93,6 +93,8 @@ def _endpoint(role, profile):
             if request.get("op") != "stop":
                 settings = profile.transport.endpoint_settings()
                 request |= {"profile_index": 0, "expected_duration_ns": 10**9, "transport": settings}
+            if role == "client":
+                request["start_gap_ns"] = 0
             print(json.dumps({"lane": 0, **request}), file=process.stdin, flush=True)
             return json.loads(process.stdout.readline())
 

@@ -8,6 +8,7 @@ import re
 import resource
 import shutil
 import subprocess
+import threading
 from multiprocessing import Pipe
 from types import SimpleNamespace
 
@@ -26,6 +27,7 @@ from pqttlb.testbed.hosts.host import congestion_parameters
 from pqttlb.testbed.hosts.remedies import namespace_remedy, netem_remedy
 from pqttlb.testbed.messages import StartTrial
 from pqttlb.testbed.processes.json_lines import open_blocking_process
+from pqttlb.testbed.supervisor_channel import open_channel
 
 
 @pytest.mark.slow
@@ -194,17 +196,43 @@ def test_the_supervisor_ends_cleanly_when_requests_come_while_its_answers_fail()
 
     runner, loop_errors = SimpleNamespace(network=SimpleNamespace(lanes=[None]), measure=measure), []
 
-    async def serve(channel):
+    async def serve(pipe):
         asyncio.get_running_loop().set_exception_handler(lambda loop, context: loop_errors.append(context))
-        await supervisor._serve(channel, None, runner, None)
+        with open_channel(pipe) as channel:
+            await supervisor._serve(
+                channel, SimpleNamespace(allows_batching=False), runner, None, SimpleNamespace()
+            )
 
     ours, theirs = Pipe()
     with ours, theirs:
         for _ in range(20):
-            ours.send(StartTrial(0, None))
+            ours.send([StartTrial(0, None)])
         with pytest.RaisesGroup(BrokenPipeError, flatten_subgroups=True):
             asyncio.run(serve(theirs))
     assert loop_errors == []
+
+
+def test_the_supervisor_reads_on_while_its_replies_wait_to_be_read():
+    """The main process sends all of its requests first, and both directions overflow the pipe's buffer."""
+    large, replies = bytes(2**20), []
+
+    async def echo(pipe):
+        with open_channel(pipe) as channel:
+            async for request in channel.requests():
+                channel.send(request)
+
+    def send_and_then_read(pipe):
+        with pipe:
+            for _ in range(4):
+                pipe.send([large])
+            while len(replies) < 4:
+                replies.extend(pipe.recv())
+
+    ours, theirs = Pipe()
+    threading.Thread(target=send_and_then_read, args=[ours], daemon=True).start()
+    with theirs, pytest.raises(EOFError):
+        asyncio.run(echo(theirs))
+    assert replies == [large] * 4
 
 
 def test_the_yardstick_runs_no_code_that_a_build_under_test_would_change():

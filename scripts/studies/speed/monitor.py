@@ -26,6 +26,7 @@ class ResourceUsage:
 
     wall_s: float = 0
     cpu_s_by_role: dict[str, float] = field(default_factory=dict[str, float])
+    relay_kernel_s: float = 0
     packets_sent: int = 0
     """The number of packets that the clients and the servers had sent at the last poll."""
     resident_bytes: list[int] = field(default_factory=list[int])
@@ -35,16 +36,18 @@ class ResourceUsage:
 
     def poll(self, orchestrator: psutil.Process) -> None:
         cpu_s_by_role = defaultdict[str, float](float)
-        packets_sent = 0
+        packets_sent, relay_kernel_s = 0, 0.0
         processes = [orchestrator, *orchestrator.children(recursive=True)]
         for process in processes:
             role = "orchestrator" if process is orchestrator else _process_role(process)
             cpu_s_by_role[role] += sum(process.cpu_times()[:2])
+            relay_kernel_s += process.cpu_times().system * (role == "relay")
             if role in ("client", "server"):
                 counters = Path(f"/proc/{process.pid}/net/dev").read_text()
                 packets_sent += sum(map(int, _PACKETS_SENT_PATTERN.findall(counters)))
         if packets_sent > self.packets_sent:
             self.cpu_s_by_role, self.packets_sent = cpu_s_by_role, packets_sent
+            self.relay_kernel_s = relay_kernel_s
             self.resident_bytes.append(sum(process.memory_info().rss for process in processes))
             self.open_files.append(sum(process.num_fds() for process in processes))
 
@@ -54,12 +57,12 @@ def _process_role(process: psutil.Process) -> str:
     return next((role for role in _PROCESS_ROLES if any(word.endswith(role) for word in arguments)), "other")
 
 
-def run_monitored(sweep: str | Path, out: Path, *flags: str) -> ResourceUsage:
+def run_monitored(sweep: str | Path, out: Path, *flags: str, pqttlb: Path = PQTTLB) -> ResourceUsage:
     """Runs the sweep and returns what the run used. Earlier results in the folder `out` are deleted."""
     if (out / "manifest.json").exists():
         shutil.rmtree(out)
     usage, started_s = ResourceUsage(), time.monotonic()
-    with subprocess.Popen([PQTTLB, "run", sweep, "--out", out, *flags], stdout=subprocess.DEVNULL) as run:
+    with subprocess.Popen([pqttlb, "run", sweep, "--out", out, *flags], stdout=subprocess.DEVNULL) as run:
         while run.returncode is None:
             try:
                 run.wait(_POLL_INTERVAL_S)

@@ -1,22 +1,24 @@
 """Runs the sweep `paper` at full speed, and measures its speed-up, its CPU and memory use, and its bias."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from pqttlb.analysis import export, summary
+from pqttlb.experiments import bench
 
 from ..output import Finding
 from .monitor import ResourceUsage, run_monitored
 from .one_lane_run import SummaryRow, join_with_one_lane_run, measure_one_lane_run, ttlb_bias
 
-_MIN_SPEED_UP = 100
+_MIN_SPEED_UP, _MIN_GAIN = 100, 1.5
 _MAX_BIAS_BY_PERCENTILE = {50: 0.01, 90: 0.03}
 _MAX_RESIDENT_MIB = 1024
 
 
-def run_study(folder: Path) -> Iterator[Finding]:
+def run_study(folder: Path, against: Path | None) -> Iterator[Finding]:
     results = folder / "full"
     usage = run_monitored("paper", results)
     samples = export(results)
@@ -24,13 +26,39 @@ def run_study(folder: Path) -> Iterator[Finding]:
     speed_up = total_ttlb_s / usage.wall_s
     text = f"speed-up {speed_up:.0f}: {total_ttlb_s / 3600:.1f} h of TTLB in {usage.wall_s:.0f} s"
     yield Finding(text, speed_up >= _MIN_SPEED_UP)
+    if against:
+        yield from _comparison_findings(folder, against, usage.wall_s)
     yield from _cpu_findings(usage, len(samples), total_ttlb_s)
+    yield _floor_finding(results, len(samples), usage)
     yield _memory_finding([size / 2**20 for size in usage.resident_bytes])
     yield from _warning_findings(results)
     measure_one_lane_run(folder)
     yield Finding("with one lane, and in that run:")
     for name, cell in join_with_one_lane_run(folder, results):
         yield _bias_finding(name, cell)
+
+
+def _comparison_findings(folder: Path, against: Path, wall_s: float) -> Iterator[Finding]:
+    other_s = run_monitored("paper", folder / "other", pqttlb=against).wall_s
+    text = f"the other release took {other_s:.0f} s, or {other_s / wall_s:.2f} times as long"
+    yield Finding(text, other_s / wall_s >= _MIN_GAIN)
+    ours, theirs = (
+        json.loads((folder / name / "manifest.json").read_text())["hosts"][0]["relay_top_bps"]
+        for name in ("full", "other")
+    )
+    text = f"the relay's top rate: {ours / 1e6:.0f} Mbit/s, and {theirs / 1e6:.0f} in the other release"
+    yield Finding(text, ours / theirs >= _MIN_GAIN)
+
+
+def _floor_finding(results: Path, samples: int, usage: ResourceUsage) -> Finding:
+    """Adds up the handshakes in memory and the relay's time in the kernel, which runs both ends' TCP."""
+    rates, counts = bench("paper").set_index("profile"), export(results)["profile"].value_counts()
+    handshakes_s = float((counts * (1 / rates["client_per_second"] + 1 / rates["server_per_second"])).sum())
+    floor_s = (handshakes_s + usage.relay_kernel_s) / len(os.sched_getaffinity(0))
+    return Finding(
+        f"handshakes take {1000 * handshakes_s / samples:.2f} ms a sample, and the relay's system calls "
+        f"{1000 * usage.relay_kernel_s / samples:.2f}: those would allow a run of {floor_s:.0f} s"
+    )
 
 
 def _cpu_findings(usage: ResourceUsage, samples: int, total_ttlb_s: float) -> Iterator[Finding]:

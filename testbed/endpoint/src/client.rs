@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
-use std::time::{Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -53,6 +53,9 @@ pub struct ConnectCommand {
     pub fetch_ticket: bool,
     /// This flag asks for the handshake's raw bytes and the TLS key log to be included in the report.
     pub with_transcript: bool,
+    /// Commands may come in batches. The next connection starts no sooner than this long after this one, so
+    /// that their computing does not collide.
+    start_gap_ns: u64,
 }
 
 /// `ConnectionProgress` holds the times and sizes of the stages that a connection completed. "Up"
@@ -115,22 +118,28 @@ pub fn to_base64(bytes: &[u8]) -> String {
 
 pub fn run(mut commands: CommandReader) -> Result<()> {
     let configs = control::receive_setup(&mut commands, Role::Client)?;
-    let mut lanes = Vec::new();
+    let (mut lanes, mut next_start) = (Vec::new(), Instant::now());
     while let Some(command) = commands.receive::<ConnectCommand>()? {
-        if command.lane == lanes.len() {
+        while command.lane >= lanes.len() {
             let configs = configs.clone();
             lanes.push(control::spawn_lane_thread(move |commands| run_lane(configs, commands))?);
         }
-        let lane = lanes.get(command.lane).context("no such lane")?;
-        lane.send(command).ok().context("the lane's thread has ended")?;
+        let start = next_start.max(Instant::now());
+        next_start = start + Duration::from_nanos(command.start_gap_ns);
+        lanes[command.lane].send((start, command)).ok().context("the lane's thread has ended")?;
     }
     Ok(())
 }
 
 /// Measures the samples of one lane, one after another, and reports each.
-fn run_lane(configs: Arc<[TlsConfig]>, commands: Receiver<ConnectCommand>) -> Result<()> {
+fn run_lane(configs: Arc<[TlsConfig]>, commands: Receiver<(Instant, ConnectCommand)>) -> Result<()> {
     let mut threads = ConnectionThreads::new();
-    for command in commands {
+    for (start, command) in commands {
+        if let Some(wait) = start.checked_duration_since(Instant::now()) {
+            // At normal priority the thread would wake late on a busy host, and the starts would bunch up.
+            pqttlb_priority::raise_priority(command.expected_duration_ns);
+            std::thread::sleep(wait);
+        }
         // The sockets close before the report goes out, because Python takes the report to mean that the
         // client sends no more packets.
         let report = match &command.workload {

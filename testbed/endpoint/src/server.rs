@@ -77,13 +77,13 @@ pub fn run(mut commands: CommandReader) -> Result<()> {
     let mut lanes = Vec::new();
     while let Some(command) = commands.receive()? {
         let (ServerCommand::Listen(ListenCommand { lane, .. }) | ServerCommand::Stop { lane }) = command;
-        if lane == lanes.len() {
+        while lane >= lanes.len() {
             let stop_event = Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC)?);
             let (configs, event) = (configs.clone(), stop_event.clone());
             let thread = control::spawn_lane_thread(move |commands| run_lane(configs, commands, event))?;
             lanes.push((thread, stop_event));
         }
-        let (thread, stop_event) = lanes.get(lane).context("no such lane")?;
+        let (thread, stop_event) = &lanes[lane];
         match command {
             ServerCommand::Listen(listen) => thread.send(listen)?,
             ServerCommand::Stop { .. } => drop(stop_event.write(1)?),

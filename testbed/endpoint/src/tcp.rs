@@ -47,6 +47,16 @@ pub fn local_address(socket: &Socket) -> io::Result<SocketAddr> {
     socket.local_addr()?.as_socket().ok_or_else(|| io::Error::other("not an IP address"))
 }
 
+/// Makes `poll` report the socket as readable only once it holds this many bytes, or has closed.
+#[allow(unsafe_code, reason = "neither nix nor socket2 wraps SO_RCVLOWAT")]
+pub fn set_receive_low_water(socket: &Socket, bytes: usize) -> io::Result<()> {
+    let bytes = bytes as libc::c_int;
+    let (fd, value, size) = (socket.as_raw_fd(), (&raw const bytes).cast(), size_of_val(&bytes) as u32);
+    // SAFETY: setsockopt(2) reads `size` bytes at `value`, which points to a live integer of that size.
+    Ok(Errno::result(unsafe { libc::setsockopt(fd, libc::SOL_SOCKET, libc::SO_RCVLOWAT, value, size) })
+        .map(drop)?)
+}
+
 #[allow(unsafe_code, reason = "neither nix nor socket2 wraps TCP_INFO")]
 pub fn read_tcp_info(socket: &Socket) -> io::Result<libc::tcp_info> {
     // SAFETY: `tcp_info` holds only integers, so all zeros are a valid value.

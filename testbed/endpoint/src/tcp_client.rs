@@ -63,6 +63,7 @@ impl Connection<'_, '_> {
         let stream = session.stream();
         stream.socket.meter.discard_run_queue_wait();
         stream.buffers.transcript.is_recording = true;
+        stream.sleep_until_whole_records();
         let (start, progress) = (self.report.start_clock(), &mut self.report.progress);
         let elapsed_ns = || Some(start.elapsed().as_nanos() as u64);
         stream.socket.limit = exchanges.workload.begin(start, Duration::from_nanos(command.timeout_ns));

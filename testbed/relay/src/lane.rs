@@ -53,6 +53,15 @@ impl LaneLink {
         }
     }
 
+    pub fn shaper(&self, sender: Side) -> &Shaper {
+        &self.shaper_by_sender[sender as usize]
+    }
+
+    /// Returns the least time for which the link will hold any frame that it has not been given yet.
+    pub fn least_next_delay_ns(&self) -> u64 {
+        self.shaper(Side::Client).least_next_delay_ns().min(self.shaper(Side::Server).least_next_delay_ns())
+    }
+
     /// Puts a frame on the link. Returns when it is due at the other side, or `None` if the link dropped it.
     pub fn enqueue(&mut self, sender: Side, bytes: &[u8], arrival_ns: u64) -> Option<u64> {
         if !std::mem::replace(&mut self.has_begun, true) {

@@ -7,6 +7,7 @@
 //! Each job ends when its standard input does.
 
 mod clock;
+mod departures;
 mod keep_awake;
 mod lane;
 mod packet_ring;

@@ -4,8 +4,7 @@
 //! one towards its server. It reads frames from both, has the lane's shaper give each a departure time, and
 //! sends each out of the other interface at that time. It handles Python's commands between frames.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::HashMap;
 use std::os::fd::AsFd;
 use std::rc::Rc;
 
@@ -15,6 +14,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use pqttlb_json_lines::{CommandReader, send_reply};
 
 use crate::clock::{DepartureTimer, monotonic_ns, thread_cpu_ns, unix_to_monotonic_ns};
+use crate::departures::{Departure, Departures};
 use crate::lane::{LaneLink, Side};
 use crate::packet_ring::PacketRing;
 use crate::protocol::{RelayCommand, RelayReply, RelaySetup};
@@ -24,6 +24,9 @@ use crate::shaper::{JitterTable, LinkShape, Shaper};
 /// The relay sends at most this many frames between two checks for a command, so a flood cannot
 /// block commands.
 const MAX_FRAMES_PER_POLL: usize = 256;
+/// A frame has its arrival time from the kernel, so it need not be read before it can be due. An arrival
+/// therefore wakes the relay only if some link could delay it by less than this, or no timer comes sooner.
+const MAX_UNREAD_NS: u64 = 1_000_000;
 
 /// A `Lane` is the relay's record of one lane: its two router interfaces and, while it is open, its link.
 #[derive(Default)]
@@ -40,10 +43,12 @@ struct Relay {
     jitter_tables: HashMap<String, JitterTable>,
     traces: HashMap<String, Rc<Trace>>,
     lanes: Vec<Lane>,
-    lane_and_side_by_interface: HashMap<i32, (usize, Side)>,
-    /// The heap holds the departure time, lane and sender of every queued frame, earliest first. An entry
-    /// that outlives its lane's link finds no frame due, and is ignored.
-    departures: BinaryHeap<Reverse<(u64, usize, Side)>>,
+    /// The index is that of an interface. The kernel numbers a namespace's interfaces from 1.
+    lane_and_side_by_interface: Vec<Option<(usize, Side)>>,
+    departures: Departures,
+    open_lanes: u64,
+    /// This many open lanes may delay their next frame by less than `MAX_UNREAD_NS`.
+    short_lanes: usize,
 }
 
 pub fn run(mut commands: CommandReader) -> Result<()> {
@@ -53,14 +58,20 @@ pub fn run(mut commands: CommandReader) -> Result<()> {
         jitter_tables,
         traces,
         lanes: Vec::new(),
-        lane_and_side_by_interface: HashMap::new(),
-        departures: BinaryHeap::new(),
+        lane_and_side_by_interface: Vec::new(),
+        departures: Departures::default(),
+        open_lanes: 0,
+        short_lanes: 0,
     };
     let mut timer = DepartureTimer::new()?;
     send_reply(&RelayReply::Ready { has_realtime_priority: pqttlb_priority::raise_priority(0) })?;
     loop {
-        timer.set_expiry(relay.departures.peek().map(|Reverse((due_ns, ..))| *due_ns))?;
-        let has_command = commands.has_buffered_command() || wait_for_event(&commands, &relay.ring, &timer)?;
+        let now_ns = monotonic_ns();
+        let wake_up_ns = relay.departures.wake_up_ns(now_ns, relay.open_lanes);
+        timer.set_expiry(wake_up_ns)?;
+        let needs_arrivals = relay.short_lanes > 0 || wake_up_ns.is_none_or(|ns| ns > now_ns + MAX_UNREAD_NS);
+        let has_command = commands.has_buffered_command()
+            || wait_for_event(&commands, &timer, needs_arrivals.then_some(&relay.ring))?;
         // Frames are handled before the command, so that whatever a lane's previous connection left in the
         // ring is discarded before an `open` command reopens that lane.
         relay.forward_due_frames()?;
@@ -71,14 +82,26 @@ pub fn run(mut commands: CommandReader) -> Result<()> {
     }
 }
 
-/// Sleeps until a command or a frame arrives or a frame is due. Returns whether a command has arrived.
-fn wait_for_event(commands: &CommandReader, ring: &PacketRing, timer: &DepartureTimer) -> Result<bool> {
-    let fds = [commands.as_fd(), ring.socket.as_fd(), timer.fd.as_fd()];
+/// Sleeps until a command arrives, a frame is due, or one arrives in `ring`. Returns whether a command has.
+fn wait_for_event(
+    commands: &CommandReader,
+    timer: &DepartureTimer,
+    ring: Option<&PacketRing>,
+) -> Result<bool> {
+    let fds = [commands.as_fd(), timer.fd.as_fd(), ring.map_or(timer.fd.as_fd(), |ring| ring.socket.as_fd())];
     let mut sources = fds.map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-    match poll(&mut sources, PollTimeout::NONE) {
+    match poll(&mut sources[..2 + usize::from(ring.is_some())], PollTimeout::NONE) {
         Ok(_) | Err(Errno::EINTR) => Ok(sources[0].any() == Some(true)),
         Err(error) => Err(error.into()),
     }
+}
+
+fn is_short(link: &LaneLink) -> usize {
+    usize::from(link.least_next_delay_ns() < MAX_UNREAD_NS)
+}
+
+fn next_departure(link: &LaneLink, lane: usize, sender: Side) -> Option<Departure> {
+    link.shaper(sender).next_due_ns().map(|due_ns| Departure { due_ns, lane, sender })
 }
 
 impl Relay {
@@ -86,32 +109,50 @@ impl Relay {
         self.enqueue_received_frames();
         for _ in 0..MAX_FRAMES_PER_POLL {
             let now_ns = monotonic_ns();
-            let Some(&Reverse((due_ns, index, sender))) = self.departures.peek() else { break };
-            if due_ns > now_ns {
-                break;
+            let Some(Departure { lane, sender, .. }) = self.departures.take_due(now_ns) else { break };
+            let Lane { link, interface_by_side, .. } = &mut self.lanes[lane];
+            let link = link.as_mut().context("a closed lane has a departure")?;
+            let frame = link.dequeue(sender, now_ns).context("a departure has no frame")?;
+            if let Some(next) = next_departure(link, lane, sender) {
+                self.departures.insert(next, link.shaper(sender).delay_ns());
             }
-            self.departures.pop();
-            let lane = &mut self.lanes[index];
-            if let Some(frame) = lane.link.as_mut().and_then(|link| link.dequeue(sender, now_ns)) {
-                let interface = lane.interface_by_side[sender.opposite() as usize];
-                self.ring.send(interface, &frame).context("cannot send")?;
-                // The ACK of the frame just sent is normally in the ring already. It is enqueued before the
-                // next frame leaves, so that it inherits the lag of the frame that caused it (see lane.rs).
-                self.enqueue_received_frames();
-            }
+            self.ring.send(interface_by_side[sender.opposite() as usize], &frame).context("cannot send")?;
+            // The ACK of the frame just sent is normally in the ring already. It is enqueued before the next
+            // frame leaves, so that it inherits the lag of the frame that caused it (see lane.rs).
+            self.enqueue_received_frames();
         }
         Ok(())
     }
 
     fn enqueue_received_frames(&mut self) {
         self.ring.drain(|frame| {
-            if let Some(&(index, sender)) = self.lane_and_side_by_interface.get(&frame.interface)
-                && let Some(link) = &mut self.lanes[index].link
-                && let Some(due_ns) = link.enqueue(sender, frame.bytes, unix_to_monotonic_ns(frame.unix_ns))
-            {
-                self.departures.push(Reverse((due_ns, index, sender)));
+            let Some(&Some((lane, sender))) = self.lane_and_side_by_interface.get(frame.interface as usize)
+            else {
+                return;
+            };
+            let Some(link) = &mut self.lanes[lane].link else { return };
+            let was_empty = link.shaper(sender).next_due_ns().is_none();
+            self.short_lanes -= is_short(link);
+            let due_ns = link.enqueue(sender, frame.bytes, unix_to_monotonic_ns(frame.unix_ns));
+            self.short_lanes += is_short(link);
+            if let Some(due_ns) = due_ns.filter(|_| was_empty) {
+                self.departures.insert(Departure { due_ns, lane, sender }, link.shaper(sender).delay_ns());
             }
         });
+    }
+
+    /// Gives a lane a new link or none, and returns the old one, whose frames will never depart.
+    fn replace_link(&mut self, lane: usize, new: Option<LaneLink>) -> Result<Option<LaneLink>> {
+        self.open_lanes += u64::from(new.is_some());
+        self.short_lanes += new.as_ref().map_or(0, is_short);
+        let old = std::mem::replace(&mut self.lanes.get_mut(lane).context("no such lane")?.link, new);
+        if let Some(old) = &old {
+            self.open_lanes -= 1;
+            self.short_lanes -= is_short(old);
+            let departures = Side::BOTH.into_iter().filter_map(|sender| next_departure(old, lane, sender));
+            departures.for_each(|departure| self.departures.remove(departure));
+        }
+        Ok(old)
     }
 
     fn handle_command(&mut self, command: RelayCommand) -> Result<RelayReply> {
@@ -121,20 +162,24 @@ impl Relay {
                 // Lanes are numbered across all relays, so the entries of other relays' lanes stay unused.
                 self.lanes.resize_with(self.lanes.len().max(lane + 1), Lane::default);
                 self.lanes[lane].interface_by_side = interfaces;
-                let entries = Side::BOTH.map(|side| (interfaces[side as usize], (lane, side)));
-                self.lane_and_side_by_interface.extend(entries);
+                for side in Side::BOTH {
+                    let (table, index) =
+                        (&mut self.lane_and_side_by_interface, interfaces[side as usize] as usize);
+                    table.resize(table.len().max(index + 1), None);
+                    table[index] = Some((lane, side));
+                }
                 RelayReply::Done { lane }
             }
             RelayCommand::Open { lane, up, down } => {
                 let link = LaneLink::new([self.new_shaper(*up)?, self.new_shaper(*down)?]);
-                let entry = self.lanes.get_mut(lane).context("no such lane")?;
-                entry.link = Some(link);
+                self.replace_link(lane, Some(link))?;
+                let entry = &mut self.lanes[lane];
                 (entry.overruns_at_open, entry.cpu_at_open_ns) = (overruns, thread_cpu_ns());
                 RelayReply::Done { lane }
             }
             RelayCommand::Close { lane, stage_ends_unix_ns } => {
-                let entry = self.lanes.get_mut(lane).context("no such lane")?;
-                let link = entry.link.take().context("the lane is not open")?;
+                let link = self.replace_link(lane, None)?.context("the lane is not open")?;
+                let entry = &self.lanes[lane];
                 let stage_ends_ns = stage_ends_unix_ns.into_iter().map(unix_to_monotonic_ns);
                 RelayReply::Closed {
                     lane,

@@ -82,7 +82,9 @@ pub struct Shaper {
     jitter_table: JitterTable,
     /// ChaCha8 gives the same numbers in every release of `rand`, and unrelated numbers for similar seeds.
     rng: ChaCha8Rng,
-    next_frame_is_lost: bool,
+    next_draw_is_loss: bool,
+    /// The next frame's loss and delay are drawn before it arrives, for `least_next_delay_ns`.
+    next_draws: (bool, u64),
     frames: VecDeque<QueuedFrame>,
     /// The sample's first frame, in either direction, came at this time, from which a trace is replayed.
     pub origin_ns: u64,
@@ -93,24 +95,42 @@ pub struct Shaper {
 
 impl Shaper {
     pub fn new(shape: LinkShape, rate: Rate, jitter_table: JitterTable) -> Self {
-        Self {
+        let mut shaper = Self {
             rate,
             jitter_table,
             rng: ChaCha8Rng::seed_from_u64(shape.seed),
-            next_frame_is_lost: shape.loss.starts_with_loss,
+            next_draw_is_loss: shape.loss.starts_with_loss,
+            next_draws: (false, 0),
             shape,
             frames: VecDeque::new(),
             origin_ns: 0,
             last_queued_ns: 0,
             last_due_ns: 0,
             last_ideal_due_ns: 0,
-        }
+        };
+        shaper.take_draws();
+        shaper
+    }
+
+    pub fn delay_ns(&self) -> u64 {
+        self.shape.delay_ns
+    }
+
+    pub fn next_due_ns(&self) -> Option<u64> {
+        self.frames.front().map(|frame| frame.due_ns)
+    }
+
+    /// Returns the least time from the next frame's arrival until it or any later frame is due. No frame
+    /// overtakes another, but the jitter of the one after a lost frame is not known yet.
+    pub fn least_next_delay_ns(&self) -> u64 {
+        let (is_lost, delay_ns) = self.next_draws;
+        if is_lost && self.shape.jitter_ns != 0 { 0 } else { delay_ns }
     }
 
     /// Drops a frame or schedules its departure. `lag_ns` is how much earlier the frame would have arrived if
     /// the relay had never been late.
     pub fn enqueue(&mut self, bytes: &[u8], arrival_ns: u64, lag_ns: u64) -> EnqueueOutcome {
-        let (is_lost, delay_ns) = (self.draw_loss(), self.draw_delay_ns());
+        let (is_lost, delay_ns) = self.take_draws();
         if is_lost {
             return EnqueueOutcome::RandomLoss;
         }
@@ -137,11 +157,16 @@ impl Shaper {
         if self.frames.front()?.due_ns <= now_ns { self.frames.pop_front() } else { None }
     }
 
-    /// Returns whether the arriving frame is lost, and draws that outcome for the next frame.
+    fn take_draws(&mut self) -> (bool, u64) {
+        let draws = (self.draw_loss(), self.draw_delay_ns());
+        std::mem::replace(&mut self.next_draws, draws)
+    }
+
+    /// Returns whether a frame is lost, and draws that outcome for the frame after it.
     fn draw_loss(&mut self) -> bool {
         let loss = self.shape.loss;
-        let probability = if self.next_frame_is_lost { loss.after_loss } else { loss.after_delivery };
-        std::mem::replace(&mut self.next_frame_is_lost, self.rng.random::<f64>() < probability)
+        let probability = if self.next_draw_is_loss { loss.after_loss } else { loss.after_delivery };
+        std::mem::replace(&mut self.next_draw_is_loss, self.rng.random::<f64>() < probability)
     }
 
     /// Returns the propagation delay of one frame, with random jitter. A negative result is clipped to zero.

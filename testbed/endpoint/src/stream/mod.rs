@@ -5,6 +5,7 @@
 //! `socket.rs` makes the system calls, `wait_limit.rs` bounds the waits, and `transcript.rs` keeps a copy of
 //! the handshake.
 
+mod record_framing;
 mod socket;
 mod transcript;
 mod wait_limit;
@@ -52,6 +53,8 @@ pub struct BufferedStream<'a> {
     unread: std::ops::Range<usize>,
     /// Once reads no longer block, this is how much of the present TLS record is left to read.
     record_left_bytes: Option<usize>,
+    framing: record_framing::RecordFraming,
+    sleeps_until_whole_record: bool,
 }
 
 impl<'a> BufferedStream<'a> {
@@ -59,7 +62,20 @@ impl<'a> BufferedStream<'a> {
     pub fn new(tcp: socket2::Socket, limit: WaitLimit, buffers: &'a mut StreamBuffers) -> Self {
         buffers.outgoing.clear();
         buffers.transcript.reset();
-        Self { socket: MeteredSocket::new(tcp, limit), buffers, unread: 0..0, record_left_bytes: None }
+        Self {
+            socket: MeteredSocket::new(tcp, limit),
+            buffers,
+            unread: 0..0,
+            record_left_bytes: None,
+            framing: Default::default(),
+            sleeps_until_whole_record: false,
+        }
+    }
+
+    /// Makes a blocking read sleep until the rest of the present record has come, and not only its next
+    /// segment. TLS can use no part of a record, and on a slow link each segment would wake the thread.
+    pub fn sleep_until_whole_records(&mut self) {
+        self.sleeps_until_whole_record = true;
     }
 
     /// Makes reads fail with `WouldBlock` until the next TLS record has arrived whole, because a session
@@ -117,7 +133,10 @@ impl Read for BufferedStream<'_> {
         } else if self.record_left_bytes.is_none() {
             self.flush()?;
             if self.unread.is_empty() {
-                self.unread = 0..self.socket.receive(&mut self.buffers.incoming)?;
+                let wanted_bytes =
+                    if self.sleeps_until_whole_record { self.framing.missing_bytes } else { 0 };
+                self.unread = 0..self.socket.receive(&mut self.buffers.incoming, wanted_bytes.max(1))?;
+                self.framing.advance(&self.buffers.incoming[self.unread.clone()]);
             }
         }
         let limit_bytes = self.record_left_bytes.unwrap_or(usize::MAX);

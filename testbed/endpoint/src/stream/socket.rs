@@ -17,11 +17,12 @@ pub struct MeteredSocket {
     pub limit: WaitLimit,
     pub meter: CpuMeter,
     initial_rwnd_bytes: u32,
+    low_water_bytes: usize,
 }
 
 impl MeteredSocket {
     pub fn new(tcp: Socket, limit: WaitLimit) -> Self {
-        Self { tcp, limit, meter: CpuMeter::start(), initial_rwnd_bytes: 0 }
+        Self { tcp, limit, meter: CpuMeter::start(), initial_rwnd_bytes: 0, low_water_bytes: 1 }
     }
 
     pub fn connect(&mut self, address: std::net::SocketAddr) -> io::Result<()> {
@@ -60,15 +61,18 @@ impl MeteredSocket {
         Ok(())
     }
 
-    /// Waits for data, and returns how many bytes it has put into `buffer`. Returns 0 once the
-    /// peer has closed.
-    pub fn receive(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+    /// Waits for data, and returns how many bytes it has put into `buffer`. Returns 0 once the peer has closed.
+    /// If it has to sleep, it sleeps until `wanted_bytes` have come.
+    pub fn receive(&mut self, buffer: &mut [u8], wanted_bytes: usize) -> io::Result<usize> {
         self.meter.finish_computing(&self.limit)?;
         let mut length = 0;
         while length == 0 {
             match (&self.tcp).read(buffer) {
                 Ok(0) => break,
-                Err(error) if error.kind() == WouldBlock => self.wait_until_ready(PollFlags::POLLIN)?,
+                Err(error) if error.kind() == WouldBlock => {
+                    self.set_low_water(wanted_bytes)?;
+                    self.wait_until_ready(PollFlags::POLLIN)?;
+                }
                 result => length = result?,
             }
             self.limit.check_deadline()?;
@@ -88,6 +92,13 @@ impl MeteredSocket {
         ))
     }
 
+    fn set_low_water(&mut self, bytes: usize) -> io::Result<()> {
+        if std::mem::replace(&mut self.low_water_bytes, bytes) == bytes {
+            return Ok(());
+        }
+        tcp::set_receive_low_water(&self.tcp, bytes)
+    }
+
     fn wait_until_ready(&mut self, events: PollFlags) -> io::Result<()> {
         self.meter.discard_run_queue_wait();
         self.limit.poll_socket(&self.tcp, events)
@@ -95,6 +106,7 @@ impl MeteredSocket {
 
     /// Sleeps until the socket can be read, or `wake` is signalled.
     pub fn wait_for_input(&mut self, wake: Option<&EventFd>) -> io::Result<()> {
+        self.set_low_water(1)?;
         self.meter.discard_run_queue_wait();
         self.limit.wait_for_input(&self.tcp, wake, None).map(drop)
     }

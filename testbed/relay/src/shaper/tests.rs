@@ -199,6 +199,20 @@ proptest! {
     }
 
     #[test]
+    fn no_later_frame_is_due_before_the_least_next_delay_has_passed(frames in random_traffic(), seed: u64) {
+        let mut shaper = shaper_with(|shape| {
+            (shape.jitter_ns, shape.seed, shape.loss) = (8 * MS as i64, seed, independent_loss(0.3));
+        });
+        let mut earliest_ns = 0;
+        for (at_ms, _) in frames {
+            earliest_ns = earliest_ns.max(at_ms * MS + shaper.least_next_delay_ns());
+            if let EnqueueOutcome::DueAt(due_ns) = shaper.enqueue(&[], at_ms * MS, 0) {
+                prop_assert!(due_ns >= earliest_ns);
+            }
+        }
+    }
+
+    #[test]
     fn jitter_neither_reorders_nor_exceeds_the_rate(
         frames in random_traffic(), jitter_ms in 0..30i64, seed: u64
     ) {
