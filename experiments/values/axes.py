@@ -573,7 +573,7 @@ PROOF_HASHES = replace(
         "auto",
         "Hashes in a Merkle Tree Certificate's proof; auto is 12 standalone, and 23 with a landmark",
         "Proof hashes",
-        "32",
+        "29",
     ),
     only_with=(CERTIFICATE, {_STANDALONE: 12, _LANDMARK: 23}),
 )
