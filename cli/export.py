@@ -26,12 +26,12 @@ def export(
     from ..experiments.cells.selection import select_cells
     from ..experiments.storage.caveats import Caveat, caveats_by_cell, count_warnings
     from ..experiments.storage.cell_groups import read_in_groups
-    from ..experiments.storage.results import open_results, read_results
+    from ..experiments.storage.results import open_results
 
     stored, caveats = open_results(folder), list[list[Caveat]]()
     cells = select_cells(stored.chain_info, parse_key_values("--where", where))
     if connections:
-        print_data(as_csv(connection_frame(results := read_results(folder), cells)))
+        print_data(as_csv(connection_frame(results := stored.read_all(), cells)))
         caveats = caveats_by_cell(results, cells)
     else:
         gc.freeze()

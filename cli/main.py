@@ -24,8 +24,8 @@ def main() -> None:
     # If standard error is closed, Python sets `sys.stderr` to None, and `print` would then mix messages into
     # the data on standard output.
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: PTH123, SIM115
-    # A command's libraries make half a million objects that live until it ends. Searching those for garbage,
-    # as they are imported and again at the exit, would take a quarter of a short command's time.
+    # A command's libraries make many objects that live until it ends. Searching those for garbage,
+    # as they are imported and again at the exit, would take a large part of a short command's time.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
     try:

@@ -1,7 +1,7 @@
 """Reads a results folder one group of cells at a time, so that memory does not grow with the samples.
 
 The parts hold the samples in the order in which they finished. So they are first sorted into their groups in
-a temporary file, which takes under half the space of the parts.
+a temporary file.
 """
 
 import tempfile

@@ -111,6 +111,9 @@ class ResultsFolder:
     def chunks(self) -> Iterator[pa.Table]:
         return read_in_chunks(self.path, self.parts, self.manifest, self.sweep, self.earlier_sweeps)
 
+    def read_all(self) -> Results:
+        return results_from_chunks(self, self.chunks(), range(len(self.sweep.cells)))
+
 
 def open_results(folder: str | os.PathLike[str]) -> ResultsFolder:
     folder = Path(folder)
@@ -126,8 +129,7 @@ def open_results(folder: str | os.PathLike[str]) -> ResultsFolder:
 
 
 def read_results(folder: str | os.PathLike[str]) -> Results:
-    stored = open_results(folder)
-    return results_from_chunks(stored, stored.chunks(), range(len(stored.sweep.cells)))
+    return open_results(folder).read_all()
 
 
 def results_from_chunks(stored: ResultsFolder, chunks: Iterable[pa.Table], cells: range) -> Results:
