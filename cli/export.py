@@ -1,6 +1,5 @@
 """This module defines `pqttlb export`, which prints the stored samples as CSV."""
 
-import gc
 from itertools import islice
 from typing import Annotated
 
@@ -34,10 +33,7 @@ def export(
         print_data(as_csv(connection_frame(results := stored.read_all(), cells)))
         caveats = caveats_by_cell(results, cells)
     else:
-        gc.freeze()
         for results, its_cells in read_in_groups(stored, cells):
-            # An earlier group's columns are held by reference cycles. The freeze keeps this search short.
-            gc.collect()
             # Only the first group's header is printed.
             for piece in islice(
                 samples_as_csv(results, its_cells, replace_control_characters), bool(caveats), None

@@ -10,6 +10,7 @@ from math import ceil
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import get_registered_canvas_class
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
@@ -51,6 +52,12 @@ def render_formats(draw: Callable[[], Figure], magnification: float) -> dict[str
             # The engine "none" would still have each format drawn twice.
             figure.set_layout_engine(None)
     return files
+
+
+def load_renderers() -> None:
+    """Imports what `render_formats` needs, so that processes forked afterwards need not each do so."""
+    for extension in _FILE_OPTIONS:
+        get_registered_canvas_class(extension)
 
 
 def draw_chart(chart: Chart) -> Figure:

@@ -18,7 +18,7 @@ from math import ceil
 
 from ...testbed.hosts.cpus import usable_cpus
 from .charts import Chart, ModelCurve
-from .drawing import draw_chart, render_formats
+from .drawing import draw_chart, load_renderers, render_formats
 from .layout import magnification_of
 from .model_curves import with_model_curves
 from .report_charts import ChartOfComparison
@@ -42,6 +42,7 @@ def _start_rendering(charts: Sequence[ChartOfComparison]) -> Generator[Iterator[
     if workers < 2 or multiprocessing.current_process().daemon:
         yield map(_render, charts)
         return
+    load_renderers()
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (charts,))
     try:
         # Python warns of forking beside other threads. Those are the idle pools of Arrow and BLAS.

@@ -48,6 +48,8 @@ VALUE_FONT_PT = FONT_SIZE_PT - 1
 _SETTINGS = {
     "font.family": FONT_FAMILY,
     "axes.titlesize": "medium",
+    # With no height given, every draw would measure the tick labels to keep the title clear of them.
+    "axes.titley": 1.0,
     "figure.titlesize": "medium",
     "axes.spines.top": False,
     "axes.spines.right": False,

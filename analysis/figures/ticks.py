@@ -26,17 +26,24 @@ class _RoundLocator(Locator):
         """`smallest` is 0 for a linear axis. A logarithmic one that includes zero turns linear there."""
         self._max_ticks, self._width_inches = max_ticks, width_inches
         self._smallest, self._is_whole = smallest, is_whole
+        self._ticks_by_limits: dict[tuple[float, float], list[float]] = {}
 
     def __call__(self) -> Sequence[float]:
+        """matplotlib asks for the ticks dozens of times as it lays out and saves one figure."""
         assert isinstance(self.axis, Axis)
         low, high = sorted(self.axis.get_view_interval())
+        if (low, high) not in self._ticks_by_limits:
+            self._ticks_by_limits[low, high] = self._densest_that_fit(self.axis, low, high)
+        return self._ticks_by_limits[low, high]
+
+    def _densest_that_fit(self, axis: Axis, low: float, high: float) -> list[float]:
         ticks: list[float] = []
         for choice in self._choices(low, high):
             # Rounding must not lose a tick that lies on a limit.
             ticks = sorted(
                 tick for tick in choice if low - 1e-9 * abs(low) <= tick <= high + 1e-9 * abs(high)
             )
-            if len(ticks) <= self._max_ticks + 1 and _labels_fit(self.axis, ticks, self._width_inches):
+            if len(ticks) <= self._max_ticks + 1 and _labels_fit(axis, ticks, self._width_inches):
                 break
         return ticks
 

@@ -16,6 +16,9 @@ from .stage_times import StageTimes, Times
 _RESAMPLES, _MIN_RESAMPLES, _MAX_COUNTS = 2000, 200, 10**7
 # A bootstrap's interval is too narrow unless this many clients lie on each side of the percentile.
 _MIN_BEYOND = 20
+# Beside a step in the distribution, as loss makes, a bootstrap's 95% interval covers only about 92%. So each
+# end leaves out only this share of what it could.
+_SHARE_OF_TAIL = 0.4
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,7 @@ class PairedTimes:
             with np.errstate(invalid="ignore", divide="ignore"):
                 rises = 100 * (higher / lower - 1) if in_percent else higher - lower
             rises = np.sort(np.where(np.isfinite(higher + lower) & np.isfinite(rises), rises, unknown))
-            outside = int(tail * len(rises))
+            outside = int(_SHARE_OF_TAIL * tail * len(rises))
             return found if isfinite(found := float(rises[outside if unknown < 0 else -1 - outside])) else nan
 
         return Estimate(

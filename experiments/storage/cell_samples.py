@@ -4,11 +4,12 @@ which stage.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from math import inf, nan
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
@@ -171,36 +172,42 @@ class CellSamples:
         return np.minimum.accumulate(self["batch"][::-1])[::-1]
 
 
-def samples_by_cell(results: Results, cells: Iterable[Cell]) -> dict[Cell, CellSamples]:
-    @cache
-    def column(name: str) -> NDArray[Any]:
-        """Returns a stored column, or one that is derived for all cells at once, such as `time ttlb`."""
-        match name.split():
-            case "reached", stage:
-                is_timed = results.measured[f"{stage}_ms"] > 0
-                return (results.measured["outcome"].isin(_OUTCOMES_THAT_COUNT[stage]) & is_timed).to_numpy()
-            case "time", time:
-                stage = STAGE_BY_TIME[time]
-                # QUIC has no set-up before its TLS handshake, and so no `connect_ms`.
-                start_ms = 0 if time == stage else np.nan_to_num(column("connect_ms"))
-                return np.where(column(f"reached {stage}"), column(f"{stage}_ms") - start_ms, inf)
-            case "distortion", time:
-                # Format 1 has no distortion by stage, so that of the whole connection takes its place.
-                partial, whole = (column(DISTORTION_COLUMNS[s]) for s in (STAGE_BY_TIME[time], "ttlb"))
-                return np.nan_to_num(np.where(np.isnan(partial), whole, partial))
-            case _:
-                return stored_column(name)
+class _Columns(dict[str, NDArray[Any]]):
+    """The stored columns of all cells, and derived ones such as `time ttlb`. Each is made on first use."""
 
-    def stored_column(name: str) -> NDArray[Any]:
-        series = results.measured[name]
-        if is_numeric_dtype(series) and not is_bool_dtype(series):
-            return series.to_numpy(dtype=np.float64, na_value=nan)
+    def __init__(self, measured: pd.DataFrame) -> None:
+        self._measured = measured
+
+    def __missing__(self, name: str) -> NDArray[Any]:
+        return self.setdefault(name, self._derived(name) if " " in name else self._stored(name))
+
+    def _derived(self, name: str) -> NDArray[Any]:
+        kind, time = name.split()
+        stage = STAGE_BY_TIME[time]
+        if kind == "reached":
+            is_timed = self._measured[f"{stage}_ms"] > 0
+            return (self._measured["outcome"].isin(_OUTCOMES_THAT_COUNT[stage]) & is_timed).to_numpy()
+        if kind == "time":
+            # QUIC has no set-up before its TLS handshake, and so no `connect_ms`.
+            start_ms = 0 if time == stage else np.nan_to_num(self["connect_ms"])
+            return np.where(self[f"reached {stage}"], self[f"{stage}_ms"] - start_ms, inf)
+        # Format 1 has no distortion by stage, so that of the whole connection takes its place.
+        partial, whole = (self[DISTORTION_COLUMNS[s]] for s in (stage, "ttlb"))
+        return np.nan_to_num(np.where(np.isnan(partial), whole, partial))
+
+    def _stored(self, name: str) -> NDArray[Any]:
+        series = self._measured[name]
         if is_bool_dtype(series):
             return series.to_numpy(dtype=bool)
+        if is_numeric_dtype(series):
+            return series.to_numpy(dtype=np.float64, na_value=nan)
         # Equal texts share one object, and a missing one has the index -1.
         indexes, texts = series.factorize()
         return np.array([*texts, ""], dtype=object)[indexes]
 
+
+def samples_by_cell(results: Results, cells: Iterable[Cell]) -> dict[Cell, CellSamples]:
+    column = _Columns(results.measured).__getitem__
     pending_by_cell = find_pending_samples(results.sweep, results.manifest.batch, results, results.rows)
     has_stopped = results.manifest.finished and results.sweep.precision
 

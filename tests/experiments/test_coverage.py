@@ -163,6 +163,13 @@ def test_the_intervals_of_a_weighted_mixture_and_of_its_increase_cover(mixture):
         assert not np.isnan([old.lo for _, old in estimates]).any()
 
 
+@pytest.fixture
+def few_resamples(monkeypatch):
+    """A population of 25,000 clients gets this many, and more would only make the bootstrap steadier."""
+    monkeypatch.setattr("pqttlb.experiments.statistics.pairing._RESAMPLES", 400)
+
+
+@pytest.mark.usefixtures("few_resamples")
 @pytest.mark.parametrize(("clients", "percent"), [(40, 50), (400, 95)])
 def test_the_paired_interval_of_a_populations_increase_covers(clients, percent):
     draws, runs = np.random.default_rng(1), 300
@@ -183,4 +190,20 @@ def test_the_paired_interval_of_a_populations_increase_covers(clients, percent):
         unpaired = increase(*(percentile(np.sort(each), percent) for each in sides))
         paired = PairedTimes(*(ClientTimes(each[:, None], each[:, None], np.ones(1)) for each in sides))
         covered += covers(paired.narrowed(unpaired, percent, 0.025, in_percent=False), truth)
-    assert covered / runs >= 0.92
+    assert covered / runs >= MIN_COVERAGE
+
+
+@pytest.mark.usefixtures("few_resamples")
+@pytest.mark.parametrize("name", ["steps just below", "one step just below"])
+def test_the_paired_interval_covers_beside_a_step_where_both_profiles_meet_the_same_losses(name):
+    draws, shape, runs, covered = np.random.default_rng(2), SHAPES[name], 200, []
+    for _ in range(runs):
+        # One connection in ten meets its losses at packets that matter to only one of the profiles.
+        shares = draws.random(200)
+        sides = 1.2 * shape(shares), shape(np.where(draws.random(200) < 0.1, draws.random(200), shares))
+        paired = PairedTimes(*(ClientTimes(each[:, None], each[:, None], np.ones(1)) for each in sides))
+        for percent in (50, 75, 90):
+            unpaired = increase(*(percentile(np.sort(each), percent) for each in sides))
+            truth = 0.2 * float(shape(np.array(percent / 100)))
+            covered.append(covers(paired.narrowed(unpaired, percent, 0.025, in_percent=False), truth))
+    assert np.reshape(covered, (runs, -1)).mean(axis=0).min() >= MIN_COVERAGE

@@ -61,15 +61,17 @@ def run_study(folder: Path, against: Path | None) -> Iterator[Finding]:
     with tempfile.TemporaryDirectory(dir=folder) as work:
         for case in _CASES:
             name = " ".join(case.command)
-            usual = _least_cost(PQTTLB, case, Path(work, "this"), _TRIES)
+            # The releases take turns, so that a change in the host's speed meets both.
+            releases = {"this": PQTTLB} | ({"other": against} if against else {})
+            tries = [[_cost(r, case, Path(work, key)) for key, r in releases.items()] for _ in range(_TRIES)]
+            usual, *others = map(min, zip(*tries, strict=True))
             yield Finding(f"{name} of {case.cells:,} cells with {case.samples:,} samples each: {usual}")
-            if against:
-                other = _least_cost(against, case, Path(work, "other"), _TRIES)
+            for other in others:
                 gain = other.wall_s / usual.wall_s
                 yield Finding(f"  the other release: {other}, or {gain:.1f} times", gain >= case.min_gain)
             for size in ("cells", "samples"):
                 grown = case._replace(**{size: _LARGER_FACTOR * getattr(case, size)})
-                larger = _least_cost(PQTTLB, grown, Path(work, "this"), 1)
+                larger = _cost(PQTTLB, grown, Path(work, "this"))
                 max_growth = _MAX_MEMORY_GROWTH if name == "export" else _LARGER_FACTOR
                 yield Finding(
                     f"  with {_LARGER_FACTOR} times the {size}: {larger}",
@@ -78,10 +80,10 @@ def run_study(folder: Path, against: Path | None) -> Iterator[Finding]:
                 )
 
 
-def _least_cost(pqttlb: Path, case: _Case, work: Path, tries: int) -> _Cost:
+def _cost(pqttlb: Path, case: _Case, work: Path) -> _Cost:
     if not (results := work / f"{case.cells}x{case.samples}").exists():
         make_results(pqttlb, results, case.cells, case.samples)
-    return min(_cost_of([pqttlb, case.command[0], results, *case.command[1:]]) for _ in range(tries))
+    return _cost_of([pqttlb, case.command[0], results, *case.command[1:]])
 
 
 def _cost_of(command: list[Path | str]) -> _Cost:

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+import pandas as pd
+
 from pqttlb.analysis import export, summary
 from pqttlb.experiments import bench
 
@@ -29,7 +31,7 @@ def run_study(folder: Path, against: Path | None) -> Iterator[Finding]:
     if against:
         yield from _comparison_findings(folder, against, usage.wall_s)
     yield from _cpu_findings(usage, len(samples), total_ttlb_s)
-    yield _floor_finding(results, len(samples), usage)
+    yield _floor_finding(samples["profile"].value_counts(), usage)
     yield _memory_finding([size / 2**20 for size in usage.resident_bytes])
     yield from _warning_findings(results)
     measure_one_lane_run(folder)
@@ -50,9 +52,9 @@ def _comparison_findings(folder: Path, against: Path, wall_s: float) -> Iterator
     yield Finding(text, ours / theirs >= _MIN_GAIN)
 
 
-def _floor_finding(results: Path, samples: int, usage: ResourceUsage) -> Finding:
+def _floor_finding(counts: "pd.Series[int]", usage: ResourceUsage) -> Finding:
     """Adds up the handshakes in memory and the relay's time in the kernel, which runs both ends' TCP."""
-    rates, counts = bench("paper").set_index("profile"), export(results)["profile"].value_counts()
+    rates, samples = bench("paper").set_index("profile"), int(counts.sum())
     handshakes_s = float((counts * (1 / rates["client_per_second"] + 1 / rates["server_per_second"])).sum())
     floor_s = (handshakes_s + usage.relay_kernel_s) / len(os.sched_getaffinity(0))
     return Finding(
