@@ -167,7 +167,7 @@ def test_tshark_decrypts_each_capture_and_finds_the_rows_bytes(folder):
 
 
 def test_under_loss_time_goes_to_timeouts_and_with_no_capture_no_secret_is_stored(tmp_path):
-    overrides = {"rtt": "20ms", "loss": "10%", "samples": 60, "timeout": "1500ms", "group": "x25519"}
+    overrides = {"rtt": "150ms", "loss": "10%", "samples": 60, "timeout": "2s", "group": "x25519"}
     samples = run(out=tmp_path, overrides=overrides, backend="relay").query("outcome == 'ok'")
     # A lost SYN or SYN-ACK costs the initial retransmission timeout of one second.
     min_timeouts_ms = 1000 * (samples["connect_ms"] > 1000).mean()
