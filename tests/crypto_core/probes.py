@@ -11,8 +11,11 @@ from pathlib import Path
 from command import ROOT
 from needs import need
 
+from proofs.disassembly import disassemble_routines
+
 ARM64_TARGET = "aarch64-unknown-linux-gnu"
-X86_BACKENDS = ["x86-64-avx2", "x86-64-adx", "x86-64"]
+IFMA_BACKEND = "x86-64-ifma"
+X86_BACKENDS = [IFMA_BACKEND, "x86-64-avx2", "x86-64-adx", "x86-64"]
 ARM_BACKENDS = ["arm64-karatsuba", "arm64-schoolbook"]
 BACKENDS = [*X86_BACKENDS, *ARM_BACKENDS, "portable"]
 
@@ -31,7 +34,7 @@ class CoreBuild:
 
     def run_probe(self, *arguments, requests="", wrapper=(), status=0):
         command = [*wrapper, *self.emulator_command, self.folder / "core25519-probe", *arguments]
-        done = subprocess.run(command, input=requests, capture_output=True, text=True, timeout=300)
+        done = subprocess.run(command, input=requests, capture_output=True, text=True, timeout=1200)
         assert done.returncode == status, done.stderr
         return done
 
@@ -57,6 +60,21 @@ def x86_build():
 
 
 @cache
+def emulated_ifma_build():
+    """Scalar code takes the place of each IFMA instruction in this build, so that any CPU with AVX2 can run
+    it."""
+    x86_build()
+    packages = ["-p", "core25519", "-p", "core25519-probe", "--no-default-features"]
+    folder = ROOT / "target/emulated-ifma"
+    _cargo_build(*packages, "--features", "core25519-probe/emulated-ifma", "--target-dir", folder)
+    return CoreBuild(folder / "release")
+
+
+def has_ifma():
+    return IFMA_BACKEND in x86_build().run_probe("backends").stdout.split()
+
+
+@cache
 def arm64_build():
     if platform.machine() == "aarch64":
         return native_build()
@@ -76,10 +94,17 @@ def arm64_build():
 @cache
 def build_for(implementation):
     builders = dict.fromkeys(ARM_BACKENDS, arm64_build) | dict.fromkeys(X86_BACKENDS, x86_build)
+    if implementation == IFMA_BACKEND and not has_ifma():
+        builders[IFMA_BACKEND] = emulated_ifma_build
     build = builders.get(implementation, native_build)()
     available = ["aws-lc", *build.run_probe("backends").stdout.split()]
     need(implementation in available, f"this processor cannot run {implementation}")
     return build
+
+
+@cache
+def routines_in_build(build):
+    return disassemble_routines(build.library)
 
 
 def _to_hex(argument):

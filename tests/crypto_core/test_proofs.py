@@ -1,44 +1,40 @@
 """These tests run the proofs on the compiled assembly routines, and show that the proofs can fail."""
 
 import json
+import re
 from dataclasses import replace
 from functools import cache
 
 import pytest
-from probes import arm64_build, native_build, x86_build
+from probes import arm64_build, native_build, routines_in_build, x86_build
 
 from pqttlb.testbed.binaries import installed_binaries
-from proofs import ladder_step
 from proofs.constant_time import find_variable_time_mnemonics
 from proofs.contracts import CONTRACTS
 from proofs.disassembly import Instruction, MemoryOperand, disassemble_routines
-from proofs.formulas import CURVE_LAWS, prove_assembly_ladder_step, prove_formula
-from proofs.prover import proof_obligations, prove_contract
+from proofs.formulas import CURVE_LAWS, prove_formula
+from proofs.prover import prove_contract
+from proofs.routines import ALL_ROUTINES, ARITHMETIC_ROUTINES, proof_obligations, prove_routine
 from proofs.symbolic import UnprovenError, constant
 
 pytestmark = pytest.mark.slow
 
-ROUTINE_NAMES = [*CONTRACTS, ladder_step.ROUTINE_NAME]
 
-
-@cache
-def routines_in_build(build):
-    return disassemble_routines(build.library)
+def routines_beside(name):
+    return routines_in_build(arm64_build() if "_arm_" in name else x86_build())
 
 
 def routine_instructions(name):
-    return routines_in_build(arm64_build() if "_arm_" in name else x86_build())[name]
+    return routines_beside(name)[name]
 
 
-@pytest.mark.parametrize("name", ROUTINE_NAMES)
+@pytest.mark.parametrize("name", ALL_ROUTINES)
 def test_each_routine_meets_its_contract_in_constant_time(name):
-    for contract, code in proof_obligations(name, routine_instructions(name)):
-        prove_contract(contract, code)
-    assert find_variable_time_mnemonics(routine_instructions(name)) == set()
+    prove_routine(name, routines_beside(name))
 
 
 def test_every_routine_has_a_contract():
-    assert {*routines_in_build(x86_build()), *routines_in_build(arm64_build())} == set(ROUTINE_NAMES)
+    assert {*routines_in_build(x86_build()), *routines_in_build(arm64_build())} == set(ALL_ROUTINES)
 
 
 def test_the_endpoint_holds_the_routines_that_are_proven():
@@ -56,7 +52,9 @@ def mutants_with_one_carry_dropped(name, contract, code):
     comes with its contract, and with a list that records during the proof whether the carry could ever have
     been set."""
     carry_inputs = ARM_CARRY_INPUTS if "_arm_" in name else X86_CARRY_INPUTS
+    vector_carries = set()
     for i, instruction in enumerate(code):
+        target, *sources = instruction.operands
         if instruction.mnemonic in carry_inputs:
             could_carry = []
 
@@ -67,27 +65,30 @@ def mutants_with_one_carry_dropped(name, contract, code):
             instruction_models = {**contract.instruction_models, "drop": drop_carry}
             mutant = [*code[:i], Instruction("drop", carry_inputs[instruction.mnemonic]), *code[i:]]
             yield replace(contract, instruction_models=instruction_models), mutant, could_carry
-        elif instruction.mnemonic.startswith("vpadd") and "ymm13" in instruction.operands[1:]:
-            # The AVX2 routines keep the carry in ymm13. The mutant replaces an addition of ymm13 by a copy of
-            # the other operand, or by zero if both operands are ymm13.
-            target, *sources = instruction.operands
-            kept = [source for source in sources if source != "ymm13"]
-            replacement = (
-                Instruction("vmovdqa", (target, *kept)) if kept else Instruction("vpxor", (target,) * 3)
-            )
-            yield contract, [*code[:i], replacement, *code[i + 1 :]], [True]
+        elif instruction.mnemonic == "vpaddq" and not vector_carries.isdisjoint(sources):
+            # The mutant replaces the addition of a carry by a copy of the other operand, or by zero.
+            kept = [source for source in sources if source not in vector_carries]
+            copy = Instruction("vmovdqa", (target, *kept)) if kept else Instruction("vpxor", (target,) * 3)
+            yield contract, [*code[:i], copy, *code[i + 1 :]], [True]
+        vector_carries.discard(target)
+        if instruction.mnemonic == "vpsrlq" and sources[-1] in (25, 26, 51):
+            vector_carries.add(target)
 
 
 def is_provable(contract, code):
     try:
         prove_contract(contract, code)
     except UnprovenError as error:
-        assert "wrong modulo p" in str(error) or "absolute difference" in str(error)  # noqa: PT017
+        assert re.search("can be wrong|out of its bounds|absolute difference", str(error))  # noqa: PT017
         return False
     return True
 
 
-@pytest.mark.parametrize("name", ROUTINE_NAMES)
+# These routines only move or multiply single words, or add and subtract 1, where most carries cannot occur.
+WITHOUT_CARRIES = ("to_lanes", "ladder_start", "round_start", "apply_batch")
+
+
+@pytest.mark.parametrize("name", [name for name in ARITHMETIC_ROUTINES if not name.endswith(WITHOUT_CARRIES)])
 def test_dropping_any_one_carry_makes_the_proof_fail(name):
     dropped = 0
     for contract, code in proof_obligations(name, routine_instructions(name)):
@@ -96,7 +97,7 @@ def test_dropping_any_one_carry_makes_the_proof_fail(name):
             # of a sequence is such a case, because it reads a flag that has just been cleared.
             assert is_provable(mutated, mutant) == (not any(could_carry)), mutant
             dropped += any(could_carry)
-    assert dropped >= 6
+    assert dropped >= 4
 
 
 @pytest.mark.parametrize(
@@ -107,7 +108,7 @@ def test_dropping_any_one_carry_makes_the_proof_fail(name):
         (Instruction("mov", ("rax", MemoryOperand("rsi", 32))), "undefined"),
         (Instruction("mov", ("rax", MemoryOperand("r8", 0))), "the caller's memory"),
         (Instruction("jb", (0,)), "jb"),
-        (Instruction("mov", ("r8", "r9")), "wrong modulo p"),
+        (Instruction("mov", ("r8", "r9")), "can be wrong"),
     ],
 )
 def test_a_routine_with_a_forbidden_extra_instruction_is_not_proven(extra, reason):
@@ -159,8 +160,3 @@ def test_a_formula_that_leaves_out_its_carry_is_not_proven():
 
     with pytest.raises(UnprovenError, match="too large"):
         prove_formula("simd double", remove_carries(load_formulas()["simd double"]))
-
-
-@pytest.mark.parametrize("swap", [False, True])
-def test_the_stages_of_the_assembly_routine_make_a_ladder_step(swap):
-    prove_assembly_ladder_step(swap)

@@ -5,7 +5,16 @@ import shutil
 
 import pytest
 from needs import need
-from probes import BACKENDS, X86_BACKENDS, build_for, format_requests, run_requests, x86_build
+from probes import (
+    BACKENDS,
+    IFMA_BACKEND,
+    X86_BACKENDS,
+    build_for,
+    emulated_ifma_build,
+    format_requests,
+    run_requests,
+    x86_build,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -19,7 +28,8 @@ def run_under_valgrind(backend, requests, status):
     x86_build()
     need(shutil.which("valgrind"), "needs valgrind")
     valgrind = ["valgrind", "--quiet", f"--error-exitcode={VALGRIND_ERROR_STATUS}"]
-    return build_for(backend).run_probe(
+    # valgrind does not know AVX-512.
+    return (emulated_ifma_build() if backend == IFMA_BACKEND else build_for(backend)).run_probe(
         "serve", backend, requests=format_requests(requests), wrapper=valgrind, status=status
     )
 

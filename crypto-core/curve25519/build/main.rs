@@ -1,12 +1,12 @@
-//! This build script generates the tables of the base point's multiples and the AVX2 assembly routines, which
-//! the crate then includes.
+//! This build script generates the tables of the base point's multiples and the vector assembly routines,
+//! which the crate then includes.
 #![allow(dead_code, reason = "the tables need only part of the modules that are shared with the crate")]
 
 use std::path::PathBuf;
 use std::{env, fs};
 
-mod avx2;
 mod tables;
+mod vector;
 
 // The build script compiles some of the crate's source files too, so that the crate's own arithmetic computes
 // the tables.
@@ -30,7 +30,8 @@ mod windows;
 
 fn main() -> std::io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    fs::write(out.join("avx2.s"), avx2::generate_assembly())?;
+    let emulation = if cfg!(feature = "emulated-ifma") { include_str!("emulated_ifma.s") } else { "" };
+    fs::write(out.join("vector.s"), emulation.to_owned() + &vector::generate_assembly())?;
     fs::write(out.join("base_table.rs"), format!("{:?}", tables::base_table()))?;
     fs::write(out.join("base_odd_multiples.rs"), format!("{:?}", tables::base_odd_multiples()))?;
     // The shared files in `src/` need not be listed, because Cargo also reruns a build script whenever it has

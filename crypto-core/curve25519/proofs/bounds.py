@@ -3,6 +3,8 @@
 The proofs hold both the assembly routines and the formulas that call them to these bounds.
 """
 
+from typing import NamedTuple
+
 FIELD_PRIME = 2**255 - 19
 
 MAX_U256 = 2**256 - 1
@@ -10,13 +12,29 @@ MAX_PRODUCT = 2**255 + 2**62 - 1
 """A field multiplication in 64-bit words returns at most this value, which the Rust calls the tight bound.
 The routine that computes a sum and a difference together accepts nothing larger."""
 
-LIMB_BITS = (26, 25) * 5
-"""The AVX2 code cuts a field element into ten limbs (pieces) of these widths."""
-MAX_PRODUCT_LIMBS = tuple(2**bits - 1 + (2**18 if i == 1 else 0) for i, bits in enumerate(LIMB_BITS))
-"""The limbs that an AVX2 multiplication returns are at most these values. Converting the result back to
-64-bit words relies on only the second limb being able to exceed its width."""
-MAX_CARRIED_LIMBS = tuple(2**bits + 2**18 for bits in LIMB_BITS)
-"""The limbs of an AVX2 value are at most these values once its carries have been propagated. Each bound is
-below the same limb of twice the field's prime, which a subtraction adds so that no limb becomes negative."""
 MAX_OPERAND_GROWTH = 3
-"""The limbs of an operand of an AVX2 multiplication may be this many times `MAX_CARRIED_LIMBS`."""
+"""The limbs of a factor of a vector multiplication may be this many times their `max_carried`."""
+MAX_GROWTH_BEFORE_CARRIES = 15
+"""A limb that is this many times its `max_carried` still fits in its SIMD lane."""
+
+
+class VectorLimbs(NamedTuple):
+    """`VectorLimbs` says how one kind of vector code cuts a field element into limbs (pieces)."""
+
+    widths: tuple[int, ...]
+    max_carried: tuple[int, ...]
+    """The limbs of a product, or of a value whose carries have been propagated, are at most these. A
+    subtraction first adds a multiple of the prime whose limbs are between these and twice these."""
+    max_in_ladder: tuple[int, ...]
+    """The limbs that the Montgomery ladder keeps between its steps are at most these."""
+    carries_factors: bool = False
+    """A multiplication first propagates its factors' carries, and stores the factors in its scratch
+    memory."""
+
+
+_AVX2_WIDTHS = (26, 25) * 5
+_AVX2_CARRIED = tuple(2**bits + 2**18 for bits in _AVX2_WIDTHS)
+VECTOR_LIMBS = {
+    "avx2": VectorLimbs(_AVX2_WIDTHS, _AVX2_CARRIED, tuple(2 * limb for limb in _AVX2_CARRIED)),
+    "ifma": VectorLimbs((51,) * 5, (2**60,) * 5, (2**52 - 1,) * 5, carries_factors=True),
+}

@@ -1,9 +1,10 @@
-"""This module describes where a field element is stored in a CPU, and how its pieces add up to its value."""
+"""This module describes where a number is stored in a CPU, and how its pieces add up to its value."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from .bounds import LIMB_BITS
+from .bounds import FIELD_PRIME
 from .disassembly import Location, MemoryOperand
 from .machine import SymbolicCpu
 from .symbolic import Constraints, SymbolicInt, constant
@@ -23,10 +24,11 @@ class LimbSum:
     def value(self) -> SymbolicInt:
         return sum((limb * weight for weight, limb in self.weighted_limbs), constant(0))
 
-    def __add__(self, other: "LimbSum") -> "LimbSum":
-        return LimbSum(self.constraints, self.weighted_limbs + other.weighted_limbs)
+    def __add__(self, other: "LimbSum | int") -> "LimbSum":
+        added = ((other, constant(1)),) if isinstance(other, int) else other.weighted_limbs
+        return LimbSum(self.constraints, self.weighted_limbs + added)
 
-    def __sub__(self, other: "LimbSum") -> "LimbSum":
+    def __sub__(self, other: "LimbSum | int") -> "LimbSum":
         return self + other * -1
 
     def __mul__(self, other: "LimbSum | int") -> "LimbSum":
@@ -42,6 +44,16 @@ class WordLayout:
 
     locations: tuple[Location, ...]
     maximum: int
+    modulus: int = FIELD_PRIME
+    dropped_bits: int = 0
+
+    def accepts(self, other: "Layout") -> bool:
+        """Tells whether whatever has the other layout has this one too."""
+        return (
+            isinstance(other, WordLayout)
+            and replace(other, maximum=self.maximum) == self
+            and other.maximum <= self.maximum
+        )
 
     def fill_with_unknowns(self, cpu: SymbolicCpu) -> None:
         for location in self.locations:
@@ -56,33 +68,72 @@ class WordLayout:
 
 
 @dataclass(frozen=True)
-class Avx2Layout:
-    """An `Avx2Layout` is the place of a field element that is stored as ten limbs (pieces) in one SIMD lane
-    of five AVX2 vectors in memory, together with the largest value that each limb may have."""
+class LimbLayout:
+    """A `LimbLayout` is the place of a number that is stored as limbs (pieces), each within a range of its
+    own. If there are twice as many limbs as locations, each word holds two."""
 
-    base_register: str
-    simd_lane: int
-    max_limbs: tuple[int, ...]
+    locations: tuple[Location, ...]
+    widths: tuple[int, ...]
+    ranges: tuple[tuple[int, int], ...]
+    modulus: int = FIELD_PRIME
+    """The stored number need only be right modulo this. With 0 it must be exact."""
+    dropped_bits: int = 0
+    """An exact result is its formula divided by 2 to this power, and rounded down."""
+    maximum: int | None = None
+    """The whole number is at most this, where that says more than the limbs' ranges do."""
 
-    @property
-    def locations(self) -> tuple[MemoryOperand, ...]:
-        return tuple(
-            MemoryOperand(self.base_register, 32 * vector + 8 * self.simd_lane) for vector in range(5)
+    def accepts(self, other: "Layout") -> bool:
+        return (
+            isinstance(other, LimbLayout)
+            and replace(other, ranges=self.ranges, dropped_bits=self.dropped_bits) == self
+            and self._contains(other.ranges)
         )
 
     def fill_with_unknowns(self, cpu: SymbolicCpu) -> None:
-        limbs = [cpu.constraints.new_unknown(0, maximum) for maximum in self.max_limbs]
-        for location, even, odd in zip(self.locations, limbs[::2], limbs[1::2], strict=True):
-            cpu.write(location, cpu.constraints.join_at_bit(even, odd, 32))
+        words = [
+            constant(low) if low == high else cpu.constraints.new_unknown(low, high)
+            for low, high in self.ranges
+        ]
+        if len(words) > len(self.locations):
+            words = [
+                cpu.constraints.join_at_bit(*pair, 32) for pair in zip(words[::2], words[1::2], strict=True)
+            ]
+        for location, word in zip(self.locations, words, strict=True):
+            cpu.write(location, word)
 
     def read(self, cpu: SymbolicCpu) -> LimbSum:
-        limbs = (limb for word in self.locations for limb in cpu.constraints.split_at_bit(cpu.read(word), 32))
-        weights = (2**position for position in accumulate(LIMB_BITS[:-1], initial=0))
+        if len(self.widths) > len(self.locations):
+            limbs = [
+                limb for word in self.locations for limb in cpu.constraints.split_at_bit(cpu.read(word), 32)
+            ]
+        else:
+            limbs = [
+                cpu.constraints.as_signed_word(cpu.read_residue(word)) if low < 0 else cpu.read(word)
+                for word, (low, _) in zip(self.locations, self.ranges, strict=True)
+            ]
+        weights = (2**position for position in accumulate(self.widths[:-1], initial=0))
         return LimbSum(cpu.constraints, tuple(zip(weights, limbs, strict=True)))
 
     def is_within_bounds(self, cpu: SymbolicCpu) -> bool:
-        limbs = zip(self.read(cpu).weighted_limbs, self.max_limbs, strict=True)
-        return all(limb.maximum <= maximum for (_, limb), maximum in limbs)
+        number = self.read(cpu)
+        return self._contains([(limb.minimum, limb.maximum) for _, limb in number.weighted_limbs]) and (
+            self.maximum is None or cpu.constraints.is_provably_between(number.value, 0, self.maximum)
+        )
+
+    def _contains(self, ranges: Sequence[tuple[int, int]]) -> bool:
+        return all(low <= a and b <= high for (low, high), (a, b) in zip(self.ranges, ranges, strict=True))
+
+
+Layout = WordLayout | LimbLayout
+
+
+def simd_lane(
+    base_register: str, offset: int, widths: tuple[int, ...], max_limbs: Sequence[int]
+) -> LimbLayout:
+    """Returns the layout of one of the four field elements in five vectors. Its first word is at the
+    offset."""
+    locations = tuple(MemoryOperand(base_register, offset + 32 * vector) for vector in range(5))
+    return LimbLayout(locations, widths, tuple((0, maximum) for maximum in max_limbs))
 
 
 def words_in_memory(base_register: str, maximum: int, offset: int = 0) -> WordLayout:

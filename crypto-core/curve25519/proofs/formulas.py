@@ -12,8 +12,7 @@ from typing import Any, cast
 
 import z3  # pyright: ignore[reportMissingTypeStubs]
 
-from . import ladder_step
-from .bounds import MAX_OPERAND_GROWTH
+from .bounds import MAX_GROWTH_BEFORE_CARRIES, MAX_OPERAND_GROWTH
 from .symbolic import UnprovenError
 
 Expression = int | str | list[Any]
@@ -24,7 +23,7 @@ Polynomial = Any
 
 _untyped_z3 = cast(Any, z3)
 _CURVE_COEFFICIENT_A = 486662
-_LADDER_INPUTS = {name: _untyped_z3.Real(name) for name in ("x1", "x2", "z2", "x3", "z3")}
+LADDER_INPUTS = {name: _untyped_z3.Real(name) for name in ("x1", "x2", "z2", "x3", "z3")}
 _COMPLETED_POINT_INPUTS = ("e", "f", "g", "h")
 """The probe program gives these names to the four values of a `CompletedPoint` that is a formula's input."""
 
@@ -35,8 +34,8 @@ class FormulaSpec:
 
     inputs: Mapping[str, Polynomial]
     results: Sequence[Polynomial]
-    runs_on_avx2: bool = False
-    """If this is true, the proof also checks that no limb (piece of a field element) outgrows what the AVX2
+    runs_on_vectors: bool = False
+    """If this is true, the proof also checks that no limb (piece of a field element) outgrows what the vector
     routines accept."""
     max_result_growth: int | None = 1
     """The formula's results may be this many times as large as the result of a field multiplication, so that
@@ -47,8 +46,8 @@ def _montgomery_double(x: Polynomial, z: Polynomial) -> list[Polynomial]:
     return [(x * x - z * z) * (x * x - z * z), 4 * x * z * (x * x + _CURVE_COEFFICIENT_A * x * z + z * z)]
 
 
-def _expected_ladder_step(swap: bool) -> list[Polynomial]:
-    x1, x2, z2, x3, z3 = _LADDER_INPUTS.values()
+def expected_ladder_step(swap: bool) -> list[Polynomial]:
+    x1, x2, z2, x3, z3 = LADDER_INPUTS.values()
     doubled = _montgomery_double(x3, z3) if swap else _montgomery_double(x2, z2)
     top, bottom = x2 * x3 - z2 * z3, x2 * z3 - z2 * x3
     return [*doubled, 4 * top * top, 4 * x1 * bottom * bottom]
@@ -89,56 +88,51 @@ def _edwards_formula_specs() -> dict[str, FormulaSpec]:
         dxxyy = y * y - x * x - 1
         return [scale * term for term in (-2 * x * y, 1 - dxxyy, -(1 + dxxyy), y * y + x * x)]
 
-    law, avx2_law = partial(FormulaSpec, inputs), partial(FormulaSpec, inputs, runs_on_avx2=True)
+    law, vector_law = partial(FormulaSpec, inputs), partial(FormulaSpec, inputs, runs_on_vectors=True)
     return {
         "double": law(expected_double(f * f * g * g), max_result_growth=None),
         "add": law(expected_sum(1, 2 * f * g * w), max_result_growth=None),
         "subtract": law(expected_sum(-1, 2 * f * g * w), max_result_growth=None),
-        "add precomputed": avx2_law(expected_sum(1, f * g), max_result_growth=MAX_OPERAND_GROWTH),
-        "from precomputed": avx2_law([2 * p, 1, 1, 2 * q], max_result_growth=MAX_OPERAND_GROWTH),
+        "add precomputed": vector_law(expected_sum(1, f * g), max_result_growth=MAX_OPERAND_GROWTH),
+        "from precomputed": vector_law([2 * p, 1, 1, 2 * q], max_result_growth=MAX_OPERAND_GROWTH),
         "from extended": law([2 * p * w, w, w, 2 * q * w]),
-        "to extended": avx2_law(_extended_coordinates(x, y, f * g)),
+        "to extended": vector_law(_extended_coordinates(x, y, f * g)),
         "negate": law(_extended_coordinates(-2 * p, 2 * q, w), max_result_growth=None),
-        "simd double": avx2_law(_completed_to_extended(expected_double(z * z))),
-        "simd add": avx2_law(_completed_to_extended(expected_sum(1, 2 * z * w))),
-        "simd subtract": avx2_law(_completed_to_extended(expected_sum(-1, 2 * z * w))),
+        "simd double": vector_law(_completed_to_extended(expected_double(z * z))),
+        "simd add": vector_law(_completed_to_extended(expected_sum(1, 2 * z * w))),
+        "simd subtract": vector_law(_completed_to_extended(expected_sum(-1, 2 * z * w))),
     }
 
 
 CURVE_LAWS = {
-    "ladder step": FormulaSpec(_LADDER_INPUTS, _expected_ladder_step(swap=False)),
-    "swapped ladder step": FormulaSpec(_LADDER_INPUTS, _expected_ladder_step(swap=True)),
-    "montgomery double": FormulaSpec(_LADDER_INPUTS, _expected_ladder_step(swap=False)[:2]),
+    "ladder step": FormulaSpec(LADDER_INPUTS, expected_ladder_step(swap=False)),
+    "swapped ladder step": FormulaSpec(LADDER_INPUTS, expected_ladder_step(swap=True)),
+    "montgomery double": FormulaSpec(LADDER_INPUTS, expected_ladder_step(swap=False)[:2]),
     **_edwards_formula_specs(),
 }
 
 
 def prove_formula(name: str, results: Sequence[Expression]) -> None:
     law = CURVE_LAWS[name]
-    _prove_equal([_to_polynomial(result, law.inputs) for result in results], law.results)
-    growth = max(_limb_growth(result, law.runs_on_avx2) for result in results)
+    prove_equal([_to_polynomial(result, law.inputs) for result in results], law.results)
+    growth = max(_limb_growth(result, law.runs_on_vectors) for result in results)
     if law.max_result_growth and growth > law.max_result_growth:
         raise UnprovenError("a result can be too large")
 
 
-def prove_assembly_ladder_step(swap: bool) -> None:
-    """Proves that the contracts of the assembly routine's stages add up to one Montgomery ladder step."""
-    x1, *points = _LADDER_INPUTS.values()
-
-    def make_frame(x2: Polynomial, z2: Polynomial, x3: Polynomial, z3: Polynomial) -> dict[str, Polynomial]:
-        return {"A": x2 + z2, "B": x2 - z2, "C": x3 + z3, "D": x3 - z3, "X1": x1}
-
-    actual = ladder_step.apply_stages(make_frame(*points), swap)
-    expected = make_frame(*_expected_ladder_step(swap))
-    _prove_equal([actual[slot] for slot in expected], list(expected.values()))
+def variables(names: str) -> list[Polynomial]:
+    return _untyped_z3.Reals(names)
 
 
-def _prove_equal(actual: Sequence[Polynomial], expected: Sequence[Polynomial]) -> None:
-    mismatches = [_untyped_z3.simplify(a - b, som=True) != 0 for a, b in zip(actual, expected, strict=True)]
+def prove_equal(actual: Sequence[Polynomial], expected: Sequence[Polynomial]) -> None:
+    zero = _untyped_z3.RealVal(0)
+    mismatches = [
+        _untyped_z3.simplify(zero + a - b, som=True) != 0 for a, b in zip(actual, expected, strict=True)
+    ]
     solver = _untyped_z3.SolverFor("QF_NRA")
     solver.add(_untyped_z3.Or(mismatches))
     if str(solver.check()) != "unsat":
-        raise UnprovenError("the formula is not the curve's law")
+        raise UnprovenError("the formula is not the law that it should be")
 
 
 def _to_polynomial(expression: Expression, inputs: Mapping[str, Polynomial]) -> Polynomial:
@@ -148,23 +142,23 @@ def _to_polynomial(expression: Expression, inputs: Mapping[str, Polynomial]) -> 
     return {"add": a + b, "sub": a - b, "mul": a * b, "tight": a, "carry": a}[expression[0]]
 
 
-def _limb_growth(expression: Expression, runs_on_avx2: bool) -> int:
+def _limb_growth(expression: Expression, runs_on_vectors: bool) -> int:
     """Returns how many times as large as the result of a field multiplication the expression's limbs (pieces)
     can be. Raises `UnprovenError` if any operation in the expression can get an operand that is too large."""
     if not isinstance(expression, list):
         return MAX_OPERAND_GROWTH if expression in _COMPLETED_POINT_INPUTS else int(expression != 0)
     operation = expression[0]
-    a, b = (_limb_growth(operand, runs_on_avx2) for operand in (expression[1], expression[-1]))
-    # An AVX2 subtraction first adds twice the field's prime, which is only enough to subtract a value as
-    # small as a product. Propagating carries needs limbs that fit in 32 bits. "tight" marks an operand of
+    a, b = (_limb_growth(operand, runs_on_vectors) for operand in (expression[1], expression[-1]))
+    # A vector subtraction first adds a multiple of the prime, which is only enough to subtract a value as
+    # small as a product. "tight" marks an operand of
     # `sum_and_diff`, which must be as small as a product on every back end.
     growth, operands_fit = {
         "add": (a + b, True),
         "sub": (a + 2, b <= 1),
         "mul": (1, max(a, b) <= MAX_OPERAND_GROWTH),
-        "carry": (1, a < 64),
+        "carry": (1, a <= MAX_GROWTH_BEFORE_CARRIES),
         "tight": (a, a <= 1),
     }[operation]
-    if not operands_fit and (runs_on_avx2 or operation == "tight"):
+    if not operands_fit and (runs_on_vectors or operation == "tight"):
         raise UnprovenError(f"an operand of {operation} can be too large")
     return growth

@@ -37,12 +37,19 @@ class SymbolicCpu:
         look_up_or_fail_proof(models, instruction.mnemonic)(self, *instruction.operands)
 
     def read(self, location: Location) -> SymbolicInt:
+        """Returns a word as an unsigned number."""
+        return self.constraints.split_at_bit(self.read_residue(location), 64)[0]
+
+    def read_residue(self, location: Location) -> SymbolicInt:
+        """Returns a word as it was written, which is any number that equals it modulo 2^64.
+
+        Signed arithmetic is followed on such numbers, so that it adds no unknown for a wrap round.
+        """
         if isinstance(location, MemoryOperand):
             return look_up_or_fail_proof(self.memory, self._validate_address(location))
         return look_up_or_fail_proof(self.registers, location)
 
     def write(self, location: Location, value: SymbolicInt) -> None:
-        assert 0 <= value.minimum <= value.maximum < 2**64
         self.written_locations.add(location)
         if isinstance(location, MemoryOperand):
             self.memory[self._validate_address(location)] = value

@@ -8,6 +8,7 @@ over the real numbers, where it always ends quickly, and what holds for all real
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from math import gcd
 from typing import Any, cast
 
@@ -34,7 +35,7 @@ class SymbolicInt:
     minimum: int
     maximum: int
 
-    @property
+    @cached_property
     def hashable_terms(self) -> TermsKey:
         return frozenset(self.terms.items())
 
@@ -42,6 +43,20 @@ class SymbolicInt:
     def constant_value(self) -> int | None:
         """Returns the integer's value if that depends on no unknown, and otherwise `None`."""
         return self.terms.get(CONSTANT_TERM, 0) if self.terms.keys() <= {CONSTANT_TERM} else None
+
+    @cached_property
+    def common_factor(self) -> int:
+        return gcd(*self.terms.values()) or 1
+
+    def divided_by(self, factor: int) -> "SymbolicInt":
+        """The factor must divide every coefficient."""
+        if factor == 1:
+            return self
+        return SymbolicInt(
+            {u: c // factor for u, c in self.terms.items()},
+            -(-self.minimum // factor),
+            self.maximum // factor,
+        )
 
     def __add__(self, other: "SymbolicInt | int") -> "SymbolicInt":
         other = constant(other) if isinstance(other, int) else other
@@ -90,6 +105,7 @@ class Constraints:
         self._assumed_conditions: dict[TermsKey, int] = {}
         self._split_cache: dict[tuple[TermsKey, int], tuple[SymbolicInt, SymbolicInt]] = {}
         self._remainder_sources: dict[TermsKey, tuple[SymbolicInt, int]] = {}
+        self._summands: dict[TermsKey, tuple[SymbolicInt, SymbolicInt]] = {}
         self._solver: Any = None
         self._counts_sent_to_solver = (1, 0)
 
@@ -112,6 +128,27 @@ class Constraints:
             self._remainder_sources[low.hashable_terms] = value, bits
         return self._split_cache[value.hashable_terms, bits]
 
+    def as_signed_word(self, value: SymbolicInt) -> SymbolicInt:
+        """Returns the number from -2^63 to 2^63 - 1 that equals the value modulo 2^64."""
+        return self.split_at_bit(value + 2**63, 64)[0] - 2**63
+
+    def tightened(self, value: SymbolicInt) -> SymbolicInt:
+        """Narrows a value's bounds to what its unknowns' ranges allow, which helps once terms have
+        cancelled."""
+        ends = [sorted(c * end for end in self.unknown_ranges[u]) for u, c in value.terms.items()]
+        low, high = (sum(each[side] for each in ends) for side in (0, 1))
+        return SymbolicInt(value.terms, max(low, value.minimum), min(high, value.maximum))
+
+    def distributed_sum(self, a: SymbolicInt, b: SymbolicInt) -> SymbolicInt:
+        """Returns a + b, and has `multiply` expand its products, as Karatsuba's method needs."""
+        (total, factor), parts = _divide_out_common_factor(a + b), (a, b)
+        if (
+            all(part.constant_value is None and part.common_factor % factor == 0 for part in parts)
+            and a.terms.keys() != b.terms.keys()
+        ):
+            self._summands.setdefault(total.hashable_terms, (a.divided_by(factor), b.divided_by(factor)))
+        return a + b
+
     def low_bits(self, value: SymbolicInt, bits: int) -> SymbolicInt:
         """Returns the value modulo 2^bits.
 
@@ -129,12 +166,15 @@ class Constraints:
         return value
 
     def multiply(self, a: SymbolicInt, b: SymbolicInt) -> SymbolicInt:
-        """Returns the product of two non-negative values. The same factors always give the same unknown."""
+        """Returns the product of two values. The same factors always give the same unknown."""
         if a.constant_value is not None:
             return b * a.constant_value
         if b.constant_value is not None:
             return a * b.constant_value
         (a, a_scale), (b, b_scale) = _divide_out_common_factor(a), _divide_out_common_factor(b)
+        for factor, other in ((a, b), (b, a)):
+            if parts := self._summands.get(factor.hashable_terms):
+                return (self.multiply(parts[0], other) + self.multiply(parts[1], other)) * (a_scale * b_scale)
         pair = frozenset((a.hashable_terms, b.hashable_terms))
         if pair not in self.products:
             self.products[pair] = a, b, self._new_product(a, b)
@@ -165,6 +205,9 @@ class Constraints:
         violations = [f"(<= {value} {_smt_number(minimum - 1)})", f"(>= {value} {_smt_number(maximum + 1)})"]
         return not any(map(self._may_be_satisfiable, violations))
 
+    def is_contradictory(self) -> bool:
+        return not self._may_be_satisfiable("true")
+
     def _may_be_satisfiable(self, statement: str) -> bool:
         if self._solver is None:
             self._solver = cast(Any, z3).SimpleSolver()
@@ -185,7 +228,8 @@ class Constraints:
         return self.new_unknown(value.minimum >> bits, value.maximum >> bits)
 
     def _new_product(self, a: SymbolicInt, b: SymbolicInt) -> SymbolicInt:
-        return self.new_unknown(0, a.maximum * b.maximum)
+        corners = [x * y for x in (a.minimum, a.maximum) for y in (b.minimum, b.maximum)]
+        return self.new_unknown(min(corners), max(corners))
 
     def _assume_condition(self, condition: SymbolicInt) -> int:
         if condition.constant_value is not None:
@@ -201,5 +245,4 @@ class Constraints:
 
 def _divide_out_common_factor(value: SymbolicInt) -> tuple[SymbolicInt, int]:
     """Returns the value divided by the greatest common divisor of its coefficients, and that divisor."""
-    factor = gcd(*value.terms.values())
-    return SymbolicInt({u: c // factor for u, c in value.terms.items()}, 0, value.maximum // factor), factor
+    return value.divided_by(value.common_factor), value.common_factor

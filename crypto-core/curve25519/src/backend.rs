@@ -3,6 +3,7 @@
 use core::ffi::CStr;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::field::element::FieldArithmetic;
 use crate::field::portable::PortableArithmetic;
 use crate::scalar_mul::{ScalarMul, serial::SerialScalarMul};
 use crate::wipe::{LARGE_WIPE_BYTES, SMALL_WIPE_BYTES, run_and_wipe};
@@ -13,14 +14,17 @@ use crate::{
 };
 #[cfg(target_arch = "x86_64")]
 use crate::{
-    cpu_features::{has_adx_and_avx2, is_zen_3_or_later},
+    cpu_features::{has_adx_and_avx2, has_ifma, is_zen_3_or_later},
+    field::vector::{Avx2Limbs, IfmaLimbs},
     field::x86_64::MulAdcArithmetic,
-    scalar_mul::{adx::AdxScalarMul, avx2::Avx2ScalarMul},
+    scalar_mul::{adx::AdxScalarMul, vector::VectorScalarMul},
+    x25519::x86_64::{with_adx, with_avx2, with_ifma, with_mul},
 };
 use crate::{ed25519, x25519};
 
 /// A `CpuCheck` is a function that says whether a back end suits the CPU on which the program runs.
 type CpuCheck = fn() -> bool;
+type SharedSecret = fn(&[u8; 32], &[u8; 32]) -> [u8; 32];
 
 /// A `Backend` is one implementation of x25519 and Ed25519, written for one kind of CPU. All back ends give
 /// the same results.
@@ -34,24 +38,32 @@ pub struct Backend {
     /// Returns whether, on this CPU, the back end is faster than those listed after it in `BACKENDS`.
     is_preferred: CpuCheck,
     x25519_public_key: fn(&[u8; 32]) -> [u8; 32],
-    x25519: fn(&[u8; 32], &[u8; 32]) -> [u8; 32],
+    x25519: SharedSecret,
     ed25519_public_key: fn(&[u8; 32]) -> [u8; 32],
     sign: fn(&[u8; 64], &[u8]) -> [u8; 64],
     verify: fn(&[u8; 32], &[u8], &[u8; 64]) -> bool,
 }
 
 static BACKENDS: &[Backend] = &[
+    // This back end has never run on a CPU with IFMA, so it is used only when it is forced.
     #[cfg(target_arch = "x86_64")]
-    Backend::new::<Avx2ScalarMul>(c"x86-64-avx2", has_adx_and_avx2, is_zen_3_or_later),
+    Backend::new::<VectorScalarMul<IfmaLimbs>>(c"x86-64-ifma", with_ifma, has_ifma, || false),
     #[cfg(target_arch = "x86_64")]
-    Backend::new::<AdxScalarMul>(c"x86-64-adx", has_adx_and_avx2, || true),
+    Backend::new::<VectorScalarMul<Avx2Limbs>>(
+        c"x86-64-avx2",
+        with_avx2,
+        has_adx_and_avx2,
+        is_zen_3_or_later,
+    ),
     #[cfg(target_arch = "x86_64")]
-    Backend::new::<SerialScalarMul<MulAdcArithmetic>>(c"x86-64", || true, || true),
+    Backend::new::<AdxScalarMul>(c"x86-64-adx", with_adx, has_adx_and_avx2, || true),
+    #[cfg(target_arch = "x86_64")]
+    Backend::new::<SerialScalarMul<MulAdcArithmetic>>(c"x86-64", with_mul, || true, || true),
     #[cfg(target_arch = "aarch64")]
-    Backend::new::<SerialScalarMul<KaratsubaArithmetic>>(c"arm64-karatsuba", || true, has_slow_multiplier),
+    Backend::serial::<KaratsubaArithmetic>(c"arm64-karatsuba", has_slow_multiplier),
     #[cfg(target_arch = "aarch64")]
-    Backend::new::<SerialScalarMul<SchoolbookArithmetic>>(c"arm64-schoolbook", || true, || true),
-    Backend::new::<SerialScalarMul<PortableArithmetic>>(c"portable", || true, || true),
+    Backend::serial::<SchoolbookArithmetic>(c"arm64-schoolbook", || true),
+    Backend::serial::<PortableArithmetic>(c"portable", || true),
 ];
 
 /// This is the index in `BACKENDS` of the back end in use, or `usize::MAX` until one has been chosen.
@@ -59,13 +71,22 @@ static CHOSEN_INDEX: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 impl Backend {
     #[doc(hidden)]
-    pub const fn new<M: ScalarMul>(name: &'static CStr, supported: CpuCheck, preferred: CpuCheck) -> Self {
+    pub const fn serial<A: FieldArithmetic>(name: &'static CStr, preferred: CpuCheck) -> Self {
+        Self::new::<SerialScalarMul<A>>(name, x25519::shared_secret::<A>, || true, preferred)
+    }
+
+    const fn new<M: ScalarMul>(
+        name: &'static CStr,
+        x25519: SharedSecret,
+        supported: CpuCheck,
+        preferred: CpuCheck,
+    ) -> Self {
         Self {
             c_name: name,
             is_supported: supported,
             is_preferred: preferred,
             x25519_public_key: x25519::public_key::<M>,
-            x25519: x25519::shared_secret::<M>,
+            x25519,
             ed25519_public_key: ed25519::public_key::<M>,
             sign: ed25519::sign::<M>,
             verify: ed25519::verify::<M>,

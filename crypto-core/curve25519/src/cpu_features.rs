@@ -32,6 +32,11 @@ mod x86_64 {
         has_features(1 << 5 | 1 << 8 | 1 << 19, 0b110)
     }
 
+    /// Returns whether the CPU also has AVX-512 IFMA, for vectors of 256 bits.
+    pub fn has_ifma() -> bool {
+        has_adx_and_avx2() && (cfg!(feature = "emulated-ifma") || has_avx512() && has_features(1 << 21, 0))
+    }
+
     /// Returns whether the CPU has AVX-512 F and VL, and so has 32 vector registers. The result is cached,
     /// because each CPUID instruction takes microseconds under a hypervisor.
     pub fn has_avx512() -> bool {

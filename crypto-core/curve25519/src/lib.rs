@@ -38,6 +38,7 @@ pub mod scalar_mul;
 #[doc(hidden)]
 pub mod u256;
 mod wipe;
-mod x25519;
+#[doc(hidden)]
+pub mod x25519;
 
 pub use backend::Backend;

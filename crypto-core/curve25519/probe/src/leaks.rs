@@ -6,10 +6,10 @@
 use std::hint::black_box;
 
 use core25519::Backend;
-use core25519::field::element::{FieldArithmetic, FieldElement};
+use core25519::field::element::FieldArithmetic;
 use core25519::field::portable::PortableArithmetic;
-use core25519::scalar_mul::{ScalarMul, serial::SerialScalarMul};
-use core25519::u256::{self, U256};
+use core25519::u256::U256;
+use core25519::x25519::shared_secret;
 
 use crate::c_api::CApi;
 use crate::to_array;
@@ -69,20 +69,12 @@ impl<const LEAKS_BY_BRANCH: bool> FieldArithmetic for LeakyArithmetic<LEAKS_BY_B
     fn square(a: &U256) -> U256 {
         PortableArithmetic::square(a)
     }
-
-    fn mul_a24_add(a: &U256, b: &U256) -> U256 {
-        PortableArithmetic::mul_a24_add(a, b)
-    }
 }
 
 pub fn run_operation(api: &CApi, operation: &str, arguments: &[Vec<u8>]) -> Option<Vec<u8>> {
     let leaky = match operation {
-        "planted_branch" => {
-            Backend::new::<SerialScalarMul<LeakyArithmetic<true>>>(c"leaky", || true, || true)
-        }
-        "planted_address" => {
-            Backend::new::<SerialScalarMul<LeakyArithmetic<false>>>(c"leaky", || true, || true)
-        }
+        "planted_branch" => Backend::serial::<LeakyArithmetic<true>>(c"leaky", || true),
+        "planted_address" => Backend::serial::<LeakyArithmetic<false>>(c"leaky", || true),
         _ => {
             return Some(dump_stack_and_registers_after(
                 api,
@@ -120,11 +112,7 @@ fn dump_stack_and_registers_after(api: &CApi, operation: &str, key: &[u8]) -> Ve
             // This operation skips the wiping on purpose, to show that the test finds secrets that are left
             // behind.
             "unwiped_ladder" => {
-                let scalar = u256::from_bytes(&to_array(&key[..32]));
-                black_box(SerialScalarMul::<PortableArithmetic>::montgomery_ladder(
-                    &scalar,
-                    &FieldElement::new([9; 4]),
-                ));
+                _ = black_box(shared_secret::<PortableArithmetic>(&to_array(&key[..32]), &peer))
             }
             _ => panic!("no operation {operation}"),
         }

@@ -4,7 +4,7 @@
 use core::marker::PhantomData;
 
 use super::inverse;
-use super::traits::{ConditionalSelect, FieldOps};
+use super::traits::{CURVE_A24, ConditionalSelect, FieldOps};
 use crate::u256::{self, U256};
 
 pub const FIELD_PRIME: U256 = [u64::MAX - 18, u64::MAX, u64::MAX, u64::MAX >> 1];
@@ -28,13 +28,19 @@ pub trait FieldArithmetic: Copy {
     /// Returns a · a modulo the field's prime, as a value below 2^255 + 2^62.
     fn square(a: &U256) -> U256;
     /// Returns a · 121665 + b modulo the field's prime. RFC 7748 calls that constant a24.
-    fn mul_a24_add(a: &U256, b: &U256) -> U256;
+    fn mul_a24_add(a: &U256, b: &U256) -> U256 {
+        Self::add(&Self::mul(a, &[CURVE_A24.into(), 0, 0, 0]), b)
+    }
 
     /// Returns a + b and a − b. Both operands must be below 2^255 + 2^62, as the result of `mul` is, which
     /// lets a back end leave out some handling of carries.
     #[inline(always)]
     fn sum_and_diff(a: &U256, b: &U256) -> (U256, U256) {
         (Self::add(a, b), Self::sub(a, b))
+    }
+
+    fn invert(a: &U256) -> U256 {
+        inverse::invert(&FieldElement::<Self>::new(*a).fully_reduced())
     }
 }
 
@@ -71,7 +77,7 @@ impl<A: FieldArithmetic> FieldElement<A> {
 
     /// Returns 1 / self modulo the field's prime. Zero has no inverse, and gives zero.
     pub fn inverse(&self) -> Self {
-        Self::new(inverse::invert(&self.fully_reduced()))
+        Self::new(A::invert(&self.0))
     }
 }
 

@@ -3,13 +3,13 @@
 
 #[cfg(target_arch = "aarch64")]
 pub(crate) mod arm64;
-#[cfg(target_arch = "x86_64")]
-pub(crate) mod avx2;
 pub mod element;
 mod inverse;
 pub mod portable;
 pub(crate) mod sqrt;
 pub mod traits;
 pub(crate) mod u64x4;
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod vector;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod x86_64;

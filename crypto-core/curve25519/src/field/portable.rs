@@ -14,7 +14,7 @@ pub struct PortableArithmetic;
 /// Reduces `low + 2^256 · top` modulo the field's prime, so that it fits in 256 bits. `top` must be below
 /// 2^57.
 #[inline(always)]
-fn reduce_top_word((low, top): (U256, u64)) -> U256 {
+pub fn reduce_top_word((low, top): (U256, u64)) -> U256 {
     let above_255 = top << 1 | low[3] >> 63;
     u256::add(&[low[0], low[1], low[2], low[3] & FIELD_PRIME[3]], &[19 * above_255, 0, 0, 0]).0
 }

@@ -1,4 +1,4 @@
-//! This module calls the x86-64 assembly routines of `x86_64.s` and `ladder_step.s`.
+//! This module calls the x86-64 assembly routines of `x86_64.s`, and assembles all the others too.
 //!
 //! The routines have a calling convention of their own, which saves no register. Each call lists the
 //! registers that its routine changes, and `proofs/contracts.py` holds the routine to the same list.
@@ -7,14 +7,18 @@
 use core::arch::{asm, global_asm};
 use core::ptr::from_ref;
 
-use super::element::{FieldArithmetic, FieldElement};
+use super::element::FieldArithmetic;
 use crate::u256::U256;
 
 global_asm!(
     include_str!("routine.s"),
     include_str!("x86_64.s"),
-    include_str!("ladder_step.s"),
-    include_str!(concat!(env!("OUT_DIR"), "/avx2.s")),
+    include_str!("../x25519/frame.s"),
+    include_str!("../x25519/ladder_step.s"),
+    include_str!("../x25519/conversions.s"),
+    include_str!("../x25519/inverse.s"),
+    include_str!("../x25519/x25519.s"),
+    include_str!(concat!(env!("OUT_DIR"), "/vector.s")),
     options(raw)
 );
 
@@ -68,9 +72,8 @@ macro_rules! impl_field_arithmetic {
                 call_routine!($square, a, a).0
             }
 
-            #[inline(always)]
-            fn mul_a24_add(a: &U256, b: &U256) -> U256 {
-                call_routine!("core25519_x86_mul_a24_add", a, b).0
+            fn invert(a: &U256) -> U256 {
+                crate::x25519::x86_64::invert(a)
             }
         }
     };
@@ -87,25 +90,3 @@ impl_field_arithmetic!(MulAdcArithmetic, "core25519_x86_mul", "core25519_x86_squ
 #[derive(Clone, Copy)]
 pub struct MulxAdxArithmetic;
 impl_field_arithmetic!(MulxAdxArithmetic, "core25519_adx_mul", "core25519_adx_square");
-
-/// A `LadderFrame` is the memory on which the assembly version of the Montgomery ladder's step works. In the
-/// names of RFC 7748 it holds x2 + z2, x2 − z2, x3 + z3, x3 − z3, the input point's coordinate x1, and three
-/// temporary values.
-#[repr(align(64))]
-pub struct LadderFrame(pub [FieldElement<MulxAdxArithmetic>; 8]);
-
-impl LadderFrame {
-    #[inline(always)]
-    pub fn step(&mut self, swap: u64) {
-        // SAFETY: The assembly routine changes only the `LadderFrame` and the registers listed in the call.
-        // `Backend` lets the routine run only on a CPU that has its instructions.
-        unsafe {
-            asm!(
-                "call core25519_adx_ladder_step",
-                in("rdi") self.0.as_mut_ptr().add(4), inout("rsi") swap => _,
-                out("rax") _, out("rcx") _, out("rdx") _, out("r8") _, out("r9") _, out("r10") _,
-                out("r11") _, out("r12") _, out("r13") _, out("r14") _, out("r15") _,
-            );
-        }
-    }
-}

@@ -37,21 +37,24 @@
     \next r11, 0
 .endm
 
-// Defines the routine for field addition or subtraction, in which each carry out of the top word is added
+// Adds or subtracts two field elements. Each carry out of the top word is added
 // back as 38. A second such carry leaves less than 38 in the lowest word, so the next 38 fits there. Borrows
 // work in the same way.
-.macro define_add_or_sub name, first, next
-core25519_begin_routine \name
+.macro field_add_or_sub first, next, a, b
     xor edx, edx
-    for_each_word mov, mov, rsi
-    add_or_sub_wrapping \first, \next, rdi
+    for_each_word mov, mov, \a
+    add_or_sub_wrapping \first, \next, \b
     set_38_if_carry rdx
     \first r8, rdx
-core25519_end_routine \name
 .endm
 
-define_add_or_sub core25519_x86_add, add, adc
-define_add_or_sub core25519_x86_sub, sub, sbb
+core25519_begin_routine core25519_x86_add
+    field_add_or_sub add, adc, rsi, rdi
+core25519_end_routine core25519_x86_add
+
+core25519_begin_routine core25519_x86_sub
+    field_add_or_sub sub, sbb, rsi, rdi
+core25519_end_routine core25519_x86_sub
 
 // Puts the sum of r8..r11 and the number at address b into r12..r15. Both operands must be below 2^255 +
 // 2^62. If their sum overflows 256 bits, less than 2^63 is left, so the 38 that replaces the carry fits in
@@ -110,12 +113,6 @@ core25519_end_routine core25519_x86_sum_and_diff
     reduce_top_word rcx
 .endm
 
-core25519_begin_routine core25519_x86_mul_a24_add
-    for_each_word mov, mov, rsi, r12, r13, r14, r15
-    for_each_word mov, mov, rdi
-    mul_add_and_reduce 121665
-core25519_end_routine core25519_x86_mul_a24_add
-
 // Adds the 128-bit product in rdx:rax to the three-word sum in high:middle:low. The argument `high` is left
 // out where the sum cannot carry that far.
 .macro accumulate_product low, middle, high
@@ -126,19 +123,19 @@ core25519_end_routine core25519_x86_mul_a24_add
     .endif
 .endm
 
-.macro add_partial_product b, i, j, low, middle, high
-    mov rax, [rsi + 8 * \i]
+.macro add_partial_product a, b, i, j, low, middle, high
+    mov rax, [\a + 8 * \i]
     mul qword ptr [\b + 8 * \j]
     accumulate_product \low, \middle, \high
 .endm
 
-.macro add_partial_product_twice i, j, low, middle, high
-    add_partial_product rsi, \i, \j, \low, \middle, \high
+.macro add_partial_product_twice a, i, j, low, middle, high
+    add_partial_product \a, \a, \i, \j, \low, \middle, \high
     accumulate_product \low, \middle, \high
 .endm
 
-.macro begin_product b
-    mov rax, [rsi]
+.macro begin_product a, b
+    mov rax, [\a]
     mul qword ptr [\b]
     mov r8, rax
     mov r9, rdx
@@ -147,41 +144,41 @@ core25519_end_routine core25519_x86_mul_a24_add
     .endr
 .endm
 
-core25519_begin_routine core25519_x86_mul
-    begin_product rdi
-    add_partial_product rdi, 0, 1, r9, r10
-    add_partial_product rdi, 1, 0, r9, r10, r11
-    add_partial_product rdi, 0, 2, r10, r11
-    add_partial_product rdi, 1, 1, r10, r11, r12
-    add_partial_product rdi, 2, 0, r10, r11, r12
-    add_partial_product rdi, 0, 3, r11, r12, r13
-    add_partial_product rdi, 1, 2, r11, r12, r13
-    add_partial_product rdi, 2, 1, r11, r12, r13
-    add_partial_product rdi, 3, 0, r11, r12, r13
-    add_partial_product rdi, 1, 3, r12, r13, r14
-    add_partial_product rdi, 2, 2, r12, r13, r14
-    add_partial_product rdi, 3, 1, r12, r13, r14
-    add_partial_product rdi, 2, 3, r13, r14, r15
-    add_partial_product rdi, 3, 2, r13, r14, r15
-    add_partial_product rdi, 3, 3, r14, r15
+.macro x86_field_mul a, b, spare
+    begin_product \a, \b
+    add_partial_product \a, \b, 0, 1, r9, r10
+    add_partial_product \a, \b, 1, 0, r9, r10, r11
+    add_partial_product \a, \b, 0, 2, r10, r11
+    add_partial_product \a, \b, 1, 1, r10, r11, r12
+    add_partial_product \a, \b, 2, 0, r10, r11, r12
+    add_partial_product \a, \b, 0, 3, r11, r12, r13
+    add_partial_product \a, \b, 1, 2, r11, r12, r13
+    add_partial_product \a, \b, 2, 1, r11, r12, r13
+    add_partial_product \a, \b, 3, 0, r11, r12, r13
+    add_partial_product \a, \b, 1, 3, r12, r13, r14
+    add_partial_product \a, \b, 2, 2, r12, r13, r14
+    add_partial_product \a, \b, 3, 1, r12, r13, r14
+    add_partial_product \a, \b, 2, 3, r13, r14, r15
+    add_partial_product \a, \b, 3, 2, r13, r14, r15
+    add_partial_product \a, \b, 3, 3, r14, r15
     mul_add_and_reduce 38
-core25519_end_routine core25519_x86_mul
+.endm
 
-core25519_begin_routine core25519_x86_square
-    begin_product rsi
-    add_partial_product rsi, 0, 1, r9, r10
+.macro x86_field_square a, spare
+    begin_product \a, \a
+    add_partial_product \a, \a, 0, 1, r9, r10
     accumulate_product r9, r10, r11
-    add_partial_product rsi, 0, 2, r10, r11
+    add_partial_product \a, \a, 0, 2, r10, r11
     accumulate_product r10, r11, r12
-    add_partial_product rsi, 1, 1, r10, r11, r12
-    add_partial_product_twice 0, 3, r11, r12, r13
-    add_partial_product_twice 1, 2, r11, r12, r13
-    add_partial_product_twice 1, 3, r12, r13, r14
-    add_partial_product rsi, 2, 2, r12, r13, r14
-    add_partial_product_twice 2, 3, r13, r14, r15
-    add_partial_product rsi, 3, 3, r14, r15
+    add_partial_product \a, \a, 1, 1, r10, r11, r12
+    add_partial_product_twice \a, 0, 3, r11, r12, r13
+    add_partial_product_twice \a, 1, 2, r11, r12, r13
+    add_partial_product_twice \a, 1, 3, r12, r13, r14
+    add_partial_product \a, \a, 2, 2, r12, r13, r14
+    add_partial_product_twice \a, 2, 3, r13, r14, r15
+    add_partial_product \a, \a, 3, 3, r14, r15
     mul_add_and_reduce 38
-core25519_end_routine core25519_x86_square
+.endm
 
 // The multiplications from here on need a CPU with the instructions MULX, ADCX and ADOX.
 
@@ -217,7 +214,7 @@ core25519_end_routine core25519_x86_square
     reduce_top_word \spare
 .endm
 
-.macro field_mul a, b, spare
+.macro adx_field_mul a, b, spare
     mov rdx, [\b]
     mulx r9, r8, [\a]
     mulx r10, rax, [\a + 8]
@@ -275,17 +272,19 @@ core25519_end_routine core25519_x86_square
     double_and_add r14, \spare
 .endm
 
-.macro field_square a, spare
+.macro adx_field_square a, spare
     square_before_last_carries \a, \spare
     adox r15, rax
     adc r15, 0
     reduce_product \spare
 .endm
 
-core25519_begin_routine core25519_adx_mul
-    field_mul rsi, rdi, rdi
-core25519_end_routine core25519_adx_mul
+.irp kind, x86, adx
+core25519_begin_routine core25519_\kind\()_mul
+    \kind\()_field_mul rsi, rdi, rdi
+core25519_end_routine core25519_\kind\()_mul
 
-core25519_begin_routine core25519_adx_square
-    field_square rsi, rdi
-core25519_end_routine core25519_adx_square
+core25519_begin_routine core25519_\kind\()_square
+    \kind\()_field_square rsi, rdi
+core25519_end_routine core25519_\kind\()_square
+.endr

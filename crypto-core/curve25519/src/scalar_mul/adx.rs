@@ -4,9 +4,8 @@
 use core::arch::x86_64::__m256i;
 
 use super::serial::{self, SerialScalarMul};
-use super::{FieldOf, PointOf, ScalarMul, ladder_loop};
-use crate::field::traits::FieldOps;
-use crate::field::x86_64::{LadderFrame, MulxAdxArithmetic};
+use super::{PointOf, ScalarMul};
+use crate::field::x86_64::MulxAdxArithmetic;
 use crate::u256::U256;
 
 /// `AdxScalarMul` multiplies curve points with the x86-64 instructions MULX, ADCX and ADOX. It uses AVX2 only
@@ -15,14 +14,6 @@ pub struct AdxScalarMul;
 
 impl ScalarMul for AdxScalarMul {
     type Arithmetic = MulxAdxArithmetic;
-
-    fn montgomery_ladder(scalar: &U256, u: &FieldOf<Self>) -> (FieldOf<Self>, FieldOf<Self>) {
-        let one = FieldOps::from_u32(1);
-        let mut frame = LadderFrame([one, one, u.add(&one), u.sub(&one), *u, one, one, one]);
-        ladder_loop(scalar, |swap| frame.step(swap));
-        let [a, b, ..] = &frame.0;
-        (a.add(b), a.sub(b))
-    }
 
     fn mul_base_point(scalar: &U256) -> PointOf<Self> {
         #[target_feature(enable = "avx2")]

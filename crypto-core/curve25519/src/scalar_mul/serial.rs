@@ -4,12 +4,10 @@ use core::marker::PhantomData;
 
 use super::straus::{self, PointAccumulator};
 use super::windows::BASE_TABLE_ROWS;
-use super::{FieldOf, PointOf, ScalarMul, ladder_loop, tables};
+use super::{PointOf, ScalarMul, tables};
 use crate::field::element::{FieldArithmetic, FieldElement};
-use crate::field::traits::FieldOps;
 use crate::field::u64x4::U64x4;
 use crate::group::edwards::{CachedPoint, CompletedPoint, PrecomputedPoint};
-use crate::group::montgomery::LadderState;
 use crate::u256::U256;
 
 /// `SerialScalarMul<A>` multiplies curve points with the field arithmetic `A`, one field operation at a time.
@@ -42,13 +40,6 @@ pub(super) fn sum_table_entries<A: FieldArithmetic, V: U64x4>(scalar: &U256) -> 
 
 impl<A: FieldArithmetic> ScalarMul for SerialScalarMul<A> {
     type Arithmetic = A;
-
-    fn montgomery_ladder(scalar: &U256, u: &FieldOf<Self>) -> (FieldOf<Self>, FieldOf<Self>) {
-        let constant = FieldOps::from_u32;
-        let mut state = LadderState { x2: constant(1), z2: constant(0), x3: *u, z3: constant(1) };
-        ladder_loop(scalar, |swap| state = state.step(u, swap));
-        (state.x2, state.z2)
-    }
 
     fn mul_base_point(scalar: &U256) -> PointOf<Self> {
         sum_table_entries::<A, [u64; 4]>(scalar)

@@ -1,34 +1,28 @@
-//! This module holds the scalar multiplications of the back end `x86-64-avx2`.
+//! This module holds the scalar multiplications of the back ends `x86-64-avx2` and `x86-64-ifma`.
 #![allow(unsafe_code, reason = "enters code that is compiled for AVX2")]
 
 use core::arch::x86_64::__m256i;
+use core::marker::PhantomData;
 
-use super::adx::AdxScalarMul;
 use super::straus::{self, PointAccumulator};
 use super::windows::BASE_TABLE_ROWS;
-use super::{FieldOf, PointOf, ScalarMul, tables};
-use crate::field::avx2::FieldElementX4;
+use super::{PointOf, ScalarMul, tables};
+use crate::field::vector::{FieldElementX4, Limbs};
 use crate::field::x86_64::MulxAdxArithmetic;
 use crate::group::edwards::{ExtendedPoint, PrecomputedPoint};
 use crate::group::edwards_simd::{SimdCachedPoint, SimdPoint};
 use crate::u256::U256;
 
-/// `Avx2ScalarMul` multiplies Ed25519 points with AVX2 vectors, which make four field multiplications at
-/// once.
-pub struct Avx2ScalarMul;
+/// `VectorScalarMul` multiplies Ed25519 points with vectors of the limbs `L`, which make four field
+/// multiplications at once.
+pub struct VectorScalarMul<L>(PhantomData<L>);
 
-impl ScalarMul for Avx2ScalarMul {
+impl<L: Limbs> ScalarMul for VectorScalarMul<L> {
     type Arithmetic = MulxAdxArithmetic;
-
-    /// Uses the Montgomery ladder of the ADX back end. A ladder step in AVX2 would need three four-way
-    /// multiplications in sequence, which is slower than nine single multiplications with MULX.
-    fn montgomery_ladder(scalar: &U256, u: &FieldOf<Self>) -> (FieldOf<Self>, FieldOf<Self>) {
-        AdxScalarMul::montgomery_ladder(scalar, u)
-    }
 
     fn mul_base_point(scalar: &U256) -> PointOf<Self> {
         // SAFETY: `Backend` selects this back end only on a CPU that has AVX2.
-        let [first, others @ ..] = &unsafe { base_point_partial_sums(scalar) };
+        let [first, others @ ..] = &unsafe { base_point_partial_sums::<L>(scalar) };
         let mut sum = first.as_completed();
         for other in others {
             sum.add_cached(&other.as_cached());
@@ -38,15 +32,15 @@ impl ScalarMul for Avx2ScalarMul {
 
     fn vartime_multiscalar_mul(s: &U256, scalars: &[U256; 2], points: &[PointOf<Self>; 2]) -> PointOf<Self> {
         // SAFETY: `Backend` selects this back end only on a CPU that has AVX2.
-        unsafe { vartime_multiscalar_mul(s, scalars, points) }
+        unsafe { vartime_multiscalar_mul::<L>(s, scalars, points) }
     }
 }
 
 /// Returns four points that add up to `scalar` times the base point. Each digit of the scalar selects one
 /// precomputed point, and each of the four SIMD lanes sums a quarter of those points.
 #[target_feature(enable = "avx2")]
-fn base_point_partial_sums(scalar: &U256) -> [PointOf<Avx2ScalarMul>; 4] {
-    let mut sum = select_four_points(scalar, 0).as_completed();
+fn base_point_partial_sums<L: Limbs>(scalar: &U256) -> [PointOf<VectorScalarMul<L>>; 4] {
+    let mut sum = select_four_points::<L>(scalar, 0).as_completed();
     for row in 1..BASE_TABLE_ROWS {
         sum.add_precomputed(&select_four_points(scalar, row));
     }
@@ -60,7 +54,7 @@ fn base_point_partial_sums(scalar: &U256) -> [PointOf<Avx2ScalarMul>; 4] {
 }
 
 #[inline(always)]
-fn select_four_points(scalar: &U256, row: usize) -> PrecomputedPoint<FieldElementX4> {
+fn select_four_points<L: Limbs>(scalar: &U256, row: usize) -> PrecomputedPoint<FieldElementX4<L>> {
     let [y_minus_x, y_plus_x, dxy] = &tables::constant_time_table_lookup::<__m256i>(scalar, row);
     PrecomputedPoint {
         y_minus_x: FieldElementX4::from_interleaved(y_minus_x),
@@ -70,13 +64,13 @@ fn select_four_points(scalar: &U256, row: usize) -> PrecomputedPoint<FieldElemen
 }
 
 #[target_feature(enable = "avx2")]
-fn vartime_multiscalar_mul(
+fn vartime_multiscalar_mul<L: Limbs>(
     s: &U256,
     scalars: &[U256; 2],
-    points: &[PointOf<Avx2ScalarMul>; 2],
-) -> PointOf<Avx2ScalarMul> {
+    points: &[PointOf<VectorScalarMul<L>>; 2],
+) -> PointOf<VectorScalarMul<L>> {
     let points =
-        points.map(|p| SimdPoint(FieldElementX4::new([p.x, p.y, p.z, p.t].map(|c| c.fully_reduced()))));
+        points.map(|p| SimdPoint(FieldElementX4::<L>::new([p.x, p.y, p.z, p.t].map(|c| c.fully_reduced()))));
     let SimdPoint(sum) = straus::vartime_multiscalar_mul(s, scalars, &points);
     ExtendedPoint {
         x: sum.extract_element(0),
@@ -86,8 +80,8 @@ fn vartime_multiscalar_mul(
     }
 }
 
-impl PointAccumulator for SimdPoint<FieldElementX4> {
-    type Cached = SimdCachedPoint<FieldElementX4>;
+impl<L: Limbs> PointAccumulator for SimdPoint<FieldElementX4<L>> {
+    type Cached = SimdCachedPoint<FieldElementX4<L>>;
 
     #[inline(always)]
     fn identity() -> Self {
