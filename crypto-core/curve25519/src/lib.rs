@@ -15,6 +15,8 @@
 //! - `group` adds and doubles points of the curve, whose coordinates are field elements.
 //! - `scalar_mul` multiplies a point by a *scalar*, which is an integer such as a private key.
 //!
+//! `x25519` holds the Montgomery ladder.
+//!
 //! `docs/crypto-core.md` defines the other terms.
 #![no_std]
 
