@@ -14,14 +14,13 @@ import typer
 import yaml
 from command import PQTTLB, ROOT, pqttlb
 from in_process import invoke
-from loopback import profile_of, save
 from made_up import results_of
 
 from pqttlb.cli.app import app
 
 COMMAND = typer.main.get_command(app)
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def assert_parses(line):
@@ -40,7 +39,7 @@ def test_each_commands_help_has_an_example_that_it_would_take(name):
     assert_parses(re.search(f"Example: pqttlb ({name}.*)", COMMAND.commands[name].help)[1])
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_a_pages_commands_would_be_taken_and_its_links_lead_somewhere(page):
     for line in commands_in(page):
         assert_parses(line)
@@ -54,12 +53,9 @@ def test_a_pages_commands_would_be_taken_and_its_links_lead_somewhere(page):
 
 @pytest.mark.usefixtures("namespaces")
 @pytest.mark.slow
-def test_the_readmes_commands_run(tmp_path):
+def test_the_commands_of_the_readme_and_of_their_own_page_run(tmp_path):
     """Each run is cut to two samples a cell, and every sweep but `quick` gets a short and fast link."""
-    save(profile_of().chains.server, tmp_path)
-    (tmp_path / "chain.pem").rename(tmp_path / "fullchain.pem")
-    (tmp_path / "clients.csv").write_text("payload_bytes,weight\n1000,3\n20000,1\n")
-    lines = commands_in(ROOT / "README.md")
+    lines = commands_in(ROOT / "README.md") + commands_in(ROOT / "docs/commands.md")
     assert len(lines) > 8
     for line in lines:
         words = shlex.split(line.partition(" > ")[0], comments=True)
@@ -69,8 +65,7 @@ def test_the_readmes_commands_run(tmp_path):
                 "2",
                 *["--rtt", "10ms", "--jitter", "0", "--bandwidth", "1Gbit"] * (words[1] != "quick"),
             ]
-        # With so few samples, any verdict will do.
-        invoke(*words, cwd=tmp_path, status=(0, 1, 4) if words[0] == "check" else 0)
+        invoke(*words, cwd=tmp_path)
     assert (tmp_path / "paper/report.html").is_file()
 
 

@@ -39,11 +39,13 @@ def test_the_workflow_also_runs_where_it_leaves_a_cache_for_every_pull_request(n
     assert yaml.safe_load((EXAMPLE / name).read_text())[True]["push"] == {"branches": ["main"]}
 
 
-@each_workflow
-def test_the_workflow_is_well_formed(name):
+@pytest.mark.parametrize(
+    "path", ["examples/ci/workflow.yml", "examples/ci/compare.yml", ".github/workflows/release.yml"]
+)
+def test_the_workflow_is_well_formed(path):
     program = shutil.which("actionlint", path=ROOT / ".tools/actionlint/bin") or shutil.which("actionlint")
     need(program, "needs actionlint")
-    done = subprocess.run([program, EXAMPLE / name], capture_output=True, text=True)
+    done = subprocess.run([program, ROOT / path], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 
 
