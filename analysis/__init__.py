@@ -24,7 +24,7 @@ from .gate.check import check_results
 from .summaries.chosen_table import chosen_frame, chosen_warnings
 from .summaries.column_choice import choose_columns
 from .summaries.comparison import Weighting, read_comparison
-from .summaries.connection_table import connection_frame
+from .summaries.connection_table import connection_frame, missing_connections_warnings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -72,7 +72,12 @@ def export(
     results = read_results(folder)
     cells = select_cells(results.chain_info, where or {})
     emit_result_warnings(warnings_with_cell_counts(results, cells))
-    return connection_frame(results, cells) if connections else results.samples_of(cells)
+    if not connections:
+        return results.samples_of(cells)
+    emit_result_warnings(
+        missing_connections_warnings(results, cells, frame := connection_frame(results, cells))
+    )
+    return frame
 
 
 @validate_argument_types

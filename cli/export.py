@@ -20,7 +20,7 @@ def export(
 
     Example: pqttlb export DIR --where profile=pq > pq.csv
     """
-    from ..analysis.summaries.connection_table import connection_frame
+    from ..analysis.summaries.connection_table import connection_frame, missing_connections_warnings
     from ..analysis.summaries.csv_text import as_csv, samples_as_csv
     from ..experiments.cells.selection import select_cells
     from ..experiments.storage.caveats import Caveat, caveats_by_cell, count_warnings
@@ -30,7 +30,9 @@ def export(
     stored, caveats = open_results(folder), list[list[Caveat]]()
     cells = select_cells(stored.chain_info, parse_key_values("--where", where))
     if connections:
-        print_data(as_csv(connection_frame(results := stored.read_all(), cells)))
+        print_data(as_csv(frame := connection_frame(results := stored.read_all(), cells)))
+        for warning in missing_connections_warnings(results, cells, frame):
+            print_warning(warning)
         caveats = caveats_by_cell(results, cells)
     else:
         for results, its_cells in read_in_groups(stored, cells):

@@ -1,7 +1,6 @@
 """This module chooses the folder that `pqttlb run` writes to, and says how to resume a stopped run."""
 
 import itertools
-import os
 import shlex
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
@@ -27,6 +26,7 @@ def folder_for_run(sweep: Sweep, out: Path | None) -> Generator[Path]:
 
     If Ctrl-C or a fault of the testbed ends the block, the message includes the command that resumes the run.
     """
+    had_parent = default_folder(sweep).parent.exists()
     folder = out or _create_unique_folder(default_folder(sweep))
     try:
         yield folder
@@ -38,7 +38,9 @@ def folder_for_run(sweep: Sweep, out: Path | None) -> Generator[Path]:
     finally:
         if not out:
             with suppress(OSError):
-                os.removedirs(folder)
+                folder.rmdir()
+                if not had_parent:
+                    folder.parent.rmdir()
 
 
 def _create_unique_folder(wanted: Path) -> Path:

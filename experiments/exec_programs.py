@@ -40,6 +40,7 @@ def run_programs_on_lane(
         # The programs may send any amount of data, so the receive window is sized for the link alone.
         assert isinstance(trial.transport, TcpSettings)
         tcp = replace(trial.transport, window_limit_bytes=window_limit_bytes(trial.link, sys.maxsize))
+        # A trace starts at its beginning here, and not at the offset that a trial draws.
         access = testbed.reserve_lane(ReserveLaneForPrograms(link_of(sweep.cells[0]), tcp, trial.seed))
         timeout_s = sweep.timeout_ns and sweep.timeout_ns / 1e9
         try:

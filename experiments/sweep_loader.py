@@ -58,6 +58,10 @@ def load_sweep(
     """
     if source is None and resuming and holds_results(resuming):
         source = resuming / FILE_NAME
+    if source is None and resuming and not overrides:
+        raise InputError(
+            f"{resuming} holds no results to resume: give the sweep or its flags, to start there"
+        )
     stored = source is not None and Path(source).name == FILE_NAME
     if source is None:
         name, table, folder = "sweep", Table({}, ""), Path.cwd()

@@ -13,10 +13,11 @@ from ...experiments.statistics.estimates import UNKNOWN, Estimate, mean
 from ...experiments.storage.cell_samples import CellSamples
 from ...experiments.storage.columns import OPTIONAL_CELL_COUNTS, cell_columns
 from ...experiments.trials.from_cells import MAX_TRACED_SAMPLES, link_of, transport_of, varies_by_chance
-from ...experiments.values.axes import HANDSHAKE, SERVER_COMMAND, TRANSPORT
+from ...experiments.values.axes import HANDSHAKE, SERVER_COMMAND
 from ...testbed.traces import Packet, Trace
 from ..summaries.comparison import Comparison
 from ..summaries.summary_row import interval_columns, round_estimate
+from .bias import why_biased
 from .page_breakdown import PageBreakdown, break_down_pages
 from .quic_timeline import QuicTimeline
 from .tcp_timeline import TcpTimeline
@@ -25,9 +26,6 @@ from .timeline import DelayCause, DelaySpan, Timeline
 _TIMELINES: dict[str, type[Timeline]] = {"tcp": TcpTimeline, "quic": QuicTimeline}
 _ENCRYPTED_REASON = (
     "QUIC hides why a server_command waits: run with --capture, and open its packets in Wireshark"
-)
-_DISTORTED_REASON = (
-    "the testbed's own lateness is over a tenth of its time: measure it again on a quieter host"
 )
 _NOT_TRACED_REASON = (
     "it has no traced sample that succeeded: finish the run with --resume, or restore traces/. "
@@ -140,15 +138,12 @@ def break_down_cells(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell
         ]
         if cell.page:
             return "it loads a page"
-        if samples.is_distorted("ttlb", 50):
-            return _DISTORTED_REASON
-        if cell[SERVER_COMMAND] and cell[TRANSPORT] != TRANSPORT.default:
+        if bias := why_biased(samples, MAX_TRACED_SAMPLES):
+            return bias
+        if cell[SERVER_COMMAND] and cell.is_quic:
             return _ENCRYPTED_REASON
         if not traced:
             return _NOT_TRACED_REASON
-        has_gaps = list(samples["sample"][:MAX_TRACED_SAMPLES]) != [*range(MAX_TRACED_SAMPLES)]
-        if varies_by_chance(cell) and samples.owed and has_gaps:
-            return "its slowest traced samples may still be missing: finish the run with --resume"
         median_sample = _nearest_to_medians(traced, samples)
         averaged = traced if varies_by_chance(cell) else [median_sample]
         return DelayBreakdown(cell, median_sample, averaged, len(rows) - len(traced))

@@ -8,9 +8,9 @@ from math import isclose, isnan
 
 from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import emulation_notes, padded_chain_keys
-from ...experiments.statistics.estimates import increase
+from ...experiments.statistics.estimates import Estimate, increase
 from ...experiments.trials.from_cells import link_of, transport_of, varies_by_chance
-from ...experiments.values.axes import INITCWND, PAYLOAD, RTT, TRANSPORT
+from ...experiments.values.axes import INITCWND, PAYLOAD, RTT
 from ..summaries.cell_names import CellLabels, join_as_prose, join_with_commas
 from ..summaries.comparison import Comparison
 from ..summaries.text_table import Column, TextTable, format_margins
@@ -101,7 +101,7 @@ class Explanation:
         if len(sizes) > 1:
             columns.append(Column("difference", [f"{sizes[1][row] - sizes[0][row]:+,}" for row in rows]))
         notes = ["Packet headers are those of the packets with data, Ethernet's included."]
-        if any(side.cell[TRANSPORT] != TRANSPORT.default for side in self.sides):
+        if any(side.cell.is_quic for side in self.sides):
             notes.append(
                 "Over QUIC they also take in padding, other frames, and a hello that a Retry repeats."
             )
@@ -147,8 +147,8 @@ class Explanation:
         increases = {cause: self._increase_ms(stage, cause) for cause in DelayCause}
         total = sum(increases.values())
         rise = increase(new.mean_delay_ms(stage), old.mean_delay_ms(stage))
-        interval = f"{rise.lo:+,.1f} to {rise.hi:+,.1f} ms"
-        noise = f", but that is not resolved ({interval})" if rise.lo <= 0 <= rise.hi else ""
+        # A link without chance is explained by one connection, whose difference has no interval.
+        noise = uncertainty_phrase(rise) * any(varies_by_chance(side.cell) for side in self.sides)
         shares = list_largest_causes(increases, "+,.1f")
         yield f"{_stage_phrase(stage, new)} takes {time_change_phrase(total)}{noise}: {shares}."
         yield from self.describe_waits(stage)
@@ -291,6 +291,14 @@ def list_largest_causes(delays_ms: dict[DelayCause, float], spec: str) -> str:
 def _round_trips_phrase(trips: int) -> str:
     count, direction = abs(trips), "more" if trips > 0 else "fewer"
     return f"{_NUMBER_WORDS.get(count, count)} round trip{'s' * (count > 1)} {direction}"
+
+
+def uncertainty_phrase(rise: Estimate) -> str:
+    """Returns the clause that a difference needs unless its interval excludes zero."""
+    if rise.excludes_zero:
+        return ""
+    interval = f"{rise.lo:+,.1f} to {rise.hi:+,.1f} ms" if rise.is_bounded else "too few samples"
+    return f", but that is not resolved ({interval})"
 
 
 def time_change_phrase(more_ms: float) -> str:

@@ -9,6 +9,7 @@ from ...experiments.statistics.estimates import Estimate, mean
 from ...testbed.page_load import PageLoad, PagePhase, PathSpan
 from ..summaries.comparison import Comparison
 from ..summaries.summary_row import interval_columns, round_estimate
+from .bias import why_biased
 
 _MAX_LOADS = 100
 
@@ -78,8 +79,8 @@ def break_down_pages(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell
             at for at, is_ok in zip(positions, samples.reached_stage_mask("ttlb"), strict=False) if is_ok
         ]
         loads = [stored[at] for at in succeeded if at in stored and stored[at].is_complete]
-        if samples.is_distorted("ttlb", 50):
-            found[cell] = "the testbed's own lateness is over a tenth of its time: measure it again"
+        if bias := why_biased(samples, _MAX_LOADS):
+            found[cell] = bias
         elif not loads:
             found[cell] = (
                 "it has no load that succeeded: finish the run with --resume, or restore connections/"

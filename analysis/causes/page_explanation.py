@@ -13,7 +13,7 @@ from ...testbed.page_load import PagePhase
 from ..summaries.cell_names import join_as_prose
 from ..summaries.comparison import Comparison
 from ..summaries.text_table import Column, TextTable, format_margins
-from .explanation import name_sides, time_change_phrase
+from .explanation import name_sides, time_change_phrase, uncertainty_phrase
 from .page_breakdown import PageBreakdown, break_down_pages
 
 # A page that needs the link for this share of its time is bound by bandwidth.
@@ -35,11 +35,7 @@ class PageExplanation:
         total = f"On average, the page takes {self.sides[-1].mean_ms().value:,.1f} ms."
         if len(self.sides) > 1:
             rise = increase(self.sides[1].mean_ms(), self.sides[0].mean_ms())
-            noise = f", but that is not resolved ({rise.lo:+,.1f} to {rise.hi:+,.1f} ms)"
-            total = (
-                "On average, the page takes "
-                f"{time_change_phrase(rise.value)}{noise * (rise.lo <= 0 <= rise.hi)}."
-            )
+            total = f"On average, the page takes {time_change_phrase(rise.value)}{uncertainty_phrase(rise)}."
         return [total, *map(self._describe_handshakes, self.names, self.sides), *self.describe_shared_link()]
 
     def _describe_handshakes(self, name: str, side: PageBreakdown) -> str:

@@ -155,7 +155,7 @@ def _dense_x_values(x: NumericX, cells: Sequence[Cell], count: int) -> list[int]
         sizes = [value * x.unit_size for value in x.by_cell.values()]
         reach = (1 + _CHAIN_MARGIN) * max(*sizes, *(cell[window] * cell[axes.MTU] for cell in cells))
         low, high = min(sizes), min(MAX_CHAIN_BYTES, x.limits[1] * x.unit_size if x.limits[1] else reach)
-    # A payload of 0 has no request, and so is not the end of the curve that any other payload lies on.
+    # A payload of 0 has no request, so the curve jumps between it and one byte.
     low = max(low, 1) if x.axis is axes.PAYLOAD else low
     if x.scale == "linear":
         spread = np.linspace(low, high, count)
@@ -163,4 +163,4 @@ def _dense_x_values(x: NumericX, cells: Sequence[Cell], count: int) -> list[int]
         knee = min(value for value in measured if value)
         knee = knee if low <= 1 else low
         spread = np.r_[np.linspace(low, knee, count // 8), np.geomspace(knee, high, count)]
-    return sorted({*map(round, spread.tolist()), *(value for value in measured if value >= low)})
+    return sorted({*map(round, spread.tolist()), *(value for value in measured if value >= low or not value)})

@@ -11,11 +11,13 @@ import threading
 import warnings
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from math import ceil
 
+from ...testbed.errors import InstrumentError
 from ...testbed.hosts.cpus import usable_cpus
 from .charts import Chart, ModelCurve
 from .drawing import draw_chart, load_renderers, render_formats
@@ -50,6 +52,8 @@ def _start_rendering(charts: Sequence[ChartOfComparison]) -> Generator[Iterator[
             largest_first = sorted(range(len(charts)), key=lambda index: -len(charts[index][0].panels))
             futures = {index: pool.submit(_render_in_worker, index) for index in largest_first}
         yield (futures[index].result() for index in range(len(charts)))
+    except BrokenProcessPool:
+        raise InstrumentError("a process that draws figures was killed, perhaps for want of memory") from None
     finally:
         pool.shutdown(cancel_futures=True)
 

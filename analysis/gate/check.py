@@ -15,6 +15,7 @@ from ...experiments.cells.selection import parse_conditions
 from ...experiments.errors import InputError
 from ...experiments.storage.columns import IDENTITY_COLUMNS, OPTIONAL_CELL_COUNTS, cell_columns
 from ...experiments.values.axes import AXIS_BY_KEY, PROFILE_AXES, SCTS
+from ...experiments.values.commands_and_paths import path_digest_note
 from ...experiments.values.table import normalise_key
 from ..summaries.comparison import NOT_OVERALL, CellFilter, Comparison, Weighting, read_cells, read_comparison
 from ..summaries.summary_row import SummaryRow, interval_columns
@@ -115,7 +116,9 @@ def _check_against_earlier_run(
     pairs = {key: CellPair(old[key], row) for key, row in new.items() if key in old}
     if not pairs:
         reason = _why_no_cell_matches(old.values(), new.values())
-        raise InputError(f"{baseline} and {candidate} have no cell in common: {reason}")
+        raise InputError(
+            f"{baseline} and {candidate} have no cell in common: {reason}{path_digest_note(reason)}"
+        )
     if earlier and earlier.results.sweep.seed == later.results.sweep.seed:
         before, after = ({c.id: s.samples for c, s in run.summaries.items()} for run in (earlier, later))
         for key, pair in pairs.items():

@@ -81,7 +81,11 @@ def time_metrics_to_compare(pair: CellPair) -> list[_TimedMetric]:
         cpu_metrics.append(_TimedMetric(column, f"the {end}'s CPU for {scope}", (column,)))
     client, server = (metric.column for metric in cpu_metrics)
     # The whole CPU time of a user's client includes its start-up, which is not part of any time.
-    in_ttlb = (client, CONNECTION_CPU[1]) if pair.new[CLIENT_COMMAND] != "built-in" else CONNECTION_CPU
+    in_ttlb = (
+        (client, CONNECTION_CPU[1])
+        if pair.new[CLIENT_COMMAND] != CLIENT_COMMAND.default_text
+        else CONNECTION_CPU
+    )
     ttlb = _TimedMetric("ttlb_p50_ms", "TTLB p50", in_ttlb, "distortion_ms")
     return [
         _TimedMetric("handshake_p50_ms", "handshake p50", (client, server), "handshake_distortion_ms"),

@@ -11,8 +11,6 @@ from ...experiments.cells.cell import Cell
 from ...experiments.cells.chain_info import ChainInfo
 from ...experiments.sweeps.sweep import Sweep
 from ...experiments.trials.sweep_chains import SweepChains
-from ...experiments.values.axes import TRANSPORT
-from ...testbed.transports.quic import QuicSettings
 from ..simulation.prediction import predict_times
 from ..simulation.scenario import SERVER_CHAIN_FLIGHT, Prediction, scenario_for
 from .cliffs import NO_CHAIN, SERVER_SENDER, Cliff, largest_chain_bytes
@@ -27,7 +25,7 @@ def find_quic_cliffs(
     sweep: Sweep, chains: SweepChains, chain_info: Mapping[Cell, ChainInfo]
 ) -> dict[Cell, dict[str, Cliff]]:
     """Returns each QUIC cell's cliffs by their limits. A limit that no chain meets has an empty `Cliff`."""
-    cells = [cell for cell in chain_info if cell[TRANSPORT] == QuicSettings.name]
+    cells = [cell for cell in chain_info if cell.is_quic]
     scenarios = {
         cell: replace(scenario_for(cell, chain_info[cell].flights), payload_bytes=0) for cell in cells
     }

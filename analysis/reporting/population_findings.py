@@ -60,7 +60,7 @@ def _describe_shares(comparison: Comparison, cell: Cell, time: str, phrase: str)
 
 
 def _describe_groups(grouped: Comparison, column: str, metric: Metric) -> Iterator[Finding]:
-    """Names the groups with the largest resolved increase, and says whether their order is resolved too."""
+    """Names the groups with the largest increase, and says whether their order is resolved too."""
     labels = CellLabels(grouped.results.sweep, grouped.compared_cells)
     keys = [key for key in dict.fromkeys(["profile", *labels.unplaced_keys()]) if key != "link"]
     by_series: dict[str, dict[str, Estimate]] = {}
@@ -69,9 +69,13 @@ def _describe_groups(grouped: Comparison, column: str, metric: Metric) -> Iterat
         rises[cell.link_name] = grouped.increases_in(cell, metric)[0]
     for name, rises in by_series.items():
         resolved = [group for group, rise in rises.items() if rise.is_bounded and rise.lo > 0]
-        if not (largest := sorted(resolved, key=lambda group: -rises[group].value)[:_GROUPS_NAMED]):
+        if not resolved:
             continue
-        listed = (f"{g} {rises[g].value:+,.1f} ms ({interval_phrase(rises[g], '+,.1f')})" for g in largest)
+        # A group with few clients may pay most without its rise being resolved.
+        known = [group for group, rise in rises.items() if rise.value > 0]
+        largest = sorted(known, key=lambda group: -rises[group].value)[:_GROUPS_NAMED]
+        intervals = {group: interval_phrase(rises[group], "+,.1f") for group in resolved}
+        listed = (f"{g} {rises[g].value:+,.1f} ms ({intervals.get(g, 'not resolved')})" for g in largest)
         rivals = sum(not rise.hi < rises[largest[0]].lo for rise in rises.values()) - 1
         doubt = f" It takes more samples to tell the first from {rivals:,} of the others." * bool(rivals)
         scope = (

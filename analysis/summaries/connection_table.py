@@ -35,6 +35,15 @@ def connection_frame(results: Results, cells: Sequence[Cell]) -> pd.DataFrame:
     return pd.concat([samples.take(own.pop("index").to_numpy(int)).reset_index(drop=True), own], axis=1)
 
 
+def missing_connections_warnings(results: Results, cells: Sequence[Cell], frame: pd.DataFrame) -> list[str]:
+    """Says how many successful loads the frame lacks, because their file in `connections/` is gone."""
+    loads = sum(results.measured["outcome"][results.rows[cell]].eq("ok").sum() for cell in cells if cell.page)
+    lacking = loads - len(frame[frame["outcome"] == "ok"].drop_duplicates(["cell_id", "sample"]))
+    return [f"{lacking:,} of {loads:,} page loads have no stored connections: restore connections/"] * bool(
+        lacking
+    )
+
+
 def _rows_of(load: PageLoad) -> list[tuple[float | None, ...]]:
     rows: list[tuple[float | None, ...]] = []
     for index, c in enumerate(load.connections):

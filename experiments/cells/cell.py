@@ -207,7 +207,7 @@ class Cell:
     def page(self) -> Page | None:
         """The page that the cell loads. Over QUIC, every origin has HTTP/3."""
         page = named.contents if (named := self[PAGE]) else None
-        return page and (page if self[TRANSPORT] == TRANSPORT.default else Page(page.requests))
+        return page and (Page(page.requests) if self.is_quic else page)
 
     @cached_property
     def workload(self) -> Workload:
@@ -216,6 +216,10 @@ class Cell:
     @property
     def slowdowns(self) -> tuple[float, float]:
         return self[CLIENT_SLOWDOWN], self[SERVER_SLOWDOWN]
+
+    @property
+    def is_quic(self) -> bool:
+        return self[TRANSPORT] == "quic"
 
     @property
     def is_slowed(self) -> bool:

@@ -62,6 +62,9 @@ class Pages:
             requests.append(
                 PageRequest(origin - 1, waits_for - 1 if waits_for else None, upload_bytes, payload_bytes)
             )
+        used = [request.origin + 1 for request in requests]
+        if not used or any(type(origin) is not int or origin not in used for origin in origins):
+            raise InputError("its table needs requests, and http1_origins must list numbers of their origins")
         return _checked(
             Page(tuple(requests), frozenset(r.origin for r in requests if r.origin + 1 in origins))
         )

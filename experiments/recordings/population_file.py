@@ -192,12 +192,10 @@ def _read_cells(file: io.TextIOWrapper, header: Header) -> tuple[dict[str, _Cell
                 )
             batch.append(pick(fields))
             lines.append(reader.line_num)
+            if len(lines) > MAX_ROWS:
+                raise InputError(f"it has over {MAX_ROWS:,} rows: take a sample, or group them with a weight")
             if len(batch) == _ROWS_PER_BATCH:
                 store_batch()
-                if len(lines) > MAX_ROWS:
-                    raise InputError(
-                        f"it has over {MAX_ROWS:,} rows: take a sample, or group them with a weight"
-                    )
     except csv.Error as error:
         raise InputError(
             f"the row after line {header.line + max(lines[-1:], default=0):,} is not CSV: {error}"

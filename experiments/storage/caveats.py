@@ -13,7 +13,7 @@ from ..cells.cell import Cell
 from ..statistics.order_statistics import TAIL
 from ..statistics.precision import can_still_reach_precision
 from ..sweeps.sweep import Sweep
-from ..values.axes import CLIENT_COMMAND, JITTER, JITTER_DISTRIBUTION, RTT, SERVER_COMMAND, TRANSPORT
+from ..values.axes import CLIENT_COMMAND, JITTER, JITTER_DISTRIBUTION, RTT, SERVER_COMMAND
 from ..values.metrics import QUANTITIES, STAGE_BY_TIME, STAGES, summary_percentiles
 from ..values.quantities import FRACTION, quote_input
 from .cell_samples import CellSamples, samples_by_cell
@@ -140,7 +140,8 @@ def _unknown_distortion_warning(samples: CellSamples) -> str | None:
         return None
     if samples.cell[CLIENT_COMMAND]:
         return (
-            "distortion is unknown where the client exited before its waits could be read: use a longer RTT"
+            "distortion is unknown where the client exited before its waits could be read: "
+            "use a quieter host, or a longer RTT"
         )
     return "distortion is unknown, so no interval allows for it: use a kernel with CONFIG_SCHED_INFO"
 
@@ -184,7 +185,7 @@ def _baseline_in_other_batch_warning(samples: CellSamples, baseline: CellSamples
 
 
 def _own_quic_settings_warning(samples: CellSamples) -> str | None:
-    if samples.cell[TRANSPORT] == TRANSPORT.default or not samples.cell[SERVER_COMMAND]:
+    if not samples.cell.is_quic or not samples.cell[SERVER_COMMAND]:
         return None
     return (
         "a server_command has its own initial window, congestion control, initial RTT and size of "

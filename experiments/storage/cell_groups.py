@@ -5,12 +5,15 @@ a temporary file.
 """
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby, pairwise
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 
+from ...testbed.errors import HostError
 from ..cells.cell import Cell
 from ..sweeps.sweep import Sweep
 from .results import Results, ResultsFolder, results_from_chunks
@@ -23,7 +26,7 @@ def read_in_groups(stored: ResultsFolder, cells: Sequence[Cell]) -> Iterator[tup
     starts, wanted = _group_starts(stored.sweep), set(cells)
     groups = [range(start, stop) for start, stop in pairwise(starts)]
     chosen = [[cell for cell in stored.sweep.cells[g.start : g.stop] if cell in wanted] for g in groups]
-    with tempfile.TemporaryFile() as file:
+    with _temporary_file() as file:
         # Each group has the file offsets of its samples from each chunk, which are an Arrow stream each.
         offsets = [list[int]() for _ in groups]
         for chunk in stored.chunks():
@@ -44,6 +47,17 @@ def read_in_groups(stored: ResultsFolder, cells: Sequence[Cell]) -> Iterator[tup
             if its_cells:
                 table = pa.concat_tables(map(read_piece, its_offsets))
                 yield results_from_chunks(stored, [table], group), its_cells
+
+
+@contextmanager
+def _temporary_file() -> Generator[IO[bytes]]:
+    try:
+        with tempfile.TemporaryFile() as file:
+            yield file
+    except OSError as error:
+        raise HostError(
+            f"cannot write a temporary file ({error.strerror or error}): make room, or set TMPDIR"
+        ) from None
 
 
 def _group_starts(sweep: Sweep) -> list[int]:

@@ -60,9 +60,15 @@ class Results:
 
     def page_loads_of(self, cells: Iterable[Cell], most: int | None = None) -> dict[int, PageLoad]:
         """Returns the page loads of each cell's first samples, by their rows in `measured`."""
-        positions = range(len(self.measured))
+        positions, ttlb_ms = (
+            range(len(self.measured)),
+            self.measured["ttlb_ms"].to_numpy(float, na_value=np.nan),
+        )
         counts = {
-            at: cell[REQUESTS] for cell in cells if cell.page for at in positions[self.rows[cell]][:most]
+            at: (cell[REQUESTS], ttlb_ms.item(at))
+            for cell in cells
+            if cell.page
+            for at in positions[self.rows[cell]][:most]
         }
         return {
             rows[row]: load

@@ -15,6 +15,7 @@ from ..sweeps.schemes import scheme_to_table
 from ..sweeps.sweep import Sweep
 from ..trials.programs import program_digests
 from ..values.axes import AXES, CHAIN_FILE, PLACEMENT, POPULATION, SAMPLES, SEED, TIMEOUT
+from ..values.commands_and_paths import path_digest_note
 from .folder import check_folder_is_unused
 from .manifest import FORMAT_VERSION, Manifest, ProfileChains, profile_chains_key
 from .pending import PendingSamples, find_pending_samples
@@ -117,7 +118,8 @@ def _describe_sweep_change(old: Sweep, new: Sweep) -> str | None:
         for axis in AXES
         if nearest[axis] != dropped[axis]
     ]
-    return f"for {name}, {', '.join(changes)}: list the old value beside the new one"
+    listed = ", ".join(changes)
+    return f"for {name}, {listed}: list the old value beside the new one{path_digest_note(listed)}"
 
 
 def _describe_program_change(old: Manifest, new: Manifest) -> str | None:

@@ -38,8 +38,9 @@ def encode_page_loads(loads: Mapping[int, PageLoad]) -> bytes:
     return encode_table(pa.Table.from_pylist(rows, _SCHEMA), compression="zstd")
 
 
-def read_page_loads(part: Path, request_counts: Mapping[int, int]) -> dict[int, PageLoad]:
-    """Returns the loads of some rows of a part, each of which is given with its page's number of requests."""
+def read_page_loads(part: Path, expected: Mapping[int, tuple[int, float]]) -> dict[int, PageLoad]:
+    """Returns the loads of some rows of a part. Each is given with its page's requests, and its TTLB in
+    ms."""
     path = part.parent.with_name(CONNECTIONS_FOLDER) / part.name
     if not os.path.lexists(path):
         return {}
@@ -50,12 +51,12 @@ def read_page_loads(part: Path, request_counts: Mapping[int, int]) -> dict[int, 
         by_row: dict[int, list[dict[str, Any]]] = {}
         for stored in table.to_pylist():
             by_row.setdefault(stored["row"], []).append(stored)
-        return {row: _load_of(by_row[row], count) for row, count in request_counts.items() if row in by_row}
+        return {row: _load_of(by_row[row], *known) for row, known in expected.items() if row in by_row}
     except CORRUPTION_ERRORS as error:
         raise damaged_file_error(path, error) from None
 
 
-def _load_of(stored: Iterable[Mapping[str, Any]], request_count: int) -> PageLoad:
+def _load_of(stored: Iterable[Mapping[str, Any]], request_count: int, ttlb_ms: float) -> PageLoad:
     connections, requests = list[LoadedConnection](), [LoadedRequest(None, None, None, None)] * request_count
     for position, row in enumerate(stored):
         connections.append(LoadedConnection(*(row[name] for name in _CONNECTION_COLUMNS)))
@@ -63,4 +64,7 @@ def _load_of(stored: Iterable[Mapping[str, Any]], request_count: int) -> PageLoa
             raise ValueError("it has a request that its page lacks")
         for number, *times_ns in zip(*(row[name] for name in _REQUEST_COLUMNS), strict=True):
             requests[number] = LoadedRequest(position, *times_ns)
+    # A failed load has no TTLB, and so passes.
+    if abs(max(request.last_byte_ns or 0 for request in requests) / 1e6 - ttlb_ms) > 1e-3:
+        raise ValueError("it belongs to other samples")
     return PageLoad(connections, requests)

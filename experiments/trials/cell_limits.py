@@ -13,7 +13,7 @@ from .from_cells import MAX_TRACED_PAYLOAD_BYTES, schemes_of
 
 def check_cells_are_possible(sweep: Sweep) -> None:
     for cell in sweep.sampled_cells:
-        faults = _quic_faults(cell) if cell[axes.TRANSPORT] == quic.QuicSettings.name else _tcp_faults(cell)
+        faults = _quic_faults(cell) if cell.is_quic else _tcp_faults(cell)
         for axis, fault in (
             *faults,
             *_workload_faults(cell),
@@ -69,7 +69,7 @@ def _users_client_faults(sweep: Sweep, cell: Cell) -> Iterator[tuple[axes.Axis[A
     if not cell[axes.CLIENT_COMMAND]:
         return
     own: list[axes.Axis[Any]] = [axes.HANDSHAKE, axes.FALLBACK_GROUP, axes.CLIENT_HELLO]
-    own += [axes.CLIENT_INITCWND] * (cell[axes.TRANSPORT] == quic.QuicSettings.name)
+    own += [axes.CLIENT_INITCWND] * (cell.is_quic)
     for axis in own:
         if cell[axis] != axes.AXIS_DEFAULTS[axis]:
             yield axis, f"a client_command decides that itself: leave {axis.key} out of its cells"

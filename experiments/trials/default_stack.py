@@ -42,7 +42,7 @@ def with_default_stacks(sweep: Sweep, stored: Mapping[str, str]) -> Sweep:
         for p in sweep.profiles
     )
     left = [name for name in possible if name not in moved]
-    needer = "QUIC" if any(cell[TRANSPORT] != TRANSPORT.default for cell in distinct.values()) else ""
+    needer = "QUIC" if any(cell.is_quic for cell in distinct.values()) else ""
     reason = f"which {needer or f'the profile {needing[0]}'} needs" if needing else "as in the stored results"
     note = f"The stack is rustls, {reason}." + f" It stays s2n-tls for {', '.join(left)}." * bool(left)
     return replace(sweep, profiles=profiles, notes=(*sweep.notes, note))

@@ -57,7 +57,7 @@ def link_of(cell: Cell) -> Link:
 
 @lru_cache(maxsize=4096)
 def transport_of(cell: Cell) -> Transport:
-    if cell[axes.TRANSPORT] == QuicSettings.name:
+    if cell.is_quic:
         return QuicSettings(
             initcwnd=cell[axes.INITCWND],
             client_initcwnd=cell[axes.CLIENT_INITCWND],

@@ -100,3 +100,9 @@ FILE = _command_or_path_type("a path", "", lambda path: _public_name_of_path(pat
 PROGRAM_FILE = _command_or_path_type(
     "a path", "", lambda path: _public_name_of_path(path, program_name(path))
 )
+
+
+def path_digest_note(difference: str) -> str:
+    """Returns what to add to a message that tells two stored paths apart, whose files may well be equal."""
+    note = ". A file# stands for a whole path: to move files, name them in a sweep file beside them"
+    return note * (difference.count("file#") > 1)

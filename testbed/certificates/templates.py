@@ -79,7 +79,8 @@ def template_from_certificate(certificate: x509.Certificate) -> CertificateTempl
     return CertificateTemplate(
         certificate.subject,
         certificate.issuer,
-        certificate.serial_number,
+        # Some old CAs issued negative serial numbers, which `cryptography` reads and will not write.
+        abs(certificate.serial_number),
         extensions_of(certificate),
         LAST_UTCTIME_DATE if certificate.not_valid_after_utc.year < 2050 else _GENERALIZED_TIME_DATE,
         len(certificate.signature),
@@ -130,7 +131,7 @@ def root_template_for(templates: Sequence[CertificateTemplate]) -> CertificateTe
     values = (item.value for item in top.extensions)
     authority = next((value for value in values if isinstance(value, x509.AuthorityKeyIdentifier)), None)
     key_id = (authority and authority.key_identifier) or os.urandom(_KEY_ID_BYTES)
-    serial = (authority and authority.authority_cert_serial_number) or 1
+    serial = abs((authority and authority.authority_cert_serial_number) or 1)
     return CertificateTemplate(top.issuer, top.issuer, serial, ca_extensions(key_id))
 
 

@@ -24,6 +24,12 @@ class Backend(Protocol):
     two backends.
     """
 
+    name: str
+    seeded: bool
+    """Whether a sample's seed decides its loss and jitter."""
+    realtime: bool
+    """Whether a process that forwards packets has real-time priority."""
+
     async def add_lane(self, index: int) -> Lane:
         """Builds a lane of the network. It carries no packets until it is opened."""
         ...

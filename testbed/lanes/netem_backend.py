@@ -35,6 +35,8 @@ class NetemBackend:
     packets and its loss state.
     """
 
+    name, realtime = "netem", False
+
     def __init__(self, network: Network, placement: str, qdiscs: list[QdiscSocket], seeded: bool) -> None:
         self._network, self._placement = network, placement
         self._client, self._router, self._server = qdiscs

@@ -74,6 +74,8 @@ class RelayBackend:
     Each relay has its own router namespace, so its one packet socket sees only its own lanes.
     """
 
+    name, seeded = "relay", True
+
     def __init__(self, network: Network, relays: list[tuple[Node, JsonLinesProcess]], realtime: bool) -> None:
         self._network, self._relays = network, relays
         self.realtime = realtime

@@ -1,5 +1,6 @@
 """Starts and stops one process of a user's `client_command` or `server_command`."""
 
+import errno
 import os
 import shutil
 import signal
@@ -80,7 +81,8 @@ class UserProcess:
                     )
                 self._exit_stack = exit_stack.pop_all()
         except OSError as error:
-            raise HostError(f"cannot start the {command.key}: {error}") from None
+            remedy = ": make room for temporary files, or set TMPDIR" * (error.errno == errno.ENOSPC)
+            raise HostError(f"cannot start the {command.key}: {error}{remedy}") from None
         self.pid = self._process.pid
         self.tree = ProcessTree(self.pid, self._watchdog.pid, others=others)
 

@@ -173,3 +173,24 @@ def test_a_missing_final_reduction_makes_the_proof_fail(name):
 )
 def test_a_mistake_in_a_batch_of_divsteps_makes_the_proof_fail(change, reason):
     assert_not_proven("core25519_x86_divsteps_1", change, reason)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "reason"),
+    [
+        (
+            "invert",
+            replaced(Instruction("mov", (frame.COUNTER, 10)), Instruction("or", (frame.COUNTER, 10))),
+            "undefined",
+        ),
+        ("x25519", lambda code: [*code[:-1], Instruction("ret", (8,))], "ret"),
+        ("x25519", lambda code: [Instruction("vzeroall", ()), *code], "not every x86-64"),
+        (
+            "ladder_end",
+            lambda code: [Instruction("mov", ("rax", 1)), Instruction("shr", ("rax", 64)), *code],
+            "shifts by",
+        ),
+    ],
+)
+def test_an_instruction_that_is_right_only_by_luck_is_not_proven(name, change, reason):
+    assert_not_proven(f"core25519_x86_{name}", change, reason)

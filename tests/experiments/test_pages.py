@@ -3,14 +3,20 @@
 import html
 import json
 import re
+import shutil
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from command import csv_of, pqttlb_in_process
 from har_files import entry, write_har
+from mangling import fuzz, with_an_odd_value
 
 from pqttlb.analysis import check, explain, export, predict, report, summary
 from pqttlb.experiments import InputError, run
+from pqttlb.experiments.storage.results import read_results
+from pqttlb.experiments.storage.stored_file import encode_table
 from pqttlb.testbed.page_load import LoadedConnection, LoadedRequest, PageLoad, PagePhase
 from pqttlb.testbed.workloads import Page, PageRequest
 
@@ -70,6 +76,56 @@ def test_each_connection_has_a_row_and_the_last_ends_with_the_page(small):
     assert loads["requests_served"].sum().to_dict() == samples["requests"].to_dict()
     assert loads["end_ms"].max().to_dict() == pytest.approx(samples["ttlb_ms"].to_dict())
     assert (rows["handshake_bytes_down"] > 16 * 1024).equals((rows["profile"] == "padded").astype("boolean"))
+
+
+def test_a_lost_file_of_connections_is_warned_of_and_a_misplaced_one_refused(small, tmp_path):
+    copy = shutil.copytree(small, tmp_path / "copy")
+    first, *_, last = sorted((copy / "connections").iterdir())
+    shutil.copy(first, last)
+    with pytest.raises(InputError, match=r"belongs to other samples|a request that its page lacks"):
+        export(copy, connections=True)
+    last.unlink()
+    assert (
+        "of 112 page loads have no stored connections"
+        in pqttlb_in_process("export", copy, "--connections").stderr
+    )
+
+
+def test_whatever_the_stored_connections_hold_they_are_read_or_refused(small, tmp_path):
+    copy = shutil.copytree(small, tmp_path / "copy")
+    path, results = min((copy / "connections").iterdir()), read_results(copy)
+    stored = pq.read_table(path)
+
+    def attempt(draws):
+        try:
+            table = pa.Table.from_pylist(
+                with_an_odd_value(stored.to_pylist()[:9], draws), stored.schema.remove_metadata()
+            )
+        except (pa.ArrowException, OverflowError, TypeError, AttributeError):
+            return
+        path.write_bytes(encode_table(table))
+        results.page_loads_of(results.sweep.cells)
+
+    fuzz(100, attempt)
+
+
+@pytest.mark.parametrize("transport", ["tcp", "quic"])
+def test_a_server_answers_in_order_and_allows_a_hundred_open_requests(tmp_path, namespaces, transport):
+    """The last request of the first page waits only for a small response, which two large ones follow."""
+    pages = {
+        "order": ["1 0 0 100", "1 1 0 12000", "1 1 0 50000", "1 1 0 50000", "2 2 0 100"],
+        "crowd": ["1 0 0 1", *["1 1 0 1"] * 130],
+    }
+    tables = "".join(f"[replay.{name}]\nrequests = {json.dumps(lines)}\n" for name, lines in pages.items())
+    keys = (
+        f'samples = 1\nrtt = "{RTT_MS}ms"\nbandwidth = "500kbit"\ninitcwnd = 100\ntransport = "{transport}"'
+    )
+    (tmp_path / "s.toml").write_text(f'{keys}\npage = ["order", "crowd"]\n[tls.one]\n{tables}')
+    samples = run(tmp_path / "s.toml", out=tmp_path / "out").set_index("page")
+    assert samples["ttlb_ms"]["crowd"] - samples["ttfb_ms"]["crowd"] > 2 * RTT_MS
+    first, second = export(tmp_path / "out", where={"page": "order"}, connections=True).itertuples()
+    # The small response takes a round trip and 200 ms on the wire. Interleaved, it would take 600 ms there.
+    assert second.start_ms - first.ttfb_ms < RTT_MS + 450 + samples["distortion_ms"]["order"]
 
 
 def test_explain_counts_the_handshakes_on_the_critical_path(small):
@@ -140,6 +196,11 @@ def test_a_page_that_runs_out_of_time_is_a_timeout_with_its_connections_so_far(t
     assert (set(samples["outcome"]), samples["ttlb_ms"].isna().all()) == ({"timeout"}, True)
     assert set(export(tmp_path / "out", connections=True)["connection"]) == {1, 2}
     assert explain(tmp_path / "out")["not_explained"].str.contains("no load that succeeded").all()
+
+
+def test_quic_goes_on_past_the_requests_that_it_allows_at_once(tmp_path, namespaces):
+    samples = run(out=tmp_path, overrides={"transport": "quic", "requests": 250, "rtt": "1ms", "samples": 1})
+    assert set(samples["outcome"]) == {"ok"}
 
 
 def test_requests_in_a_row_take_a_round_trip_each_and_a_finding_says_when_the_cost_is_small(

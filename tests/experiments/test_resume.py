@@ -12,6 +12,7 @@ from needs import need
 from processes import wait_until
 
 from pqttlb.analysis import export
+from pqttlb.experiments import InputError, run
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("namespaces")]
 
@@ -73,3 +74,8 @@ def test_flags_extend_the_stored_sweep(tmp_path):
     )
     pqttlb_in_process("run", "--resume", "--samples", 3, "--rtt", "5ms,6ms", "--out", tmp_path)
     assert export(tmp_path).groupby(["rtt_ms", "batch"]).size().to_dict() == {(5, 0): 4, (5, 1): 2, (6, 1): 6}
+
+
+def test_a_folder_with_no_results_does_not_resume_as_the_default_sweep(tmp_path):
+    with pytest.raises(InputError, match="holds no results to resume"):
+        run(out=tmp_path / "mistyped", resume=True)

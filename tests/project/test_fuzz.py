@@ -16,24 +16,23 @@ import pyarrow.parquet as pq
 import pytest
 import tomli_w
 from command import ROOT
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, pkcs7, pkcs12
 from hypothesis import given
 from hypothesis import strategies as st
-from loopback import tool
+from loopback import profile_of, tool
 from made_up import sweep_of
-from mangling import FUZZ, ODD_VALUES, mangled, with_an_odd_value
+from mangling import FUZZ, ODD_VALUES, fuzz, mangled, reads_back, with_an_odd_value
 
 from pqttlb.analysis import check, explain, export, summary
 from pqttlb.analysis.gate.stored_summary import STORED_COLUMNS
 from pqttlb.analysis.gate.timings import parse_tolerance
 from pqttlb.analysis.predictions.agreement import compare_with_model
 from pqttlb.analysis.summaries.comparison import read_comparison
-from pqttlb.experiments import InputError
 from pqttlb.experiments.cells.selection import CELL_KEYS, select_cells
 from pqttlb.experiments.storage.stored_traces import read_traces
 from pqttlb.experiments.sweep_loader import built_in_sweeps, load_sweep
-from pqttlb.experiments.sweeps.document import read_sweep, sweep_to_document
 from pqttlb.experiments.values.axes import AXES, SETTINGS
-from pqttlb.experiments.values.table import Table
 from pqttlb.testbed.certificates.factory import ChainFactory
 from pqttlb.testbed.certificates.ml_dsa_key import load_key_with_seed_and_expanded_form
 from pqttlb.testbed.errors import ProfileError
@@ -45,26 +44,9 @@ FIRST = ROOT / "tests/released/format-1"
 SWEEPS = [file.read_bytes() for file in built_in_sweeps().values()]
 
 
-def fuzz(rounds, attempt, refusal=InputError):
-    """Both outcomes must occur, or the damage never got past the first check, or never reached one."""
-    outcomes = Counter()
-    for seed in range(FUZZ * rounds):
-        try:
-            attempt(random.Random(seed))
-            outcomes["taken"] += 1
-        except refusal:
-            outcomes["refused"] += 1
-    assert len(outcomes) == 2, outcomes
-
-
 @pytest.fixture
 def results(tmp_path):
     return shutil.copytree(FIRST / "results", tmp_path / "results")
-
-
-def reads_back(sweep):
-    stored = json.loads(json.dumps(sweep_to_document(sweep)))
-    assert read_sweep("stored", Table(stored, ""), sweep.folder).cells == sweep.cells
 
 
 def test_a_sweeps_bytes(tmp_path):
@@ -145,6 +127,27 @@ def test_a_chain(tmp_path):
         ChainFactory().chains(CertificateSpec(draws.choice([None, "ECDSA-P384"]), chain_file=path))
 
     fuzz(1000, attempt, ProfileError)
+
+
+@pytest.mark.parametrize("container", ["der", "pkcs7", "pkcs12", "scts"])
+def test_a_chain_in_another_container_or_with_timestamps(tmp_path, container):
+    certificates = x509.load_pem_x509_certificates((ROOT / "tests/support/chain.pem").read_bytes())
+    encoders = {
+        "der": lambda: certificates[0].public_bytes(Encoding.DER),
+        "pkcs7": lambda: pkcs7.serialize_certificates(certificates, Encoding.DER),
+        "pkcs12": lambda: pkcs12.serialize_key_and_certificates(
+            None, None, None, certificates, NoEncryption()
+        ),
+        "scts": lambda: profile_of(scts=2).chains.server.certificates[0],
+    }
+    clean, path = encoders[container](), tmp_path / "chain"
+
+    def attempt(draws):
+        # A PKCS#12 file has a MAC, so only an undamaged one is taken.
+        path.write_bytes(mangled(clean, draws) if draws.random() < 0.95 else clean)
+        ChainFactory().chains(CertificateSpec(None, chain_file=path))
+
+    fuzz(200, attempt, ProfileError)
 
 
 def test_a_key_with_its_seed_and_expansion():

@@ -106,6 +106,7 @@ def program(request, shared_folder, source, venv, build_environment):
     if (venv / "bin/pqttlb").exists():
         run_checked(*pip, "uninstall", "--yes", "pqttlb")
     flags = ["--no-compile", "--constraint", source / "constraints.txt"]
+    flags += ["--only-binary", ":all:"] * (request.param == "wheel")
     run_checked(*pip, "install", *flags, wanted, env=build_environment, umask=0o022)
     # This import byte-compiles only the modules in use, where pip would compile all of SciPy and pandas.
     modules = (
@@ -135,6 +136,12 @@ def test_an_ordinary_user_runs_quick_reports_it_and_checks_it(program, home):
     slow = samples[samples["link"] == "slow"]
     assert (slow["handshake_ms"] > 200 * slow["handshake_round_trips"]).all()
     assert slow.groupby("profile")["handshake_round_trips"].min().to_dict() == {"classical": 2, "pq": 3}
+
+
+def test_quic_runs_with_no_compiler_on_the_path(program, home):
+    options = {"cwd": home, "env": {"HOME": str(home), "PATH": str(program.parent)}, **AS_USER}
+    run_checked(program, "run", "gate", "--transport", "tcp,quic", "--samples", 2, "--out", "out", **options)
+    assert export(home / "out")["outcome"].tolist() == ["ok"] * 12
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])

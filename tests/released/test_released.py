@@ -1,7 +1,7 @@
 """The two promises: a release's results open in every later one, and its names stay.
 
-Nothing in `format-1` may ever be made anew, and no line of `names.txt` may go without an upgrade step in
-CHANGELOG.md.
+Nothing in `format-1` or `format-2` may ever be made anew, and no line of `names.txt` may go without an
+upgrade step in CHANGELOG.md.
 """
 
 import inspect
@@ -72,6 +72,35 @@ def test_the_first_format_can_be_extended(results):
     after = experiments.run(out=results, resume=True, overrides={"samples": 7})
     assert len(after) > len(before)
     pd.testing.assert_frame_equal(after[after["batch"] < 2].reset_index(drop=True), before, check_dtype=False)
+
+
+@pytest.fixture(params=["features", "population"])
+def second(request, tmp_path):
+    """A population is the whole sweep's, so it has a folder of its own. The other has every other feature."""
+    return shutil.copytree(HERE / "format-2" / request.param, tmp_path / "second")
+
+
+def test_the_second_formats_samples_and_connections_open_whole(second):
+    for path in second.glob("*.csv"):
+        stored = pd.read_csv(path)
+        text = pqttlb("export", second / "results", *["--connections"] * (path.stem == "connections")).stdout
+        pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(text))[stored.columns], stored)
+
+
+@pytest.mark.slow
+def test_the_second_format_is_explained_reported_and_checked(second):
+    results, stored = second / "results", pd.read_json(second / "summary.json")
+    assert analysis.summary(results)["cell_id"].tolist() == stored["cell_id"].tolist()
+    assert analysis.explain(results)["ttlb_ms"].gt(0).all()
+    assert "Where the time went" in analysis.report(results).read_text()
+    assert set(analysis.check(results, against=second / "summary.json", counts_only=True)["verdict"]) == {
+        "pass"
+    }
+
+
+def test_the_second_formats_weights_and_kept_columns_are_still_there():
+    rows = analysis.summary(HERE / "format-2/population/results", by="country")
+    assert sorted(rows["country"]) == ["DE", "DE", "IN", "IN"]
 
 
 def test_it_still_opens_once_an_axis_and_a_measurement_have_been_added(results, tmp_path):

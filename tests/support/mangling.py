@@ -1,7 +1,14 @@
 """Damages bytes and documents by seeded random draws, for the tests of parsers."""
 
 import copy
+import json
 import os
+import random
+from collections import Counter
+
+from pqttlb.experiments import InputError
+from pqttlb.experiments.sweeps.document import read_sweep, sweep_to_document
+from pqttlb.experiments.values.table import Table
 
 # The environment variable FUZZ multiplies the number of rounds in every fuzz test.
 FUZZ = int(os.environ.get("FUZZ", 1))
@@ -51,3 +58,20 @@ def with_an_odd_value(document, draws):
     else:
         node[key] = copy.deepcopy(draws.choice([*ODD_VALUES, other[other_key]]))
     return document
+
+
+def fuzz(rounds, attempt, refusal=InputError):
+    """Both outcomes must occur, or the damage never got past the first check, or never reached one."""
+    outcomes = Counter()
+    for seed in range(FUZZ * rounds):
+        try:
+            attempt(random.Random(seed))
+            outcomes["taken"] += 1
+        except refusal:
+            outcomes["refused"] += 1
+    assert len(outcomes) == 2, outcomes
+
+
+def reads_back(sweep):
+    stored = json.loads(json.dumps(sweep_to_document(sweep)))
+    assert read_sweep("stored", Table(stored, ""), sweep.folder).cells == sweep.cells

@@ -11,6 +11,7 @@ from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.trials.sweep_chains import SweepChains
 from pqttlb.testbed.wire.connection import Frame
 from pqttlb.testbed.wire.quic import observe_quic
+from pqttlb.testbed.wire.quic_packets import _read_frames, _Reader
 from pqttlb.testbed.wire.tcp import observe_tcp
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("namespaces")]
@@ -126,3 +127,18 @@ def test_whatever_the_frames_hold_they_are_read_without_an_error(captured):
         for hello in seen.transcript.client_hellos:
             hello.describe_offer()
     assert has_ended == {True, False}
+
+
+def test_whatever_a_decrypted_packet_holds_its_frames_are_read_to_an_end():
+    """Damage to a datagram fails its authentication, and so never reaches this parser."""
+    # These are an ACK with two ranges, CRYPTO, NEW_CONNECTION_ID, STREAM with an offset and a length, and
+    # PING.
+    clean = bytes.fromhex("020a000200010101010600036162631801000401020304" + "00" * 16 + "0e04020378797a01")
+    assert [piece.data for piece in _read_frames(_Reader(clean))] == [b"abc", b"xyz"]
+    counts = set()
+    for seed in range(FUZZ * 3000):
+        payload = mangled(clean, random.Random(seed))
+        pieces = list(_read_frames(_Reader(payload)))
+        assert sum(len(piece.data) for piece in pieces) <= len(payload)
+        counts.add(len(pieces))
+    assert counts >= {0, 1, 2}

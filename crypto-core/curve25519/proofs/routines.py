@@ -12,6 +12,7 @@ from .x25519.control_flow import INVERT, KINDS, Routines, inversion_calls, prove
 from .x25519.divsteps import prove_divsteps
 from .x25519.ladder_step import step_obligations
 
+_EXTENSIONS = ("mulx", "adcx", "adox", "v")
 _STEPS = {f"core25519_{kind}_ladder_step": kind for kind in KINDS}
 _WHOLE_FUNCTIONS = {f"core25519_{kind}_x25519": kind for kind in KINDS}
 _BATCHES = {inverse.divsteps(batch).name: batch for batch in range(inverse.BATCHES)}
@@ -58,5 +59,7 @@ def prove_routine(name: str, routines: Routines) -> None:
     else:
         for obligation in proof_obligations(name, code):
             prove_contract(*obligation)
+    if name.startswith("core25519_x86_") and any(each.mnemonic.startswith(_EXTENSIONS) for each in code):
+        raise UnprovenError("the routine has an instruction that not every x86-64 CPU has")
     if unlisted := find_variable_time_mnemonics(code):
         raise UnprovenError(f"the time of {unlisted} may depend on a secret")

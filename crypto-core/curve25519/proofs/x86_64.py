@@ -105,6 +105,7 @@ def _multiply_signed(cpu: SymbolicCpu, *operands: Location) -> None:
 
 def _forgetting_flags(result: Callable[..., SymbolicInt]) -> Callable[..., None]:
     def model(cpu: SymbolicCpu, target: str, *operands: Operand) -> None:
+        require_modelled_form(result is _masked or operands[-1] in range(1, 64), "shifts by 1 to 63 bits")
         cpu.write(target, result(cpu, target, *operands))
         cpu.flags = {}
 

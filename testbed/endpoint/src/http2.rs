@@ -19,7 +19,7 @@ use crate::failure::{Failure, FailureKind};
 use crate::http::http_failure;
 use crate::http_messages::MAX_RECORD_BYTES;
 use crate::meter::CpuMeter;
-use crate::multiplexing::{self, body_chunks};
+use crate::multiplexing::{self, MAX_OPEN_REQUESTS, body_chunks};
 use crate::stream::BufferedStream;
 use crate::tls::TlsSession;
 use crate::workload::{Exchanges, Request};
@@ -133,6 +133,7 @@ pub fn fetch(
     let task = async {
         let mut builder = h2::client::Builder::new();
         builder.initial_window_size(WINDOW_BYTES).initial_connection_window_size(WINDOW_BYTES);
+        builder.initial_max_send_streams(MAX_OPEN_REQUESTS as usize);
         let (sender, mut connection) = builder.handshake(&transport).await.map_err(http_failure)?;
         let start = |request| exchange(sender.clone(), host, exchanges, request);
         let mut requests = pin!(multiplexing::make_requests(exchanges, start));
@@ -181,6 +182,7 @@ pub fn serve(session: &mut dyn TlsSession<BufferedStream>) -> Failure {
     let task = async {
         let mut builder = h2::server::Builder::new();
         builder.initial_window_size(WINDOW_BYTES).initial_connection_window_size(WINDOW_BYTES);
+        builder.max_concurrent_streams(MAX_OPEN_REQUESTS);
         let mut connection = builder.handshake(&transport).await.map_err(http_failure)?;
         let accept = async || {
             let accepted = connection.accept().await.ok_or_else(closed_early)?;

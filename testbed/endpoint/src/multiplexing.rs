@@ -18,6 +18,10 @@ use crate::workload::{Exchanges, Request};
 
 type Result<T> = std::result::Result<T, Failure>;
 
+/// A server allows this many open requests on a connection, which RFC 9113 and RFC 9114 recommend as the
+/// least.
+pub const MAX_OPEN_REQUESTS: u32 = 100;
+
 static BODY_CHUNK: [u8; 64 * 1024] = [b'x'; 64 * 1024];
 
 pub fn body_chunks(size_bytes: u64) -> impl Iterator<Item = Bytes> {

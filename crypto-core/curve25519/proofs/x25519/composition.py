@@ -110,5 +110,9 @@ def prove_division() -> None:
 
     for sign in (1, -1):
         last = inverse.end(sign)
-        known = _KnownValues({slot("C"): numerator, last.contract.inputs["f"]: f, inverse.D_AND_E["d"]: d})
+        # The last round's f has one sign or the other.
+        any_f = inverse.f_and_g(inverse.ROUNDS)["f"]
+        *limbs, (least, most) = any_f.ranges
+        signed_f = replace(any_f, ranges=(*limbs, (0, most) if sign > 0 else (least, -1)))
+        known = _KnownValues({slot("C"): numerator, signed_f: f, inverse.D_AND_E["d"]: d})
         known.call([last, conversions.ENCODE]).prove({conversions.SHARED_SECRET: numerator * d * sign})

@@ -42,11 +42,15 @@ def _expected_calls(kind: str) -> list[tuple[str, frozenset[Location]]]:
 def _calls_made(routines: Routines, name: str, cpu: BitVectorCpu) -> Iterator[str]:
     """Runs a routine, and stops at each call of one that has a contract."""
     index = 0
-    while (instruction := routines[name][index]).mnemonic != "ret":
+    while (instruction := routines[name][index]) != Instruction("ret", ()):
         index += 1
         match instruction.mnemonic, instruction.operands:
+            case "call", (str(callee),) if callee == INVERT:
+                # Key generation and signing call the inversion too, with nothing in the frame but its input.
+                cpu.words, cpu.flags = {}, {}
+                yield from _calls_made(routines, callee, cpu)
             case "call", (str(callee),):
-                yield from _calls_made(routines, callee, cpu) if callee == INVERT else [callee]
+                yield callee
                 cpu.flags.clear()
             case "jne", (int(target),):
                 is_zero = z3.simplify(cpu.flag("ZF"))

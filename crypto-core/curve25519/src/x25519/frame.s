@@ -1,6 +1,6 @@
 // This file lays out the frame, which is all the memory that the x25519 routines use. rdi points 192 bytes
 // into it, so that the offsets of the eight slots fit in one byte. `x86_64.rs` has its size, and
-// `proofs/frame.py` has the same offsets.
+// `proofs/x25519/frame.py` has the same offsets.
 
 // The caller puts the private key and the peer's public key here. The shared secret replaces the latter.
 .set .Lkey, -192

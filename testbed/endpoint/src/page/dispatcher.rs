@@ -1,8 +1,9 @@
 //! This module decides when each request of a page is made, and on which connection. It reads no clock.
 //!
-//! It follows browsers. An origin with HTTP/2 or HTTP/3 has one connection, which takes every request at
-//! once. With HTTP/1.1, a request takes an idle connection. If there is none, it opens another while the
-//! origin may have more, and then goes to whichever connection is free first.
+//! It follows browsers. An origin with HTTP/2 or HTTP/3 has one connection, which takes every request, and
+//! holds back those beyond the server's limit. With HTTP/1.1, a request takes an idle connection. If there is
+//! none, it opens another while the origin may have more, and then goes to whichever connection is free
+//! first.
 
 use std::collections::VecDeque;
 

@@ -16,10 +16,12 @@ use serde::Deserialize;
 
 use super::DATAGRAM_BYTES;
 use super::tls::RecordingConfig;
+use crate::multiplexing::MAX_OPEN_REQUESTS;
 use crate::rustls::RustlsConfig;
 
 /// quinn draws the length of a reserved transport parameter at random. With a fixed seed, every handshake
-/// of a profile has the same size. Keys and connection IDs do not come from this seed.
+/// of a profile has the same size, unless it needs a further Retry. Keys and connection IDs do not come from
+/// this seed.
 const RNG_SEED: [u8; 32] = [1; 32];
 /// quinn and Chromium both buffer this much CRYPTO data beyond a gap, and end the connection if more comes.
 pub const CRYPTO_BUFFER_BYTES: usize = 16 * 1024;
@@ -90,6 +92,7 @@ impl QuicSettings {
             .mtu_discovery_config(None)
             .enable_segmentation_offload(false)
             .stream_receive_window(VarInt::MAX)
+            .max_concurrent_bidi_streams(MAX_OPEN_REQUESTS.into())
             .crypto_buffer_size(CRYPTO_BUFFER_BYTES)
             .max_idle_timeout(IDLE_TIMEOUT.try_into().ok())
             .keep_alive_interval(self.keeps_alive.then_some(IDLE_TIMEOUT / 2))

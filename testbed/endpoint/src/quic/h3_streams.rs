@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 
 use bytes::{Buf, Bytes};
 use h3::quic::{self, ConnectionErrorIncoming, StreamErrorIncoming, WriteBuf};
-use quinn_proto::{Connection, Dir, ReadError, StreamId, WriteError};
+use quinn_proto::{Connection, Dir, ReadError, StreamId, VarInt, WriteError};
 
 /// `SharedConnection` is a connection that both a `Peer` and its HTTP/3 task use, never at the same time.
 #[derive(Clone)]
@@ -29,7 +29,13 @@ impl quic::Connection<Bytes> for SharedConnection {
     }
 
     fn poll_accept_bidi(&mut self, _: &mut Context<'_>) -> Poll<Result<Stream, ConnectionErrorIncoming>> {
-        self.stream(self.0.borrow_mut().streams().accept(Dir::Bi))
+        let mut connection = self.0.borrow_mut();
+        let accepted = connection.streams().accept(Dir::Bi);
+        // quinn would interleave the responses in its buffer. An earlier one goes first, as over HTTP/2.
+        if let Some(id) = accepted {
+            let _ = connection.send_stream(id).set_priority(-1 - id.index() as i32);
+        }
+        self.stream(accepted)
     }
 
     fn opener(&self) -> Self {
@@ -63,6 +69,18 @@ pub struct Stream {
 impl Stream {
     fn h3_id(&self) -> quic::StreamId {
         u64::from(self.id).try_into().expect("both crates have the same range of IDs")
+    }
+}
+
+impl Drop for Stream {
+    /// quinn lets the peer open another request only once this one's receiving half is done with, and a
+    /// server has no reason to read a GET to its end. Stopping a stream that has wholly arrived sends
+    /// nothing.
+    fn drop(&mut self) {
+        if self.id.dir() == Dir::Bi {
+            let no_error = VarInt::from_u64(h3::error::Code::H3_NO_ERROR.value()).unwrap_or_default();
+            let _ = self.connection.0.borrow_mut().recv_stream(self.id).stop(no_error);
+        }
     }
 }
 

@@ -21,8 +21,11 @@ use super::tls::with_flights;
 use crate::failure::{Failure, FailureKind};
 use crate::workload::{Exchanges, Stage};
 
-/// A sender holds twice its congestion window and this much more, so that its own buffer never limits it.
-const SPARE_SEND_BUFFER_BYTES: u64 = 32 * 1024;
+/// quinn keeps each write until all of it and all before it are acknowledged, which after a loss takes
+/// several round trips. So that its buffer never limits a sender, it holds this many of its largest window so
+/// far, and two writes.
+const WINDOWS_IN_SEND_BUFFER: u64 = 8;
+const SPARE_SEND_BUFFER_BYTES: u64 = 128 * 1024;
 
 type HttpTask = Pin<Box<dyn Future<Output = Result<(), Failure>>>>;
 
@@ -36,6 +39,7 @@ pub struct Peer {
     /// A datagram that the endpoint answers with by itself, such as a Retry, waits here.
     stateless_reply: Vec<u8>,
     http: Option<HttpTask>,
+    largest_window_bytes: u64,
     stage: Rc<Cell<Stage>>,
     pub is_connected: bool,
     pub failure: Option<Failure>,
@@ -57,6 +61,7 @@ impl Peer {
             sends_retry: settings.address_validation == AddressValidation::Retry,
             stateless_reply: Vec::new(),
             http: None,
+            largest_window_bytes: 0,
             stage: Rc::new(Cell::new(Stage::Started)),
             is_connected: false,
             failure: None,
@@ -162,10 +167,10 @@ impl Peer {
 
     /// Lets HTTP/3 read what has arrived, and write what there is room for.
     pub fn run_http(&mut self) {
-        self.with_connection(|connection| {
-            let window_bytes = connection.congestion_state().window();
-            connection.set_send_window(2 * window_bytes + SPARE_SEND_BUFFER_BYTES);
-        });
+        let window_bytes = self.with_connection(|connection| connection.congestion_state().window());
+        self.largest_window_bytes = self.largest_window_bytes.max(window_bytes.unwrap_or(0));
+        let buffer_bytes = WINDOWS_IN_SEND_BUFFER * self.largest_window_bytes + SPARE_SEND_BUFFER_BYTES;
+        self.with_connection(|connection| connection.set_send_window(buffer_bytes));
         if let Some(task) = self.http.as_mut().filter(|_| self.failure.is_none())
             && let Poll::Ready(result) = task.as_mut().poll(&mut Context::from_waker(Waker::noop()))
         {

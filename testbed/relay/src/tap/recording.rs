@@ -301,9 +301,9 @@ mod tests {
         fn a_frame_of_random_bytes_makes_at_most_one_packet(frames in any::<Vec<(bool, Vec<u8>)>>()) {
             let mut recording = LaneRecording::new(CaptureLevel::Frames);
             for (is_outgoing, mut bytes) in frames.clone() {
-                // The EtherType, the IP version and the IP protocol are set so that the frame passes for TCP.
+                // The EtherType, the IP version and the IP protocol make the frame pass for TCP or UDP.
                 if bytes.len() > 23 {
-                    (bytes[12], bytes[13], bytes[14], bytes[23]) = (8, 0, 0x45, 6);
+                    (bytes[12], bytes[13], bytes[14], bytes[23]) = (8, 0, 0x45, [6, 17][bytes.len() % 2]);
                 }
                 record(&mut recording, Side::Client, is_outgoing, 0, &bytes);
             }
