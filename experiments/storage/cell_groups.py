@@ -7,8 +7,8 @@ a temporary file.
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from io import BufferedRandom
 from itertools import groupby, pairwise
-from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -50,7 +50,7 @@ def read_in_groups(stored: ResultsFolder, cells: Sequence[Cell]) -> Iterator[tup
 
 
 @contextmanager
-def _temporary_file() -> Generator[IO[bytes]]:
+def _temporary_file() -> Generator[BufferedRandom]:
     try:
         with tempfile.TemporaryFile() as file:
             yield file

@@ -184,7 +184,7 @@ def test_a_mistake_in_a_batch_of_divsteps_makes_the_proof_fail(change, reason):
             "undefined",
         ),
         ("x25519", lambda code: [*code[:-1], Instruction("ret", (8,))], "ret"),
-        ("x25519", lambda code: [Instruction("vzeroall", ()), *code], "not every x86-64"),
+        ("x25519", lambda code: [*code[:-1], Instruction("vzeroall", ()), code[-1]], "not every x86-64"),
         (
             "ladder_end",
             lambda code: [Instruction("mov", ("rax", 1)), Instruction("shr", ("rax", 64)), *code],
