@@ -57,7 +57,8 @@ class TcpTimeline(Timeline):
                 # New data that follows new data from the peer is the protocol's reply, not a wait.
                 advance = last.last_rcv_nxt_advance
                 if not sent.is_retransmission and advance and advance.at_ns > since_ns:
-                    return advance, None
+                    is_released = self._is_reply_released_by_ack(sent, advance, last)
+                    return (last, DelayCause.WINDOW) if is_released else (advance, None)
                 if not _is_delayed_reply(last, packet):
                     return last, DelayCause.RECOVERY if sent.is_retransmission else DelayCause.WINDOW
             if not before:
@@ -67,6 +68,18 @@ class TcpTimeline(Timeline):
                 return last, DelayCause.RECOVERY
             walk.record_span_back_to(since_ns, self._cause_of_pause(sent, before.packet))
             sent = before
+
+    def _is_reply_released_by_ack(self, reply: Transmission, request: Arrival, last: Arrival) -> bool:
+        """Returns whether a request found the window full, as it does behind large session tickets.
+
+        The reply then leaves at once upon a later ACK. That is taken for chance if the reply was quick and
+        the program had written nothing more before it.
+        """
+        packet, before = reply.packet, reply.previous_data
+        if not before or _is_delayed_reply(last, packet) or not _is_delayed_reply(request, packet):
+            return False
+        is_slow = packet.sent_ns - request.at_ns > self.link.rtt_ns // 2
+        return is_slow or before.packet.data_bytes >= self.transport.segment_bytes
 
     def _cause_of_pause(self, sent: Transmission, before: Packet) -> DelayCause:
         """Returns what a sender waited for between two packets, when no arrival released the second."""

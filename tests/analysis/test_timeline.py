@@ -107,6 +107,15 @@ def test_a_server_that_thinks_is_computing_though_an_ack_came_meanwhile():
     assert delays_ms([*handshake, *answer], 501, handshake_ms=201) == expected
 
 
+@pytest.mark.parametrize("last_ticket_bytes", [FULL_SEGMENT, 99])
+def test_a_response_behind_session_tickets_that_fill_the_window_waits_for_the_window(last_ticket_bytes):
+    handshake = [*SYNS, HELLO, packet(False, 151, 1, 900), packet(True, 201, 201, 64)]
+    request, tickets = packet(True, 202, 265, 65), packet(False, 251, 901, last_ticket_bytes)
+    answer = [packet(True, 301), packet(False, 351, 901 + last_ticket_bytes, 500)]
+    expected = {"setup": 100, "round_trips": 100, "request": 100, "window": 100, "computing": 1}
+    assert delays_ms([*handshake, request, tickets, *answer], 401, handshake_ms=201) == expected
+
+
 TIMES = st.integers(-5, 400).map(lambda ms: ms * MS)
 SIZES = st.sampled_from([0, 1, 500, FULL_SEGMENT])
 

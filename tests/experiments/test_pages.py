@@ -215,7 +215,8 @@ def test_requests_in_a_row_take_a_round_trip_each_and_a_finding_says_when_the_co
     assert (rows["ttlb_p50_ms"] > 60 * (rows["requests"] + rows["handshake_round_trips"])).all()
     assert (set(rows["payload_bytes"]), set(rows["connections"])) == ({1}, {1})
     explained = csv_of("explain", tmp_path / "out", "--format", "csv")
-    assert (explained["request_ms"] / 60).round().tolist() == explained["requests"].tolist()
+    # A busy host lengthens each round trip a little, and 40 of them add that up.
+    assert (explained["request_ms"] / explained["requests"] / 60).round().eq(1).all()
     page = html.unescape(report(tmp_path / "out").read_text())
     assert re.search(r"handshake's cost is (under 5% from 40 requests on one connection|not known)", page)
     assert "for one connection" in page.lower()

@@ -96,7 +96,7 @@ def test_no_output_but_a_capture_holds_a_command_a_path_or_a_name(tmp_path):
         """
     )
     flags = ["--set", f"tls.plain.chain_file={chain}", "--set", f"tls.plain.key_file={key}", "--capture", "1"]
-    script = f'echo {MARKER} >/proc/sys/kernel/hostname && exec "$@"'
+    script = f'hostname {MARKER} && exec "$@"'
     command = ["unshare", "--map-root-user", "--uts", "sh", "-c", script, "sh", PQTTLB, "run", "sweep.toml"]
     done = subprocess.run([*command, *flags, "--out", "../out"], cwd=secret, capture_output=True, text=True)
     assert f"the machine {MARKER} as host-1" in done.stderr

@@ -4,6 +4,7 @@ A manner other than `broken` and `any-group` behaves for the first, untimed conn
 size than a test does.
 """
 
+import contextlib
 import os
 import socket
 import ssl
@@ -16,7 +17,9 @@ manner = "plain" if url.path == "/20000" and sys.argv[1] not in ("broken", "any-
 context = ssl.create_default_context(cafile=os.environ["PQTTLB_ROOT"])
 context.keylog_filename = None
 if manner not in ("any-group", "tls-1.2"):
-    context.set_ecdh_curve("X25519")
+    # Some builds of Python refuse this name. Their OpenSSL has no ML-KEM, and so it offers x25519 first.
+    with contextlib.suppress(ssl.SSLError):
+        context.set_ecdh_curve("X25519")
 if manner == "other-group":
     context.set_ecdh_curve("secp384r1")
 if manner == "tls-1.2":
