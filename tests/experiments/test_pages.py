@@ -190,6 +190,24 @@ def test_bodies_cross_the_link_in_both_directions_and_share_it(tmp_path, namespa
     assert (samples["ttlb_ms"] - samples["ttfb_ms"] > 390).all()
 
 
+def test_an_upload_and_a_download_past_the_sockets_room_go_on_at_once_and_in_order(tmp_path, namespaces):
+    """Each large body takes 2 s. A further origin is asked as soon as the second response has come."""
+    large = 5_000_000
+    pages = {
+        "behind_upload": ["1 0 0 1", "1 1 0 1", f"1 1 {large} 1", "2 2 0 1"],
+        "both_ways": ["1 0 0 1", f"1 1 0 {large}", f"1 1 {large} 1", "2 2 0 1"],
+        "in_order": ["1 0 0 1", f"1 1 0 {large}", f"1 1 0 {large}", "2 2 0 1"],
+    }
+    tables = "".join(f"[replay.{name}]\nrequests = {json.dumps(lines)}\n" for name, lines in pages.items())
+    keys = f'samples = 1\nrtt = "10ms"\nbandwidth = "20Mbit"\nqueue = 100\npage = {json.dumps([*pages])}'
+    (tmp_path / "s.toml").write_text(f"{keys}\n[tls.one]\n{tables}")
+    samples = run(tmp_path / "s.toml", out=tmp_path / "out").set_index("page")
+    second = export(tmp_path / "out", connections=True).query("origin == 2").set_index("page")
+    share = second["start_ms"] / samples["ttlb_ms"]
+    assert samples["ttlb_ms"].min() > 2000
+    assert (share["behind_upload"] < 0.5, share["both_ways"] > 0.65, share["in_order"] < 0.75) == (True,) * 3
+
+
 def test_a_page_that_runs_out_of_time_is_a_timeout_with_its_connections_so_far(tmp_path, namespaces):
     overrides = {"page": write_har(tmp_path / "p.har", PAGES["chain"]), "rtt": "300ms", "timeout": "1700ms"}
     samples = run(out=tmp_path / "out", overrides={**overrides, "samples": 1})

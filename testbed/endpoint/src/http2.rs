@@ -29,11 +29,14 @@ type Result<T> = std::result::Result<T, Failure>;
 /// This is the largest flow control window that HTTP/2 has, so that only TCP holds a sender back.
 const WINDOW_BYTES: u32 = (1 << 31) - 1;
 
-/// A `Transport` lets `h2` read and write a TLS session. Reads never block, and writes do.
+/// A `Transport` lets `h2` read and write a TLS session. Neither blocks, so that an end reads while it has
+/// a long body to send.
 struct Transport<'a, 'buffers> {
     session: RefCell<&'a mut dyn TlsSession<BufferedStream<'buffers>>>,
     /// Frames are collected here, so that they share full-sized TLS records.
     unsent: RefCell<Vec<u8>>,
+    /// This is set while `h2` has frames for which the socket has no room.
+    is_full: Cell<bool>,
     /// `h2` would keep only the text of an error.
     failure: Cell<Option<Failure>>,
 }
@@ -51,7 +54,12 @@ impl Wake for WakeFlag {
 impl<'a, 'buffers> Transport<'a, 'buffers> {
     fn new(session: &'a mut dyn TlsSession<BufferedStream<'buffers>>) -> Self {
         session.stream().stop_blocking_reads();
-        Self { session: session.into(), unsent: Default::default(), failure: None.into() }
+        Self {
+            session: session.into(),
+            unsent: Default::default(),
+            is_full: false.into(),
+            failure: None.into(),
+        }
     }
 
     /// Encrypts the largest multiple of `unit_bytes` that has been collected.
@@ -64,6 +72,19 @@ impl<'a, 'buffers> Transport<'a, 'buffers> {
     fn keep_failure(&self, failure: Failure) -> io::Error {
         self.failure.set(Some(failure));
         io::ErrorKind::Other.into()
+    }
+
+    /// Waits until `h2` has had its turn, and has written all the frames that it has.
+    async fn written_out(&self) {
+        let mut has_yielded = false;
+        poll_fn(|context| {
+            if !std::mem::replace(&mut has_yielded, true) {
+                context.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+            if self.is_full.get() { Poll::Pending } else { Poll::Ready(()) }
+        })
+        .await;
     }
 
     /// Polls a task until it fails or ends, and sleeps whenever it has to wait for the socket or for `wake`.
@@ -83,10 +104,11 @@ impl<'a, 'buffers> Transport<'a, 'buffers> {
                 return result;
             }
             if !flag.0.swap(false, Relaxed) {
-                self.send_collected(1)?;
-                let mut session = self.session.borrow_mut();
-                session.stream().flush()?;
-                session.stream().socket.wait_for_input(wake)?;
+                if !self.is_full.get() {
+                    self.send_collected(1)?;
+                    self.session.borrow_mut().stream().flush()?;
+                }
+                self.session.borrow_mut().stream().socket.wait_for_input(self.is_full.get(), wake)?;
             }
         }
     }
@@ -103,6 +125,10 @@ impl AsyncRead for &Transport<'_, '_> {
 
 impl AsyncWrite for &Transport<'_, '_> {
     fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.is_full.set(!self.session.borrow_mut().stream().socket.has_room()?);
+        if self.is_full.get() {
+            return Poll::Pending;
+        }
         self.unsent.borrow_mut().extend_from_slice(bytes);
         let sent = self.send_collected(MAX_RECORD_BYTES.into());
         Poll::Ready(sent.map(|()| bytes.len()).map_err(|failure| self.keep_failure(failure)))
@@ -178,12 +204,12 @@ async fn next_chunk(body: &mut RecvStream) -> Result<Option<usize>> {
 
 /// Answers every request. It returns only on a failure, such as the end of the sample.
 pub fn serve(session: &mut dyn TlsSession<BufferedStream>) -> Failure {
-    let (transport, requests) = (Transport::new(session), &Cell::new(0_u64));
+    let (transport, requests) = (&Transport::new(session), &Cell::new(0_u64));
     let task = async {
         let mut builder = h2::server::Builder::new();
         builder.initial_window_size(WINDOW_BYTES).initial_connection_window_size(WINDOW_BYTES);
         builder.max_concurrent_streams(MAX_OPEN_REQUESTS);
-        let mut connection = builder.handshake(&transport).await.map_err(http_failure)?;
+        let mut connection = builder.handshake(transport).await.map_err(http_failure)?;
         let accept = async || {
             let accepted = connection.accept().await.ok_or_else(closed_early)?;
             let (mut request, mut responder) = accepted.map_err(http_failure)?;
@@ -195,7 +221,7 @@ pub fn serve(session: &mut dyn TlsSession<BufferedStream>) -> Failure {
                     let mut stream = responder.send_response(head, size_bytes == 0).map_err(http_failure)?;
                     queue_body(&mut stream, size_bytes)?;
                     // `h2` takes turns among the bodies that it has, so it must write this one out first.
-                    yield_once().await;
+                    transport.written_out().await;
                     Ok(())
                 })
             })
@@ -210,13 +236,4 @@ pub fn serve(session: &mut dyn TlsSession<BufferedStream>) -> Failure {
     };
     let Err(failure) = transport.run(task, None, mark_first_request);
     failure
-}
-
-async fn yield_once() {
-    let mut has_yielded = false;
-    poll_fn(|context| {
-        context.waker().wake_by_ref();
-        if std::mem::replace(&mut has_yielded, true) { Poll::Ready(()) } else { Poll::Pending }
-    })
-    .await;
 }

@@ -1,8 +1,10 @@
 //! This module connects, accepts, sends and receives on a non-blocking TCP socket, and waits where it must.
 
 use std::io::{self, ErrorKind::WouldBlock, Read};
+use std::os::fd::AsFd;
 
-use nix::{libc, poll::PollFlags, sys::eventfd::EventFd};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::{libc, sys::eventfd::EventFd};
 use socket2::Socket;
 
 use super::{SEND_BATCH_BYTES, WaitLimit};
@@ -61,8 +63,8 @@ impl MeteredSocket {
         Ok(())
     }
 
-    /// Waits for data, and returns how many bytes it has put into `buffer`. Returns 0 once the peer has closed.
-    /// If it has to sleep, it sleeps until `wanted_bytes` have come.
+    /// Waits for data, and returns how many bytes it has put into `buffer`. Returns 0 once the peer has
+    /// closed. If it has to sleep, it sleeps until `wanted_bytes` have come.
     pub fn receive(&mut self, buffer: &mut [u8], wanted_bytes: usize) -> io::Result<usize> {
         self.meter.finish_computing(&self.limit)?;
         let mut length = 0;
@@ -104,10 +106,17 @@ impl MeteredSocket {
         self.limit.poll_socket(&self.tcp, events)
     }
 
-    /// Sleeps until the socket can be read, or `wake` is signalled.
-    pub fn wait_for_input(&mut self, wake: Option<&EventFd>) -> io::Result<()> {
+    /// Returns whether a batch can be sent without a wait. The kernel calls a socket writable below half of
+    /// `tcp_notsent_lowat`, and takes data up to the whole of it, which leaves room for several batches.
+    pub fn has_room(&self) -> io::Result<bool> {
+        Ok(poll(&mut [PollFd::new(self.tcp.as_fd(), PollFlags::POLLOUT)], PollTimeout::ZERO)? > 0)
+    }
+
+    /// Sleeps until the socket can be read, `wake` is signalled or, with `or_room`, the socket has room.
+    pub fn wait_for_input(&mut self, or_room: bool, wake: Option<&EventFd>) -> io::Result<()> {
         self.set_low_water(1)?;
         self.meter.discard_run_queue_wait();
-        self.limit.wait_for_input(&self.tcp, wake, None).map(drop)
+        let events = if or_room { PollFlags::POLLIN | PollFlags::POLLOUT } else { PollFlags::POLLIN };
+        self.limit.poll(Some(PollFd::new(self.tcp.as_fd(), events)), wake, None).map(drop)
     }
 }

@@ -47,7 +47,8 @@ impl WaitLimit {
         let _ = self.poll(None, None, None);
     }
 
-    fn poll(
+    /// Sleeps until the socket is ready, `wake` is signalled or `timer` comes. Returns whether `wake` was.
+    pub(super) fn poll(
         &self,
         socket: Option<PollFd<'_>>,
         wake: Option<&EventFd>,
