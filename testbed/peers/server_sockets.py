@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import struct
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -43,10 +44,13 @@ async def end_connection_at_server(lane: Lane, client: ClientReport, port: int) 
         for client_port in filter(None, (client.local_port, *client.other_ports)):
             await reset_far_socket(lane.client, client_port, port)
         return
+    # The socket is raw, because a killed process of the client may not have released its port yet. Over IPv4,
+    # a checksum of 0 means that there is none.
+    header = struct.pack("!4H", client.local_port, port, 8 + len(client.close_datagram), 0)
     with lane.client.node.namespace.temporarily_entered():
-        sender = socket.socket(type=socket.SOCK_DGRAM)
+        sender = socket.socket(type=socket.SOCK_RAW, proto=socket.IPPROTO_UDP)
     with sender:
-        sender.bind((str(lane.client.address), client.local_port))
-        sender.sendto(client.close_datagram, (str(lane.server.address), port))
+        sender.bind((str(lane.client.address), 0))
+        sender.sendto(header + client.close_datagram, (str(lane.server.address), 0))
     # No answer is due, so the datagram is given time to cross the lane before that closes.
     await asyncio.sleep(_PROBE_TIMEOUT_S)

@@ -95,6 +95,9 @@ class UserServer:
         if self._waits_for_idle:
             await self._wait_until_idle(_IDLE_TIMEOUT_S)
         self.process.check_alive()
+        # A user's QUIC client that was killed has sent no close, and only the end of the process keeps the
+        # server from retransmitting into later samples.
+        self.is_stuck |= bool(client.close_datagram and client.failure and not client.usage.is_built_in)
         # From outside, it is unknown in which stage the server waited for a CPU, so the whole wait counts for
         # every stage.
         distortion = None if self._cpu_wait_ns is None else Distortion(*[self._cpu_wait_ns] * 3)

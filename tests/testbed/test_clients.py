@@ -61,6 +61,18 @@ def test_each_example_fetches_and_has_counts_of_its_own(tmp_path):
     assert "offers key shares: X25519MLKEM768, x25519; groups: X25519MLKEM768" in said
 
 
+def test_a_server_whose_quic_client_was_killed_serves_no_further_sample(tmp_path):
+    need(all(map(shutil.which, ["chromium", "certutil", "caddy"])), "needs Chromium, certutil and Caddy")
+    starts = tmp_path / "starts"
+    overrides = {"transport": "quic", "bandwidth": "100kbit", "payload": "1MB", "timeout": "2s", "samples": 2}
+    overrides["client_command"] = str(CLIENTS / "chromium.sh")
+    overrides["server_command"] = f"echo >>{starts}; exec {ROOT / 'examples/servers/caddy.sh'}"
+    (tmp_path / "s.toml").write_text("[tls.one]")
+    samples = run(tmp_path / "s.toml", out=tmp_path / "out", overrides=overrides, lanes=1)
+    assert samples["outcome"].tolist() == ["timeout"] * 2
+    assert starts.read_text().count("\n") >= 2
+
+
 def test_chromium_is_timed_over_quic_against_our_server_and_caddy(tmp_path):
     need(all(map(shutil.which, ["chromium", "certutil", "caddy"])), "needs Chromium, certutil and Caddy")
     overrides = LINK | {"transport": "quic", "group": "X25519MLKEM768", "chain": 9000, "samples": 1}
