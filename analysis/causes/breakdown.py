@@ -142,6 +142,8 @@ def break_down_cells(comparison: Comparison, cells: Sequence[Cell]) -> dict[Cell
             return bias
         if cell[SERVER_COMMAND] and cell.is_quic:
             return _ENCRYPTED_REASON
+        if not traced and rows and all(row["outcome"] != "ok" for row in rows.values()):
+            return "every traced sample of it failed: `summary` says how"
         if not traced:
             return _NOT_TRACED_REASON
         median_sample = _nearest_to_medians(traced, samples)
