@@ -140,8 +140,10 @@ class TrialRunner:
         )
         link = await self.backend.close(lane, report.stage_ends_unix_ns)
         tapped = self.tap.trusted_part(await tap_closed) if self.tap and tap_closed else None
-        await client.finish(lane, port)
+        # The server's end is reset first. While it sends, the number that the client's would need keeps
+        # moving.
         reports = _Reports(report, await server.finish(lane, trial, report), link)
+        await client.finish(lane, port)
         if not tapped:
             return reports
         account = trial.transport.read_packets(tapped, reports.usages, handshake_ns, trial.link)

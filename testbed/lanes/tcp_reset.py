@@ -10,7 +10,6 @@ import asyncio
 import random
 import socket
 import struct
-from contextlib import suppress
 
 from ..errors import InstrumentError
 from .network import LaneEnd
@@ -32,28 +31,36 @@ async def reset_far_socket(near: LaneEnd, near_port: int, far_port: int) -> None
         raw.setblocking(False)
         raw.bind((str(near.address), 0))
         raw.connect((str(near.peer), 0))
+        expected = None
         for _ in range(_MAX_TRIES):
             number = random.getrandbits(32)
             # A half-open connection answers only the segment without ACK, and an established one only the
             # segment with it.
             for flags in (_PSH, _ACK):
                 raw.send(_build_segment(near, near_port, far_port, number, flags))
-            with suppress(TimeoutError):
-                reply = _expected_sequence(raw, (far_port, near_port), number)
+            try:
+                reply = _expected_sequence(raw, (far_port, near_port), number, tried=expected)
                 if (expected := await asyncio.wait_for(reply, _REPLY_TIMEOUT_S)) is None:
                     return
                 raw.send(_build_segment(near, near_port, far_port, expected, _RST))
+            except TimeoutError:
+                expected = None
     raise InstrumentError("a connection of a user's program would not end")
 
 
-async def _expected_sequence(raw: socket.socket, ports: tuple[int, int], number: int) -> int | None:
+async def _expected_sequence(
+    raw: socket.socket, ports: tuple[int, int], number: int, *, tried: int | None
+) -> int | None:
     """Returns the number that the first reply acknowledges, or None if that is the RST with which a kernel
     answers an ACK for a connection that it does not know.
+
+    Segments that acknowledge the number already `tried` are passed over, since a whole window of them may
+    have been sent before that RST arrived.
     """
     while True:
         packet = await asyncio.get_running_loop().sock_recv(raw, _IP_HEADER_BYTES + _HEADER.size)
         source, destination, sequence, ack, _, flags, *_ = _HEADER.unpack_from(packet, _IP_HEADER_BYTES)
-        if (source, destination) == ports and (sequence == number or not flags & _RST):
+        if (source, destination) == ports and (sequence == number if flags & _RST else ack != tried):
             return None if flags & _RST else ack
 
 

@@ -169,6 +169,14 @@ def test_what_one_sample_leaves_does_not_reach_the_next(tmp_path):
     )
 
 
+def test_a_connection_that_goes_on_after_its_clients_timeout_is_ended_too(tmp_path):
+    """The process that fetches is in a session of its own, so it still reads when its parent is killed."""
+    slow = {"rtt": "10ms", "bandwidth": "20Mbit", "payload": "16MiB", "timeout": "500ms", "samples": 4}
+    programs = {"client_command": f"setsid --fork --wait {client('plain')}", "server_command": S_SERVER}
+    samples = run(out=tmp_path, overrides=slow | programs | {"group": "x25519"}, lanes=1)
+    assert (set(samples["outcome"]), set(samples["connections"])) == ({"timeout"}, {1})
+
+
 def test_a_first_connection_that_fails_ends_the_run_with_the_end_of_the_clients_output(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     with pytest.raises(
