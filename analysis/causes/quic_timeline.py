@@ -18,6 +18,7 @@ _HOLD_UPS: dict[str | None, str] = {
     "window": "window full",
     "pacing": "paced",
 }
+_LIMITS_THAT_AN_ACK_LIFTS = ("amplification", "window")
 _SERVER_FLIGHTS: dict[str | None, str] = {"retry": "Retry", "handshake": "handshake"}
 
 
@@ -59,8 +60,25 @@ class QuicTimeline(Timeline):
             trigger = arrivals[index] if 0 <= index < len(arrivals) else None
             if trigger and trigger.at_ns <= packet.sent_ns:
                 walk.record_span_back_to(trigger.at_ns, pause)
-                return trigger, _CAUSES.get(packet.wait)
+                return trigger, _CAUSES.get(_longest_wait(sent, trigger))
             walk.record_span_back_to(before.packet.sent_ns if before else 0, pause)
             if not before:
                 return None, None
             sent = before
+
+
+def _longest_wait(sent: Transmission, trigger: Arrival) -> str | None:
+    """Returns what a sender waited for longest, of the waits that ended while the trigger crossed the link.
+
+    A flight that has waited a round trip for the amplification limit goes on with the first of several ACKs,
+    and may then wait some microseconds for the window. The round trip belongs to the first wait.
+    """
+    if sent.packet.wait not in _LIMITS_THAT_AN_ACK_LIFTS:
+        return sent.packet.wait
+    longest_ns, wait = 0, sent.packet.wait
+    while (before := sent.previous_data) and sent.packet.sent_ns > trigger.transmission.packet.sent_ns:
+        pause_ns = sent.packet.sent_ns - before.packet.sent_ns
+        if sent.packet.wait in _LIMITS_THAT_AN_ACK_LIFTS and pause_ns > longest_ns:
+            longest_ns, wait = pause_ns, sent.packet.wait
+        sent = before
+    return wait

@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pqttlb.analysis.causes.quic_timeline import QuicTimeline
 from pqttlb.analysis.causes.tcp_timeline import TcpTimeline
 from pqttlb.analysis.causes.timeline import DelayCause
 from pqttlb.testbed.traces import Packet
+from pqttlb.testbed.transports.quic import QuicSettings
 from pqttlb.testbed.transports.tcp import TcpSettings
 from pqttlb.testbed.trial import Link
 
@@ -114,6 +116,19 @@ def test_a_response_behind_session_tickets_that_fill_the_window_waits_for_the_wi
     answer = [packet(True, 301), packet(False, 351, 901 + last_ticket_bytes, 500)]
     expected = {"setup": 100, "round_trips": 100, "request": 100, "window": 100, "computing": 1}
     assert delays_ms([*handshake, request, tickets, *answer], 401, handshake_ms=201) == expected
+
+
+def test_a_round_trip_for_the_amplification_limit_is_not_the_windows_for_a_last_short_wait():
+    packets = [
+        packet(True, 0, 1, 1200),
+        packet(False, 50, 1, 1200)._replace(trigger=0),
+        packet(True, 100)._replace(trigger=0),
+        packet(True, 101)._replace(trigger=0),
+        packet(False, 150, 1201, 1200)._replace(trigger=1, wait="amplification"),
+        packet(False, 151, 2401, 1200)._replace(trigger=2, wait="window"),
+    ]
+    spans = QuicTimeline(packets, LINK, QuicSettings()).spans(201 * MS, connect_ns=0, handshake_ns=201 * MS)
+    assert sum(s.end_ns - s.start_ns for s in spans if s.cause is DelayCause.AMPLIFICATION) == 100 * MS
 
 
 TIMES = st.integers(-5, 400).map(lambda ms: ms * MS)
