@@ -216,7 +216,10 @@ def test_round_trips_are_those_that_a_capture_shows_on_a_long_link(near, far):
 
 @pytest.mark.parametrize(("link", "flags"), [("near", []), ("far", LONG_LINK_FLAGS)], ids=["near", "far"])
 def test_the_model_agrees_or_declines(request, home, link, flags):
-    """A busy host can slow every sample down, so it takes half a round trip for the model to be too fast."""
+    """A busy host can slow every sample down, so it takes half a round trip for the model to be too fast.
+
+    The model times its computing later than the run did, when a shared core may be half as fast.
+    """
     folder = request.getfixturevalue(link)
     rows = without_baselines(csv_of("predict", home / "s.toml", *flags, "--format", "csv")).set_index(
         "profile"
@@ -224,10 +227,11 @@ def test_the_model_agrees_or_declines(request, home, link, flags):
     assert rows["ttlb_ms"].isna().equals(rows["outside_model"].notna())
     rows, samples = rows.dropna(subset="ttlb_ms"), without_baselines(export(folder))
     assert len(rows) > 10
-    spent_ms = samples[["distortion_ms", "client_cpu_ms", "server_cpu_ms"]].sum(axis=1)
+    cpu_ms = samples[["client_cpu_ms", "server_cpu_ms"]].sum(axis=1)
+    spent_ms = cpu_ms + samples["distortion_ms"].fillna(0)
     for stage in STAGES:
         predicted, measured = rows[f"{stage}_ms"], samples[f"{stage}_ms"]
-        slowest = measured.groupby(samples["profile"]).max()[rows.index]
+        slowest = (measured + cpu_ms).groupby(samples["profile"]).max()[rows.index]
         fastest = (measured - spent_ms).groupby(samples["profile"]).min()[rows.index]
         assert rows.index[slowest < 0.98 * predicted - 8].tolist() == [], stage
         assert rows.index[fastest > predicted + rows["rtt_ms"].clip(lower=20) / 2].tolist() == [], stage
