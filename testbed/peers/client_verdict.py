@@ -60,7 +60,7 @@ def report_on(
         start_ns,
         (seen.transcript.up, seen.transcript.down),
         secrets,
-        seen.close_datagram,
+        seen.close_datagram if len(observed) == 1 else None,
         _usage(run, seen, start_ns, trial.link.rtt_ns),
         other_ports=tuple({frame.client_port for frame in frames if frame.is_syn} - {port}),
     )

@@ -93,7 +93,8 @@ class ClientReport:
     """The handshake's bytes, as sent and as received, if the command asked for them."""
     key_log: str | None
     close_datagram: Base64Bytes | None
-    """Over QUIC, the datagram that would close the connection at the server. The server may not have got it.
+    """Over QUIC, a datagram that ends all that the server keeps of the sample, if one is known. The server
+    may not have got it.
     """
     usage: ConnectionUsage
     other_ports: tuple[int, ...] = ()

@@ -36,14 +36,15 @@ def _answers_quic(address: tuple[str, int]) -> bool:
 IS_LISTENING: dict[str, Callable[[tuple[str, int]], bool]] = {"tcp": _accepts_tcp, "quic": _answers_quic}
 
 
-async def end_connection_at_server(lane: Lane, client: ClientReport, port: int) -> None:
-    """Keeps the server from sending anything more for a sample that is over. The lane must be open and
-    lossless.
-    """
+async def _reset_connections(lane: Lane, client: ClientReport, port: int) -> bool:
+    for client_port in filter(None, (client.local_port, *client.other_ports)):
+        await reset_far_socket(lane.client, client_port, port)
+    return True
+
+
+async def _repeat_close(lane: Lane, client: ClientReport, port: int) -> bool:
     if client.close_datagram is None:
-        for client_port in filter(None, (client.local_port, *client.other_ports)):
-            await reset_far_socket(lane.client, client_port, port)
-        return
+        return False
     # The socket is raw, because a killed process of the client may not have released its port yet. Over IPv4,
     # a checksum of 0 means that there is none.
     header = struct.pack("!4H", client.local_port, port, 8 + len(client.close_datagram), 0)
@@ -54,3 +55,9 @@ async def end_connection_at_server(lane: Lane, client: ClientReport, port: int) 
         sender.sendto(header + client.close_datagram, (str(lane.server.address), 0))
     # No answer is due, so the datagram is given time to cross the lane before that closes.
     await asyncio.sleep(_PROBE_TIMEOUT_S)
+    return True
+
+
+# Each function keeps the server from sending anything more for a sample that is over, and returns whether it
+# could. The lane must be open and lossless.
+END_AT_SERVER = {"tcp": _reset_connections, "quic": _repeat_close}

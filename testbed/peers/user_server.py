@@ -31,7 +31,7 @@ from ..program_specs import CommandSpec
 from ..trial import INSTANT_LINK, Trial
 from .reports import ClientReport, Failure, ServerReport
 from .server import Connect, Server
-from .server_sockets import IS_LISTENING, end_connection_at_server
+from .server_sockets import END_AT_SERVER, IS_LISTENING
 from .user_process import ProgramFolder, UserProcess, program_error
 
 _FIRST_PORT, _PORT_COUNT = 10_000, 20_000
@@ -90,14 +90,14 @@ class UserServer:
 
     async def finish(self, lane: Lane, trial: Trial, client: ClientReport) -> ServerReport:
         await self._backend.open(lane, *shaping_params(INSTANT_LINK, seed=0))
-        await end_connection_at_server(lane, client, self._port)
+        has_ended = await END_AT_SERVER[trial.transport.name](lane, client, self._port)
         await self._backend.close(lane)
         if self._waits_for_idle:
             await self._wait_until_idle(_IDLE_TIMEOUT_S)
         self.process.check_alive()
-        # A user's QUIC client that was killed has sent no close, and only the end of the process keeps the
-        # server from retransmitting into later samples.
-        self.is_stuck |= bool(client.close_datagram and client.failure and not client.usage.is_built_in)
+        # Where a user's QUIC client sent no close, only the end of the process keeps the server from
+        # retransmitting into later samples.
+        self.is_stuck |= not has_ended
         # From outside, it is unknown in which stage the server waited for a CPU, so the whole wait counts for
         # every stage.
         distortion = None if self._cpu_wait_ns is None else Distortion(*[self._cpu_wait_ns] * 3)

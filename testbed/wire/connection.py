@@ -43,6 +43,7 @@ class ObservedConnection:
     """The number of the server's certificates, where the size of their record tells it."""
     datagrams: tuple[SentDatagram, ...] = ()
     close_datagram: bytes | None = None
+    """The datagram with which the client closed a QUIC connection, if it did and that could be decrypted."""
 
 
 @dataclass

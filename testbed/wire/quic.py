@@ -13,7 +13,7 @@ from ..chains import Chains
 from ..traces import SentDatagram
 from .connection import ByteStream, Frame, ObservedConnection
 from .key_schedule import APPLICATION_SECRET, HANDSHAKE_SECRET, TAG_BYTES, logged_secret
-from .quic_packets import PacketKeys, PacketType, QuicPacket, initial_secret, split_packets
+from .quic_packets import CLOSE, PacketKeys, PacketType, QuicPacket, initial_secret, split_packets
 from .transcript import Transcript
 
 _SECRETS = {PacketType.HANDSHAKE: HANDSHAKE_SECRET, PacketType.ONE_RTT: APPLICATION_SECRET}
@@ -34,17 +34,20 @@ class _Direction:
         self.keys = {PacketType.INITIAL: initial_keys}
         self.streams = defaultdict[tuple[PacketType, int | None], ByteStream](ByteStream)
         self.final_sizes: dict[int | None, int] = {}
+        self.close_datagram: bytes | None = None
 
-    def read(self, packet: QuicPacket, unix_ns: int) -> str:
+    def read(self, packet: QuicPacket, frame: Frame) -> str:
         """Returns the packet's content."""
         content = "data" if packet.type is PacketType.ONE_RTT else "handshake"
         if (pieces := (keys := self.keys.get(packet.type)) and keys.pieces(packet)) is None:
             return content if len(packet.body) > _MAX_ACK_BYTES.get(packet.type, 2**16) else "control"
+        if CLOSE in pieces:
+            self.close_datagram = frame.payload
         self.final_sizes |= {
             piece.stream: piece.offset + len(piece.data) for piece in pieces if piece.is_last
         }
         are_new = [
-            self.streams[packet.type, p.stream].add(p.offset, p.data, unix_ns) for p in pieces if p.data
+            self.streams[packet.type, p.stream].add(p.offset, p.data, frame.unix_ns) for p in pieces if p.data
         ]
         return content if any(are_new) else "retransmission" if are_new else "control"
 
@@ -89,7 +92,7 @@ class _ConnectionReader:
         self.datagrams.append(datagram := _Datagram(frame))
         for packet in split_packets(frame.payload, self._id_bytes[not frame.is_up]):
             self._derive_keys(packet, frame.is_up)
-            content = self.sides[frame.is_up].read(packet, frame.unix_ns)
+            content = self.sides[frame.is_up].read(packet, frame)
             if packet.type is PacketType.ONE_RTT:
                 datagram.one_rtt_bytes = len(packet.body)
             else:
@@ -126,7 +129,8 @@ def observe_quic(
     for frame in frames:
         reader.read(frame)
     up, down = ([d for d in reader.datagrams if d.frame.is_up == is_up] for is_up in (True, False))
-    seen = ObservedConnection(reader.transcript, close_datagram=up[-1].frame.payload)
+    seen = ObservedConnection(reader.transcript)
+    seen.close_datagram = reader.sides[True].close_datagram if reader.sides else None
     # A client can send a 1-RTT packet only once it has verified the server's Finished.
     ready_ns = next((d.frame.unix_ns for d in up if d.one_rtt_bytes), None)
     if not (ready_ns and (finished_ns := [d.frame.unix_ns for d in up if d.has_finished])):

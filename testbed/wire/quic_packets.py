@@ -14,10 +14,9 @@ from .key_schedule import AES_128_GCM, CHACHA20_POLY1305, TrafficSecret
 _VERSION_1 = 1
 _INITIAL_SALT = bytes.fromhex("38762cf7f55934b34d179ae6a4c80cadccbb7f0a")
 _LONG_HEADER = 0x80
-_ACK, _ACK_WITH_ECN, _CRYPTO = 2, 3, 6
+_ACK, _ACK_WITH_ECN, _CRYPTO, _CLOSE_TYPES = 2, 3, 6, (0x1C, 0x1D)
 _STREAM_TYPES, _HAS_OFFSET, _HAS_LENGTH, _IS_LAST = range(8, 16), 4, 2, 1
-# Each other frame's fields are integers (i), vectors (v), and runs of eight bytes (8). A close ends the
-# packet.
+# Each other frame's fields are integers (i), vectors (v), and runs of eight bytes (8).
 _LAYOUTS = {
     **{0x00: "", 0x01: "", 0x04: "iii", 0x05: "ii", 0x07: "v", 0x10: "i", 0x11: "ii", 0x12: "i", 0x13: "i"},
     **{0x14: "i", 0x15: "ii", 0x16: "i", 0x17: "i", 0x18: "iiv88", 0x19: "i", 0x1A: "8", 0x1B: "8", 0x1E: ""},
@@ -56,6 +55,11 @@ class Piece(NamedTuple):
     offset: int
     data: bytes
     is_last: bool = False
+
+
+# This stands for a CONNECTION_CLOSE frame, after which nothing of its packet is read. No stream has its
+# number.
+CLOSE = Piece(-1, 0, b"")
 
 
 class _Reader:
@@ -163,4 +167,6 @@ def _read_frames(reader: _Reader) -> Iterator[Piece]:
         elif kind in _LAYOUTS:
             reader.skip(_LAYOUTS[kind])
         else:
+            if kind in _CLOSE_TYPES:
+                yield CLOSE
             return

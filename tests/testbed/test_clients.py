@@ -61,15 +61,20 @@ def test_each_example_fetches_and_has_counts_of_its_own(tmp_path):
     assert "offers key shares: X25519MLKEM768, x25519; groups: X25519MLKEM768" in said
 
 
-def test_a_server_whose_quic_client_was_killed_serves_no_further_sample(tmp_path):
+@pytest.mark.parametrize(
+    ("prefix", "link", "outcome"),
+    [("", {"bandwidth": "100kbit", "timeout": "2s"}, "timeout"), ("env -u SSLKEYLOGFILE ", {}, "ok")],
+    ids=["killed", "no key log"],
+)
+def test_a_server_whose_quic_client_was_not_seen_to_close_is_replaced(tmp_path, prefix, link, outcome):
     need(all(map(shutil.which, ["chromium", "certutil", "caddy"])), "needs Chromium, certutil and Caddy")
     starts = tmp_path / "starts"
-    overrides = {"transport": "quic", "bandwidth": "100kbit", "payload": "1MB", "timeout": "2s", "samples": 2}
-    overrides["client_command"] = str(CLIENTS / "chromium.sh")
+    overrides = {"transport": "quic", "payload": "1MB", "samples": 2} | link
+    overrides["client_command"] = f"{prefix}{CLIENTS / 'chromium.sh'}"
     overrides["server_command"] = f"echo >>{starts}; exec {ROOT / 'examples/servers/caddy.sh'}"
     (tmp_path / "s.toml").write_text("[tls.one]")
     samples = run(tmp_path / "s.toml", out=tmp_path / "out", overrides=overrides, lanes=1)
-    assert samples["outcome"].tolist() == ["timeout"] * 2
+    assert samples["outcome"].tolist() == [outcome] * 2
     assert starts.read_text().count("\n") >= 2
 
 

@@ -11,7 +11,7 @@ from pqttlb.experiments.sweep_loader import load_sweep
 from pqttlb.experiments.trials.sweep_chains import SweepChains
 from pqttlb.testbed.wire.connection import Frame
 from pqttlb.testbed.wire.quic import observe_quic
-from pqttlb.testbed.wire.quic_packets import _read_frames, _Reader
+from pqttlb.testbed.wire.quic_packets import CLOSE, _read_frames, _Reader
 from pqttlb.testbed.wire.tcp import observe_tcp
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("namespaces")]
@@ -142,3 +142,8 @@ def test_whatever_a_decrypted_packet_holds_its_frames_are_read_to_an_end():
         assert sum(len(piece.data) for piece in pieces) <= len(payload)
         counts.add(len(pieces))
     assert counts >= {0, 1, 2}
+
+
+@pytest.mark.parametrize(("frames", "closes"), [("1c000000", True), ("011d410000", True), ("0100", False)])
+def test_both_types_of_connection_close_are_found(frames, closes):
+    assert (CLOSE in _read_frames(_Reader(bytes.fromhex(frames)))) == closes
