@@ -124,7 +124,7 @@ def typeset_value(sweep: Sweep, axis: Axis[Any], value: object) -> str:
 
 def axis_label(sweep: Sweep, axis: Axis[Any], value: object) -> str:
     """Returns a typeset value together with a word for its axis, such as "35 ms RTT" or "3% loss"."""
-    return ("{} RTT" if axis is RTT else axis.phrase).format(typeset_value(sweep, axis, value))
+    return ("{} RTT" if axis is RTT else axis.phrase_for(value)).format(typeset_value(sweep, axis, value))
 
 
 def axis_heading(axis: Axis[Any]) -> str:

@@ -104,6 +104,8 @@ class Axis(Setting[T]):
     """
     replaced_by: "Axis[Any] | None" = None
     """Another axis that decides this one's value, in the cells where it is set."""
+    phrase_of_one: str | None = None
+    """Takes the place of `phrase` for the value 1, where that has a plural."""
     examples: tuple[str, ...] = field(kw_only=True)
     """A few values, the least demanding first. The pairwise test combines each with every example of
     every other axis.
@@ -129,8 +131,11 @@ class Axis(Setting[T]):
             return self.default_where_meant(value_of) is not None
         return not self.only_with or value_of(self.only_with[0]) in self.only_with[1]
 
+    def phrase_for(self, value: object) -> str:
+        return self.phrase_of_one if self.phrase_of_one and value == 1 else self.phrase
+
     def describe(self, value: T) -> str:
-        return self.phrase.format(self.format(value))
+        return self.phrase_for(value).format(self.format(value))
 
 
 _SECOND = 10**9
@@ -408,6 +413,7 @@ REQUESTS = Axis(
     "{} requests",
     unit=1,
     replaced_by=PAGE,
+    phrase_of_one="{} request",
     examples=("1", "3"),
 )
 PAYLOAD = Axis(

@@ -273,3 +273,7 @@ def test_links_keeps_some_named_links_with_their_grids_or_none(tmp_path):
     assert {c.link for c in sweep_of(tmp_path, text, links="none", rtt="5ms").cells} == {"5ms 100Mbit"}
     with pytest.raises(InputError, match=r"--links: .*c"):
         sweep_of(tmp_path, text, links="c")
+
+
+def test_one_request_is_named_in_the_singular():
+    assert [axes.REQUESTS.describe(count) for count in (1, 2)] == ["1 request", "2 requests"]
