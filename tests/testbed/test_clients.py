@@ -25,7 +25,9 @@ S_SERVER = shlex.quote(str(ROOT / "examples/servers/s_server.sh"))
 
 
 def client(manner):
-    return shlex.join([sys.executable, "-S", str(ROOT / "tests/support/python_client.py"), manner])
+    """The host's configuration of OpenSSL is left out, because it may change the order of the groups."""
+    program = [sys.executable, "-S", str(ROOT / "tests/support/python_client.py"), manner]
+    return f"env OPENSSL_CONF=/dev/null {shlex.join(program)}"
 
 
 @pytest.fixture(autouse=True)
