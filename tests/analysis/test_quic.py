@@ -148,7 +148,7 @@ def test_tshark_decrypts_each_capture_and_finds_the_rows_bytes(limits):
         output = subprocess.check_output(
             ["tshark", "-n", "-r", limits / row.capture, "-T", "fields", *fields]
         )
-        down = [line.split("\t") for line in output.decode().splitlines() if line.startswith("443")]
+        down = [line.split("\t") for line in output.decode().splitlines() if line.startswith("443\t")]
         assert sum(4 + int(size) for line in down for size in line[1].split(",") if size) == (
             row.handshake_bytes_down
         )
